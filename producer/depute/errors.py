@@ -1,0 +1,59 @@
+"""Every error that depute raises on purpose. Each message names the cause and the next step."""
+
+from pydantic import ValidationError
+
+
+class DeputeError(Exception):
+    """Something could not be done."""
+
+    exit_code = 1
+
+
+class BadInput(DeputeError):
+    """The caller asked for something that makes no sense. Nothing was changed."""
+
+    exit_code = 2
+
+
+class NotFound(BadInput):
+    """No job, conversation or request goes by that name."""
+
+
+class Forbidden(BadInput):
+    """This caller may not ask for that."""
+
+
+class Untrusted(Forbidden):
+    """Nobody has allowed agents to run in the workspace."""
+
+    def __init__(self, message: str, workspace: str) -> None:
+        super().__init__(message)
+        self.workspace = workspace
+
+
+class Conflict(DeputeError):
+    """The job or the files are not in a state that allows it. Nothing was changed."""
+
+
+class Unreachable(DeputeError):
+    """Redis does not answer, or nobody serves the queue."""
+
+    exit_code = 3
+
+
+class WaitTimeout(DeputeError, TimeoutError):
+    """The wait ran out. The jobs go on."""
+
+    exit_code = 124
+
+
+def explain(error: ValidationError) -> str:
+    """Say what is wrong key by key, without echoing values, which may be huge or secret."""
+    problems = []
+    for problem in error.errors(include_url=False, include_input=False):
+        key = ".".join(map(str, problem["loc"]))
+        reason = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            reason = "unknown key; check its spelling or remove it"
+        problems.append(f"{key}: {reason}" if key else reason)
+    return "; ".join(problems)

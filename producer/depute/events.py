@@ -1,0 +1,81 @@
+"""A job's timeline: one event model for every CLI, and for depute's own alerts."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from depute.outcome import Failure, Record, Usage
+
+ToolKind = Literal["read", "edit", "shell", "other"]
+
+
+class EventType(StrEnum):
+    # What the agent did.
+    THINKING = "thinking"
+    TEXT = "text"
+    TOOL_START = "tool_start"
+    TOOL_END = "tool_end"
+    USAGE = "usage"
+    ERROR = "error"
+    #: The model is producing something that is not whole yet. Holds off stall alerts; never stored.
+    PROGRESS = "progress"
+    # What depute and people did.
+    STARTED = "started"
+    NOTE = "note"
+    CHECK = "check"
+    MESSAGE = "message"
+    # Alerts.
+    STALLED = "stalled"
+    FAILOVER = "failover"
+    PARKED = "parked"
+    REATTACHED = "reattached"
+    NEEDS_INPUT = "needs_input"
+    FINISHED = "finished"
+
+
+class Event(Record):
+    type: EventType
+    #: The words, a tool's main argument (its command or path), or the start of its result.
+    text: str = ""
+    tool: str | None = None
+    #: `read` cannot change a file; `edit` changes only `paths`; `shell` and `other` may change any.
+    tool_kind: ToolKind | None = None
+    #: Pairs a tool's start with its end.
+    call_id: str | None = None
+    #: The files that a tool names, as the CLI gave them: absolute, or relative to the workspace.
+    paths: tuple[str, ...] | None = None
+    #: Whether the tool or check succeeded.
+    ok: bool | None = None
+    #: The CLI refused to run the tool.
+    denied: bool | None = None
+    #: What this step used, to be added to the steps before it.
+    usage: Usage | None = None
+    #: On an `error`. The CLI may yet recover from it.
+    failure: Failure | None = None
+
+    # Set by depute, never by a driver.
+    job: str | None = None
+    attempt: int | None = None
+    at: datetime | None = None
+    #: Only alerts have an id. It is the same whenever one alert is delivered again.
+    id: str | None = None
+    #: The place in the timeline, from which `Client.events(after=...)` goes on.
+    cursor: str | None = None
+
+
+class Question(Record):
+    """Something that the agent waits to hear from a person."""
+
+    id: str
+    #: A `permission` is approved or denied; a `question` is answered.
+    kind: Literal["permission", "question"]
+    text: str
+    options: tuple[str, ...] = ()
+    #: When it is denied for want of a reply. Set by depute.
+    expires_at: datetime | None = None
+
+
+class Reply(Record):
+    question: str
+    decision: Literal["approve", "deny", "answer"]
+    text: str = ""

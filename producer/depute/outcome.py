@@ -1,0 +1,87 @@
+"""The parts of a verdict: why something failed, what it used, and what it changed."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    """A value that is stored, and replaced rather than changed."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class FailureKind(StrEnum):
+    AUTH = "auth"
+    QUOTA = "quota"
+    RATE_LIMIT = "rate_limit"
+    UNAVAILABLE = "unavailable"
+    UNKNOWN_MODEL = "unknown_model"
+    NOT_INSTALLED = "not_installed"
+    UNSUPPORTED = "unsupported"
+    NO_OUTPUT = "no_output"
+    IDLE = "idle"
+    TIMEOUT = "timeout"
+    CRASHED = "crashed"
+    EMPTY = "empty"
+    TRUNCATED = "truncated"
+    CONTEXT_OVERFLOW = "context_overflow"
+    DENIED = "denied"
+    RESUME_FAILED = "resume_failed"
+    CHECK_FAILED = "check_failed"
+    INVALID_OUTPUT = "invalid_output"
+    READ_ONLY_VIOLATION = "read_only_violation"
+    DEPENDENCY_FAILED = "dependency_failed"
+    SETUP_FAILED = "setup_failed"
+    UNTRUSTED = "untrusted"
+    OVER_BUDGET = "over_budget"
+    OUTPUT_LIMIT = "output_limit"
+    STEERED = "steered"
+    CANCELLED = "cancelled"
+    LOST = "lost"
+    INTERNAL = "internal"
+
+
+class Failure(Record):
+    kind: FailureKind
+    message: str
+    #: When the provider said that it will serve again.
+    resets_at: datetime | None = None
+
+
+class Usage(Record):
+    """What a model consumed. `None` is unknown, which is not zero."""
+
+    #: All input, cached or not.
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+    @classmethod
+    def total(cls, usages: Iterable["Usage"]) -> "Usage":
+        sums: dict[str, float] = {}
+        for usage in usages:
+            for name, amount in usage:
+                if amount is not None:
+                    sums[name] = round(sums.get(name, 0) + amount, 9)
+        return cls.model_validate(sums)
+
+
+class Change(Record):
+    """One file that differs from the job's start, as measured on disk."""
+
+    #: Relative to the workspace.
+    path: str
+    operation: Literal["added", "modified", "deleted", "renamed"]
+    #: Lines. `None` for a binary file, and for one that is not in the patch.
+    added: int | None = None
+    removed: int | None = None
+    #: Where a renamed file was.
+    old_path: str | None = None
+    #: Whether one of the agent's tools named the file. A person may have been editing too.
+    by_agent: bool = False
+    #: False where the agent reported the edit but it could not be measured, as in an ignored file.
+    in_patch: bool = True

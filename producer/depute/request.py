@@ -1,0 +1,112 @@
+"""What a caller can ask for. A new job option is one field here: every face reads this model."""
+
+from enum import StrEnum
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from depute.units import Seconds
+
+MAX_TASK_BYTES = 4 * 1024 * 1024
+MAX_PRIORITY = 1000
+
+
+class Mode(StrEnum):
+    ASK = "ask"
+    PLAN = "plan"
+    EDIT = "edit"
+    AGENT = "agent"
+
+    @property
+    def writes(self) -> bool:
+        return self in (Mode.EDIT, Mode.AGENT)
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        return cls.__members__.get(str(value).strip().upper())
+
+
+def _storable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("holds a NUL character, so it is not text; save it as UTF-8")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise ValueError("is not valid Unicode; save it as UTF-8") from None
+    return text
+
+
+def _one_or_many(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Text = Annotated[str, AfterValidator(_storable)]
+Name = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_storable)]
+Texts = Annotated[list[Text], Field(max_length=100), BeforeValidator(_one_or_many)]
+
+
+def split_target(target: str) -> tuple[str, str | None]:
+    """The backend and the model. Model ids hold colons of their own."""
+    backend, _, model = target.partition(":")
+    return backend, model or None
+
+
+def checked_task(task: str) -> str:
+    if not task.strip():
+        raise ValueError("is empty; say what the agent should do")
+    if len(task.encode()) > MAX_TASK_BYTES:
+        raise ValueError("is over 4 MiB; put the bulk in a file in the workspace and name that file")
+    return task
+
+
+class JobOptions(BaseModel):
+    # `continue`, `from` and `schema` are taken in Python, so they carry an underscore there alone.
+    model_config = ConfigDict(
+        alias_generator=lambda name: name.rstrip("_"),
+        validate_by_name=True,
+        serialize_by_alias=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+    workspace: Text = Field(".", description="The folder to work in.")
+    chain: Texts = Field([], description="Targets (backend or backend:model), tried in order.")
+    mode: Mode | None = Field(
+        None, description="ask and plan only read; edit writes files; agent (default) also runs commands."
+    )
+    context: Texts = Field([], description="Text files to include with the task.")
+    acceptance: Texts = Field([], description="Criteria that the work must meet.")
+    check: Text | None = Field(None, description="A shell command that must pass afterwards.")
+    repairs: int = Field(1, ge=0, le=100, description="Rounds a target gets to mend a failed check.")
+    schema_: dict[str, Any] | None = Field(None, description="A JSON Schema that the answer must fit.")
+    worktree: bool = Field(False, description="Work in a private checkout, to apply later.")
+    label: Name | None = Field(None, description="A name for the conversation.")
+    continue_: bool = Field(False, description="Continue the last conversation with this label.")
+    from_: Name | None = Field(None, description="Continue this job's conversation.")
+    effort: Name | None = Field(None, description="Reasoning effort, such as low or high.")
+    context_window: int | None = Field(None, gt=0, lt=10**9, description="Context size in tokens.")
+    approvals: bool = Field(False, description="Wait for replies to the agent's requests (ACP).")
+    key: Name | None = Field(None, description="The same key and workspace give the same job.")
+    priority: int = Field(0, ge=-MAX_PRIORITY, le=MAX_PRIORITY, description="Higher runs first.")
+    after: Texts = Field([], description="Jobs that must succeed first.")
+    queue: Name | None = Field(None, description="Run on the workers of this queue.")
+    time_limit: Seconds | None = Field(None, description='Limit on one attempt, such as "30m".')
+    park: Seconds | None = Field(None, description='How long to wait for a usage limit to reset: "12h".')
+    max_cost: float | None = Field(None, gt=0, description="Stop at this many US dollars.")
+
+
+class JobRequest(JobOptions):
+    model_config = ConfigDict(extra="forbid")
+
+    task: Annotated[Text, AfterValidator(checked_task)] = Field(description="What the agent should do.")
+
+    @field_validator("schema_", mode="before")
+    @classmethod
+    def _usable_schema(cls, schema: object) -> object:
+        if isinstance(schema, type) and issubclass(schema, BaseModel):
+            schema = schema.model_json_schema()
+        if isinstance(schema, dict):
+            from depute.structured import check_schema  # jsonschema is slow to import.
+
+            check_schema(schema)
+        return schema

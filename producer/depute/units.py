@@ -1,0 +1,43 @@
+"""Durations as people write and read them."""
+
+import math
+import re
+from typing import Annotated
+
+from pydantic import BeforeValidator, WithJsonSchema
+
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_PART = (
+    r"(\d+(?:\.\d+)?)\s*(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)"
+)
+MAX_SECONDS = 100 * 365 * 86400
+
+
+def parse_seconds(value: object) -> float:
+    """Read `90`, `"90"`, `"30m"` or `"1h 30min"`."""
+    text = str(value).strip().lower()[:64]
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+        if re.fullmatch(rf"(?:{_PART}\s*)+", text):
+            parts = re.findall(_PART, text)
+            seconds = sum(float(n) * _UNIT_SECONDS[unit if unit == "ms" else unit[0]] for n, unit in parts)
+    if not 0 <= seconds <= MAX_SECONDS:
+        raise ValueError(f'{text!r} is not a duration; give seconds, or text such as "30m" or "1h30m"')
+    return seconds
+
+
+Seconds = Annotated[float, BeforeValidator(parse_seconds), WithJsonSchema({"type": ["number", "string"]})]
+
+
+def spoken(seconds: float) -> str:
+    """`72` is "1 min 12 s"."""
+    if seconds < 9.95:
+        return f"{seconds:.1f}".removesuffix(".0") + " s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = [(days, "d"), (hours, "h"), (minutes, "min"), (rest, "s")]
+    first = next(index for index, (amount, _) in enumerate(parts) if amount)
+    return " ".join(f"{amount} {unit}" for amount, unit in parts[first : first + 2] if amount)

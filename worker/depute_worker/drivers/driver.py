@@ -1,0 +1,149 @@
+"""What every driver is: it builds a command, turns lines into events, and gives a verdict.
+
+A driver touches neither Redis nor processes, and never reads a clock. After a crash a new one is given
+the same turn and the same lines, and must reach the same state.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+from depute.events import Event, Question, Reply
+from depute.outcome import Failure, Record, Usage
+from depute.request import Mode
+
+T = TypeVar("T")
+
+
+class Turn(Record):
+    """What one attempt asks of a CLI."""
+
+    #: Empty only to load the conversation `resume` without a model call (see `Driver.can_import`).
+    prompt: str
+    workspace: Path
+    mode: Mode = Mode.AGENT
+    model: str | None = None
+    effort: str | None = None
+    context_window: int | None = None
+    #: The conversation to continue.
+    resume: str | None = None
+    #: What that conversation has used so far, for CLIs that report running totals.
+    spent: Usage = Usage()
+    #: Dollars left to spend.
+    max_cost: float | None = None
+    #: Put the agent's requests to a person, rather than settle them by the mode.
+    approvals: bool = False
+    #: The backend's `extra_args`. The driver places them, since some CLIs care where.
+    extra_args: tuple[str, ...] = ()
+    #: This attempt's own folder, and one that lasts for all attempts of the backend.
+    run_folder: Path
+    backend_folder: Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    #: What follows the backend's command.
+    args: Sequence[str]
+    #: All that the CLI reads on stdin. A two-way driver leaves it empty and fills its `outbox`.
+    stdin: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+    #: Files to write, privately, before the start.
+    files: Mapping[Path, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exit:
+    """How the process ended. With neither a code nor a signal, nobody knows."""
+
+    code: int | None = None
+    signal: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe(Generic[T]):
+    """A quick question to a CLI, which calls no model."""
+
+    args: Sequence[str]
+    #: From the exit code, stdout and stderr to the answer, or to `None` where they do not tell.
+    read: Callable[[int, str, str], T | None]
+
+
+class Driver(ABC):
+    #: The modes that the CLI can be made to keep to.
+    modes: ClassVar[frozenset[Mode]] = frozenset(Mode)
+    #: Which of the turn's `effort`, `context_window` and `approvals` reach the CLI.
+    options: ClassVar[frozenset[str]] = frozenset()
+    can_resume: ClassVar[bool] = True
+    #: Whether it can load a conversation without a model call.
+    can_import: ClassVar[bool] = False
+    #: Whether a conversation still holds a turn that was interrupted.
+    keeps_interrupted_turn: ClassVar[bool] = True
+    #: Whether anything is printed when the model starts to think, and when a tool starts to run.
+    shows_thinking: ClassVar[bool] = True
+    shows_running_tools: ClassVar[bool] = True
+    #: Whether the CLI reads stdin all along, as a protocol.
+    two_way: ClassVar[bool] = False
+
+    version_probe: ClassVar[Probe[str] | None] = None
+    sign_in_probe: ClassVar[Probe[bool] | None] = None
+    models_probe: ClassVar[Probe[list[str]] | None] = None
+    #: What to type after the CLI's name to sign in.
+    sign_in_args: ClassVar[Sequence[str] | None] = None
+
+    def __init__(self, turn: Turn) -> None:
+        self.turn = turn
+        self.conversation_id: str | None = None
+        #: The model that the CLI says it used.
+        self.model: str | None = None
+        #: The final answer. It counts only when `verdict` finds no failure.
+        self.answer = ""
+        #: The CLI has said its last word, good or bad. If it lingers now, it is stopped.
+        self.closed = False
+        #: Two-way only: every byte for the CLI's stdin so far. It only ever grows.
+        self.outbox = bytearray()
+        #: Two-way only: what the agent waits to hear from a person, oldest first.
+        self.questions: list[Question] = []
+
+    @abstractmethod
+    def launch(self, env: Mapping[str, str]) -> Launch:
+        """The command for this turn, to be run in `env`. Not called again after a crash."""
+
+    @abstractmethod
+    def read_stdout(self, line: bytes, at: datetime) -> Iterable[Event]:
+        """Take one line, without its newline, printed at the time `at`. No line makes this raise."""
+
+    @abstractmethod
+    def read_stderr(self, line: bytes, at: datetime) -> Iterable[Event]:
+        """The same for stderr."""
+
+    @abstractmethod
+    def verdict(self, ended: Exit) -> Failure | None:
+        """Why the attempt failed, or `None` if the CLI's closing event shows that it succeeded."""
+
+    def flush(self) -> Iterable[Event]:
+        """Events that were held back for more lines, now that none will come."""
+        return ()
+
+    def steer(self, text: str) -> bool:
+        """Redirect the running turn through the protocol. False if the CLI must be interrupted instead."""
+        return False
+
+    def reply(self, reply: Reply) -> Iterable[Event]:
+        """Settle one of `questions`."""
+        return ()
+
+    def resume_args(self) -> Sequence[str] | None:
+        """What a person types after the CLI's name to pick this conversation up."""
+        return None
+
+    def resume_env(self) -> Mapping[str, str]:
+        """Variables that they need for it."""
+        return {}
+
+    @classmethod
+    def same_model(cls, one: str | None, other: str | None) -> bool:
+        """Whether two names mean one model, so that a conversation can go on."""
+        return one == other
