@@ -36,6 +36,8 @@ class Turn(Record):
     max_cost: float | None = None
     #: Put the agent's requests to a person, rather than settle them by the mode.
     approvals: bool = False
+    #: No target comes after this one, so the CLI is left to retry as it likes.
+    last_target: bool = False
     #: The backend's `extra_args`. The driver places them, since some CLIs care where.
     extra_args: tuple[str, ...] = ()
     #: This attempt's own folder, and one that lasts for all attempts of the backend.
