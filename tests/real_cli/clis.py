@@ -1,0 +1,183 @@
+"""The real CLIs that `.ci/install-clis` installs: how to point each at the model server, and its tools."""
+
+import json
+from pathlib import Path
+
+from tests.real_cli.script import Call, Write
+
+TOOLS = Path(__file__).parents[2] / ".tools"
+BIN = TOOLS / "clis/node_modules/.bin"
+#: Some CLIs must be told their models in advance, so these are the names that a test can script.
+MODELS = ("first", "second", "third")
+KEY = "dummy-key"
+
+
+def switched_on(*names):
+    return dict.fromkeys(names, "1")
+
+
+class Cli:
+    #: Of the backend, the driver and the command alike.
+    name = None
+    model_prefix = ""
+    write_tool, path_argument, shell_tool = "Write", "file_path", "Bash"
+
+    def model(self, name):
+        return self.model_prefix + name
+
+    def target(self, name):
+        return f"{self.name}:{self.model(name)}"
+
+    def call(self, step):
+        if isinstance(step, Write):
+            return Call(self.write_tool, {self.path_argument: str(step.path), "content": step.content})
+        return Call(self.shell_tool, {"command": step.command, "description": "Run a command"})
+
+    def files(self, url):
+        """Its settings, by their path in the home folder."""
+        return {}
+
+    def env(self, url):
+        return {}
+
+
+class OpenCode(Cli):
+    name = "opencode"
+    model_prefix = "mock/"
+    write_tool, path_argument, shell_tool = "write", "filePath", "bash"
+
+    def files(self, url):
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": f"{url}/v1", "apiKey": KEY},
+            "models": {
+                name: {"reasoning": True, "limit": {"context": 200000, "output": 8192}} for name in MODELS
+            },
+        }
+        config = {"autoupdate": False, "share": "disabled", "enabled_providers": ["mock"]}
+        return {".config/opencode/opencode.json": json.dumps(config | {"provider": {"mock": provider}})}
+
+    def env(self, url):
+        features = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
+        return switched_on(*(f"OPENCODE_DISABLE_{feature}" for feature in features))
+
+
+class Pi(Cli):
+    name = "pi"
+    model_prefix = "mock/"
+    write_tool, path_argument, shell_tool = "write", "path", "bash"
+
+    def files(self, url):
+        models = [{"id": name, "reasoning": True, "contextWindow": 200000} for name in MODELS]
+        provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY, "models": models}
+        return {".pi/agent/models.json": json.dumps({"providers": {"mock": provider}})}
+
+    def env(self, url):
+        return {"PI_TELEMETRY": "0"} | switched_on("PI_OFFLINE", "PI_SKIP_VERSION_CHECK")
+
+
+class Claude(Cli):
+    name = "claude"
+
+    def env(self, url):
+        quiet = switched_on("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC")
+        return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY} | quiet
+
+
+class CodeBuddy(Cli):
+    name = "codebuddy"
+
+    def files(self, url):
+        shared = {
+            "vendor": "mock",
+            "apiKey": KEY,
+            "url": f"{url}/v1/chat/completions",
+            "maxInputTokens": 200000,
+            "maxOutputTokens": 8192,
+            "supportsToolCall": True,
+        }
+        models = [{"id": name, "name": name, **shared} for name in MODELS]
+        return {".codebuddy/models.json": json.dumps({"models": models})}
+
+    def env(self, url):
+        # Without an endpoint of ours, anything but a listed model would go to the vendor's.
+        return {"CODEBUDDY_BASE_URL": f"{url}/v1", "CODEBUDDY_API_KEY": KEY} | switched_on(
+            "DISABLE_GALILEO",
+            "CODEBUDDY_REMOTE_CONFIG_DISABLED",
+            "CODEBUDDY_SKIP_BUILTIN_MARKETPLACE",
+            "CODEBUDDY_DISABLE_PLUGIN_INSTALLS",
+        )
+
+
+class Codex(Cli):
+    name = "codex"
+
+    def call(self, step):
+        if not isinstance(step, Write):
+            return Call("exec_command", {"cmd": step.command, "yield_time_ms": 30000})
+        # A model that Codex does not know gets no patch tool, but Codex takes this command for one.
+        lines = "".join(f"+{line}\n" for line in step.content.splitlines())
+        patch = f"*** Begin Patch\n*** Add File: {step.path}\n{lines}*** End Patch"
+        return Call("exec_command", {"cmd": f"apply_patch <<'PATCH'\n{patch}\nPATCH"})
+
+    def files(self, url):
+        config = f"""
+            model_provider = "mock"
+            check_for_update_on_startup = false
+            analytics.enabled = false
+            features.plugins = false
+
+            [model_providers.mock]
+            name = "mock"
+            base_url = "{url}/v1"
+            env_key = "MOCK_API_KEY"
+            wire_api = "responses"
+        """
+        return {".codex/config.toml": config}
+
+    def env(self, url):
+        return {"MOCK_API_KEY": KEY}
+
+
+class Gemini(Cli):
+    name = "gemini"
+    write_tool, shell_tool = "write_file", "run_shell_command"
+
+    def files(self, url):
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "telemetry": {"enabled": False},
+        }
+        return {".gemini/settings.json": json.dumps(settings)}
+
+    def env(self, url):
+        return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY}
+
+
+CLIS = {cli.name: cli for cli in (OpenCode(), Pi(), Claude(), CodeBuddy(), Codex(), Gemini())}
+
+
+def furnish(home, server_url):
+    """Set every CLI up in a throwaway home, and return the whole environment to run them in.
+
+    Nothing is inherited, so no key or endpoint of the person who runs the tests can be used.
+    """
+    env = {
+        "HOME": str(home),
+        "TMPDIR": str(home / "tmp"),
+        "PATH": f"{BIN}:{TOOLS / 'node/bin'}:/usr/bin:/bin",
+        "SHELL": "/bin/bash",
+        "LANG": "C.UTF-8",
+        "npm_config_offline": "true",
+        **switched_on("DO_NOT_TRACK", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "DISABLE_ERROR_REPORTING"),
+    }
+    (home / "tmp").mkdir(parents=True, exist_ok=True)
+    for cli in CLIS.values():
+        url = f"{server_url}/{cli.name}"
+        env |= cli.env(url)
+        for name, text in cli.files(url).items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text(text)
+    return env

@@ -1,0 +1,47 @@
+"""What a scripted model does, in words that belong to no provider and no CLI. One step answers one request."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Say:
+    """Answer, which ends the turn."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Write:
+    """Write a file with the CLI's own tool. Some CLIs insist on an absolute path."""
+
+    path: object
+    content: str
+
+
+@dataclass(frozen=True)
+class Shell:
+    command: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """Call a tool. CLIs prefix an MCP tool's name, each in its own way, so the end of a name is enough."""
+
+    name: str
+    arguments: dict | str = field(default_factory=dict)
+    #: Codex alone groups its tools.
+    namespace: str | None = None
+
+
+@dataclass(frozen=True)
+class Refuse:
+    """Answer with an HTTP error."""
+
+    status: int = 429
+    message: str = "Rate limit reached. Try again later."
+    retry_after: int | None = None
+
+
+@dataclass(frozen=True)
+class Hang:
+    """Take the request and never answer."""
