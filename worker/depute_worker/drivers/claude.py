@@ -1,0 +1,49 @@
+"""Claude Code."""
+
+from collections.abc import Mapping
+
+from depute.request import Mode
+from depute_worker.drivers import probes
+from depute_worker.drivers.claude_dialect import EDIT_TOOLS, READ_TOOLS, STREAM_ARGS, ClaudeDialectDriver
+from depute_worker.drivers.driver import Launch
+from depute_worker.drivers.print_mode import option
+
+# Plan mode is no guard: it still runs shell commands. `--tools` leaves MCP tools, hence the last flag.
+_READ_ONLY = ("--permission-mode", "dontAsk", "--tools", READ_TOOLS, "--strict-mcp-config")
+_MODE_ARGS = {
+    Mode.ASK: _READ_ONLY,
+    Mode.PLAN: _READ_ONLY,
+    Mode.EDIT: ("--permission-mode", "acceptEdits", "--tools", EDIT_TOOLS, "--strict-mcp-config"),
+    # Skipping permissions altogether is wider than needed, and is refused to root.
+    Mode.AGENT: ("--permission-mode", "acceptEdits", "--allowedTools", "Bash"),
+}
+
+
+class ClaudeDriver(ClaudeDialectDriver):
+    mode_args = _MODE_ARGS
+    options = frozenset({"effort"})
+    sign_in_probe = probes.json_flag(("auth", "status"), "loggedIn")
+    sign_in_args = ("auth", "login")
+
+    def launch(self, env: Mapping[str, str]) -> Launch:
+        turn = self.turn
+        args = [
+            *STREAM_ARGS,
+            "--verbose",
+            *option("--model", turn.model),
+            *option("--effort", turn.effort),
+            *option("--resume", turn.resume),
+            *option("--max-budget-usd", turn.max_cost),
+            *self.access_args,
+        ]
+        return Launch(args=args, stdin=self.prompt)
+
+    @classmethod
+    def same_model(cls, one: str | None, other: str | None) -> bool:
+        """An alias such as `sonnet` stands for any id of its family. Two full ids must agree."""
+        if one is None or other is None:
+            return one == other
+        short, long = sorted((name.lower().removesuffix("[1m]") for name in (one, other)), key=len)
+        is_alias = short.isalpha() and short != "claude" and short in long.split("-")
+        is_undated = long.startswith(f"{short}-20")
+        return short == long or is_alias or is_undated

@@ -1,0 +1,74 @@
+"""CodeBuddy Code. It exits 0 whatever happened, and prints its errors as if the model had said them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+
+from depute.events import Event
+from depute.outcome import Failure, FailureKind
+from depute.request import Mode
+from depute_worker.drivers.claude_dialect import EDIT_TOOLS, STREAM_ARGS, ClaudeDialectDriver, tokens
+from depute_worker.drivers.driver import Launch, Probe
+from depute_worker.drivers.fields import Fields
+from depute_worker.drivers.print_mode import OUTPUT_LIMIT, option, unless_set, used
+
+_READ_ONLY = ("--permission-mode", "plan")
+_MODE_ARGS = {
+    Mode.ASK: _READ_ONLY,
+    Mode.PLAN: _READ_ONLY,
+    Mode.EDIT: ("--permission-mode", "acceptEdits", "--tools", EDIT_TOOLS, "--strict-mcp-config"),
+    Mode.AGENT: ("-y",),
+}
+_TURN_USAGE = "codebuddy.ai/turnUsage"
+_STREAM_CUT = Failure(kind=FailureKind.TRUNCATED, message="the model's stream ended in mid-answer")
+
+
+def _read_models(code: int, stdout: str, stderr: str) -> list[str] | None:
+    listed = re.search(r"Currently supported: \(([^)]+)\)", stdout)
+    return listed[1].replace(",", " ").split() if listed else None
+
+
+class CodeBuddyDriver(ClaudeDialectDriver):
+    mode_args = _MODE_ARGS
+    options = frozenset({"effort", "context_window"})
+    models_probe = Probe(args=("--help",), read=_read_models)
+    sign_in_args = ()  # It asks when started.
+
+    def launch(self, env: Mapping[str, str]) -> Launch:
+        turn = self.turn
+        args = [
+            *STREAM_ARGS,
+            "--verbose",
+            *option("--model", turn.model),
+            *option("--effort", turn.effort),
+            *option("--context-window", turn.context_window),
+            *option("--resume", turn.resume),
+            *self.access_args,
+        ]
+        # Its retries print nothing, and last for minutes.
+        impatience = {} if turn.last_target else unless_set(env, CODEBUDDY_MAX_RETRIES="1")
+        return Launch(args=args, stdin=self.prompt, env=impatience)
+
+    def is_from_the_cli(self, record: Fields) -> bool:
+        # Only what came from a model has the id of that model's message.
+        return ("_meta" in record and "_messageId" not in record) or super().is_from_the_cli(record)
+
+    def read_usage(self, result: Fields) -> Iterable[Event]:
+        # It charges credits, so its cost in dollars is always 0 and means nothing.
+        if this_turn := result["_meta"][_TURN_USAGE]["total"]["usage"]:
+            return used(*tokens(this_turn))
+        return self.used_so_far(*tokens(result["usage"]))
+
+    def judge(self, result: Fields, at: datetime) -> Failure | None:
+        if failure := super().judge(result, at):
+            return failure
+        # It calls half an answer a success. Versions that report a turn's usage also say why it finished.
+        meta = result["_meta"]
+        reason = meta.text("codebuddy.ai/finishReason")
+        if not reason and _TURN_USAGE in meta and result.text("result"):
+            return _STREAM_CUT
+        return OUTPUT_LIMIT if reason == "length" else None
+
+    @classmethod
+    def same_model(cls, one: str | None, other: str | None) -> bool:
+        return (one or "").removeprefix("custom-local:") == (other or "").removeprefix("custom-local:")

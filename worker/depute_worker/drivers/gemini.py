@@ -1,0 +1,108 @@
+"""Gemini CLI. It prints text only in fragments, and retries only on stderr."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+
+from depute.events import Event, EventType
+from depute.outcome import FailureKind
+from depute.request import Mode
+from depute_worker.drivers import probes
+from depute_worker.drivers.driver import Launch, Turn
+from depute_worker.drivers.errors import classify
+from depute_worker.drivers.fields import Fields
+from depute_worker.drivers.print_mode import PROGRESS, PrintModeDriver, option, said, unless_set, used
+from depute_worker.drivers.text import Gathered
+
+_MODE_ARGS = {
+    Mode.ASK: ("--approval-mode", "default"),
+    Mode.PLAN: ("--approval-mode", "default"),
+    Mode.EDIT: ("--approval-mode", "auto_edit"),
+    Mode.AGENT: ("--approval-mode", "yolo"),
+}
+# Headless, leaving plan mode approves everything from then on, so a model must not even get into it.
+_COMMAND_TOOLS = ("enter_plan_mode", "exit_plan_mode", "run_shell_command")
+_WRITE_TOOLS = ("write_file", "replace")
+_REFUSALS = ("tool_not_registered", "policy_violation")
+
+_RETRY = re.compile(r"Attempt \d+ failed")
+#: The wait that a retry notice ends with is the CLI's own back-off, not the provider's reset.
+_BACKOFF = re.compile(r"Retrying after [\d.]+ ?ms\.*")
+
+
+class GeminiDriver(PrintModeDriver):
+    mode_args = _MODE_ARGS
+    shows_thinking = False
+    models_probe = probes.model_lines(("--list-models",), r"^[ *-]*((?:gemini|gemma|auto)[\w.-]*)")
+    sign_in_args = ()  # It asks when started.
+
+    def __init__(self, turn: Turn) -> None:
+        super().__init__(turn)
+        self._fragments = Gathered()
+
+    def launch(self, env: Mapping[str, str]) -> Launch:
+        turn = self.turn
+        files = (
+            {} if turn.mode is Mode.AGENT else {turn.run_folder / "gemini-policy.toml": _policy(turn.mode)}
+        )
+        args = [
+            *("--output-format", "stream-json", "--skip-trust"),
+            *option("--model", turn.model),
+            *option("--resume", turn.resume),
+            *self.access_args,
+            *option("--policy", next(iter(files), None)),
+        ]
+        # As one process it starts sooner, and stops its running command when it is told to stop.
+        one_process = unless_set(env, GEMINI_CLI_NO_RELAUNCH="true")
+        return Launch(args=args, stdin=self.prompt, env=one_process, files=files)
+
+    def resume_args(self) -> Sequence[str] | None:
+        return option("--resume", self.conversation_id) or None
+
+    def read_record(self, record: Fields, at: datetime) -> Iterable[Event]:
+        match record.text("type"):
+            case "message" if record.text("role") == "assistant":
+                self._fragments.add(record.text("content"))
+                return (PROGRESS,)
+            case "init":
+                self.model = record.name("model") or None
+                return self.join(record.name("session_id"))
+            case "tool_use":
+                start = self.tools.start(
+                    record.name("tool_id"), record.name("tool_name"), record["parameters"]
+                )
+                return (*self.flush(), start)
+            case "tool_result":
+                error = record["error"]
+                text, ok = record.text("output") or error.text("message"), record.text("status") == "success"
+                denied = error.text("type") in _REFUSALS
+                return (self.tools.end(record.name("tool_id"), text, ok=ok, denied=denied),)
+            case "error" if record.text("severity") == "warning":
+                return self.note(record.text("message"))
+            case "error":
+                return self.trouble(classify(record.text("message"), at=at))
+            case "result":
+                return self._read_result(record, at)
+        return ()
+
+    def read_diagnostic(self, line: str, at: datetime) -> Iterable[Event]:
+        if not _RETRY.match(line):
+            return ()
+        return self.trouble(classify(_BACKOFF.sub("", line), at=at, otherwise=FailureKind.UNAVAILABLE))
+
+    def flush(self) -> Iterable[Event]:
+        return list(said(EventType.TEXT, self._fragments.take()))
+
+    def _read_result(self, result: Fields, at: datetime) -> Iterator[Event]:
+        yield from used(result["stats"].count("input_tokens"), result["stats"].count("output_tokens"))
+        if result.text("status") == "success":
+            self.succeed(str(self._fragments))
+            yield from self.flush()
+        else:
+            yield from self.fail(classify(result["error"].text("message"), at=at))
+
+
+def _policy(mode: Mode) -> str:
+    denied = _COMMAND_TOOLS if mode.writes else _COMMAND_TOOLS + _WRITE_TOOLS
+    return f'[[rule]]\ntoolName = {json.dumps(denied)}\ndecision = "deny"\npriority = 999\n'

@@ -1,0 +1,158 @@
+"""OpenCode. It has no closing event but the end of a step, and only its log shows that it is retrying."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+
+from depute.events import Event, EventType
+from depute.outcome import Failure, FailureKind
+from depute.request import Mode
+from depute_worker.drivers import probes
+from depute_worker.drivers.driver import Launch, Probe, Turn
+from depute_worker.drivers.errors import classify
+from depute_worker.drivers.fields import Fields
+from depute_worker.drivers.print_mode import OUTPUT_LIMIT, PROGRESS, PrintModeDriver, option, said, used
+from depute_worker.drivers.text import Gathered
+
+#: When streams keep ending without a reason, OpenCode asks again at once and for ever.
+MAX_CUT_STREAMS = 5
+
+# `--agent plan` still runs shell commands. A subagent (`task`) may have permissions of its own.
+_DENIED = {
+    Mode.ASK: ("edit", "bash", "task"),
+    Mode.PLAN: ("edit", "bash", "task"),
+    Mode.EDIT: ("bash", "task"),
+    Mode.AGENT: (),
+}
+# Without `--auto`, a touch of anything outside the workspace ends the whole run.
+_MODE_ARGS = dict.fromkeys(Mode, ("--auto",))
+
+_STREAM_CUT = Failure(kind=FailureKind.TRUNCATED, message="the model's stream ended in mid-answer")
+_REFUSAL = re.compile(r"The user (rejected permission|has specified a rule)|Model tried to call unavailable")
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+_LOGGED_ERROR = re.compile(r'\berror(?:\.error)?="((?:[^"\\]|\\.)*)')
+_LOGGED_SESSION = re.compile(r"\bsession\.id=(\w{1,100}).* mode=primary")
+
+
+def _read_sign_in(code: int, stdout: str, stderr: str) -> bool | None:
+    """Finding no credentials proves nothing: a key in its config works, and some models need none."""
+    return True if re.search(r"\b[1-9]\d* (credential|environment variable)", stdout) else None
+
+
+class OpenCodeDriver(PrintModeDriver):
+    mode_args = _MODE_ARGS
+    options = frozenset({"effort"})
+    shows_running_tools = False
+    sign_in_probe = Probe(args=("auth", "list"), read=_read_sign_in)
+    models_probe = probes.model_lines(("models",), r"^(\S+/\S+)$")
+    sign_in_args = ("auth", "login")
+
+    def __init__(self, turn: Turn) -> None:
+        super().__init__(turn)
+        self._step_text = Gathered()
+        self._tool_came_last = False
+        self._cut_streams = 0
+
+    def launch(self, env: Mapping[str, str]) -> Launch:
+        turn = self.turn
+        args = [
+            *("run", "--format", "json", "--thinking", "--print-logs", "--log-level", "ERROR"),
+            *option("--dir", turn.workspace),
+            *option("--model", turn.model),
+            *option("--variant", turn.effort),
+            # A title saves the model request that would make one up.
+            *(option("--session", turn.resume) or ("--title", "depute")),
+            *self.access_args,
+        ]
+        return Launch(args=args, stdin=self.prompt, env=_permissions(turn.mode, env))
+
+    def resume_args(self) -> Sequence[str] | None:
+        return option("--session", self.conversation_id) or None
+
+    def read_record(self, record: Fields, at: datetime) -> Iterator[Event]:
+        if self.conversation_id is None:
+            yield from self.join(record.name("sessionID"))
+        part = record["part"]
+        match record.text("type"):
+            case "step_start":
+                self._step_text.take()
+                self._tool_came_last = False
+                if self._cut_streams < MAX_CUT_STREAMS:
+                    self.reopen()
+                    yield PROGRESS
+            case "reasoning":
+                yield from said(EventType.THINKING, part.text("text"))
+            case "text":
+                self._step_text.add(part.text("text") + "\n")
+                self._tool_came_last = False
+                yield from said(EventType.TEXT, part.text("text"))
+            case "tool_use":
+                self._tool_came_last = True
+                yield self._read_tool(part)
+            case "step_finish":
+                yield from _usage(part)
+                yield from self._finish_step(part.text("reason"))
+            case "error":
+                yield from self.trouble(_failure(record["error"], at))
+
+    def read_diagnostic(self, line: str, at: datetime) -> Iterator[Event]:
+        if "agent=title" in line:
+            return
+        if self.conversation_id is None and (session := _LOGGED_SESSION.search(line)):
+            yield from self.join(session[1])
+        logged = _LOGGED_ERROR.search(line)
+        message = logged[1].replace('\\"', '"') if logged else line
+        if "stream error" in line or "ModelNotFoundError" in line:
+            yield from self.trouble(classify(message, at=at, otherwise=FailureKind.UNAVAILABLE))
+        elif "error" in line.lower() and (failure := classify(message, at=at)).kind is FailureKind.QUOTA:
+            yield from self.trouble(failure)
+
+    def _read_tool(self, part: Fields) -> Event:
+        call_id, tool, state = part.name("callID"), part.name("tool"), part["state"]
+        arguments, error = state["input"], state.text("error")
+        if tool == "invalid":  # Stands in for a call to a tool that the mode removed.
+            tool, error = arguments.name("tool"), arguments.text("error") or "invalid call"
+        # A call is printed only once it has ended, so its start is no event.
+        self.tools.start(call_id, tool, arguments, _PATCHED_FILE.findall(arguments.text("patchText")))
+        ok = state.text("status") == "completed" and not error and not state["metadata"].count("exit")
+        return self.tools.end(
+            call_id, error or state.text("output"), ok=ok, denied=bool(_REFUSAL.match(error))
+        )
+
+    def _finish_step(self, reason: str) -> Iterable[Event]:
+        was_cut = reason == "unknown" and not self._tool_came_last
+        self._cut_streams = self._cut_streams + 1 if was_cut else 0
+        if was_cut:
+            return self.fail(_STREAM_CUT, last_word=self._cut_streams >= MAX_CUT_STREAMS)
+        if reason == "length":
+            return self.fail(OUTPUT_LIMIT, last_word=not self._tool_came_last)
+        if reason == "stop":
+            # Some providers say `stop` after a tool call, and then OpenCode takes another step.
+            self.succeed(self._step_text.take().strip(), last_word=not self._tool_came_last)
+        return ()
+
+
+def _permissions(mode: Mode, env: Mapping[str, str]) -> dict[str, str]:
+    if not _DENIED[mode]:
+        return {}
+    theirs = Fields.parse(env.get("OPENCODE_PERMISSION", "").encode(errors="replace")).raw
+    # The last matching rule wins, so the mode's go after the user's own.
+    rules = {tool: rule for tool, rule in theirs.items() if tool not in _DENIED[mode]}
+    return {"OPENCODE_PERMISSION": json.dumps(rules | dict.fromkeys(_DENIED[mode], "deny"))}
+
+
+def _usage(step: Fields) -> Iterable[Event]:
+    tokens = step["tokens"]
+    fresh, cached = tokens.count("input"), tokens["cache"].count("read", "write") or 0
+    read = None if fresh is None else fresh + cached
+    return used(read, tokens.count("output", "reasoning"), step.amount("cost"))
+
+
+def _failure(error: Fields, at: datetime) -> Failure:
+    data = error["data"]
+    retry_after = data["responseHeaders"].name("retry-after")
+    hint = f"{error.name('name')} retry-after: {retry_after}\n{data.text('responseBody')}"
+    return classify(
+        data.text("message") or error.name("name"), status=data.count("statusCode"), at=at, hint=hint
+    )

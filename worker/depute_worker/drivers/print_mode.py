@@ -1,0 +1,216 @@
+"""What the CLIs that print JSON lines have in common: the reading, the state of a turn, and the verdict."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import ClassVar
+
+from depute.events import Event, EventType
+from depute.outcome import Failure, FailureKind, Usage
+from depute.request import Mode
+from depute_worker.drivers import probes
+from depute_worker.drivers.driver import Driver, Exit, Turn
+from depute_worker.drivers.fields import Fields
+from depute_worker.drivers.stderr import StderrTail, describe, readable
+from depute_worker.drivers.text import clip
+from depute_worker.drivers.tools import ToolCalls
+
+PROGRESS = Event(type=EventType.PROGRESS)
+OUTPUT_LIMIT = Failure(
+    kind=FailureKind.TRUNCATED, message="the answer was cut off at the model's output limit"
+)
+MAX_NOTES = 50
+NOTE_CHARS = 500
+
+_ONLY_PROGRESS = (PROGRESS,)
+_MODEL_OUTPUT = frozenset(
+    {EventType.PROGRESS, EventType.THINKING, EventType.TEXT, EventType.TOOL_START, EventType.TOOL_END}
+)
+_QUESTION = re.compile(r"\?$|[\[(]y/n[\])]", re.IGNORECASE)
+
+
+def option(flag: str, value: object) -> list[str]:
+    """A flag with its value, or nothing without one. A value is never left to be read as another flag."""
+    if value is None or value == "":
+        return []
+    return [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
+
+
+def unless_set(env: Mapping[str, str], **defaults: str) -> dict[str, str]:
+    return {name: value for name, value in defaults.items() if name not in env}
+
+
+def said(kind: EventType, text: str) -> Iterator[Event]:
+    """A whole block of text or thinking, unless it is blank."""
+    if text and not text.isspace():
+        yield Event(type=kind, text=text)
+
+
+def used(input_tokens: int | None, output_tokens: int | None, cost: float | None = None) -> Iterator[Event]:
+    """A usage event. CLIs print zeros for a failed request and for a model that they have no price for."""
+    if input_tokens or output_tokens or cost:
+        usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cost_usd=cost or None)
+        yield Event(type=EventType.USAGE, usage=usage)
+
+
+class PrintModeDriver(Driver):
+    """A subclass gives `launch` and `read_record`, and tells how the turn went by `succeed` and `fail`."""
+
+    version_probe = probes.VERSION
+    #: What enforces each mode. These follow the backend's `extra_args`, so that they win where order counts.
+    mode_args: ClassVar[Mapping[Mode, Sequence[str]]]
+    #: Lines that are known by their first bytes to be deltas, or of no use. They are never parsed.
+    delta_lines: ClassVar[re.Pattern[bytes] | None] = None
+    idle_lines: ClassVar[re.Pattern[bytes] | None] = None
+
+    def __init__(self, turn: Turn) -> None:
+        super().__init__(turn)
+        self.tools = ToolCalls()
+        self._stderr = StderrTail()
+        self._succeeded = False
+        self._failure: Failure | None = None
+        #: The last error that no model output has followed.
+        self._trouble: Failure | None = None
+        self._ignored_resume: Failure | None = None
+        self._any_output = False
+        self._last_stray = ""
+        self._notes = 0
+        self._totals: dict[str, float | None] = dict(turn.spent) if turn.resume else {}
+
+    @abstractmethod
+    def read_record(self, record: Fields, at: datetime) -> Iterable[Event]:
+        """Take one JSON object from stdout."""
+
+    def read_diagnostic(self, line: str, at: datetime) -> Iterable[Event]:
+        """Take one line of stderr. Tools and plug-ins write there too, so match only the CLI's own forms."""
+        return ()
+
+    def read_stray(self, line: str, at: datetime) -> Iterable[Event]:
+        """Take a line of stdout that is not JSON. It may be a question, which a stall alert should show."""
+        self._last_stray = clip(line, NOTE_CHARS)
+        return self.note(line)
+
+    @property
+    def prompt(self) -> str:
+        """The prompt, kept from being run as a slash command such as `/clear`."""
+        prompt = self.turn.prompt
+        return f"Task:\n{prompt}" if prompt.lstrip("\ufeff \t\r\n").startswith("/") else prompt
+
+    @property
+    def access_args(self) -> list[str]:
+        return [*self.turn.extra_args, *self.mode_args[self.turn.mode]]
+
+    def read_stdout(self, line: bytes, at: datetime) -> Iterable[Event]:
+        if self.delta_lines and self.delta_lines.match(line):
+            self._any_output, self._trouble = True, None
+            return _ONLY_PROGRESS
+        if self.idle_lines and self.idle_lines.match(line):
+            return ()
+        if not line[:64].lstrip().startswith(b"{"):
+            text = readable(line)
+            return list(self.read_stray(text, at)) if text else ()
+        events = []
+        for event in self.read_record(Fields.parse(line), at):
+            if event.type in _MODEL_OUTPUT:
+                self._any_output, self._trouble = True, None
+            events.append(event)
+        return events
+
+    def read_stderr(self, line: bytes, at: datetime) -> Iterable[Event]:
+        text = readable(line)
+        self._stderr.add(text, at)
+        events = list(self.read_diagnostic(text, at))
+        return events or (self.note(text) if _QUESTION.search(text) else ())
+
+    def note(self, text: str) -> Sequence[Event]:
+        """A warning that is no failure."""
+        self._notes += 1
+        if not text or self._notes > MAX_NOTES:
+            return ()
+        return (Event(type=EventType.NOTE, text=clip(text, NOTE_CHARS)),)
+
+    def join(self, conversation_id: str) -> Sequence[Event]:
+        """Learn which conversation this is, which shows whether a resume was obeyed."""
+        first, wanted = self.conversation_id is None, self.turn.resume
+        self.conversation_id = conversation_id or self.conversation_id
+        if not (first and conversation_id and wanted) or conversation_id == wanted:
+            return ()
+        message = f"the CLI started conversation {conversation_id} instead of resuming {wanted}"
+        self._ignored_resume = Failure(kind=FailureKind.RESUME_FAILED, message=message)
+        return (Event(type=EventType.ERROR, text=message, failure=self._ignored_resume),)
+
+    def trouble(self, failure: Failure) -> Sequence[Event]:
+        """An error that the CLI may yet recover from."""
+        self._trouble = failure = self._sharpened(failure)
+        if failure.kind is FailureKind.CONTEXT_OVERFLOW:
+            # CLIs answer this by compacting, in silence, for longer than a retry is waited for.
+            return self.note(failure.message)
+        return (Event(type=EventType.ERROR, text=failure.message, failure=failure),)
+
+    def succeed(self, answer: str, *, last_word: bool = True) -> None:
+        self._succeeded, self._failure, self.answer, self.closed = True, None, answer, last_word
+
+    def fail(self, failure: Failure, *, last_word: bool = True) -> Sequence[Event]:
+        self._succeeded, self._failure, self.answer, self.closed = False, failure, "", last_word
+        reported = self._trouble
+        return () if self._sharpened(failure) == reported else self.trouble(failure)
+
+    def reopen(self) -> None:
+        """The CLI goes on, so what looked like its ending was not."""
+        self._succeeded, self._failure, self.answer, self.closed = False, None, "", False
+
+    def growth(self, name: str, total: float | None) -> float | None:
+        """How far the conversation's running total of one `Usage` field has grown since it was last seen."""
+        if not total:
+            return None
+        before, self._totals[name] = self._totals.get(name) or 0, total
+        # A total that fell has started again from nothing.
+        grown = round(total - before, 9)
+        return grown if grown >= 0 else total
+
+    def used_so_far(self, input_tokens: int | None, output_tokens: int | None) -> Iterator[Event]:
+        """A usage event from running totals of tokens."""
+        grown = self.growth("input_tokens", input_tokens), self.growth("output_tokens", output_tokens)
+        return used(*(None if tokens is None else int(tokens) for tokens in grown))
+
+    def verdict(self, ended: Exit) -> Failure | None:
+        if self._succeeded:
+            return self._ignored_resume or self._denial() or self._emptiness()
+        if self._failure and (self.closed or ended.signal is None):
+            return self._sharpened(self._failure)
+        if failure := self._trouble or self._failure:
+            killed = f" (then the CLI {describe(ended)})" if ended.signal is not None else ""
+            return failure.model_copy(update={"message": failure.message + killed})
+        return self._ignored_resume or self._unfinished(ended)
+
+    def _sharpened(self, failure: Failure) -> Failure:
+        """A CLI's last word on an error often says less than the notice before it."""
+        earlier = self._trouble
+        if earlier and failure.kind is FailureKind.CRASHED and earlier.kind is not FailureKind.CRASHED:
+            return earlier
+        if earlier and earlier.kind is failure.kind and not failure.resets_at:
+            return failure.model_copy(update={"resets_at": earlier.resets_at})
+        return failure
+
+    def _denial(self) -> Failure | None:
+        refused = self.tools.wholly_denied()
+        if not (refused and self.turn.mode.writes):
+            return None
+        reason = f": {clip(refused.text, NOTE_CHARS)}" if refused.text else ""
+        message = f"the CLI refused every tool call, starting with {refused.tool or 'an unnamed one'}{reason}"
+        return Failure(kind=FailureKind.DENIED, message=message)
+
+    def _emptiness(self) -> Failure | None:
+        if self.answer.strip():
+            return None
+        return Failure(kind=FailureKind.EMPTY, message="the agent finished without an answer")
+
+    def _unfinished(self, ended: Exit) -> Failure:
+        summary = f"the CLI {describe(ended)} without finishing its turn"
+        if self._last_stray:
+            summary += f", after printing {self._last_stray!r}"
+        if ended.code == 0 and (denial := self._denial()):
+            return denial
+        did_nothing = ended.code == 0 and not self._any_output
+        return self._stderr.explain(summary, ended, FailureKind.EMPTY if did_nothing else FailureKind.CRASHED)

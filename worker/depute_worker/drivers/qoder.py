@@ -1,0 +1,67 @@
+"""Qoder CLI, and its build for China. Only their signed-out behaviour has been seen at first hand."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+
+from depute.events import Event
+from depute.outcome import Failure, FailureKind
+from depute.request import Mode
+from depute_worker.drivers import probes
+from depute_worker.drivers.claude_dialect import EDIT_TOOLS, READ_TOOLS, STREAM_ARGS, ClaudeDialectDriver
+from depute_worker.drivers.driver import Launch
+from depute_worker.drivers.fields import Fields
+from depute_worker.drivers.print_mode import option
+
+# `--permission-mode plan` is accepted, and then ignored.
+_READ_ONLY = ("--tools", READ_TOOLS, "--permission-mode", "dont_ask")
+_MODE_ARGS = {
+    Mode.ASK: _READ_ONLY,
+    Mode.PLAN: _READ_ONLY,
+    Mode.EDIT: ("--tools", EDIT_TOOLS, "--permission-mode", "accept_edits", "--strict-mcp-config"),
+    Mode.AGENT: ("--dangerously-skip-permissions",),
+}
+_ERROR_CODES: dict[int | None, FailureKind] = {
+    105: FailureKind.AUTH,
+    **dict.fromkeys((110, *range(113, 120), 122), FailureKind.QUOTA),
+    **dict.fromkeys((500, 10408, 10500, 10605), FailureKind.UNAVAILABLE),
+    80411: FailureKind.CONTEXT_OVERFLOW,
+}
+
+
+class QoderDriver(ClaudeDialectDriver):
+    mode_args = _MODE_ARGS
+    options = frozenset({"effort", "context_window"})
+    sign_in_probe = probes.json_flag(("status", "-o", "json"), "logged_in")
+    models_probe = probes.model_lines(
+        ("--list-models",), r"^[ *-]*(?!MODELS?\b)(\w[\w./-]*)(?: {2}.*| \(.*)?$"
+    )
+    sign_in_args = ("login",)
+
+    def launch(self, env: Mapping[str, str]) -> Launch:
+        turn = self.turn
+        args = [
+            *STREAM_ARGS,
+            *option("--cwd", turn.workspace),  # Or an inherited QODER_WORKING_DIR decides.
+            *option("--model", turn.model),
+            *option("--reasoning-effort", turn.effort),
+            *option("--context-window", turn.context_window),
+            *option("--resume", turn.resume),
+            *self.access_args,
+        ]
+        return Launch(args=args, stdin=self.prompt)
+
+    def read_system(self, record: Fields, at: datetime) -> Iterable[Event]:
+        yield from super().read_system(record, at)
+        if record.text("subtype") == "model_queue_status" and record.text("status") == "queued":
+            yield from self.note("waiting in Qoder's queue for the model")
+        if record.text("permissionMode") == "default" and self.turn.mode.writes:
+            yield from self.note("Qoder fell back to its default permissions; trust this folder in Qoder")
+
+    def judge(self, result: Fields, at: datetime) -> Failure | None:
+        failure = super().judge(result, at)
+        kind = _ERROR_CODES.get(result.count("error_code"))
+        return failure.model_copy(update={"kind": kind}) if failure and kind else failure
+
+    @classmethod
+    def same_model(cls, one: str | None, other: str | None) -> bool:
+        return (one or "").lower() == (other or "").lower()
