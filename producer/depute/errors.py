@@ -1,6 +1,9 @@
 """Every error that depute raises on purpose. Each message names the cause and the next step."""
 
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class DeputeError(Exception):
@@ -41,13 +44,17 @@ class Unreachable(DeputeError):
     exit_code = 3
 
 
+class Unreadable(DeputeError):
+    """A stored record cannot be decoded."""
+
+
 class WaitTimeout(DeputeError, TimeoutError):
     """The wait ran out. The jobs go on."""
 
     exit_code = 124
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: "ValidationError") -> str:
     """Say what is wrong key by key, without echoing values, which may be huge or secret."""
     problems = []
     for problem in error.errors(include_url=False, include_input=False):

@@ -1,0 +1,54 @@
+"""The agent CLIs that depute knows without any config, in the order in which a default is picked."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+#: Where installers put a CLI that a service's short PATH would miss.
+USUAL_FOLDERS = (
+    "~/.local/bin",
+    "~/.claude/local",
+    "~/.opencode/bin",
+    "~/.qoder/bin",
+    "~/.codebuddy/bin",
+    "~/.npm-global/bin",
+    "~/.bun/bin",
+    "/opt/homebrew/bin",
+    "/usr/local/bin",
+)
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    driver: str
+    program: str
+    install: str
+    exclusive: bool = False
+
+
+_INSTALL_CURSOR = "curl https://cursor.com/install -fsS | bash"
+
+BUILT_IN = {
+    "claude": BuiltIn("claude", "claude", "npm install -g @anthropic-ai/claude-code"),
+    "codex": BuiltIn("codex", "codex", "npm install -g @openai/codex"),
+    "cursor": BuiltIn("cursor", "cursor-agent", _INSTALL_CURSOR, exclusive=True),
+    "opencode": BuiltIn("opencode", "opencode", "npm install -g opencode-ai"),
+    "gemini": BuiltIn("gemini", "gemini", "npm install -g @google/gemini-cli"),
+    "pi": BuiltIn("pi", "pi", "npm install -g @earendil-works/pi-coding-agent"),
+    "codebuddy": BuiltIn("codebuddy", "codebuddy", "npm install -g @tencent-ai/codebuddy-code"),
+    "qoder": BuiltIn("qoder", "qodercli", "npm install -g @qoder-ai/qodercli"),
+    "qodercn": BuiltIn("qoder", "qoderclicn", "npm install -g @qodercn-ai/qoderclicn"),
+    "cursor-acp": BuiltIn("cursor-acp", "cursor-agent", _INSTALL_CURSOR, exclusive=True),
+}
+DRIVERS = frozenset({"command", "acp"} | {backend.driver for backend in BUILT_IN.values()})
+
+
+def locate(program: str, env: Mapping[str, str]) -> str | None:
+    """The program's absolute path, as a shell with `env` would find it, or else in an installer's folder."""
+    home = env.get("HOME", "~")
+    usual = [folder.replace("~", home) for folder in USUAL_FOLDERS]
+    # A relative entry would let a workspace supply its own "agent".
+    folders = [folder for folder in env.get("PATH", "").split(os.pathsep) + usual if os.path.isabs(folder)]
+    found = shutil.which(os.path.expanduser(program), path=os.pathsep.join(folders))
+    return os.path.abspath(found) if found else None

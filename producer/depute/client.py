@@ -1,0 +1,397 @@
+"""Every operation on jobs. The CLI, the MCP server, the HTTP API and workflows are faces over this."""
+
+import builtins
+import hashlib
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from redis.exceptions import AuthenticationError, BusyLoadingError, ResponseError
+
+from depute.environments import Environments
+from depute.errors import BadInput, Conflict, Forbidden, NotFound, WaitTimeout
+from depute.events import Event, EventType, Reply
+from depute.home import Home
+from depute.job import Job, Message, Source, State
+from depute.outcome import Failure, FailureKind
+from depute.overview import Conversation, Status, UsageRow
+from depute.request import JobOptions, JobRequest, Mode
+from depute.settings import load_settings
+from depute.stack import ensure_stack
+from depute.store.fleet import Fleet
+from depute.store.jobs import Jobs
+from depute.store.link import Link, redis_url
+from depute.store.streams import START, Listen, Streams
+from depute.submission import CONFINED, MAX_BATCH, Submission, new_id, parse_request
+from depute.trust import Trust
+from depute.waiting import Steps, Waited, read_events, reason_to_wait, wait_for_jobs
+
+T = TypeVar("T")
+
+SERVER_START_SECONDS = 4
+SERVER_LOAD_SECONDS = 300
+#: How long a wait rides out the loss of an outside Redis that was there before.
+OUTAGE_SECONDS = 60
+QUEUE_FRONT = 20
+
+
+class Client:
+    """Safe to share between threads. Wherever a job id is taken, a unique prefix will do."""
+
+    def __init__(
+        self, *, home: str | Path | None = None, redis: str | None = None, source: Source = "python"
+    ) -> None:
+        """`home` and `redis` stand in for `DEPUTE_HOME` and `DEPUTE_REDIS_URL`."""
+        self.home = Home.find(home)
+        self.outside_redis = (os.environ.get("DEPUTE_REDIS_URL") if redis is None else redis) or None
+        self.source: Source = source
+        self.link = Link(redis_url(self.home, self.outside_redis), self._revive)
+        self.jobs, self.fleet, self.streams = Jobs(self.link), Fleet(self.link), Streams(self.link)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.link.close()
+
+    def _revive(self, waited: float, error: Exception) -> bool:
+        if isinstance(error, BusyLoadingError):
+            return waited < SERVER_LOAD_SECONDS
+        if isinstance(error, AuthenticationError | ResponseError) or self.outside_redis:
+            return False
+        ensure_stack(self.home, "serve")
+        return waited < SERVER_START_SECONDS
+
+    def ensure_worker(self) -> None:
+        """Start the local stack if it is needed and not running."""
+        if not self.outside_redis:
+            ensure_stack(self.home, "work")
+
+    # Submitting.
+
+    def trust(self, folder: str | Path = ".") -> Path:
+        """Allow agents to run in a folder and all below it."""
+        if self.source in CONFINED:
+            raise Forbidden("Only a person can trust a folder. Ask them to run `depute trust` in it.")
+        return Trust(self.home, load_settings(self.home)).grant(folder)
+
+    def trusted(self) -> builtins.list[Path]:
+        return Trust(self.home, load_settings(self.home)).folders()
+
+    def submit(self, task: str, *, join_unfinished: bool = False, **options: Any) -> Job:
+        """Queue a task. `options` are the fields of `JobOptions`.
+
+        With `join_unfinished`, repeating a request whose job has not ended returns that job.
+        """
+        request = parse_request({"task": task, **options})
+        submission = self._submission()
+        job = submission.draft(request)
+        asked = (
+            f"{job.workspace}\0{request.model_dump_json(exclude={'workspace'})}" if join_unfinished else ""
+        )
+        return self._store(submission, [job], asked and hashlib.sha256(asked.encode()).hexdigest())[0]
+
+    def submit_batch(
+        self, requests: Iterable[JobRequest | Mapping[str, Any]], *, names: Sequence[str] | None = None
+    ) -> builtins.list[Job]:
+        """Queue all of them or none. An error starts with the bad one's name, or else its number."""
+        submission, drafts = self._submission(), []
+        for index, request in enumerate(requests):
+            if index == MAX_BATCH:
+                raise BadInput(f"A batch holds at most {MAX_BATCH:,} jobs. Split it.")
+            try:
+                drafts.append(submission.draft(parse_request(request)))
+            except BadInput as error:
+                error.args = (f"{names[index] if names else f'Request {index + 1}'}: {error}",)
+                raise
+        return self._store(submission, drafts) if drafts else []
+
+    def retry(self, job_id: str, **changed: Any) -> Job:
+        """Submit an ended job's request again as a new job, with this process's environment."""
+        old = self.get(job_id)
+        if not old.ended:
+            raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first, or wait for it.")
+        options = {name: getattr(old, name) for name in JobOptions.model_fields.keys() - {"key", "continue_"}}
+        options |= {"after": [self._latest_retry(other) for other in old.after]}
+        if old.keeps_target:
+            del options["chain"]
+        if old.queue == self.home.queue:
+            del options["queue"]
+        submission = self._submission()
+        request = parse_request({"task": old.task, **options, **changed})
+        job = submission.draft(request, retry_of=old.id, attachments=old.attachments, imports=old.imports)
+        [job] = self._store(submission, [job])
+        self.jobs.annotate(old.id, retried_as=job.id)
+        return job
+
+    def _latest_retry(self, job_id: str) -> str:
+        job = self.jobs.get(job_id)
+        return self._latest_retry(job.retried_as) if job.retried_as else job.id
+
+    def import_conversation(self, conversation_id: str, **options: Any) -> Job:
+        """Load a conversation that an ACP backend already has, so that it can be continued here."""
+        submission = self._submission()
+        request = parse_request({"task": f"Import conversation {conversation_id}", **options})
+        return self._store(submission, [submission.draft(request, imports=conversation_id)])[0]
+
+    def _submission(self) -> Submission:
+        return Submission(
+            self.home, self.jobs, self.fleet, source=self.source, shared_redis=bool(self.outside_redis)
+        )
+
+    def _store(
+        self, submission: Submission, drafts: Sequence[Job], fingerprint: str = ""
+    ) -> builtins.list[Job]:
+        environments = Environments(self.home)
+        captured = submission.local if self.source != "http" else []
+        self.ensure_worker()
+        if captured:
+            environments.capture(captured)
+        try:
+            stored = self.jobs.submit(drafts, fingerprint or None)
+        except (BadInput, Conflict):  # After any other error the jobs may be stored after all.
+            environments.discard(captured)
+            raise
+        environments.discard(set(captured) - {job.id for job in stored})
+        return stored
+
+    # Reading.
+
+    def get(self, job_id: str) -> Job:
+        return self.explained([self.jobs.get(self.jobs.resolve(job_id))])[0]
+
+    def explained(self, jobs: Sequence[Job]) -> builtins.list[Job]:
+        """The jobs, with `waiting_for` as it is now."""
+        ids = [job.id for job in jobs if not job.ended]
+        obstacles = dict(zip(ids, self.jobs.obstacles(ids), strict=True)) if ids else {}
+        workers = self.fleet.workers() if ids else []
+        return [
+            job
+            if job.ended
+            else job.model_copy(update={"waiting_for": reason_to_wait(job, obstacles[job.id], workers)})
+            for job in jobs
+        ]
+
+    def list(
+        self,
+        *,
+        state: State | str | None = None,
+        workspace: str | Path | None = None,
+        label: str | None = None,
+        search: str | None = None,
+        before: int | None = None,
+        limit: int = 20,
+    ) -> builtins.list[Job]:
+        """Newest first, without their long fields. For the next page, `before` is the last one's `number`."""
+        if state and state not in builtins.list(State):
+            raise BadInput(f"There is no state {state!r}. Choose from {', '.join(State)}.")
+        equal = {"workspace": workspace and os.path.realpath(workspace), "label": label}
+        ids = self.jobs.find(
+            state=State(state) if state else None,
+            equal={name: value for name, value in equal.items() if value},
+            search=search,
+            before=before,
+            limit=limit,
+        )
+        return self.explained(self.jobs.read(ids, brief=True))
+
+    def status(self) -> Status:
+        now = datetime.now(UTC)
+        return Status(
+            workers=self.fleet.workers(),
+            paused=self.fleet.paused(),
+            counts=self.jobs.counts(),
+            running=self.explained(self.jobs.read(self.jobs.running(), brief=True)),
+            queued=self.explained(self.jobs.read(self.jobs.in_line(QUEUE_FRONT), brief=True)),
+            cooldowns=[cooldown for cooldown in self.fleet.cooldowns() if cooldown.until > now],
+        )
+
+    def diff(self, job_id: str) -> bytes:
+        """The job's changes, as a patch that `git apply` takes."""
+        job = self.get(job_id)
+        if job.changes is None:
+            reason = job.changes_note or f"It is {job.state}, and no attempt has ended."
+            raise Conflict(f"The changes of job {job.id} are not measured. {reason}")
+        with suppress(FileNotFoundError):
+            return self.home.patch_file(job.id).read_bytes()
+        patch = self.jobs.patch(job.id)
+        if patch is None and any(change.in_patch for change in job.changes):
+            raise Conflict(
+                f"The patch of job {job.id} is too large for Redis. Run this on its worker's machine."
+            )
+        return patch or b""
+
+    def usage(self, days: int = 7) -> builtins.list[UsageRow]:
+        today = datetime.now(UTC).astimezone().date()
+        return [
+            row for ago in reversed(range(min(days, 400))) for row in self.fleet.usage(today - timedelta(ago))
+        ]
+
+    def conversations(self) -> builtins.list[Conversation]:
+        """Each label of each workspace, the last used first."""
+        labels = self.jobs.labels()
+        jobs = sorted(self.jobs.read([*labels], brief=True), key=lambda job: -job.number)
+        return [
+            Conversation(workspace=labels[job.id][0], label=labels[job.id][1], last_job=job) for job in jobs
+        ]
+
+    def turns(self, job_id: str) -> builtins.list[Job]:
+        """Every job of this job's conversation, in order."""
+        return self.explained(self.jobs.read(self.jobs.thread(self.get(job_id).conversation)))
+
+    def reset_conversation(self, label: str | None = None, workspace: str | Path = ".") -> None:
+        """Have the next `continue` with this label start afresh. The old jobs stay."""
+        if not self.jobs.forget_label(os.path.realpath(workspace), label):
+            raise NotFound("This workspace has no conversation with that label. See `depute conversations`.")
+
+    # Waiting.
+
+    def wait(self, job_id: str, timeout: float | None = None) -> Job:
+        """The job, once it has ended. Running out of time raises `WaitTimeout`, and never cancels."""
+        return ended_job(self.wait_many([job_id], timeout=timeout))
+
+    def wait_many(
+        self,
+        job_ids: Sequence[str],
+        *,
+        first: bool = False,
+        alerts: Collection[EventType] = (),
+        timeout: float | None = None,
+    ) -> Waited:
+        """Until all have ended (or the `first`), one raises an alert of these kinds, or time is up."""
+        return next(self._block(self.wait_steps(job_ids, first, alerts, timeout)))
+
+    def events(self, job_id: str, *, after: str = START, follow: bool = False) -> Iterator[Event]:
+        """The timeline past the cursor `after`; with `follow`, until the job ends."""
+        return self._block(self.event_steps(job_id, after, follow))
+
+    def wait_steps(
+        self, job_ids: Sequence[str], first: bool, alerts: Collection[EventType], timeout: float | None
+    ) -> Steps[Waited]:
+        ids = [*dict.fromkeys(map(self.jobs.resolve, job_ids))]
+        waited = yield from wait_for_jobs(
+            self.jobs, self.streams, ids, first=first, alerts=alerts, timeout=timeout
+        )
+        yield Waited(self.explained(waited.jobs), waited.alert, waited.timed_out)
+
+    def event_steps(self, job_id: str, after: str, follow: bool) -> Steps[Event]:
+        yield from read_events(self.jobs, self.jobs.resolve(job_id), after, follow=follow)
+
+    def _block(self, steps: Steps[T]) -> Iterator[T]:
+        with suppress(StopIteration):
+            step = next(steps)
+            while True:
+                if isinstance(step, Listen):
+                    step = steps.send(self.listen(step))
+                else:
+                    yield step
+                    step = next(steps)
+
+    def listen(self, wish: Listen) -> builtins.list[Event]:
+        """One read of a stream. One that blocks keeps the stack up, and rides out a restart of Redis."""
+        if not wish.seconds:
+            return self.streams.listen(wish)
+        self.ensure_worker()
+        with self.link.riding_out(OUTAGE_SECONDS):
+            return self.streams.listen(wish)
+
+    # Acting.
+
+    def cancel(self, job_id: str) -> Job:
+        """A queued job ends at once; a running one when its processes are gone. An ended one is left alone."""
+        job_id = self.jobs.resolve(job_id)
+        cancelled = Failure(kind=FailureKind.CANCELLED, message="Cancelled while it was queued.")
+        self.jobs.tell(job_id, Message(id=new_id(), kind="cancel"), (), cancelled)
+        job = self.get(job_id)
+        if job.ended:
+            Environments(self.home).discard([job.id])
+        else:
+            self.ensure_worker()
+        return job
+
+    def give_up(self, job_id: str) -> Job:
+        """End as `lost` a job whose machine will not come back, and free what it holds."""
+        job = self.get(job_id)
+        lost = Failure(kind=FailureKind.LOST, message=f"Given up after its worker {job.worker} fell silent.")
+        if not self.jobs.give_up(job.id, lost):
+            raise Conflict(
+                f"Job {job.id} is not running on a silent worker. To stop it: depute cancel {job.id}"
+            )
+        return self.get(job.id)
+
+    def move(
+        self, job_id: str, to: Literal["front", "back"] = "front", *, priority: int | None = None
+    ) -> Job:
+        """Put a queued job at one end of the queue, or last among those of a `priority`."""
+        job_id = self.jobs.resolve(job_id)
+        parse_request({"task": "move", "priority": priority or 0})
+        if not self.jobs.move(job_id, to, priority):
+            raise Conflict(
+                f"Job {job_id} is not queued, so it cannot be moved. See `depute status {job_id}`."
+            )
+        return self.get(job_id)
+
+    def pause(self) -> None:
+        """Start no more jobs. Running ones go on."""
+        self.fleet.set_paused(True)
+
+    def resume(self) -> None:
+        self.fleet.set_paused(False)
+
+    def clear_cooldowns(self) -> None:
+        """Let every target be tried again, and wake the parked jobs."""
+        self.fleet.clear_cooldowns()
+
+    def steer(
+        self,
+        job_id: str,
+        text: str = "",
+        *,
+        later: bool = False,
+        chain: Sequence[str] = (),
+        mode: Mode | str | None = None,
+    ) -> Job:
+        """Redirect an unfinished job now, or with `later` give it another turn once this one succeeds."""
+        job = self.get(job_id)
+        message = self._submission().steering(job, text, later=later, chain=chain, mode=mode)
+        return self._tell(job, message, f"{'Next turn' if later else 'Steered'}: {text}")
+
+    def respond(
+        self,
+        job_id: str,
+        decision: Literal["approve", "deny", "answer"],
+        text: str = "",
+        *,
+        question: str | None = None,
+    ) -> Job:
+        """Settle one of the job's `questions`: the oldest, unless one is named."""
+        job = self.get(job_id)
+        settled = {message.reply.question for message in job.messages if message.reply}
+        asked = next((q for q in job.questions if q.id not in settled and question in (None, q.id)), None)
+        if asked is None:
+            raise Conflict(f"Job {job.id} is not waiting for that reply. See `depute status {job.id}`.")
+        if decision != "deny" and (decision == "answer") != (asked.kind == "question"):
+            raise BadInput(
+                f"That is a {asked.kind}: {'answer' if decision == 'approve' else 'approve'} or deny it."
+            )
+        message = Message(
+            id=new_id(), kind="reply", reply=Reply(question=asked.id, decision=decision, text=text)
+        )
+        return self._tell(job, message, f"{decision.capitalize()}: {text or asked.text}")
+
+    def _tell(self, job: Job, message: Message, summary: str) -> Job:
+        said = Event(type=EventType.MESSAGE, text=summary[:2000], job=job.id, at=datetime.now(UTC))
+        if not self.jobs.tell(job.id, message, [said]):
+            raise Conflict(f"Job {job.id} has ended. To follow up: depute run --from {job.id} TEXT")
+        self.ensure_worker()
+        return self.get(job.id)
+
+
+def ended_job(waited: Waited) -> Job:
+    [job] = waited.jobs
+    if not job.ended:
+        raise WaitTimeout(f"Job {job.id} is still {job.state}. Wait again, or cancel it.")
+    return job

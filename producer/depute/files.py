@@ -1,0 +1,50 @@
+"""Reading the files that people write, and writing the ones that must survive a crash."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import BinaryIO
+
+from depute.errors import BadInput
+
+
+def read_stream(stream: BinaryIO, name: str, limit: int) -> str:
+    data = stream.read(limit + 1)
+    if len(data) > limit:
+        raise BadInput(f"{name} is over {limit // 2**20} MiB. Split it, or leave the bulk in the workspace.")
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{name} is not UTF-8 text (see byte {error.start}). Save it as UTF-8.") from None
+
+
+def read_text(path: Path, limit: int) -> str:
+    try:
+        with path.open("rb") as stream:
+            return read_stream(stream, str(path), limit)
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in a folder as durable as the files' contents."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
+    """Readers see the old file or the new one, never a part. Only its owner can read it."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, beside = tempfile.mkstemp(dir=path.parent, prefix=".")
+    with open(descriptor, "wb") as file:
+        file.write(data)
+        if durable:
+            file.flush()
+            os.fsync(descriptor)
+    os.replace(beside, path)
+    if durable:
+        sync_folder(path.parent)

@@ -1,0 +1,161 @@
+"""A job's record. It is the only truth about the job: messages and processes merely follow it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from depute.events import Event, Question, Reply
+from depute.outcome import Change, Failure, Record, Usage
+from depute.request import JobOptions, Mode
+
+Source = Literal["python", "cli", "mcp", "http", "flow"]
+#: Why an attempt was launched: to do the task, mend a failed check, fit the schema, take a person's
+#: message, or go on after being parked.
+Purpose = Literal["task", "repair", "reformat", "steer", "resume"]
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Check(Record):
+    passed: bool
+    exit_code: int | None = None
+    #: The end of what the command printed.
+    output: str = ""
+
+
+class Attempt(Record):
+    """One launch of one target."""
+
+    number: int
+    target: str
+    purpose: Purpose = "task"
+    mode: Mode = Mode.AGENT
+    started_at: datetime
+    #: When the agent's process was gone.
+    ended_at: datetime | None = None
+    #: Whether all that follows the agent (measuring, the schema, the check) is done too.
+    judged: bool = False
+    #: Running time, without the machine's sleep.
+    seconds: float | None = None
+    first_output_seconds: float | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    failure: Failure | None = None
+    conversation_id: str | None = None
+    #: The model that the CLI says it used.
+    model: str | None = None
+    resume_command: str | None = None
+    usage: Usage = Usage()
+    check: Check | None = None
+    #: Tool calls that the CLI refused.
+    denied: list[str] = []
+    notes: list[str] = []
+    #: The ids of the messages that this attempt was given.
+    messages: list[str] = []
+    #: The last things that the agent did, for whoever takes over.
+    recent: list[str] = []
+
+
+class Message(Record):
+    """What a person has said to an unfinished job."""
+
+    id: str
+    #: A `steer` interrupts; a `later` waits for the turn to succeed.
+    kind: Literal["steer", "later", "reply", "cancel"]
+    text: str = ""
+    chain: list[str] = []
+    mode: Mode | None = None
+    reply: Reply | None = None
+
+
+class Job(JobOptions):
+    model_config = ConfigDict(frozen=True)
+
+    id: str
+    #: Counts up with each submission. Pages of a list go by it.
+    number: int = 0
+    state: State = State.QUEUED
+    title: str = ""
+    #: `None` in lists, like the other `LONG_FIELDS`.
+    task: str | None = None
+    #: The `context` files, as they were at submission.
+    attachments: dict[str, str] = Field({}, exclude=True)
+    mode: Mode = Mode.AGENT
+    source: Source = "python"
+    retry_of: str | None = None
+    retried_as: str | None = None
+    #: The first job of this job's conversation.
+    conversation: str = ""
+    #: Start on the target that last answered in the conversation, since the caller chose none.
+    keeps_target: bool = False
+    #: A CLI's own conversation to load, without a model call, in place of doing a task.
+    imports: str | None = None
+    #: How many jobs deep the submitter was.
+    depth: int = 0
+
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    #: The machine that runs it or, until one does, the one that submitted it.
+    machine: str = ""
+    worker: str | None = None
+    waiting_for: str | None = None
+    stalled: bool = False
+    last_action: str | None = None
+    last_output_at: datetime | None = None
+    parked_since: datetime | None = None
+    parked_until: datetime | None = None
+    #: The attempts before this index do not count as tried: a reset or a new turn has come since.
+    round_start: int = 0
+    #: How many of the running attempt's events are in the timeline.
+    bookmark: int = Field(0, exclude=True)
+    #: The files that the agent's tools named, and whether any of its tools could have changed others.
+    named_paths: list[str] = Field([], exclude=True)
+    ran_commands: bool = Field(False, exclude=True)
+
+    attempts: list[Attempt] = []
+    alerts: list[Event] = []
+    questions: list[Question] = []
+    messages: list[Message] = []
+    notes: list[str] = []
+
+    answer: str | None = None
+    output: Any = None
+    failure: Failure | None = None
+    usage: Usage = Usage()
+    #: `None` is "not measured", which is not "no changes".
+    changes: list[Change] | None = None
+    #: Why the changes are partial or missing.
+    changes_note: str | None = None
+    #: The private checkout of a `worktree` job.
+    checkout: str | None = None
+    review: Literal["applied", "reverted"] | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in (State.QUEUED, State.RUNNING)
+
+    @property
+    def folder(self) -> str:
+        """Where the agent works."""
+        return self.checkout or self.workspace
+
+    @property
+    def cancel_requested(self) -> bool:
+        return any(message.kind == "cancel" for message in self.messages)
+
+    @property
+    def awaited(self) -> list[str]:
+        """The jobs that must end before this one starts."""
+        return [*self.after, self.from_] if self.from_ else self.after
+
+
+LONG_FIELDS = frozenset({"task", "attachments", "answer", "output", "changes", "named_paths", "schema_"})

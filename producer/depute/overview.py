@@ -1,0 +1,58 @@
+"""What is true of the whole queue rather than of one job."""
+
+from datetime import date, datetime
+
+from depute.job import Job
+from depute.outcome import Failure, Record, Usage
+
+
+class Worker(Record):
+    name: str
+    host: str
+    pid: int
+    job: str | None = None
+    machine: str
+    queues: list[str]
+    backends: list[str] = []
+
+
+class Cooldown(Record):
+    """A target that later jobs skip, because its provider failed."""
+
+    target: str
+    machine: str
+    until: datetime
+    failure: Failure
+    #: Failures in a row. Each doubles a wait whose end the provider did not name.
+    strikes: int = 1
+
+
+class Status(Record):
+    #: Live ones only.
+    workers: list[Worker]
+    paused: bool
+    counts: dict[str, int]
+    running: list[Job]
+    #: The front of the queue.
+    queued: list[Job]
+    cooldowns: list[Cooldown]
+
+
+class Conversation(Record):
+    """The conversation that `--continue` would take up for a label and a workspace."""
+
+    label: str
+    workspace: str
+    last_job: Job
+
+
+class UsageRow(Usage):
+    """One target's attempts on one day, by the worker's calendar."""
+
+    day: date
+    target: str
+    attempts: int
+    succeeded: int
+    success_rate: float
+    #: The mean, over the attempts that had any output.
+    first_output_seconds: float | None = None

@@ -1,0 +1,61 @@
+"""Records as the scripts take them and give them back."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from depute.errors import Unreadable, explain
+from depute.events import Event, EventType
+from depute.job import Job, State
+from depute.outcome import Failure
+
+
+def encode(value: object) -> str:
+    return to_json(value).decode()
+
+
+def encode_fields(fields: Mapping[str, object]) -> dict[str, str]:
+    return {name.rstrip("_"): encode(value) for name, value in fields.items()}
+
+
+def encode_events(events: Sequence[Event]) -> list[dict[str, object]]:
+    return [{"json": event.model_dump_json(exclude_none=True), "alert": bool(event.id)} for event in events]
+
+
+def encode_ending(job_id: str, state: State, failure: Failure | None) -> dict[str, object]:
+    now = datetime.now(UTC)
+    finished = Event(
+        type=EventType.FINISHED,
+        text=f"{state}: {failure.message}" if failure and state == State.FAILED else state,
+        ok=state == State.SUCCEEDED,
+        failure=failure,
+        job=job_id,
+        at=now,
+        id=f"{job_id}:finished",
+    )
+    fields = encode_fields({"finished_at": now, "failure": failure})
+    return {"state": state, "fields": fields, "events": encode_events([finished])}
+
+
+def encode_lane(queue: str | None, needs: Sequence[str], holder: str | None = None) -> str:
+    return encode({"queue": queue, "needs": needs, "holder": holder or False})
+
+
+def decode_job(job_id: str, record: bytes) -> Job:
+    try:
+        return Job.model_validate_json(record)
+    except ValidationError as error:
+        raise Unreadable(
+            f"The record of job {job_id} cannot be read ({explain(error)[:300]}). Submit its task again."
+        ) from None
+
+
+def decode_events(entries: Any) -> list[Event]:
+    """From the entries of a stream, each with its place as its cursor."""
+    return [
+        Event.model_validate_json(b'{"cursor":"%s",%s' % (cursor, fields[b"event"][1:]))
+        for cursor, fields in entries
+    ]

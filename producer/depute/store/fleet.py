@@ -1,0 +1,76 @@
+"""What is stored about the queue as a whole: workers, the pause, cool-downs and usage."""
+
+from collections import defaultdict
+from datetime import date
+from typing import Any
+
+from depute.job import Attempt
+from depute.overview import Cooldown, UsageRow, Worker
+from depute.store.keys import Key
+from depute.store.link import Link
+
+
+def encode_usage(attempt: Attempt, day: date) -> dict[str, object]:
+    """What a judged attempt adds to its day. An unknown figure adds nothing, and so stays unknown."""
+    figures = {
+        "attempts": 1,
+        "succeeded": int(attempt.failure is None),
+        "answered": int(attempt.first_output_seconds is not None),
+        "waited": attempt.first_output_seconds,
+        **dict(attempt.usage),
+    }
+    sums = {f"{name} {attempt.target}": amount for name, amount in figures.items() if amount is not None}
+    return {"day": day, "sums": sums}
+
+
+class Fleet:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def workers(self, *, gone_too: bool = False) -> list[Worker]:
+        workers = [
+            Worker.model_validate_json(description).model_copy(update={"job": job and job.decode()})
+            for description, job, alive in self._link.run("workers")
+            if alive or gone_too
+        ]
+        return sorted(workers, key=lambda worker: worker.name)
+
+    def paused(self) -> bool:
+        return bool(self._link.send(lambda redis: redis.exists(Key.PAUSED)))
+
+    def set_paused(self, paused: bool) -> None:
+        self._link.run("pause", paused=paused)
+
+    def cooldowns(self) -> list[Cooldown]:
+        """Those that have run out too: they remember how often their target has failed."""
+        stored = self._link.send(lambda redis: redis.hvals(Key.COOLDOWNS))
+        return sorted(map(Cooldown.model_validate_json, stored), key=lambda cooldown: cooldown.until)
+
+    def cool(self, cooldown: Cooldown) -> None:
+        name = f"{cooldown.machine} {cooldown.target}"
+        self._link.send(lambda redis: redis.hset(Key.COOLDOWNS, name, cooldown.model_dump_json()))
+
+    def warm(self, machine: str, target: str) -> None:
+        self._link.send(lambda redis: redis.hdel(Key.COOLDOWNS, f"{machine} {target}"))
+
+    def clear_cooldowns(self) -> None:
+        self._link.run("clear_cooldowns")
+
+    def usage(self, day: date) -> list[UsageRow]:
+        stored: Any = self._link.send(lambda redis: redis.hgetall(f"{Key.USAGE}{day}"))
+        by_target: dict[str, dict[str, Any]] = defaultdict(dict)
+        for entry, amount in stored.items():
+            name, target = entry.decode().split(" ", 1)
+            by_target[target][name] = round(float(amount), 9)
+        return [
+            UsageRow(
+                day=day,
+                target=target,
+                success_rate=sums["succeeded"] / sums["attempts"],
+                first_output_seconds=sums.pop("waited") / answered
+                if (answered := sums.pop("answered"))
+                else None,
+                **sums,
+            )
+            for target, sums in sorted(by_target.items())
+        ]

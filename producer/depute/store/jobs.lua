@@ -1,0 +1,203 @@
+-- What producers do. Each operation may be sent twice, when a reply is lost, and acts once.
+
+local PRIORITY_STEP = 1e10
+
+-- The job that a draft repeats, if any.
+local function twin(draft, in_batch)
+  if not draft.key then return end
+  local known = in_batch[draft.key]
+  if known then return known.id, known.digest end
+  local id = call('HGET', K.KEYS, draft.key)
+  if id and (not draft.while_unfinished or unfinished(id)) then return id, field(id, '_digest') end
+end
+
+local function create(draft)
+  local id, number = draft.id, call('INCR', K.COUNTER)
+  local rank = number - draft.priority * PRIORITY_STEP
+  set_fields(id, draft.fields)
+  call('HSET', K.JOB .. id, 'number', number, '_rank', rank, '_lane', draft.lane, '_label', draft.label)
+  call('ZADD', K.IDS, 0, id)
+  call('ZADD', K.JOBS, number, id)
+  call('ZADD', K.STATE .. 'queued', number, id)
+  call('ZADD', K.ORDER, rank, id)
+  call('ZADD', K.THREAD .. draft.conversation, number, id)
+  call('HSET', K.LABELS, draft.label, id)
+  if draft.unseen then call('ZADD', K.UNSEEN, number, id) end
+  if draft.key then
+    call('HSET', K.KEYS, draft.key, id)
+    call('HSET', K.JOB .. id, '_key', draft.key, '_digest', draft.digest)
+  end
+  if #draft.awaits == 0 then return join_lane(id) end
+  for _, other in ipairs(draft.awaits) do
+    if unfinished(other) then
+      call('SADD', K.AWAITS .. id, other)
+      call('SADD', K.DEPENDENTS .. other, id)
+    end
+  end
+  for _, other in ipairs(draft.awaits) do
+    if not unfinished(other) then wake_if_ready(id, other) end
+  end
+end
+
+-- A script is not rolled back, so every draft is looked at before any is written.
+function op.submit(args)
+  local ids, in_batch = {}, {}
+  for index, draft in ipairs(args.drafts) do
+    local id, digest = twin(draft, in_batch)
+    if id and digest ~= draft.digest then return {'key taken', index - 1, id} end
+    local created = field(draft.id, 'created_at')
+    if created and created ~= draft.fields.created_at then return {'id taken', index - 1, draft.id} end
+    ids[index] = id or draft.id
+    if draft.key then in_batch[draft.key] = {id = ids[index], digest = draft.digest} end
+  end
+  call('SET', K.FORMAT, FORMAT_VERSION)
+  local numbers = {}
+  for index, draft in ipairs(args.drafts) do
+    if ids[index] == draft.id and call('EXISTS', K.JOB .. draft.id) == 0 then create(draft) end
+    numbers[index] = field(ids[index], 'number')
+  end
+  ring()
+  return {'ok', ids, numbers}
+end
+
+-- Hand a message to an unfinished job. A cancel ends a queued job here and now.
+function op.tell(args)
+  local id, state = args.id, decoded(args.id, 'state')
+  local messages = field(id, 'messages') or '[]'
+  if string.find(messages, args.message_id, 1, true) then return 1 end
+  if not unfinished(id) then return 0 end
+  local comma = messages == '[]' and '' or ','
+  call('HSET', K.JOB .. id, 'messages', string.sub(messages, 1, -2) .. comma .. args.message .. ']')
+  call('HINCRBY', K.JOB .. id, '_told', 1)
+  add_events(id, args.events)
+  if state == 'running' then
+    call('PUBLISH', K.LINE .. tostring(decoded(id, 'worker')), '')
+  elseif args.ending then
+    finish(id, args.ending)
+  else
+    if not field(id, 'started_at') then set_fields(id, args.before_start) end
+    unpark(id)
+    ring()
+  end
+  return 1
+end
+
+-- The slot keeps the job, so that a worker which does return stops what is left of it.
+function op.give_up(args)
+  if decoded(args.id, 'state') ~= 'running' or alive(decoded(args.id, 'worker')) then return 0 end
+  finish(args.id, args.ending)
+  return 1
+end
+
+function op.move(args)
+  local id = args.id
+  if decoded(id, 'state') ~= 'queued' then return 0 end
+  local rank = call('INCR', K.COUNTER)
+  if args.priority then
+    rank = rank - args.priority * PRIORITY_STEP
+    call('HSET', K.JOB .. id, 'priority', args.priority)
+  else
+    local edge = args.to == 'front' and 0 or -1
+    rank = call('ZRANGE', K.ORDER, edge, edge, 'WITHSCORES')[2] + (args.to == 'front' and -1 or 1)
+  end
+  call('HSET', K.JOB .. id, '_rank', rank)
+  call('ZADD', K.ORDER, rank, id)
+  if call('ZSCORE', K.LANE .. field(id, '_lane'), id) then join_lane(id) end
+  ring()
+  return 1
+end
+
+function op.pause(args)
+  if args.paused then call('SET', K.PAUSED, 1) else call('DEL', K.PAUSED); ring() end
+end
+
+function op.clear_cooldowns()
+  call('DEL', K.COOLDOWNS)
+  for _, id in ipairs(call('ZRANGE', K.ORDER, 0, -1)) do unpark(id) end
+  ring()
+end
+
+-- Set fields of a job that still exists. Returns whether any of them changed.
+function op.annotate(args)
+  local changed = 0
+  for name, value in pairs(args.fields) do
+    if field(args.id, 'id') and field(args.id, name) ~= value then
+      call('HSET', K.JOB .. args.id, name, value)
+      changed = 1
+    end
+  end
+  return changed
+end
+
+function op.remove(args)
+  for _, id in ipairs(args.ids) do
+    if not unfinished(id) then
+      for index, entry in pairs({[K.KEYS] = field(id, '_key'), [K.LABELS] = field(id, '_label')}) do
+        if entry and call('HGET', index, entry) == id then call('HDEL', index, entry) end
+      end
+      local state, thread = tostring(decoded(id, 'state')), tostring(decoded(id, 'conversation'))
+      for _, index in ipairs({K.IDS, K.JOBS, K.UNSEEN, K.STATE .. state, K.THREAD .. thread}) do
+        call('ZREM', index, id)
+      end
+      call('HDEL', K.DEAD, id)
+      call('UNLINK', K.JOB .. id, K.EVENTS .. id, K.PATCH .. id)
+    end
+  end
+end
+
+-- Reads ------------------------------------------------------------------------------------------------
+
+-- Each job as one JSON object, without the scripts' own fields and those in `args.without`.
+function op.read(args)
+  local records = {}
+  for index, id in ipairs(args.ids) do
+    local parts = {}
+    for _, name in ipairs(call('HKEYS', K.JOB .. id)) do
+      if string.sub(name, 1, 1) ~= '_' and not args.without[name] then
+        parts[#parts + 1] = '"' .. name .. '":' .. field(id, name)
+      end
+    end
+    records[index] = #parts > 0 and '{' .. table.concat(parts, ',') .. '}'
+  end
+  return records
+end
+
+local function matches(id, args)
+  for name, value in pairs(args.equal) do
+    if field(id, name) ~= value then return false end
+  end
+  if not args.search then return true end
+  local found = call('HMGET', K.JOB .. id, 'title', 'workspace', 'label')
+  local text = id .. (found[1] or '') .. (found[2] or '') .. (found[3] or '')
+  return string.find(string.lower(text), string.lower(args.search), 1, true)
+end
+
+-- One short stretch of a search, newest first, so that workers are served in between.
+-- Returns the matches and the number below which to go on.
+function op.find(args)
+  local page = call('ZREVRANGEBYSCORE', args.index, '(' .. args.before, '-inf', 'LIMIT', 0, args.stretch)
+  local found = {}
+  for _, id in ipairs(page) do
+    if matches(id, args) then found[#found + 1] = id end
+    if #found == args.limit then break end
+  end
+  return {found, #page == args.stretch and call('ZSCORE', args.index, page[#page])}
+end
+
+-- What stands in each queued job's way.
+function op.obstacles(args)
+  local all = {}
+  for index, id in ipairs(args.ids) do
+    local blocked = call('HGET', K.BLOCKED, field(id, '_lane') or '')
+    all[index] = {call('SMEMBERS', K.AWAITS .. id), blocked, call('ZRANK', K.ORDER, id) or 0}
+  end
+  return {call('EXISTS', K.PAUSED), all}
+end
+
+function op.workers()
+  local flat, all = call('HGETALL', K.WORKERS), {}
+  for i = 1, #flat, 2 do
+    all[#all + 1] = {flat[i + 1], call('HGET', K.SLOTS, flat[i]), alive(flat[i]) and 1 or 0}
+  end
+  return all
+end

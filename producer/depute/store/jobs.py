@@ -1,0 +1,227 @@
+"""Job records, as producers write and read them."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic_core import from_json
+
+from depute.errors import BadInput, Conflict, NotFound, Unreadable
+from depute.events import Event
+from depute.job import LONG_FIELDS, Job, Message, State
+from depute.needs import job_needs
+from depute.outcome import Failure
+from depute.store.encoding import decode_job, encode, encode_ending, encode_events, encode_fields, encode_lane
+from depute.store.keys import Key
+from depute.store.link import Link
+
+SEARCH_STRETCH = 2000
+DEFAULT_LABEL = "default"
+
+
+@dataclass(frozen=True)
+class Obstacles:
+    """What stands between a queued job and its start."""
+
+    paused: bool
+    awaits: list[str]
+    #: The job in its way, and the need that they share.
+    blocked: tuple[str, str] | None
+    ahead: int
+
+
+def _texts(values: Any) -> list[str]:
+    return [value.decode() for value in values]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _label_entry(workspace: str, label: str | None) -> str:
+    return encode([workspace, label or DEFAULT_LABEL])
+
+
+def _draft(job: Job, fingerprint: str | None) -> dict[str, object]:
+    draft = {
+        "id": job.id,
+        "fields": encode_fields({name: getattr(job, name) for name in job.model_fields_set}),
+        "priority": job.priority,
+        "lane": encode_lane(job.queue, job_needs(job, job.mode)),
+        "label": _label_entry(job.workspace, job.label),
+        "conversation": job.conversation,
+        "awaits": job.awaited,
+        "unseen": job.source == "mcp",
+    }
+    if job.key or fingerprint:
+        key = encode([job.workspace, job.key]) if job.key else fingerprint
+        draft |= {"key": key, "digest": _digest(job.task or ""), "while_unfinished": not job.key}
+    return draft
+
+
+class Jobs:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def submit(self, jobs: Sequence[Job], fingerprint: str | None = None) -> list[Job]:
+        """Store all or none. A job whose key, or else `fingerprint`, is taken yields the earlier one."""
+        outcome, *details = self._link.run("submit", drafts=[_draft(job, fingerprint) for job in jobs])
+        if outcome == b"key taken":
+            raise BadInput(
+                f"The key {jobs[details[0]].key!r} belongs to job {details[1].decode()}, which has a"
+                " different task. Choose another key."
+            )
+        if outcome == b"id taken":
+            raise Conflict("A new job's random id was in use already. Submit again.")
+        ids = _texts(details[0])
+        earlier = self.read([id for id, job in zip(ids, jobs, strict=True) if id != job.id])
+        by_id = {job.id: job for job in earlier}
+        return [
+            by_id.get(id) or job.model_copy(update={"number": int(number)})
+            for job, id, number in zip(jobs, ids, details[1], strict=True)
+        ]
+
+    def keyed(self, workspace: str, key: str) -> str | None:
+        return self._entry(Key.KEYS, encode([workspace, key]))
+
+    def last_labelled(self, workspace: str, label: str | None) -> str | None:
+        return self._entry(Key.LABELS, _label_entry(workspace, label))
+
+    def _entry(self, index: Key, name: str) -> str | None:
+        found: Any = self._link.send(lambda redis: redis.hget(index, name))
+        return found.decode() if found else None
+
+    def labels(self) -> dict[str, tuple[str, str]]:
+        """The last job of each workspace and label."""
+        entries = self._link.send(lambda redis: redis.hgetall(Key.LABELS))
+        return dict(zip(_texts(entries.values()), (tuple(from_json(e)) for e in entries), strict=True))
+
+    def forget_label(self, workspace: str, label: str | None) -> bool:
+        return bool(self._link.send(lambda redis: redis.hdel(Key.LABELS, _label_entry(workspace, label))))
+
+    def resolve(self, prefix: str) -> str:
+        """The one id that starts with `prefix`."""
+        start = b"[" + prefix.strip().lower().encode(errors="replace")
+        ids = _texts(self._link.send(lambda redis: redis.zrangebylex(Key.IDS, start, start + b"\xff", 0, 5)))
+        if not ids or start == b"[":
+            raise NotFound(f"There is no job {prefix[:40]!r}. See `depute list`.")
+        if len(ids) > 1:
+            raise BadInput(f"Several jobs start with {prefix!r} ({', '.join(ids)}). Give more of the id.")
+        return ids[0]
+
+    def _records(self, ids: Sequence[str], brief: bool) -> Iterator[tuple[str, bytes]]:
+        without = {name.rstrip("_"): True for name in LONG_FIELDS if brief}
+        for start in range(0, len(ids), SEARCH_STRETCH):
+            some = ids[start : start + SEARCH_STRETCH]
+            records = self._link.run("read", ids=some, without=without)
+            yield from ((id, record) for id, record in zip(some, records, strict=True) if record)
+
+    def get(self, job_id: str) -> Job:
+        for _, record in self._records([job_id], brief=False):
+            return decode_job(job_id, record)
+        raise NotFound(f"Job {job_id} has been removed. See `depute list`.")
+
+    def read(self, ids: Sequence[str], *, brief: bool = False) -> list[Job]:
+        """Those of the jobs that exist and can be read."""
+        jobs = []
+        for job_id, record in self._records(ids, brief):
+            with suppress(Unreadable):
+                jobs.append(decode_job(job_id, record))
+        return jobs
+
+    def find(
+        self,
+        *,
+        state: State | None,
+        equal: Mapping[str, str],
+        search: str | None,
+        before: int | None,
+        limit: int,
+    ) -> list[str]:
+        """Ids, newest first."""
+        ids: list[str] = []
+        edge = str(before or "+inf")
+        while edge and len(ids) < limit:
+            found, more = self._link.run(
+                "find",
+                index=Key.STATE + state if state else Key.JOBS,
+                before=edge,
+                stretch=SEARCH_STRETCH if equal or search else min(limit, SEARCH_STRETCH),
+                limit=limit - len(ids),
+                equal=encode_fields(equal),
+                search=encode(search)[1:-1] if search else None,
+            )
+            ids += _texts(found)
+            edge = more and more.decode()
+        return ids
+
+    def _range(self, key: str, start: int = 0, count: int = 0) -> list[str]:
+        return _texts(
+            self._link.send(lambda redis: redis.zrange(key, start, start + count - 1 if count else -1))
+        )
+
+    def oldest(self, start: int, count: int) -> list[str]:
+        return self._range(Key.JOBS, start, count)
+
+    def in_line(self, count: int = 0) -> list[str]:
+        """Queued jobs, in the order in which they will be looked at."""
+        return self._range(Key.ORDER, count=count)
+
+    def running(self) -> list[str]:
+        return self._range(Key.STATE + State.RUNNING)
+
+    def thread(self, conversation: str) -> list[str]:
+        return self._range(Key.THREAD + conversation)
+
+    def unseen(self) -> list[str]:
+        return self._range(Key.UNSEEN)
+
+    def mark_seen(self, ids: Sequence[str]) -> None:
+        if ids:
+            self._link.send(lambda redis: redis.zrem(Key.UNSEEN, *ids))
+
+    def counts(self) -> dict[str, int]:
+        return {state: self._link.send(lambda redis: redis.zcard(Key.STATE + state)) for state in State}  # noqa: B023
+
+    def obstacles(self, ids: Sequence[str]) -> list[Obstacles]:
+        paused, each = self._link.run("obstacles", ids=ids)
+        return [
+            Obstacles(bool(paused), sorted(_texts(awaits)), blocked and tuple(from_json(blocked)), ahead)
+            for awaits, blocked, ahead in each
+        ]
+
+    def patch(self, job_id: str) -> bytes | None:
+        patch: Any = self._link.send(lambda redis: redis.get(Key.PATCH + job_id))
+        return bytes(patch) if patch is not None else None
+
+    def tell(
+        self, job_id: str, message: Message, events: Sequence[Event], cancel: Failure | None = None
+    ) -> bool:
+        """False if the job has ended."""
+        changes = {"chain": message.chain, "mode": message.mode} if message.kind == "steer" else {}
+        told = self._link.run(
+            "tell",
+            id=job_id,
+            message_id=message.id,
+            message=encode(message),
+            events=encode_events(events),
+            before_start=encode_fields({name: value for name, value in changes.items() if value}),
+            ending=cancel and encode_ending(job_id, State.CANCELLED, cancel),
+        )
+        return bool(told)
+
+    def give_up(self, job_id: str, failure: Failure) -> bool:
+        return bool(self._link.run("give_up", id=job_id, ending=encode_ending(job_id, State.FAILED, failure)))
+
+    def move(self, job_id: str, to: Literal["front", "back"], priority: int | None) -> bool:
+        return bool(self._link.run("move", id=job_id, to=to, priority=priority))
+
+    def annotate(self, job_id: str, **fields: object) -> bool:
+        """Set fields that no worker writes. Returns whether any changed."""
+        return bool(self._link.run("annotate", id=job_id, fields=encode_fields(fields)))
+
+    def remove(self, ids: Sequence[str]) -> None:
+        """Those of them that have ended."""
+        self._link.run("remove", ids=ids)

@@ -1,0 +1,52 @@
+"""Every Redis key. The Lua scripts see this same table as `K`.
+
+A name that ends in a colon is completed by an id or a name, as its comment says.
+"""
+
+from enum import StrEnum
+
+#: The version of everything stored. A release that cannot read a version refuses it.
+FORMAT_VERSION = 1
+
+
+class Key(StrEnum):
+    FORMAT = "depute:format"  # string: FORMAT_VERSION
+    COUNTER = "depute:counter"  # string: the last job's number
+
+    # Records. A job's hash has one JSON value for each field; fields that start with _ are the scripts' own.
+    JOB = "depute:job:"  # + job id; hash
+    EVENTS = "depute:events:"  # + job id; stream
+    PATCH = "depute:patch:"  # + job id; string
+    ALERTS = "depute:alerts"  # stream: every job's alerts, which waiters and notifiers read
+    DEAD = "depute:dead"  # hash: job id -> why its record could not be read
+
+    # Indexes.
+    IDS = "depute:ids"  # sorted set, by spelling: for prefixes
+    JOBS = "depute:jobs"  # sorted set, by number
+    STATE = "depute:state:"  # + state; sorted set, by number
+    KEYS = "depute:keys"  # hash: workspace and key -> job id
+    LABELS = "depute:labels"  # hash: workspace and label -> the last job's id
+    THREAD = "depute:thread:"  # + a conversation's first job id; sorted set, by number
+    UNSEEN = "depute:unseen"  # sorted set, by number: jobs whose result no MCP caller has read
+
+    # The queue. Jobs with the same queue and needs wait in one lane, so one look serves for them all.
+    ORDER = "depute:order"  # sorted set: every queued job, by rank
+    LANE = "depute:lane:"  # + lane; sorted set, by rank
+    LANES = "depute:lanes"  # sorted set: lanes, by the rank of their first job
+    SHELF = "depute:shelf:"  # + job id; set: lanes that need no look until that job lets go
+    BLOCKED = "depute:blocked"  # hash: lane -> the job in its way, and what they both need
+    HOLDS = "depute:holds"  # hash: need -> job id
+    PARKED = "depute:parked:"  # + queue; sorted set, by the time to wake
+    AWAITS = "depute:awaits:"  # + job id; set: the unfinished jobs that it waits for
+    DEPENDENTS = "depute:dependents:"  # + job id; set: the jobs that wait for it
+    PAUSED = "depute:paused"  # string
+
+    # Workers.
+    WORKERS = "depute:workers"  # hash: name -> its description
+    EPOCHS = "depute:epochs"  # hash: name -> the one process that may write under that name
+    SLOTS = "depute:slots"  # hash: name -> the job that it has claimed
+    DEADLINES = "depute:deadlines"  # hash: name -> when it counts as silent
+    DOORBELL = "depute:doorbell"  # channel: there may be work
+    LINE = "depute:line:"  # + worker's name; channel: its job has a message. Listening shows it alive
+    COOLDOWNS = "depute:cooldowns"  # hash: machine and target -> its cool-down
+    USAGE = "depute:usage:"  # + day; hash: figure and target -> sum

@@ -1,0 +1,129 @@
+"""The connection to Redis, and the one place where its errors become ours."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib.resources import files
+from typing import Any, TypeVar
+from urllib.parse import quote, urlsplit
+
+import redis
+from pydantic_core import to_json
+from redis.backoff import NoBackoff
+from redis.exceptions import NoScriptError
+from redis.retry import Retry
+
+from depute.errors import BadInput, DeputeError, Unreachable
+from depute.home import Home
+from depute.store.keys import FORMAT_VERSION, Key
+
+T = TypeVar("T")
+
+CONNECT_SECONDS = 2
+#: Longer than any blocking read, and than the largest batch takes.
+REPLY_SECONDS = 30
+RETRY_PAUSE_SECONDS = 0.02
+# redis-py's own defaults are a 5 s limit on every reply and silent retries.
+CONNECTION_OPTIONS: dict[str, Any] = {
+    "socket_connect_timeout": CONNECT_SECONDS,
+    "socket_timeout": REPLY_SECONDS,
+    "protocol": 2,
+    "driver_info": None,
+    "max_connections": 10_000,
+}
+
+_OUTAGE_SECONDS: ContextVar[float] = ContextVar("outage_seconds", default=0)
+
+_SCRIPT = "\n".join(
+    [
+        "local K = {" + ", ".join(f"{key.name} = '{key}'" for key in Key) + "}",
+        f"local FORMAT_VERSION, op = '{FORMAT_VERSION}', {{}}",
+        *(files(__package__).joinpath(f"{name}.lua").read_text() for name in ("queue", "jobs", "slot")),
+        "local stored = call('GET', K.FORMAT)",
+        "if stored and stored ~= FORMAT_VERSION then return redis.error_reply('FORMAT ' .. stored) end",
+        "return op[ARGV[1]](cjson.decode(ARGV[2]))",
+    ]
+)
+_SCRIPT_SHA = hashlib.sha1(_SCRIPT.encode()).hexdigest()
+
+
+def redis_url(home: Home, outside: str | None) -> str:
+    return outside or f"unix://{quote(bytes(home.redis_socket))}"
+
+
+def without_password(url: str) -> str:
+    """Only the scheme and the place: a password may also hide in the query, or hold a stray slash."""
+    scheme, _, rest = url.partition("://")
+    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}" if rest else "the URL"
+
+
+class Link:
+    def __init__(self, url: str, patience: Callable[[float, Exception], bool]) -> None:
+        """`patience` is asked whether to try again, with the seconds since the first failure."""
+        self.url = url
+        self._patience = patience
+        self._answered = False
+        try:
+            urlsplit(url).port  # noqa: B018  (Raises for a malformed port.)
+            self._redis = redis.Redis.from_url(url, retry=Retry(NoBackoff(), 0), **CONNECTION_OPTIONS)
+        except (ValueError, TypeError):
+            raise BadInput(
+                "DEPUTE_REDIS_URL is not a Redis URL. Write redis://:PASSWORD@HOST:PORT/0 (rediss:// for"
+                " TLS), with any special characters in the password percent-encoded."
+            ) from None
+
+    @contextmanager
+    def riding_out(self, seconds: float) -> Iterator[None]:
+        """Within this block, keep trying for at least that long."""
+        token = _OUTAGE_SECONDS.set(seconds)
+        try:
+            yield
+        finally:
+            _OUTAGE_SECONDS.reset(token)
+
+    def _greet(self) -> None:
+        """A server that accepts and stays mute must not cost a whole `REPLY_SECONDS`."""
+        options = CONNECTION_OPTIONS | {"socket_timeout": CONNECT_SECONDS}
+        with redis.Redis.from_url(self.url, retry=Retry(NoBackoff(), 0), **options) as brief:
+            brief.ping()
+
+    def send(self, commands: Callable[[redis.Redis], T]) -> T:
+        """Run commands that are safe to repeat."""
+        failed_at = None
+        while True:
+            try:
+                if not self._answered and not self.url.startswith("unix:"):
+                    self._greet()
+                    self._answered = True
+                return commands(self._redis)
+            except redis.RedisError as error:
+                if str(error).startswith("FORMAT "):
+                    raise DeputeError(
+                        f"This Redis holds depute data of format {str(error).split()[1]}, and this release"
+                        f" reads format {FORMAT_VERSION}. Upgrade depute."
+                    ) from None
+                failed_at = failed_at or time.monotonic()
+                waited = time.monotonic() - failed_at
+                if not self._patience(waited, error) and waited >= _OUTAGE_SECONDS.get():
+                    raise Unreachable(
+                        f"Redis at {without_password(self.url)} cannot be used: {str(error).rstrip('.')}."
+                        " Check that it runs, has disk space, and that DEPUTE_REDIS_URL, if set, is right."
+                    ) from None
+                time.sleep(min(RETRY_PAUSE_SECONDS + waited / 10, 1))
+
+    def run(self, operation: str, /, **arguments: object) -> Any:
+        """Run one operation of the Lua scripts. Arguments that are `None` arrive as nil."""
+        payload = to_json({name: value for name, value in arguments.items() if value is not None})
+
+        def evaluate(server: redis.Redis) -> Any:
+            try:
+                return server.evalsha(_SCRIPT_SHA, 0, operation, payload)
+            except NoScriptError:
+                return server.eval(_SCRIPT, 0, operation, payload)
+
+        return self.send(evaluate)
+
+    def close(self) -> None:
+        self._redis.close()

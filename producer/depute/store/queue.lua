@@ -1,0 +1,150 @@
+-- What the operations share: jobs' places in the queue, their holds, and their end.
+-- `K` is the table of keys.py, `op` the table of operations, and each operation runs atomically.
+
+local call = redis.call
+local TIMELINE_LENGTH, ALERTS_LENGTH = 50000, 20000
+
+local function field(id, name) return call('HGET', K.JOB .. id, name) end
+
+local function decoded(id, name)
+  local ok, value = pcall(cjson.decode, field(id, name) or 'null')
+  if ok and value ~= cjson.null then return value end
+end
+
+local function set_fields(id, fields)
+  local flat = {}
+  for name, value in pairs(fields) do flat[#flat + 1] = name; flat[#flat + 1] = value end
+  if #flat > 0 then call('HSET', K.JOB .. id, unpack(flat)) end
+end
+
+local function unfinished(id)
+  local state = decoded(id, 'state')
+  return state == 'queued' or state == 'running'
+end
+
+local function set_state(id, state)
+  local number = field(id, 'number') or 0
+  call('ZREM', K.STATE .. tostring(decoded(id, 'state')), id)
+  call('ZADD', K.STATE .. state, number, id)
+  call('HSET', K.JOB .. id, 'state', cjson.encode(state))
+end
+
+local function add_events(id, events)
+  for _, event in ipairs(events) do
+    call('XADD', K.EVENTS .. id, 'MAXLEN', '~', TIMELINE_LENGTH, '*', 'event', event.json)
+    if event.alert then
+      call('XADD', K.ALERTS, 'MAXLEN', '~', ALERTS_LENGTH, '*',
+        'event', event.json, 'machine', decoded(id, 'machine') or '')
+    end
+  end
+end
+
+local function ring() call('PUBLISH', K.DOORBELL, '') end
+
+-- Lanes ------------------------------------------------------------------------------------------------
+
+local function rank_lane(lane)
+  local first = call('ZRANGE', K.LANE .. lane, 0, 0, 'WITHSCORES')
+  if first[1] then
+    call('ZADD', K.LANES, first[2], lane)
+  else
+    call('ZREM', K.LANES, lane)
+    call('HDEL', K.BLOCKED, lane)
+  end
+end
+
+local function join_lane(id)
+  local lane = field(id, '_lane')
+  call('ZADD', K.LANE .. lane, field(id, '_rank'), id)
+  rank_lane(lane)
+end
+
+local function leave_queue(id, lane)
+  call('ZREM', K.ORDER, id)
+  call('ZREM', K.PARKED .. tostring(decoded(id, 'queue')), id)
+  call('DEL', K.AWAITS .. id)
+  lane = lane or field(id, '_lane')
+  if lane and call('ZREM', K.LANE .. lane, id) == 1 then rank_lane(lane) end
+end
+
+local function unpark(id)
+  if call('ZREM', K.PARKED .. tostring(decoded(id, 'queue')), id) == 1 then
+    call('HDEL', K.JOB .. id, 'parked_until', 'waiting_for')
+    if field(id, '_lane') then join_lane(id) end
+  end
+end
+
+-- Holds ------------------------------------------------------------------------------------------------
+-- A need is a path that ends in a slash. Two clash when one lies within the other.
+
+local function within(need, other) return string.sub(need, 1, #other) == other end
+
+local function holds()
+  local flat, list = call('HGETALL', K.HOLDS), {}
+  for i = 1, #flat, 2 do list[#list + 1] = {need = flat[i], job = flat[i + 1]} end
+  return list
+end
+
+-- The first of `needs` that another job has taken: its index, and that job's claim.
+local function clash(id, needs, taken)
+  for index, need in ipairs(needs) do
+    for _, claim in ipairs(taken) do
+      if claim.job ~= id and (within(need, claim.need) or within(claim.need, need)) then
+        return index, claim
+      end
+    end
+  end
+end
+
+-- Make `needs` all that the job holds.
+local function set_holds(id, needs)
+  local wanted, dropped = {}, false
+  for _, need in ipairs(needs) do wanted[need] = true end
+  for _, hold in ipairs(holds()) do
+    if hold.job == id and wanted[hold.need] then
+      wanted[hold.need] = nil
+    elseif hold.job == id then
+      call('HDEL', K.HOLDS, hold.need)
+      dropped = true
+    end
+  end
+  for need in pairs(wanted) do call('HSET', K.HOLDS, need, id) end
+  if dropped then
+    for _, lane in ipairs(call('SMEMBERS', K.SHELF .. id)) do
+      call('HDEL', K.BLOCKED, lane)
+      rank_lane(lane)
+    end
+    call('DEL', K.SHELF .. id)
+    ring()
+  end
+end
+
+-- The end ----------------------------------------------------------------------------------------------
+
+-- One failed dependency is enough to let a worker fail the job; it need not wait for the rest.
+local function wake_if_ready(id, ended)
+  local doomed = decoded(ended, 'state') ~= 'succeeded' and string.find(field(id, 'after') or '', ended, 1, true)
+  if doomed then call('DEL', K.AWAITS .. id) end
+  if call('EXISTS', K.AWAITS .. id) == 0 then join_lane(id) end
+end
+
+local function finish(id, ending)
+  leave_queue(id)
+  set_holds(id, {})
+  set_state(id, ending.state)
+  call('HDEL', K.JOB .. id, 'waiting_for', 'stalled', 'parked_until', 'questions')
+  set_fields(id, ending.fields)
+  add_events(id, ending.events)
+  for _, dependent in ipairs(call('SMEMBERS', K.DEPENDENTS .. id)) do
+    if call('SREM', K.AWAITS .. dependent, id) == 1 then wake_if_ready(dependent, id) end
+  end
+  call('DEL', K.DEPENDENTS .. id)
+  ring()
+end
+
+local function now_seconds() return tonumber(call('TIME')[1]) end
+
+local function alive(worker)
+  local deadline = call('HGET', K.DEADLINES, worker)
+  return call('PUBSUB', 'NUMSUB', K.LINE .. worker)[2] > 0 and (not deadline or tonumber(deadline) > now_seconds())
+end

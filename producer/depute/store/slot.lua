@@ -1,0 +1,144 @@
+-- What a worker does. A job stays in the worker's slot until it ends or goes back to the queue.
+
+local LANES_A_PAGE, USAGE_SECONDS = 50, 400 * 86400
+
+local function replaced(args) return call('HGET', K.EPOCHS, args.worker) ~= args.epoch end
+
+function op.join(args)
+  call('SET', K.FORMAT, FORMAT_VERSION)
+  call('HSET', K.EPOCHS, args.worker, args.epoch)
+  call('HSET', K.WORKERS, args.worker, args.description)
+  call('HDEL', K.DEADLINES, args.worker)
+end
+
+function op.beat(args)
+  if not replaced(args) then call('HSET', K.DEADLINES, args.worker, now_seconds() + args.seconds) end
+end
+
+local function take(id, worker)
+  call('HSET', K.SLOTS, worker, id)
+  call('HSET', K.JOB .. id, 'worker', cjson.encode(worker))
+  return id
+end
+
+-- The job of this worker's last life, or of a dead worker of its home.
+local function inherited(args)
+  local id = call('HGET', K.SLOTS, args.worker)
+  if id then return id end
+  for _, orphan in ipairs(args.orphans) do
+    id = call('HGET', K.SLOTS, orphan)
+    if id then
+      call('HDEL', K.SLOTS, orphan)
+      return take(id, args.worker)
+    end
+  end
+end
+
+local function note_blocked(lane, claim)
+  local reason = cjson.encode({claim.job, claim.need})
+  if call('HGET', K.BLOCKED, lane) ~= reason then call('HSET', K.BLOCKED, lane, reason) end
+end
+
+-- The first job that is free to start. A blocked one reserves what it waits for, so later jobs cannot
+-- starve it. One that holds something already ignores reservations, or two could wait for each other.
+local function first_free(serves)
+  local held, taken, offset = holds(), holds(), 0
+  repeat
+    local page = call('ZRANGE', K.LANES, offset, offset + LANES_A_PAGE - 1)
+    for _, lane in ipairs(page) do
+      offset = offset + 1
+      local spec, id = cjson.decode(lane), call('ZRANGE', K.LANE .. lane, 0, 0)[1]
+      if not id then
+        call('ZREM', K.LANES, lane)
+        offset = offset - 1
+      elseif serves[spec.queue] then
+        local index, claim = clash(id, spec.needs, spec.holder and held or taken)
+        if not index then return id, lane, spec.needs end
+        note_blocked(lane, claim)
+        if index == 1 and not claim.reserved and within(spec.needs[1], claim.need) then
+          call('SADD', K.SHELF .. claim.job, lane)
+          call('ZREM', K.LANES, lane)
+          offset = offset - 1
+        else
+          for i = 1, index do taken[#taken + 1] = {need = spec.needs[i], job = id, reserved = true} end
+        end
+      end
+    end
+  until #page < LANES_A_PAGE
+end
+
+function op.claim(args)
+  if replaced(args) then return {'replaced'} end
+  local id = inherited(args)
+  if id then return {'inherited', id, field(id, '_revision') or 0} end
+
+  local serves, wake = {}, false
+  for _, queue in ipairs(args.queues) do
+    serves[queue] = true
+    for _, due in ipairs(call('ZRANGEBYSCORE', K.PARKED .. queue, '-inf', args.now)) do
+      unpark(due)
+      call('ZREM', K.PARKED .. queue, due)
+    end
+    local next_due = call('ZRANGE', K.PARKED .. queue, 0, 0, 'WITHSCORES')[2]
+    if next_due and (not wake or tonumber(next_due) < tonumber(wake)) then wake = next_due end
+  end
+  if call('EXISTS', K.PAUSED) == 1 then return {'idle', wake} end
+
+  local lane, needs
+  id, lane, needs = first_free(serves)
+  if not id then return {'idle', wake} end
+  leave_queue(id, lane)
+  call('HDEL', K.BLOCKED, lane)
+  -- The record decides: a repeated or stale message starts nothing.
+  if field(id, 'id') and decoded(id, 'state') and decoded(id, 'state') ~= 'queued' then return {'idle', args.now} end
+  set_holds(id, needs)
+  set_state(id, 'running')
+  call('HDEL', K.JOB .. id, 'waiting_for')
+  if call('EXISTS', K.LANES) == 1 then ring() end
+  return {'claimed', take(id, args.worker), field(id, '_revision') or 0}
+end
+
+local function account(usage)
+  for name, amount in pairs(usage.sums) do call('HINCRBYFLOAT', K.USAGE .. usage.day, name, amount) end
+  call('EXPIRE', K.USAGE .. usage.day, USAGE_SECONDS)
+end
+
+local function requeue(id, leave)
+  set_holds(id, leave.keep)
+  set_state(id, 'queued')
+  call('HDEL', K.JOB .. id, 'worker')
+  call('HSET', K.JOB .. id, '_lane', leave.lane)
+  call('ZADD', K.ORDER, field(id, '_rank'), id)
+  if leave.wake then call('ZADD', K.PARKED .. leave.queue, leave.wake, id) else join_lane(id) end
+  ring()
+end
+
+-- Every change that a worker makes to its job. The revision makes a repeated call do nothing.
+function op.save(args)
+  local id = args.id
+  if replaced(args) then return 'replaced' end
+  if field(id, '_writer') == args.epoch and tonumber(field(id, '_revision')) >= args.revision then return 'ok' end
+  if call('HGET', K.SLOTS, args.worker) ~= id or decoded(id, 'state') ~= 'running' then return 'taken' end
+  -- A decision made without the latest message is made again.
+  if args.heard and tonumber(field(id, '_told') or 0) > args.heard then return 'unheard' end
+  if args.needs then
+    if clash(id, args.needs, holds()) then return 'blocked' end
+    set_holds(id, args.needs)
+  end
+  call('HSET', K.JOB .. id, '_revision', args.revision, '_writer', args.epoch)
+  set_fields(id, args.fields)
+  add_events(id, args.events)
+  if args.usage then account(args.usage) end
+  if args.ending or args.requeue then call('HDEL', K.SLOTS, args.worker) end
+  if args.ending then finish(id, args.ending) end
+  if args.requeue then requeue(id, args.requeue) end
+  return 'ok'
+end
+
+-- Empty the slot of a job that was ended from outside, or whose record cannot be read.
+function op.discard(args)
+  if replaced(args) or call('HGET', K.SLOTS, args.worker) ~= args.id then return end
+  call('HDEL', K.SLOTS, args.worker)
+  if args.reason then call('HSET', K.DEAD, args.id, args.reason) end
+  if unfinished(args.id) then finish(args.id, args.ending) end
+end

@@ -1,0 +1,170 @@
+"""A worker's side of the store: its slot, and its lease on the job in that slot."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NoReturn
+
+from pydantic import TypeAdapter
+from redis import Redis
+
+from depute.events import Event
+from depute.job import Attempt, Job, Message, State
+from depute.outcome import Failure, FailureKind
+from depute.overview import Worker
+from depute.store.encoding import encode, encode_ending, encode_events, encode_fields, encode_lane
+from depute.store.fleet import encode_usage
+from depute.store.keys import Key
+from depute.store.link import Link
+
+BEAT_SECONDS = 5
+SILENT_AFTER_SECONDS = 20
+
+_MESSAGES = TypeAdapter(list[Message])
+
+
+class Replaced(Exception):
+    """Another process now works under this worker's name."""
+
+
+class Taken(Exception):
+    """The job is no longer this worker's: a person gave it up as lost."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    job_id: str
+    revision: int
+    #: A worker before this one had it.
+    inherited: bool
+    at: datetime
+
+
+class Slot:
+    def __init__(self, link: Link, worker: Worker) -> None:
+        self.link = link
+        self.worker = worker
+        self._epoch = secrets.token_hex(8)
+
+    def run(self, operation: str, **arguments: object) -> Any:
+        return self.link.run(operation, worker=self.worker.name, epoch=self._epoch, **arguments)
+
+    def join(self) -> None:
+        self.run("join", description=encode(self.worker))
+
+    def claim(self, orphans: Sequence[str]) -> Claim | datetime | None:
+        """A job; or else the time at which a parked one wakes, if there is one."""
+        now = datetime.now(UTC)
+        outcome, *details = self.run(
+            "claim", queues=self.worker.queues, orphans=orphans, now=str(now.timestamp())
+        )
+        if outcome == b"replaced":
+            raise Replaced
+        if outcome == b"idle":
+            return datetime.fromtimestamp(float(details[0]), UTC) if details[0] else None
+        return Claim(details[0].decode(errors="replace"), int(details[1]), outcome == b"inherited", now)
+
+    def discard(self, job_id: str, reason: str | None = None) -> None:
+        """Empty the slot. With a `reason`, the job is set aside as one that cannot be run."""
+        failure = Failure(kind=FailureKind.INTERNAL, message=reason or "")
+        self.run("discard", id=job_id, reason=reason, ending=encode_ending(job_id, State.FAILED, failure))
+
+    def listen(self, on_doorbell: Callable[[], None], on_message: Callable[[], None], beat: bool) -> NoReturn:
+        """Call back for ever. Subscribing calls back too, which covers whatever was missed meanwhile.
+
+        A dead process drops its subscription at once. Only a dead network needs the `beat`.
+        """
+
+        def subscribe(redis: Redis) -> NoReturn:
+            with redis.pubsub() as channels:  # type: ignore[no-untyped-call]
+                channels.subscribe(Key.DOORBELL.value, Key.LINE + self.worker.name)
+                beaten = None
+                while True:
+                    now = datetime.now(UTC)
+                    if beat and (beaten is None or abs((now - beaten).total_seconds()) >= BEAT_SECONDS):
+                        self.run("beat", seconds=SILENT_AFTER_SECONDS)
+                        channels.ping()  # Finds a connection that the network has dropped in silence.
+                        beaten = now
+                    news = channels.get_message(timeout=BEAT_SECONDS)
+                    if news and news["channel"]:
+                        (on_doorbell if news["channel"].decode() == Key.DOORBELL else on_message)()
+
+        self.link.send(subscribe)
+
+
+class Lease:
+    """The right to change one job. Each change is atomic, and `job` is the record as it then stands."""
+
+    def __init__(self, slot: Slot, claim: Claim, job: Job) -> None:
+        self.job = job
+        self._slot = slot
+        self._revision = claim.revision
+
+    def _save(self, events: Sequence[Event], fields: dict[str, Any], **extras: object) -> bool:
+        stamp = {"job": self.job.id, "at": datetime.now(UTC)}
+        known = {alert.id for alert in self.job.alerts}
+        events = [
+            event.model_copy(update=stamp | {"at": event.at} if event.at else stamp)
+            for event in events
+            if event.id not in known
+        ]
+        if alerts := [event for event in events if event.id]:
+            fields["alerts"] = [*self.job.alerts, *alerts]
+        self._revision += 1
+        outcome = self._slot.run(
+            "save",
+            id=self.job.id,
+            revision=self._revision,
+            fields=encode_fields(fields),
+            events=encode_events(events),
+            **extras,
+        )
+        if outcome == b"replaced":
+            raise Replaced
+        if outcome == b"taken":
+            raise Taken
+        if outcome == b"ok":
+            self.job = self.job.model_copy(update=fields)
+        return bool(outcome == b"ok")
+
+    def save(self, *events: Event, **fields: Any) -> None:
+        """An alert whose id is recorded already is dropped."""
+        self._save(events, fields)
+
+    def save_judged(self, attempt: Attempt, *events: Event, **fields: Any) -> None:
+        """Close the last attempt, and count it in the day's usage."""
+        fields["attempts"] = [*self.job.attempts[:-1], attempt]
+        self._save(events, fields, usage=encode_usage(attempt, datetime.now(UTC).astimezone().date()))
+
+    def save_holding(self, needs: Sequence[str], *events: Event, **fields: Any) -> bool:
+        """Save only if the job can have all of `needs` to itself."""
+        return self._save(events, fields, needs=needs)
+
+    def save_patch(self, patch: bytes | None) -> None:
+        key = Key.PATCH + self.job.id
+        self._slot.link.send(lambda redis: redis.set(key, patch) if patch else redis.delete(key))
+
+    def hear(self) -> None:
+        """Catch up on what people have said to the job."""
+        stored: Any = self._slot.link.send(lambda redis: redis.hget(Key.JOB + self.job.id, "messages"))
+        if stored:
+            self.job = self.job.model_copy(update={"messages": _MESSAGES.validate_json(stored)})
+
+    def finish(self, state: State, failure: Failure | None, **fields: Any) -> bool:
+        """False, like `requeue`, if a message has come that the job has not heard."""
+        ending = encode_ending(self.job.id, state, failure)
+        return self._save((), fields, ending=ending, heard=len(self.job.messages))
+
+    def requeue(
+        self, queue: str, needs: Sequence[str], keep: Sequence[str], *events: Event, **fields: Any
+    ) -> bool:
+        """Go back to the job's old place in line, to start again once `needs` are free and it is not parked."""
+        leave = {
+            "queue": queue,
+            "keep": keep,
+            "lane": encode_lane(queue, needs, self.job.id if keep else None),
+        }
+        if until := fields.get("parked_until"):
+            leave["wake"] = str(until.timestamp())
+        return self._save(events, fields | {"queue": queue}, requeue=leave, heard=len(self.job.messages))
