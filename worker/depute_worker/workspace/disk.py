@@ -1,0 +1,87 @@
+"""Keeping depute's own files whole through crashes and beside other processes."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from depute_worker.workspace.git import WorkspaceError
+
+
+def write_json(path: Path, value: object) -> None:
+    """Replace a file, durably. The caller holds a lock, so the draft's name need not be unique."""
+    draft = path.with_name(f"{path.name}.draft")
+    # The standard library, unlike pydantic, round-trips the surrogates of a name that is not UTF-8.
+    write_synced(draft, json.dumps(value).encode())
+    draft.replace(path)
+    sync_folder(path.parent)
+
+
+def read_json(path: Path) -> Any:
+    """A file's value, or `None` where there is no file."""
+    try:
+        return json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValueError as error:
+        raise WorkspaceError(f"{path} is damaged ({error}). Delete it and try again.") from error
+
+
+def write_synced(path: Path, data: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[int]:
+    """Create a private folder if need be and have it to ourselves. Yields the lock's descriptor."""
+    while True:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            descriptor = os.open(folder, os.O_RDONLY)
+        except FileNotFoundError:
+            continue
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            if _is_still_at(descriptor, folder):  # The last holder may have removed it.
+                yield descriptor
+                return
+        finally:
+            os.close(descriptor)
+
+
+def _is_still_at(descriptor: int, path: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    return False
+
+
+def stamp(path: str | Path) -> str:
+    """Text that changes whenever the file does. Empty where there is no file."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return ""
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+@contextmanager
+def explained(action: str) -> Iterator[None]:
+    """Turn a full disk or a missing permission into an error that says what was being done."""
+    try:
+        yield
+    except OSError as error:
+        raise WorkspaceError(f"Could not {action}: {error}") from error

@@ -1,0 +1,139 @@
+"""Reading and writing a workspace's files without ever following a symlink."""
+
+import errno
+import os
+import stat
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from depute_worker.workspace.objects import EXECUTABLE, REGULAR, SYMLINK
+from depute_worker.workspace.paths import parents
+
+_DRAFT = ".depute-draft"
+_NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+
+
+@dataclass(frozen=True)
+class File:
+    """A regular file or a symlink, equal to another when git would say so."""
+
+    mode: str
+    data: bytes
+    #: All the permission bits, where known. Git keeps only the executable one.
+    permissions: int | None = field(default=None, compare=False)
+
+
+def git_mode(status: os.stat_result) -> str | None:
+    """`None` for what git cannot hold, such as a folder, a FIFO or a socket."""
+    if stat.S_ISREG(status.st_mode):
+        return EXECUTABLE if status.st_mode & stat.S_IXUSR else REGULAR
+    return SYMLINK if stat.S_ISLNK(status.st_mode) else None
+
+
+def read_file(path: str, folder: int | None = None) -> File | None:
+    with _unless_missing():
+        status = os.lstat(path, dir_fd=folder)
+        mode = git_mode(status)
+        if mode == SYMLINK:
+            return File(mode, os.readlink(os.fsencode(path), dir_fd=folder))
+        if mode:
+            # It may have become a FIFO or a symlink since the look above.
+            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            with open(descriptor, "rb", buffering=0) as file:
+                return File(mode, file.read() or b"", stat.S_IMODE(status.st_mode))
+    return None
+
+
+class Files:
+    """The files below one folder. Every step down is opened by itself, so none can lead outside."""
+
+    def __init__(self, top: Path) -> None:
+        self.top = top
+
+    def read(self, path: str) -> File | None:
+        with _unless_missing(), self._parent(path) as (folder, name):
+            return read_file(name, folder)
+        return None
+
+    def kind(self, path: str) -> int | None:
+        """The file type bits of whatever is there."""
+        with _unless_missing(), self._parent(path) as (folder, name):
+            return stat.S_IFMT(os.lstat(name, dir_fd=folder).st_mode)
+        return None
+
+    def below(self, path: str) -> Iterator[str]:
+        """Everything but folders, at or under a path."""
+        if self.kind(path) != stat.S_IFDIR:
+            yield path
+            return
+        for name in os.listdir(self.top / path):
+            yield from self.below(f"{path}/{name}")
+
+    def write(self, path: str, file: File) -> None:
+        """Put a file in place at one stroke, over a file or over folders that hold none."""
+        if self.kind(path) == stat.S_IFDIR:
+            for empty, _, _ in os.walk(self.top / path, topdown=False):
+                os.rmdir(empty)
+        with self._parent(path, create=True) as (folder, name):
+            with _unless_missing():
+                os.unlink(_DRAFT, dir_fd=folder)
+            if file.mode == SYMLINK:
+                os.symlink(file.data, _DRAFT, dir_fd=folder)
+            else:
+                _write_draft(folder, file)
+            os.replace(_DRAFT, name, src_dir_fd=folder, dst_dir_fd=folder)
+            os.fsync(folder)
+
+    def remove(self, path: str) -> None:
+        with _unless_missing(), self._parent(path) as (folder, name):
+            os.unlink(name, dir_fd=folder)
+            os.fsync(folder)
+
+    def tidy(self, path: str, keep: Container[str] = ()) -> None:
+        """Remove what a killed write left beside a path, and the folders above it that are now empty."""
+        if self.kind(draft := os.path.join(os.path.dirname(path), _DRAFT)):
+            self.remove(draft)
+        for parent in parents(path):
+            if parent not in keep:
+                with suppress(OSError), self._parent(parent) as (folder, name):
+                    os.rmdir(name, dir_fd=folder)
+
+    @contextmanager
+    def _parent(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
+        *steps, name = path.split("/")
+        folder = os.open(self.top, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            for step in steps:
+                if create:
+                    with suppress(FileExistsError):
+                        os.mkdir(step, dir_fd=folder)
+                above, folder = (
+                    folder,
+                    os.open(step, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder),
+                )
+                os.close(above)
+            yield folder, name
+        finally:
+            os.close(folder)
+
+
+def _write_draft(folder: int, file: File) -> None:
+    usual = 0o777 if file.mode == EXECUTABLE else 0o666
+    descriptor = os.open(_DRAFT, os.O_WRONLY | os.O_CREAT | os.O_EXCL, usual, dir_fd=folder)
+    with open(descriptor, "wb") as draft:
+        if file.permissions is not None:
+            os.fchmod(descriptor, file.permissions)
+        draft.write(file.data)
+        draft.flush()
+        os.fsync(descriptor)
+
+
+@contextmanager
+def _unless_missing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NOT_THERE:
+            raise

@@ -1,0 +1,116 @@
+"""Running git so that nobody's configuration, hooks or variables have a say."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Container, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO, Self
+
+from depute.errors import DeputeError
+
+ANY_EXIT_CODE = range(256)
+
+#: Git finds the user's configuration, attributes and excludes through these.
+HOME_VARIABLES = ("HOME", "XDG_CONFIG_HOME")
+
+_ISOLATION = {
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",  # Warnings are parsed.
+}
+#: A repository's own configuration may name programs too.
+_NO_PROGRAMS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
+
+
+class WorkspaceError(DeputeError):
+    """Git is missing or failed, or the files could not be read or written."""
+
+
+@dataclass(frozen=True)
+class Git:
+    """A place to run git commands."""
+
+    folder: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+    #: Locks that git inherits, so that one which outlives us still keeps our successor out.
+    locks: tuple[int, ...] = ()
+
+    def having(self, **variables: str | Path) -> Self:
+        return replace(self, variables={**self.variables, **{k: str(v) for k, v in variables.items()}})
+
+    def within(self, work_tree: Path) -> Self:
+        return replace(self.having(GIT_WORK_TREE=work_tree), folder=work_tree)
+
+    def run(
+        self,
+        *arguments: str | Path,
+        stdin: bytes = b"",
+        stdout: IO[bytes] | int = subprocess.PIPE,
+        accept: Container[int] = (0,),
+    ) -> subprocess.CompletedProcess[bytes]:
+        with self._start(arguments, stdout, subprocess.PIPE) as process:
+            output, errors = process.communicate(stdin)
+        if process.returncode not in accept:
+            raise self._failure(arguments, process.returncode, errors)
+        return subprocess.CompletedProcess(arguments, process.returncode, output, errors)
+
+    def line(self, *arguments: str | Path, stdin: bytes = b"", accept: Container[int] = (0,)) -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin, accept=accept).stdout).removesuffix("\n")
+
+    def fields(self, *arguments: str | Path, stdin: bytes = b"", accept: Container[int] = (0,)) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return split_fields(self.run(*arguments, stdin=stdin, accept=accept).stdout)
+
+    def feed(self, *arguments: str, chunks: Iterable[bytes]) -> str:
+        """Run a command that says little, on more input than fits in memory."""
+        with tempfile.TemporaryFile() as errors:
+            with self._start(arguments, subprocess.PIPE, errors) as process:
+                assert process.stdin
+                with suppress(BrokenPipeError):  # Its exit code and message say more.
+                    process.stdin.writelines(chunks)
+                output, _ = process.communicate()
+            if process.returncode:
+                errors.seek(0)
+                raise self._failure(arguments, process.returncode, errors.read())
+        return os.fsdecode(output)
+
+    def _start(
+        self, arguments: Iterable[str | Path], stdout: IO[bytes] | int, stderr: IO[bytes] | int
+    ) -> subprocess.Popen[bytes]:
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("GIT_") and name not in HOME_VARIABLES
+        }
+        try:
+            return subprocess.Popen(
+                ["git", *_NO_PROGRAMS, *arguments],
+                cwd=self.folder,
+                env={**inherited, **_ISOLATION, **self.variables},
+                stdin=subprocess.PIPE,
+                stdout=stdout,
+                stderr=stderr,
+                pass_fds=self.locks,
+            )
+        except OSError as error:
+            if error.filename == "git":
+                raise WorkspaceError(
+                    f"git cannot be started ({error.strerror}). Install git 2.36 or later and put it on PATH."
+                ) from error
+            raise WorkspaceError(f"git cannot be run in {self.folder}: {error.strerror}.") from error
+
+    def _failure(self, arguments: tuple[str | Path, ...], code: int, errors: bytes) -> WorkspaceError:
+        cause = errors.decode(errors="backslashreplace").strip()[-1000:] or f"exit code {code}"
+        return WorkspaceError(f"git {arguments[0]} failed in {self.folder}: {cause}")
+
+
+def split_fields(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def join_fields(fields: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{text}\0" for text in fields))

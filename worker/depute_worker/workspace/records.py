@@ -1,0 +1,73 @@
+"""What a shadow remembers of each job."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from depute_worker.workspace.disk import read_json, write_json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    """The workspace as a job found it."""
+
+    tree: str
+    #: The scanner's base at the time, which holds the `.gitignore` files that count for this job.
+    base: str
+    taken_at_ns: int
+    #: The commit that the user had checked out.
+    head: str | None
+    #: The folder, with its slash, that `git apply` expects in front of every path.
+    prefix: str
+    #: The ignore patterns from outside the workspace.
+    patterns: str
+    #: Files and folders that were there but ignored. They must never pass for the job's own.
+    ignored: list[str]
+    #: Files that count, whatever pattern matches them, although the base may lack them.
+    included: list[str]
+    #: What could not be stored: the reason, and a stamp that shows whether it has changed since.
+    skipped: dict[str, list[str]]
+
+    @cached_property
+    def unseen(self) -> frozenset[str]:
+        """Where the tree says nothing about what was on disk."""
+        return frozenset([*self.ignored, *self.skipped])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ending:
+    """The workspace when a job was last measured."""
+
+    tree: str
+    #: Pairs of an old path and a new.
+    renames: list[list[str]]
+    #: Changes that were listed but are not in the tree.
+    unmeasured: list[str]
+
+
+class Records:
+    def __init__(self, shadow: Path) -> None:
+        self._folder = shadow / "jobs"
+
+    def jobs(self) -> list[str]:
+        return [unquote(file.name.removesuffix(".baseline")) for file in self._folder.glob("*.baseline")]
+
+    def baseline(self, job: str) -> Baseline | None:
+        stored = read_json(self._file(job, "baseline"))
+        return Baseline(**stored) if stored else None
+
+    def ending(self, job: str) -> Ending | None:
+        stored = read_json(self._file(job, "ending"))
+        return Ending(**stored) if stored else None
+
+    def save(self, job: str, record: Baseline | Ending) -> None:
+        stored = {name: getattr(record, name) for name in record.__dataclass_fields__}
+        write_json(self._file(job, "baseline" if isinstance(record, Baseline) else "ending"), stored)
+
+    def forget(self, job: str) -> None:
+        self._file(job, "ending").unlink(missing_ok=True)
+        self._file(job, "baseline").unlink(missing_ok=True)
+
+    def _file(self, job: str, kind: str) -> Path:
+        return self._folder / f"{quote(job, safe='')}.{kind}"
