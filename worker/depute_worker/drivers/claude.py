@@ -32,7 +32,7 @@ class ClaudeDriver(ClaudeDialectDriver):
             "--verbose",
             *option("--model", turn.model),
             *option("--effort", turn.effort),
-            *option("--resume", turn.resume),
+            *option(self.resume_flag, turn.resume),
             *option("--max-budget-usd", turn.max_cost),
             *self.access_args,
         ]

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from depute.events import Event, EventType
@@ -10,7 +10,7 @@ from depute.outcome import Failure, FailureKind
 from depute_worker.drivers.driver import Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.fields import Fields
-from depute_worker.drivers.print_mode import OUTPUT_LIMIT, PROGRESS, PrintModeDriver, option, said, used
+from depute_worker.drivers.print_mode import OUTPUT_LIMIT, PROGRESS, PrintModeDriver, said, used
 from depute_worker.drivers.tools import MAX_OPEN_CALLS
 
 STREAM_ARGS = ("-p", "--output-format", "stream-json", "--include-partial-messages")
@@ -33,9 +33,6 @@ class ClaudeDialectDriver(PrintModeDriver):
         #: The codes of the last API error, which the result leaves out.
         self._error_hint = ""
 
-    def resume_args(self) -> Sequence[str] | None:
-        return option("--resume", self.conversation_id) or None
-
     def read_record(self, record: Fields, at: datetime) -> Iterable[Event]:
         match record.text("type"):
             case "stream_event" if record["event"].text("type").startswith("content_block"):
@@ -43,7 +40,7 @@ class ClaudeDialectDriver(PrintModeDriver):
             case "system":
                 return self.read_system(record, at)
             case "assistant" if self.is_from_the_cli(record):
-                return self._read_notice(record, at)
+                return self.read_notice(record, at)
             case "assistant":
                 return self._read_blocks(record)
             case "user":
@@ -105,7 +102,7 @@ class ClaudeDialectDriver(PrintModeDriver):
             otherwise=FailureKind.DENIED if refused else FailureKind.CRASHED,
         )
 
-    def _read_notice(self, record: Fields, at: datetime) -> Iterable[Event]:
+    def read_notice(self, record: Fields, at: datetime) -> Iterable[Event]:
         text = record["message"].content()
         hint = f"{record.name('error')} {record.name('api_error')}"
         failure = classify(text, status=record.count("api_error_status"), at=at, hint=hint)

@@ -5,22 +5,29 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from depute.events import Event
-from depute.outcome import Failure, FailureKind
+from depute.outcome import Failure
 from depute.request import Mode
-from depute_worker.drivers.claude_dialect import EDIT_TOOLS, STREAM_ARGS, ClaudeDialectDriver, tokens
+from depute_worker.drivers.claude_dialect import (
+    EDIT_TOOLS,
+    READ_TOOLS,
+    STREAM_ARGS,
+    ClaudeDialectDriver,
+    tokens,
+)
 from depute_worker.drivers.driver import Launch, Probe
 from depute_worker.drivers.fields import Fields
-from depute_worker.drivers.print_mode import OUTPUT_LIMIT, option, unless_set, used
+from depute_worker.drivers.print_mode import OUTPUT_LIMIT, STREAM_CUT, option, unless_set, used
 
-_READ_ONLY = ("--permission-mode", "plan")
+# Plan mode alone gives way to a user's allow rules, so the tools that write are removed too.
+_READ_ONLY = ("--permission-mode", "plan", "--tools", READ_TOOLS, "--strict-mcp-config")
 _MODE_ARGS = {
     Mode.ASK: _READ_ONLY,
     Mode.PLAN: _READ_ONLY,
     Mode.EDIT: ("--permission-mode", "acceptEdits", "--tools", EDIT_TOOLS, "--strict-mcp-config"),
-    Mode.AGENT: ("-y",),
+    Mode.AGENT: ("--permission-mode", "acceptEdits", "--allowedTools", "Bash"),
 }
+_MISSING_TOOL = re.compile(r'Tool "(\w{1,100})" does not exist')
 _TURN_USAGE = "codebuddy.ai/turnUsage"
-_STREAM_CUT = Failure(kind=FailureKind.TRUNCATED, message="the model's stream ended in mid-answer")
 
 
 def _read_models(code: int, stdout: str, stderr: str) -> list[str] | None:
@@ -42,16 +49,22 @@ class CodeBuddyDriver(ClaudeDialectDriver):
             *option("--model", turn.model),
             *option("--effort", turn.effort),
             *option("--context-window", turn.context_window),
-            *option("--resume", turn.resume),
+            *option(self.resume_flag, turn.resume),
             *self.access_args,
         ]
-        # Its retries print nothing, and last for minutes.
-        impatience = {} if turn.last_target else unless_set(env, CODEBUDDY_MAX_RETRIES="1")
+        # Its retries print nothing, and even one waits out a `Retry-After` of an hour.
+        impatience = {} if turn.last_target else unless_set(env, CODEBUDDY_MAX_RETRIES="0")
         return Launch(args=args, stdin=self.prompt, env=impatience)
 
     def is_from_the_cli(self, record: Fields) -> bool:
         # Only what came from a model has the id of that model's message.
         return ("_meta" in record and "_messageId" not in record) or super().is_from_the_cli(record)
+
+    def read_notice(self, record: Fields, at: datetime) -> Iterable[Event]:
+        # A call to a tool that the mode removed is never printed as a call.
+        if missing := _MISSING_TOOL.match(record["message"].content()):
+            return (self.tools.refused(missing[1], missing.string),)
+        return super().read_notice(record, at)
 
     def read_usage(self, result: Fields) -> Iterable[Event]:
         # It charges credits, so its cost in dollars is always 0 and means nothing.
@@ -66,7 +79,7 @@ class CodeBuddyDriver(ClaudeDialectDriver):
         meta = result["_meta"]
         reason = meta.text("codebuddy.ai/finishReason")
         if not reason and _TURN_USAGE in meta and result.text("result"):
-            return _STREAM_CUT
+            return STREAM_CUT
         return OUTPUT_LIMIT if reason == "length" else None
 
     @classmethod

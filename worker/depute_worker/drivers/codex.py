@@ -93,8 +93,7 @@ class CodexDriver(PrintModeDriver):
         # A write that the sandbox refuses leaves no trace on stdout.
         if _REJECTED_PATCH not in line:
             return ()
-        self.tools.start("", "apply_patch", Fields())
-        return (self.tools.end("", line.partition(_REJECTED_PATCH)[2], ok=False, denied=True),)
+        return (self.tools.refused("apply_patch", line.partition(_REJECTED_PATCH)[2]),)
 
     def _read_item(self, item: Fields, *, done: bool) -> Iterable[Event]:
         match item.text("type"):

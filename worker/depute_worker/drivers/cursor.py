@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 
@@ -82,14 +82,11 @@ class CursorDriver(PrintModeDriver):
             *("-p", "--output-format", "stream-json", "--stream-partial-output", "--trust"),
             *option("--workspace", turn.workspace),
             *option("--model", turn.model),
-            *option("--resume", turn.resume),
+            *option(self.resume_flag, turn.resume),
             *self.access_args,
         ]
         files = {config_folder(turn) / CONFIG_FILE: private_config(turn.mode, env)}
         return Launch(args=args, stdin=self.prompt, env=self.resume_env(), files=files)
-
-    def resume_args(self) -> Sequence[str] | None:
-        return option("--resume", self.conversation_id) or None
 
     def resume_env(self) -> Mapping[str, str]:
         return {"CURSOR_CONFIG_DIR": str(config_folder(self.turn))}

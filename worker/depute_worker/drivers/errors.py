@@ -38,7 +38,8 @@ _SIGNS: list[tuple[FailureKind, tuple[int, ...], str]] = [
     (
         FailureKind.QUOTA,
         (402,),
-        r"insufficient[ _](quota|credits?|balance|funds)|quota (is |has been )?(exceeded|exhausted|reached)"
+        r"insufficient[ _](quota|credits?|balance|funds)"
+        r"|(?<!disk )quota (is |has been )?(exceeded|exhausted|reached)"
         r"|(exceeded|exhausted) your .{0,20}(quota|capacity)|usage[ _]?limit|hit your (?!rate).{0,20}limit"
         r"|(hour|daily|weekly|monthly|spending) limit|out of (extra )?(usage|credits)|credit balance"
         r"|billing_error|payment (required|method)|upgrade your plan|terminalquota|per-day|余额不足",

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 
 from depute.events import Event, EventType
@@ -49,16 +49,13 @@ class GeminiDriver(PrintModeDriver):
         args = [
             *("--output-format", "stream-json", "--skip-trust"),
             *option("--model", turn.model),
-            *option("--resume", turn.resume),
+            *option(self.resume_flag, turn.resume),
             *self.access_args,
             *option("--policy", next(iter(files), None)),
         ]
         # As one process it starts sooner, and stops its running command when it is told to stop.
         one_process = unless_set(env, GEMINI_CLI_NO_RELAUNCH="true")
         return Launch(args=args, stdin=self.prompt, env=one_process, files=files)
-
-    def resume_args(self) -> Sequence[str] | None:
-        return option("--resume", self.conversation_id) or None
 
     def read_record(self, record: Fields, at: datetime) -> Iterable[Event]:
         match record.text("type"):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 
 from depute.events import Event, EventType
@@ -12,7 +12,15 @@ from depute_worker.drivers import probes
 from depute_worker.drivers.driver import Launch, Probe, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.fields import Fields
-from depute_worker.drivers.print_mode import OUTPUT_LIMIT, PROGRESS, PrintModeDriver, option, said, used
+from depute_worker.drivers.print_mode import (
+    OUTPUT_LIMIT,
+    PROGRESS,
+    STREAM_CUT,
+    PrintModeDriver,
+    option,
+    said,
+    used,
+)
 from depute_worker.drivers.text import Gathered
 
 #: When streams keep ending without a reason, OpenCode asks again at once and for ever.
@@ -28,7 +36,6 @@ _DENIED = {
 # Without `--auto`, a touch of anything outside the workspace ends the whole run.
 _MODE_ARGS = dict.fromkeys(Mode, ("--auto",))
 
-_STREAM_CUT = Failure(kind=FailureKind.TRUNCATED, message="the model's stream ended in mid-answer")
 _REFUSAL = re.compile(r"The user (rejected permission|has specified a rule)|Model tried to call unavailable")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _LOGGED_ERROR = re.compile(r'\berror(?:\.error)?="((?:[^"\\]|\\.)*)')
@@ -42,6 +49,7 @@ def _read_sign_in(code: int, stdout: str, stderr: str) -> bool | None:
 
 class OpenCodeDriver(PrintModeDriver):
     mode_args = _MODE_ARGS
+    resume_flag = "--session"
     options = frozenset({"effort"})
     shows_running_tools = False
     sign_in_probe = Probe(args=("auth", "list"), read=_read_sign_in)
@@ -62,13 +70,10 @@ class OpenCodeDriver(PrintModeDriver):
             *option("--model", turn.model),
             *option("--variant", turn.effort),
             # A title saves the model request that would make one up.
-            *(option("--session", turn.resume) or ("--title", "depute")),
+            *(option(self.resume_flag, turn.resume) or ("--title", "depute")),
             *self.access_args,
         ]
         return Launch(args=args, stdin=self.prompt, env=_permissions(turn.mode, env))
-
-    def resume_args(self) -> Sequence[str] | None:
-        return option("--session", self.conversation_id) or None
 
     def read_record(self, record: Fields, at: datetime) -> Iterator[Event]:
         if self.conversation_id is None:
@@ -124,7 +129,7 @@ class OpenCodeDriver(PrintModeDriver):
         was_cut = reason == "unknown" and not self._tool_came_last
         self._cut_streams = self._cut_streams + 1 if was_cut else 0
         if was_cut:
-            return self.fail(_STREAM_CUT, last_word=self._cut_streams >= MAX_CUT_STREAMS)
+            return self.fail(STREAM_CUT, last_word=self._cut_streams >= MAX_CUT_STREAMS)
         if reason == "length":
             return self.fail(OUTPUT_LIMIT, last_word=not self._tool_came_last)
         if reason == "stop":

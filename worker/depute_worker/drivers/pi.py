@@ -1,7 +1,7 @@
 """Pi. It exits 0 when the model fails, so only its last assistant message tells how the turn went."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 
 from depute.events import Event, EventType
@@ -34,6 +34,7 @@ def _read_sign_in(code: int, stdout: str, stderr: str) -> bool | None:
 
 class PiDriver(PrintModeDriver):
     mode_args = _MODE_ARGS
+    resume_flag = "--session"
     options = frozenset({"effort"})
     models_probe = _MODELS
     sign_in_probe = Probe(args=_MODELS.args, read=_read_sign_in)
@@ -47,13 +48,10 @@ class PiDriver(PrintModeDriver):
             *("-p", "--mode", "json"),
             *option("--model", turn.model),
             *option("--thinking", turn.effort),
-            *option("--session", turn.resume),  # `--session-id` would quietly create a missing one.
+            *option(self.resume_flag, turn.resume),  # `--session-id` would quietly create a missing one.
             *self.access_args,
         ]
         return Launch(args=args, stdin=self.prompt)
-
-    def resume_args(self) -> Sequence[str] | None:
-        return option("--session", self.conversation_id) or None
 
     def read_record(self, record: Fields, at: datetime) -> Iterable[Event]:
         match record.text("type"):

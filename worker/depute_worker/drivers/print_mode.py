@@ -20,6 +20,7 @@ PROGRESS = Event(type=EventType.PROGRESS)
 OUTPUT_LIMIT = Failure(
     kind=FailureKind.TRUNCATED, message="the answer was cut off at the model's output limit"
 )
+STREAM_CUT = Failure(kind=FailureKind.TRUNCATED, message="the model's stream ended in mid-answer")
 MAX_NOTES = 50
 NOTE_CHARS = 500
 
@@ -27,7 +28,7 @@ _ONLY_PROGRESS = (PROGRESS,)
 _MODEL_OUTPUT = frozenset(
     {EventType.PROGRESS, EventType.THINKING, EventType.TEXT, EventType.TOOL_START, EventType.TOOL_END}
 )
-_QUESTION = re.compile(r"\?$|[\[(]y/n[\])]", re.IGNORECASE)
+_QUESTION = re.compile(r"(?!error).*(\?$|[\[(]y/n[\])])", re.IGNORECASE)
 
 
 def option(flag: str, value: object) -> list[str]:
@@ -60,6 +61,7 @@ class PrintModeDriver(Driver):
     version_probe = probes.VERSION
     #: What enforces each mode. These follow the backend's `extra_args`, so that they win where order counts.
     mode_args: ClassVar[Mapping[Mode, Sequence[str]]]
+    resume_flag: ClassVar[str] = "--resume"
     #: Lines that are known by their first bytes to be deltas, or of no use. They are never parsed.
     delta_lines: ClassVar[re.Pattern[bytes] | None] = None
     idle_lines: ClassVar[re.Pattern[bytes] | None] = None
@@ -67,7 +69,7 @@ class PrintModeDriver(Driver):
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self.tools = ToolCalls()
-        self._stderr = StderrTail()
+        self._stderr = StderrTail(resuming=bool(turn.resume))
         self._succeeded = False
         self._failure: Failure | None = None
         #: The last error that no model output has followed.
@@ -101,6 +103,9 @@ class PrintModeDriver(Driver):
     def access_args(self) -> list[str]:
         return [*self.turn.extra_args, *self.mode_args[self.turn.mode]]
 
+    def resume_args(self) -> Sequence[str] | None:
+        return option(self.resume_flag, self.conversation_id) or None
+
     def read_stdout(self, line: bytes, at: datetime) -> Iterable[Event]:
         if self.delta_lines and self.delta_lines.match(line):
             self._any_output, self._trouble = True, None
@@ -121,7 +126,7 @@ class PrintModeDriver(Driver):
         text = readable(line)
         self._stderr.add(text, at)
         events = list(self.read_diagnostic(text, at))
-        return events or (self.note(text) if _QUESTION.search(text) else ())
+        return events or (self.note(text) if _QUESTION.match(text) else ())
 
     def note(self, text: str) -> Sequence[Event]:
         """A warning that is no failure."""

@@ -45,7 +45,7 @@ class QoderDriver(ClaudeDialectDriver):
             *option("--model", turn.model),
             *option("--reasoning-effort", turn.effort),
             *option("--context-window", turn.context_window),
-            *option("--resume", turn.resume),
+            *option(self.resume_flag, turn.resume),
             *self.access_args,
         ]
         return Launch(args=args, stdin=self.prompt)

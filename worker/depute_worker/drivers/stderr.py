@@ -40,7 +40,8 @@ def readable(line: bytes) -> str:
 
 
 class StderrTail:
-    def __init__(self) -> None:
+    def __init__(self, *, resuming: bool = False) -> None:
+        self._resuming = resuming
         self._lines: deque[str] = deque(maxlen=TAIL_LINES)
         self._at: datetime | None = None
 
@@ -65,4 +66,6 @@ class StderrTail:
         if self._at is None or ended.signal is not None:
             return Failure(kind=otherwise, message=message)
         failure = classify("\n".join(self._lines), at=self._at, otherwise=otherwise)
+        if failure.kind is FailureKind.RESUME_FAILED and not self._resuming:
+            return Failure(kind=otherwise, message=message)
         return failure.model_copy(update={"message": message})

@@ -72,6 +72,11 @@ class ToolCalls:
             self._any_allowed = True
         return event
 
+    def refused(self, tool: str, reason: str) -> Event:
+        """The end of a call that the CLI mentions only to say that it refused it."""
+        self.start("", tool, Fields())
+        return self.end("", reason, ok=False, denied=True)
+
     def wholly_denied(self) -> Event | None:
         """The first refusal, if there were calls and every one was refused."""
         return None if self._any_allowed else self._first_denied
