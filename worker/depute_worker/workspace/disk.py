@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -85,3 +86,14 @@ def explained(action: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise WorkspaceError(f"Could not {action}: {error}") from error
+
+
+def remove_tree(folder: Path) -> None:
+    """Remove one of our folders if it is there, even where a tool such as Go has made parts read-only."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        for above, inner, _ in os.walk(folder):
+            for path in (Path(above, name) for name in inner):
+                if not path.is_symlink():
+                    path.chmod(0o700)
+        shutil.rmtree(folder)

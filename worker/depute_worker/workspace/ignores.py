@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from depute_worker.workspace.disk import read_json, stamp, write_json
 from depute_worker.workspace.git import ANY_EXIT_CODE, HOME_VARIABLES, Git, join_fields
@@ -62,24 +63,33 @@ def _stamps(workspace: Path, repository: Repository | None, excludes: str) -> li
     return [f"{file} {stamp(os.path.realpath(file))}" for file in files]
 
 
-def _ask_git(workspace: Path, repository: Repository | None) -> dict[str, object]:
+def _ask_git(workspace: Path, repository: Repository | None) -> dict[str, Any]:
     git = repository.git if repository else Git(workspace)
-    as_user = git.having(**{name: os.environ[name] for name in HOME_VARIABLES if name in os.environ})
     # A broken configuration or repository is no reason not to measure.
-    configured = as_user.line("config", "--type=path", "core.excludesFile", accept=ANY_EXIT_CODE)
+    configured = _as_user(git).line("config", "--type=path", "core.excludesFile", accept=ANY_EXIT_CODE)
     excludes = str(git.folder / configured if configured else _config_home() / "ignore")
     stamps = _stamps(workspace, repository, excludes)
     belongs, tracked = False, []
     if repository:
-        git = git.having(
-            GIT_CONFIG_COUNT="1", GIT_CONFIG_KEY_0="core.excludesFile", GIT_CONFIG_VALUE_0=excludes
-        )
-        # A folder that is ignored whole, as under a home repository with `*`, would never show a change.
-        belongs = workspace == repository.top or not ignored_among(git, [str(workspace)], ANY_EXIT_CODE)
-        tracked = Git(workspace, git.variables).fields(
+        belongs = belongs_to(repository, workspace)
+        tracked = Git(workspace, _as_user(git).variables).fields(
             "ls-files", "-z", "--cached", "--ignored", "--exclude-standard", accept=ANY_EXIT_CODE
         )
     return {"stamps": stamps, "excludes": excludes, "belongs": belongs, "tracked": tracked}
+
+
+def belongs_to(repository: Repository, workspace: Path) -> bool:
+    """A folder that the repository ignores whole, as a home repository with `*` does, is on its own.
+
+    Under that repository's rules it would never show a change.
+    """
+    git = _as_user(repository.git)
+    return workspace == repository.top or not ignored_among(git, [str(workspace)], ANY_EXIT_CODE)
+
+
+def _as_user(git: Git) -> Git:
+    """With the global configuration, for questions that only read and run no program."""
+    return git.having(**{name: os.environ[name] for name in HOME_VARIABLES if name in os.environ})
 
 
 def ignored_among(git: Git, paths: Collection[str], accept: Collection[int] = (0, 1)) -> set[str]:

@@ -10,6 +10,7 @@ from depute_worker.workspace.capture import Progress
 from depute_worker.workspace.disk import explained, locked
 from depute_worker.workspace.evidence import Evidence, gather
 from depute_worker.workspace.git import WorkspaceError
+from depute_worker.workspace.journal import recover
 from depute_worker.workspace.objects import Objects
 from depute_worker.workspace.paths import inside, locate
 from depute_worker.workspace.records import Baseline, Records
@@ -33,6 +34,9 @@ class Shadow:
 
     def begin(self, job: str, progress: Callable[[str], None] = lambda message: None) -> None:
         """Store the job's baseline, unless it has one."""
+        # Half an apply must not pass for the start. One that is stuck is for the next apply to report.
+        with suppress(WorkspaceError):
+            recover(self.root)
         with explained(f"take a snapshot of {self.workspace}"), self.opened() as objects:
             if not self.records.baseline(job):
                 self.records.save(

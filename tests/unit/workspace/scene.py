@@ -1,0 +1,127 @@
+"""A workspace, a data folder and the few moves that every test makes."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from depute_worker.workspace import Shadow, apply, create_checkout, revert
+
+IDENTITY = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
+TEN_LINES = "".join(f"line {number}\n" for number in range(10))
+
+
+def git(folder, *arguments):
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    done = subprocess.run(["git", *IDENTITY, *map(str, arguments)], cwd=folder, env=env, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return os.fsdecode(done.stdout).strip()
+
+
+def write(folder, files):
+    """Text or bytes make a file, a `Path` a symlink, and `None` deletes."""
+    for name, content in files.items():
+        path = folder / name
+        if content is None or isinstance(content, Path) or path.is_symlink():
+            path.unlink(missing_ok=True)
+        if content is not None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, Path):
+                path.symlink_to(content)
+            else:
+                path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def state(folder):
+    """Every file's bytes and executable bit, and every symlink's target, outside `.git`."""
+    found = {}
+    for above, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name != ".git"]
+        for path in (Path(above, name) for name in [*folders, *files] if name != ".git"):
+            if path.is_symlink():
+                found[str(path.relative_to(folder))] = os.readlink(path)
+            elif path.is_file():
+                found[str(path.relative_to(folder))] = (path.read_bytes(), bool(path.stat().st_mode & 0o100))
+    return found
+
+
+def summary(evidence):
+    return {change.path: change.operation for change in evidence.changes}
+
+
+def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+
+
+def python(code, *arguments):
+    prelude = "import os, sys\nfrom pathlib import Path\nfrom depute_worker.workspace import *\n"
+    return subprocess.Popen([sys.executable, "-c", prelude + code, *map(str, arguments)])
+
+
+class Scene:
+    def __init__(self, folder):
+        self.folder = folder
+        self.workspace = folder / "workspace"
+        self.workspace.mkdir()
+        self.root = folder / "data" / "shadows"
+        self.backup = folder / "data" / "backup"
+        self.destination = folder / "data" / "checkouts" / "one"
+
+    def write(self, files):
+        write(self.workspace, files)
+
+    def git(self, *arguments):
+        return git(self.workspace, *arguments)
+
+    def commit(self, files):
+        if not (self.workspace / ".git").exists():
+            self.git("init", "--quiet", "--template=", "--initial-branch=main")
+        self.write(files)
+        self.git("add", "--force", "--", *files)
+        self.git("commit", "--quiet", "-m", "work")
+
+    def shadow(self, folder=None):
+        return Shadow(self.root, folder or self.workspace)
+
+    def begin(self, job="job", folder=None):
+        self.shadow(folder).begin(job, print)
+
+    def measure(self, job="job", folder=None, named=()):
+        return self.shadow(folder).measure(job, named, self.folder / f"{job}.patch")
+
+    def run(self, files, job="job", folder=None, named=()):
+        """A whole job that writes these files."""
+        self.begin(job, folder)
+        write(folder or self.workspace, files)
+        return self.measure(job, folder, named)
+
+    def checkout(self, folder=None, copy=(), patches=()):
+        return create_checkout(
+            self.root, folder or self.workspace, self.destination, copy=copy, patches=patches
+        )
+
+    def apply(self, first="job", last=None):
+        return apply(
+            self.root,
+            source=self.destination,
+            first_job=first,
+            last_job=last or first,
+            workspace=self.workspace,
+            backup=self.backup,
+        )
+
+    def revert(self, job="job", only=None, source=None):
+        source = source or self.workspace
+        return revert(
+            self.root, source=source, job=job, workspace=self.workspace, only=only, backup=self.backup
+        )

@@ -1,0 +1,198 @@
+import errno
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from depute.errors import Conflict, NotFound
+from depute_worker.workspace import WorkspaceError, prune_shadows, recover, undo
+from depute_worker.workspace.files import Files
+from tests.unit.workspace.scene import TEN_LINES, edit, python, state, summary, until, write
+
+DIE_WHILE_REVERTING = """
+from depute_worker.workspace import files, journal
+root, workspace, backup = map(Path, sys.argv[1:4])
+if sys.argv[4] == "unguarded":
+    journal._GUARD = "read _"
+write_draft = files._write_draft
+def write_then_die(folder, file):
+    write_draft(folder, file)
+    if file.data == b"last":
+        os.kill(os.getpid(), 9)
+files._write_draft = write_then_die
+revert(root, source=workspace, job="job", workspace=workspace, only=None, backup=backup)
+"""
+
+
+def lines(**replaced):
+    text = TEN_LINES
+    for word, number in replaced.items():
+        text = text.replace(f"line {number}", word)
+    return text
+
+
+def test_apply_revert_and_undo_keep_the_users_later_edits_in_the_same_file(scene):
+    scene.write({"a": TEN_LINES})
+    file = scene.workspace / "a"
+    scene.run({"a": lines(agent=1)}, folder=scene.checkout())
+    edit(file, "line 8", "user")
+    assert scene.apply().changed == ["a"]
+    assert file.read_text() == lines(agent=1, user=8)
+    scene.revert(source=scene.destination)
+    assert file.read_text() == lines(user=8)
+    edit(file, "line 5", "later")
+    undo(scene.backup)
+    assert file.read_text() == lines(agent=1, later=5, user=8)
+
+
+def test_a_conflict_names_the_files_and_changes_nothing(scene):
+    scene.write({"text": "1\n", "binary": b"\0a", "deleted": "1\n", "fine": "1\n"})
+    scene.run(
+        {"text": "2\n", "binary": b"\0b", "deleted": None, "added": "2", "fine": "2"}, folder=scene.checkout()
+    )
+    scene.write({"text": "3\n", "binary": b"\0c", "deleted": "3\n", "added": "3"})
+    before = state(scene.workspace)
+    with pytest.raises(Conflict, match=r"in added, binary, deleted, text\."):
+        scene.apply()
+    assert state(scene.workspace) == before
+
+
+def test_applying_again_changes_nothing_and_does_not_hide_the_backup(scene):
+    scene.write({"a": TEN_LINES})
+    scene.run({"a": lines(agent=1)}, folder=scene.checkout())
+    scene.apply()
+    edit(scene.workspace / "a", "agent", "polished")
+    assert scene.apply().changed == []
+    with pytest.raises(Conflict, match=r"in a\."):
+        undo(scene.backup)
+    edit(scene.workspace / "a", "polished", "agent")
+    assert (undo(scene.backup).changed, undo(scene.backup).changed) == (["a"], [])
+
+
+@pytest.mark.parametrize("way", ["undo", "revert", "by hand"])
+def test_a_job_that_was_taken_back_can_be_applied_again(scene, way):
+    scene.write({"a": TEN_LINES})
+    scene.run({"a": lines(agent=1)}, folder=scene.checkout())
+    scene.apply()
+    if way == "by hand":
+        scene.write({"a": TEN_LINES})
+    else:
+        edit(scene.workspace / "a", "line 8", "user")
+        undo(scene.backup) if way == "undo" else scene.revert(source=scene.destination)
+    assert scene.apply().changed == ["a"]
+
+
+@pytest.mark.parametrize("first_applied", [False, True])
+def test_a_follow_up_applies_whether_or_not_its_predecessor_was(scene, first_applied):
+    scene.write({"a": TEN_LINES})
+    folder = scene.checkout()
+    scene.run({"a": lines(first=1), "scratch": "x"}, "first", folder)
+    if first_applied:
+        scene.apply("first")
+    edit(scene.workspace / "a", "line 8", "user")
+    scene.run({"a": lines(second=1), "scratch": None}, "second", folder)
+    prune_shadows(scene.root)
+    scene.apply("first", "second")
+    assert state(scene.workspace) == {"a": (lines(second=1, user=8).encode(), False)}
+    assert scene.apply("first").changed == []
+
+
+def test_ignore_rules_that_change_between_follow_ups_add_and_delete_nothing(scene):
+    scene.write({".gitignore": ".env\n", ".env": "old", "notes": "1"})
+    folder = scene.checkout(copy=[".env"])
+    scene.write({".env": "new"})
+    scene.run({".gitignore": "notes\n"}, "first", folder)
+    scene.run({"a": "1"}, "second", folder)
+    assert scene.apply("first", "second").changed == [".gitignore", "a"]
+
+
+def test_revert_can_be_limited_to_some_paths_and_treats_a_rename_as_one(scene):
+    scene.write({"old": TEN_LINES, "mine": "1"})
+    scene.run({"old": None, "new": TEN_LINES, "mine": "2"})
+    result = scene.revert(only=["new"])
+    assert (result.changed, result.kept) == (["new", "old"], ["mine"])
+    assert (result.backup / "before" / "new").read_text() == TEN_LINES
+
+
+def test_revert_refuses_once_head_has_moved_but_not_because_refs_were_packed(scene):
+    scene.commit({"a": "1\n"})
+    scene.run({"a": "2\n"})
+    scene.git("pack-refs", "--all")
+    assert scene.revert(only=[]).kept == ["a"]
+    scene.commit({"b": "1\n"})
+    with pytest.raises(Conflict, match="HEAD has moved"):
+        scene.revert()
+
+
+def test_nothing_is_written_through_a_symlink(scene):
+    write(scene.folder, {"outside/file": "1\n"})
+    scene.write({"file": "1\n"})
+    scene.run({"file": "2\n", "folder/new": "2\n"}, folder=scene.checkout())
+    scene.write({"file": scene.folder / "outside/file", "folder": scene.folder / "outside"})
+    with pytest.raises(Conflict, match="file, folder/new"):
+        scene.apply()
+    assert state(scene.folder / "outside") == {"file": (b"1\n", False)}
+
+
+def test_a_folder_with_the_users_files_or_a_fifo_is_not_replaced(scene):
+    scene.run({"folder": "1", "pipe": "1"}, folder=scene.checkout())
+    scene.write({"folder/mine": "1"})
+    os.mkfifo(scene.workspace / "pipe")
+    with pytest.raises(Conflict, match="folder, pipe"):
+        scene.apply()
+
+
+def test_a_private_file_stays_private(scene):
+    scene.write({"key": "1", "deleted": "1"})
+    scene.run({"key": "2", "deleted": None}, folder=scene.checkout())
+    for path in scene.workspace.iterdir():
+        path.chmod(0o600)
+    scene.apply()
+    undo(scene.backup)
+    assert [path.stat().st_mode & 0o777 for path in scene.workspace.iterdir()] == [0o600, 0o600]
+
+
+def test_there_is_nothing_to_undo_or_apply_before_its_time(scene):
+    with pytest.raises(NotFound, match="nothing to undo"):
+        undo(scene.backup)
+    scene.begin(folder=scene.checkout())
+    with pytest.raises(Conflict, match="not been measured"):
+        scene.apply()
+
+
+@pytest.fixture
+def busy_job(scene):
+    """A job whose revert removes a file, writes two and then writes `last` into a new folder."""
+    scene.write({"a": "1", "b": Path("a"), "z/z": "last"})
+    scene.run({"a": "2", "b": "file", "z/z": None, "added/file": "new"})
+    (scene.workspace / "z").rmdir()
+    return state(scene.workspace)
+
+
+@pytest.mark.parametrize("guard", ["guarded", "unguarded"])
+def test_a_revert_that_is_killed_half_way_is_rolled_back(scene, busy_job, guard):
+    killed = python(DIE_WHILE_REVERTING, scene.root, scene.workspace, scene.backup, guard)
+    assert killed.wait() == -signal.SIGKILL
+    if guard == "unguarded":
+        assert state(scene.workspace) != busy_job
+        recover(scene.root)
+    until(lambda: not (scene.root / "journal" / "pending").exists())
+    assert state(scene.workspace) == busy_job
+    assert not (scene.workspace / "z").exists()
+    with pytest.raises(NotFound):
+        undo(scene.backup)
+    assert summary(scene.run({}, "next")) == {}
+    assert len(scene.revert().changed) == 4
+
+
+def test_a_full_disk_half_way_changes_nothing(scene, busy_job, monkeypatch):
+    def write_or_fail(files, path, file, write=Files.write):
+        if path == "z/z":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(files, path, file)
+
+    monkeypatch.setattr(Files, "write", write_or_fail)
+    with pytest.raises(WorkspaceError, match="No space left"):
+        scene.revert()
+    assert state(scene.workspace) == busy_job

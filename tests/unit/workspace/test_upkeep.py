@@ -1,0 +1,83 @@
+"""Crashes, sharing and pruning."""
+
+import signal
+
+import pytest
+
+from depute_worker.workspace import objects, prune_shadows
+from tests.unit.workspace.scene import python, state, summary
+
+DIE_AT_GIT_COMMAND = """
+from depute_worker.workspace.git import Git
+start = Git._start
+def start_then_die(git, arguments, *rest):
+    process = start(git, arguments, *rest)
+    if arguments[0] == sys.argv[3]:
+        os.kill(os.getpid(), 9)
+    return process
+Git._start = start_then_die
+Shadow(Path(sys.argv[1]), Path(sys.argv[2])).begin("job", print)
+"""
+
+SIDE_BY_SIDE = """
+root, workspace, name = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]
+shadow = Shadow(root, workspace)
+for job in (f"{name}{number}" for number in range(4)):
+    shadow.begin(job, print)
+    (workspace / job).write_text(job)
+    (workspace / ".gitignore").write_text(f"not-{job}")
+    prune_shadows(root)
+    found = shadow.measure(job, [job], root.parent / job)
+    assert [(c.path, c.operation) for c in found.changes if c.by_agent] == [(job, "added")]
+    assert not any(c.operation == "deleted" for c in found.changes)
+    shadow.forget(job)
+    prune_shadows(root)
+"""
+
+
+@pytest.mark.parametrize("command", ["fast-import", "read-tree", "commit-tree"])
+def test_a_snapshot_that_was_killed_is_simply_taken_again(scene, command):
+    scene.write({"a": "1\n", "b": "1\n"})
+    assert python(DIE_AT_GIT_COMMAND, scene.root, scene.workspace, command).wait() == -signal.SIGKILL
+    assert summary(scene.run({"a": "2\n"})) == {"a": "modified"}
+
+
+@pytest.mark.parametrize("leftover", ["index.lock", "index"])
+def test_a_stale_lock_or_a_damaged_index_changes_nothing(scene, leftover):
+    scene.write({"a": "1\n", "b": "1\n"})
+    scene.begin()
+    (scene.shadow().folder / leftover).write_text("garbage")
+    assert summary(scene.run({"a": "2\n", ".gitignore": "x\n"})) == {".gitignore": "added", "a": "modified"}
+    assert summary(scene.run({"b": None}, "next")) == {"b": "deleted"}
+
+
+def test_several_processes_measure_and_prune_one_shadow_at_once(scene):
+    scene.write({"a": "1\n"})
+    processes = [python(SIDE_BY_SIDE, scene.root, scene.workspace, name) for name in "xyz"]
+    assert [process.wait() for process in processes] == [0, 0, 0]
+
+
+def test_pruning_drops_what_only_forgotten_jobs_needed(scene):
+    scene.write({"a": "1\n"})
+    scene.run({"secret": "forget me\n"}, "old")
+    scene.write({"secret": None})
+    scene.run({"a": "2\n"})
+    scene.shadow().forget("old")
+    prune_shadows(scene.root)
+    with scene.shadow().opened() as stored:
+        assert b"forget me" not in stored.git.run("cat-file", "--batch", "--batch-all-objects").stdout
+    assert scene.revert().changed == ["a"]
+
+    scene.shadow().forget("job")
+    prune_shadows(scene.root)
+    assert not scene.shadow().folder.exists()
+
+
+def test_packs_are_merged_without_losing_a_snapshot(scene, monkeypatch):
+    monkeypatch.setattr(objects, "_MOST_PACKS", 3)
+    for number in range(8):
+        scene.run({f"file{number}": str(number)}, f"job{number}")
+    assert len(list(scene.shadow().folder.glob("objects/pack/*.pack"))) <= 4
+    for number in range(8):
+        scene.revert(f"job{number}")
+    assert state(scene.workspace) == {}
