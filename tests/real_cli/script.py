@@ -1,4 +1,4 @@
-"""What a scripted model does, in words that belong to no provider and no CLI. One step answers one request."""
+"""What a scripted model does, in no provider's or CLI's words. One step answers one request."""
 
 from dataclasses import dataclass, field
 
