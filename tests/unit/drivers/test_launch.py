@@ -77,6 +77,18 @@ def test_opencodes_denials_come_after_the_users_own_rules():
     ]
 
 
+def test_opencode_keeps_a_mode_through_an_agent_that_no_config_file_can_loosen():
+    started = launch("opencode", {"OPENCODE_CONFIG_CONTENT": '{"model": "mine"}'}, mode="ask")
+    config = json.loads(started.env["OPENCODE_CONFIG_CONTENT"])
+    assert config["model"] == "mine"
+    assert config["agent"][started.args[-1]]["permission"] == {"edit": "deny", "bash": "deny", "task": "deny"}
+
+
+def test_opencodes_inline_config_is_left_alone_when_it_cannot_be_read():
+    started = launch("opencode", {"OPENCODE_CONFIG_CONTENT": '{"model": "mine",}'}, mode="ask")
+    assert list(started.env) == ["OPENCODE_PERMISSION"]
+
+
 def test_codebuddys_silent_retries_are_cut_unless_it_is_last_or_the_user_chose():
     assert launch("codebuddy").env == {"CODEBUDDY_MAX_RETRIES": "0"}
     assert launch("codebuddy", last_target=True).env == {}

@@ -64,6 +64,7 @@ class OpenCodeDriver(PrintModeDriver):
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn
+        agent_args, variables = _restrict(turn.mode, env)
         args = [
             *("run", "--format", "json", "--thinking", "--print-logs", "--log-level", "ERROR"),
             *option("--dir", turn.workspace),
@@ -72,8 +73,9 @@ class OpenCodeDriver(PrintModeDriver):
             # A title saves the model request that would make one up.
             *(option(self.resume_flag, turn.resume) or ("--title", "depute")),
             *self.access_args,
+            *agent_args,
         ]
-        return Launch(args=args, stdin=self.prompt, env=_permissions(turn.mode, env))
+        return Launch(args=args, stdin=self.prompt, env=variables)
 
     def read_record(self, record: Fields, at: datetime) -> Iterator[Event]:
         if self.conversation_id is None:
@@ -138,13 +140,28 @@ class OpenCodeDriver(PrintModeDriver):
         return ()
 
 
-def _permissions(mode: Mode, env: Mapping[str, str]) -> dict[str, str]:
-    if not _DENIED[mode]:
-        return {}
-    theirs = Fields.parse(env.get("OPENCODE_PERMISSION", "").encode(errors="replace")).raw
+def _restrict(mode: Mode, env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The arguments and variables that deny a mode's tools."""
+    denials = dict.fromkeys(_DENIED[mode], "deny")
+    if not denials:
+        return [], {}
     # The last matching rule wins, so the mode's go after the user's own.
-    rules = {tool: rule for tool, rule in theirs.items() if tool not in _DENIED[mode]}
-    return {"OPENCODE_PERMISSION": json.dumps(rules | dict.fromkeys(_DENIED[mode], "deny"))}
+    theirs = _json_variable(env, "OPENCODE_PERMISSION").raw
+    rules = {tool: rule for tool, rule in theirs.items() if tool not in denials} | denials
+    variables = {"OPENCODE_PERMISSION": json.dumps(rules)}
+
+    config = _json_variable(env, "OPENCODE_CONFIG_CONTENT")
+    if not config and env.get("OPENCODE_CONFIG_CONTENT", "").strip("{} \n"):
+        return [], variables  # Not plain JSON, so it cannot be added to without losing it.
+    # Allow rules in a config file can beat that variable. Nothing comes after an agent's own rules.
+    name = f"depute-{mode}"
+    agents = config["agent"].raw | {name: {"mode": "primary", "permission": denials}}
+    variables["OPENCODE_CONFIG_CONTENT"] = json.dumps(config.raw | {"agent": agents})
+    return ["--agent", name], variables
+
+
+def _json_variable(env: Mapping[str, str], name: str) -> Fields:
+    return Fields.parse(env.get(name, "").encode(errors="replace"))
 
 
 def _usage(step: Fields) -> Iterable[Event]:
