@@ -67,6 +67,13 @@ def test_a_denial_shows_once_and_a_wholly_denied_turn_fails():
     assert run.kind == "denied"
 
 
+@pytest.mark.parametrize("reason", ["cancelled", "end_turn"])
+def test_an_agent_that_gives_up_at_a_denial_was_denied(reason):
+    failure = Peer(mode=Mode.ASK).open().ask_permission().finish(reason).failure
+
+    assert (failure.kind, failure.message) == ("denied", "the agent stopped when it was denied shell: make")
+
+
 def test_a_standing_permission_is_never_given():
     peer = Peer().open().ask_permission(options=OPTIONS[:1])
 

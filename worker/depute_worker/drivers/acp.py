@@ -106,7 +106,7 @@ class AcpDriver(PrintModeDriver):
         while True:
             text = "\n\n".join(unheard := unheard + self._steers)
             self._steers, self._prompting, self._answering = [], True, False
-            self.transcript.answer = ""
+            self.transcript.answer, self.transcript.denied = "", None
             try:
                 result = yield (
                     "session/prompt",
@@ -119,10 +119,19 @@ class AcpDriver(PrintModeDriver):
             self._events += [*self.transcript.end_turn(), *_tokens(result["usage"])]
             error = self.take_failure_in_text()
             if not self._steers:
-                return error or _failure(result.name("stopReason"))
+                return error or self._failure_of(result.name("stopReason"))
             # A prompt that was cancelled before any answer may not have reached the history.
             if self._answering and self.keeps_interrupted_turn:
                 unheard = []
+
+    def _failure_of(self, stop_reason: str) -> Failure | None:
+        # A denial makes CodeBuddy cancel its turn, and OpenCode end it without a word.
+        gave_up = stop_reason == "cancelled" or (stop_reason == "end_turn" and not self.final_answer())
+        if gave_up and (call := self.transcript.denied):
+            message = f"the agent stopped when it was denied {call.tool}: {call.subject}"
+            return Failure(kind=FailureKind.DENIED, message=message)
+        message = f"the agent broke off its turn ({stop_reason or 'no reason given'})"
+        return _STOPS.get(stop_reason, Failure(kind=FailureKind.CRASHED, message=message))
 
     def take_failure_in_text(self) -> Failure | None:
         """For an agent that ends a failed turn as if it had gone well."""
@@ -244,11 +253,6 @@ class AcpDriver(PrintModeDriver):
     @classmethod
     def same_model(cls, one: str | None, other: str | None) -> bool:
         return acp_models.same_model(one or "", other or "")
-
-
-def _failure(stop_reason: str) -> Failure | None:
-    message = f"the agent broke off its turn ({stop_reason or 'no reason given'})"
-    return _STOPS.get(stop_reason, Failure(kind=FailureKind.CRASHED, message=message))
 
 
 def _tokens(usage: Fields) -> Iterator[Event]:

@@ -59,6 +59,8 @@ class Transcript:
     def __init__(self, tools: ToolCalls) -> None:
         #: The last whole message that no tool call has followed.
         self.answer = ""
+        #: The last tool call, if it was denied.
+        self.denied: Call | None = None
         self._tools = tools
         self._calls: dict[str, Call] = {}
         self._block = Gathered()
@@ -114,7 +116,7 @@ class Transcript:
         if not call.ended:
             yield from self.start(call)
             self._describe(call)  # Its kind and paths may have come after its start.
-            call.ended = True
+            call.ended, self.denied = True, call if denied else None
             yield self._tools.end(call.id, result, ok=ok, denied=denied)
 
     def _describe(self, call: Call) -> Event:
