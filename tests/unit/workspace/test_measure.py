@@ -144,6 +144,13 @@ def test_a_symlink_in_a_folders_place_is_not_followed(scene):
     assert summary(scene.measure()) == {"folder": "added", "folder/a": "deleted"}
 
 
+def test_the_patch_applies_when_a_symlink_moves_into_a_folder_of_its_name(scene):
+    scene.write({"a": Path("nowhere")})
+    write(scene.folder, {"copy/a": Path("nowhere")})
+    git(scene.folder / "copy", "apply", scene.run({"a": None, "a/a": Path("nowhere")}).patch)
+    assert state(scene.folder / "copy") == state(scene.workspace)
+
+
 def test_edits_of_one_size_within_one_second_are_all_seen(scene):
     scene.write({"a": "0"})
     for number in range(1, 6):
@@ -188,10 +195,11 @@ def test_a_file_that_cannot_be_read_does_not_look_deleted(scene, monkeypatch):
     assert (summary(found), found.partial) == ({"a": "modified"}, "Not measured: a (unreadable)")
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root can read everything")
 def test_files_in_an_unreadable_folder_look_neither_added_nor_deleted(scene):
     scene.write({"opens/a": "1", "closes/a": "1"})
     (scene.workspace / "opens").chmod(0)
+    if os.path.exists(scene.workspace / "opens" / "a"):
+        pytest.skip("this user can read everything")
     scene.begin()
     (scene.workspace / "opens").chmod(0o755)
     (scene.workspace / "closes").chmod(0)
@@ -199,6 +207,16 @@ def test_files_in_an_unreadable_folder_look_neither_added_nor_deleted(scene):
     (scene.workspace / "closes").chmod(0o755)
     assert found.changes == []
     assert "closes, opens" in found.partial
+
+
+def test_a_file_that_loses_its_permissions_is_listed_but_not_measured(scene):
+    scene.write({"a": "1"})
+    scene.run({"a": "22"})
+    (scene.workspace / "a").chmod(0)
+    if os.access(scene.workspace / "a", os.R_OK):
+        pytest.skip("this user can read everything")
+    found = scene.measure()
+    assert (summary(found), found.partial) == ({"a": "modified"}, "Not measured: a (unreadable)")
 
 
 def test_only_a_slow_snapshot_reports_progress(scene, monkeypatch):

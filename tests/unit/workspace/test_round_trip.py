@@ -19,7 +19,8 @@ texts = st.sampled_from(
     [b"", b"one\r\ntwo\r\n", b"no newline", TEN_LINES.encode(), f"{TEN_LINES}more\n".encode()]
 )
 files = st.tuples(texts | st.binary(max_size=20), st.booleans())
-links = st.sampled_from(["a", "../b", "nowhere"])
+# They dangle, because `git apply` looks through a link that a folder replaces, and may balk at what it sees.
+links = st.sampled_from(["nowhere", "../else where"])
 trees = st.dictionaries(paths, files | links, max_size=6)
 
 

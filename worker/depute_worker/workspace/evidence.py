@@ -19,7 +19,7 @@ from depute_worker.workspace.snapshots import Snapshot
 Operation = Literal["added", "modified", "deleted", "renamed"]
 
 _OPERATIONS: dict[str, Operation] = {"A": "added", "D": "deleted", "R": "renamed"}
-_DIFF = ("diff-tree", "-r", "-z", "--find-renames", "--raw", "--numstat", "--patch", "--binary")
+_DIFF = ("diff-tree", "-r", "-z", "--raw", "--numstat", "--patch", "--binary")
 
 #: File times come from a clock that lags the real one by a tick.
 _CLOCK_TICK_NS = 20_000_000
@@ -78,17 +78,32 @@ def gather(
 
 
 def _diff(objects: Objects, baseline: Baseline, tree: str, patch: IO[bytes]) -> list[_Found]:
-    """Write the patch and list its files, in one run of git."""
+    """Write the patch and list its files."""
     trees = [baseline.tree, tree]
     if baseline.prefix:  # In a subfolder, `git apply` silently skips paths that do not start with it.
         folder = baseline.prefix.removesuffix("/")
         trees = [objects.write_tree(EMPTY_TREE, [link(folder, Entry(FOLDER, inner))]) for inner in trees]
+    found = _run_diff(objects, ["--find-renames", *trees], baseline.prefix, patch)
+    if _renames_across_a_folder(found):
+        patch.seek(0)
+        patch.truncate()
+        found = _run_diff(objects, ["--no-renames", *trees], baseline.prefix, patch)
+    return found
+
+
+def _renames_across_a_folder(found: list[_Found]) -> bool:
+    """`git apply` refuses to rename a symlink whose place a folder takes, but does delete and add it."""
+    moved = {change.old_path for change in found if change.old_path}
+    return bool(moved) and any(parent in moved for change in found for parent in parents(change.path))
+
+
+def _run_diff(objects: Objects, arguments: list[str], prefix: str, patch: IO[bytes]) -> list[_Found]:
     with tempfile.TemporaryFile(dir=objects.folder) as output:
-        objects.git.run(*_DIFF, *trees, stdout=output)
+        objects.git.run(*_DIFF, *arguments, stdout=output)
         with mmap.mmap(output.fileno(), 0, access=mmap.ACCESS_READ) as text, memoryview(text) as view:
             end = text.find(b"\0\0")  # An empty field parts the lists from the patch.
             patch.write(view[end + 2 :])
-            return _parse(split_fields(text[: end + 1]), baseline.prefix)
+            return _parse(split_fields(text[: end + 1]), prefix)
 
 
 def _parse(fields: list[str], prefix: str) -> list[_Found]:
