@@ -54,8 +54,10 @@ class AsyncClient:
         async with aclosing(self._block(self.sync.wait_steps(job_ids, first, alerts, timeout))) as results:
             return await anext(results)
 
-    def events(self, job_id: str, *, after: str = START, follow: bool = False) -> AsyncGenerator[Event]:
-        return self._block(self.sync.event_steps(job_id, after, follow))
+    def events(
+        self, job_id: str, *, after: str = START, follow: bool = False, tick: float | None = None
+    ) -> AsyncGenerator[Event]:
+        return self._block(self.sync.event_steps(job_id, after, follow, tick))
 
     async def _block(self, steps: Steps[T]) -> AsyncGenerator[T]:
         def advance(events: list[Event] | None) -> tuple[list[T], Listen | None]:

@@ -18,7 +18,7 @@ from depute.home import Home
 from depute.job import Job, Message, Source, State
 from depute.outcome import Failure, FailureKind
 from depute.overview import Conversation, Status, UsageRow
-from depute.request import JobOptions, JobRequest, Mode
+from depute.request import JobRequest, Mode
 from depute.settings import load_settings
 from depute.stack import ensure_stack
 from depute.store.fleet import Fleet
@@ -107,29 +107,25 @@ class Client:
             except BadInput as error:
                 error.args = (f"{names[index] if names else f'Request {index + 1}'}: {error}",)
                 raise
-        return self._store(submission, drafts) if drafts else []
+        return self._store(submission, drafts)
 
     def retry(self, job_id: str, **changed: Any) -> Job:
         """Submit an ended job's request again as a new job, with this process's environment."""
-        old = self.get(job_id)
-        if not old.ended:
-            raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first, or wait for it.")
-        options = {name: getattr(old, name) for name in JobOptions.model_fields.keys() - {"key", "continue_"}}
-        options |= {"after": [self._latest_retry(other) for other in old.after]}
-        if old.keeps_target:
-            del options["chain"]
-        if old.queue == self.home.queue:
-            del options["queue"]
-        submission = self._submission()
-        request = parse_request({"task": old.task, **options, **changed})
-        job = submission.draft(request, retry_of=old.id, attachments=old.attachments, imports=old.imports)
-        [job] = self._store(submission, [job])
-        self.jobs.annotate(old.id, retried_as=job.id)
-        return job
+        return self.retry_many([job_id], **changed)[0]
 
-    def _latest_retry(self, job_id: str) -> str:
-        job = self.jobs.get(job_id)
-        return self._latest_retry(job.retried_as) if job.retried_as else job.id
+    def retry_many(self, job_ids: Iterable[str], **changed: Any) -> builtins.list[Job]:
+        """All or none, oldest first. Jobs that waited for one of them wait for its retry."""
+        submission = self._submission()
+        olds = sorted({job.id: job for job in map(self.get, job_ids)}.values(), key=lambda job: job.number)
+        jobs = self._store(submission, [submission.redraft(old, changed) for old in olds])
+        for old, job in zip(olds, jobs, strict=True):
+            self.jobs.annotate(old.id, retried_as=job.id)
+        return jobs
+
+    def failed_since(self, moment: datetime) -> builtins.list[Job]:
+        """The jobs that have failed since then and have not been retried."""
+        failed = self.list(state=State.FAILED, limit=MAX_BATCH)
+        return [job for job in failed if job.finished_at and job.finished_at >= moment and not job.retried_as]
 
     def import_conversation(self, conversation_id: str, **options: Any) -> Job:
         """Load a conversation that an ACP backend already has, so that it can be continued here."""
@@ -145,6 +141,8 @@ class Client:
     def _store(
         self, submission: Submission, drafts: Sequence[Job], fingerprint: str = ""
     ) -> builtins.list[Job]:
+        if not drafts:
+            return []
         environments = Environments(self.home)
         captured = submission.local if self.source != "http" else []
         self.ensure_worker()
@@ -238,8 +236,11 @@ class Client:
             Conversation(workspace=labels[job.id][0], label=labels[job.id][1], last_job=job) for job in jobs
         ]
 
-    def turns(self, job_id: str) -> builtins.list[Job]:
-        """Every job of this job's conversation, in order."""
+    def turns(self, name: str | None = None, workspace: str | Path | None = None) -> builtins.list[Job]:
+        """A conversation's jobs, in order. `name` is one of them or, given a workspace, its label."""
+        last = workspace and self.jobs.last_labelled(os.path.realpath(workspace), name)
+        if not (job_id := last or name):
+            raise NotFound("This workspace has no conversation yet. See `depute conversations`.")
         return self.explained(self.jobs.read(self.jobs.thread(self.get(job_id).conversation)))
 
     def reset_conversation(self, label: str | None = None, workspace: str | Path = ".") -> None:
@@ -264,9 +265,14 @@ class Client:
         """Until all have ended (or the `first`), one raises an alert of these kinds, or time is up."""
         return next(self._block(self.wait_steps(job_ids, first, alerts, timeout)))
 
-    def events(self, job_id: str, *, after: str = START, follow: bool = False) -> Iterator[Event]:
-        """The timeline past the cursor `after`; with `follow`, until the job ends."""
-        return self._block(self.event_steps(job_id, after, follow))
+    def events(
+        self, job_id: str, *, after: str = START, follow: bool = False, tick: float | None = None
+    ) -> Iterator[Event]:
+        """The timeline past the cursor `after`; with `follow`, until the job ends.
+
+        With `tick`, each quiet spell of that many seconds (at most 20) yields a `tick` event.
+        """
+        return self._block(self.event_steps(job_id, after, follow, tick))
 
     def wait_steps(
         self, job_ids: Sequence[str], first: bool, alerts: Collection[EventType], timeout: float | None
@@ -277,8 +283,8 @@ class Client:
         )
         yield Waited(self.explained(waited.jobs), waited.alert, waited.timed_out)
 
-    def event_steps(self, job_id: str, after: str, follow: bool) -> Steps[Event]:
-        yield from read_events(self.jobs, self.jobs.resolve(job_id), after, follow=follow)
+    def event_steps(self, job_id: str, after: str, follow: bool, tick: float | None) -> Steps[Event]:
+        yield from read_events(self.jobs, self.jobs.resolve(job_id), after, follow=follow, tick=tick)
 
     def _block(self, steps: Steps[T]) -> Iterator[T]:
         with suppress(StopIteration):
@@ -301,7 +307,7 @@ class Client:
     # Acting.
 
     def cancel(self, job_id: str) -> Job:
-        """A queued job ends at once; a running one when its processes are gone. An ended one is left alone."""
+        """A queued job ends at once, and a running one when its processes are gone."""
         job_id = self.jobs.resolve(job_id)
         cancelled = Failure(kind=FailureKind.CANCELLED, message="Cancelled while it was queued.")
         self.jobs.tell(job_id, Message(id=new_id(), kind="cancel"), (), cancelled)

@@ -24,6 +24,8 @@ class EventType(StrEnum):
     NOTE = "note"
     CHECK = "check"
     MESSAGE = "message"
+    #: Nothing has happened for a while. Only for followers that ask for it; never stored.
+    TICK = "tick"
     # Alerts.
     STALLED = "stalled"
     FAILOVER = "failover"

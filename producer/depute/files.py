@@ -3,7 +3,7 @@
 import os
 import tempfile
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from depute.errors import BadInput
 
@@ -24,6 +24,16 @@ def read_text(path: Path, limit: int) -> str:
             return read_stream(stream, str(path), limit)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def tidy_keys(table: Any) -> Any:
+    """`Time-Limit` is `time_limit`."""
+    if not isinstance(table, dict):
+        return table
+    tidy = {str(key).strip().lower().replace("-", "_"): value for key, value in table.items()}
+    if len(tidy) < len(table):
+        raise ValueError("one key is there twice, in two spellings; remove one")
+    return tidy
 
 
 def sync_folder(folder: Path) -> None:

@@ -16,6 +16,15 @@ from depute.files import write_whole
 MAX_SOCKET_PATH_BYTES = 100
 
 
+def private_temporary_folder() -> Path:
+    """For sockets, whose paths must be short. Not under TMPDIR, which differs from shell to shell."""
+    folder = Path(f"/tmp/depute-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if (status := folder.lstat()).st_uid != os.getuid() or status.st_mode & 0o077:
+        raise BadInput(f"{folder} is not private to you. Remove it.")
+    return folder
+
+
 @dataclass(frozen=True)
 class Home:
     config: Path
@@ -42,7 +51,7 @@ class Home:
                 path.mkdir(mode=0o700, exist_ok=True)
             except OSError as error:
                 raise BadInput(
-                    f"Cannot create {path}: {error.strerror}. Point DEPUTE_HOME at a folder that you can write."
+                    f"Cannot create {path}: {error.strerror}. Point DEPUTE_HOME at a writable folder."
                 ) from None
         return path
 
@@ -65,11 +74,7 @@ class Home:
         path = self.folder("redis").resolve() / "socket"
         if len(os.fsencode(path)) <= MAX_SOCKET_PATH_BYTES:
             return path
-        short = Path(f"/tmp/depute-{os.getuid()}")
-        short.mkdir(mode=0o700, exist_ok=True)
-        if (status := short.lstat()).st_uid != os.getuid() or status.st_mode & 0o077:
-            raise BadInput(f"{short} is not private to you. Remove it, or choose a shorter DEPUTE_HOME.")
-        return short / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+        return private_temporary_folder() / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
     @cached_property
     def machine(self) -> str:

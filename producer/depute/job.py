@@ -56,12 +56,12 @@ class Attempt(Record):
     usage: Usage = Usage()
     check: Check | None = None
     #: Tool calls that the CLI refused.
-    denied: list[str] = []
-    notes: list[str] = []
+    denied: list[str] = Field([])
+    notes: list[str] = Field([])
     #: The ids of the messages that this attempt was given.
-    messages: list[str] = []
+    messages: list[str] = Field([])
     #: The last things that the agent did, for whoever takes over.
-    recent: list[str] = []
+    recent: list[str] = Field([])
 
 
 class Message(Record):
@@ -71,7 +71,7 @@ class Message(Record):
     #: A `steer` interrupts; a `later` waits for the turn to succeed.
     kind: Literal["steer", "later", "reply", "cancel"]
     text: str = ""
-    chain: list[str] = []
+    chain: list[str] = Field([])
     mode: Mode | None = None
     reply: Reply | None = None
 
@@ -115,17 +115,17 @@ class Job(JobOptions):
     parked_until: datetime | None = None
     #: The attempts before this index do not count as tried: a reset or a new turn has come since.
     round_start: int = 0
-    #: How many of the running attempt's events are in the timeline.
+    #: How many steps of the running attempt's journal are in the timeline.
     bookmark: int = Field(0, exclude=True)
     #: The files that the agent's tools named, and whether any of its tools could have changed others.
     named_paths: list[str] = Field([], exclude=True)
     ran_commands: bool = Field(False, exclude=True)
 
-    attempts: list[Attempt] = []
-    alerts: list[Event] = []
-    questions: list[Question] = []
-    messages: list[Message] = []
-    notes: list[str] = []
+    attempts: list[Attempt] = Field([])
+    alerts: list[Event] = Field([])
+    questions: list[Question] = Field([])
+    messages: list[Message] = Field([])
+    notes: list[str] = Field([])
 
     answer: str | None = None
     output: Any = None
@@ -135,6 +135,8 @@ class Job(JobOptions):
     changes: list[Change] | None = None
     #: Why the changes are partial or missing.
     changes_note: str | None = None
+    #: It began without a baseline, so nothing can be measured.
+    unmeasured: bool = Field(False, exclude=True)
     #: The private checkout of a `worktree` job.
     checkout: str | None = None
     review: Literal["applied", "reverted"] | None = None

@@ -2,6 +2,8 @@
 
 from datetime import date, datetime
 
+from pydantic import Field
+
 from depute.job import Job
 from depute.outcome import Failure, Record, Usage
 
@@ -13,7 +15,7 @@ class Worker(Record):
     job: str | None = None
     machine: str
     queues: list[str]
-    backends: list[str] = []
+    backends: list[str] = Field([])
 
 
 class Cooldown(Record):

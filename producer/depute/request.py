@@ -3,7 +3,15 @@
 from enum import StrEnum
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+)
 
 from depute.units import Seconds
 
@@ -70,7 +78,11 @@ class JobOptions(BaseModel):
     )
 
     workspace: Text = Field(".", description="The folder to work in.")
-    chain: Texts = Field([], description="Targets (backend or backend:model), tried in order.")
+    chain: Texts = Field(
+        [],
+        validation_alias=AliasChoices("chain", "model"),
+        description="Targets (backend or backend:model), tried in order.",
+    )
     mode: Mode | None = Field(
         None, description="ask and plan only read; edit writes files; agent (default) also runs commands."
     )

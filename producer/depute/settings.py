@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, Va
 
 from depute.backends import BUILT_IN, DRIVERS, locate
 from depute.errors import BadInput, explain
-from depute.files import read_text
+from depute.files import read_text, tidy_keys
 from depute.home import Home
 from depute.request import Mode, Text, Texts, split_target
 from depute.units import Seconds
@@ -22,6 +22,8 @@ Command = Annotated[list[Text], BeforeValidator(lambda v: shlex.split(v) if isin
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+    _tidy = model_validator(mode="before")(tidy_keys)
 
 
 class Limits(Section):

@@ -11,12 +11,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from depute.environments import DEPTH_VARIABLE, JOB_VARIABLE
-from depute.errors import BadInput, Forbidden, explain
+from depute.errors import BadInput, Conflict, Forbidden, explain
 from depute.files import read_text
 from depute.home import Home
 from depute.job import Job, Message, Source
 from depute.overview import Worker
-from depute.request import MAX_TASK_BYTES, JobRequest, Mode, split_target
+from depute.request import MAX_TASK_BYTES, JobOptions, JobRequest, Mode, split_target
 from depute.settings import load_settings
 from depute.store.fleet import Fleet
 from depute.store.jobs import DEFAULT_LABEL, Jobs
@@ -60,12 +60,15 @@ class Submission:
         self._settings = load_settings(home)
         self._trusted: dict[str, str] = {}
         self._last_labelled: dict[tuple[str, str], Job] = {}
+        self._retries: dict[str, Job] = {}
         self._now = datetime.now(UTC)
         self._depth = self._checked_depth()
         #: The drafts that this machine may come to run.
         self.local: list[str] = []
 
     def draft(self, request: JobRequest, **given: Any) -> Job:
+        if request.from_ and "workspace" not in request.model_fields_set:
+            request = request.model_copy(update={"workspace": self._job(request.from_).workspace})
         queue, local = self._route(request.queue)
         workspace = self._workspace(request.workspace, local)
         parent = self._parent(request, workspace)
@@ -99,6 +102,34 @@ class Submission:
         if local:
             self.local.append(job.id)
         return job
+
+    def redraft(self, old: Job, changed: Mapping[str, Any]) -> Job:
+        if not old.ended:
+            raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first, or wait for it.")
+        options = {
+            name: getattr(old, name)
+            for name in JobOptions.model_fields.keys() - {"key", "continue_", "after"}
+        }
+        if old.keeps_target:
+            del options["chain"]
+        if old.queue == self._home.queue:
+            del options["queue"]
+        if old.source == "cli" and old.park == 0:  # `run` does not park, but nobody waits for its retry.
+            del options["park"]
+        self._retries[old.id] = job = self.draft(
+            parse_request({"task": old.task, **options, **changed}),
+            retry_of=old.id,
+            after=[self._latest_retry(other) for other in old.after],
+            attachments=old.attachments,
+            imports=old.imports,
+        )
+        return job
+
+    def _latest_retry(self, job_id: str) -> str:
+        if job_id in self._retries:
+            return self._retries[job_id].id
+        again = self._jobs.get(job_id).retried_as
+        return self._latest_retry(again) if again else job_id
 
     def steering(
         self, job: Job, text: str, *, later: bool, chain: Sequence[str], mode: str | None
@@ -153,9 +184,12 @@ class Submission:
             self._trusted[given] = str(Trust(self._home, self._settings).require(given))
         return self._trusted[given]
 
+    def _job(self, prefix: str) -> Job:
+        return self._jobs.get(self._jobs.resolve(prefix))
+
     def _parent(self, request: JobRequest, workspace: str) -> Job | None:
         if request.from_:
-            parent = self._jobs.get(self._jobs.resolve(request.from_))
+            parent = self._job(request.from_)
             if parent.workspace != workspace:
                 raise BadInput(f"Job {parent.id} ran in {parent.workspace}. Give that as the workspace.")
             return parent

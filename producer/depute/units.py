@@ -33,6 +33,8 @@ Seconds = Annotated[float, BeforeValidator(parse_seconds), WithJsonSchema({"type
 
 def spoken(seconds: float) -> str:
     """`72` is "1 min 12 s"."""
+    if 0 < seconds < 0.095:
+        return f"{seconds * 1000:.0f} ms"
     if seconds < 9.95:
         return f"{seconds:.1f}".removesuffix(".0") + " s"
     minutes, rest = divmod(round(seconds), 60)

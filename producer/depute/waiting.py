@@ -99,11 +99,11 @@ def wait_for_jobs(
     return Waited([jobs.get(job_id) for job_id in ids], alert, timed_out=not done())
 
 
-def read_events(jobs: Jobs, job_id: str, cursor: str, *, follow: bool) -> Steps[Event]:
+def read_events(jobs: Jobs, job_id: str, cursor: str, *, follow: bool, tick: float | None) -> Steps[Event]:
     while True:
         # Asked first: all the events of a job that has ended are there to be read.
-        ended = not follow or all(job.ended for job in jobs.read([job_id], brief=True))
-        while events := (yield Listen.to_job(job_id, cursor, 0 if ended else LOOK_UP_SECONDS)):
+        ended = not follow or jobs.ended([job_id]).get(job_id, True)
+        while events := (yield Listen.to_job(job_id, cursor, 0 if ended else tick or LOOK_UP_SECONDS)):
             for event in events:
                 yield event
                 if event.type == EventType.FINISHED:
@@ -111,3 +111,5 @@ def read_events(jobs: Jobs, job_id: str, cursor: str, *, follow: bool) -> Steps[
             cursor = events[-1].cursor or cursor
         if ended:
             return
+        if tick:
+            yield Event(type=EventType.TICK, job=job_id)

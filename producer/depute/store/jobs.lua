@@ -162,6 +162,12 @@ function op.read(args)
   return records
 end
 
+function op.ended(args)
+  local flags = {}
+  for index, id in ipairs(args.ids) do flags[index] = field(id, 'state') and (unfinished(id) and 0 or 1) end
+  return flags
+end
+
 local function matches(id, args)
   for name, value in pairs(args.equal) do
     if field(id, name) ~= value then return false end

@@ -131,6 +131,11 @@ class Jobs:
                 jobs.append(decode_job(job_id, record))
         return jobs
 
+    def ended(self, ids: Sequence[str]) -> dict[str, bool]:
+        """Whether each job has ended, for those that exist."""
+        flags = self._link.run("ended", ids=ids)
+        return {job_id: bool(flag) for job_id, flag in zip(ids, flags, strict=True) if flag is not None}
+
     def find(
         self,
         *,

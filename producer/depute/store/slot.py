@@ -77,7 +77,7 @@ class Slot:
         """
 
         def subscribe(redis: Redis) -> NoReturn:
-            with redis.pubsub() as channels:  # type: ignore[no-untyped-call]
+            with redis.pubsub() as channels:
                 channels.subscribe(Key.DOORBELL.value, Key.LINE + self.worker.name)
                 beaten = None
                 while True:
@@ -137,9 +137,9 @@ class Lease:
         fields["attempts"] = [*self.job.attempts[:-1], attempt]
         self._save(events, fields, usage=encode_usage(attempt, datetime.now(UTC).astimezone().date()))
 
-    def save_holding(self, needs: Sequence[str], *events: Event, **fields: Any) -> bool:
-        """Save only if the job can have all of `needs` to itself."""
-        return self._save(events, fields, needs=needs)
+    def hold(self, needs: Sequence[str]) -> bool:
+        """Make `needs` all that the job holds. False if another job has one of them."""
+        return self._save((), {}, needs=needs)
 
     def save_patch(self, patch: bytes | None) -> None:
         key = Key.PATCH + self.job.id
@@ -159,7 +159,7 @@ class Lease:
     def requeue(
         self, queue: str, needs: Sequence[str], keep: Sequence[str], *events: Event, **fields: Any
     ) -> bool:
-        """Go back to the job's old place in line, to start again once `needs` are free and it is not parked."""
+        """Go back to the old place in line, to go on once `needs` are free and any parking is over."""
         leave = {
             "queue": queue,
             "keep": keep,

@@ -15,6 +15,7 @@ class CommandDriver(Driver):
     modes = frozenset({Mode.AGENT})
     options = frozenset({"effort"})
     can_resume = False
+    line_by_line = False
     shows_thinking = False
     shows_running_tools = False
 

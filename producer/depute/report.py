@@ -1,0 +1,231 @@
+"""The one report of a job, for every face. However large the run, it stays short."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from depute.events import Event, EventType
+from depute.job import Attempt, Job, State
+from depute.outcome import Change, Failure, FailureKind, Usage
+from depute.text import counted, ending, one_line, printable, shortened
+from depute.units import spoken
+
+#: The whole report but the answer, and the answer.
+REPORT_LENGTH = 1900
+ANSWER_LENGTH = 8000
+SHOWN_ATTEMPTS = 10
+
+MARKS = {State.QUEUED: "…", State.RUNNING: "▶", State.SUCCEEDED: "✓", State.FAILED: "✗", State.CANCELLED: "■"}
+_CAUSES = {
+    FailureKind.AUTH: "not signed in",
+    FailureKind.QUOTA: "usage limit reached",
+    FailureKind.RATE_LIMIT: "rate limited",
+    FailureKind.IDLE: "went silent",
+    FailureKind.TIMEOUT: "timed out",
+    FailureKind.EMPTY: "empty answer",
+    FailureKind.UNSUPPORTED: "skipped",
+}
+
+
+def time_of_day(moment: datetime) -> str:
+    local = moment.astimezone()
+    today = local.date() == datetime.now(UTC).astimezone().date()
+    return f"{local:%H:%M:%S %Z}" if today else f"{local:%a %d %b %H:%M %Z}"
+
+
+def describe_failure(failure: Failure) -> str:
+    return _CAUSES.get(failure.kind, failure.kind.replace("_", " "))
+
+
+def describe_cost(dollars: float) -> str:
+    return f"${dollars:.2f}" if dollars >= 0.01 else f"${dollars:.4f}"
+
+
+def describe_usage(usage: Usage) -> str:
+    tokens = [
+        f"{n:,} {way}"
+        for n, way in ((usage.input_tokens, "in"), (usage.output_tokens, "out"))
+        if n is not None
+    ]
+    parts = [f"tokens {', '.join(tokens)}"] if tokens else []
+    return "; ".join([*parts, *([] if usage.cost_usd is None else [describe_cost(usage.cost_usd)])])
+
+
+def describe_changes(changes: Sequence[Change]) -> str:
+    added, removed = sum(c.added or 0 for c in changes), sum(c.removed or 0 for c in changes)
+    return f"{counted(len(changes), 'file')}, +{added} −{removed}" if changes else "no changes"
+
+
+def describe_change(change: Change) -> str:
+    path = f"{change.old_path} → {change.path}" if change.old_path else change.path
+    size = "binary" if change.added is None else f"+{change.added} −{change.removed}"
+    remarks = [
+        size if change.in_patch else "not in the patch",
+        *([] if change.by_agent else ["named by no tool"]),
+    ]
+    shown = printable(path).replace("\n", "\\n")
+    return f"{change.operation[0].upper()} {shown} ({', '.join(remarks)})"
+
+
+def describe_event(event: Event, length: int = 200) -> str | None:
+    """One line of a timeline, or `None` for an event that is not worth one."""
+    text = one_line(event.text, length)
+    match event.type:
+        case EventType.TOOL_START:
+            line = f"→ {event.tool} {text}"
+        case EventType.TOOL_END:
+            mark = "✗ denied" if event.denied else "✗" if event.ok is False else "←"
+            line = f"{mark} {event.tool or 'tool'} {text}"
+        case EventType.TEXT:
+            line = text
+        case EventType.STARTED:
+            line = f"attempt {event.attempt}: {text}"
+        case EventType.ERROR:
+            line = f"error: {one_line(event.failure.message, length) if event.failure else text}"
+        case EventType.CHECK:
+            line = (
+                "check passed"
+                if event.ok
+                else f"check failed: {one_line(ending(event.text, length), length)}"
+            )
+        case EventType.USAGE | EventType.TICK | EventType.PROGRESS:
+            return None
+        case EventType.FINISHED:
+            line = text
+        case _:
+            line = f"! {event.type}: {one_line(event.text, 2000)}" if event.id else f"{event.type}: {text}"
+    return printable(line).rstrip() or None
+
+
+def elapsed(job: Job) -> float | None:
+    return (
+        ((job.finished_at or datetime.now(UTC)) - job.started_at).total_seconds() if job.started_at else None
+    )
+
+
+def silence(job: Job) -> float | None:
+    """For how long a running agent has shown nothing."""
+    if job.state != State.RUNNING or not job.attempts or job.attempts[-1].ended_at:
+        return None
+    return (datetime.now(UTC) - (job.last_output_at or job.attempts[-1].started_at)).total_seconds()
+
+
+def _attempt_line(job: Job, attempt: Attempt, width: int, room: int) -> str:
+    target = shortened(attempt.target, width).ljust(width)
+    purpose = "" if attempt.purpose == "task" else f"{attempt.purpose}: "
+    if failure := attempt.failure:
+        after = "" if attempt.seconds is None else f" after {spoken(attempt.seconds)}"
+        reset = f", resets {time_of_day(failure.resets_at)}" if failure.resets_at else ""
+        message = failure.message.partition("\n")[0] if attempt.check else failure.message
+        why = f": {one_line(message, room)}" if room > 20 else ""
+        return f"✗ {target}  {purpose}{describe_failure(failure)}{after}{reset}{why}"
+    if not attempt.judged:
+        return f"{MARKS[job.state]} {target}  {purpose}{job.state}"
+    facts = [describe_changes(job.changes)] if job.changes is not None and attempt is job.attempts[-1] else []
+    facts += ["check passed"] if attempt.check else []
+    facts += [spoken(attempt.seconds or 0)]
+    facts += [describe_cost(attempt.usage.cost_usd)] if attempt.usage.cost_usd else []
+    return f"✓ {target}  {purpose}{', '.join(facts)}"
+
+
+def _attempts(job: Job, detailed: bool) -> Iterator[str]:
+    shown = job.attempts if detailed else job.attempts[-SHOWN_ATTEMPTS:]
+    if len(shown) < len(job.attempts):
+        yield f"… {counted(len(job.attempts) - len(shown), 'earlier attempt')}"
+    width = min(max((len(attempt.target) for attempt in shown), default=0), 200 if detailed else 40)
+    room = 2000 if detailed else min(300, 900 // max(len(shown), 1) - width - 30)
+    yield from (_attempt_line(job, attempt, width, room) for attempt in shown)
+
+
+def _situation(job: Job) -> Iterator[str]:
+    if job.failure and all(attempt.failure != job.failure for attempt in job.attempts):
+        yield f"{describe_failure(job.failure).capitalize()}: {one_line(job.failure.message, 400)}"
+    if job.waiting_for:
+        yield f"Waiting for {one_line(job.waiting_for, 300)}"
+    if job.stalled or job.questions:
+        kind = EventType.NEEDS_INPUT if job.questions else EventType.STALLED
+        yield from [f"! {shortened(alert.text, 500)}" for alert in job.alerts if alert.type == kind][-1:]
+    elif (quiet := silence(job)) is not None and job.last_action:
+        yield f"Last action, {spoken(max(quiet, 0))} ago: {job.last_action}"
+
+
+def _evidence(job: Job, detailed: bool) -> Iterator[str]:
+    """In order of importance, since the end may be cut."""
+    last = job.attempts[-1] if job.attempts else None
+    if last and last.check and not last.check.passed:
+        yield f"Check output:\n{last.check.output if detailed else ending(last.check.output, 400)}"
+    if job.changes_note:
+        heading = "Not measured" if job.changes is None else "Partial evidence"
+        yield f"{heading}: {one_line(job.changes_note, 250)}"
+    if denied := [call for attempt in job.attempts for call in attempt.denied]:
+        yield f"Denied: {one_line('; '.join(denied), 10_000 if detailed else 200)}"
+    notes = list(dict.fromkeys([*job.notes, *(note for attempt in job.attempts for note in attempt.notes)]))
+    if any(alert.type == EventType.REATTACHED for alert in job.alerts):
+        notes.append("Re-attached after its worker stopped.")
+    yield from (
+        f"Note: {one_line(note, 2000 if detailed else 160)}" for note in (notes if detailed else notes[:3])
+    )
+    if job.changes:
+        where = f" in {job.checkout}" if job.checkout else ""
+        review = f", {job.review}" if job.review else ""
+        yield f"Changes{shortened(where, 150)}{review}: {describe_changes(job.changes)}"
+        listed = job.changes if detailed else job.changes[:15]
+        yield from (
+            f"  {shortened(describe_change(change), 10_000 if detailed else 150)}" for change in listed
+        )
+        if len(listed) < len(job.changes):
+            yield f"  … and {len(job.changes) - len(listed):,} more"
+
+
+def next_command(job: Job) -> str:
+    kind = job.failure.kind if job.failure else None
+    if job.questions:
+        return f"depute {'approve' if job.questions[0].kind == 'permission' else 'answer'} {job.id}"
+    if not job.ended:
+        return f"depute wait {job.id}"
+    if job.changes and job.worktree and not job.review:
+        return f"depute diff {job.id}, then depute apply {job.id}"
+    if job.state == State.SUCCEEDED:
+        return f"depute diff {job.id}" if job.changes else f"depute run --from {job.id} TEXT"
+    if kind in (FailureKind.AUTH, FailureKind.NOT_INSTALLED):
+        return f"depute doctor, then depute retry {job.id}"
+    if kind == FailureKind.UNKNOWN_MODEL:
+        return f"depute models, then depute retry {job.id} -m TARGET"
+    return f"depute {'diff' if job.changes else 'logs'} {job.id}, then depute retry {job.id}"
+
+
+def _closing(job: Job) -> Iterator[str]:
+    if usage := describe_usage(job.usage):
+        yield f"Usage: {usage}"
+    commands = [attempt.resume_command for attempt in job.attempts if attempt.resume_command]
+    if job.ended and commands and len(commands[-1]) < 400:
+        yield f"Resume: {commands[-1]}"
+    yield f"Next: {next_command(job)}"
+
+
+def _fitted(lines: Iterable[str], room: int) -> Iterator[str]:
+    for line in lines:
+        if (room := room - len(line) - 1) < 0:
+            yield "… more with --detailed"
+            return
+        yield line
+
+
+def report(job: Job, timeline: Iterable[Event] | None = None) -> str:
+    """Given its `timeline`, the detailed report, in which nothing is cut."""
+    detailed = timeline is not None
+    head = [
+        f"Job {job.id} {job.state}: {shortened(job.title, 70)}",
+        *_situation(job),
+        *_attempts(job, detailed),
+    ]
+    evidence, closing = _evidence(job, detailed), list(_closing(job))
+    answer = (job.answer or "").strip()
+    if not detailed:
+        room = REPORT_LENGTH - len("\n".join(closing))
+        head = list(_fitted(map(printable, head), room))
+        evidence = _fitted(map(printable, evidence), room - len("\n".join(head)))
+        if len(answer := printable(answer)) > ANSWER_LENGTH:
+            answer = f"{answer[:ANSWER_LENGTH]}\n… the whole answer: depute status {job.id} --detailed"
+    lines = filter(None, (describe_event(event, 4000) for event in timeline or ()))
+    sections = ["\n".join(head), "\n".join(lines), answer, "\n".join([*evidence, *closing])]
+    return printable("\n\n".join(filter(None, sections)))

@@ -1,0 +1,44 @@
+import itertools
+import os
+from unittest import mock
+
+import pytest
+
+from tests.stack import Stack
+
+
+def _environment(stack):
+    """A submitter's environment reaches its agent, so the tests' own process gets the clean one too."""
+    return mock.patch.dict(os.environ, stack.env | {"PYTEST_CURRENT_TEST": ""}, clear=True)
+
+
+@pytest.fixture(scope="session")
+def shared_stack(tmp_path_factory):
+    stack = Stack(tmp_path_factory.mktemp("stack"))
+    yield stack
+    stack.close()
+
+
+@pytest.fixture
+def stack(shared_stack, tmp_path):
+    """A one-worker stack with no jobs. Its processes serve many tests, and may be killed."""
+    shared_stack.begin(tmp_path)
+    with _environment(shared_stack):
+        yield shared_stack
+        shared_stack.clear()
+
+
+@pytest.fixture
+def new_stack(tmp_path):
+    """Makes stacks that have never run, for a test that changes their workers or needs several."""
+    stacks, numbers = [], itertools.count(1)
+
+    def make(redis=None):
+        stacks.append(Stack(tmp_path / f"s{next(numbers)}", redis))
+        return stacks[-1]
+
+    clean = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "PYTEST_CURRENT_TEST": ""}
+    with mock.patch.dict(os.environ, clean, clear=True):
+        yield make
+        for stack in reversed(stacks):
+            stack.close()

@@ -1,0 +1,1 @@
+"""What runs jobs: the broker, the runner, failover, the monitor and the local stack."""

@@ -1,0 +1,231 @@
+"""The small detached process that owns one run: standard library only, no Redis, a session of its own.
+
+Run as a script, this file is a nursery. It reads orders from a socket and forks a monitor for each, which
+costs a millisecond where a new interpreter costs twenty. The nursery ends with its worker; monitors do not.
+
+A monitor holds the run's lock for as long as it lives, and writes the exit file last.
+"""
+
+import ctypes
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# The files of a run folder that a monitor writes...
+STARTED, STDOUT, STDERR, CLOCK, EXIT = "started", "stdout", "stderr", "clock", "exit"
+# ...and those that a worker writes for it.
+LOCK, STDIN, STDIN_END, STOP, EXCUSED = "lock", "stdin", "stdin.end", "stop", "excused"
+
+LENGTH_BYTES = 8
+TICK_SECONDS = 0.05
+TWO_WAY_TICK_SECONDS = 0.01
+MARK_SECONDS = 0.2
+GRACE_SECONDS = 3.0
+SWEEP_SECONDS = 10
+PR_SET_CHILD_SUBREAPER = 36
+
+_libc = ctypes.CDLL(None)
+
+
+def _sync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    os.fsync(descriptor)
+    os.close(descriptor)
+
+
+def _read(name: str) -> "Any":
+    try:
+        with open(name) as file:
+            return json.load(file)
+    except FileNotFoundError:
+        return None
+
+
+def _children() -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stat:
+            if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(int(name))
+    return found
+
+
+class Monitor:
+    """Works inside the run folder. All its times leave out the machine's sleep, as `monotonic` does."""
+
+    def __init__(self, order: "dict[str, Any]") -> None:
+        self.order = order
+        self.began = self.ticked = time.monotonic()
+        self.excused = 0.0
+        self.marked = (-MARK_SECONDS, 0, 0)
+        self.fed = 0
+        self.status: int | None = None
+        #: Why the agent was signalled, if it was, and when it gets SIGKILL.
+        self.stopped: str | None = None
+        self.kill_at = float("inf")
+        self.signalled = False
+
+    def run(self) -> None:
+        self.listen_for_signals()
+        self.record_start()
+        try:
+            self.spawn()
+        except (OSError, ValueError) as error:
+            self.record_exit({"error": str(error)})
+            return
+        try:
+            self.watch()
+        finally:
+            self.sweep()
+        code = None if self.status is None else os.waitstatus_to_exitcode(self.status)
+        self.record_exit({"signal": -code} if code and code < 0 else {"code": code})
+
+    def listen_for_signals(self) -> None:
+        self.wakeup, writer = os.pipe()
+        os.set_blocking(writer, False)
+        signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda *_: setattr(self, "signalled", True))
+        if sys.platform == "linux":
+            _libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+    def record_start(self) -> None:
+        """Exclusive and durable before anything is spawned: this is what makes a second launch impossible."""
+        with open(STARTED, "x") as file:
+            json.dump({"monotonic": self.began, "monitor": os.getpid()}, file)
+        for path in (STARTED, ".", "..", "../.."):
+            _sync(path)
+
+    def spawn(self) -> None:
+        # Output goes straight to files, so the agent never blocks on a reader, or dies with one.
+        with open(STDOUT, "ab") as out, open(STDERR, "ab") as err, open(STDIN, "rb") as prompt:
+            self.agent = subprocess.Popen(
+                self.order["argv"],
+                cwd=self.order["cwd"],
+                env=self.order["env"],
+                stdin=subprocess.PIPE if self.order["two_way"] else prompt,
+                stdout=out,
+                stderr=err,
+                start_new_session=True,
+            )
+        if self.agent.stdin:
+            os.set_blocking(self.agent.stdin.fileno(), False)
+
+    def watch(self) -> None:
+        tick = TWO_WAY_TICK_SECONDS if self.order["two_way"] else TICK_SECONDS
+        while self.reap() and self.status is None and time.monotonic() < self.kill_at:
+            self.feed()
+            self.stop_if_due(printed=self.mark())
+            if select.select([self.wakeup], [], [], tick)[0]:
+                os.read(self.wakeup, 4096)
+
+    def reap(self) -> bool:
+        """Collect the dead. Returns whether any child is left."""
+        try:
+            while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
+                if reaped[0] == self.agent.pid:
+                    self.status = reaped[1]
+        except ChildProcessError:
+            return False
+        return True
+
+    def feed(self) -> None:
+        """Pass on what the worker has appended to the input file."""
+        pipe = self.agent.stdin
+        if pipe is None or pipe.closed:
+            return
+        ending = os.path.exists(STDIN_END)  # Looked at first: nothing is appended after it.
+        with open(STDIN, "rb") as source, suppress(BlockingIOError, BrokenPipeError):
+            while data := os.pread(source.fileno(), 65536, self.fed):
+                self.fed += os.write(pipe.fileno(), data)
+            if ending:
+                pipe.close()
+
+    def mark(self, *, last: bool = False) -> int:
+        """Raw output has no times. Note how much there was when, for a worker that comes later."""
+        now, sizes = time.monotonic() - self.began, (os.path.getsize(STDOUT), os.path.getsize(STDERR))
+        if sizes != self.marked[1:] and (last or now - self.marked[0] >= MARK_SECONDS):
+            self.marked = (now, *sizes)
+            with suppress(OSError), open(CLOCK, "a") as clock:  # A full disk must not end the watch.
+                clock.write(f"{now} {time.time()} {sizes[0]} {sizes[1]}\n")
+        return sum(sizes)
+
+    def stop_if_due(self, printed: int) -> None:
+        now = time.monotonic()
+        self.excused += max(0, min(now, self.began + (_read(EXCUSED) or 0)) - self.ticked)
+        self.ticked = now
+        if self.stopped:
+            return
+        request = _read(STOP)
+        reasons = {
+            "asked": request,
+            "shutdown": self.signalled,
+            "timeout": 0 < self.order["time_limit"] <= now - self.began - self.excused,
+            "output_limit": 0 < self.order["max_output"] < printed,
+        }
+        self.stopped = next((reason for reason, due in reasons.items() if due), None)
+        if self.stopped:
+            grace = request["grace"] if request else 0 if self.stopped == "output_limit" else GRACE_SECONDS
+            self.kill_at = now + grace
+            with suppress(PermissionError):
+                os.kill(self.agent.pid, signal.SIGTERM)
+
+    def sweep(self) -> None:
+        """Kill every descendant. Orphans become our children, and a child's id is not reused until reaped."""
+        deadline = time.monotonic() + SWEEP_SECONDS  # A child run by sudo cannot be killed.
+        while self.reap() and time.monotonic() < deadline:
+            for child in _children() if sys.platform == "linux" else [-self.agent.pid]:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.kill(child, signal.SIGKILL)
+            time.sleep(0.002)
+
+    def record_exit(self, how: "dict[str, Any]") -> None:
+        """Last, and by rename, so that its presence proves the output whole."""
+        how |= {"stopped": self.stopped, "seconds": time.monotonic() - self.began, "at": time.time()}
+        while os.path.exists(STARTED):
+            try:
+                self.mark(last=True)
+                with open(f"{EXIT}.new", "w") as file:
+                    json.dump(how, file)
+                for path in (STDOUT, STDERR, f"{EXIT}.new"):
+                    if os.path.getsize(path):
+                        _sync(path)
+                os.replace(f"{EXIT}.new", EXIT)
+                return
+            except OSError:  # The disk is full. The outcome is worth waiting for space.
+                time.sleep(0.5)
+
+
+def serve(orders: socket.socket) -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while True:
+        length, locks, _, _ = socket.recv_fds(orders, LENGTH_BYTES, 1)
+        if not length:
+            return
+        order = json.loads(orders.recv(int.from_bytes(length), socket.MSG_WAITALL))
+        if os.fork() == 0:
+            try:
+                orders.close()
+                os.setsid()
+                os.chdir(order["folder"])
+                Monitor(order).run()
+            except BaseException:
+                sys.excepthook(*sys.exc_info())
+            finally:
+                os._exit(0)
+        os.close(locks[0])
+
+
+if __name__ == "__main__":
+    serve(socket.socket(fileno=int(sys.argv[1])))

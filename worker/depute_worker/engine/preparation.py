@@ -1,0 +1,103 @@
+"""What happens before a job's first launch: consent, dependencies, a checkout and the baseline."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from depute.errors import BadInput, DeputeError
+from depute.files import write_whole
+from depute.job import Job, State
+from depute.outcome import FailureKind
+from depute.text import ending
+from depute.trust import Trust
+from depute_worker import workspace
+from depute_worker.engine.assignment import Assignment, JobFailed
+from depute_worker.engine.shell import run_shell
+
+
+def require_consent(work: Assignment) -> None:
+    """Asked before every launch: trust can be withdrawn, and a folder replaced by a link."""
+    try:
+        Trust(work.home, work.settings).require(work.job.workspace)
+    except BadInput as error:
+        raise JobFailed(FailureKind.UNTRUSTED, str(error)) from None
+
+
+def admit(work: Assignment) -> None:
+    job = work.job
+    if job.started_at:
+        return
+    require_consent(work)
+    _require_dependencies(work)
+    work.lease.save(started_at=datetime.now(UTC), machine=work.home.machine, chain=_chain(work))
+
+
+def _require_dependencies(work: Assignment) -> None:
+    states = {other.id: other.state for other in work.dependencies}
+    unmet = [other for other in work.job.after if states.get(other) != State.SUCCEEDED]
+    for other in sorted(unmet, key=lambda other: states.get(other) in (State.QUEUED, State.RUNNING)):
+        raise JobFailed(
+            FailureKind.DEPENDENCY_FAILED,
+            f"Job {other}, which had to succeed first, is {states.get(other, 'gone')}. Retry both.",
+        )
+
+
+def _chain(work: Assignment) -> list[str]:
+    """A follow-up starts on the target that last answered, unless its caller chose another."""
+    chain = work.job.chain
+    if work.job.keeps_target:
+        answered = [a.target for turn in work.earlier for a in turn.attempts if a.failure is None]
+        chain = list(
+            dict.fromkeys([*answered[-1:], *(chain or [t for turn in work.earlier for t in turn.chain])])
+        )
+    try:
+        return chain or work.settings.default_chain(work.env)
+    except BadInput as error:
+        raise JobFailed(FailureKind.NOT_INSTALLED, str(error)) from None
+
+
+def check_out(work: Assignment) -> None:
+    """Give a `worktree` job its private checkout, which its follow-ups share."""
+    job = work.job
+    if not job.worktree or job.checkout:
+        return
+    if shared := [turn.checkout for turn in work.earlier if turn.checkout and Path(turn.checkout).is_dir()]:
+        work.lease.save(checkout=shared[-1])
+        return
+    try:
+        folder = workspace.create_checkout(
+            work.home.folder("shadows"),
+            Path(job.workspace),
+            work.home.folder("checkouts") / job.conversation,
+            copy=work.settings.worktree.copy_,
+            patches=[_patch_of(work, other) for other in _unapplied(work, job, set())],
+        )
+    except DeputeError as error:
+        raise JobFailed(FailureKind.SETUP_FAILED, f"No checkout could be made: {error}") from None
+    if command := work.settings.worktree.setup:
+        work.lease.save(waiting_for="the worktree's set-up command")
+        result = run_shell(work, work.run("setup"), command, str(folder), work.settings.limits)
+        if not result.passed:
+            cause = result.interruption.message if result.interruption else ending(result.output, 1000)
+            raise JobFailed(FailureKind.SETUP_FAILED, f"worktree.setup of the config failed: {cause}")
+    work.lease.save(checkout=str(folder), waiting_for=None)
+
+
+def _unapplied(work: Assignment, job: Job, seen: set[str]) -> list[Job]:
+    """The jobs whose changes this one builds on and the user's files lack, oldest first."""
+    found = []
+    for other in work.client.jobs.read(job.awaited):
+        if (
+            other.id not in seen
+            and other.worktree
+            and other.workspace == job.workspace
+            and other.review != "applied"
+        ):
+            seen.add(other.id)
+            found += [*_unapplied(work, other, seen), *([other] if other.changes else [])]
+    return found
+
+
+def _patch_of(work: Assignment, other: Job) -> Path:
+    copy = work.home.job_folder(work.job.id) / f"{other.id}.patch"
+    write_whole(copy, work.client.diff(other.id), durable=False)  # It may have run on another machine.
+    return copy

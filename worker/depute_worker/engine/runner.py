@@ -1,0 +1,177 @@
+"""A job's life. Every step starts from the record, so any worker can take it up at any point."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from depute.environments import Environments
+from depute.events import Event, EventType
+from depute.job import Attempt, Job, State
+from depute.needs import job_needs
+from depute.report import describe_failure, time_of_day
+from depute_worker.engine.assignment import Assignment, JobFailed
+from depute_worker.engine.failover import (
+    Finish,
+    Outlook,
+    Park,
+    Try,
+    due_messages,
+    next_step,
+    redirected,
+    waited_for_output,
+)
+from depute_worker.engine.follower import Follower
+from depute_worker.engine.judge import judge
+from depute_worker.engine.launch import make_plan
+from depute_worker.engine.measure import take_baseline
+from depute_worker.engine.preparation import admit, check_out, require_consent
+from depute_worker.engine.targets import Target, why_unusable
+from depute_worker.engine.watch import Patience
+
+
+def run_job(work: Assignment, claimed_at: datetime) -> None:
+    """Returns when the job has ended or gone back to the queue."""
+    # The first decision goes by the time of the claim. A job claimed just before a reset then parks
+    # behind the jobs that are waiting for it, and does not overtake them.
+    now = claimed_at
+    while True:
+        _see_attempt_through(work)
+        work.lease.hear()
+        try:
+            admit(work)
+            if _take_next_step(work, now):
+                return
+        except JobFailed as error:
+            if finish(
+                work, Finish(State.CANCELLED if work.job.cancel_requested else State.FAILED, error.failure)
+            ):
+                return
+        now = datetime.now(UTC)
+
+
+def _see_attempt_through(work: Assignment) -> None:
+    if work.job.attempts and not work.job.attempts[-1].ended_at:
+        Follower(work).follow()
+    if work.job.attempts and not work.job.attempts[-1].judged:
+        judge(work)
+
+
+def _take_next_step(work: Assignment, now: datetime) -> bool:
+    """Whether the job has left this worker."""
+    job = redirected(work.job, due_messages(work.job))
+    outlook = _outlook(work, job, now)
+    match step := next_step(job, outlook):
+        case Finish():
+            return finish(work, step)
+        case Park():
+            return _park(work, job, step)
+        case Try():
+            return _try(work, job, step, outlook)
+
+
+def _outlook(work: Assignment, job: Job, now: datetime) -> Outlook:
+    problems = {name: why_unusable(name, job, work.settings, work.env) for name in job.chain}
+    limits = [
+        Target.named(name, work.settings).limits(job) for name, problem in problems.items() if not problem
+    ]
+    park, waits = max((each.park for each in limits), default=0), [each.chain_wait for each in limits]
+    budgets = [job.max_cost - (job.usage.cost_usd or 0)] if job.max_cost else []
+    if work.settings.daily_cost:
+        budgets.append(work.settings.daily_cost - sum(row.cost_usd or 0 for row in work.client.usage(1)))
+    return Outlook(
+        now=now,
+        cooldowns=work.cooldowns(),
+        unusable={name: problem for name, problem in problems.items() if problem},
+        park_until=(job.parked_since or now) + timedelta(seconds=park) if park else None,
+        chain_wait=max(waits, default=0) if all(waits) else 0,
+        budget=min(budgets, default=None),
+    )
+
+
+def _patience(job: Job, target: Target, step: Try, outlook: Outlook) -> Patience:
+    limits = target.limits(job)
+    left = outlook.chain_wait and max(outlook.chain_wait - waited_for_output(job), 0.001)
+    first_output = left if step.last else min(filter(None, [limits.first_output, left]), default=0)
+    return Patience(
+        limits=limits.model_copy(update={"first_output": first_output}),
+        last_target=step.last,
+        park_until=outlook.park_until,
+        budget=outlook.budget,
+    )
+
+
+def _try(work: Assignment, job: Job, step: Try, outlook: Outlook) -> bool:
+    """Record the next attempt, ready to launch; or go back to the queue until what it needs is free."""
+    require_consent(work)
+    now = datetime.now(UTC)
+    attempt = Attempt(
+        number=len(job.attempts) + 1,
+        target=step.target,
+        purpose=step.purpose,
+        mode=job.mode,
+        started_at=now,
+        messages=[message.id for message in due_messages(job)],
+    )
+    skipped = [
+        f"Skipped {c.target}: {describe_failure(c.failure)}, so it is cooling down." for c in step.skipped
+    ]
+    fields: dict[str, Any] = {"chain": job.chain, "mode": job.mode, "round_start": job.round_start}
+    fields["notes"] = list(dict.fromkeys([*job.notes, *skipped]))
+    if failure := outlook.unusable.get(step.target):
+        attempt = attempt.model_copy(update={"failure": failure, "ended_at": now, "judged": True})
+        work.lease.save(*_failover_alert(job, attempt), attempts=[*job.attempts, attempt], **fields)
+        return False
+
+    target = Target.named(step.target, work.settings)
+    needs = [*job_needs(job, job.mode), *target.needs]
+    if not work.lease.hold(needs):
+        return work.lease.requeue(work.home.queue, needs, _kept(work.job))
+    check_out(work)
+    take_baseline(work)
+    planned = work.job.model_copy(update=fields | {"attempts": [*job.attempts, attempt]})
+    make_plan(work, planned, target, _patience(job, target, step, outlook)).save(work.run(attempt.number))
+    started = Event(type=EventType.STARTED, text=step.target, attempt=attempt.number)
+    work.lease.save(
+        *_failover_alert(job, attempt),
+        started,
+        attempts=[*job.attempts, attempt],
+        bookmark=0,
+        last_action=None,
+        last_output_at=None,
+        **fields,
+    )
+    return False
+
+
+def _failover_alert(job: Job, attempt: Attempt) -> list[Event]:
+    tried = job.attempts[job.round_start :]
+    if not tried or tried[-1].target == attempt.target or not (failure := tried[-1].failure):
+        return []
+    text = f"{tried[-1].target}: {describe_failure(failure)}. Trying {attempt.target}."
+    alert_id = f"{job.id}:{attempt.number}:failover"
+    return [Event(type=EventType.FAILOVER, id=alert_id, attempt=attempt.number, text=text, failure=failure)]
+
+
+def _kept(job: Job) -> list[str]:
+    """A job that has begun keeps its workspace while it waits: others' edits would be measured as its own."""
+    return job_needs(job, job.mode) if job.changes else []
+
+
+def _park(work: Assignment, job: Job, step: Park) -> bool:
+    reason = f"the usage limit of {step.target} to reset, at {time_of_day(step.until)}"
+    alert_id = f"{job.id}:{len(job.attempts)}:parked:{step.until.timestamp():.0f}"
+    return work.lease.requeue(
+        work.home.queue,
+        job_needs(work.job, work.job.mode),
+        _kept(work.job),
+        Event(type=EventType.PARKED, id=alert_id, text=f"Parked, waiting for {reason}."),
+        parked_since=job.parked_since or datetime.now(UTC),
+        parked_until=step.until,
+        waiting_for=reason,
+        round_start=len(job.attempts),
+    )
+
+
+def finish(work: Assignment, step: Finish) -> bool:
+    if finished := work.lease.finish(step.state, step.failure):
+        Environments(work.home).discard([work.job.id])
+    return finished

@@ -1,0 +1,1 @@
+"""The command line. One module for each family of commands, imported only when one of them runs."""

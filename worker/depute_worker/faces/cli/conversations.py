@@ -1,0 +1,71 @@
+"""`conversations`."""
+
+from typing import Any
+
+import click
+
+from depute.job import Job
+from depute.listing import age, table
+from depute.text import printable
+from depute_worker.faces.cli.common import connect, json_option, show, show_jobs, verdict_code
+from depute_worker.faces.cli.job_options import given, job_options
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def conversations(context: click.Context, as_json: bool) -> None:
+    """Work with the conversations that --continue takes up. With no command, list them."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_conversations, as_json=as_json)
+
+
+@conversations.command("list")
+@json_option
+def list_conversations(as_json: bool) -> None:
+    """List each label of each workspace, the last used first."""
+    found = connect().conversations()
+    rows = [
+        (c.label, c.workspace, c.last_job.id, age(c.last_job.created_at), c.last_job.title) for c in found
+    ]
+    head = ("LABEL", "WORKSPACE", "LAST JOB", "USED", "TASK")
+    show(found, as_json, lambda: table([head, *rows]) if rows else "No conversations.")
+
+
+def _turn(job: Job) -> str:
+    said = [job.task, *(message.text for message in job.messages)]
+    target = job.attempts[-1].target if job.attempts else "no target yet"
+    asked = "".join(f"> {line}\n" for text in said if text for line in text.splitlines())
+    return f"── {job.id} · {target} · {job.state}\n{asked}\n{job.answer or ''}".rstrip()
+
+
+@conversations.command("show")
+@click.argument("name", metavar="[LABEL_OR_ID]", required=False)
+@job_options("workspace")
+@json_option
+def show_conversation(name: str | None, workspace: str | None, as_json: bool) -> None:
+    """Show every turn of a conversation, named by its label in the workspace or by one of its jobs."""
+    turns = connect().turns(name, workspace or ".")
+    show(turns, as_json, lambda: printable("\n\n".join(map(_turn, turns))))
+
+
+@conversations.command()
+@click.argument("label", required=False)
+@job_options("workspace")
+@json_option
+def reset(label: str | None, workspace: str | None, as_json: bool) -> None:
+    """Have the next --continue with this label start afresh. The old jobs stay."""
+    connect().reset_conversation(label, workspace or ".")
+    show({"reset": True}, as_json, lambda: "The next --continue starts a new conversation.")
+
+
+@conversations.command("import")
+@click.argument("conversation_id")
+@job_options("chain", "workspace", "label", "mode", "queue")
+@json_option
+def import_conversation(conversation_id: str, as_json: bool, **flags: Any) -> int:
+    """Load a conversation that an ACP backend already has, without a model call, ready for --continue."""
+    client = connect()
+    job = client.wait(client.import_conversation(conversation_id, **given(flags)).id)
+    show_jobs(client, [job], as_json)
+    return verdict_code([job])

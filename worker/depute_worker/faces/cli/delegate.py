@@ -1,0 +1,166 @@
+"""`run`, `submit`, `wait` and `retry`."""
+
+import signal
+import sys
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+
+import click
+
+from depute.client import Client
+from depute.errors import BadInput, Untrusted, WaitTimeout
+from depute.job import Job
+from depute.report import describe_event
+from depute.text import printable
+from depute.waiting import ALERTS
+from depute_worker.faces.cli.common import (
+    Duration,
+    JobId,
+    connect,
+    detailed_option,
+    json_option,
+    say,
+    show_jobs,
+    verdict_code,
+)
+from depute_worker.faces.cli.job_options import given, job_options, read_batch, read_task
+from depute_worker.faces.cli.progress import Progress
+
+T = TypeVar("T")
+
+MET_AN_ALERT = 4
+
+task_argument = click.argument("task", required=False)
+file_option = click.option("--file", type=click.Path(readable=False), help="Read the task from this file.")
+trust_option = click.option("--trust", is_flag=True, help="Trust the workspace, from now on.")
+
+
+def _with_consent(client: Client, trust: bool, submit: Callable[[], T]) -> T:
+    while True:
+        try:
+            return submit()
+        except Untrusted as error:
+            question = f"Let agents edit files and run commands in {printable(error.workspace)}, unattended?"
+            if not (
+                trust or (sys.stdin.isatty() and sys.stderr.isatty() and click.confirm(question, err=True))
+            ):
+                raise
+            client.trust(error.workspace)
+
+
+@click.command()
+@task_argument
+@file_option
+@job_options()
+@trust_option
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
+@detailed_option
+@json_option
+def run(
+    task: str | None, file: str | None, trust: bool, quiet: bool, detailed: bool, as_json: bool, **flags: Any
+) -> int:
+    """Run TASK (- reads stdin), show its progress on stderr, and print the report.
+
+    Ctrl-C or SIGTERM cancels the job; a closed terminal does not. It parks only if given --park.
+
+    \b
+      depute run "Add CSV export" -m opencode:some/model -m claude:sonnet --check "pytest -q"
+    """
+    client, text, options = connect(), read_task(task, file), given(flags)
+    options.setdefault("park", 0)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    job = _with_consent(client, trust, lambda: client.submit(text, **options))
+    progress = Progress(client, job, quiet=quiet)
+    try:
+        if not quiet:
+            say(f"Job {job.id}")
+        progress.follow()
+    except KeyboardInterrupt:
+        client.cancel(job.id)
+        say("Cancelling…")
+        progress.follow()
+    job = client.get(job.id)
+    show_jobs(client, [job], as_json, detailed)
+    return verdict_code([job])
+
+
+@click.command()
+@task_argument
+@file_option
+@click.option(
+    "--batch", type=click.Path(readable=False), help="Queue every line of this JSONL file, or none."
+)
+@job_options()
+@trust_option
+@json_option
+def submit(
+    task: str | None, file: str | None, batch: str | None, trust: bool, as_json: bool, **flags: Any
+) -> None:
+    """Queue TASK (- reads stdin) and print its id. From then on the job survives any crash.
+
+    Each line of a batch is an object such as {"task": "...", "priority": 5}. Its keys are the options'
+    names, and the options given here are its defaults.
+    """
+    client, options = connect(), given(flags)
+    if batch is None:
+        text = read_task(task, file)
+        jobs = [_with_consent(client, trust, lambda: client.submit(text, **options))]
+    elif task is not None or file is not None:
+        raise BadInput("A batch holds its own tasks. Give either --batch or a task.")
+    else:
+        if not (lines := dict(read_batch(batch, options))):
+            raise BadInput(f'{batch} holds no task. Write one a line, as in {{"task": "Add CSV export"}}.')
+        jobs = _with_consent(client, trust, lambda: client.submit_batch(lines.values(), names=list(lines)))
+    _show_ids(client, jobs, as_json)
+
+
+def _show_ids(client: Client, jobs: list[Job], as_json: bool) -> None:
+    if as_json:
+        show_jobs(client, jobs, as_json)
+    elif jobs:
+        click.echo("\n".join(job.id for job in jobs))
+
+
+@click.command()
+@click.argument("job_ids", metavar="ID...", type=JobId(), nargs=-1, required=True)
+@click.option("--any", "first", is_flag=True, help="Return when the first one ends.")
+@click.option(
+    "--alerts", is_flag=True, help="Return on a stall, question or other alert too, with exit code 4."
+)
+@click.option("--timeout", type=Duration(), help="Give up after this long, with exit code 124.")
+@detailed_option
+@json_option
+def wait(
+    job_ids: tuple[str, ...], first: bool, alerts: bool, timeout: float | None, detailed: bool, as_json: bool
+) -> int:
+    """Wait until the jobs have ended, and print their reports. Never cancels them."""
+    client = connect()
+    waited = client.wait_many(job_ids, first=first, alerts=ALERTS if alerts else (), timeout=timeout)
+    cut_short = waited.alert or waited.timed_out
+    show_jobs(client, [job for job in waited.jobs if job.ended or cut_short], as_json, detailed)
+    if waited.alert:
+        say(f"{describe_event(waited.alert)} (job {waited.alert.job})")
+        return MET_AN_ALERT
+    if waited.timed_out:
+        raise WaitTimeout("The wait ran out. The jobs go on.")
+    return verdict_code(waited.jobs)
+
+
+@click.command()
+@click.argument("job_ids", metavar="[ID]...", type=JobId(), nargs=-1)
+@click.option("--failed", is_flag=True, help="Take every failed job that has not been retried.")
+@click.option(
+    "--since", type=Duration(), default="24h", show_default=True, help="With --failed: how far back."
+)
+@job_options("chain", "mode", "effort", "time_limit", "park", "priority", "max_cost")
+@json_option
+def retry(job_ids: tuple[str, ...], failed: bool, since: float, as_json: bool, **flags: Any) -> None:
+    """Submit ended jobs again, as new jobs with this shell's environment, and print the new ids."""
+    if bool(job_ids) == failed:
+        raise BadInput("Name the jobs to retry, or give --failed.")
+    client = connect()
+    ids = job_ids or [job.id for job in client.failed_since(datetime.now(UTC) - timedelta(seconds=since))]
+    if not ids:
+        say("No job has failed in that time, or all have been retried.")
+    _show_ids(client, client.retry_many(ids, **given(flags)), as_json)

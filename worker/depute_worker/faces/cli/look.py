@@ -1,0 +1,127 @@
+"""`status`, `list`, `logs` and `usage`."""
+
+import codecs
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from depute.client import Client
+from depute.errors import BadInput
+from depute.job import LONG_FIELDS, Job, State
+from depute.listing import job_table, status_text, usage_table
+from depute.report import describe_event
+from depute.text import printable
+from depute_worker.faces.cli.common import (
+    JobId,
+    coloured,
+    connect,
+    detailed_option,
+    job_argument,
+    json_option,
+    say,
+    show,
+    show_jobs,
+)
+
+RAW_TICK_SECONDS = 0.25
+
+
+@click.command()
+@click.argument("job_id", metavar="[ID]", type=JobId(), required=False)
+@detailed_option
+@json_option
+def status(job_id: str | None, detailed: bool, as_json: bool) -> None:
+    """Show one job's report; or, with no ID, the workers, the queue and the cool-downs."""
+    client = connect()
+    if job_id is not None:
+        show_jobs(client, [client.get(job_id)], as_json, detailed)
+    else:
+        overview = client.status()
+        show(overview, as_json, lambda: status_text(overview))
+
+
+@click.command("list")
+@click.option("--state", type=click.Choice([state.value for state in State], case_sensitive=False))
+@click.option("-C", "--workspace", metavar="DIR", help="Only this workspace's jobs.")
+@click.option("--label", metavar="NAME", help="Only jobs with this label.")
+@click.option("--search", help="Only jobs with this text in their id, first line, workspace or label.")
+@click.option("-n", "--limit", type=click.IntRange(1), default=20, show_default=True)
+@click.option("--before", metavar="ID", type=JobId(), help="The page that follows this job.")
+@json_option
+def list_jobs(
+    state: str | None,
+    workspace: str | None,
+    label: str | None,
+    search: str | None,
+    limit: int,
+    before: str | None,
+    as_json: bool,
+) -> None:
+    """List jobs, newest first. JSON leaves out the long fields."""
+    client = connect()
+    edge = client.get(before).number if before else None
+    jobs = client.list(state=state, workspace=workspace, label=label, search=search, before=edge, limit=limit)
+    brief = [job.model_dump(exclude=set(LONG_FIELDS)) for job in jobs] if as_json else None
+    show(brief, as_json, lambda: job_table(jobs) if jobs else "No jobs.")
+    if len(jobs) == limit and not as_json:
+        say(f"More: --before {jobs[-1].id}")
+
+
+@click.command()
+@job_argument
+@click.option("-f", "--follow", is_flag=True, help="Go on until the job ends.")
+@click.option(
+    "--raw", is_flag=True, help="What the CLI and the check printed, unmasked, from this machine's disk."
+)
+@json_option
+def logs(job_id: str, follow: bool, raw: bool, as_json: bool) -> None:
+    """Show a job's timeline: thinking, tools, text and alerts."""
+    client = connect()
+    if raw:
+        return _show_raw(client, client.get(job_id), follow)
+    for event in client.events(job_id, follow=follow):
+        if as_json:
+            show(event.model_dump(exclude_none=True), True, str)
+        elif event.at and (line := describe_event(event, 4000)):
+            click.echo(f"{event.at.astimezone():%H:%M:%S} {coloured(line)}")
+    return None
+
+
+def _raw_files(client: Client, job: Job) -> Iterator[Path]:
+    runs = ["setup", *(f"{attempt.number}{part}" for attempt in job.attempts for part in ("", "-check"))]
+    paths = (client.home.run_folder(job.id, run) / stream for run in runs for stream in ("stdout", "stderr"))
+    return (path for path in paths if path.exists())
+
+
+def _show_raw(client: Client, job: Job, follow: bool) -> None:
+    if job.started_at and job.machine != client.home.machine:
+        raise BadInput(f"The raw output of job {job.id} is on its worker's machine. Leave out --raw.")
+    shown: dict[Path, int] = {}
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def catch_up() -> None:
+        for path in _raw_files(client, client.get(job.id)):
+            stream = sys.stderr if path.name == "stderr" else sys.stdout
+            with path.open("rb") as file:
+                file.seek(shown.get(path, 0))
+                while block := file.read(2**20):
+                    click.echo(
+                        printable(decoder.decode(block)) if stream.isatty() else block, stream, nl=False
+                    )
+                shown[path] = file.tell()
+
+    catch_up()
+    if follow:
+        for _ in client.events(job.id, follow=True, tick=RAW_TICK_SECONDS):
+            catch_up()
+
+
+@click.command()
+@click.option("--days", type=click.IntRange(1, 400), default=7, show_default=True)
+@json_option
+def usage(days: int, as_json: bool) -> None:
+    """Show attempts, success, time to first output, tokens and cost, by day and target. A dash is unknown."""
+    rows = connect().usage(days)
+    show(rows, as_json, lambda: usage_table(rows) if rows else "Nothing has run in that time.")

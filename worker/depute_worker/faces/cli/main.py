@@ -1,0 +1,139 @@
+"""The table of commands, and the one place where errors become messages and exit codes."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from io import TextIOWrapper
+
+import click
+from click.shell_completion import CompletionItem
+
+from depute.errors import DeputeError
+from depute.text import printable
+
+#: By heading: each command's module and summary. They stand here so that `--help` imports none of them.
+SECTIONS = {
+    "Delegate": {
+        "run": ("delegate", "Run a task, show its progress and print the report"),
+        "submit": ("delegate", "Queue a task, or a batch, and print its id"),
+        "wait": ("delegate", "Wait for jobs to end and print their reports"),
+        "retry": ("delegate", "Submit ended jobs again"),
+    },
+    "Look": {
+        "status": ("look", "Show one job, or the workers and the queue"),
+        "list": ("look", "List jobs, newest first"),
+        "logs": ("look", "Show a job's timeline or raw output"),
+        "usage": ("look", "Show tokens, cost and success by target and day"),
+        "conversations": ("conversations", "List, show, reset or import conversations"),
+    },
+    "Act": {
+        "cancel": ("act", "Stop jobs"),
+        "steer": ("act", "Redirect a job that has not ended"),
+        "approve": ("act", "Allow what the agent has asked to do"),
+        "deny": ("act", "Refuse what the agent has asked"),
+        "answer": ("act", "Answer the agent's question"),
+        "move": ("act", "Move a job within the queue"),
+        "pause": ("act", "Start no more jobs"),
+        "resume": ("act", "Start jobs again"),
+    },
+    "Review": {
+        "diff": ("review", "Show what a job changed"),
+        "apply": ("review", "Bring a worktree job's changes into your files"),
+        "revert": ("review", "Take a job's changes out of your files"),
+    },
+    "Set up": {
+        "demo": ("demo", "See failover and crash recovery, with no account"),
+        "trust": ("setup", "Allow agents to work in a folder"),
+        "doctor": ("setup", "Check Redis, the worker, git and each agent CLI"),
+        "models": ("setup", "List the models of the installed CLIs"),
+        "config": ("setup", "Show or change the config"),
+        "completion": ("setup", "Print the script for shell completion"),
+        "up": ("stack", "Start the local stack"),
+        "down": ("stack", "Stop the local stack"),
+        "worker": ("stack", "Run one worker in the foreground"),
+        "gc": ("stack", "Remove old jobs and their files"),
+    },
+    "Connect": {
+        "mcp": ("agents", "Serve MCP on stdio, for another agent"),
+        "skill": ("agents", "Install the skill that teaches an agent to delegate"),
+        "serve": ("web", "Serve the HTTP API and the dashboard"),
+        "token": ("web", "Print the HTTP API's token"),
+        "flow": ("flow", "Run workflows written in Python"),
+    },
+}
+COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+INTERRUPTED = 130
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _load(cmd_name) if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, section in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(13), summary) for name, (_, summary) in section.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [
+            CompletionItem(name, help=entry[1])
+            for name, entry in COMMANDS.items()
+            if name.startswith(incomplete)
+        ]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
+
+
+def _load(name: str) -> click.Command:
+    module = import_module(f"{__package__}.{COMMANDS[name][0]}")
+    return next(
+        item for item in vars(module).values() if isinstance(item, click.Command) and item.name == name
+    )
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="depute")
+def depute() -> None:
+    """Hand coding tasks to your agent CLIs, through a queue that never loses one or runs one twice.
+
+    \b
+    Exit codes: 0 done, 1 the job failed or was cancelled, 2 bad input, 3 Redis or a
+    worker cannot be reached, 4 an alert ended the wait, 124 the wait ran out.
+    """
+
+
+def preload(names: Iterable[str]) -> None:
+    """Do ahead all that these commands would do on their first use."""
+    from pydantic import BaseModel
+
+    for name in names:
+        _load(name)
+    for module in [module for name, module in sys.modules.items() if name.startswith("depute.")]:
+        for model in list(vars(module).values()):
+            if isinstance(model, type) and issubclass(model, BaseModel) and model is not BaseModel:
+                model.model_rebuild()
+
+
+def execute(args: Sequence[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        return depute.main(args, prog_name="depute", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        return INTERRUPTED
+    except SystemExit as leaving:  # Click's way out of a closed pipe, and of completion.
+        return leaving.code if isinstance(leaving.code, int) else 1
+    except Exception as error:
+        if os.environ.get("DEPUTE_DEBUG"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        known = isinstance(error, DeputeError | OSError)
+        message = str(error) if known else f"{error!r}. This is a bug; DEPUTE_DEBUG=1 shows where."
+        click.echo(f"depute: {printable(message)}", err=True)
+        return error.exit_code if isinstance(error, DeputeError) else 1

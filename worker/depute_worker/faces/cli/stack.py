@@ -1,0 +1,116 @@
+"""`up`, `down`, `worker` and `gc`."""
+
+import time
+from collections.abc import Sequence
+
+import click
+from pydantic import ByteSize
+
+from depute.client import Client
+from depute.errors import Conflict, Unreachable
+from depute.listing import status_text
+from depute.settings import load_settings
+from depute.stack import ensure_stack
+from depute.text import counted
+from depute_worker.engine.services import Service, stop_stack
+from depute_worker.engine.supervisor import Supervisor, get_crew, set_crew
+from depute_worker.faces.cli.common import Duration, connect, json_option, show
+
+START_SECONDS = 30
+
+queue_option = click.option(
+    "--queue",
+    "queues",
+    metavar="NAME",
+    multiple=True,
+    help='Serve this queue in place of "default". Repeatable.',
+)
+
+
+@click.command()
+@click.option(
+    "--workers", type=click.IntRange(1, 64), help="How many. It is 1 until you say, and again after down."
+)
+@queue_option
+@click.option("--foreground", is_flag=True, help="Stay and supervise, for a service manager or a container.")
+@json_option
+def up(workers: int | None, queues: tuple[str, ...], foreground: bool, as_json: bool) -> None:
+    """Start Redis and the workers, and keep them running. With DEPUTE_REDIS_URL, only the workers.
+
+    `run` and `submit` do this by themselves, for one worker.
+    """
+    client = connect()
+    load_settings(client.home)
+    count, served = get_crew(client.home)
+    set_crew(client.home, count := workers or count, queues or served)
+    if foreground:
+        if not (supervisor := Supervisor(client.home)).take_over():
+            raise Conflict("The stack is running already. Stop it first: depute down")
+        supervisor.serve("resize")
+    client.fleet.workers()  # An outside Redis that cannot be reached is an error here, not in a log.
+    ensure_stack(client.home, "resize", client.outside_redis)
+    deadline = time.monotonic() + START_SECONDS
+    while not _has_crew(client, count, queues or served):
+        if time.monotonic() > deadline:
+            raise Unreachable(f"The workers have not started. See the logs in {client.home.folder('logs')}.")
+        time.sleep(0.02)
+    status = client.status()
+    show(status, as_json, lambda: status_text(status))
+
+
+def _has_crew(client: Client, count: int, queues: Sequence[str]) -> bool:
+    pids = {service.pid for service in Service.workers(client.home)}
+    ours = [w for w in client.fleet.workers() if w.machine == client.home.machine and w.pid in pids]
+    return len(ours) == count and all(set(queues) <= set(worker.queues) for worker in ours)
+
+
+@click.command()
+@json_option
+def down(as_json: bool) -> None:
+    """Stop the workers and Redis. Running agents go on, and queued jobs stay queued."""
+    from depute_worker.engine.run import live_jobs
+
+    home = connect().home
+    stopped = stop_stack(home)
+    set_crew(home, 1, [])
+    alive = live_jobs(home.folder("runs"))
+    lines = ["Stopped." if stopped else "The stack was not running."]
+    lines += [
+        f"The agent of job {job_id} is left running. The next worker re-attaches to it." for job_id in alive
+    ]
+    show({"stopped": stopped, "running": alive}, as_json, lambda: "\n".join(lines))
+
+
+@click.command()
+@queue_option
+def worker(queues: tuple[str, ...]) -> None:
+    """Run one worker here, logging to stderr. Stopping it leaves its agent running."""
+    from depute_worker.engine.worker import serve
+
+    connect().fleet.workers()
+    serve(queues, echo=True)
+
+
+@click.command()
+@click.option("--older-than", type=Duration(), help="In place of retention.age of the config. 0 takes all.")
+@json_option
+def gc(older_than: float | None, as_json: bool) -> None:
+    """Remove finished jobs that are past the config's [retention], as workers do every hour.
+
+    Nothing alive is touched, and a worktree's work is saved before the worktree goes.
+    """
+    from depute_worker.engine.retention import collect
+
+    client = connect()
+    retention = load_settings(client.home).retention
+    if older_than is not None:
+        retention = retention.model_copy(update={"age": max(older_than, 1e-6)})
+    done = collect(client, retention)
+    lines = [
+        f"Removed {counted(done.removed, 'job')} and {ByteSize(done.freed_bytes).human_readable()} of output."
+    ]
+    show(
+        done,
+        as_json,
+        lambda: "\n".join([*lines, *(f"Saved a worktree's work in {path}" for path in done.saved)]),
+    )

@@ -1,0 +1,83 @@
+"""The `depute` command. Where the stack is up, its warm process runs the command, which saves the imports.
+
+Every import here is paid for by every command, so this uses only what the interpreter has built in.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import marshal
+import os
+import sys
+
+#: Commands that only talk to Redis, and so do not care whose child they are.
+WARM_COMMANDS = frozenset(
+    {"run", "submit", "wait", "status", "list", "logs", "cancel", "retry", "move", "pause", "resume"}
+    | {"steer", "approve", "deny", "answer", "diff", "usage", "conversations"}
+)
+LENGTH_BYTES = 8
+ACCEPTED = b"y"
+ACCEPT_SECONDS = 1
+
+
+def warm_socket() -> str:
+    """One for each user, installation and home."""
+    home = os.environ.get("DEPUTE_HOME") or os.environ.get("HOME", "")
+    digest = int.from_bytes(os.fsencode(f"{sys.prefix}\0{__file__}\0{home}")) % (2**61 - 31)
+    return f"/tmp/depute-{os.getuid()}/warm-{digest:x}"
+
+
+def _connect() -> _socket.socket | None:
+    """A warm process that has agreed to run a command. Nothing has been handed over yet."""
+    line = _socket.socket(_socket.AF_UNIX)
+    try:
+        path = warm_socket()
+        folder = os.lstat(os.path.dirname(path))
+        if folder.st_uid == os.getuid() and not folder.st_mode & 0o077:
+            line.settimeout(ACCEPT_SECONDS)
+            line.connect(path)
+            if line.recv(1) == ACCEPTED:
+                line.settimeout(None)
+                return line
+    except OSError:
+        pass
+    line.close()
+    return None
+
+
+def _hand_over(line: _socket.socket) -> int | None:
+    """The command's exit code, or `None` if it never began."""
+    os.umask(umask := os.umask(0))
+    try:
+        request = marshal.dumps((sys.argv[1:], os.getcwd(), dict(os.environb), umask, sys.stdout.encoding))
+        streams = b"".join(number.to_bytes(4, sys.byteorder) for number in range(3))
+        line.sendmsg(
+            [len(request).to_bytes(LENGTH_BYTES)], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)]
+        )
+        line.sendall(request)
+    except OSError:
+        return None
+    for number in (_signal.SIGINT, _signal.SIGTERM):
+        if _signal.getsignal(number) != _signal.SIG_IGN:
+            _signal.signal(number, lambda received, _: line.send(bytes([received])))
+    try:
+        if code := line.recv(1):
+            return code[0]
+    except OSError:
+        pass
+    print("depute: The command was killed. See what it had done with `depute list`.", file=sys.stderr)
+    return 1
+
+
+def main() -> None:
+    args = sys.argv[1:]
+    # Such a path names a file that only this process has open.
+    own_files = any("/dev/fd/" in arg or "/proc/self/" in arg or "/dev/tty" in arg for arg in args)
+    eligible = (
+        os.name == "posix" and args and args[0] in WARM_COMMANDS and sys.stdin and sys.stdout and sys.stderr
+    )
+    if eligible and not own_files and (line := _connect()) and (code := _hand_over(line)) is not None:
+        os._exit(code)
+
+    from depute_worker.faces.cli.main import execute
+
+    sys.exit(execute(args))

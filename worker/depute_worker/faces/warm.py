@@ -1,0 +1,111 @@
+"""The warm process: the CLI with its imports done, forked for each command that `entry` hands over."""
+
+import gc
+import marshal
+import os
+import select
+import signal
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from depute.home import private_temporary_folder
+from depute_worker.faces import entry
+from depute_worker.faces.cli.main import execute, preload
+
+STALE = b"stale"
+
+
+def _sources() -> dict[str, int]:
+    modules = [module for name, module in sys.modules.items() if name.startswith("depute")]
+    return {module.__file__: os.stat(module.__file__).st_mtime_ns for module in modules if module.__file__}
+
+
+def _unchanged(sources: dict[str, int]) -> bool:
+    try:
+        return all(os.stat(path).st_mtime_ns == modified for path, modified in sources.items())
+    except OSError:
+        return False
+
+
+def _become_caller(line: socket.socket) -> list[str]:
+    """Take on the caller's streams, folder and environment. Returns its arguments."""
+    length, streams, _, _ = socket.recv_fds(line, entry.LENGTH_BYTES, 3)
+    args, folder, env, umask, encoding = marshal.loads(line.recv(int.from_bytes(length), socket.MSG_WAITALL))
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+        os.close(stream)
+    sys.stdin = open(0, encoding=encoding, closefd=False)  # noqa: SIM115  (For life, like the two below.)
+    sys.stdout, sys.stderr = (open(n, "w", 1, encoding, closefd=False) for n in (1, 2))  # noqa: SIM115
+    os.chdir(folder)
+    os.umask(umask)
+    os.environ.clear()
+    os.environb.update(env)
+    time.tzset()
+    return list(args)
+
+
+def _relay_signals(line: socket.socket) -> None:
+    with suppress(OSError):
+        while number := line.recv(1):
+            signal.pthread_kill(threading.main_thread().ident or 0, number[0])
+    os._exit(1)  # The caller is gone, as a command of its own would be.
+
+
+def _serve_one(listener: socket.socket, parent: socket.socket, sources: dict[str, int]) -> None:
+    # The service's lock must not stay held by a command that outlives the stack.
+    low, high = sorted((listener.fileno(), parent.fileno()))
+    for first, beyond in ((3, low), (low + 1, high), (high + 1, 1024)):
+        os.closerange(first, beyond)
+    os.setsid()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if parent in select.select([listener, parent], [], [])[0]:
+        return
+    line, _ = listener.accept()
+    listener.close()
+    if not _unchanged(sources):  # depute has been upgraded. The caller runs the new code itself.
+        parent.send(STALE)
+        return
+    line.send(entry.ACCEPTED)
+    args = _become_caller(line)
+    threading.Thread(target=_relay_signals, args=[line], daemon=True).start()
+    parent.close()
+    code = execute(args)
+    with suppress(OSError):
+        sys.stdout.flush()
+    os.closerange(0, 3)  # Or a pipe's reader would wait for this process, not for the caller.
+    line.send(bytes([code]))
+
+
+def serve() -> NoReturn:
+    preload(entry.WARM_COMMANDS)
+    sources = _sources()
+    private_temporary_folder()
+    path = Path(entry.warm_socket())
+    path.unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(path))
+    listener.listen(128)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    gc.freeze()  # So that a child's collector does not copy every page.
+    while True:
+        ours, theirs = socket.socketpair()
+        if os.fork() == 0:  # Ahead of the call, so that no caller waits for it.
+            try:
+                ours.close()
+                _serve_one(listener, theirs, sources)
+            finally:
+                os._exit(0)
+        theirs.close()
+        with ours:
+            if ours.recv(len(STALE)):
+                sys.exit()
+
+
+if __name__ == "__main__":
+    serve()

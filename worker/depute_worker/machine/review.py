@@ -1,0 +1,124 @@
+"""Taking a job's changes into the user's workspace, and taking them out again."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from depute.client import Client
+from depute.errors import BadInput, Conflict
+from depute.job import Job
+from depute.outcome import Record
+from depute.text import counted, printable
+from depute_worker import workspace
+
+LISTED_FILES = 50
+
+
+class Reviewed(Record):
+    job: str
+    action: str
+    changed: list[str]
+    #: Changes that no tool of the agent named, left alone.
+    kept: list[str]
+    #: Changes whose content was never stored, left alone.
+    unmeasured: list[str]
+
+    def text(self) -> str:
+        def listed(heading: str, paths: list[str]) -> Iterator[str]:
+            if paths:
+                yield heading
+                yield from (f"  {path}" for path in paths[:LISTED_FILES])
+                yield from (
+                    [f"  … and {len(paths) - LISTED_FILES:,} more"] if len(paths) > LISTED_FILES else []
+                )
+
+        lines = [
+            *listed(f"{self.action.capitalize()}: {counted(len(self.changed), 'file')}", self.changed),
+            *([] if self.changed else ["Nothing was changed."]),
+            *listed("Left alone, since no tool of the agent named them (--all reverts them too):", self.kept),
+            *listed("Left alone, since they were not measured:", self.unmeasured),
+        ]
+        if self.changed and self.action != "undo":
+            lines.append(f"To take it back: depute {self.action} --undo {self.job}")
+        return printable("\n".join(lines))
+
+
+def _settled(client: Client, job_id: str) -> Job:
+    job = client.get(job_id)
+    if not job.ended:
+        raise Conflict(f"Job {job.id} is still {job.state}. Wait for it, or cancel it, first.")
+    if job.changes is None:
+        raise Conflict(f"Job {job.id} has no measured changes. {job.changes_note or 'It never ran.'}")
+    if job.machine != client.home.machine:
+        raise BadInput(
+            f"Job {job.id} ran on another machine. Do this there, or: depute diff {job.id} | git apply"
+        )
+    for other in client.jobs.read(client.jobs.running(), brief=True):
+        paths = Path(other.workspace), Path(job.workspace)
+        overlap = paths[0].is_relative_to(paths[1]) or paths[1].is_relative_to(paths[0])
+        if overlap and other.mode.writes and not other.worktree:
+            raise Conflict(
+                f"Job {other.id} is writing in {other.workspace}. Try again after: depute wait {other.id}"
+            )
+    return job
+
+
+def _backup(client: Client, job: Job) -> Path:
+    return client.home.job_folder(job.id) / "backup"
+
+
+def _done(client: Client, job: Job, action: str, result: workspace.Result, review: str | None) -> Reviewed:
+    if result.changed or action == "apply":
+        client.jobs.annotate(job.id, review=review)
+    return Reviewed(
+        job=job.id, action=action, changed=result.changed, kept=result.kept, unmeasured=result.unmeasured
+    )
+
+
+def apply(client: Client, job_id: str) -> Reviewed:
+    """The changes of a worktree job, with those of the turns before it."""
+    job = _settled(client, job_id)
+    if not job.worktree and job.review != "reverted":
+        raise Conflict(f"Job {job.id} ran in place, so its changes are in {job.workspace} already.")
+    turns = [
+        turn for turn in client.turns(job.id) if turn.changes is not None and turn.checkout == job.checkout
+    ]
+    result = workspace.apply(
+        client.home.folder("shadows"),
+        source=Path(job.folder),
+        first_job=turns[0].id if job.worktree else job.id,
+        last_job=job.id,
+        workspace=Path(job.workspace),
+        backup=_backup(client, job),
+    )
+    for turn in turns if job.worktree else ():
+        if turn.number < job.number:
+            client.jobs.annotate(turn.id, review="applied")
+    return _done(client, job, "apply", result, "applied")
+
+
+def revert(client: Client, job_id: str, *, everything: bool = False) -> Reviewed:
+    """In place, only what the agent's tools named, unless `everything`: the rest may be a person's."""
+    job = _settled(client, job_id)
+    if job.worktree and job.review != "applied":
+        raise Conflict(
+            f"The changes of job {job.id} are only in its worktree, so there is nothing to revert."
+        )
+    named = [change.path for change in job.changes or () if change.by_agent]
+    result = workspace.revert(
+        client.home.folder("shadows"),
+        source=Path(job.folder),
+        job=job.id,
+        workspace=Path(job.workspace),
+        only=None if everything or job.worktree else named,
+        backup=_backup(client, job),
+    )
+    return _done(client, job, "revert", result, "reverted")
+
+
+def undo(client: Client, job_id: str) -> Reviewed:
+    """Restore what the job's last apply or revert replaced."""
+    job = _settled(client, job_id)
+    result = workspace.undo(_backup(client, job))
+    in_workspace = job.review == "reverted"
+    review = {(True, True): "applied", (False, False): "reverted"}.get((job.worktree, in_workspace))
+    return _done(client, job, "undo", result, review)
