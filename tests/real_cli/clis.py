@@ -10,6 +10,8 @@ BIN = TOOLS / "clis/node_modules/.bin"
 #: Some CLIs must be told their models in advance, so these are the names that a test can script.
 MODELS = ("first", "second", "third")
 KEY = "dummy-key"
+#: Without this, OpenCode never asks permission.
+OPENCODE_ASKS = {"OPENCODE_PERMISSION": json.dumps({"edit": "ask", "bash": "ask"})}
 
 
 def switched_on(*names):
@@ -81,7 +83,8 @@ class Claude(Cli):
 
     def env(self, url):
         quiet = switched_on("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC")
-        return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY} | quiet
+        # With tool search, MCP tools are left out of a request, and a script could not call them.
+        return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY, "ENABLE_TOOL_SEARCH": "false"} | quiet
 
 
 class CodeBuddy(Cli):

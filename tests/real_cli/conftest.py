@@ -20,3 +20,10 @@ def cli_env(server, tmp_path):
 @pytest.fixture(params=CLIS.values(), ids=CLIS.keys())
 def cli(request):
     return request.param
+
+
+@pytest.fixture
+def real(stack, cli_env, monkeypatch):
+    """The stack, whose `depute` commands are typed in a shell that has the real CLIs set up."""
+    monkeypatch.setattr(stack, "env", stack.env | cli_env)
+    return stack

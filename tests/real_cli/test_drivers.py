@@ -1,17 +1,14 @@
 """Each driver against its real CLI and nothing else, so that a failure here is the driver's."""
 
-import json
-
 import pytest
 
 from depute.events import Reply
 from depute.request import Mode
 from depute_worker.drivers import load_driver
+from tests.real_cli.clis import OPENCODE_ASKS
 from tests.real_cli.direct import run_directly
 from tests.real_cli.script import Refuse, Say, Shell, Write
 from tests.unit.drivers.playback import new_driver
-
-ASKING = {"OPENCODE_PERMISSION": json.dumps({"edit": "ask", "bash": "ask"})}
 
 
 @pytest.fixture
@@ -105,7 +102,7 @@ def test_acp_runs_what_is_approved_and_not_what_is_denied(make_driver, cli_env, 
             decision = "approve" if question.text == "shell: touch yes" else "deny"
             driver.reply(Reply(question=question.id, decision=decision))
 
-    run_directly(driver, ["opencode", "acp"], cli_env | ASKING, decide)
+    run_directly(driver, ["opencode", "acp"], cli_env | OPENCODE_ASKS, decide)
 
     assert [path.name for path in folder.iterdir()] == ["yes"]
 
