@@ -1,0 +1,131 @@
+"""`status`, `diff` and `backends`: the tools that only read."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from pydantic import Field
+
+from depute.client import Client
+from depute.errors import BadInput, NotFound
+from depute.listing import job_table, status_text
+from depute.report import describe_change, describe_changes, describe_failure, report, time_of_day
+from depute.request import Name, Text
+from depute.settings import load_settings
+from depute_worker.faces.mcp.replies import Reply, job_facts, one_report, page
+from depute_worker.faces.mcp.tool import READS, Quick
+from depute_worker.machine.backends import BackendInfo, inspect_backends, list_models
+
+LISTED_UNSEEN = 20
+
+
+class Paged(Quick):
+    hints = READS
+
+    offset: int = Field(0, ge=0, description="Where a cut result said to go on.")
+
+
+class Status(Paged):
+    """One job's report, at once. Without `id`: what is running or queued, and which results you have not
+    seen, which answers "is everything done?".
+    """
+
+    id: Name | None = None
+    part: Literal["report", "answer", "detailed"] = Field(
+        "report", description="answer: the whole answer. detailed: every tool call too, which is long."
+    )
+
+    def reply(self, client: Client) -> Reply:
+        if self.id is None:
+            return self._overview(client)
+        job = client.get(self.id)
+        if self.part == "report":
+            return one_report(client, job)
+        text = job.answer if self.part == "answer" else report(job, client.events(job.id))
+        return page(text or f"Job {job.id} has no answer. It is {job.state}.", self.offset, **job_facts(job))
+
+    def _overview(self, client: Client) -> Reply:
+        status = client.status()
+        unseen = [job for job in client.jobs.read(client.jobs.unseen(), brief=True) if job.ended]
+        listed, text = unseen[-LISTED_UNSEEN:], status_text(status)
+        if unseen:
+            text += f"\n\nEnded and not yet seen ({len(unseen):,}); wait returns them:\n{job_table(listed)}"
+        return page(text, self.offset, counts=status.counts, unseen=[job.id for job in listed])
+
+
+def _sections(patch: bytes, paths: Sequence[str] | None) -> Iterator[str]:
+    """The part of the patch for each of these files, or for all, less what no model can read."""
+    endings = tuple(f"b/{path}{quote}" for path in paths or () for quote in ("", '"'))
+    for section in re.split(rb"(?m)^(?=diff --git )", patch):
+        # git quotes an unusual name, with C's escapes.
+        heading = section.partition(b"\n")[0].decode("unicode_escape").encode("latin-1")
+        if paths is None or heading.decode(errors="replace").endswith(endings):
+            readable, binary, _ = section.decode(errors="replace").partition("\nGIT binary patch\n")
+            yield f"{readable}\nBinary content left out.\n" if binary else readable
+
+
+class Diff(Paged):
+    """What a job changed, as measured on disk. Read it before you rely on the agent's own account."""
+
+    id: Name
+    path: Text = Field("", description="Only files whose path contains this.")
+    stat: bool = Field(False, description="Only the files and their line counts.")
+
+    def reply(self, client: Client) -> Reply:
+        job = client.get(self.id)
+        # With nothing measured, the client says why.
+        patch = b"" if self.stat and job.changes is not None else client.diff(job.id)
+        changes = [change for change in job.changes or () if self.path in change.path]
+        if self.path and not changes:
+            raise NotFound(
+                f"Job {job.id} changed no path that contains {self.path!r}. Set stat to list them."
+            )
+        lines = [
+            f"Job {job.id}: {describe_changes(changes)}",
+            *([f"Partial evidence: {job.changes_note}"] if job.changes_note else []),
+            *(describe_change(change) for change in changes if self.stat or not change.in_patch),
+            "".join(_sections(patch, [change.path for change in changes] if self.path else None)),
+        ]
+        return page("\n".join(filter(None, lines)), self.offset, id=job.id)
+
+
+def _describe_backend(backend: BackendInfo) -> str:
+    sign_in = {True: "signed in", False: "not signed in", None: "sign-in unknown"}[backend.signed_in]
+    options = f"; takes {', '.join(backend.options)}" if backend.options else ""
+    fix = f". {backend.fix}" if backend.fix else ""
+    return f"{backend.name}: {sign_in}; modes {', '.join(backend.modes)}{options}{fix}"
+
+
+class Backends(Paged):
+    """The agent CLIs on this machine, the user's default chain and tiers (names for chains), and the
+    targets that are cooling down after a provider's failure. Makes no model call.
+    """
+
+    models: Name | None = Field(None, description="List this backend's models instead.")
+    search: Text = Field("", description="Only models whose name contains this.")
+
+    def reply(self, client: Client) -> Reply:
+        if self.models:
+            return self._models(client, self.models)
+        installed = [backend for backend in inspect_backends(client.home) if backend.path]
+        lines = [*map(_describe_backend, installed), *self._choices(client)]
+        return page("\n".join(lines), self.offset, backends=[backend.name for backend in installed])
+
+    def _models(self, client: Client, name: str) -> Reply:
+        [(backend, models)] = list_models(client.home, [name]).items()
+        if models is None:
+            return Reply(f"{backend} lists no models. Name one that it takes, or none for its default.")
+        found = [f"{backend}:{model}" for model in models if self.search.lower() in model.lower()]
+        return page("\n".join(found) or "No model matches. Search for less.", self.offset)
+
+    @staticmethod
+    def _choices(client: Client) -> Iterator[str]:
+        settings = load_settings(client.home)
+        try:
+            yield f"Default chain: {', '.join(settings.default_chain(os.environ))}"
+        except BadInput as nothing_installed:
+            yield str(nothing_installed)
+        yield from (f"Tier {name}: {', '.join(chain)}" for name, chain in settings.tiers.items())
+        for each in client.status().cooldowns:
+            yield f"Cooling until {time_of_day(each.until)}: {each.target} ({describe_failure(each.failure)})"
