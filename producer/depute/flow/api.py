@@ -1,0 +1,215 @@
+"""What a workflow can do."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from depute.errors import BadInput, DeputeError, Forbidden
+from depute.files import read_text
+from depute.flow.branches import branching
+from depute.flow.calls import Calls
+from depute.flow.folder import Run
+from depute.flow.journal import Entry, Journal, Kind
+from depute.flow.scope import SCOPE
+from depute.flow.shell import ShellResult, run_shell
+from depute.flow.source import Workflow, find_workflow
+from depute.job import Job, State
+from depute.request import MAX_TASK_BYTES, JobRequest, Mode
+from depute.submission import parse_request
+from depute.text import one_line
+
+T = TypeVar("T")
+#: Puts a question to a person. An empty reply asks for the default.
+Asker = Callable[[str], Awaitable[str]]
+
+
+class FlowFailed(DeputeError):
+    """The workflow cannot reach its goal. Raise it to end a run with a message."""
+
+
+@dataclass(frozen=True)
+class Flow:
+    _run: Run
+    _journal: Journal
+    _calls: Calls
+    _asker: Asker | None
+    _nested: bool = False
+
+    @property
+    def workspace(self) -> Path:
+        return Path(self._run.workspace)
+
+    # Agents.
+
+    async def agent(self, task: str, *, cache: bool = True, **options: Any) -> Job:
+        """Submit a job and return it once it has ended, however it ended. `options` are `JobOptions`."""
+        request = self._request(task, options)
+        key = self._key(cache, "agent", request.model_dump(mode="json", exclude_unset=True))
+        if self._run.terms.chain and not (request.chain or request.from_ or request.continue_):
+            request = request.model_copy(update={"chain": self._run.terms.chain})
+        return await self._calls.make(key, request, SCOPE.get().phase)
+
+    async def agents(self, tasks: Iterable[str], **options: Any) -> list[Job]:
+        """One job for each task, side by side."""
+        if isinstance(tasks, str):
+            raise TypeError("flow.agents takes a list of tasks; for one, use flow.agent")
+        return await self.parallel(*(self.agent(task, **options) for task in tasks))
+
+    def require(self, job: Job) -> Job:
+        """The job if it succeeded. Otherwise the run fails."""
+        if job.state != State.SUCCEEDED:
+            why = one_line(job.failure.message, 300) if job.failure else ""
+            raise FlowFailed(f"Job {job.id} ({one_line(job.title, 60)}) {job.state}: {why}")
+        return job
+
+    def _request(self, task: str, options: dict[str, Any]) -> JobRequest:
+        request = parse_request({"task": task, **options})
+        mode, terms = request.mode or Mode.ASK, self._run.terms
+        if request.key:
+            raise BadInput("A workflow's jobs get their keys from the run. Drop `key`.")
+        _allowed(terms.allow_write or not mode.writes, f"run an agent in mode {mode}", "--allow-write")
+        _allowed(terms.allow_shell or terms.allow_write or not request.check, "run a check", "--allow-shell")
+        # A resume may be typed in another folder.
+        paths = {
+            "workspace": str(self.workspace / request.workspace),
+            "context": [str(self.workspace / Path(name).expanduser()) for name in request.context],
+        }
+        return request.model_copy(update={"mode": mode, **paths})
+
+    # Shapes.
+
+    async def parallel(self, *branches: Awaitable[T]) -> list[T]:
+        """Every branch's result, in the order given. If one raises, the others are cancelled."""
+        async with branching(SCOPE.get().key("parallel"), dict(enumerate(branches))) as tasks:
+            return await asyncio.gather(*tasks.values())
+
+    async def pipeline(self, items: Iterable[Any], *stages: Callable[[Any], Any]) -> list[Any]:
+        """Pass each item through the stages. No item waits for another."""
+
+        async def through(value: Any) -> Any:
+            for stage in stages:
+                if inspect.isawaitable(value := stage(value)):
+                    value = await value
+            return value
+
+        return await self.parallel(*map(through, items))
+
+    async def race(self, *branches: Awaitable[T]) -> T:
+        """The first result that is not an unsuccessful job. The other branches are cancelled."""
+        key, entrants = SCOPE.get().key("race"), dict(enumerate(branches))
+        if decided := self._journal.results.get(key):
+            for number in entrants.keys() - {decided.value}:
+                if inspect.iscoroutine(loser := entrants.pop(number)):
+                    loser.close()
+        async with branching(key, entrants) as tasks:
+            winner = await _first_good(tasks)
+            self._note("race", key, f"Branch {winner + 1} of {len(branches)} won the race.", winner)
+        await self._calls.stop(key)
+        return tasks[winner].result()
+
+    async def workflow(self, name: str, args: dict[str, Any] | None = None) -> Any:
+        """Run another workflow, by name or by its path from this one, under this run's limits."""
+        if self._nested:
+            raise BadInput(f"A sub-workflow cannot run another ({name}). Call it from the top one.")
+        key, frozen = SCOPE.get().key("workflow", name), f"source of {name}"
+        if frozen not in self._journal.results:
+            found = find_workflow(name, self.workspace, Path(self._run.path).parent)
+            found.parse()  # A broken one is not frozen, so that it can be mended before a resume.
+            self._note("workflow", frozen, f"Sub-workflow {found.name}", found)
+        main = Workflow.model_validate(self._journal.results[frozen].value).load(args or {})
+        async with branching(key, {0: main(replace(self, _nested=True))}) as tasks:
+            return await tasks[0]
+
+    # Talking.
+
+    def phase(self, name: str) -> None:
+        """Group the calls that follow, in this branch and those that it starts."""
+        SCOPE.get().phase = name
+        self._note("phase", SCOPE.get().key("phase", name), name)
+
+    def log(self, message: object) -> None:
+        self._note("log", SCOPE.get().key("log", str(message)), str(message))
+
+    async def ask(self, question: str, *, default: str | None = None, cache: bool = True) -> str:
+        """A line from the person at the terminal. Without a terminal, the default."""
+
+        async def put() -> tuple[str, str]:
+            shown = question if default is None else f"{question} [{default}]"
+            reply = (await self._asker(shown) if self._asker else "") or default
+            if reply is None:
+                raise BadInput(f"Nobody answered {question!r}. Use a terminal, or give the call a default.")
+            return f"{question} {reply}", reply
+
+        return str(await self._once("ask", self._key(cache, "ask", question), put))
+
+    # The machine.
+
+    async def shell(self, command: str, *, timeout: float | None = None, cache: bool = True) -> ShellResult:
+        """Run a command in the workspace."""
+
+        async def run() -> tuple[str, ShellResult]:
+            result = await run_shell(command, self.workspace, timeout)
+            return f"{'✓' if result.ok else '✗'} $ {one_line(command, 200)}", result
+
+        _allowed(self._run.terms.allow_shell, "run shell commands", "--allow-shell")
+        return ShellResult.model_validate(await self._once("shell", self._key(cache, "shell", command), run))
+
+    async def read_file(self, path: str | Path, *, cache: bool = True) -> str:
+        async def read() -> tuple[str, str]:
+            return f"Read {path}", read_text(file, MAX_TASK_BYTES)
+
+        file = self._file(path)
+        return str(await self._once("file", self._key(cache, "read", str(path)), read))
+
+    async def write_file(self, path: str | Path, text: str, *, cache: bool = True) -> None:
+        async def write() -> tuple[str, None]:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(text.encode())
+            return f"Wrote {path}", None
+
+        file = self._file(path)
+        await self._once("file", self._key(cache, "write", str(path), text), write)
+
+    def _file(self, path: str | Path) -> Path:
+        _allowed(self._run.terms.allow_files, "read and write files", "--allow-files")
+        if not (file := (self.workspace / path).resolve()).is_relative_to(self.workspace):
+            raise Forbidden(f"{path} is outside the workspace. Name a file inside it.")
+        return file
+
+    # The journal.
+
+    def _key(self, cache: bool, *content: object) -> str:
+        return SCOPE.get().key(*content, None if cache else self._run.lives)
+
+    def _note(self, kind: Kind, key: str, text: str, value: object = None) -> None:
+        if key not in self._journal.results:
+            self._journal.add(Entry(type=kind, key=key, text=text, value=value))
+
+    async def _once(self, kind: Kind, key: str, call: Callable[[], Awaitable[Sequence[Any]]]) -> Any:
+        async def entry() -> Entry:
+            text, value = await call()
+            return Entry(type=kind, key=key, text=text, value=value)
+
+        return await self._journal.once(key, entry)
+
+
+def _allowed(granted: bool, deed: str, flag: str) -> None:
+    if not granted:
+        raise Forbidden(f"The workflow wants to {deed}. To let it, add {flag}.")
+
+
+async def _first_good(tasks: dict[int, asyncio.Task[T]]) -> int:
+    running = dict(tasks)
+    while running:
+        await asyncio.wait(running.values(), return_when=asyncio.FIRST_COMPLETED)
+        for number in [number for number, task in running.items() if task.done()]:
+            try:
+                result = running.pop(number).result()
+            except FlowFailed:
+                continue
+            if not isinstance(result, Job) or result.state == State.SUCCEEDED:
+                return number
+    raise FlowFailed("No branch of the race succeeded. See its jobs with `depute flow view`.")

@@ -1,0 +1,59 @@
+"""What can be learnt about a workflow without running any of it."""
+
+import ast
+from collections.abc import Iterator
+from contextlib import suppress
+
+from depute.errors import BadInput
+from depute.flow.api import Flow
+from depute.flow.source import Workflow, find_main
+from depute.outcome import Record
+from depute.settings import Settings
+from depute.submission import parse_request
+
+_FLAGS = {"shell": "--allow-shell", "read_file": "--allow-files", "write_file": "--allow-files"}
+
+
+class Checked(Record):
+    name: str
+    path: str
+    #: The flags that its calls ask for, as far as the source shows.
+    needs: list[str]
+
+
+def check_workflow(workflow: Workflow, settings: Settings) -> Checked:
+    needs, problems = set(), []
+    for method, call in _calls(workflow.parse()):
+        try:
+            needs.add(_need(method, call, settings))
+        except BadInput as error:
+            problems.append(f"{workflow.path}, line {call.lineno}: {error}")
+    if problems:
+        raise BadInput("\n".join(problems))
+    return Checked(name=workflow.name, path=workflow.path, needs=sorted(filter(None, needs)))
+
+
+def _calls(tree: ast.Module) -> Iterator[tuple[str, ast.Call]]:
+    main = find_main(tree)
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(func=ast.Attribute(value=ast.Name(id=owner), attr=method)):
+                if main and owner == main.args.args[0].arg:
+                    yield method, node
+
+
+def _need(method: str, call: ast.Call, settings: Settings) -> str | None:
+    if not hasattr(Flow, method):
+        known = ", ".join(name for name in vars(Flow) if not name.startswith("_"))
+        raise BadInput(f"a flow has no {method!r}. It has: {known}.")
+    if method not in ("agent", "agents"):
+        return _FLAGS.get(method)
+    options = {"task": "Any task"}
+    for keyword in call.keywords:
+        with suppress(ValueError, TypeError):  # Not a literal, so known only to a run.
+            if keyword.arg and keyword.arg not in ("cache", "tasks"):
+                options[keyword.arg] = ast.literal_eval(keyword.value)
+    request = parse_request(options)
+    if problem := settings.chain_problem(settings.expand(request.chain)):
+        raise BadInput(problem)
+    return "--allow-write" if request.mode and request.mode.writes else None

@@ -1,0 +1,65 @@
+"""One life of a run. To resume is to start again: `main` is called, and the journal spares what is done."""
+
+import asyncio
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from depute.aio import AsyncClient
+from depute.errors import DeputeError, Unreachable
+from depute.files import write_whole
+from depute.flow.api import Asker, Flow, FlowFailed
+from depute.flow.calls import Calls
+from depute.flow.folder import Run, RunFolder, Terms
+from depute.flow.journal import Entry, Journal
+from depute.flow.scope import SCOPE, Scope
+from depute.flow.summary import summarise
+
+
+async def carry_out(
+    client: AsyncClient,
+    folder: RunFolder,
+    terms: Terms,
+    *,
+    show: Callable[[Entry], None],
+    asker: Asker | None = None,
+    retry_failed: bool = False,
+) -> tuple[Run, DeputeError | None]:
+    """Returns the run as it ended, and why if it failed. The caller holds the folder's lock."""
+    run = folder.read()
+    run = run.model_copy(update={"terms": terms, "lives": run.lives + 1, "state": "running", "error": None})
+    folder.save(run)
+    journal = Journal(folder.events, show)
+    calls = Calls(client, run, journal)
+    if retry_failed:
+        calls.forget_failures()
+    SCOPE.set(Scope())
+    error = None
+    end: dict[str, Any]
+    try:
+        result = await folder.workflow().load(run.input)(Flow(run, journal, calls, asker))
+        end = {"state": "succeeded", "result": to_jsonable_python(result, fallback=str)}
+    except asyncio.CancelledError:
+        end = {"state": "cancelled"}
+    except (Exception, SystemExit) as raised:
+        error = _explained(raised, run, folder)
+        end = {"state": "failed", "error": str(error)}
+    if not isinstance(error, Unreachable):
+        await calls.stop()
+    run = run.model_copy(update=end)
+    write_whole(folder.summary, summarise(run, journal.entries).encode())
+    folder.save(run)
+    return run, error
+
+
+def _explained(error: BaseException, run: Run, folder: RunFolder) -> DeputeError:
+    if isinstance(error, DeputeError):
+        return error
+    write_whole(file := folder.path / "traceback.txt", "".join(traceback.format_exception(error)).encode())
+    lines = [
+        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == run.path
+    ]
+    place = f"{run.path}, line {lines[-1]}" if lines else run.path
+    return FlowFailed(f"{place}: {type(error).__name__}: {error}. The traceback is in {file}.")

@@ -1,0 +1,39 @@
+"""A run in words."""
+
+from collections.abc import Sequence
+
+from pydantic_core import to_json
+
+from depute.flow.folder import Run
+from depute.flow.journal import Entry
+from depute.job import Job
+from depute.outcome import Usage
+from depute.report import describe_usage
+from depute.text import counted, printable
+
+
+def describe_entry(entry: Entry) -> str:
+    return printable(f"── {entry.text}" if entry.type == "phase" else entry.text)
+
+
+def describe_result(run: Run) -> str:
+    return printable(run.result if isinstance(run.result, str) else to_json(run.result, indent=2).decode())
+
+
+def describe_end(run: Run, entries: Sequence[Entry]) -> str:
+    jobs = {entry.job: Job.model_validate(entry.value) for entry in entries if entry.type == "agent"}
+    usage = describe_usage(Usage.total(job.usage for job in jobs.values()))
+    facts = "; ".join(filter(None, [f"{counted(len(jobs), 'job')} ended", usage]))
+    lines = [f"Run {run.id} of {run.name} {run.state}: {facts}", run.error]
+    if run.state not in ("succeeded", "running"):
+        retry = " --retry-failed" if run.error and any(job.failure for job in jobs.values()) else ""
+        lines.append(f"Next: depute flow resume {run.id}{retry}")
+    return printable("\n".join(filter(None, lines)))
+
+
+def summarise(run: Run, entries: Sequence[Entry]) -> str:
+    """Each job is shown once, as it last stood."""
+    latest = {entry.job or entry.key: entry for entry in entries if entry.type != "waiting"}
+    timeline = "\n".join(map(describe_entry, latest.values()))
+    result = "" if run.result is None else describe_result(run)
+    return "\n\n".join(filter(None, [describe_end(run, entries), timeline, result])) + "\n"

@@ -1,0 +1,69 @@
+import asyncio
+import signal
+
+from depute.flow.journal import Entry, Journal
+from tests.stack import until
+
+
+def test_a_killed_run_resumes_its_frozen_source_and_repeats_only_what_opted_out(flows, stack):
+    path = flows.write(
+        """
+        await flow.agent("kept")
+        await flow.agent("fresh", cache=False)
+        await flow.race(flow.agent("winner"), flow.shell("sleep 60"))
+        return (await flow.agent("slow")).answer
+        """
+    )
+    with stack.spawn("flow", "run", path, "--allow-shell") as process:
+        until(lambda: "slow" in flows.prompts())
+        refusal = stack.cli("flow", "resume", code=1).stderr
+        process.kill()
+    assert "still going" in refusal
+    path.write_text("broken(")
+    assert flows.command("view")["state"] == "interrupted"
+    stack.gate().touch()
+
+    assert flows.command("resume", cwd="/")["result"] == "SLOW"
+    assert flows.prompts() == ["kept", "fresh", "winner", "slow", "fresh"]
+
+
+def test_an_interrupt_cancels_the_jobs_and_a_resume_makes_those_calls_again(flows, stack):
+    flows.write("return [job.answer for job in await flow.agents(['done', 'slow'])]")
+    with stack.spawn("flow", "run", "mine") as process:
+        until(lambda: "slow" in flows.prompts())
+        process.send_signal(signal.SIGINT)
+        assert "Next: depute flow resume" in process.communicate(timeout=40)[1]
+    assert stack.client.list()[0].state == "cancelled"
+    stack.gate().touch()
+
+    assert flows.command("resume")["result"] == ["DONE", "SLOW"]
+    assert flows.prompts() == ["done", "slow", "slow"]
+
+
+def test_a_failed_call_is_made_again_only_when_asked(flows, stack):
+    flows.run("await flow.agent('fine')\nreturn flow.require(await flow.agent('fail')).answer", code=1)
+    stack.gate().touch()
+
+    assert "--retry-failed" in stack.cli("flow", "resume", code=1).stderr
+    assert flows.command("resume", "--retry-failed")["result"] == "FAIL"
+    assert flows.prompts() == ["fine", "fail", "fail"]
+
+
+def test_results_are_replayed_in_the_order_in_which_they_came_despite_a_torn_last_line(tmp_path):
+    path = tmp_path / "events.jsonl"
+    order = ["c1", "a1", "c2", "b1", "b2", "a2"]
+    lines = [Entry(type="shell", key=key, text="", value=key).model_dump_json() for key in order]
+    path.write_text("\n".join([*lines, '{"type": "sh']))
+    journal, seen = Journal(path, print), []
+
+    async def branch(name):
+        for step in "12":
+            seen.extend(await asyncio.gather(journal.once(name + step, None)))
+
+    async def replay():
+        await asyncio.gather(*map(branch, "abc"))
+
+    asyncio.run(replay())
+
+    assert seen == order
+    assert path.read_text().endswith("}\n")
