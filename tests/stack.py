@@ -32,6 +32,11 @@ def until(condition, seconds=PATIENCE_SECONDS):
     return value
 
 
+def kinds(job):
+    """How each attempt failed."""
+    return [attempt.failure and attempt.failure.kind for attempt in job.attempts]
+
+
 def gone(pid):
     try:
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE

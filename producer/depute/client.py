@@ -15,7 +15,7 @@ from depute.environments import Environments
 from depute.errors import BadInput, Conflict, Forbidden, NotFound, WaitTimeout
 from depute.events import Event, EventType, Reply
 from depute.home import Home
-from depute.job import Job, Message, Source, State
+from depute.job import FlowTag, Job, Message, Source, State
 from depute.outcome import Failure, FailureKind
 from depute.overview import Conversation, Status, UsageRow
 from depute.request import JobRequest, Mode
@@ -81,14 +81,17 @@ class Client:
     def trusted(self) -> builtins.list[Path]:
         return Trust(self.home, load_settings(self.home)).folders()
 
-    def submit(self, task: str, *, join_unfinished: bool = False, **options: Any) -> Job:
+    def submit(
+        self, task: str, *, join_unfinished: bool = False, flow: FlowTag | None = None, **options: Any
+    ) -> Job:
         """Queue a task. `options` are the fields of `JobOptions`.
 
         With `join_unfinished`, repeating a request whose job has not ended returns that job.
         """
         request = parse_request({"task": task, **options})
         submission = self._submission()
-        job = submission.draft(request)
+        tag = {"flow": flow.run, "flow_name": flow.name, "phase": flow.phase} if flow else {}
+        job = submission.draft(request, **tag)
         asked = (
             f"{job.workspace}\0{request.model_dump_json(exclude={'workspace'})}" if join_unfinished else ""
         )
@@ -179,6 +182,7 @@ class Client:
         state: State | str | None = None,
         workspace: str | Path | None = None,
         label: str | None = None,
+        flow: str | None = None,
         search: str | None = None,
         before: int | None = None,
         limit: int = 20,
@@ -186,7 +190,7 @@ class Client:
         """Newest first, without their long fields. For the next page, `before` is the last one's `number`."""
         if state and state not in builtins.list(State):
             raise BadInput(f"There is no state {state!r}. Choose from {', '.join(State)}.")
-        equal = {"workspace": workspace and os.path.realpath(workspace), "label": label}
+        equal = {"workspace": workspace and os.path.realpath(workspace), "label": label, "flow": flow}
         ids = self.jobs.find(
             state=State(state) if state else None,
             equal={name: value for name, value in equal.items() if value},
@@ -375,8 +379,7 @@ class Client:
     ) -> Job:
         """Settle one of the job's `questions`: the oldest, unless one is named."""
         job = self.get(job_id)
-        settled = {message.reply.question for message in job.messages if message.reply}
-        asked = next((q for q in job.questions if q.id not in settled and question in (None, q.id)), None)
+        asked = next((each for each in job.open_questions if question in (None, each.id)), None)
         if asked is None:
             raise Conflict(f"Job {job.id} is not waiting for that reply. See `depute status {job.id}`.")
         if decision != "deny" and (decision == "answer") != (asked.kind == "question"):

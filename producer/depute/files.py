@@ -26,11 +26,15 @@ def read_text(path: Path, limit: int) -> str:
         raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def tidy_keys(table: Any) -> Any:
+def tidy_key(key: object) -> str:
     """`Time-Limit` is `time_limit`."""
+    return str(key).strip().lower().replace("-", "_")
+
+
+def tidy_keys(table: Any) -> Any:
     if not isinstance(table, dict):
         return table
-    tidy = {str(key).strip().lower().replace("-", "_"): value for key, value in table.items()}
+    tidy = {tidy_key(key): value for key, value in table.items()}
     if len(tidy) < len(table):
         raise ValueError("one key is there twice, in two spellings; remove one")
     return tidy

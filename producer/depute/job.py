@@ -76,6 +76,14 @@ class Message(Record):
     reply: Reply | None = None
 
 
+class FlowTag(Record):
+    """Which part of which workflow run submits a job."""
+
+    run: str
+    name: str
+    phase: str | None = None
+
+
 class Job(JobOptions):
     model_config = ConfigDict(frozen=True)
 
@@ -92,6 +100,10 @@ class Job(JobOptions):
     source: Source = "python"
     retry_of: str | None = None
     retried_as: str | None = None
+    #: The workflow run that submitted it.
+    flow: str | None = None
+    flow_name: str | None = None
+    phase: str | None = None
     #: The first job of this job's conversation.
     conversation: str = ""
     #: Start on the target that last answered in the conversation, since the caller chose none.
@@ -153,6 +165,12 @@ class Job(JobOptions):
     @property
     def cancel_requested(self) -> bool:
         return any(message.kind == "cancel" for message in self.messages)
+
+    @property
+    def open_questions(self) -> list[Question]:
+        """Without those whose reply is on its way to the agent."""
+        settled = {message.reply.question for message in self.messages if message.reply}
+        return [question for question in self.questions if question.id not in settled]
 
     @property
     def awaited(self) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from depute.job import Job
-from depute.overview import Status, UsageRow
+from depute.overview import Conversation, Status, UsageRow
 from depute.report import MARKS, describe_cost, describe_failure, silence, time_of_day
 from depute.text import one_line, printable
 from depute.units import spoken
@@ -88,3 +88,21 @@ def usage_table(rows: Sequence[UsageRow]) -> str:
         for row in rows
     ]
     return table([head, *body])
+
+
+def conversation_table(conversations: Sequence[Conversation]) -> str:
+    rows = [
+        (c.label, c.workspace, c.last_job.id, age(c.last_job.created_at), c.last_job.title)
+        for c in conversations
+    ]
+    return table([("LABEL", "WORKSPACE", "LAST JOB", "USED", "TASK"), *rows]) if rows else "No conversations."
+
+
+def _turn(job: Job) -> str:
+    said = [job.task, *(message.text for message in job.messages)]
+    asked = "".join(f"> {line}\n" for text in said if text for line in text.splitlines())
+    return f"── {job.id} · {_target(job)} · {job.state}\n{asked}\n{job.answer or ''}".rstrip()
+
+
+def thread_text(turns: Sequence[Job]) -> str:
+    return printable("\n\n".join(map(_turn, turns)))

@@ -55,8 +55,8 @@ class Backend(Limits):
     extra_args: Command = []
     env: dict[Text, Text] = {}
     exclusive: bool = False
-    model: str | None = None
-    effort: str | None = None
+    model: Text | None = None
+    effort: Text | None = None
     context_window: int | None = Field(None, gt=0)
     #: The modes that the user vouches for, in place of those that the driver can enforce.
     modes: list[Mode] | None = None

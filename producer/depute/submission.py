@@ -241,7 +241,7 @@ class Submission:
             path = Path(
                 os.path.realpath(os.path.join(workspace, name) if confined else os.path.expanduser(name))
             )
-            if confined and not (path.is_relative_to(workspace) and path.is_file()):
+            if confined and not (path.is_relative_to(workspace) and os.path.isfile(path)):
                 raise Forbidden(f"The context {name} is not a file in the workspace. Name one that is.")
             attachments[name] = read_text(path if confined else Path(name).expanduser(), MAX_TASK_BYTES)
             if (size := size + len(attachments[name].encode())) > MAX_TASK_BYTES:

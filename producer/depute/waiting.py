@@ -63,7 +63,7 @@ class Waited:
 def _standing_alert(jobs: Jobs, job: Job, kinds: Collection[EventType]) -> Event | None:
     """An open question; or a stall from before the wait began, unless an earlier wait has reported it."""
     for alert in reversed(job.alerts):
-        if alert.type in kinds and alert.type == EventType.NEEDS_INPUT and job.questions:
+        if alert.type in kinds and alert.type == EventType.NEEDS_INPUT and job.open_questions:
             return alert
         if alert.type in kinds and alert.type == EventType.STALLED and job.stalled:
             return alert if jobs.annotate(job.id, _reported=alert.id) else None

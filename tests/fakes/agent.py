@@ -24,7 +24,7 @@ def flag(name):
 
 
 model = flag("--model")
-session = flag("--resume") or f"session-{os.getpid()}"
+session = os.environ.get("FAKE_SESSION") or flag("--resume") or f"session-{os.getpid()}"
 
 
 def begin(ledger, name):

@@ -1,6 +1,7 @@
 """The connection to Redis, and the one place where its errors become ours."""
 
 import hashlib
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -104,7 +105,9 @@ class Link:
                         f"This Redis holds depute data of format {str(error).split()[1]}, and this release"
                         f" reads format {FORMAT_VERSION}. Upgrade depute."
                     ) from None
-                failed_at = failed_at or time.monotonic()
+                if failed_at is None:
+                    failed_at = time.monotonic()
+                    logging.getLogger(__name__).info("Redis failed: %s", error)
                 waited = time.monotonic() - failed_at
                 if not self._patience(waited, error) and waited >= _OUTAGE_SECONDS.get():
                     raise Unreachable(

@@ -9,6 +9,7 @@ local function field(id, name) return call('HGET', K.JOB .. id, name) end
 local function decoded(id, name)
   local ok, value = pcall(cjson.decode, field(id, name) or 'null')
   if ok and value ~= cjson.null then return value end
+  return nil
 end
 
 local function set_fields(id, fields)

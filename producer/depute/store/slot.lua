@@ -137,8 +137,9 @@ end
 
 -- Empty the slot of a job that was ended from outside, or whose record cannot be read.
 function op.discard(args)
-  if replaced(args) or call('HGET', K.SLOTS, args.worker) ~= args.id then return end
+  local id = call('HGET', K.SLOTS, args.worker)
+  if replaced(args) or not id then return end
   call('HDEL', K.SLOTS, args.worker)
-  if args.reason then call('HSET', K.DEAD, args.id, args.reason) end
-  if unfinished(args.id) then finish(args.id, args.ending) end
+  if args.reason then call('HSET', K.DEAD, id, args.reason) end
+  if unfinished(id) then finish(id, args.ending) end
 end

@@ -68,7 +68,7 @@ class Slot:
     def discard(self, job_id: str, reason: str | None = None) -> None:
         """Empty the slot. With a `reason`, the job is set aside as one that cannot be run."""
         failure = Failure(kind=FailureKind.INTERNAL, message=reason or "")
-        self.run("discard", id=job_id, reason=reason, ending=encode_ending(job_id, State.FAILED, failure))
+        self.run("discard", reason=reason, ending=encode_ending(job_id, State.FAILED, failure))
 
     def listen(self, on_doorbell: Callable[[], None], on_message: Callable[[], None], beat: bool) -> NoReturn:
         """Call back for ever. Subscribing calls back too, which covers whatever was missed meanwhile.
@@ -147,7 +147,11 @@ class Lease:
 
     def hear(self) -> None:
         """Catch up on what people have said to the job."""
-        stored: Any = self._slot.link.send(lambda redis: redis.hget(Key.JOB + self.job.id, "messages"))
+        state, stored = self._slot.link.send(
+            lambda redis: redis.hmget(Key.JOB + self.job.id, ["state", "messages"])
+        )
+        if state != encode(State.RUNNING).encode():
+            raise Taken
         if stored:
             self.job = self.job.model_copy(update={"messages": _MESSAGES.validate_json(stored)})
 

@@ -44,6 +44,7 @@ class CodexDriver(PrintModeDriver):
     modes = frozenset(_MODE_ARGS)
     options = frozenset({"effort"})
     shows_thinking = False
+    sandboxes_reading = True
     sign_in_probe = Probe(args=("login", "status"), read=_read_sign_in)
     models_probe = Probe(args=("debug", "models", "--bundled"), read=_read_models)
     sign_in_args = ("login",)

@@ -1,6 +1,7 @@
 """The environment in which a job's commands run."""
 
 import os
+from collections.abc import Mapping
 
 from depute.environments import DEPTH_VARIABLE, JOB_VARIABLE, Environments
 from depute.home import Home
@@ -18,10 +19,13 @@ PARENT_MARKERS = frozenset(
 )
 
 
+def without_parent_markers(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name not in PARENT_MARKERS}
+
+
 def job_environment(home: Home, job: Job) -> dict[str, str]:
     """The submitter's, if it is on this machine. Otherwise the worker's, less the way into Redis."""
     env = Environments(home).read(job.id)
     if env is None:
         env = {name: value for name, value in os.environ.items() if not name.startswith("DEPUTE_REDIS_")}
-    kept = {name: value for name, value in env.items() if name not in PARENT_MARKERS}
-    return kept | {JOB_VARIABLE: job.id, DEPTH_VARIABLE: str(job.depth + 1)}
+    return without_parent_markers(env) | {JOB_VARIABLE: job.id, DEPTH_VARIABLE: str(job.depth + 1)}

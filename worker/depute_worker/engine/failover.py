@@ -106,7 +106,7 @@ def next_step(job: Job, outlook: Outlook) -> Try | Park | Finish:
         return Finish(State.SUCCEEDED)
     if job.cancel_requested:
         return Finish(State.CANCELLED, Failure(kind=Kind.CANCELLED, message="Cancelled."))
-    if failure and _ends_job(tried):
+    if failure and _ends_job(job, tried):
         return Finish(State.FAILED, failure)
     if outlook.budget is not None and outlook.budget <= 0:
         message = "The cost limit is reached. Raise --max-cost, or daily_cost in the config, and retry."
@@ -121,10 +121,12 @@ def _count(attempts: Sequence[Attempt], kind: Kind) -> int:
     return sum(1 for attempt in attempts if attempt.failure and attempt.failure.kind == kind)
 
 
-def _ends_job(tried: Sequence[Attempt]) -> bool:
+def _ends_job(job: Job, tried: Sequence[Attempt]) -> bool:
     last = tried[-1]
     return (
-        (last.failure is not None and last.failure.kind in FINAL_FAILURES)
+        # A person's no is not a reason to ask another model.
+        (job.approvals and _count([last], Kind.DENIED) > 0)
+        or (last.failure is not None and last.failure.kind in FINAL_FAILURES)
         or (last.check is not None and last.check.exit_code in CANNOT_START)
         or _count(tried, Kind.INVALID_OUTPUT) > 1
     )

@@ -271,13 +271,17 @@ class Follower:
             usage=Usage.total(past.usage for past in attempts),
             answer=work.job.answer if failure else work.mask(driver.answer),
             named_paths=sorted(self._activity.named_paths.union(work.job.named_paths)),
-            # A plain command shows no tools, and could have done anything.
-            ran_commands=self._activity.ran_commands or self._plan.driver == "command",
+            ran_commands=self._could_change_anything(),
             last_action=self._activity.last_action,
             stalled=False,
             questions=[],
             waiting_for=None,
         )
+
+    def _could_change_anything(self) -> bool:
+        if self._plan.driver == "command":  # It shows no tools.
+            return True
+        return self._activity.ran_commands and not self._driver.sandboxes_reading
 
     def _resume_command(self) -> str | None:
         if not self._driver.conversation_id or not (args := self._driver.resume_args()):
@@ -285,5 +289,5 @@ class Follower:
         variables = "".join(
             f"{name}={shlex.quote(value)} " for name, value in self._driver.resume_env().items()
         )
-        command = shlex.join([self._plan.command[0], *args])
+        command = shlex.join([*self._plan.command, *args])
         return f"cd {shlex.quote(str(self._plan.turn.workspace))} && {variables}{command}"

@@ -47,16 +47,9 @@ def _resumable(history: Sequence[Attempt], target: Target) -> tuple[Attempt | No
         if attempt.failure and attempt.failure.kind == FailureKind.RESUME_FAILED:
             return None, "the CLI could not resume the last one"
         if attempt.failure is None or attempt.first_output_seconds is not None:
-            if target.settings.chain_problem([attempt.target]):
-                return None, f"the last one was with {attempt.target}"
-            if attempt.conversation_id and target.continues(Target.named(attempt.target, target.settings)):
+            if target.continues(attempt):
                 return attempt, None
-            return (
-                None,
-                f"the last one was with {attempt.target}"
-                if target.driver.can_resume
-                else "this CLI keeps none",
-            )
+            return None, f"the one with {attempt.target} cannot be continued here"
     return None, None
 
 

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+from depute.client import Client
 from depute.errors import BadInput, DeputeError
 from depute.files import write_whole
 from depute.job import Job, State
@@ -69,7 +70,8 @@ def check_out(work: Assignment) -> None:
             Path(job.workspace),
             work.home.folder("checkouts") / job.conversation,
             copy=work.settings.worktree.copy_,
-            patches=[_patch_of(work, other) for other in _unapplied(work, job, set())],
+            progress=work.note,
+            patches=[_patch_of(work, other) for other in unapplied_foundations(work.client, job)],
         )
     except DeputeError as error:
         raise JobFailed(FailureKind.SETUP_FAILED, f"No checkout could be made: {error}") from None
@@ -82,18 +84,14 @@ def check_out(work: Assignment) -> None:
     work.lease.save(checkout=str(folder), waiting_for=None)
 
 
-def _unapplied(work: Assignment, job: Job, seen: set[str]) -> list[Job]:
+def unapplied_foundations(client: Client, job: Job, seen: set[str] | None = None) -> list[Job]:
     """The jobs whose changes this one builds on and the user's files lack, oldest first."""
-    found = []
-    for other in work.client.jobs.read(job.awaited):
-        if (
-            other.id not in seen
-            and other.worktree
-            and other.workspace == job.workspace
-            and other.review != "applied"
-        ):
+    found, seen = [], set() if seen is None else seen
+    for other in client.jobs.read(job.awaited):
+        lacking = other.worktree and other.workspace == job.workspace and other.review != "applied"
+        if lacking and other.id not in seen:
             seen.add(other.id)
-            found += [*_unapplied(work, other, seen), *([other] if other.changes else [])]
+            found += [*unapplied_foundations(client, other, seen), *([other] if other.changes else [])]
     return found
 
 

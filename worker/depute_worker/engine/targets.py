@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from depute.backends import BUILT_IN
 from depute.errors import BadInput
-from depute.job import Job
+from depute.job import Attempt, Job
 from depute.needs import backend_need
 from depute.outcome import Failure, FailureKind
 from depute.request import Mode, split_target
@@ -72,10 +72,12 @@ class Target:
         chain_wait = limits.first_output and max(limits.chain_wait, limits.first_output)
         return limits.model_copy(update={"chain_wait": chain_wait})
 
-    def continues(self, other: "Target") -> bool:
-        """Whether it can take up a conversation that `other` began."""
-        same = self.backend_name == other.backend_name and self.driver.same_model(self.model, other.model)
-        return same and self.driver.can_resume
+    def continues(self, attempt: Attempt) -> bool:
+        """Whether it can take up the attempt's conversation. Its model goes by either of its names."""
+        backend_name, asked_for = split_target(attempt.target)
+        names = [asked_for or self.backend.model, *filter(None, [attempt.model])]
+        same = backend_name == self.backend_name and any(self.driver.same_model(self.model, n) for n in names)
+        return same and self.driver.can_resume and attempt.conversation_id is not None
 
 
 def why_unusable(name: str, job: Job, settings: Settings, env: Mapping[str, str]) -> Failure | None:
@@ -88,6 +90,9 @@ def why_unusable(name: str, job: Job, settings: Settings, env: Mapping[str, str]
         return Failure(kind=FailureKind.NOT_INSTALLED, message=message)
     if job.imports and not target.driver.can_import:
         return Failure(kind=FailureKind.UNSUPPORTED, message="Only an ACP backend can import a conversation.")
+    if job.approvals and "approvals" not in target.driver.options:
+        message = f"{target.backend_name} would act without asking. --approvals needs an ACP backend."
+        return Failure(kind=FailureKind.UNSUPPORTED, message=message)
     if job.mode not in target.modes and not job.imports:
         able = ", ".join(mode for mode in Mode if mode in target.modes)
         message = f"{target.backend_name} cannot be held to mode {job.mode}, only to: {able}."

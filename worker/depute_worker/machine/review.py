@@ -9,6 +9,7 @@ from depute.job import Job
 from depute.outcome import Record
 from depute.text import counted, printable
 from depute_worker import workspace
+from depute_worker.engine.preparation import unapplied_foundations
 
 LISTED_FILES = 50
 
@@ -79,6 +80,10 @@ def apply(client: Client, job_id: str) -> Reviewed:
     job = _settled(client, job_id)
     if not job.worktree and job.review != "reverted":
         raise Conflict(f"Job {job.id} ran in place, so its changes are in {job.workspace} already.")
+    foundations = unapplied_foundations(client, job) if job.worktree else []
+    if missing := [other.id for other in foundations if other.conversation != job.conversation]:
+        steps = " && ".join(f"depute apply {each}" for each in [*missing, job.id])
+        raise Conflict(f"Job {job.id} builds on changes that are not in your files yet. Use: {steps}")
     turns = [
         turn for turn in client.turns(job.id) if turn.changes is not None and turn.checkout == job.checkout
     ]
@@ -90,16 +95,15 @@ def apply(client: Client, job_id: str) -> Reviewed:
         workspace=Path(job.workspace),
         backup=_backup(client, job),
     )
-    for turn in turns if job.worktree else ():
-        if turn.number < job.number:
-            client.jobs.annotate(turn.id, review="applied")
     return _done(client, job, "apply", result, "applied")
 
 
 def revert(client: Client, job_id: str, *, everything: bool = False) -> Reviewed:
     """In place, only what the agent's tools named, unless `everything`: the rest may be a person's."""
     job = _settled(client, job_id)
-    if job.worktree and job.review != "applied":
+    # Applying a later turn brings this one's changes too.
+    applied = (turn.review == "applied" for turn in client.turns(job.id) if turn.number >= job.number)
+    if job.worktree and not any(applied):
         raise Conflict(
             f"The changes of job {job.id} are only in its worktree, so there is nothing to revert."
         )

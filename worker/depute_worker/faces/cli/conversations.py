@@ -4,9 +4,7 @@ from typing import Any
 
 import click
 
-from depute.job import Job
-from depute.listing import age, table
-from depute.text import printable
+from depute.listing import conversation_table, thread_text
 from depute_worker.faces.cli.common import connect, json_option, show, show_jobs, verdict_code
 from depute_worker.faces.cli.job_options import given, job_options
 
@@ -25,18 +23,7 @@ def conversations(context: click.Context, as_json: bool) -> None:
 def list_conversations(as_json: bool) -> None:
     """List each label of each workspace, the last used first."""
     found = connect().conversations()
-    rows = [
-        (c.label, c.workspace, c.last_job.id, age(c.last_job.created_at), c.last_job.title) for c in found
-    ]
-    head = ("LABEL", "WORKSPACE", "LAST JOB", "USED", "TASK")
-    show(found, as_json, lambda: table([head, *rows]) if rows else "No conversations.")
-
-
-def _turn(job: Job) -> str:
-    said = [job.task, *(message.text for message in job.messages)]
-    target = job.attempts[-1].target if job.attempts else "no target yet"
-    asked = "".join(f"> {line}\n" for text in said if text for line in text.splitlines())
-    return f"── {job.id} · {target} · {job.state}\n{asked}\n{job.answer or ''}".rstrip()
+    show(found, as_json, lambda: conversation_table(found))
 
 
 @conversations.command("show")
@@ -46,7 +33,7 @@ def _turn(job: Job) -> str:
 def show_conversation(name: str | None, workspace: str | None, as_json: bool) -> None:
     """Show every turn of a conversation, named by its label in the workspace or by one of its jobs."""
     turns = connect().turns(name, workspace or ".")
-    show(turns, as_json, lambda: printable("\n\n".join(map(_turn, turns))))
+    show(turns, as_json, lambda: thread_text(turns))
 
 
 @conversations.command()

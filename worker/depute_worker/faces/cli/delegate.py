@@ -36,7 +36,7 @@ file_option = click.option("--file", type=click.Path(readable=False), help="Read
 trust_option = click.option("--trust", is_flag=True, help="Trust the workspace, from now on.")
 
 
-def _with_consent(client: Client, trust: bool, submit: Callable[[], T]) -> T:
+def with_consent(client: Client, trust: bool, submit: Callable[[], T]) -> T:
     while True:
         try:
             return submit()
@@ -70,7 +70,7 @@ def run(
     client, text, options = connect(), read_task(task, file), given(flags)
     options.setdefault("park", 0)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    job = _with_consent(client, trust, lambda: client.submit(text, **options))
+    job = with_consent(client, trust, lambda: client.submit(text, **options))
     progress = Progress(client, job, quiet=quiet)
     try:
         if not quiet:
@@ -105,13 +105,13 @@ def submit(
     client, options = connect(), given(flags)
     if batch is None:
         text = read_task(task, file)
-        jobs = [_with_consent(client, trust, lambda: client.submit(text, **options))]
+        jobs = [with_consent(client, trust, lambda: client.submit(text, **options))]
     elif task is not None or file is not None:
         raise BadInput("A batch holds its own tasks. Give either --batch or a task.")
     else:
         if not (lines := dict(read_batch(batch, options))):
             raise BadInput(f'{batch} holds no task. Write one a line, as in {{"task": "Add CSV export"}}.')
-        jobs = _with_consent(client, trust, lambda: client.submit_batch(lines.values(), names=list(lines)))
+        jobs = with_consent(client, trust, lambda: client.submit_batch(lines.values(), names=list(lines)))
     _show_ids(client, jobs, as_json)
 
 

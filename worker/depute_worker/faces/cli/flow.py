@@ -28,7 +28,7 @@ from depute.text import printable
 from depute.trust import Trust, existing_folder
 from depute_worker.engine.locks import is_held, try_lock
 from depute_worker.faces.cli.common import json_option, say, show
-from depute_worker.faces.cli.delegate import _with_consent, trust_option
+from depute_worker.faces.cli.delegate import with_consent, trust_option
 from depute_worker.faces.cli.job_options import given, job_options, parse_json
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -73,7 +73,7 @@ def run_flow(name: str, text: str, workspace: str | None, trust: bool, as_json: 
     args = parse_json(read_text(Path(text[1:]), MAX_TASK_BYTES) if text[:1] == "@" else text, "--input")
     workflow = find_workflow(name, place)
     workflow.parse()
-    _with_consent(client, trust, lambda: _require_trust(client.home, place))
+    with_consent(client, trust, lambda: _require_trust(client.home, place))
     terms = _terms(client.home, Terms(), flags)
     return _attend(client, RunFolder.create(client.home, workflow, place, args, terms), terms, as_json)
 

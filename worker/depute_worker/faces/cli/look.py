@@ -120,8 +120,18 @@ def _show_raw(client: Client, job: Job, follow: bool) -> None:
 
 @click.command()
 @click.option("--days", type=click.IntRange(1, 400), default=7, show_default=True)
+@click.option("--cursor", is_flag=True, help="Instead, ask Cursor how much of your plan is used.")
 @json_option
-def usage(days: int, as_json: bool) -> None:
+def usage(days: int, cursor: bool, as_json: bool) -> None:
     """Show attempts, success, time to first output, tokens and cost, by day and target. A dash is unknown."""
-    rows = connect().usage(days)
-    show(rows, as_json, lambda: usage_table(rows) if rows else "Nothing has run in that time.")
+    client = connect()
+    if cursor:
+        from depute_worker.machine.cursor_quota import cursor_quota
+
+        if (quota := cursor_quota(client.home)) is None:
+            raise BadInput(
+                "That reads Cursor's token, so it is off. To allow it: depute config set cursor_quota true"
+            )
+        return show(quota, as_json, quota.text)
+    rows = client.usage(days)
+    return show(rows, as_json, lambda: usage_table(rows) if rows else "Nothing has run in that time.")

@@ -1,13 +1,17 @@
 """`trust`, `doctor`, `models`, `config` and `completion`."""
 
 import click
+import tomlkit
 from click.shell_completion import get_completion_class
 
 from depute.home import Home
 from depute.settings import load_settings
 from depute.text import printable
 from depute.trust import Trust
-from depute_worker.faces.cli.common import json_option, show
+from depute_worker.faces.cli.common import connect, json_option, say, show
+from depute_worker.machine import config_file
+from depute_worker.machine.backends import list_models
+from depute_worker.machine.doctor import examine
 
 
 @click.command()
@@ -38,3 +42,87 @@ def completion(context: click.Context, shell: str) -> None:
     """
     if completer := get_completion_class(shell):
         click.echo(completer(context.find_root().command, {}, "depute", "_DEPUTE_COMPLETE").source())
+
+
+_MARKS = {"ok": "✓", "warning": "!", "problem": "✗", "absent": "·"}
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> int:
+    """Check the config, Redis, the worker, git, and each agent CLI's path, version and sign-in.
+
+    Exits with 1 if something would keep jobs from running.
+    """
+    findings = examine(connect())
+    width = max(len(finding.name) for finding in findings)
+    lines = [
+        f"{_MARKS[found.state]} {found.name:{width}}  {found.detail}{f'. {found.fix}' if found.fix else ''}"
+        for found in findings
+    ]
+    show(findings, as_json, lambda: printable("\n".join(lines)))
+    return int(any(finding.state == "problem" for finding in findings))
+
+
+@click.command()
+@click.argument("backends", metavar="[BACKEND]...", nargs=-1)
+@click.option("--refresh", is_flag=True, help="Ask again, though the list is under 5 minutes old.")
+@json_option
+def models(backends: tuple[str, ...], refresh: bool, as_json: bool) -> None:
+    """List the models of the installed CLIs, as targets for -m."""
+    found = list_models(Home.find(), backends, refresh)
+    targets = [f"{backend}:{model}" for backend, listed in found.items() for model in listed or ()]
+    if targets or as_json:
+        show(found, as_json, lambda: printable("\n".join(targets)))
+    if silent := [backend for backend, listed in found.items() if not listed]:
+        say(f"No list from {', '.join(silent)}: use the names that the CLI takes, or see `depute doctor`.")
+    if not found:
+        say("No agent CLI is installed. `depute doctor` says how to get one.")
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def config(context: click.Context, as_json: bool) -> None:
+    """Show or change config.toml. A change applies from the next job. With no command, show it."""
+    if context.invoked_subcommand is None:
+        context.invoke(show_config, as_json=as_json)
+
+
+@config.command("show")
+@json_option
+def show_config(as_json: bool) -> None:
+    """Show every setting, defaults included. Environment values and the notifier's URL are hidden."""
+    home = Home.find()
+    values = config_file.effective(home)
+    show(values, as_json, lambda: printable(f"# {home.config_file}\n{tomlkit.dumps(values).rstrip()}"))
+
+
+@config.command("get")
+@click.argument("key")
+@json_option
+def get_config(key: str, as_json: bool) -> None:
+    """Print one setting, such as limits.stall."""
+    value = config_file.lookup(Home.find(), key)
+    show(value, as_json or not isinstance(value, str), lambda: printable(value))
+
+
+@config.command("set", context_settings={"ignore_unknown_options": True})
+@click.argument("key")
+@click.argument("value")
+def set_config(key: str, value: str) -> None:
+    """Change one setting, and keep the file's comments.
+
+    \b
+      depute config set limits.stall 2m
+      depute config set chain '["pi", "claude:sonnet"]'
+      depute config set backends.mine '{driver = "acp", command = ["my-agent", "--acp"]}'
+    """
+    config_file.update(Home.find(), {key: config_file.parse_value(value)})
+
+
+@config.command("unset")
+@click.argument("key")
+def unset_config(key: str) -> None:
+    """Put one setting back to its default."""
+    config_file.update(Home.find(), {key: None})

@@ -1,0 +1,51 @@
+# Each target does its own set-up. It needs only Python 3.11 or later, git and make.
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q
+READY := .venv/.ready
+
+.PHONY: demo test lint test-install test-real-cli test-browser test-deploy chaos-ci chaos bench
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/depute demo
+
+test: $(READY)
+	$(PYTEST) --numprocesses 4
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The slow suites. Real CLIs and Compose need micromamba; the browser suite needs chromium on PATH.
+test-install: $(READY)
+	$(PYTEST) tests/install
+
+test-real-cli: $(READY)
+	.ci/install-clis
+	$(PYTEST) tests/real_cli
+
+test-browser: $(READY)
+	$(PYTEST) tests/browser
+
+test-deploy: $(READY)
+	.ci/install-compose
+	$(PYTEST) tests/deploy
+
+chaos-ci: $(READY)
+	$(PYTEST) tests/chaos
+
+chaos: $(READY)
+	$(BIN)/python -m tests.chaos --kills 1000 --seed 1
+
+# `make bench ONLY="queue commands"` runs some of them.
+ONLY ?= queue commands scale snapshots mcp_face web
+bench: $(READY)
+	.ci/install-peers
+	for name in $(ONLY); do $(BIN)/python -m tests.benchmarks.$$name || exit; done

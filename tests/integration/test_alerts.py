@@ -1,0 +1,79 @@
+"""Every wait says why, and alerts reach whoever is listening."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+from tests.stack import until
+
+
+def test_a_stall_alert_shows_everywhere_and_ends_one_wait(stack):
+    stack.agent(
+        "a", f"tool_start('Bash', command='npm test'); wait_for({str(stack.gate())!r}); ok()", stall=1
+    )
+    job = stack.until_job(stack.submit(), lambda job: job.stalled and job.last_action)
+    alert = stack.cli("wait", job.id, "--alerts", code=4).stderr
+    assert all(part in alert for part in ("silent for", "Bash npm test", f"depute cancel {job.id}"))
+    for command in (["status"], ["status", job.id], ["logs", job.id]):
+        assert "silent for" in stack.cli(*command).stdout
+    stack.cli("wait", job.id, "--alerts", "--timeout", "0.2", code=124)
+    stack.gate().touch()
+    assert stack.cli_job("wait", job.id, "--alerts").state == "succeeded"
+
+
+def test_a_question_that_nobody_can_answer_shows_in_the_stall_alert(stack):
+    stack.agent(
+        "a",
+        "assert not os.isatty(1); print('Trust this folder? [y/N] ', end='', flush=True); hang()",
+        stall=1.5,
+    )
+    job = stack.until_job(stack.submit(), lambda job: job.stalled)
+    assert "Trust this folder? [y/N]" in job.alerts[0].text
+
+
+def test_alerts_are_posted_in_order_with_their_ids_and_sent_again_after_a_failure(stack):
+    received = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            alert = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if alert.get("title") == "Tell me":
+                received.append(alert)
+            self.send_response(500 if len(received) == 1 else 204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            stack.configure(notify={"url": f"http://127.0.0.1:{server.server_port}/"})
+            job = stack.run("Tell me", chain=[stack.agent("a", "refused(401)"), stack.agent("b")])
+            until(lambda: len(received) == 3)
+        finally:
+            server.shutdown()
+    assert [alert["id"] for alert in received] == [f"{job.id}:2:failover"] * 2 + [f"{job.id}:finished"]
+
+
+def test_a_hanging_notifier_holds_up_no_job(stack):
+    called = stack.scratch / "called"
+    hang = f"touch {called}; until [ -e {stack.gate()} ]; do sleep 0.05; done"
+    stack.configure(notify={"command": ["sh", "-c", hang]})
+    stack.agent("a")
+    try:
+        stack.run()
+        until(called.exists)
+        assert [stack.run().state for _ in range(3)] == ["succeeded"] * 3
+    finally:
+        stack.gate().touch()
+
+
+def test_queued_jobs_say_what_they_wait_for(stack):
+    stack.agent("a", "hang()")
+    running = stack.until_job(stack.submit(), lambda job: job.attempts)
+    jobs = [stack.submit(), stack.submit(), stack.submit(after=[running.id]), stack.submit(queue="gpu")]
+    reasons = [stack.client.get(job.id).waiting_for for job in jobs]
+    assert reasons[:3] == [
+        "a free worker: it is next",
+        "its turn: 1 queued ahead",
+        f"job {running.id} to end",
+    ]
+    assert "depute worker --queue gpu" in reasons[3]

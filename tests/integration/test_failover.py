@@ -1,0 +1,140 @@
+"""Moving down the chain, cooling targets, and parking."""
+
+import time
+
+import pytest
+
+from tests.stack import kinds
+
+
+@pytest.mark.parametrize(("status", "kind"), [(401, "auth"), (429, "rate_limit")])
+def test_a_fatal_sign_moves_on_without_sitting_out_the_retries(stack, status, kind):
+    stack.agent("a", f"signal.signal(signal.SIGTERM, signal.SIG_IGN); retrying({status}); hang()")
+    stack.agent("b")
+    job = stack.run()
+    assert kinds(job) == [kind, None]
+    assert [alert.type for alert in job.alerts] == ["failover"]
+
+
+def test_other_retries_get_a_while_and_the_last_target_is_left_to_them(stack):
+    stack.configure(limits={"retry_wait": 0.2})
+    stack.agent("a", "retrying(500); hang()")
+    stack.agent("b", "retrying(429); time.sleep(0.6); ok()")
+    assert kinds(stack.run()) == ["unavailable", None]
+
+
+def test_a_cli_that_just_sits_meets_the_deadline_for_first_output(stack):
+    stack.agent("a", "hang()", first_output=0.3)
+    stack.agent("b")
+    assert kinds(stack.run()) == ["no_output", None]
+
+
+def test_a_spent_quota_that_shows_only_in_the_clis_log_moves_on_at_once(stack):
+    line = 'level=ERROR message="stream error" session.id=s error.error="You exceeded your current quota"'
+    stack.agent(
+        "o", f"'--print-logs' in sys.argv and print({line!r}, file=sys.stderr); hang()", driver="opencode"
+    )
+    stack.agent("b")
+    assert kinds(stack.run()) == ["quota", None]
+
+
+def test_the_last_target_has_what_is_left_of_the_chains_wait(stack):
+    stack.configure(limits={"first_output": 0.2, "chain_wait": 1.5})
+    stack.agent("a", "hang()")
+    job = stack.run(chain=["a:1", "a:2"])
+    assert kinds(job) == ["no_output", "no_output"]
+    assert "0.2 s" not in job.attempts[1].failure.message
+
+
+def test_silence_in_mid_run_alerts_once_then_hands_over_the_partial_edit(stack):
+    stack.agent("a", "write('half.py', 'x = 1\\n'); hang()", stall=0.6, idle=1.2)
+    stack.agent("b")
+    job = stack.run("Finish it")
+    assert kinds(job) == ["idle", None]
+    assert sum("half.py" in alert.text for alert in stack.events(job, "stalled")) == 1
+    assert [change.path for change in job.changes] == ["half.py"]
+    hand_over = stack.launches("b")[0]["prompt"]
+    assert hand_over.startswith("Finish it")
+    assert "- half.py (added)" in hand_over
+
+
+def test_a_quiet_tool_is_not_killed_but_the_time_limit_still_holds(stack):
+    stack.configure(limits={"idle": 0.2})
+    stack.agent("patient", "shell('sleep 0.7'); ok()")
+    stack.agent("endless", "shell('sleep 3600')")
+    assert kinds(stack.run(chain=["patient"])) == [None]
+    assert kinds(stack.run(chain=["endless", "patient"], time_limit=1)) == ["timeout"]
+
+
+def test_a_spent_chain_lists_each_attempt_and_why_it_failed(stack):
+    stack.agent("a", "refused(401)")
+    stack.agent("b", "sys.exit(3)")
+    stack.configure(backends={"c": {"driver": "command", "command": ["/no/such/agent"]}})
+    lines = stack.cli("run", "x", "-m", "a", "-m", "b", "-m", "c", code=1).stdout.splitlines()
+    assert [line.split()[:4] for line in lines[1:4]] == [
+        ["✗", "a", "not", "signed"],
+        ["✗", "b", "crashed", "after"],
+        ["✗", "c", "not", "installed:"],
+    ]
+
+
+def test_later_jobs_skip_a_cooling_target_until_it_is_cleared(stack):
+    stack.agent("a", "refused(429) if launch == 1 else ok()")
+    stack.agent("b")
+    stack.run()
+    skipping = stack.run()
+    assert [attempt.target for attempt in skipping.attempts] == ["b"]
+    assert "Skipped a" in skipping.notes[0]
+    assert "Cooling until" in stack.cli("status").stdout
+    stack.cli("resume", "--cooldowns")
+    assert [attempt.target for attempt in stack.run().attempts] == ["a"]
+
+
+def test_when_all_are_cooling_and_it_may_not_park_they_are_tried_anyway(stack):
+    stack.agent("a", "usage_limit(time.time() + 3600) if launch == 1 else ok()")
+    assert stack.cli_job("run", "x", "-m", "a", code=1).failure.kind == "quota"
+    assert stack.cli_job("run", "x", "-m", "a").state == "succeeded"
+    assert stack.client.status().cooldowns == []
+
+
+def test_a_batch_of_30_parks_at_a_usage_limit_resumes_at_the_reset_and_finishes_in_order(stack):
+    stack.agent("a", "usage_limit(time.time() + 3) if launch == 3 else ok()")
+    jobs = stack.client.submit_batch({"task": str(n), "workspace": stack.workspace} for n in range(1, 31))
+    parked = stack.until_job(jobs[2], lambda job: job.parked_until)
+    assert "usage limit of a" in parked.waiting_for
+    ended = stack.client.wait_many([job.id for job in jobs], timeout=60).jobs
+    launches = stack.launches()
+    assert {job.state for job in ended} == {"succeeded"}
+    assert [int(launch["prompt"]) for launch in launches] == [1, 2, 3, *range(3, 31)]
+    assert launches[3]["at"] >= parked.parked_until.timestamp()
+    assert len(stack.events(jobs[2], "parked")) == 1
+
+
+def test_a_parked_job_with_edits_keeps_its_workspace_and_resumes_its_conversation(stack):
+    reset = time.time() + 3600
+    stack.agent("a", f"(write('half.py', 'x'), usage_limit({reset})) if launch == 1 else ok()")
+    stack.agent("b")
+    first = stack.submit(chain=["a"])
+    stack.until_job(first, lambda job: job.parked_until)
+    writer, reader = stack.submit(chain=["b"]), stack.submit(chain=["b"], mode="ask")
+    assert stack.wait(reader).state == "succeeded"
+    assert first.id in stack.client.get(writer.id).waiting_for
+    stack.client.clear_cooldowns()
+    first, writer = stack.wait(first), stack.wait(writer)
+    assert first.finished_at <= writer.started_at
+    assert stack.launches("a")[1]["resumed"] == first.attempts[0].conversation_id
+
+
+def test_a_reset_beyond_the_park_limit_fails_the_job(stack):
+    stack.agent("a", "usage_limit(time.time() + 7200)")
+    assert stack.run(park="1h").failure.kind == "quota"
+
+
+def test_spending_stops_at_the_jobs_and_the_days_limits(stack):
+    stack.agent("a", "ok(cost=0.6 * launch)")
+    job = stack.run(check="false", repairs=5, max_cost=1)
+    assert (job.failure.kind, len(job.attempts), job.usage.cost_usd) == ("over_budget", 2, 1.2)
+    stack.configure(daily_cost=1)
+    assert (stack.run().failure.kind, len(stack.launches())) == ("over_budget", 2)
+    [row] = stack.client.usage()
+    assert (row.target, row.attempts, row.success_rate, row.cost_usd) == ("a", 2, 0, 1.2)

@@ -1,0 +1,84 @@
+"""Showing and changing `config.toml`, with its comments left in place."""
+
+import stat
+from collections.abc import Mapping, MutableMapping
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from depute.errors import BadInput
+from depute.files import tidy_key, write_whole
+from depute.home import Home
+from depute.settings import load_settings, parse_settings, read_config
+from depute_worker.engine.locks import wait_for_lock
+
+HIDDEN = "(hidden)"
+
+
+def effective(home: Home) -> dict[str, Any]:
+    """The settings with their defaults filled in, and without what may be secret."""
+    settings = load_settings(home)
+    shown = settings.model_dump(mode="json", by_alias=True, exclude_none=True)
+    for name, backend in settings.backends.items():
+        shown["backends"][name] = entry = backend.model_dump(
+            mode="json", exclude_unset=True, exclude_none=True
+        )
+        if backend.env:
+            entry["env"] = dict.fromkeys(backend.env, HIDDEN)
+    if settings.notify.url:
+        shown["notify"]["url"] = HIDDEN
+    return shown
+
+
+def lookup(home: Home, dotted: str) -> Any:
+    value: Any = effective(home)
+    for part in dotted.split("."):
+        if not isinstance(value, dict) or (key := _spelling(value, part)) not in value:
+            raise BadInput(f"{dotted} is not set. See `depute config show`.")
+        value = value[key]
+    return value
+
+
+def parse_value(text: str) -> Any:
+    """TOML if it is TOML, so that `30m` and `claude:sonnet` need no quotes."""
+    try:
+        return tomlkit.value(text).unwrap()
+    except TOMLKitError:
+        return text
+
+
+def _spelling(table: Mapping[str, Any], key: str) -> str:
+    return key if key in table else next((known for known in table if tidy_key(known) == tidy_key(key)), key)
+
+
+def update(home: Home, changes: Mapping[str, Any]) -> None:
+    """Set each dotted key, or remove it for `None`. Nothing is written unless the whole result is valid."""
+    with wait_for_lock(home.folder("stack") / "editing-config"):
+        try:
+            document = tomlkit.parse(read_config(home))
+            for dotted, value in changes.items():
+                _put(document, dotted, value)
+        except (TOMLKitError, ValueError) as error:
+            raise BadInput(f"{home.config_file} cannot be changed: {error}. Edit it by hand.") from None
+        text = tomlkit.dumps(document)
+        parse_settings(text, "The config was not changed")
+        path = home.config_file.resolve()  # It may be a link into the user's dotfiles.
+        mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600
+        write_whole(path, text.encode())
+        path.chmod(mode)
+
+
+def _put(table: MutableMapping[str, Any], dotted: str, value: Any) -> None:
+    *sections, last = dotted.split(".")
+    for depth, section in enumerate(sections, 1):
+        if (key := _spelling(table, section)) not in table:
+            if value is None:
+                return
+            table[key] = tomlkit.table(is_super_table=depth < len(sections))
+        if not isinstance(table := table[key], MutableMapping):
+            raise BadInput(f"{section} is a value, so it has no key {last}. See `depute config show`.")
+    if value is None:
+        table.pop(_spelling(table, last), None)
+    else:
+        table[_spelling(table, last)] = value
