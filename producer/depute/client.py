@@ -144,20 +144,8 @@ class Client:
     def _store(
         self, submission: Submission, drafts: Sequence[Job], fingerprint: str = ""
     ) -> builtins.list[Job]:
-        if not drafts:
-            return []
-        environments = Environments(self.home)
-        captured = submission.local if self.source != "http" else []
         self.ensure_worker()
-        if captured:
-            environments.capture(captured)
-        try:
-            stored = self.jobs.submit(drafts, fingerprint or None)
-        except (BadInput, Conflict):  # After any other error the jobs may be stored after all.
-            environments.discard(captured)
-            raise
-        environments.discard(set(captured) - {job.id for job in stored})
-        return stored
+        return submission.store(drafts, fingerprint)
 
     # Reading.
 

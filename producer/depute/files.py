@@ -54,11 +54,15 @@ def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
     """Readers see the old file or the new one, never a part. Only its owner can read it."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, beside = tempfile.mkstemp(dir=path.parent, prefix=".")
-    with open(descriptor, "wb") as file:
-        file.write(data)
-        if durable:
-            file.flush()
-            os.fsync(descriptor)
-    os.replace(beside, path)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(descriptor)
+        os.replace(beside, path)
+    except OSError:
+        os.unlink(beside)
+        raise
     if durable:
         sync_folder(path.parent)

@@ -147,8 +147,8 @@ class Job(JobOptions):
     changes: list[Change] | None = None
     #: Why the changes are partial or missing.
     changes_note: str | None = None
-    #: It began without a baseline, so nothing can be measured.
-    unmeasured: bool = Field(False, exclude=True)
+    #: Whether the snapshot that changes are measured against is yet to be taken, or could not be.
+    baseline: Literal["due", "taken", "failed"] = Field("due", exclude=True)
     #: The private checkout of a `worktree` job.
     checkout: str | None = None
     review: Literal["applied", "reverted"] | None = None

@@ -221,7 +221,7 @@ def report(job: Job, timeline: Iterable[Event] | None = None) -> str:
     evidence, closing = _evidence(job, detailed), list(_closing(job))
     answer = (job.answer or "").strip()
     if not detailed:
-        room = REPORT_LENGTH - len("\n".join(closing))
+        room = REPORT_LENGTH - len(printable("\n".join(closing)))
         head = list(_fitted(map(printable, head), room))
         evidence = _fitted(map(printable, evidence), room - len("\n".join(head)))
         if len(answer := printable(answer)) > ANSWER_LENGTH:

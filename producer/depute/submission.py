@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from depute.environments import DEPTH_VARIABLE, JOB_VARIABLE
+from depute.environments import DEPTH_VARIABLE, JOB_VARIABLE, Environments
 from depute.errors import BadInput, Conflict, Forbidden, explain
 from depute.files import read_text
 from depute.home import Home
@@ -52,7 +52,7 @@ def _plain(value: object) -> object:
 
 
 class Submission:
-    """Drafts the jobs of one call. It stores nothing, so a bad request anywhere queues nothing."""
+    """The jobs of one call. All are drafted before any is stored, so one bad request queues nothing."""
 
     def __init__(self, home: Home, jobs: Jobs, fleet: Fleet, *, source: Source, shared_redis: bool) -> None:
         self._home, self._jobs, self._fleet = home, jobs, fleet
@@ -64,7 +64,7 @@ class Submission:
         self._now = datetime.now(UTC)
         self._depth = self._checked_depth()
         #: The drafts that this machine may come to run.
-        self.local: list[str] = []
+        self._local: list[str] = []
 
     def draft(self, request: JobRequest, **given: Any) -> Job:
         if request.from_ and "workspace" not in request.model_fields_set:
@@ -100,7 +100,7 @@ class Submission:
         self._check_may_run(job, job.mode)
         self._last_labelled[workspace, job.label or DEFAULT_LABEL] = job
         if local:
-            self.local.append(job.id)
+            self._local.append(job.id)
         return job
 
     def redraft(self, old: Job, changed: Mapping[str, Any]) -> Job:
@@ -130,6 +130,19 @@ class Submission:
             return self._retries[job_id].id
         again = self._jobs.get(job_id).retried_as
         return self._latest_retry(again) if again else job_id
+
+    def store(self, drafts: Sequence[Job], fingerprint: str) -> list[Job]:
+        environments = Environments(self._home)
+        captured = self._local if self._source != "http" else []
+        if captured:  # First, so that no worker ever finds a job without it.
+            environments.capture(captured)
+        try:
+            stored = self._jobs.submit(drafts, fingerprint or None)
+        except (BadInput, Conflict):  # After any other error the jobs may be stored after all.
+            environments.discard(captured)
+            raise
+        environments.discard(set(captured) - {job.id for job in stored})
+        return stored
 
     def steering(
         self, job: Job, text: str, *, later: bool, chain: Sequence[str], mode: str | None

@@ -205,3 +205,17 @@ def test_a_failed_set_up_fails_the_job_before_any_agent(stack):
     )
     with pytest.raises(Conflict):
         stack.client.diff(job.id)
+
+
+def test_a_job_that_parked_without_edits_is_not_charged_with_the_next_jobs(stack):
+    stack.agent("a", "usage_limit(time.time() + 3600) if launch == 1 else (write('own', ''), ok())")
+    parked = stack.until_job(stack.submit(), lambda job: job.parked_until)
+    stack.run(chain=[stack.agent("b", "write('other', ''); ok()")])
+    stack.client.clear_cooldowns()
+    assert set(summary(stack.wait(parked))) == {"own"}
+
+
+def test_changes_are_measured_when_the_first_target_was_never_launched(stack):
+    stack.configure(backends={"missing": {"driver": "command", "command": ["/no/such/agent"]}})
+    stack.agent("a", "write('own', ''); ok()")
+    assert set(summary(stack.run())) == {"own"}

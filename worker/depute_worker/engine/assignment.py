@@ -1,5 +1,7 @@
 """One job in one worker's hands: all that the steps of its life share."""
 
+import errno
+import shutil
 import threading
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +18,10 @@ from depute_worker.engine.environment import job_environment
 from depute_worker.engine.masking import Mask
 from depute_worker.engine.nursery import Nursery
 from depute_worker.engine.run import Run
+
+#: How the system and git say it. Git does not always, so the free space is looked at too.
+FULL_DISK_SIGNS = ("No space left on device", "Out of diskspace", "unknown write failure")
+FULL_DISK_BYTES = 2**20
 
 
 class JobFailed(Exception):
@@ -68,6 +74,12 @@ class Assignment:
 
     def note(self, text: str) -> None:
         self.lease.save(Event(type=EventType.NOTE, text=text))
+
+    def outwait_full_disk(self, error: Exception) -> None:
+        """If that is the cause, raise it as the error on which the worker tries the step again."""
+        said = any(sign in str(error) for sign in FULL_DISK_SIGNS)
+        if said or shutil.disk_usage(self.home.data).free < FULL_DISK_BYTES:
+            raise OSError(errno.ENOSPC, str(error)) from error
 
     def cooldowns(self) -> dict[str, Cooldown]:
         """This machine's, by target: another machine may have other accounts."""

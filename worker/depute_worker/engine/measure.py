@@ -15,24 +15,29 @@ def _shadow(work: Assignment) -> Shadow:
     return Shadow(work.home.folder("shadows"), Path(work.job.folder))
 
 
-def take_baseline(work: Assignment) -> None:
-    """Only before the first launch: a later one would pass the agent's work off as the user's."""
-    if work.job.attempts or work.job.unmeasured:
-        return
+def take_baseline(work: Assignment) -> dict[str, Any]:
+    """The job's fields, to be saved before anything is launched."""
+    if work.job.baseline != "due":
+        return {}
     try:
+        if work.job.attempts:  # It has been away with no edits of its own, and others may have made some.
+            _shadow(work).forget(work.job.id)
         _shadow(work).begin(work.job.id, work.note)
     except WorkspaceError as error:
-        work.lease.save(changes_note=f"No baseline could be taken: {error}", unmeasured=True)
+        work.outwait_full_disk(error)
+        return {"baseline": "failed", "changes": None, "changes_note": f"No baseline could be taken: {error}"}
+    return {"baseline": "taken"}
 
 
 def measure(work: Assignment) -> dict[str, Any]:
     """The job's fields that tell what has changed since the baseline."""
     job = work.job
-    if job.unmeasured:
+    if job.baseline != "taken":
         return {}
     try:
         evidence = _shadow(work).measure(job.id, job.named_paths, work.home.patch_file(job.id))
     except WorkspaceError as error:
+        work.outwait_full_disk(error)
         return {"changes": None, "changes_note": f"The workspace could not be measured: {error}"}
     if evidence.changes or job.changes:
         patch = (

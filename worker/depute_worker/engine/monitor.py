@@ -7,6 +7,7 @@ A monitor holds the run's lock for as long as it lives, and writes the exit file
 """
 
 import ctypes
+import errno
 import json
 import os
 import select
@@ -46,7 +47,7 @@ def _sync(path: str) -> None:
 def _read(name: str) -> "Any":
     try:
         with open(name) as file:
-            return json.load(file)
+            return json.loads(file.read() or "{}")
     except FileNotFoundError:
         return None
 
@@ -102,9 +103,20 @@ class Monitor:
 
     def record_start(self) -> None:
         """Exclusive and durable before anything is spawned: this is what makes a second launch impossible."""
-        with open(STARTED, "x") as file:
-            json.dump({"monotonic": self.began, "monitor": os.getpid()}, file)
-        for path in (STARTED, ".", "..", "../.."):
+        while True:
+            self.began = self.ticked = time.monotonic()
+            try:
+                with open(f"{STARTED}.new", "w") as file:
+                    json.dump({"monotonic": self.began, "monitor": os.getpid()}, file)
+                _sync(f"{STARTED}.new")
+                os.link(f"{STARTED}.new", STARTED)  # Whole or absent, and it fails if there is one.
+                break
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                time.sleep(0.5)
+        os.unlink(f"{STARTED}.new")
+        for path in (".", "..", "../.."):
             _sync(path)
 
     def spawn(self) -> None:
@@ -169,7 +181,7 @@ class Monitor:
             return
         request = _read(STOP)
         reasons = {
-            "asked": request,
+            "asked": request is not None,
             "shutdown": self.signalled,
             "timeout": 0 < self.order["time_limit"] <= now - self.began - self.excused,
             "output_limit": 0 < self.order["max_output"] < printed,

@@ -74,6 +74,7 @@ def check_out(work: Assignment) -> None:
             patches=[_patch_of(work, other) for other in unapplied_foundations(work.client, job)],
         )
     except DeputeError as error:
+        work.outwait_full_disk(error)
         raise JobFailed(FailureKind.SETUP_FAILED, f"No checkout could be made: {error}") from None
     if command := work.settings.worktree.setup:
         work.lease.save(waiting_for="the worktree's set-up command")

@@ -124,8 +124,7 @@ class Run:
                 wake.clear()
                 if over.is_set():
                     return
-                # The file is empty for a moment after it is made.
-                if self.started and (self.folder / monitor.STARTED).stat().st_size:
+                if self.started:
                     yield True
                 wake.wait(LOOK_SECONDS)
         finally:
@@ -147,14 +146,17 @@ class Run:
 
     @property
     def stop_request(self) -> Stop | None:
-        with suppress(FileNotFoundError, ValueError):  # A power cut can leave it empty.
+        with suppress(FileNotFoundError, ValueError):
             return Stop.model_validate_json((self.folder / monitor.STOP).read_bytes())
         return None
 
     def stop(self, request: Stop) -> None:
         """The first reason stands."""
-        if not (self.folder / monitor.STOP).exists():
-            write_whole(self.folder / monitor.STOP, request.model_dump_json().encode(), durable=False)
+        if not (file := self.folder / monitor.STOP).exists():
+            try:
+                write_whole(file, request.model_dump_json().encode(), durable=False)
+            except OSError:  # An empty file needs no space, so an agent that filled the disk can be stopped.
+                file.touch()
 
     def excuse(self, until: float) -> None:
         """Keep the time from now to `until`, in awake seconds, off the time limit."""

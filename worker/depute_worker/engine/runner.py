@@ -124,9 +124,9 @@ def _try(work: Assignment, job: Job, step: Try, outlook: Outlook) -> bool:
     target = Target.named(step.target, work.settings)
     needs = [*job_needs(job, job.mode), *target.needs]
     if not work.lease.hold(needs):
-        return work.lease.requeue(work.home.queue, needs, _kept(work.job))
+        return _requeue(work, needs)
     check_out(work)
-    take_baseline(work)
+    fields |= take_baseline(work)
     planned = work.job.model_copy(update=fields | {"attempts": [*job.attempts, attempt]})
     make_plan(work, planned, target, _patience(job, target, step, outlook)).save(work.run(attempt.number))
     started = Event(type=EventType.STARTED, text=step.target, attempt=attempt.number)
@@ -151,18 +151,21 @@ def _failover_alert(job: Job, attempt: Attempt) -> list[Event]:
     return [Event(type=EventType.FAILOVER, id=alert_id, attempt=attempt.number, text=text, failure=failure)]
 
 
-def _kept(job: Job) -> list[str]:
-    """A job that has begun keeps its workspace while it waits: others' edits would be measured as its own."""
-    return job_needs(job, job.mode) if job.changes else []
+def _requeue(work: Assignment, needs: list[str], *events: Event, **fields: Any) -> bool:
+    """Others' edits must not be measured as this job's. It keeps its workspace, or else starts afresh."""
+    job = work.job
+    if any(attempt.mode.writes for attempt in job.attempts) and (job.changes or job.changes_note):
+        keep = job_needs(job, job.mode)
+        return work.lease.requeue(work.home.queue, [*dict.fromkeys(keep + needs)], keep, *events, **fields)
+    return work.lease.requeue(work.home.queue, needs, [], *events, baseline="due", **fields)
 
 
 def _park(work: Assignment, job: Job, step: Park) -> bool:
     reason = f"the usage limit of {step.target} to reset, at {time_of_day(step.until)}"
     alert_id = f"{job.id}:{len(job.attempts)}:parked:{step.until.timestamp():.0f}"
-    return work.lease.requeue(
-        work.home.queue,
+    return _requeue(
+        work,
         job_needs(work.job, work.job.mode),
-        _kept(work.job),
         Event(type=EventType.PARKED, id=alert_id, text=f"Parked, waiting for {reason}."),
         parked_since=job.parked_since or datetime.now(UTC),
         parked_until=step.until,

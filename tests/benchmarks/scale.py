@@ -1,0 +1,133 @@
+"""Many jobs and many workers: `python -m tests.benchmarks.scale`."""
+
+import json
+import time
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+from tests.benchmarks.rig import RESULT, medians, rig, show, show_ratio, show_seconds, timed
+
+SLEEPERS, SLEEP_SECONDS = 16, 3
+IDLE_SECONDS = 60
+
+
+def requests(stack, count, **options):
+    return [{"task": f"Task {n}", "workspace": stack.workspace, **options} for n in range(count)]
+
+
+def batch(stack):
+    stack.client.pause()
+    lines = "".join(json.dumps({"task": f"Task {n}"}) + "\n" for n in range(10_000))
+    show_seconds("A batch of 10,000 jobs", timed(lambda: stack.cli("submit", "--batch", "-", input=lines)), 2)
+
+
+def copy_finished_job(stack, count):
+    """Running them all would take an hour, so the store is filled with copies of a real record."""
+    [model] = stack.client.list(limit=1)
+
+    def copy(redis):
+        record, last = redis.hgetall(f"depute:job:{model.id}"), redis.incrby("depute:counter", count)
+        for start in range(last - count + 1, last + 1, 1000):
+            with redis.pipeline() as writes:
+                for number in range(start, min(start + 1000, last + 1)):
+                    job_id = f"c{number:09}"
+                    writes.hset(
+                        f"depute:job:{job_id}", mapping=record | {b"id": f'"{job_id}"', b"number": number}
+                    )
+                    writes.zadd("depute:ids", {job_id: 0})
+                    writes.zadd("depute:jobs", {job_id: number}).zadd(
+                        "depute:state:succeeded", {job_id: number}
+                    )
+                writes.execute()
+
+    stack.client.link.send(copy)
+
+
+def history(small):
+    with rig() as large:
+        large.warm_up()
+        copy_finished_job(small, 100), copy_finished_job(large, 100_000)
+        for command in (["list"], ["status"], ["status", "c000000050"]):
+            measures = [partial(timed, stack.call, "depute", *command) for stack in (large, small)]
+            many, few = medians(21, *measures, pause=0.1)
+            show_ratio(f"`{' '.join(command)}` with 100,000 finished jobs", many, "with 100", few, 1.2)
+
+
+def crew(stack):
+    stack.script("sleeper", f"sleep {SLEEP_SECONDS}; echo '{RESULT}'")
+
+    def finish_all():
+        jobs = stack.client.submit_batch(requests(stack, SLEEPERS, chain=["sleeper"], mode="ask"))
+        stack.client.wait_many([job.id for job in jobs])
+
+    one = timed(finish_all)
+    stack.cli("up", "--workers", "8")
+    finish_all()  # A worker's first job also loads its driver.
+    speedup = one / timed(finish_all)
+    show(
+        f"8 workers on {SLEEPERS} jobs of {SLEEP_SECONDS} s",
+        f"{speedup:.2f} times as fast as one",
+        "7.5",
+        speedup >= 7.5,
+    )
+
+
+def blocked(free):
+    with rig() as crowded:
+        for stack, count in ((free, 0), (crowded, 10_000)):
+            stack.script("sleeper", "sleep 600")
+            stack.cli("up", "--workers", "2")
+            stack.to_start(partial(stack.submit, chain=["sleeper"]))
+            stack.client.submit_batch(requests(stack, count))
+        measures = [
+            partial(s.to_start, partial(s.submit, chain=["claude"], mode="ask")) for s in (crowded, free)
+        ]
+        many, none = medians(41, *measures, pause=0.1)
+    show_ratio("Submit to start past 10,000 blocked jobs", many, "past none", none, 1.1)
+
+
+def footprint(stack):
+    """Proportional set size, which counts a shared page once."""
+    supervisor = psutil.Process(stack.pid("supervisor"))
+    processes = [supervisor, *supervisor.children(recursive=True)]
+    own = [process for process in processes if "redis" not in process.name()]
+    return processes, *(sum(p.memory_full_info().pss for p in some) / 1e6 for some in (processes, own))
+
+
+def processor_seconds(processes):
+    threads = [
+        f"/proc/{process.pid}/task/{thread.id}" for process in processes for thread in process.threads()
+    ]
+    return sum(int(Path(thread, "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
+
+def idle(stack):
+    time.sleep(1)
+    processes, total, _ = footprint(stack)
+    before = processor_seconds(processes)
+    time.sleep(IDLE_SECONDS)
+    share = (processor_seconds(processes) - before) / IDLE_SECONDS * 100
+    show(
+        "The idle stack",
+        f"{share:.3f}% of a core, {total:.0f} MB",
+        "0.1%, 150 MB",
+        share < 0.1 and total < 150,
+    )
+
+    sizes = []
+    for count in (500, 10_000):
+        stack.client.wait(stack.client.submit_batch(requests(stack, count))[-1].id)
+        time.sleep(1)
+        sizes.append(footprint(stack))
+    (_, total_before, before), (_, total_after, after) = sizes
+    figure = f"{before:.0f} to {after:.0f} MB; with Redis {total_before:.0f} to {total_after:.0f} MB"
+    show("Memory over 10,000 jobs", figure, "no growth but the records", after < before * 1.05)
+
+
+if __name__ == "__main__":
+    for benchmark in (batch, history, crew, blocked, idle):
+        with rig() as stack:
+            stack.warm_up()
+            benchmark(stack)
