@@ -1,0 +1,39 @@
+import subprocess
+
+
+def git(folder, *arguments):
+    identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
+    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def test_each_file_of_a_diff_can_be_read_alone(web, stack):
+    names = ["a.txt", "deep/a.txt", "with b/ space", 'quo"te\n.txt', "中文.txt"]
+    folder = stack.workspace / "part"
+    for inner in ("deep", "with b"):
+        (folder / inner).mkdir(parents=True)
+    (folder / "old.txt").write_text("moved\n")
+    git(stack.workspace, "init")
+    script = f"for n, name in enumerate({names!r}): write(name, f'file {{n}}\\ndiff --git a/x b/x\\n')"
+    stack.agent("a", f"{script}\nos.rename('old.txt', 'nëw.txt'); ok()")
+    job = stack.run(workspace=folder)
+
+    def patch(**query):
+        return web.get(f"/jobs/{job.id}/diff", **query)["patch"]
+
+    parts = [patch(path=name) for name in [*names, "nëw.txt"]]
+    assert all(f"+file {number}\n" in parts[number] for number in range(len(names)))
+    assert "rename from" in parts[-1]
+    assert sorted("".join(parts)) == sorted(patch())
+    assert web.api.get(f"/api/jobs/{job.id}/diff?format=patch").content == stack.client.diff(job.id)
+    assert web.get(f"/jobs/{job.id}/diff", path="other.txt", status=404)
+
+
+def test_a_worktree_job_is_applied_reverted_and_restored(web, stack):
+    git(stack.workspace, "init")
+    git(stack.workspace, "commit", "--allow-empty", "-m", "Start")
+    stack.agent("a", "write('a.txt', 'a'); ok()")
+    job, file = stack.run(worktree=True), stack.workspace / "a.txt"
+    assert web.post(f"/jobs/{job.id}/revert", status=409)
+    for action, there in ("apply", True), ("revert", False), ("undo", True):
+        assert web.post(f"/jobs/{job.id}/{action}")["changed"] == ["a.txt"]
+        assert file.exists() == there

@@ -1,0 +1,42 @@
+"""All that is served without the token: the dashboard's files, signing in, and a health check."""
+
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Request
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from depute.request import Name
+from depute_worker.faces.web.credentials import Credentials
+from depute_worker.faces.web.errors import Unauthorized
+from depute_worker.faces.web.routes.common import Sync
+
+STATIC = Path(__file__).parent / "static"
+PAGES = ("/", "/jobs/{id}", "/conversations/{id}", "/flows/{id}", "/new", "/usage", "/settings")
+
+router = APIRouter()
+files = StaticFiles(directory=STATIC)
+
+
+async def page() -> FileResponse:
+    """One file for them all: its script reads the address."""
+    return FileResponse(STATIC / "index.html")
+
+
+for path in PAGES:
+    router.add_api_route(path, page)
+
+
+@router.post("/sign-in")
+def sign_in(request: Request, ticket: Annotated[Name, Body(embed=True)]) -> dict[str, str]:
+    credentials: Credentials = request.app.state.credentials
+    if not credentials.redeem(ticket):
+        raise Unauthorized("This link has been used, or is too old. `depute token --link` prints a new one.")
+    return {"token": credentials.token}
+
+
+@router.get("/healthz")
+def health(client: Sync) -> dict[str, bool]:
+    client.link.send(lambda redis: redis.ping())
+    return {"ok": True}

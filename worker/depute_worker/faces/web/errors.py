@@ -1,0 +1,99 @@
+"""The one place where errors become statuses, and the one shape in which they are sent."""
+
+import json
+from collections.abc import Mapping
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+from pydantic_core import InitErrorDetails, PydanticCustomError
+from starlette.exceptions import HTTPException
+
+from depute.errors import (
+    BadInput,
+    Conflict,
+    DeputeError,
+    Forbidden,
+    NotFound,
+    Unreachable,
+    Untrusted,
+    explain,
+)
+from depute.text import shortened
+from depute_worker.workspace import WorkspaceError
+
+MESSAGE_LENGTH = 4000
+
+
+class Unauthorized(DeputeError):
+    """The token or the ticket is missing or wrong."""
+
+
+class Problem(BaseModel):
+    #: For programs.
+    kind: str
+    #: For people: the cause, and the next step.
+    message: str
+
+
+class ErrorBody(BaseModel):
+    error: Problem
+
+
+#: An error takes the entry of its nearest ancestor.
+STATUSES: dict[type, tuple[int, str]] = {
+    BadInput: (400, "bad_input"),
+    Unauthorized: (401, "unauthorized"),
+    Forbidden: (403, "forbidden"),
+    Untrusted: (403, "untrusted"),
+    NotFound: (404, "not_found"),
+    Conflict: (409, "conflict"),
+    WorkspaceError: (409, "conflict"),
+    Unreachable: (503, "unreachable"),
+    DeputeError: (500, "failed"),
+}
+#: What is refused before a route runs.
+_REFUSALS = {
+    400: ("bad_input", "The body cannot be read. Send one JSON object, in UTF-8."),
+    404: ("not_found", "There is no such route. See /api/capabilities."),
+    405: ("method_not_allowed", "This route does not take that method. See /api/capabilities."),
+    413: ("too_large", "The body is too large. Put the bulk in a file in the workspace, and name that file."),
+}
+
+
+def error_response(error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        error = BadInput(_explain(error))
+    if isinstance(error, DeputeError):
+        status, kind = next(STATUSES[each] for each in type(error).__mro__ if each in STATUSES)
+        return _send(status, kind, str(error), {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+    if isinstance(error, HTTPException):
+        kind, message = _REFUSALS.get(error.status_code, ("bad_input", error.detail))
+        return _send(error.status_code, kind, message, error.headers)
+    return _send(500, "internal", "This is a bug in depute. The output of `depute serve` shows where.")
+
+
+def _explain(error: RequestValidationError) -> str:
+    problems = error.errors()
+    if any(problem["type"] == "json_invalid" or problem["loc"] == ("body",) for problem in problems):
+        return "The body is not a JSON object. Send one, with Content-Type: application/json."
+    # FastAPI has taken pydantic's error apart, and starts each place with "body" or "query".
+    parts: list[InitErrorDetails] = [
+        {"type": PydanticCustomError(problem["type"], problem["msg"]), "loc": problem["loc"][1:], "input": 0}
+        for problem in problems
+    ]
+    return explain(ValidationError.from_exception_data("request", parts))
+
+
+def _send(status: int, kind: str, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    # Escaped to ASCII, since a message can quote input that is not valid Unicode.
+    body = json.dumps({"error": {"kind": kind, "message": shortened(message, MESSAGE_LENGTH)}})
+    return Response(body, status, headers, "application/json")
+
+
+def handle_errors(app: FastAPI) -> None:
+    async def handle(_: Request, error: Exception) -> Response:
+        return error_response(error)
+
+    for kind in (DeputeError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, handle)

@@ -1,0 +1,1 @@
+"""The routes under `/api`: parse, call the client, show."""

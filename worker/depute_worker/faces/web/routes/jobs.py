@@ -1,0 +1,92 @@
+"""Submitting jobs, finding them, and acting on them."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from depute.job import Job, State
+from depute.listing import job_table
+from depute.report import report
+from depute.request import JobRequest, Mode, Text, Texts
+from depute_worker.faces.web.routes.common import Format, Input, JobId, Sync, reads, show
+
+MAX_PAGE = 1000
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+
+class Retargeting(Input):
+    chain: Texts = Field([], description="Other targets than the job's.")
+    mode: Mode | None = Field(None, description="Another mode than the job's.")
+
+
+class Steering(Retargeting):
+    text: Text = ""
+    later: bool = Field(False, description="Do not interrupt: make it the next turn.")
+
+
+class Place(Input):
+    to: Literal["front", "back"] = "front"
+    priority: int | None = Field(None, description="Instead, go last among the jobs of this priority.")
+
+
+@router.post("", status_code=201)
+def submit(client: Sync, request: JobRequest) -> Job:
+    """Queue a task in a trusted workspace."""
+    return client.explained([client.submit(**request.model_dump(exclude_unset=True))])[0]
+
+
+@router.get("", **reads(list[Job]))
+def list_jobs(
+    client: Sync,
+    state: State | None = None,
+    workspace: Text | None = None,
+    label: Text | None = None,
+    flow: Annotated[Text | None, Query(description="A workflow run's id.")] = None,
+    search: Annotated[Text | None, Query(description="In the id, first line, workspace or label.")] = None,
+    before: Annotated[int | None, Query(ge=1, le=2**53, description="The last page's last `number`.")] = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 20,
+    format: Format = "json",
+) -> Response:
+    """Jobs, newest first, with their long fields null."""
+    jobs = client.list(
+        state=state, workspace=workspace, label=label, flow=flow, search=search, before=before, limit=limit
+    )
+    return show(jobs, format, lambda: job_table(jobs))
+
+
+@router.get("/{id}", **reads(Job))
+def get_job(
+    client: Sync,
+    id: JobId,
+    detailed: Annotated[bool, Query(description="In `md`, add the timeline and cut nothing.")] = False,
+    format: Format = "json",
+) -> Response:
+    """One job, or its report."""
+    job = client.get(id)
+    return show(job, format, lambda: report(job, client.events(job.id) if detailed else None))
+
+
+@router.post("/{id}/cancel")
+def cancel(client: Sync, id: JobId) -> Job:
+    """Stop a job. A running one ends when its processes are gone."""
+    return client.cancel(id)
+
+
+@router.post("/{id}/retry", status_code=201)
+def retry(client: Sync, id: JobId, changed: Retargeting | None = None) -> Job:
+    """Submit an ended job again, as a new job."""
+    return client.retry(id, **(changed or Retargeting()).model_dump(exclude_defaults=True))
+
+
+@router.post("/{id}/move")
+def move(client: Sync, id: JobId, place: Place | None = None) -> Job:
+    """Move a queued job."""
+    return client.move(id, **dict(place or Place()))
+
+
+@router.post("/{id}/steer")
+def steer(client: Sync, id: JobId, steering: Steering) -> Job:
+    """Redirect a job that has not ended."""
+    return client.steer(id, **dict(steering))

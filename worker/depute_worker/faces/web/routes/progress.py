@@ -1,0 +1,96 @@
+"""Following a job: waiting for it, its live events, and its timeline by the page."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.sse import EventSourceResponse, format_sse_event
+
+from depute.aio import AsyncClient
+from depute.errors import Unreachable
+from depute.events import Event, EventType
+from depute.job import Job
+from depute.report import describe_event, report
+from depute.store.streams import PAGE, START, checked_cursor
+from depute.waiting import ALERTS
+from depute_worker.faces.web.routes.common import Async, Format, JobId, Sync, reads, show
+
+MAX_WAIT_SECONDS = 86400
+KEEP_ALIVE_SECONDS = 15
+_COMMENT = format_sse_event(comment="")
+
+router = APIRouter(prefix="/jobs/{id}", tags=["jobs"])
+
+
+@router.get("/wait", **reads(Job))
+async def wait(
+    request: Request,
+    client: Async,
+    id: JobId,
+    timeout: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds.")] = 30,
+    alerts: Annotated[bool, Query(description="Also return on a stall, a failover or a question.")] = False,
+    format: Format = "json",
+) -> Response:
+    """The job once it has ended, or as it stands when the time is up."""
+    waiting = asyncio.create_task(client.wait_many([id], alerts=ALERTS if alerts else (), timeout=timeout))
+    leaving = asyncio.create_task(_disconnection(request))
+    try:
+        await asyncio.wait([waiting, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not waiting.done():  # Left to run, it would take for itself an alert that is reported once.
+            return Response(status_code=204)
+    finally:
+        waiting.cancel()
+        leaving.cancel()
+    [job] = waiting.result().jobs
+    return show(job, format, lambda: report(job))
+
+
+async def _disconnection(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+@router.get("/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
+async def events(
+    client: Async,
+    id: JobId,
+    after: Annotated[str, Query(description="An event's `cursor`. `Last-Event-ID` outranks it.")] = START,
+    last_event_id: Annotated[str | None, Header()] = None,
+) -> Response:
+    """The job's events as they happen, until `finished`."""
+    # Checked here: once the stream has begun, there is no status left to refuse with.
+    cursor = checked_cursor(last_event_id or after)
+    job_id = await client.call(client.sync.jobs.resolve, id)
+    return EventSourceResponse(_frames(client, job_id, cursor), headers={"X-Accel-Buffering": "no"})
+
+
+async def _frames(client: AsyncClient, job_id: str, cursor: str) -> AsyncIterator[bytes]:
+    yield _COMMENT
+    with suppress(Unreachable):  # The caller reconnects, and is told then.
+        async with aclosing(
+            client.events(job_id, after=cursor, follow=True, tick=KEEP_ALIVE_SECONDS)
+        ) as live:
+            async for event in live:
+                if event.type == EventType.TICK:
+                    yield _COMMENT
+                else:
+                    yield format_sse_event(data_str=event.model_dump_json(exclude_none=True), id=event.cursor)
+
+
+@router.get("/timeline", **reads(list[Event]))
+def timeline(
+    client: Sync,
+    id: JobId,
+    before: Annotated[str | None, Query(description="An event's `cursor`, for the page before it.")] = None,
+    limit: Annotated[int, Query(ge=1, le=PAGE)] = 200,
+    format: Format = "json",
+) -> Response:
+    """The job's last events, oldest first."""
+    page = client.streams.latest(client.jobs.resolve(id), limit, before) if before != START else []
+    return show(
+        [event.model_dump(exclude_none=True) for event in page],
+        format,
+        lambda: "\n".join(filter(None, (describe_event(event, 4000) for event in page))),
+    )

@@ -1,0 +1,91 @@
+// Talking to the server. The token is in localStorage: a cookie would go to every other port of localhost too.
+
+const RECONNECT_MS = 1000;
+/** Longer than two of the server's keep-alive comments. */
+const SILENCE_MS = 40_000;
+
+export class ApiError extends Error {
+  constructor(status, message) {
+    super(message);
+    /** 0 if the server did not answer. */
+    this.status = status;
+  }
+
+  get offline() {
+    return this.status === 0 || this.status === 503;
+  }
+}
+
+export const signedIn = () => Boolean(localStorage.getItem("token"));
+
+async function send(method, path, { query = {}, body, signal, token = localStorage.getItem("token") } = {}) {
+  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
+  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+  const reply = await fetch(`${path}?${given}`, { method, headers, signal, body: JSON.stringify(body) }).catch(() => {
+    throw new ApiError(0, "The server does not answer.");
+  });
+  if (reply.ok) return reply;
+  const problem = await reply.json().catch(() => null);
+  throw new ApiError(reply.status, problem?.error?.message ?? reply.statusText);
+}
+
+const json = async (...request) => (await send(...request)).json();
+
+export const get = (path, query, signal) => json("GET", `/api${path}`, { query, signal });
+export const post = (path, body) => json("POST", `/api${path}`, { body });
+export const patch = (path, body) => json("PATCH", `/api${path}`, { body });
+export const remove = (path) => json("DELETE", `/api${path}`);
+
+export async function signInWithTicket(ticket) {
+  localStorage.setItem("token", (await json("POST", "/sign-in", { body: { ticket } })).token);
+}
+
+export async function signInWithToken(token) {
+  await send("GET", "/api/status", { token });
+  localStorage.setItem("token", token);
+}
+
+export const signOut = () => localStorage.removeItem("token");
+
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Hand a job's events to `heard`, a batch at a time, across lost connections, until the job ends. */
+export async function follow(jobId, after, heard, signal) {
+  while (!signal.aborted) {
+    try {
+      // A browser has six connections to a server, for all its tabs, so a hidden one gives its own back.
+      for await (const events of document.hidden ? [] : batches(jobId, after, signal)) {
+        after = events.at(-1).cursor;
+        heard(events);
+        if (events.at(-1).type === "finished") return;
+      }
+    } catch (error) {
+      if (error.status === 404) return;
+    }
+    await pause(RECONNECT_MS);
+  }
+}
+
+// EventSource cannot send the token.
+async function* batches(jobId, after, pageSignal) {
+  const dropping = new AbortController();
+  const drop = () => dropping.abort();
+  const signal = AbortSignal.any([pageSignal, dropping.signal]);
+  document.addEventListener("visibilitychange", drop, { signal });
+  let watchdog;
+  try {
+    const reply = await send("GET", `/api/jobs/${jobId}/events`, { query: { after }, signal });
+    const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
+    for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
+      clearTimeout(watchdog);
+      watchdog = setTimeout(drop, SILENCE_MS);
+      const lines = (rest + chunk.value).split("\n");
+      rest = lines.pop();
+      const events = lines.filter((line) => line.startsWith("data:")).map((line) => JSON.parse(line.slice(5)));
+      if (events.length) yield events;
+    }
+  } finally {
+    clearTimeout(watchdog);
+    drop();
+  }
+}

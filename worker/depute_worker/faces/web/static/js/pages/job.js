@@ -1,0 +1,133 @@
+// One job: what was asked, what is happening, what came of it, and all that can be done about it.
+
+import { get, pause } from "../api.js";
+import { h, region } from "../dom.js";
+import { clock, dollars, folderName, modeNames, number } from "../format.js";
+import { watch } from "../live.js";
+import { parameters, remember } from "../navigation.js";
+import { composer, jobButtons, request, standing } from "../parts/actions.js";
+import { attemptStrip } from "../parts/attempts.js";
+import { diff } from "../parts/diff.js";
+import { badge, elapsed, situation } from "../parts/summary.js";
+import { timeline } from "../parts/timeline.js";
+import { card, command, facts, longText, segments } from "../parts/widgets.js";
+import { t } from "../words.js";
+
+/** The least time between two readings of the record, however fast events come. */
+const REREAD_MS = 200;
+
+const jobLink = (id) => id && h("a", { href: `/jobs/${id}` }, h("code", id));
+
+function headline(job) {
+  return [h("h1", job.title), h(".row.standing", badge(job), h(".doing", !job.questions.length && situation(job)))];
+}
+
+function taskCard(task, acceptance, context) {
+  return card(
+    t("Task"),
+    longText(task),
+    acceptance.length > 0 && [h("h3", t("Acceptance criteria")), h("ul.criteria", acceptance.map((line) => h("li", line)))],
+    context.length > 0 && [h("h3", t("Context")), h(".row", context.map((name) => h("code", name)))],
+  );
+}
+
+function answerCard(answer, output) {
+  return answer && card(t("Answer"), output == null ? longText(answer) : h("pre", JSON.stringify(output, null, 2)));
+}
+
+function checkCard(line, check) {
+  const verdict = () => (check.passed ? h("span.badge.succeeded", t("Check passed")) : h("span.badge.failed", t("Check failed")));
+  return line && h("section.card.check", h(".row.spread", h("h2", t("Check")), check && verdict()), h("pre", { tabindex: 0 }, h("strong", `$ ${line}\n`), check?.output));
+}
+
+function details(job) {
+  const reviews = { applied: t("Applied"), reverted: t("Reverted") };
+  const resume = job.finished_at && job.attempts.findLast((attempt) => attempt.resume_command)?.resume_command;
+  const notes = new Set([...job.notes, ...job.attempts.flatMap((each) => [...each.notes, ...each.denied.map((call) => `${t("Denied")}: ${call}`)])]);
+  const sameWorkspace = `/?${new URLSearchParams({ workspace: job.workspace })}`;
+  return [
+    card(
+      t("Details"),
+      facts([
+        [t("Job"), h("code", job.id)],
+        [t("Workspace"), h("a", { href: sameWorkspace, title: job.workspace }, folderName(job.workspace))],
+        [t("Mode"), modeNames()[job.mode]],
+        [t("Changes"), reviews[job.review] ?? (job.worktree && t("In a private checkout"))],
+        [t("Submitted"), clock("ago", job.created_at)],
+        [t("Elapsed"), elapsed(job)],
+        [t("Conversation"), h("a", { href: `/conversations/${job.conversation}` }, job.label ?? t("All turns"))],
+        [t("Workflow"), job.flow && h("a", { href: `/flows/${encodeURIComponent(job.flow)}` }, job.flow_name)],
+        [t("Retry of"), jobLink(job.retry_of)],
+        [t("Retried as"), jobLink(job.retried_as)],
+      ]),
+    ),
+    card(
+      t("Usage"),
+      facts([
+        [t("Cost"), dollars(job.usage.cost_usd)],
+        [t("Tokens in"), number(job.usage.input_tokens)],
+        [t("Tokens out"), number(job.usage.output_tokens)],
+      ]),
+    ),
+    resume && card(t("Resume in a terminal"), command(resume)),
+    notes.size > 0 && card(t("Notes"), [...notes].map((note) => h("p.muted", note))),
+  ];
+}
+
+export async function page({ id, signal }) {
+  let reread;
+  const [first, events] = await Promise.all([get(`/jobs/${id}`, {}, signal), timeline(id, () => reread?.(), signal)]);
+  const head = region(".grow", headline);
+  const buttons = region(".row", jobButtons);
+  const requests = region(".stack", (questions) => questions.map((question) => request(first.id, question)));
+  const strip = region("div", attemptStrip);
+  const answer = region(".answer", answerCard);
+  const check = region("div", checkCard);
+  const changes = region(".diff", diff);
+  const aside = region("aside.stack", details);
+  const writing = composer();
+  const fileCount = h("small");
+  let job = first;
+
+  function show() {
+    const brief = { ...job, task: null, answer: null, output: null, changes: null };
+    head.show({ ...brief, alerts: null });
+    buttons.show(standing(job));
+    requests.show(job.questions);
+    strip.show(job.attempts, job.chain, job.state);
+    answer.show(job.answer, job.output);
+    check.show(job.check, job.attempts.findLast((attempt) => attempt.check)?.check);
+    aside.show({ ...brief, alerts: null, last_action: null, last_output_at: null });
+    writing.show(job);
+    fileCount.textContent = job.changes?.length ? number(job.changes.length) : "";
+    // A later attempt can change a file's lines and not their count.
+    if (!changes.hidden) changes.show(job.id, job.changes, job.changes_note, job.attempts.filter((each) => each.judged).length);
+  }
+
+  function openTab(tab) {
+    remember({ tab: tab === "changes" && tab });
+    [events.hidden, changes.hidden] = [tab === "changes", tab !== "changes"];
+    show();
+  }
+
+  const tab = parameters().tab === "changes" ? "changes" : "timeline";
+  openTab(tab);
+  reread = watch(async () => {
+    await pause(REREAD_MS);
+    job = await get(`/jobs/${first.id}`, {}, signal);
+    show();
+  }, signal);
+
+  const tabs = segments("tab", t("View"), { timeline: t("Timeline"), changes: [t("Changes"), fileCount] }, tab, openTab);
+  const saysMore = first.task.trim() !== first.title || first.acceptance.length > 0 || first.context.length > 0;
+  return [
+    h(".heading", head, buttons),
+    requests,
+    strip,
+    h(
+      ".columns",
+      h(".stack", saysMore && taskCard(first.task, first.acceptance, first.context), answer, h("section.card.tabbed", h(".tabs", tabs), events, changes), check, writing),
+      aside,
+    ),
+  ];
+}

@@ -1,0 +1,97 @@
+// What a person can do to a job: the buttons, replies to its agent, and the box to write to it.
+
+import { post } from "../api.js";
+import { h } from "../dom.js";
+import { clock } from "../format.js";
+import { go } from "../navigation.js";
+import { t } from "../words.js";
+import { icon } from "./icons.js";
+import { button, confirmed, form, toast } from "./widgets.js";
+
+/** The few facts that the buttons depend on, so that they are not drawn again under a finger. */
+export const standing = ({ id, state, finished_at, worktree, review, changes }) => ({
+  id,
+  state,
+  worktree,
+  review,
+  ended: Boolean(finished_at),
+  changed: Boolean(changes?.length),
+});
+
+export function jobButtons({ id, state, worktree, review, ended, changed }) {
+  const act = (verb) => post(`/jobs/${id}/${verb}`);
+  const inWorkspace = review ? review === "applied" : !worktree;
+
+  async function transfer(verb) {
+    const result = await act(verb);
+    const left = [...result.kept, ...result.unmeasured].length;
+    const done = t("{count} file changed.|{count} files changed.", { count: result.changed.length });
+    if (left) toast(`${done} ${t("Left alone, as not measured or named by no tool: {count}.", { count: left })}`, "warn");
+    else toast(done);
+  }
+  async function cancel() {
+    const detail = t("The agent is stopped. The edits that it has made stay.");
+    if (state === "queued" || (await confirmed(t("Cancel this job?"), detail, t("Cancel job")))) await act("cancel");
+  }
+  async function revert() {
+    const detail = t("Its changes are taken out of your files, after a backup. Your later edits are kept.");
+    if (await confirmed(t("Revert this job?"), detail, t("Revert"))) await transfer("revert");
+  }
+
+  return [
+    state === "queued" && button(t("Move to front"), () => act("move")),
+    !ended && button(t("Cancel job"), cancel),
+    ended && button(t("Retry"), async () => go(`/jobs/${(await act("retry")).id}`)),
+    ended && changed && (inWorkspace ? button(t("Revert"), revert) : button(t("Apply"), () => transfer("apply"), "primary")),
+  ];
+}
+
+export function request(jobId, { id, kind, text, options, expires_at }) {
+  const reply = (decision, text = "") => post(`/jobs/${jobId}/respond`, { decision, text, question: id });
+  const permission = kind === "permission";
+  const answering = () =>
+    form(
+      ".row",
+      (values) => reply("answer", values.text),
+      options.map((option) => button(option, () => reply("answer", option))),
+      h("input.grow", { name: "text", required: true, autocomplete: "off", "aria-label": t("Your answer"), placeholder: t("Your answer") }),
+      h("button.primary", t("Answer")),
+      button(t("Skip"), () => reply("deny")),
+    );
+  return h(
+    "section.card.request",
+    h(".row", icon("asking"), h("h2.grow", permission ? t("The agent asks for permission") : t("The agent has a question")), expires_at && h("small", clock("left", expires_at))),
+    h(permission ? "pre" : "p.prose", text),
+    permission ? h(".row", button(t("Approve"), () => reply("approve"), "primary"), button(t("Deny"), () => reply("deny"))) : answering(),
+  );
+}
+
+/** Steers a job that has not ended, and follows up one that has. A draft outlives the change. */
+export function composer() {
+  const box = h("textarea", { name: "text", rows: 2, required: true });
+  const hint = h("small.grow");
+  const later = h("button", { name: "later", value: "yes" }, t("After this turn"));
+  const now = h("button.primary");
+  let job;
+
+  async function send(values) {
+    if (job.finished_at) {
+      await post("/jobs", { task: values.text, from: job.id, approvals: job.approvals });
+      if (!location.pathname.startsWith("/conversations/")) go(`/conversations/${job.conversation}`);
+    } else {
+      await post(`/jobs/${job.id}/steer`, { text: values.text, later: Boolean(values.later) });
+      toast(t("Sent"));
+    }
+    box.value = "";
+  }
+
+  const element = form(".card.composer", send, box, h(".row", hint, later, now));
+  element.show = (latest) => {
+    job = latest;
+    later.hidden = Boolean(job.finished_at);
+    now.textContent = job.finished_at ? t("Follow up") : t("Steer now");
+    hint.textContent = job.finished_at ? t("A new job, in the same conversation.") : t("Steering interrupts the agent, which keeps what it knows.");
+    box.placeholder = box.ariaLabel = job.finished_at ? t("Ask for more…") : t("Tell the agent something…");
+  };
+  return element;
+}

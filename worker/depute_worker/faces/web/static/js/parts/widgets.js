@@ -1,0 +1,121 @@
+// Small pieces that several pages use.
+
+import { h } from "../dom.js";
+import { refresh } from "../live.js";
+import { fromServer, t } from "../words.js";
+import { icon } from "./icons.js";
+
+const TOAST_MS = 4000;
+const LONG_TEXT = 2000;
+
+/** Good news goes by itself. An error stays until it is closed, or the next message comes. */
+export function toast(text, tone = "good") {
+  const note = h(`.toast.${tone}`, icon(tone === "good" ? "succeeded" : "alert"), h("span", text));
+  if (tone === "good") setTimeout(() => note.remove(), TOAST_MS);
+  else note.append(iconButton("close", t("Close"), () => note.remove()));
+  document.querySelector("#toasts").replaceChildren(note);
+}
+
+/** A handler for a button or a form: it runs once at a time, and shows what went wrong. */
+export function acting(action) {
+  return async (event) => {
+    event.preventDefault();
+    const control = event.currentTarget;
+    if (control.ariaBusy) return;
+    control.ariaBusy = "true";
+    try {
+      await action(event);
+    } catch (error) {
+      toast(fromServer(error.message), "bad");
+    }
+    control.ariaBusy = null;
+    refresh();
+  };
+}
+
+export const button = (label, action, style = "plain") => h(`button.${style}`, { type: "button", onclick: acting(action) }, label);
+
+export const iconButton = (name, label, onclick) =>
+  h("button.quiet.square", { type: "button", "aria-label": label, title: label, onclick }, icon(name));
+
+/** A form that Ctrl-Enter also sends. `send` gets its values, with the name and value of the button. */
+export function form(selector, send, ...children) {
+  const onsubmit = acting((event) => send(Object.fromEntries(new FormData(element, event.submitter)), element));
+  const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && element.requestSubmit();
+  const element = h(`form${selector}`, { onsubmit, onkeydown }, children);
+  return element;
+}
+
+export function confirmed(question, detail, verb) {
+  const choose = (answer) => () => dialog.close(answer);
+  const dialog = h(
+    "dialog",
+    { "aria-label": question },
+    h("h2", question),
+    h("p", detail),
+    h(".row.end", h("button", { onclick: choose("") }, t("Go back")), h("button.danger", { onclick: choose("yes") }, verb)),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "yes");
+    }),
+  );
+}
+
+export const card = (title, ...children) => h("section.card", h("h2", title), children);
+
+export const empty = (picture, title, ...help) =>
+  h(".empty", icon(picture), h("h2", title), help.map((part) => (typeof part === "string" ? h("p", part) : part)));
+
+export const field = (label, control, help) => h("label.field", h("span", label), control, help && h("small", help));
+
+/** Pairs of a name and a value. Those with no value are left out. */
+export const facts = (pairs) =>
+  h("dl.facts", pairs.filter(([, value]) => value).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+
+export function command(text) {
+  const code = h("code", text);
+  const copy = async () => {
+    getSelection().selectAllChildren(code); // Where there is no clipboard, as without TLS, this still helps.
+    if (!navigator.clipboard) return;
+    await navigator.clipboard.writeText(text);
+    toast(t("Copied"));
+  };
+  return h(".command", code, iconButton("copy", t("Copy"), copy));
+}
+
+/** One choice among a few, as radio buttons, which the arrow keys move through. */
+export function segments(name, label, choices, chosen, onchange) {
+  const choice = ([value, text]) => h("label", h("input", { type: "radio", name, value, checked: value === chosen }), h("span", text));
+  return h(".segments", { role: "radiogroup", "aria-label": label, onchange: (event) => onchange?.(event.target.value) }, Object.entries(choices).map(choice));
+}
+
+export const table = (head, rows) =>
+  h(".scroller", { tabindex: 0 }, h("table", h("thead", h("tr", head.map((name) => h("th", name)))), h("tbody", rows.map((row) => h("tr", row.map((cell) => h("td", cell)))))));
+
+/** `items` a page at a time, so that thousands cost no more than the first few. */
+export function paged(selector, items, draw, size) {
+  const list = h(selector);
+  const more = h("button.more", { onclick: () => grow() });
+  function grow() {
+    list.append(...items.slice(list.childElementCount, list.childElementCount + size).map(draw));
+    const count = items.length - list.childElementCount;
+    more.textContent = t("Show more ({count} left)", { count });
+    more.hidden = !count;
+  }
+  grow();
+  return [list, more];
+}
+
+/** A task can be megabytes long, which would take seconds to lay out. */
+export function longText(text) {
+  const paragraph = h("p.prose", text.slice(0, LONG_TEXT));
+  const showAll = ({ target }) => {
+    paragraph.textContent = text;
+    target.remove();
+  };
+  return [paragraph, text.length > LONG_TEXT && h("button.more", { onclick: showAll }, t("Show all"))];
+}

@@ -1,0 +1,25 @@
+// The English text is its own key.
+
+import { CHINESE_PATTERNS } from "./chinese-patterns.js";
+import { CHINESE } from "./chinese.js";
+
+const wanted = navigator.languages.find((tag) => /^(en|zh)\b/.test(tag)) ?? "en";
+
+export let language = localStorage.getItem("language") ?? wanted.slice(0, 2);
+
+export function switchLanguage() {
+  language = language === "zh" ? "en" : "zh";
+  localStorage.setItem("language", language);
+}
+
+/** `t("Attempt {number}", { number: 2 })`. Where the text has "one|many", `count` chooses. */
+export function t(english, values = {}) {
+  const forms = ((language === "zh" && CHINESE[english]) || english).split("|");
+  return forms.at(values.count === 1 ? 0 : -1).replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(language));
+}
+
+/** The server speaks English. Its commonest sentences are translated, and the rest shown as they are. */
+export function fromServer(text) {
+  const known = language === "zh" && CHINESE_PATTERNS.find(([pattern]) => pattern.test(text));
+  return known ? text.replace(...known) : text;
+}
