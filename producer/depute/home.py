@@ -16,6 +16,11 @@ from depute.files import write_whole
 MAX_SOCKET_PATH_BYTES = 100
 
 
+def machine_queue(machine: str) -> str:
+    """The queue that only one machine's workers serve."""
+    return f"machine:{machine}"
+
+
 def private_temporary_folder() -> Path:
     """For sockets, whose paths must be short. Not under TMPDIR, which differs from shell to shell."""
     folder = Path(f"/tmp/depute-{os.getuid()}")
@@ -90,5 +95,4 @@ class Home:
 
     @property
     def queue(self) -> str:
-        """The queue that only this machine's workers serve."""
-        return f"machine:{self.machine}"
+        return machine_queue(self.machine)

@@ -224,7 +224,6 @@ class Submission:
             "worktree": parent.worktree,
             "chain": parent.chain,
             "keeps_target": not request.chain,
-            # The CLI keeps the conversation on the disk of the machine that ran it.
             "queue": request.queue or parent.queue,
         }
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from depute.events import Event, EventType
+from depute.home import machine_queue
 from depute.job import Job, State
 from depute.needs import describe_need
 from depute.overview import Worker
@@ -44,7 +45,7 @@ def reason_to_wait(job: Job, obstacles: Obstacles, workers: Sequence[Worker]) ->
     if obstacles.awaits:
         return f"job {', '.join(obstacles.awaits)} to end"
     if not any(job.queue in worker.queues for worker in workers):
-        command = "up" if (job.queue or "").startswith("machine:") else f"worker --queue {job.queue}"
+        command = "up" if (job.queue or "").startswith(machine_queue("")) else f"worker --queue {job.queue}"
         return f"{NO_WORKER}none serves its queue. Start one with `depute {command}`"
     if obstacles.blocked and obstacles.blocked[0] != job.id:
         return f"{describe_need(obstacles.blocked[1])}, where job {obstacles.blocked[0]} goes first"

@@ -194,3 +194,15 @@ def test_tls_and_a_password_work_and_the_password_is_never_shown(new_stack, tmp_
         stack.cli("down")
     assert "succeeded" in shown
     assert "dummy-password" not in shown + "".join(log.read_text() for log in stack.home.glob("logs/*"))
+
+
+def test_a_follow_up_runs_on_the_machine_that_has_its_conversation(new_stack, redis_port):
+    one, other = new_stack(url(redis_port)), new_stack(url(redis_port))
+    one.agent("a"), other.agent("a")
+    one.cli("up")
+    first = one.run(queue="default")
+    one.cli("down"), other.cli("up")
+    job = one.until_job(one.submit(from_=first.id), lambda job: job.queue != "default")
+    one.cli("up")
+    assert one.wait(job).state == "succeeded"
+    assert (one.launches()[1]["resumed"], other.launches()) == (first.attempts[0].conversation_id, [])

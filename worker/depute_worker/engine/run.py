@@ -73,6 +73,10 @@ class Run:
     def alive(self) -> bool:
         return is_held(self.folder / monitor.LOCK)
 
+    @property
+    def lost(self) -> bool:
+        return self.started and not self.alive and self.ending is None
+
     def follow(self, nursery: Nursery, prepare: Callable[[], Order], wake: threading.Event) -> Iterator[bool]:
         """Launch the run unless it was launched before, then yield whenever there may be news.
 
@@ -208,5 +212,5 @@ def stop_all(job_folder: Path) -> None:
         if run.alive:
             run.stop(Stop(failure=None))
             wait_for_lock(run.folder / monitor.LOCK).close()
-        if run.started and run.ending is None:
+        if run.lost:
             run.sweep()

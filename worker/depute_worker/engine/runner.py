@@ -5,6 +5,7 @@ from typing import Any
 
 from depute.environments import Environments
 from depute.events import Event, EventType
+from depute.home import machine_queue
 from depute.job import Attempt, Job, State
 from depute.needs import job_needs
 from depute.report import describe_failure, time_of_day
@@ -37,6 +38,8 @@ def run_job(work: Assignment, claimed_at: datetime) -> None:
         _see_attempt_through(work)
         work.lease.hear()
         try:
+            if _send_to_its_conversation(work):
+                return
             admit(work)
             if _take_next_step(work, now):
                 return
@@ -48,11 +51,30 @@ def run_job(work: Assignment, claimed_at: datetime) -> None:
         now = datetime.now(UTC)
 
 
+def announce_reattachment(work: Assignment, revision: int) -> None:
+    job, number = work.job, len(work.job.attempts)
+    if job.attempts and not job.attempts[-1].judged and not work.run(number).lost:
+        text = f"Worker {job.worker} took the job up again. Nothing was launched twice."
+        alert_id = f"{job.id}:{number}:reattached:{revision}"
+        work.lease.save(Event(type=EventType.REATTACHED, id=alert_id, attempt=number, text=text))
+
+
 def _see_attempt_through(work: Assignment) -> None:
     if work.job.attempts and not work.job.attempts[-1].ended_at:
         Follower(work).follow()
     if work.job.attempts and not work.job.attempts[-1].judged:
         judge(work)
+
+
+def _send_to_its_conversation(work: Assignment) -> bool:
+    """A CLI's history and a worktree are on one machine's disk, so a follow-up runs there."""
+    job = work.job
+    parent = next((turn for turn in work.earlier if turn.id == job.from_ and turn.started_at), None)
+    if job.started_at or not parent or parent.machine == work.home.machine or job.queue != parent.queue:
+        return False
+    while not work.lease.requeue(machine_queue(parent.machine), job_needs(job, job.mode), []):
+        work.lease.hear()
+    return True
 
 
 def _take_next_step(work: Assignment, now: datetime) -> bool:

@@ -22,7 +22,6 @@ import structlog
 
 from depute.client import Client
 from depute.errors import NotFound, Unreadable
-from depute.events import Event, EventType
 from depute.job import State
 from depute.outcome import Failure, FailureKind
 from depute.overview import Worker
@@ -38,7 +37,7 @@ from depute_worker.engine.notifier import notify_for_ever
 from depute_worker.engine.nursery import Nursery
 from depute_worker.engine.retention import collect
 from depute_worker.engine.run import stop_all
-from depute_worker.engine.runner import finish, run_job
+from depute_worker.engine.runner import announce_reattachment, finish, run_job
 
 T = TypeVar("T")
 log = structlog.get_logger()
@@ -144,20 +143,10 @@ class WorkerProcess:
         self._slot.discard(claim.job_id, reason)
 
     def _work_on(self, work: Assignment, claim: Claim) -> None:
-        job = work.job
         log.info("job taken", inherited=claim.inherited)
         try:
-            if (
-                claim.inherited
-                and job.attempts
-                and not job.attempts[-1].judged
-                and job.id not in self._faults
-            ):
-                text = f"Worker {job.worker} took the job up again. Nothing was launched twice."
-                alert_id = f"{job.id}:{len(job.attempts)}:reattached:{claim.revision}"
-                work.lease.save(
-                    Event(type=EventType.REATTACHED, id=alert_id, attempt=len(job.attempts), text=text)
-                )
+            if claim.inherited and work.job.id not in self._faults:
+                announce_reattachment(work, claim.revision)
             run_job(work, claim.at)
         except (Taken, Replaced):
             raise
