@@ -1,0 +1,124 @@
+"""What can be done to a stack."""
+
+import errno
+import os
+import threading
+from collections import Counter
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from depute.errors import Unreachable
+from depute.store.keys import Key
+
+#: Whom a signal is for, and how often.
+VICTIMS = {"worker": 30, "redis": 15, "supervisor": 12, "client": 12, "monitor": 25, "nursery": 5, "warm": 3}
+LONGEST_PAUSE_SECONDS = 2.5
+
+_DELIVER_AGAIN = f"""
+local lane, rank = unpack(redis.call('HMGET', '{Key.JOB}' .. ARGV[1], '_lane', '_rank'))
+if not lane then return end
+redis.call('ZADD', '{Key.LANE}' .. lane, rank, ARGV[1])
+redis.call('ZADD', '{Key.LANES}', 'LT', rank, lane)
+redis.call('PUBLISH', '{Key.DOORBELL}', '')
+"""
+
+
+class Faults:
+    def __init__(self, arena, random):
+        self._arena, self._random = arena, random
+        self.kills, self.pauses, self.repeats = Counter(), Counter(), 0
+        self._wakers = []
+
+    def strike(self):
+        [fault] = self._random.choices(
+            [self._kill, self._pause, self._repeat, self._black_out], [75, 12, 10, 3]
+        )
+        fault()
+
+    def _choose(self):
+        [victim] = self._random.choices([*VICTIMS], VICTIMS.values())
+        draw = self._random.random()  # Drawn in any case, so that a seed always gives the same faults.
+        found = self._find(victim)
+        return victim, found and found[int(draw * len(found))]
+
+    def _find(self, victim):
+        arena = self._arena
+        match victim:
+            case "client":
+                return arena.processes([client.pid for client in list(arena.clients)])
+            case "monitor":
+                return list(arena.monitors())
+            case "nursery":
+                with suppress(psutil.Error):
+                    children = [child for worker in self._find("worker") for child in worker.children()]
+                    return arena.processes([child.pid for child in children if "-I" in child.cmdline()])
+                return []
+        return arena.services(f"{victim}*")
+
+    def _kill(self):
+        victim, process = self._choose()
+        if process:
+            self._end(victim, process)
+
+    def _end(self, victim, process):
+        with suppress(psutil.NoSuchProcess):
+            run = self._arena.monitors().get(process) if victim == "monitor" else None
+            process.kill()
+            self._arena.killed_monitors.add(run)
+            self.kills[victim] += 1
+
+    def _black_out(self):
+        """All at once, but for the monitors and their agents."""
+        for victim in ("client", "supervisor", "worker", "redis"):
+            for process in self._find(victim):
+                self._end(victim, process)
+
+    def _pause(self):
+        seconds = self._random.uniform(0.05, LONGEST_PAUSE_SECONDS)
+        victim, process = self._choose()
+        with suppress(psutil.NoSuchProcess):
+            if process:
+                process.suspend()
+                self.pauses[victim] += 1
+                self._wakers.append(waker := threading.Timer(seconds, _wake, [process]))
+                waker.start()
+
+    def _repeat(self):
+        """Queue again the message of a job that is running, or has lately ended."""
+        draw = self._random.random()
+        if recent := self._arena.ledger()[-12:]:
+            job_id = recent[int(draw * len(recent))]["job"]
+            with suppress(Unreachable):
+                self._arena.client.link.send(lambda redis: redis.eval(_DELIVER_AGAIN, 0, job_id))
+                self.repeats += 1
+
+    def cease(self):
+        for waker in self._wakers:
+            waker.join()
+
+
+def _wake(process):
+    with suppress(psutil.NoSuchProcess):
+        process.resume()
+
+
+@contextmanager
+def full_disk(arena):
+    """Take all the space of an arena's small disk."""
+    assert arena.home.data.is_mount(), "only a disk that the arena has mounted may be filled"
+    arena.disk_was_full = True
+    ballast = arena.home.data / "ballast"
+    descriptor = os.open(ballast, os.O_WRONLY | os.O_CREAT)
+    try:
+        while True:
+            os.write(descriptor, bytes(2**20))
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+    finally:
+        os.close(descriptor)
+    try:
+        yield
+    finally:
+        ballast.unlink()

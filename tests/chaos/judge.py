@@ -1,0 +1,178 @@
+"""Holds what depute says against the ledger, which depute neither writes nor reads."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from depute.store.streams import START, Listen
+from tests.chaos.mix import FOLDERS
+
+CRASH_CODE = 3
+
+
+@dataclass(frozen=True)
+class Violation:
+    rule: str
+    detail: str
+
+    def __str__(self):
+        return f"{self.rule}: {self.detail}"
+
+
+def judge(arena):
+    """Every violation, once the arena has settled."""
+    ledger, entries = arena.ledger(), defaultdict(list)
+    for entry in ledger:
+        entries[entry["name"]].append(entry)
+    stored = {job.id: job for job in arena.client.jobs.read([ids[0] for ids in arena.ids.values()])}
+    jobs = {name: stored.get(ids[0]) for name, ids in arena.ids.items()}
+    broadcast = _broadcast_alerts(arena.client)
+    found = [*_overlaps(arena, ledger), *_leftovers(arena)]
+    for name, job in jobs.items():
+        case = Case(arena, arena.parts[name], job, entries[name], jobs.get(arena.parts[name].after))
+        label = f"{name} ({case.part.kind}, {arena.ids[name][0]})"
+        for rule, problems in case.rulings(broadcast):
+            found += [Violation(rule, f"{label} {problem}") for problem in problems]
+    return found
+
+
+def assert_no_violation(arena):
+    violations = judge(arena)
+    assert not violations, "\n".join(map(str, violations))
+
+
+class Case:
+    def __init__(self, arena, part, job, entries, dependency):
+        self.arena, self.part, self.job, self.entries, self.dependency = arena, part, job, entries, dependency
+        self.launches = tuple(entry["role"] for entry in entries if entry["event"] == "launch")
+
+    def rulings(self, broadcast):
+        yield "launched twice", self._repeats()
+        if self.job is None or not self.job.ended:
+            yield "job lost", [f"is {self.job.state}: {self.job.waiting_for}" if self.job else "is gone"]
+            return
+        yield "wrong verdict", [*self._verdict(), *self._attempts(), *self._evidence()]
+        yield "alert not recorded once", self._alerts(broadcast[self.job.id])
+
+    def _saw(self, event, run):
+        return any(entry["event"] == event and entry["run"] == str(run) for entry in self.entries)
+
+    def _monitor_killed(self, run):
+        return (self.job.id, str(run)) in self.arena.killed_monitors
+
+    def _repeats(self):
+        if len(ids := {*self.arena.ids[self.part.name], *(entry["job"] for entry in self.entries)}) > 1:
+            yield f"became several jobs: {sorted(ids)}"
+        for (run, event), count in Counter((entry["run"], entry["event"]) for entry in self.entries).items():
+            if count > 1 and event in ("launch", "prompted"):
+                yield f"has {count} of {event} in run {run}"
+        if Counter(self.launches) - Counter(self.part.script.launches):
+            yield f"launched {self.launches}, not {self.part.script.launches}"
+
+    def _verdict(self):
+        job, script = self.job, self.part.script
+        kind = job.failure and job.failure.kind
+        if job.state != {None: "succeeded", "cancelled": "cancelled"}.get(kind, "failed"):
+            yield f"is {job.state} with the failure {kind}"
+        if self.arena.reported.get(self.part.name, job.state) != job.state:
+            yield f"was reported as {self.arena.reported[self.part.name]}, and is now {job.state}"
+        doomed = self.part.after and not (self.dependency and self.dependency.state == "succeeded")
+        if doomed and self.launches:
+            yield "ran although its dependency did not succeed"
+        last = len(job.attempts)
+        excused = {
+            "cancelled": self.part.cancel_in is not None,
+            "dependency_failed": doomed,
+            "lost": self._monitor_killed(last) or self._monitor_killed(f"{last}-check"),
+        }
+        if not excused.get(kind) and (kind, self.launches) != (script.failure, script.launches):
+            yield f"ended with {job.failure!r} after launching {self.launches}"
+        if job.attempts and job.attempts[-1].failure is None and job.state != "succeeded":
+            yield f"is {job.state} although its last attempt succeeded"
+
+    def _attempts(self):
+        numbers = {str(attempt.number) for attempt in self.job.attempts}
+        if unrecorded := {entry["run"].removesuffix("-check") for entry in self.entries} - numbers:
+            yield f"does not list the attempts {sorted(unrecorded)}"
+        checked = "check" in self.part.script.launches
+        for attempt in self.job.attempts:
+            run, kind = attempt.number, attempt.failure and attempt.failure.kind
+            if kind is None and not self._saw("answering", run):
+                yield f"attempt {run} succeeded without an answer"
+            if kind is None and checked and not self._saw("passed", f"{run}-check"):
+                yield f"attempt {run} succeeded without passing its check"
+            if kind and self._saw("answered", run) and attempt.check is None:
+                yield f"attempt {run} answered, yet ended as {kind}"
+            if kind == "check_failed" and not self._saw("rejected", f"{run}-check"):
+                yield f"attempt {run} failed a check that did not reject it"
+            if kind == "lost" and not (self._monitor_killed(run) or self._monitor_killed(f"{run}-check")):
+                yield f"attempt {run} is lost although no monitor was killed"
+            if kind == "crashed" and attempt.exit_code != CRASH_CODE:
+                yield f"attempt {run} crashed with {attempt.exit_code}: {attempt.failure.message}"
+
+    def _evidence(self):
+        job, name = self.job, self.part.name
+        if job.state == "succeeded" and job.answer != f"Did {name}.":
+            yield f"has the answer {job.answer!r}"
+        if not job.attempts or self.part.kind == "read":  # A reader sees what writers do beside it.
+            return
+        if job.changes is None and self.arena.disk_was_full and job.changes_note:
+            return
+        wrote = [f"{name}.txt"] * (self.arena.stack.workspace / job.folder / f"{name}.txt").exists()
+        if (listed := job.changes and [change.path for change in job.changes]) != wrote:
+            yield f"lists the changes {listed}, not {wrote}: {job.changes_note}"
+
+    def _alerts(self, broadcast):
+        timeline = list(self.arena.client.events(self.job.id))
+        alerts = [event for event in timeline if event.id]
+        if (ids := [alert.id for alert in alerts]) != broadcast or len(set(ids)) < len(ids):
+            yield f"has {ids} in its timeline and {broadcast} in the stream of alerts"
+        counts = Counter(alert.type for alert in alerts)
+        due = {"finished": 1, "failover": max(len({attempt.target for attempt in self.job.attempts}) - 1, 0)}
+        if self.job.state == "succeeded":
+            due["parked"] = int(self.part.kind == "park")
+        for kind, count in due.items():
+            if counts[kind] != count:
+                yield f"has {counts[kind]} {kind} alerts, not {count}"
+        if self.part.kind == "stall" and self.job.state == "succeeded" and not counts["stalled"]:
+            yield "has no stall alert"
+        said = Counter((event.attempt, event.type, event.text) for event in timeline if event.attempt)
+        for (attempt, kind, text), count in said.items():
+            if count > 1 and kind in ("started", "text", "tool_start", "check"):
+                yield f"has the {kind} event {text!r} {count} times in attempt {attempt}"
+
+
+def _broadcast_alerts(client):
+    ids, cursor = defaultdict(list), START
+    while alerts := client.streams.listen(Listen.to_alerts(cursor)):
+        for alert in alerts:
+            ids[alert.job].append(alert.id)
+        cursor = alerts[-1].cursor
+    return ids
+
+
+def _overlaps(arena, ledger):
+    last = {entry["name"]: index for index, entry in enumerate(ledger)}
+    #: The job that last began in each folder. It has the folder until its last entry, between attempts too.
+    holders = {}
+    for index, entry in enumerate(ledger):
+        part = arena.parts[entry["name"]]
+        if entry["event"] == "overlap":
+            yield Violation("overlap", f"{part.name} found {entry['thing']} in use")
+        if entry["event"] != "launch":
+            continue
+        rivals = {holders.get(folder) for folder in FOLDERS if part.holds and _nested(folder, part.holds)}
+        for other in {*rivals, part.after} - {None, part.name}:
+            if last.get(other, 0) > index:
+                yield Violation("overlap", f"{part.name} began before {other} was done")
+        if (part.kind, entry["role"]) != ("requeue", "refuser"):  # With nothing changed, it may let go.
+            holders[part.holds] = part.name
+
+
+def _nested(one, other):
+    return PurePath(one).is_relative_to(other) or PurePath(other).is_relative_to(one)
+
+
+def _leftovers(arena):
+    for process in [*arena.actors(), *arena.monitors()]:
+        yield Violation("process left", str(process))

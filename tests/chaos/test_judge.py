@@ -1,0 +1,70 @@
+"""The judge can fail: each test breaks one guarantee on purpose."""
+
+import shutil
+
+from depute.store.keys import Key
+from depute_worker.engine.services import stop_stack
+from tests.chaos.judge import judge
+from tests.chaos.mix import Part
+from tests.stack import until
+
+
+def rules(arena):
+    return {violation.rule for violation in judge(arena)}
+
+
+def launched(arena, name):
+    return until(lambda: any(entry["name"] == name for entry in arena.ledger()))
+
+
+def test_it_finds_a_worker_that_launches_again_instead_of_re_attaching(arena, work):
+    arena.submit(Part("job", "write"))
+    work(die=["launch in run.follow", 1])
+    launched(arena, "job")
+    until(lambda: not arena.monitors())
+
+    work(amnesia=True)
+
+    assert "launched twice" in rules(arena)
+
+
+def test_it_finds_a_job_that_was_not_stored_durably(arena):
+    arena.submit(Part("job", "write"))
+
+    stop_stack(arena.home)
+    shutil.rmtree(arena.home.folder("redis") / "appendonlydir")
+
+    assert rules(arena) == {"job lost"}
+
+
+def test_it_finds_two_writers_in_nested_folders_and_their_processes(new_arena):
+    arena = new_arena(2)
+    arena.submit(Part("outer", "hang", folder="a"))
+    launched(arena, "outer")
+
+    arena.client.link.send(lambda redis: redis.delete(Key.HOLDS))
+    arena.submit(Part("inner", "write", folder="a/inner"))
+
+    until(lambda: "overlap" in rules(arena))
+    assert "process left" in rules(arena)
+
+
+def test_it_finds_a_failure_passed_off_as_a_success_and_a_repeated_alert(arena, work):
+    job_id = arena.submit(Part("job", "hopeless"))
+    work()
+    assert rules(arena) == set()
+
+    arena.client.jobs.annotate(job_id, state="succeeded", failure=None)
+    assert rules(arena) == {"wrong verdict"}
+
+    arena.client.link.send(lambda redis: redis.xadd(Key.ALERTS, redis.xrange(Key.ALERTS)[0][1]))
+    assert rules(arena) == {"wrong verdict", "alert not recorded once"}
+
+
+def test_it_accepts_lost_only_where_it_knows_of_a_killed_monitor(arena, work):
+    job_id = arena.submit(Part("job", "write"))
+    work(monitor=4)  # It has recorded its start, and has not spawned the agent yet.
+
+    assert rules(arena) == {"wrong verdict"}
+    arena.killed_monitors.add((job_id, "1"))
+    assert rules(arena) == set()
