@@ -35,6 +35,12 @@ class EventType(StrEnum):
     FINISHED = "finished"
 
 
+#: The only events that count as progress.
+MODEL_OUTPUT = frozenset(
+    {EventType.THINKING, EventType.TEXT, EventType.TOOL_START, EventType.TOOL_END, EventType.PROGRESS}
+)
+
+
 class Event(Record):
     type: EventType
     #: The words, a tool's main argument (its command or path), or the start of its result.

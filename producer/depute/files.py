@@ -1,5 +1,6 @@
 """Reading the files that people write, and writing the ones that must survive a crash."""
 
+import io
 import os
 import tempfile
 from pathlib import Path
@@ -13,7 +14,7 @@ def read_stream(stream: BinaryIO, name: str, limit: int) -> str:
     if len(data) > limit:
         raise BadInput(f"{name} is over {limit // 2**20} MiB. Split it, or leave the bulk in the workspace.")
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise BadInput(f"{name} is not UTF-8 text (see byte {error.start}). Save it as UTF-8.") from None
 

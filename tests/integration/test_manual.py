@@ -46,7 +46,9 @@ def test_the_examples_run(stack, page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_flags_configs_and_links_exist(page):
     for _, text in blocks(page, "sh", "console"):
-        for line in re.findall(r"(?:^|\$ |&& |\$\()depute ([^\n|&)>]*)", text, re.MULTILINE):
+        for line in re.findall(
+            r"(?:^|\$ |&& |\$\()depute ([^\n|&)>$]*)", text.replace("\\\n", ""), re.MULTILINE
+        ):
             command, words = depute, shlex.split(line, comments=True)
             while isinstance(command, click.Group) and words and not words[0].startswith("-"):
                 command = command.get_command(click.Context(command), words.pop(0))

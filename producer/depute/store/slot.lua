@@ -95,7 +95,7 @@ function op.claim(args)
   set_state(id, 'running')
   call('HDEL', K.JOB .. id, 'waiting_for')
   if call('EXISTS', K.LANES) == 1 then ring() end
-  return {'claimed', take(id, args.worker), field(id, '_revision') or 0}
+  return {'claimed', take(id, args.worker), field(id, '_revision') or 0, unpack(needs)}
 end
 
 local function account(usage)

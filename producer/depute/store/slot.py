@@ -36,9 +36,13 @@ class Taken(Exception):
 class Claim:
     job_id: str
     revision: int
-    #: A worker before this one had it.
-    inherited: bool
+    #: What the claim took hold of. `None` if a worker before this one made it.
+    held: list[str] | None
     at: datetime
+
+    @property
+    def inherited(self) -> bool:
+        return self.held is None
 
 
 class Slot:
@@ -63,7 +67,9 @@ class Slot:
             raise Replaced
         if outcome == b"idle":
             return datetime.fromtimestamp(float(details[0]), UTC) if details[0] else None
-        return Claim(details[0].decode(errors="replace"), int(details[1]), outcome == b"inherited", now)
+        job_id, revision, *held = details
+        needs = None if outcome == b"inherited" else [need.decode() for need in held]
+        return Claim(job_id.decode(errors="replace"), int(revision), needs, now)
 
     def discard(self, job_id: str, reason: str | None = None) -> None:
         """Empty the slot. With a `reason`, the job is set aside as one that cannot be run."""
@@ -99,7 +105,8 @@ class Lease:
     def __init__(self, slot: Slot, claim: Claim, job: Job) -> None:
         self.job = job
         self._slot = slot
-        self._revision = claim.revision
+        self._revision, self._held = claim.revision, claim.held
+        self._staged: dict[str, Any] = {}
 
     def _save(self, events: Sequence[Event], fields: dict[str, Any], **extras: object) -> bool:
         stamp = {"job": self.job.id, "at": datetime.now(UTC)}
@@ -116,7 +123,7 @@ class Lease:
             "save",
             id=self.job.id,
             revision=self._revision,
-            fields=encode_fields(fields),
+            fields=encode_fields(self._staged | fields),
             events=encode_events(events),
             **extras,
         )
@@ -125,8 +132,12 @@ class Lease:
         if outcome == b"taken":
             raise Taken
         if outcome == b"ok":
-            self.job = self.job.model_copy(update=fields)
+            self.job, self._staged = self.job.model_copy(update=fields), {}
         return bool(outcome == b"ok")
+
+    def stage(self, **fields: Any) -> None:
+        """Have these go with the next save, which spares a write to disk. A crash before it loses them."""
+        self.job, self._staged = self.job.model_copy(update=fields), self._staged | fields
 
     def save(self, *events: Event, **fields: Any) -> None:
         """An alert whose id is recorded already is dropped."""
@@ -137,9 +148,11 @@ class Lease:
         fields["attempts"] = [*self.job.attempts[:-1], attempt]
         self._save(events, fields, usage=encode_usage(attempt, datetime.now(UTC).astimezone().date()))
 
-    def hold(self, needs: Sequence[str]) -> bool:
+    def hold(self, needs: list[str]) -> bool:
         """Make `needs` all that the job holds. False if another job has one of them."""
-        return self._save((), {}, needs=needs)
+        if needs != self._held and self._save((), {}, needs=needs):
+            self._held = needs
+        return needs == self._held
 
     def save_patch(self, patch: bytes | None) -> None:
         key = Key.PATCH + self.job.id

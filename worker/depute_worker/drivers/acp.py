@@ -18,7 +18,7 @@ from depute_worker.drivers.acp_settings import Settings
 from depute_worker.drivers.acp_transcript import Transcript
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.fields import Fields
-from depute_worker.drivers.print_mode import OUTPUT_LIMIT, PROGRESS, PrintModeDriver, used
+from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, used
 
 PROTOCOL_VERSION = 1
 MAX_QUESTIONS = 100
@@ -33,7 +33,7 @@ _STOPS = {
 }
 
 
-class AcpDriver(PrintModeDriver):
+class AcpDriver(JsonLinesDriver):
     # The protocol lets an agent write without asking, and OpenCode does. Only a user who knows that their
     # agent always asks can vouch for the other modes, in the backend's `modes`.
     modes = frozenset({Mode.AGENT})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from depute.events import Event, EventType
 from depute_worker.drivers.fields import Fields
-from depute_worker.drivers.print_mode import PROGRESS, said
+from depute_worker.drivers.json_lines import PROGRESS, said
 from depute_worker.drivers.text import Gathered, clip
 from depute_worker.drivers.tools import MAX_OPEN_CALLS, MAX_PATH_CHARS, MAX_PATHS, PREVIEW_CHARS, ToolCalls
 

@@ -10,7 +10,7 @@ from depute.outcome import Failure, FailureKind
 from depute_worker.drivers.driver import Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.fields import Fields
-from depute_worker.drivers.print_mode import OUTPUT_LIMIT, PROGRESS, PrintModeDriver, said, used
+from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, said, used
 from depute_worker.drivers.tools import MAX_OPEN_CALLS
 
 STREAM_ARGS = ("-p", "--output-format", "stream-json", "--include-partial-messages")
@@ -23,7 +23,7 @@ LONGEST_BACKOFF_MS = 60_000
 _REFUSAL = re.compile(r"(<tool_use_error>)?(Error: )?(Permission to use .* denied|No such tool available)")
 
 
-class ClaudeDialectDriver(PrintModeDriver):
+class ClaudeDialectDriver(JsonLinesDriver):
     delta_lines = re.compile(rb'\{"type": ?"stream_event", ?"event": ?\{"type": ?"content_block_delta"')
 
     def __init__(self, turn: Turn) -> None:

@@ -16,7 +16,7 @@ from depute_worker.drivers.claude_dialect import (
 )
 from depute_worker.drivers.driver import Launch, Probe
 from depute_worker.drivers.fields import Fields
-from depute_worker.drivers.print_mode import OUTPUT_LIMIT, STREAM_CUT, option, unless_set, used
+from depute_worker.drivers.json_lines import OUTPUT_LIMIT, STREAM_CUT, option, unless_set, used
 
 # Plan mode alone gives way to a user's allow rules, so the tools that write are removed too.
 _READ_ONLY = ("--permission-mode", "plan", "--tools", READ_TOOLS, "--strict-mcp-config")

@@ -10,7 +10,7 @@ from depute.request import Mode
 from depute_worker.drivers.driver import Launch, Probe, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.fields import Fields
-from depute_worker.drivers.print_mode import PROGRESS, PrintModeDriver, option, said
+from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, said
 
 # There is no `edit`: Codex reads files through its shell, and no sandbox allows writes but not commands.
 _MODE_ARGS = {
@@ -39,7 +39,7 @@ def _read_models(code: int, stdout: str, stderr: str) -> list[str] | None:
     return [model.name("slug") for model in models if model.text("visibility") != "hide"] or None
 
 
-class CodexDriver(PrintModeDriver):
+class CodexDriver(JsonLinesDriver):
     mode_args = _MODE_ARGS
     modes = frozenset(_MODE_ARGS)
     options = frozenset({"effort"})

@@ -13,7 +13,7 @@ from depute_worker.drivers import probes
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.fields import MAX_NAME_CHARS, Fields
-from depute_worker.drivers.print_mode import PROGRESS, PrintModeDriver, option, said, used
+from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, said, used
 from depute_worker.drivers.text import Gathered
 
 CONFIG_FILE = "cli-config.json"
@@ -62,7 +62,7 @@ def _users_config(env: Mapping[str, str]) -> Fields:
     return Fields()
 
 
-class CursorDriver(PrintModeDriver):
+class CursorDriver(JsonLinesDriver):
     mode_args = _MODE_ARGS
     keeps_interrupted_turn = False
     sign_in_probe = probes.json_flag(("status", "--format", "json"), "isAuthenticated")

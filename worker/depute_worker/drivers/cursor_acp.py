@@ -14,7 +14,7 @@ from depute_worker.drivers.cursor import CONFIG_FILE, CursorDriver, config_folde
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.fields import Fields
-from depute_worker.drivers.print_mode import said
+from depute_worker.drivers.json_lines import said
 from depute_worker.drivers.text import Gathered, clip
 from depute_worker.drivers.tools import PREVIEW_CHARS
 

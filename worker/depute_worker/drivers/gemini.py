@@ -12,7 +12,7 @@ from depute_worker.drivers import probes
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.fields import Fields
-from depute_worker.drivers.print_mode import PROGRESS, PrintModeDriver, option, said, unless_set, used
+from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, said, unless_set, used
 from depute_worker.drivers.text import Gathered
 
 _MODE_ARGS = {
@@ -31,7 +31,7 @@ _RETRY = re.compile(r"Attempt \d+ failed")
 _BACKOFF = re.compile(r"Retrying after [\d.]+ ?ms\.*")
 
 
-class GeminiDriver(PrintModeDriver):
+class GeminiDriver(JsonLinesDriver):
     mode_args = _MODE_ARGS
     shows_thinking = False
     models_probe = probes.model_lines(("--list-models",), r"^[ *-]*((?:gemini|gemma|auto)[\w.-]*)")

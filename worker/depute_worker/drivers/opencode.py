@@ -12,11 +12,11 @@ from depute_worker.drivers import probes
 from depute_worker.drivers.driver import Launch, Probe, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.fields import Fields
-from depute_worker.drivers.print_mode import (
+from depute_worker.drivers.json_lines import (
     OUTPUT_LIMIT,
     PROGRESS,
     STREAM_CUT,
-    PrintModeDriver,
+    JsonLinesDriver,
     option,
     said,
     used,
@@ -47,7 +47,7 @@ def _read_sign_in(code: int, stdout: str, stderr: str) -> bool | None:
     return True if re.search(r"\b[1-9]\d* (credential|environment variable)", stdout) else None
 
 
-class OpenCodeDriver(PrintModeDriver):
+class OpenCodeDriver(JsonLinesDriver):
     mode_args = _MODE_ARGS
     resume_flag = "--session"
     options = frozenset({"effort"})

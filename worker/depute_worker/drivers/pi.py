@@ -10,7 +10,7 @@ from depute_worker.drivers import probes
 from depute_worker.drivers.driver import Launch, Probe
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.fields import Fields
-from depute_worker.drivers.print_mode import OUTPUT_LIMIT, PROGRESS, PrintModeDriver, option, said, used
+from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, option, said, used
 
 # Pi has no permissions. A mode holds because the tools that would break it are not there.
 _READ_ONLY = ("--tools", "read,grep,find,ls")
@@ -32,7 +32,7 @@ def _read_sign_in(code: int, stdout: str, stderr: str) -> bool | None:
     return True if _MODELS.read(code, stdout, stderr) else None
 
 
-class PiDriver(PrintModeDriver):
+class PiDriver(JsonLinesDriver):
     mode_args = _MODE_ARGS
     resume_flag = "--session"
     options = frozenset({"effort"})

@@ -10,7 +10,7 @@ from depute_worker.drivers import probes
 from depute_worker.drivers.claude_dialect import EDIT_TOOLS, READ_TOOLS, STREAM_ARGS, ClaudeDialectDriver
 from depute_worker.drivers.driver import Launch
 from depute_worker.drivers.fields import Fields
-from depute_worker.drivers.print_mode import option
+from depute_worker.drivers.json_lines import option
 
 # `--permission-mode plan` is accepted, and then ignored.
 _READ_ONLY = ("--tools", READ_TOOLS, "--permission-mode", "dont_ask")

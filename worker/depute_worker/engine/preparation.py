@@ -29,7 +29,7 @@ def admit(work: Assignment) -> None:
         return
     require_consent(work)
     _require_dependencies(work)
-    work.lease.save(started_at=datetime.now(UTC), machine=work.home.machine, chain=_chain(work))
+    work.lease.stage(started_at=datetime.now(UTC), machine=work.home.machine, chain=_chain(work))
 
 
 def _require_dependencies(work: Assignment) -> None:

@@ -4,14 +4,11 @@ from collections import deque
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from depute.events import Event, EventType
+from depute.events import MODEL_OUTPUT, Event, EventType
 from depute.outcome import Failure, FailureKind, Record, Usage
 from depute.settings import Limits
 from depute.units import spoken
 
-MODEL_OUTPUT = frozenset(
-    {EventType.THINKING, EventType.TEXT, EventType.TOOL_START, EventType.TOOL_END, EventType.PROGRESS}
-)
 #: No retry mends these.
 HOPELESS = frozenset({FailureKind.AUTH, FailureKind.QUOTA, FailureKind.UNKNOWN_MODEL})
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from depute_worker.workspace.disk import read_json, sync_folder, write_json, write_synced
+from depute.files import sync_folder
+from depute_worker.workspace.disk import read_json, write_json, write_synced
 from depute_worker.workspace.files import File, Files
 from depute_worker.workspace.ledger import Posting
 from depute_worker.workspace.merge import Edit

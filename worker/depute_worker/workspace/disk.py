@@ -9,16 +9,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from depute.files import write_whole
 from depute_worker.workspace.git import WorkspaceError
 
 
 def write_json(path: Path, value: object) -> None:
-    """Replace a file, durably. The caller holds a lock, so the draft's name need not be unique."""
-    draft = path.with_name(f"{path.name}.draft")
     # The standard library, unlike pydantic, round-trips the surrogates of a name that is not UTF-8.
-    write_synced(draft, json.dumps(value).encode())
-    draft.replace(path)
-    sync_folder(path.parent)
+    write_whole(path, json.dumps(value).encode())
 
 
 def read_json(path: Path) -> Any:
@@ -36,14 +33,6 @@ def write_synced(path: Path, data: bytes) -> None:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
-
-
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager

@@ -13,8 +13,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from depute.errors import Conflict
+from depute.files import sync_folder
 from depute_worker.workspace.backup import Backup
-from depute_worker.workspace.disk import explained, locked, read_json, sync_folder, write_json, write_synced
+from depute_worker.workspace.disk import explained, locked, read_json, write_json, write_synced
 from depute_worker.workspace.files import Files
 from depute_worker.workspace.merge import Edit
 from depute_worker.workspace.paths import parents, printable

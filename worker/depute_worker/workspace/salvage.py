@@ -4,8 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
+from depute.files import sync_folder
 from depute_worker.workspace.checkout import START, copy_files, subfolder_of
-from depute_worker.workspace.disk import explained, remove_tree, sync_folder
+from depute_worker.workspace.disk import explained, remove_tree
 from depute_worker.workspace.git import Git, WorkspaceError
 from depute_worker.workspace.repository import Repository
 from depute_worker.workspace.shadow import Shadow

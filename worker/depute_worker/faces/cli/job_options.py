@@ -84,7 +84,7 @@ def parse_json(text: str, source: str) -> dict[str, Any]:
         value = json.loads(text)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}" if "\n" in text else f"column {error.colno}"
-        raise BadInput(f"{source} is not valid JSON: {error.msg} ({place}). Mend it and try again.") from None
+        raise BadInput(f"{source} is not valid JSON: {error.msg} ({place}). Mend it.") from None
     except (RecursionError, ValueError):
         raise BadInput(f"{source} is nested too deeply, or holds an endless number. Simplify it.") from None
     if not isinstance(value, dict):
@@ -110,7 +110,7 @@ def read_batch(path: str, defaults: dict[str, Any]) -> Iterator[tuple[str, dict[
             try:
                 request: Any = _with_schema(tidy_keys(parse_json(line, "It")))
             except (BadInput, ValueError) as error:
-                raise BadInput(f"{name}: {error}") from None
+                raise BadInput(f"{name}: {error} A batch has one JSON object on each line.") from None
             if "model" in request and "chain" not in request:
                 request["chain"] = request.pop("model")
-            yield name, defaults | request
+            yield name, defaults | {key: value for key, value in request.items() if value is not None}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import ClassVar
 
-from depute.events import Event, EventType
+from depute.events import MODEL_OUTPUT, Event, EventType
 from depute.outcome import Failure, FailureKind, Usage
 from depute.request import Mode
 from depute_worker.drivers import probes
@@ -25,9 +25,6 @@ MAX_NOTES = 50
 NOTE_CHARS = 500
 
 _ONLY_PROGRESS = (PROGRESS,)
-_MODEL_OUTPUT = frozenset(
-    {EventType.PROGRESS, EventType.THINKING, EventType.TEXT, EventType.TOOL_START, EventType.TOOL_END}
-)
 _QUESTION = re.compile(r"(?!error).*(\?$|[\[(]y/n[\])])", re.IGNORECASE)
 
 
@@ -55,7 +52,7 @@ def used(input_tokens: int | None, output_tokens: int | None, cost: float | None
         yield Event(type=EventType.USAGE, usage=usage)
 
 
-class PrintModeDriver(Driver):
+class JsonLinesDriver(Driver):
     """A subclass gives `launch` and `read_record`, and tells how the turn went by `succeed` and `fail`."""
 
     version_probe = probes.VERSION
@@ -117,7 +114,7 @@ class PrintModeDriver(Driver):
             return list(self.read_stray(text, at)) if text else ()
         events = []
         for event in self.read_record(Fields.parse(line), at):
-            if event.type in _MODEL_OUTPUT:
+            if event.type in MODEL_OUTPUT:
                 self._any_output, self._trouble = True, None
             events.append(event)
         return events
