@@ -19,7 +19,7 @@ from depute.flow.source import Workflow, find_workflow
 from depute.job import Job, State
 from depute.request import MAX_TASK_BYTES, JobRequest, Mode
 from depute.submission import parse_request
-from depute.text import one_line
+from depute.text import one_line, printable
 
 T = TypeVar("T")
 #: Puts a question to a person. An empty reply asks for the default.
@@ -186,7 +186,7 @@ class Flow:
 
     def _note(self, kind: Kind, key: str, text: str, value: object = None) -> None:
         if key not in self._journal.results:
-            self._journal.add(Entry(type=kind, key=key, text=text, value=value))
+            self._journal.add(Entry(type=kind, key=key, text=printable(text), value=value))
 
     async def _once(self, kind: Kind, key: str, call: Callable[[], Awaitable[Sequence[Any]]]) -> Any:
         async def entry() -> Entry:

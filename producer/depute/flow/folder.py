@@ -57,6 +57,10 @@ class RunFolder:
     def create(
         cls, home: Home, workflow: Workflow, workspace: Path, args: dict[str, Any], terms: Terms
     ) -> "RunFolder":
+        try:
+            to_json(args)
+        except ValueError:
+            raise BadInput("The input is nested too deeply, or is not valid Unicode. Mend it.") from None
         folder = cls(home.folder("flows") / new_id())
         write_whole(folder._source, workflow.text.encode())
         folder.save(  # Last: a folder without its record is not a run.

@@ -11,6 +11,7 @@ from depute.aio import AsyncClient
 from depute.errors import DeputeError, Unreachable
 from depute.files import write_whole
 from depute.flow.api import Asker, Flow, FlowFailed
+from depute.flow.branches import cancel_all
 from depute.flow.calls import Calls
 from depute.flow.folder import Run, RunFolder, Terms
 from depute.flow.journal import Entry, Journal
@@ -36,7 +37,7 @@ async def carry_out(
     if retry_failed:
         calls.forget_failures()
     SCOPE.set(Scope())
-    error = None
+    error, bystanders = None, asyncio.all_tasks()
     end: dict[str, Any]
     try:
         result = await folder.workflow().load(run.input)(Flow(run, journal, calls, asker))
@@ -46,6 +47,8 @@ async def carry_out(
     except (Exception, SystemExit) as raised:
         error = _explained(raised, run, folder)
         end = {"state": "failed", "error": str(error)}
+    # A task that `main` left behind would take its job's cancellation for a result, and go on from it.
+    await cancel_all(asyncio.all_tasks() - bystanders)
     if not isinstance(error, Unreachable):
         await calls.stop()
     run = run.model_copy(update=end)

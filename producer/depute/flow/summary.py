@@ -25,7 +25,7 @@ def describe_end(run: Run, entries: Sequence[Entry]) -> str:
     usage = describe_usage(Usage.total(job.usage for job in jobs.values()))
     facts = "; ".join(filter(None, [f"{counted(len(jobs), 'job')} ended", usage]))
     lines = [f"Run {run.id} of {run.name} {run.state}: {facts}", run.error]
-    if run.state not in ("succeeded", "running"):
+    if run.state in ("interrupted", "cancelled") or (run.state == "failed" and entries):
         retry = " --retry-failed" if run.error and any(job.failure for job in jobs.values()) else ""
         lines.append(f"Next: depute flow resume {run.id}{retry}")
     return printable("\n".join(filter(None, lines)))

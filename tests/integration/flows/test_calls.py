@@ -92,10 +92,11 @@ def test_an_exception_names_its_line_and_cancels_the_jobs_in_flight(flows, stack
         """
         async def broken():
             return args["missing"]
-        await flow.parallel(flow.agent("slow"), broken())
+        await asyncio.gather(flow.agent("slow"), broken())
         """,
         code=1,
     )
 
     assert "mine.py, line 7: KeyError: 'missing'" in run["error"]
     assert [job.state for job in stack.client.list()] == ["cancelled"]
+    assert [event["type"] for event in flows.command("view")["events"]] == ["submitted", "withdrawn"]

@@ -28,7 +28,7 @@ from depute.text import printable
 from depute.trust import Trust, existing_folder
 from depute_worker.engine.locks import is_held, try_lock
 from depute_worker.faces.cli.common import json_option, say, show
-from depute_worker.faces.cli.delegate import with_consent, trust_option
+from depute_worker.faces.cli.delegate import trust_option, with_consent
 from depute_worker.faces.cli.job_options import given, job_options, parse_json
 
 F = TypeVar("F", bound=Callable[..., Any])
