@@ -7,6 +7,7 @@ Each line on stdin is a fate, for which a worker is forked that serves until it 
     {"monitor": N}              each run's first monitor dies at its Nth step
     {"stutter": true}           every Redis write is sent twice, as when a reply is lost
     {"amnesia": true}           it launches an attempt again instead of re-attaching
+    {"client": [ARGS, ENV]}     it is no worker, but this `depute` command
 
 The answer is a line with the worker's exit code and the steps that it took.
 """
@@ -27,7 +28,7 @@ from depute_worker.engine import monitor, worker
 from depute_worker.engine.journal import Journal
 from depute_worker.engine.nursery import Nursery
 from depute_worker.engine.run import Run
-from depute_worker.faces.cli.main import preload
+from depute_worker.faces.cli.main import execute, preload
 
 READS = {"GET", "HGET", "HGETALL", "ZRANGE", "read", "ended", "workers"}
 #: Where a step is taken is told by the nearest function that is in none of these files.
@@ -42,7 +43,7 @@ def place():
         if "depute_worker" in file.parts and file.name not in PLUMBING:
             names.append(f"{file.stem}.{frame.f_code.co_name}")
         frame = frame.f_back
-    return names[0] if {"worker._claim", "worker._handle"} & {*names} else None
+    return names[0] if {"worker._claim", "worker._handle", "main.execute"} & {*names} else None
 
 
 def redis_write(server, command, *args, **_):
@@ -105,6 +106,11 @@ def forget_launches():
 
 def live(fate, trace):
     arm(fate, trace)
+    if "client" in fate:
+        args, env = fate["client"]
+        os.environ.update(env)
+        os.dup2(2, 1)  # Stdout is for the answers.
+        os._exit(execute(args))
     if "monitor" in fate:
         os.environ["CHAOS_MONITOR"] = json.dumps([monitor.__file__, fate["monitor"]])
         monitor.__file__ = str(Path(__file__).with_name("doomed_monitor.py"))

@@ -58,6 +58,23 @@ def test_a_job_is_lost_or_true_and_launched_once_when_its_monitor_dies_at_each_s
     assert outcomes == {"lost", "succeeded"}
 
 
+def test_a_job_is_whole_or_absent_when_its_client_dies_at_each_step(arena, work):
+    submit_next(arena, "write")
+    _, steps = work(client=arena.submission(arena.parts["job0"]))
+
+    ran = set()
+    for number, step in enumerate(steps):
+        part = Part(f"cut{number}", "write")
+        assert work(client=arena.submission(part), die=step)[0] == -signal.SIGKILL
+        work()
+        ran.add(any(entry["name"] == part.name for entry in arena.ledger()))
+        arena.submit(part)
+    work()
+
+    assert_no_violation(arena)
+    assert ran == {False, True}
+
+
 def test_sending_every_redis_write_twice_changes_nothing(arena, work):
     for kind in KINDS.keys() - {"hang"}:
         submit_next(arena, kind)
