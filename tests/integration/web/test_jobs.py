@@ -125,6 +125,19 @@ def test_events_stream_live_and_resume_after_the_last_one_seen(web, stack):
     assert web.get(f"/jobs/{job['id']}/timeline", before=timeline[2]["cursor"], limit=1) == [timeline[1]]
 
 
+def test_a_stream_goes_on_when_another_of_the_same_job_hangs_up(web, stack):
+    stack.client.pause()
+    job = stack.submit(chain=[stack.agent("a")])
+    with web.api.stream("GET", path := f"/api/jobs/{job.id}/events") as staying:
+        with web.api.stream("GET", path) as leaving:
+            next(leaving.iter_lines())
+        stack.client.resume()
+        seen = [cursor for cursor, _ in sse_events(staying)]
+    assert seen == [event.cursor for event in stack.events(job)]
+    after_the_end = web.api.get(path, headers={"Last-Event-ID": seen[-1]})
+    assert list(sse_events(after_the_end)) == []
+
+
 def test_a_stalled_job_ends_a_wait_for_alerts_and_is_steered(web, stack):
     stack.agent("a", "say('Hm.'); hang() if launch == 1 else ok(prompt)", stall=0.2)
     job = web.submit()

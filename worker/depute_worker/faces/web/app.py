@@ -12,6 +12,7 @@ from depute.client import Client
 from depute_worker.faces.web import dashboard
 from depute_worker.faces.web.credentials import Credentials
 from depute_worker.faces.web.errors import ErrorBody, handle_errors
+from depute_worker.faces.web.feeds import Feeds
 from depute_worker.faces.web.guard import Guard
 from depute_worker.faces.web.routes import changes, conversations, jobs, machine, overview, progress
 
@@ -20,6 +21,7 @@ def create_app(client: Client, credentials: Credentials, exposed_as: str | None 
     @asynccontextmanager
     async def connected(app: FastAPI) -> AsyncIterator[None]:
         async with AsyncClient(client) as app.state.client:
+            app.state.feeds = Feeds(app.state.client)
             yield
 
     app = FastAPI(

@@ -1,25 +1,20 @@
 """Following a job: waiting for it, its live events, and its timeline by the page."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import aclosing, suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
-from fastapi.sse import EventSourceResponse, format_sse_event
+from fastapi.sse import EventSourceResponse
 
-from depute.aio import AsyncClient
-from depute.errors import Unreachable
-from depute.events import Event, EventType
+from depute.events import Event
 from depute.job import Job
 from depute.report import describe_event, report
 from depute.store.streams import PAGE, START, checked_cursor
 from depute.waiting import ALERTS
+from depute_worker.faces.web.feeds import Feeds
 from depute_worker.faces.web.routes.common import Async, Format, JobId, Sync, reads, show
 
 MAX_WAIT_SECONDS = 86400
-KEEP_ALIVE_SECONDS = 15
-_COMMENT = format_sse_event(comment="")
 
 router = APIRouter(prefix="/jobs/{id}", tags=["jobs"])
 
@@ -54,6 +49,7 @@ async def _disconnection(request: Request) -> None:
 
 @router.get("/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
 async def events(
+    request: Request,
     client: Async,
     id: JobId,
     after: Annotated[str, Query(description="An event's `cursor`. `Last-Event-ID` outranks it.")] = START,
@@ -63,20 +59,8 @@ async def events(
     # Checked here: once the stream has begun, there is no status left to refuse with.
     cursor = checked_cursor(last_event_id or after)
     job_id = await client.call(client.sync.jobs.resolve, id)
-    return EventSourceResponse(_frames(client, job_id, cursor), headers={"X-Accel-Buffering": "no"})
-
-
-async def _frames(client: AsyncClient, job_id: str, cursor: str) -> AsyncIterator[bytes]:
-    yield _COMMENT
-    with suppress(Unreachable):  # The caller reconnects, and is told then.
-        async with aclosing(
-            client.events(job_id, after=cursor, follow=True, tick=KEEP_ALIVE_SECONDS)
-        ) as live:
-            async for event in live:
-                if event.type == EventType.TICK:
-                    yield _COMMENT
-                else:
-                    yield format_sse_event(data_str=event.model_dump_json(exclude_none=True), id=event.cursor)
+    feeds: Feeds = request.app.state.feeds
+    return EventSourceResponse(feeds.stream(job_id, cursor), headers={"X-Accel-Buffering": "no"})
 
 
 @router.get("/timeline", **reads(list[Event]))

@@ -18,18 +18,25 @@ export class ApiError extends Error {
 
 export const signedIn = () => Boolean(localStorage.getItem("token"));
 
+function cutOff() {
+  throw new ApiError(0, "The server does not answer.");
+}
+
 async function send(method, path, { query = {}, body, signal, token = localStorage.getItem("token") } = {}) {
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
   const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
-  const reply = await fetch(`${path}?${given}`, { method, headers, signal, body: JSON.stringify(body) }).catch(() => {
-    throw new ApiError(0, "The server does not answer.");
-  });
+  const reply = await fetch(`${path}?${given}`, {
+    method,
+    headers,
+    signal,
+    body: JSON.stringify(body),
+  }).catch(cutOff);
   if (reply.ok) return reply;
   const problem = await reply.json().catch(() => null);
   throw new ApiError(reply.status, problem?.error?.message ?? reply.statusText);
 }
 
-const json = async (...request) => (await send(...request)).json();
+const json = async (...request) => (await send(...request)).json().catch(cutOff);
 
 export const get = (path, query, signal) => json("GET", `/api${path}`, { query, signal });
 export const post = (path, body) => json("POST", `/api${path}`, { body });
@@ -76,12 +83,14 @@ async function* batches(jobId, after, pageSignal) {
   try {
     const reply = await send("GET", `/api/jobs/${jobId}/events`, { query: { after }, signal });
     const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
+    for (let rest = "", chunk; !(chunk = await reader.read()).done;) {
       clearTimeout(watchdog);
       watchdog = setTimeout(drop, SILENCE_MS);
       const lines = (rest + chunk.value).split("\n");
       rest = lines.pop();
-      const events = lines.filter((line) => line.startsWith("data:")).map((line) => JSON.parse(line.slice(5)));
+      const events = lines
+        .filter((line) => line.startsWith("data:"))
+        .map((line) => JSON.parse(line.slice(5)));
       if (events.length) yield events;
     }
   } finally {

@@ -44,7 +44,10 @@ export function region(selector, draw) {
     if (shown === (shown = JSON.stringify(data))) return;
     const focused = element.contains(document.activeElement) && identity(document.activeElement);
     fill(element, draw(...data));
-    if (focused) controls().find((control) => identity(control) === focused)?.focus({ preventScroll: true });
+    if (focused)
+      controls()
+        .find((control) => identity(control) === focused)
+        ?.focus({ preventScroll: true });
   };
   return element;
 }

@@ -7,11 +7,25 @@ export const UNKNOWN = "–";
 
 export function duration(seconds) {
   const whole = Math.max(0, Math.round(seconds));
-  const [s, m, hours, d] = [whole % 60, Math.floor(whole / 60) % 60, Math.floor(whole / 3600) % 24, Math.floor(whole / 86400)];
-  const parts = [[d, t("{d} d", { d })], [hours, t("{hours} h", { hours })], [m, t("{m} min", { m })], [s, t("{s} s", { s })]];
+  const [s, m, hours, d] = [
+    whole % 60,
+    Math.floor(whole / 60) % 60,
+    Math.floor(whole / 3600) % 24,
+    Math.floor(whole / 86400),
+  ];
+  const parts = [
+    [d, t("{d} d", { d })],
+    [hours, t("{hours} h", { hours })],
+    [m, t("{m} min", { m })],
+    [s, t("{s} s", { s })],
+  ];
   const first = parts.findIndex(([amount]) => amount);
   if (first < 0) return t("{s} s", { s: Math.max(0, Math.round(seconds * 10) / 10) });
-  return parts.slice(first, first + 2).filter(([amount]) => amount).map(([, text]) => text).join(" ");
+  return parts
+    .slice(first, first + 2)
+    .filter(([amount]) => amount)
+    .map(([, text]) => text)
+    .join(" ");
 }
 
 export const secondsBetween = (start, end) => (new Date(end) - new Date(start)) / 1000;
@@ -20,7 +34,8 @@ export const compact = (amount) => amount?.toLocaleString(language, { notation: 
 export const percent = (share) => (Number.isFinite(share) ? `${Math.round(share * 100)}%` : UNKNOWN);
 export const dollars = (usd) => (usd == null ? UNKNOWN : `$${usd.toFixed(usd && usd < 0.01 ? 4 : 2)}`);
 export const timeOfDay = (moment) => new Date(moment).toTimeString().slice(0, 8);
-export const shortDate = (moment) => new Date(moment).toLocaleDateString(language, { month: "short", day: "numeric" });
+export const shortDate = (moment) =>
+  new Date(moment).toLocaleDateString(language, { month: "short", day: "numeric" });
 export const folderName = (path) => path.split("/").at(-1) || path;
 
 /** The sum of what is known, or null if nothing is. */

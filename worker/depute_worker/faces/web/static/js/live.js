@@ -8,9 +8,19 @@ const PATIENCE_MS = 10_000;
 const listeners = new Set();
 let latest, timer, report;
 let asked = 0;
+let refreshes = 0;
 
 /** Ask now, as after an action. */
-export async function refresh() {
+export function refresh() {
+  refreshes++;
+  pulse();
+}
+
+/** Differs whenever some job has changed its state, or this page has done something. */
+export const moment = (status) =>
+  JSON.stringify([refreshes, status.counts, status.paused, status.running.map((job) => job.id)]);
+
+async function pulse() {
   const turn = ++asked;
   clearTimeout(timer);
   const [status, error] = await get("/status", {}, AbortSignal.timeout(PATIENCE_MS)).then(
@@ -18,7 +28,7 @@ export async function refresh() {
     (error) => [null, error],
   );
   if (turn !== asked) return;
-  if (!document.hidden && error?.status !== 401) timer = setTimeout(refresh, PULSE_MS);
+  if (!document.hidden && error?.status !== 401) timer = setTimeout(pulse, PULSE_MS);
   latest = status;
   report(status, error);
   if (status) listeners.forEach((listener) => listener(status));
@@ -52,12 +62,12 @@ export function watch(update, signal) {
   return listener;
 }
 
-/** Like `watch`, for a costly `load`: it is repeated only once some job has changed its state. */
+/** Like `watch`, for a costly `load`: it is repeated only at a new `moment`. */
 export function watchLoaded(load, show, signal) {
   let loadedAt, loaded;
   return watch(async (status) => {
-    const moment = JSON.stringify([status.counts, status.paused, status.running.map((job) => job.id)]);
-    if (moment !== loadedAt) [loaded, loadedAt] = [await load(), moment];
+    const now = moment(status);
+    if (now !== loadedAt) [loaded, loadedAt] = [await load(), now];
     if (!signal.aborted) show(loaded, status);
   }, signal);
 }

@@ -10,7 +10,14 @@ import { fromServer, t } from "./words.js";
 
 const main = document.querySelector("main");
 /** By the first part of the address. Each is a module of `pages/`, loaded when it is first needed. */
-const PAGES = { jobs: "job", conversations: "conversation", flows: "flow", new: "submit", usage: "usage", settings: "settings" };
+const PAGES = {
+  jobs: "job",
+  conversations: "conversation",
+  flows: "flow",
+  new: "submit",
+  usage: "usage",
+  settings: "settings",
+};
 
 let leaving = new AbortController();
 let ticketProblem = null;
@@ -31,7 +38,12 @@ async function render() {
     stranded = error.offline;
     // A browser remembers a module that failed to load, so only a new document can try it again.
     if (error instanceof TypeError && error.message.includes("module")) return reloadWhenBack(signal);
-    content = empty("alert", t("This page cannot be shown"), fromServer(error.message), h("a.button", { href: "/" }, t("All jobs")));
+    content = empty(
+      "alert",
+      t("This page cannot be shown"),
+      fromServer(error.message),
+      h("a.button", { href: "/" }, t("All jobs")),
+    );
   }
   if (signal.aborted) return;
   fill(main, content);
@@ -40,7 +52,14 @@ async function render() {
 }
 
 function reloadWhenBack(signal) {
-  const timer = setInterval(() => fetch("/healthz").then(() => location.reload(), () => {}), 1000);
+  const timer = setInterval(
+    () =>
+      fetch("/healthz").then(
+        () => location.reload(),
+        () => {},
+      ),
+    1000,
+  );
   signal.addEventListener("abort", () => clearInterval(timer));
 }
 

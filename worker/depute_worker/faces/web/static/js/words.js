@@ -15,7 +15,9 @@ export function switchLanguage() {
 /** `t("Attempt {number}", { number: 2 })`. Where the text has "one|many", `count` chooses. */
 export function t(english, values = {}) {
   const forms = ((language === "zh" && CHINESE[english]) || english).split("|");
-  return forms.at(values.count === 1 ? 0 : -1).replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(language));
+  return forms
+    .at(values.count === 1 ? 0 : -1)
+    .replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(language));
 }
 
 /** The server speaks English. Its commonest sentences are translated, and the rest shown as they are. */

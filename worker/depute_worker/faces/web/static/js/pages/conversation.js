@@ -31,7 +31,9 @@ function turn(job) {
 }
 
 function summary(count, workspace, cost) {
-  return [t("{count} turn|{count} turns", { count }), folderName(workspace), cost != null && dollars(cost)].filter(Boolean).join(" · ");
+  return [t("{count} turn|{count} turns", { count }), folderName(workspace), cost != null && dollars(cost)]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 export async function page({ id, signal }) {
@@ -43,7 +45,11 @@ export async function page({ id, signal }) {
   const writing = composer();
 
   function show(turns) {
-    subtitle.show(turns.length, turns[0].workspace, total(turns, (job) => job.usage.cost_usd));
+    subtitle.show(
+      turns.length,
+      turns[0].workspace,
+      total(turns, (job) => job.usage.cost_usd),
+    );
     thread.show(turns);
     requests.show(turns.flatMap((job) => job.questions.map((question) => [job.id, question])));
     writing.show(turns.at(-1));
@@ -51,5 +57,11 @@ export async function page({ id, signal }) {
 
   show(first);
   watchLoaded(load, (turns, status) => show(turns.map((job) => freshened(job, status))), signal);
-  return h(".stack.narrow", h("div", h("h1", first.at(-1).label ?? t("Conversation")), subtitle), thread, requests, writing);
+  return h(
+    ".stack.narrow",
+    h("div", h("h1", first.at(-1).label ?? t("Conversation")), subtitle),
+    thread,
+    requests,
+    writing,
+  );
 }

@@ -21,12 +21,17 @@ async function load(flow, signal) {
 
 function progress(jobs) {
   const cost = total(jobs, (job) => job.usage.cost_usd);
-  const done = t("{done} of {count} succeeded", { done: jobs.filter((job) => job.state === "succeeded").length, count: jobs.length });
+  const done = t("{done} of {count} succeeded", {
+    done: jobs.filter((job) => job.state === "succeeded").length,
+    count: jobs.length,
+  });
   return cost == null ? done : `${done} · ${dollars(cost)}`;
 }
 
 function phase([name, jobs]) {
-  const state = ["running", "queued", "failed", "cancelled", "succeeded"].find((each) => jobs.some((job) => job.state === each));
+  const state = ["running", "queued", "failed", "cancelled", "succeeded"].find((each) =>
+    jobs.some((job) => job.state === each),
+  );
   return h(
     `li.phase.group.${state}`,
     h(".row.spread", h("h2", name ?? t("Jobs")), h("small", progress(jobs))),
@@ -35,7 +40,8 @@ function phase([name, jobs]) {
 }
 
 function run(jobs) {
-  if (!jobs.length) return empty("note", t("This workflow run has no jobs"), t("They appear here as it submits them."));
+  if (!jobs.length)
+    return empty("note", t("This workflow run has no jobs"), t("They appear here as it submits them."));
   return [
     h("div", h("h1", jobs[0].flow_name), h("p.muted", `${t("Workflow")} · ${progress(jobs)}`)),
     h("ol.phases", [...Map.groupBy(jobs, (job) => job.phase)].map(phase)),

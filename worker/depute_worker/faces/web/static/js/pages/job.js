@@ -3,7 +3,7 @@
 import { get, pause } from "../api.js";
 import { h, region } from "../dom.js";
 import { clock, dollars, folderName, modeNames, number } from "../format.js";
-import { watch } from "../live.js";
+import { moment, watch } from "../live.js";
 import { parameters, remember } from "../navigation.js";
 import { composer, jobButtons, request, standing } from "../parts/actions.js";
 import { attemptStrip } from "../parts/attempts.js";
@@ -19,31 +19,63 @@ const REREAD_MS = 200;
 const jobLink = (id) => id && h("a", { href: `/jobs/${id}` }, h("code", id));
 
 function headline(job) {
-  return [h("h1", job.title), h(".row.standing", badge(job), h(".doing", !job.questions.length && situation(job)))];
+  return [
+    h("h1", job.title),
+    h(".row.standing", badge(job), h(".doing", !job.questions.length && situation(job))),
+  ];
 }
 
 function taskCard(task, acceptance, context) {
   return card(
     t("Task"),
     longText(task),
-    acceptance.length > 0 && [h("h3", t("Acceptance criteria")), h("ul.criteria", acceptance.map((line) => h("li", line)))],
-    context.length > 0 && [h("h3", t("Context")), h(".row", context.map((name) => h("code", name)))],
+    acceptance.length > 0 && [
+      h("h3", t("Acceptance criteria")),
+      h(
+        "ul.criteria",
+        acceptance.map((line) => h("li", line)),
+      ),
+    ],
+    context.length > 0 && [
+      h("h3", t("Context")),
+      h(
+        ".row",
+        context.map((name) => h("code", name)),
+      ),
+    ],
   );
 }
 
 function answerCard(answer, output) {
-  return answer && card(t("Answer"), output == null ? longText(answer) : h("pre", JSON.stringify(output, null, 2)));
+  return (
+    answer && card(t("Answer"), output == null ? longText(answer) : h("pre", JSON.stringify(output, null, 2)))
+  );
 }
 
 function checkCard(line, check) {
-  const verdict = () => (check.passed ? h("span.badge.succeeded", t("Check passed")) : h("span.badge.failed", t("Check failed")));
-  return line && h("section.card.check", h(".row.spread", h("h2", t("Check")), check && verdict()), h("pre", { tabindex: 0 }, h("strong", `$ ${line}\n`), check?.output));
+  const verdict = () =>
+    check.passed ? h("span.badge.succeeded", t("Check passed")) : h("span.badge.failed", t("Check failed"));
+  return (
+    line &&
+    h(
+      "section.card.check",
+      h(".row.spread", h("h2", t("Check")), check && verdict()),
+      h("pre", { tabindex: 0 }, h("strong", `$ ${line}\n`), check?.output),
+    )
+  );
 }
 
 function details(job) {
   const reviews = { applied: t("Applied"), reverted: t("Reverted") };
-  const resume = job.finished_at && job.attempts.findLast((attempt) => attempt.resume_command)?.resume_command;
-  const notes = new Set([...job.notes, ...job.attempts.flatMap((each) => [...each.notes, ...each.denied.map((call) => `${t("Denied")}: ${call}`)])]);
+  const resume =
+    job.finished_at && job.attempts.findLast((attempt) => attempt.resume_command)?.resume_command;
+  const notes = new Set([
+    ...job.notes,
+    ...job.attempts.flatMap((each) => [
+      ...each.notes,
+      ...each.denied.map((call) => `${t("Denied")}: ${call}`),
+    ]),
+  ]);
   const sameWorkspace = `/?${new URLSearchParams({ workspace: job.workspace })}`;
   return [
     card(
@@ -55,8 +87,14 @@ function details(job) {
         [t("Changes"), reviews[job.review] ?? (job.worktree && t("In a private checkout"))],
         [t("Submitted"), clock("ago", job.created_at)],
         [t("Elapsed"), elapsed(job)],
-        [t("Conversation"), h("a", { href: `/conversations/${job.conversation}` }, job.label ?? t("All turns"))],
-        [t("Workflow"), job.flow && h("a", { href: `/flows/${encodeURIComponent(job.flow)}` }, job.flow_name)],
+        [
+          t("Conversation"),
+          h("a", { href: `/conversations/${job.conversation}` }, job.label ?? t("All turns")),
+        ],
+        [
+          t("Workflow"),
+          job.flow && h("a", { href: `/flows/${encodeURIComponent(job.flow)}` }, job.flow_name),
+        ],
         [t("Retry of"), jobLink(job.retry_of)],
         [t("Retried as"), jobLink(job.retried_as)],
       ]),
@@ -70,13 +108,20 @@ function details(job) {
       ]),
     ),
     resume && card(t("Resume in a terminal"), command(resume)),
-    notes.size > 0 && card(t("Notes"), [...notes].map((note) => h("p.muted", note))),
+    notes.size > 0 &&
+      card(
+        t("Notes"),
+        [...notes].map((note) => h("p.muted", note)),
+      ),
   ];
 }
 
 export async function page({ id, signal }) {
-  let reread;
-  const [first, events] = await Promise.all([get(`/jobs/${id}`, {}, signal), timeline(id, () => reread?.(), signal)]);
+  let reread, readAt;
+  const [first, events] = await Promise.all([
+    get(`/jobs/${id}`, {}, signal),
+    timeline(id, () => reread?.(), signal),
+  ]);
   const head = region(".grow", headline);
   const buttons = region(".row", jobButtons);
   const requests = region(".stack", (questions) => questions.map((question) => request(first.id, question)));
@@ -101,7 +146,8 @@ export async function page({ id, signal }) {
     writing.show(job);
     fileCount.textContent = job.changes?.length ? number(job.changes.length) : "";
     // A later attempt can change a file's lines and not their count.
-    if (!changes.hidden) changes.show(job.id, job.changes, job.changes_note, job.attempts.filter((each) => each.judged).length);
+    if (!changes.hidden)
+      changes.show(job.id, job.changes, job.changes_note, job.attempts.filter((each) => each.judged).length);
   }
 
   function openTab(tab) {
@@ -112,21 +158,37 @@ export async function page({ id, signal }) {
 
   const tab = parameters().tab === "changes" ? "changes" : "timeline";
   openTab(tab);
-  reread = watch(async () => {
-    await pause(REREAD_MS);
-    job = await get(`/jobs/${first.id}`, {}, signal);
+  reread = watch(async (status) => {
+    const now = moment(status);
+    if (job.finished_at && now === readAt) return;
+    [job, readAt] = [await get(`/jobs/${first.id}`, {}, signal), now];
     show();
+    await pause(REREAD_MS);
   }, signal);
 
-  const tabs = segments("tab", t("View"), { timeline: t("Timeline"), changes: [t("Changes"), fileCount] }, tab, openTab);
-  const saysMore = first.task.trim() !== first.title || first.acceptance.length > 0 || first.context.length > 0;
+  const tabs = segments(
+    "tab",
+    t("View"),
+    { timeline: t("Timeline"), changes: [t("Changes"), fileCount] },
+    tab,
+    openTab,
+  );
+  const saysMore =
+    first.task.trim() !== first.title || first.acceptance.length > 0 || first.context.length > 0;
   return [
     h(".heading", head, buttons),
     requests,
     strip,
     h(
       ".columns",
-      h(".stack", saysMore && taskCard(first.task, first.acceptance, first.context), answer, h("section.card.tabbed", h(".tabs", tabs), events, changes), check, writing),
+      h(
+        ".stack",
+        saysMore && taskCard(first.task, first.acceptance, first.context),
+        answer,
+        h("section.card.tabbed", h(".tabs", tabs), events, changes),
+        check,
+        writing,
+      ),
       aside,
     ),
   ];

@@ -15,21 +15,35 @@ const NEXT_IN_LINE = 5;
 const TYPING_MS = 200;
 const ENDED = ["succeeded", "failed", "cancelled"];
 
-const group = (title, jobs, more) => jobs.length > 0 && h("section.group", h(".row.spread", h("h2", title), more), jobList(jobs));
+const group = (title, jobs, more) =>
+  jobs.length > 0 && h("section.group", h(".row.spread", h("h2", title), more), jobList(jobs));
 
 /** One more than a page, to know whether another follows. */
 async function load({ state, search, workspace, before }, signal) {
   // By state, the past is found without walking through a long queue.
   const states = state || search || workspace ? [state] : ENDED;
-  const found = await Promise.all(states.map((state) => get("/jobs", { state, search, workspace, before, limit: PAGE + 1 }, signal)));
-  return found.flat().sort((a, b) => b.number - a.number).slice(0, PAGE + 1);
+  const found = await Promise.all(
+    states.map((state) => get("/jobs", { state, search, workspace, before, limit: PAGE + 1 }, signal)),
+  );
+  return found
+    .flat()
+    .sort((a, b) => b.number - a.number)
+    .slice(0, PAGE + 1);
 }
 
 function underWay({ running, queued, counts }) {
-  const all = counts.queued > NEXT_IN_LINE && h("a", { href: "/?state=queued" }, t("All {count} queued", { count: counts.queued }));
+  const all =
+    counts.queued > NEXT_IN_LINE &&
+    h("a", { href: "/?state=queued" }, t("All {count} queued", { count: counts.queued }));
   return [
-    group(t("Needs you"), running.filter(needsPerson).sort((a, b) => b.questions.length - a.questions.length)),
-    group(t("Running"), running.filter((job) => !needsPerson(job))),
+    group(
+      t("Needs you"),
+      running.filter(needsPerson).sort((a, b) => b.questions.length - a.questions.length),
+    ),
+    group(
+      t("Running"),
+      running.filter((job) => !needsPerson(job)),
+    ),
     group(t("Next in line"), queued.slice(0, NEXT_IN_LINE), all),
   ];
 }
@@ -38,9 +52,29 @@ function results(jobs, { state, search, workspace, before }, anyJobs) {
   const filtered = state || search || workspace;
   if (!anyJobs) {
     const start = h("a.button.primary", { href: "/new" }, t("New job"));
-    return h(".card", empty("play", t("No jobs yet"), t("Hand a task to an agent from here, or from a terminal:"), command('depute run "Add CSV export"'), start));
+    return h(
+      ".card",
+      empty(
+        "play",
+        t("No jobs yet"),
+        t("Hand a task to an agent from here, or from a terminal:"),
+        command('depute run "Add CSV export"'),
+        start,
+      ),
+    );
   }
-  if (!jobs.length) return (filtered || before) && h(".card", empty("note", t("No job matches"), t("Search looks at a task's first line, its id, its workspace and its label.")));
+  if (!jobs.length)
+    return (
+      (filtered || before) &&
+      h(
+        ".card",
+        empty(
+          "note",
+          t("No job matches"),
+          t("Search looks at a task's first line, its id, its workspace and its label."),
+        ),
+      )
+    );
   const page = jobs.slice(0, PAGE);
   return [
     group(filtered ? t("Matching jobs") : t("Past jobs"), page),
@@ -54,7 +88,7 @@ function results(jobs, { state, search, workspace, before }, anyJobs) {
 
 export function page({ signal }) {
   const glance = region(".glance", fleet);
-  const active = region(".stack", underWay);
+  const active = region(".stack.under-way", underWay);
   const found = region(".stack", results);
   const counters = Object.fromEntries(Object.keys(stateNames()).map((state) => [state, h("small")]));
   let searching, typing;
@@ -65,20 +99,31 @@ export function page({ signal }) {
     searching = new AbortController();
     const [wanted, current] = [parameters(), AbortSignal.any([signal, searching.signal])];
     active.hidden = Boolean(wanted.state || wanted.search || wanted.workspace || wanted.before);
-    const show = (jobs, status) => found.show(jobs.map((job) => freshened(job, status)), wanted, Object.values(status.counts).some(Boolean));
+    const show = (jobs, status) =>
+      found.show(
+        jobs.map((job) => freshened(job, status)),
+        wanted,
+        Object.values(status.counts).some(Boolean),
+      );
     watchLoaded(() => load(wanted, current), show, current);
   }
 
   function search({ target }) {
     clearTimeout(typing);
-    typing = setTimeout(() => signal.aborted || filter({ search: target.value.trim(), before: null }), TYPING_MS);
+    typing = setTimeout(
+      () => signal.aborted || filter({ search: target.value.trim(), before: null }),
+      TYPING_MS,
+    );
   }
 
   filter({});
   watch(({ workers, paused, counts, cooldowns, running, queued }) => {
-    glance.show({ workers, paused, counts, cooldowns });
+    const titled = (worker) => ({ ...worker, title: running.find((job) => job.id === worker.job)?.title });
+    glance.show({ workers: workers.map(titled), paused, counts, cooldowns });
     active.show({ running, queued, counts });
-    Object.entries(counters).forEach(([state, counter]) => (counter.textContent = counts[state] ? compact(counts[state]) : ""));
+    Object.entries(counters).forEach(
+      ([state, counter]) => (counter.textContent = counts[state] ? compact(counts[state]) : ""),
+    );
   }, signal);
 
   const states = Object.entries(stateNames()).map(([state, name]) => [state, [name, counters[state]]]);
@@ -88,8 +133,16 @@ export function page({ signal }) {
     glance,
     h(
       ".row.spread.filters",
-      segments("state", t("State"), { "": t("All"), ...Object.fromEntries(states) }, state, (state) => filter({ state, before: null })),
-      h("input", { type: "search", value, placeholder: t("Search jobs"), "aria-label": t("Search jobs"), oninput: search }),
+      segments("state", t("State"), { "": t("All"), ...Object.fromEntries(states) }, state, (state) =>
+        filter({ state, before: null }),
+      ),
+      h("input", {
+        type: "search",
+        value,
+        placeholder: t("Search jobs"),
+        "aria-label": t("Search jobs"),
+        oninput: search,
+      }),
     ),
     workspace && h(".row", h("code", workspace), h("a", { href: "/" }, t("All workspaces"))),
     active,

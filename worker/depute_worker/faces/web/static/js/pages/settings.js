@@ -9,7 +9,10 @@ import { t } from "../words.js";
 
 /** As the config takes it: 1800 is "30m". */
 function written(seconds) {
-  const [unit, length] = [["h", 3600], ["m", 60]].find(([, length]) => seconds > 0 && seconds % length === 0) ?? ["s", 1];
+  const [unit, length] = [
+    ["h", 3600],
+    ["m", 60],
+  ].find(([, length]) => seconds > 0 && seconds % length === 0) ?? ["s", 1];
   return seconds == null ? null : `${seconds / length}${unit}`;
 }
 
@@ -24,9 +27,28 @@ function limitFields({ limits, default_limits, daily_cost }) {
     approval: [t("Approval"), t("How long a request waits for you.")],
   };
   const limit = ([key, [label, help]]) =>
-    field(label, h("input", { name: `limits.${key}`, value: written(limits[key]), placeholder: written(default_limits[key]) }), help);
-  const budget = h("input", { name: "daily_cost", type: "number", min: 0, step: "any", value: daily_cost || null, placeholder: t("No limit") });
-  return h(".fields", Object.entries(meanings).map(limit), field(t("Daily cost"), budget, t("Dollars a day, over all jobs.")));
+    field(
+      label,
+      h("input", {
+        name: `limits.${key}`,
+        value: written(limits[key]),
+        placeholder: written(default_limits[key]),
+      }),
+      help,
+    );
+  const budget = h("input", {
+    name: "daily_cost",
+    type: "number",
+    min: 0,
+    step: "any",
+    value: daily_cost || null,
+    placeholder: t("No limit"),
+  });
+  return h(
+    ".fields",
+    Object.entries(meanings).map(limit),
+    field(t("Daily cost"), budget, t("Dollars a day, over all jobs.")),
+  );
 }
 
 function fixAdvice(fix) {
@@ -35,19 +57,50 @@ function fixAdvice(fix) {
 }
 
 function installedBackend({ name, path, version, signed_in, fix, options }, models, own = {}) {
-  const input = (key, more) => h("input", { name: `backends.${name}.${key}`, value: own[key], placeholder: t("The CLI's default"), ...more });
-  const signIn = { true: ["succeeded", t("Signed in")], false: ["failed", t("Not signed in")], null: ["queued", t("Sign-in unknown")] }[signed_in];
+  const input = (key, more) =>
+    h("input", {
+      name: `backends.${name}.${key}`,
+      value: own[key],
+      placeholder: t("The CLI's default"),
+      ...more,
+    });
+  const signIn = {
+    true: ["succeeded", t("Signed in")],
+    false: ["failed", t("Not signed in")],
+    null: ["queued", t("Sign-in unknown")],
+  }[signed_in];
   return h(
     "li.backend",
-    h(".row", h("h3", { title: path }, name), h("small.grow", version), h(`span.badge.${signIn[0]}`, signIn[1])),
+    h(
+      ".row",
+      h("h3", { title: path }, name),
+      h("small.grow", version),
+      h(`span.badge.${signIn[0]}`, signIn[1]),
+    ),
     fix && fixAdvice(fix),
     h(
       ".fields",
-      field(t("Model"), [input("model", { list: `models-${name}` }), h("datalist", { id: `models-${name}` }, models?.map((value) => h("option", { value })))]),
+      field(t("Model"), [
+        input("model", { list: `models-${name}` }),
+        h(
+          "datalist",
+          { id: `models-${name}` },
+          models?.map((value) => h("option", { value })),
+        ),
+      ]),
       options.includes("effort") && field(t("Effort"), input("effort")),
-      options.includes("context_window") && field(t("Context size in tokens"), input("context_window", { type: "number", min: 1 })),
+      options.includes("context_window") &&
+        field(t("Context size in tokens"), input("context_window", { type: "number", min: 1 })),
     ),
-    models && h("details.options", h("summary", icon("down"), t("{count} model|{count} models", { count: models.length })), h(".row.models", models.map((id) => h("code", id)))),
+    models &&
+      h(
+        "details.options",
+        h("summary", icon("down"), t("{count} model|{count} models", { count: models.length })),
+        h(
+          ".row.models",
+          models.map((id) => h("code", id)),
+        ),
+      ),
   );
 }
 
@@ -55,31 +108,49 @@ function backendList(backends, models, settings) {
   const missing = backends.filter((backend) => !backend.path);
   const installed = backends.filter((backend) => backend.path);
   return [
-    h("ul", installed.map((backend) => installedBackend(backend, models[backend.name], settings.backends[backend.name]))),
+    h(
+      "ul",
+      installed.map((backend) =>
+        installedBackend(backend, models[backend.name], settings.backends[backend.name]),
+      ),
+    ),
     missing.length > 0 &&
       h(
         "details.options",
         { open: !installed.length },
         h("summary", icon("down"), t("Not installed: {count}", { count: missing.length })),
-        h("ul.missing", missing.map(({ name, fix }) => h("li", h("h3", name), fixAdvice(fix)))),
+        h(
+          "ul.missing",
+          missing.map(({ name, fix }) => h("li", h("h3", name), fixAdvice(fix))),
+        ),
       ),
   ];
 }
 
 export async function page({ signal }) {
   let settings = await get("/settings", {}, signal);
-  const picker = chainPicker(settings.chain, t("None is chosen, so jobs use the first CLI that is installed."), settings.tiers);
+  const picker = chainPicker(
+    settings.chain,
+    t("None is chosen, so jobs use the first CLI that is installed."),
+    settings.tiers,
+  );
   const backends = h(".backends", h("p.muted", t("Asking the installed CLIs…")));
 
   async function inspect(refresh) {
-    const [found, models] = await Promise.all([get("/backends", { refresh }, signal), get("/models", { refresh }, signal)]);
+    const [found, models] = await Promise.all([
+      get("/backends", { refresh }, signal),
+      get("/models", { refresh }, signal),
+    ]);
     fill(backends, backendList(found, models, settings));
   }
 
   // Only what was edited is sent, so that a default stays a default, and another's edit is not undone.
   async function save(_, element) {
-    const edited = [...element.querySelectorAll("input[name]")].filter((input) => input.value !== input.defaultValue);
-    const valueOf = ({ value, type }) => (value.trim() === "" ? null : type === "number" ? Number(value) : value.trim());
+    const edited = [...element.querySelectorAll("input[name]")].filter(
+      (input) => input.value !== input.defaultValue,
+    );
+    const valueOf = ({ value, type }) =>
+      value.trim() === "" ? null : type === "number" ? Number(value) : value.trim();
     const changes = Object.fromEntries(edited.map((input) => [input.name, valueOf(input)]));
     const chain = picker.chain();
     if (chain.join("\n") !== settings.chain.join("\n")) changes.chain = chain.length ? chain : null;
@@ -93,9 +164,29 @@ export async function page({ signal }) {
     ".stack.narrow",
     save,
     h("h1", t("Settings")),
-    card(t("Default chain"), h("p.muted", t("A job tries these in order, and moves on when one is limited, signed out or silent.")), picker),
-    h("section.card", h(".row.spread", h("h2", t("Backends")), button(t("Check again"), () => inspect(true), "small")), backends),
-    card(t("Limits"), h("p.muted", t("Write 90s, 30m or 12h. 0 turns a limit off, and an empty field keeps the default.")), limitFields(settings)),
-    h(".row.save", h("small.grow", t("Commands, environments and trust are set only in the config file.")), h("button.primary", t("Save"))),
+    card(
+      t("Default chain"),
+      h("p.muted", t("A job tries these in order, and moves on when one is limited, signed out or silent.")),
+      picker,
+    ),
+    h(
+      "section.card",
+      h(
+        ".row.spread",
+        h("h2", t("Backends")),
+        button(t("Check again"), () => inspect(true), "small"),
+      ),
+      backends,
+    ),
+    card(
+      t("Limits"),
+      h("p.muted", t("Write 90s, 30m or 12h. 0 turns a limit off, and an empty field keeps the default.")),
+      limitFields(settings),
+    ),
+    h(
+      ".row.save",
+      h("small.grow", t("Commands, environments and trust are set only in the config file.")),
+      h("button.primary", t("Save")),
+    ),
   );
 }

@@ -7,13 +7,23 @@ import { fromServer, t } from "../words.js";
 
 async function signIn({ token }) {
   await signInWithToken(token.trim()).catch((error) => {
-    throw error.status === 401 ? new Error(t("That is not the token. Copy it again from: depute token")) : error;
+    throw error.status === 401
+      ? new Error(t("That is not the token. Copy it again from: depute token"))
+      : error;
   });
   location.reload();
 }
 
 export function page({ ticketProblem }) {
-  const input = h("input.grow", { name: "token", type: "password", required: true, autofocus: true, autocomplete: "off", placeholder: t("Token"), "aria-label": t("Token") });
+  const input = h("input.grow", {
+    name: "token",
+    type: "password",
+    required: true,
+    autofocus: true,
+    autocomplete: "off",
+    placeholder: t("Token"),
+    "aria-label": t("Token"),
+  });
   return h(
     ".card.sign-in",
     empty(

@@ -26,12 +26,17 @@ export function jobButtons({ id, state, worktree, review, ended, changed }) {
     const result = await act(verb);
     const left = [...result.kept, ...result.unmeasured].length;
     const done = t("{count} file changed.|{count} files changed.", { count: result.changed.length });
-    if (left) toast(`${done} ${t("Left alone, as not measured or named by no tool: {count}.", { count: left })}`, "warn");
+    if (left)
+      toast(
+        `${done} ${t("Left alone, as not measured or named by no tool: {count}.", { count: left })}`,
+        "warn",
+      );
     else toast(done);
   }
   async function cancel() {
     const detail = t("The agent is stopped. The edits that it has made stay.");
-    if (state === "queued" || (await confirmed(t("Cancel this job?"), detail, t("Cancel job")))) await act("cancel");
+    if (state === "queued" || (await confirmed(t("Cancel this job?"), detail, t("Cancel job"))))
+      await act("cancel");
   }
   async function revert() {
     const detail = t("Its changes are taken out of your files, after a backup. Your later edits are kept.");
@@ -42,7 +47,9 @@ export function jobButtons({ id, state, worktree, review, ended, changed }) {
     state === "queued" && button(t("Move to front"), () => act("move")),
     !ended && button(t("Cancel job"), cancel),
     ended && button(t("Retry"), async () => go(`/jobs/${(await act("retry")).id}`)),
-    ended && changed && (inWorkspace ? button(t("Revert"), revert) : button(t("Apply"), () => transfer("apply"), "primary")),
+    ended &&
+      changed &&
+      (inWorkspace ? button(t("Revert"), revert) : button(t("Apply"), () => transfer("apply"), "primary")),
   ];
 }
 
@@ -54,15 +61,32 @@ export function request(jobId, { id, kind, text, options, expires_at }) {
       ".row",
       (values) => reply("answer", values.text),
       options.map((option) => button(option, () => reply("answer", option))),
-      h("input.grow", { name: "text", required: true, autocomplete: "off", "aria-label": t("Your answer"), placeholder: t("Your answer") }),
+      h("input.grow", {
+        name: "text",
+        required: true,
+        autocomplete: "off",
+        "aria-label": t("Your answer"),
+        placeholder: t("Your answer"),
+      }),
       h("button.primary", t("Answer")),
       button(t("Skip"), () => reply("deny")),
     );
   return h(
     "section.card.request",
-    h(".row", icon("asking"), h("h2.grow", permission ? t("The agent asks for permission") : t("The agent has a question")), expires_at && h("small", clock("left", expires_at))),
+    h(
+      ".row",
+      icon("asking"),
+      h("h2.grow", permission ? t("The agent asks for permission") : t("The agent has a question")),
+      expires_at && h("small", clock("left", expires_at)),
+    ),
     h(permission ? "pre" : "p.prose", text),
-    permission ? h(".row", button(t("Approve"), () => reply("approve"), "primary"), button(t("Deny"), () => reply("deny"))) : answering(),
+    permission
+      ? h(
+          ".row",
+          button(t("Approve"), () => reply("approve"), "primary"),
+          button(t("Deny"), () => reply("deny")),
+        )
+      : answering(),
   );
 }
 
@@ -90,7 +114,9 @@ export function composer() {
     job = latest;
     later.hidden = Boolean(job.finished_at);
     now.textContent = job.finished_at ? t("Follow up") : t("Steer now");
-    hint.textContent = job.finished_at ? t("A new job, in the same conversation.") : t("Steering interrupts the agent, which keeps what it knows.");
+    hint.textContent = job.finished_at
+      ? t("A new job, in the same conversation.")
+      : t("Steering interrupts the agent, which keeps what it knows.");
     box.placeholder = box.ariaLabel = job.finished_at ? t("Ask for more…") : t("Tell the agent something…");
   };
   return element;

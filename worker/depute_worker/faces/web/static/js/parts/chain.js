@@ -15,7 +15,13 @@ export function chainPicker(initial, whenEmpty, tiers) {
     event.preventDefault();
     add();
   };
-  const input = h("input.grow", { list: "targets", autocomplete: "off", "aria-label": t("Target"), placeholder: t("backend or backend:model"), onkeydown });
+  const input = h("input.grow", {
+    list: "targets",
+    autocomplete: "off",
+    "aria-label": t("Target"),
+    placeholder: t("backend or backend:model"),
+    onkeydown,
+  });
 
   function add() {
     const target = input.value.trim();
@@ -52,13 +58,24 @@ export function chainPicker(initial, whenEmpty, tiers) {
   // The CLIs can take seconds to list their models, and any target can be typed meanwhile.
   get("/models").then(
     (models) => {
-      const known = Object.entries(models).flatMap(([name, ids]) => [name, ...(ids ?? []).map((id) => `${name}:${id}`)]);
-      fill(suggestions, [...Object.keys(tiers), ...known].map((value) => h("option", { value })));
+      const known = Object.entries(models).flatMap(([name, ids]) => [
+        name,
+        ...(ids ?? []).map((id) => `${name}:${id}`),
+      ]);
+      fill(
+        suggestions,
+        [...Object.keys(tiers), ...known].map((value) => h("option", { value })),
+      );
     },
     () => {},
   );
   draw();
-  const element = h(".picker", list, h(".row", input, h("button", { type: "button", onclick: add }, t("Add"))), suggestions);
+  const element = h(
+    ".picker",
+    list,
+    h(".row", input, h("button", { type: "button", onclick: add }, t("Add"))),
+    suggestions,
+  );
   element.chain = () => {
     add(); // A target that is typed but not yet added is meant too.
     return [...targets];

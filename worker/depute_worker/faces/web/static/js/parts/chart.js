@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { shortDate, total } from "../format.js";
 
-const LABELS = 5;
+const LABELS = 4;
 
 /** The next round number, whose half is whole wherever the amounts are. */
 function ceiling(amount) {
@@ -19,7 +19,10 @@ export function barChart(days, series, format) {
 
   function bar(day, index) {
     const parts = series.filter(({ amounts }) => amounts[index]);
-    const title = [shortDate(day), ...parts.map(({ name, amounts }) => `${name}: ${format(amounts[index])}`)].join("\n");
+    const title = [
+      shortDate(day),
+      ...parts.map(({ name, amounts }) => `${name}: ${format(amounts[index])}`),
+    ].join("\n");
     const pieces = parts.map(({ colour, amounts }) => {
       const piece = h(`.piece.${colour}`);
       piece.style.height = `${(100 * amounts[index]) / top}%`;
@@ -30,7 +33,17 @@ export function barChart(days, series, format) {
   }
 
   return [
-    h(".chart", h(".scale", [top, top / 2, 0].map((amount) => h("small", format(amount)))), h(".bars", days.map(bar))),
-    h(".row.legend", series.map(({ name, colour }) => h("small", h(`span.dot.${colour}`), name))),
+    h(
+      ".chart",
+      h(
+        ".scale",
+        [top, top / 2, 0].map((amount) => h("small", format(amount))),
+      ),
+      h(".bars", days.map(bar)),
+    ),
+    h(
+      ".row.legend",
+      series.map(({ name, colour }) => h("small", h(`span.dot.${colour}`), name)),
+    ),
   ];
 }

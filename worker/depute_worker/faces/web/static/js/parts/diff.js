@@ -13,7 +13,8 @@ const LINE_LENGTH = 2000;
 /** Up to this many files are all open from the start. */
 const FEW_FILES = 8;
 
-const size = (added, removed) => h("span.size", h("span.good", `+${number(added)}`), h("span.bad", `−${number(removed)}`));
+const size = (added, removed) =>
+  h("span.size", h("span.good", `+${number(added)}`), h("span.bad", `−${number(removed)}`));
 
 function numberedLines(patch) {
   const lines = [];
@@ -35,7 +36,8 @@ function numberedLines(patch) {
   return lines;
 }
 
-const lineRow = ({ kind, text, before, after }) => h(`.line.${kind}`, h("span", before), h("span", after), h("code", text));
+const lineRow = ({ kind, text, before, after }) =>
+  h(`.line.${kind}`, h("span", before), h("span", after), h("code", text));
 
 async function content(jobId, change) {
   if (!change.in_patch) return h("p.muted", t("The content of this file was not measured."));
@@ -45,10 +47,16 @@ async function content(jobId, change) {
 }
 
 function file(jobId, change, open) {
-  const operations = { added: t("Added"), modified: t("Modified"), deleted: t("Deleted"), renamed: t("Renamed") };
+  const operations = {
+    added: t("Added"),
+    modified: t("Modified"),
+    deleted: t("Deleted"),
+    renamed: t("Renamed"),
+  };
   const body = h(".content");
   const ontoggle = async ({ target }) => {
-    if (target.open) fill(body, await content(jobId, change).catch((error) => h("p.bad", fromServer(error.message))));
+    if (target.open)
+      fill(body, await content(jobId, change).catch((error) => h("p.bad", fromServer(error.message))));
   };
   return h(
     "details.file",
@@ -58,7 +66,8 @@ function file(jobId, change, open) {
       icon("down"),
       h(`span.operation.${change.operation}`, operations[change.operation]),
       h("code", change.old_path ? `${change.old_path} → ${change.path}` : change.path),
-      !change.by_agent && h("small", { title: t("A command may have changed it, or a person.") }, t("named by no tool")),
+      !change.by_agent &&
+        h("small", { title: t("A command may have changed it, or a person.") }, t("named by no tool")),
       change.added != null && size(change.added, change.removed),
     ),
     body,
@@ -66,12 +75,17 @@ function file(jobId, change, open) {
 }
 
 export function diff(jobId, changes, note) {
-  if (!changes) return empty("edit", t("Not measured"), note ?? t("Changes are measured when an attempt ends."));
-  if (!changes.length) return empty("edit", t("No changes"), note ?? t("The workspace is as it was when the job started."));
+  if (!changes)
+    return empty("edit", t("Not measured"), note ?? t("Changes are measured when an attempt ends."));
+  if (!changes.length)
+    return empty("edit", t("No changes"), note ?? t("The workspace is as it was when the job started."));
   const files = h("div");
   const show = (text) => {
     const matching = changes.filter((change) => change.path.toLowerCase().includes(text.toLowerCase()));
-    fill(files, paged(".files", matching, (change) => file(jobId, change, matching.length <= FEW_FILES), FILES_A_PAGE));
+    fill(
+      files,
+      paged(".files", matching, (change) => file(jobId, change, matching.length <= FEW_FILES), FILES_A_PAGE),
+    );
   };
   show("");
   const label = t("Find a file");
@@ -80,7 +94,13 @@ export function diff(jobId, changes, note) {
       ".row.changed",
       h("strong", t("{count} file|{count} files", { count: changes.length })),
       size(total(changes, (change) => change.added) ?? 0, total(changes, (change) => change.removed) ?? 0),
-      changes.length > FEW_FILES && h("input", { type: "search", placeholder: label, "aria-label": label, oninput: (event) => show(event.target.value) }),
+      changes.length > FEW_FILES &&
+        h("input", {
+          type: "search",
+          placeholder: label,
+          "aria-label": label,
+          oninput: (event) => show(event.target.value),
+        }),
     ),
     note && h("p.changed.warn", note),
     files,

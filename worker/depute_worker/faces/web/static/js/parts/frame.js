@@ -8,8 +8,14 @@ import { iconButton } from "./widgets.js";
 
 const root = document.documentElement;
 
-const connection = region(".banner", (problem) =>
-  problem && [icon("alert"), h("strong", t("Connection lost. Trying again…")), h("span", fromServer(problem))],
+const connection = region(
+  ".banner",
+  (problem) =>
+    problem && [
+      icon("alert"),
+      h("strong", t("Connection lost. Trying again…")),
+      h("span", fromServer(problem)),
+    ],
 );
 document.querySelector("#connection").append(connection);
 

@@ -30,8 +30,12 @@ const PATHS = {
   folder: "M2 3.5h4l1.5 1.8H14v7.2H2z",
   chart: "M3 13.5V8M8 13.5v-11M13 13.5V6",
   key: "M5 8a2.75 2.75 0 1 0 0 5.5A2.75 2.75 0 0 0 5 8M7 8.8l6-6M11 4.8l2 2",
-  theme: `${RING}M8 1.75v12.5M8 5l4.5-1M8 8.3l6-1.4M8 11.5l5.7-1.3`,
+  theme: "M13.5 9.6A5.9 5.9 0 1 1 6.4 2.5a4.9 4.9 0 0 0 7.1 7.1z",
 };
 
 export const icon = (name) =>
-  svg(`svg.icon.icon-${name}`, { viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("path", { d: PATHS[name] }));
+  svg(
+    `svg.icon.icon-${name}`,
+    { viewBox: "0 0 16 16", "aria-hidden": "true" },
+    svg("path", { d: PATHS[name] }),
+  );

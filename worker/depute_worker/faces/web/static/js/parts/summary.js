@@ -9,24 +9,31 @@ export const needsPerson = (job) => job.state === "running" && (job.questions.le
 export const targetOf = (job) => job.attempts.at(-1)?.target ?? job.chain[0];
 
 export function badge(job) {
-  if (job.state === "running" && job.questions.length) return h("span.badge.warn", icon("asking"), t("Needs you"));
+  if (job.state === "running" && job.questions.length)
+    return h("span.badge.warn", icon("asking"), t("Needs you"));
   if (job.state === "queued" && job.parked_until) return h("span.badge.warn", icon("queued"), t("Parked"));
   return h(`span.badge.${job.state}`, icon(job.state), stateNames()[job.state]);
 }
 
 export function elapsed(job) {
   if (!job.started_at) return null;
-  return job.finished_at ? duration(secondsBetween(job.started_at, job.finished_at)) : clock("elapsed", job.started_at);
+  return job.finished_at
+    ? duration(secondsBetween(job.started_at, job.finished_at))
+    : clock("elapsed", job.started_at);
 }
 
 /** What it is doing, why it waits, or why it failed. */
 export function situation(job) {
-  if (job.failure && job.state === "failed") return [h("span.bad", cause(job.failure)), h("span", job.failure.message)];
+  if (job.failure && job.state === "failed")
+    return [h("span.bad", cause(job.failure)), h("span", job.failure.message)];
   if (job.finished_at) return null;
   if (job.questions.length) return h("span.warn", job.questions[0].text);
   if (job.waiting_for) return h("span", fromServer(`Waiting for ${job.waiting_for}`).replaceAll("`", ""));
   const quietSince = job.last_output_at ?? job.attempts.at(-1)?.started_at;
-  return [job.stalled && h("strong.bad", clock("silent", quietSince)), h("span", job.last_action ?? t("No output yet"))];
+  return [
+    job.stalled && h("strong.bad", clock("silent", quietSince)),
+    h("span", job.last_action ?? t("No output yet")),
+  ];
 }
 
 export function jobRow(job) {
@@ -40,8 +47,16 @@ export function jobRow(job) {
       h(".title", job.title),
       h(".doing", h("span.place", icon("folder"), folderName(job.workspace)), situation(job)),
     ),
-    h(".who", h("code", { title: targetOf(job) }, targetOf(job)), earlier > 0 && h("small", t("after {count} failover|after {count} failovers", { count: earlier }))),
-    h(".spent", h("span", elapsed(job)), job.usage.cost_usd != null && h("small", dollars(job.usage.cost_usd))),
+    h(
+      ".who",
+      h("code", { title: targetOf(job) }, targetOf(job)),
+      earlier > 0 && h("small", t("after {count} failover|after {count} failovers", { count: earlier })),
+    ),
+    h(
+      ".spent",
+      h("span", elapsed(job)),
+      job.usage.cost_usd != null && h("small", dollars(job.usage.cost_usd)),
+    ),
     h(".when", clock("ago", job.created_at)),
   );
 }

@@ -21,7 +21,11 @@ function describe(event) {
   const { text, failure, ok } = event;
   switch (event.type) {
     case "started":
-      return ["play", "start", [h("strong", t("Attempt {number}", { number: event.attempt })), " ", h("code", text)]];
+      return [
+        "play",
+        "start",
+        [h("strong", t("Attempt {number}", { number: event.attempt })), " ", h("code", text)],
+      ];
     case "thinking":
       return ["thinking", "thought", text || t("Thinking…")];
     case "text":
@@ -50,7 +54,11 @@ function describe(event) {
       return ["asking", "warn", said(t("Needs you"), withoutAdvice(text))];
     case "finished": {
       const [state] = text.split(":");
-      return [state, { succeeded: "good", failed: "bad" }[state] ?? "note", said(stateNames()[state], state === "failed" && failure?.message)];
+      return [
+        state,
+        { succeeded: "good", failed: "bad" }[state] ?? "note",
+        said(stateNames()[state], state === "failed" && failure?.message),
+      ];
     }
     case "usage":
       return null;
@@ -62,7 +70,13 @@ function describe(event) {
 function row(event) {
   const [picture, tone, content] = describe(event) || [];
   if (!tone) return [];
-  return h(`li.event.${tone}`, { "data-cursor": event.cursor }, h("time", picture && timeOfDay(event.at)), h("span", picture && icon(picture)), h("div", content));
+  return h(
+    `li.event.${tone}`,
+    { "data-cursor": event.cursor },
+    h("time", picture && timeOfDay(event.at)),
+    h("span", picture && icon(picture)),
+    h("div", content),
+  );
 }
 
 /** `changed` is called whenever something has happened to the job. */
@@ -72,12 +86,21 @@ export async function timeline(jobId, changed, signal) {
   let oldest = first[0]?.cursor;
   let atEnd = true;
 
-  const list = h("ol.events", { "data-empty": t("Nothing has happened yet. Events appear here as they come.") }, first.flatMap(row));
+  const list = h(
+    "ol.events",
+    { "data-empty": t("Nothing has happened yet. Events appear here as they come.") },
+    first.flatMap(row),
+  );
   const earlier = button(t("Show earlier events"), showEarlier, "more");
   const onscroll = () => {
     if (pane.clientHeight) atEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < NEAR_END_PIXELS;
   };
-  const pane = h(".timeline", { tabindex: 0, role: "log", "aria-label": t("Timeline"), onscroll }, earlier, list);
+  const pane = h(
+    ".timeline",
+    { tabindex: 0, role: "log", "aria-label": t("Timeline"), onscroll },
+    earlier,
+    list,
+  );
   earlier.hidden = first.length < PAGE;
 
   async function showEarlier() {

@@ -33,15 +33,19 @@ export function acting(action) {
   };
 }
 
-export const button = (label, action, style = "plain") => h(`button.${style}`, { type: "button", onclick: acting(action) }, label);
+export const button = (label, action, style = "plain") =>
+  h(`button.${style}`, { type: "button", onclick: acting(action) }, label);
 
 export const iconButton = (name, label, onclick) =>
   h("button.quiet.square", { type: "button", "aria-label": label, title: label, onclick }, icon(name));
 
 /** A form that Ctrl-Enter also sends. `send` gets its values, with the name and value of the button. */
 export function form(selector, send, ...children) {
-  const onsubmit = acting((event) => send(Object.fromEntries(new FormData(element, event.submitter)), element));
-  const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && element.requestSubmit();
+  const onsubmit = acting((event) =>
+    send(Object.fromEntries(new FormData(element, event.submitter)), element),
+  );
+  const onkeydown = (event) =>
+    event.key === "Enter" && (event.ctrlKey || event.metaKey) && element.requestSubmit();
   const element = h(`form${selector}`, { onsubmit, onkeydown }, children);
   return element;
 }
@@ -53,7 +57,11 @@ export function confirmed(question, detail, verb) {
     { "aria-label": question },
     h("h2", question),
     h("p", detail),
-    h(".row.end", h("button", { onclick: choose("") }, t("Go back")), h("button.danger", { onclick: choose("yes") }, verb)),
+    h(
+      ".row.end",
+      h("button", { onclick: choose("") }, t("Go back")),
+      h("button.danger", { onclick: choose("yes") }, verb),
+    ),
   );
   document.body.append(dialog);
   dialog.showModal();
@@ -68,16 +76,25 @@ export function confirmed(question, detail, verb) {
 export const card = (title, ...children) => h("section.card", h("h2", title), children);
 
 export const empty = (picture, title, ...help) =>
-  h(".empty", icon(picture), h("h2", title), help.map((part) => (typeof part === "string" ? h("p", part) : part)));
+  h(
+    ".empty",
+    icon(picture),
+    h("h2", title),
+    help.map((part) => (typeof part === "string" ? h("p", part) : part)),
+  );
 
-export const field = (label, control, help) => h("label.field", h("span", label), control, help && h("small", help));
+export const field = (label, control, help) =>
+  h("label.field", h("span", label), control, help && h("small", help));
 
 /** Pairs of a name and a value. Those with no value are left out. */
 export const facts = (pairs) =>
-  h("dl.facts", pairs.filter(([, value]) => value).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  h(
+    "dl.facts",
+    pairs.filter(([, value]) => value).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 
 export function command(text) {
-  const code = h("code", text);
+  const code = h("code", { title: text }, text);
   const copy = async () => {
     getSelection().selectAllChildren(code); // Where there is no clipboard, as without TLS, this still helps.
     if (!navigator.clipboard) return;
@@ -89,12 +106,39 @@ export function command(text) {
 
 /** One choice among a few, as radio buttons, which the arrow keys move through. */
 export function segments(name, label, choices, chosen, onchange) {
-  const choice = ([value, text]) => h("label", h("input", { type: "radio", name, value, checked: value === chosen }), h("span", text));
-  return h(".segments", { role: "radiogroup", "aria-label": label, onchange: (event) => onchange?.(event.target.value) }, Object.entries(choices).map(choice));
+  const choice = ([value, text]) =>
+    h("label", h("input", { type: "radio", name, value, checked: value === chosen }), h("span", text));
+  return h(
+    ".segments",
+    { role: "radiogroup", "aria-label": label, onchange: (event) => onchange?.(event.target.value) },
+    Object.entries(choices).map(choice),
+  );
 }
 
 export const table = (head, rows) =>
-  h(".scroller", { tabindex: 0 }, h("table", h("thead", h("tr", head.map((name) => h("th", name)))), h("tbody", rows.map((row) => h("tr", row.map((cell) => h("td", cell)))))));
+  h(
+    ".scroller",
+    { tabindex: 0 },
+    h(
+      "table",
+      h(
+        "thead",
+        h(
+          "tr",
+          head.map((name) => h("th", name)),
+        ),
+      ),
+      h(
+        "tbody",
+        rows.map((row) =>
+          h(
+            "tr",
+            row.map((cell) => h("td", cell)),
+          ),
+        ),
+      ),
+    ),
+  );
 
 /** `items` a page at a time, so that thousands cost no more than the first few. */
 export function paged(selector, items, draw, size) {

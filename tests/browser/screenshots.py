@@ -1,0 +1,147 @@
+"""Every page, in both themes and languages and on a phone: `python -m tests.browser.screenshots FOLDER`."""
+
+import os
+import random
+import sys
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from unittest import mock
+
+from depute.job import FlowTag
+from depute.store.keys import Key
+from tests.browser.chromium import DESKTOP, PHONE, chromium, new_page, sign_in
+from tests.integration.web.served import Served, hide_real_clis
+from tests.stack import Stack
+
+LOOKS = {
+    "light-en": {"color_scheme": "light", "locale": "en-US", "viewport": DESKTOP},
+    "dark-en": {"color_scheme": "dark", "locale": "en-US", "viewport": DESKTOP},
+    "light-zh": {"color_scheme": "light", "locale": "zh-CN", "viewport": DESKTOP},
+    "dark-zh": {"color_scheme": "dark", "locale": "zh-CN", "viewport": DESKTOP},
+    "phone-light-en": {"color_scheme": "light", "locale": "en-US", "viewport": PHONE},
+    "phone-dark-zh": {"color_scheme": "dark", "locale": "zh-CN", "viewport": PHONE},
+}
+REPORT = "import json\n\n\ndef export(orders, out):\n    json.dump(orders, out)\n"
+CODER = """
+    def think(text):
+        emit(type="assistant", message={"content": [{"type": "thinking", "thinking": text}]})
+
+    if "CSV export" in prompt:
+        think("The report only writes JSON. A second writer beside it is the smallest change.")
+        tool_end(tool_start("Read", file_path="report.py"), "def export(orders, out):")
+        say("I will add a CSV writer and keep JSON as the default.")
+        for name, text in {
+            "report.py": "import csv\\nimport json\\n\\n\\ndef export(orders, out, as_csv=False):\\n"
+            "    if as_csv:\\n        return csv.writer(out).writerows(orders)\\n"
+            "    json.dump(orders, out)\\n",
+            "CHANGES.md": "Orders can be exported as CSV.\\n",
+        }.items():
+            call = tool_start("Write", file_path=name)
+            open(name, "w").write(text)
+            tool_end(call, "")
+        tool_end(tool_start("Bash", command="pytest -q"), "12 passed in 0.41s")
+        ok("Added CSV export. JSON is still the default, so no caller changes.", cost=0.21)
+    elif "flaky" in prompt:
+        tool_start("Bash", command="pytest tests/test_checkout.py --count 200")
+        hang()
+    elif "Upgrade" in prompt:
+        refused(400, "Prompt is too long")
+    else:
+        ok("Done. Nothing else needed to change.", cost=round(len(prompt) % 17 / 100 + 0.02, 2))
+"""
+
+
+def invent_usage(stack):
+    chance, today = random.Random(4), datetime.now(UTC).astimezone().date()
+    for ago in range(1, 28):
+        for target, price in ("claude:sonnet", 0.2), ("claude:opus", 0.5), ("opencode:free", 0):
+            count = chance.randint(1, 9)
+            sums = {
+                "attempts": count,
+                "succeeded": count - chance.randint(0, count // 2),
+                "answered": count,
+                "waited": count * chance.uniform(1, 6),
+                "input_tokens": count * chance.randint(9000, 40000),
+                "output_tokens": count * chance.randint(900, 4000),
+            } | ({"cost_usd": count * price} if price else {})
+            fields = {f"{name} {target}": amount for name, amount in sums.items()}
+            key = f"{Key.USAGE}{today - timedelta(ago)}"
+            stack.client.link.send(lambda redis: redis.hset(key, mapping=fields))  # noqa: B023
+
+
+def stage(stack):
+    """A busy day, played by fake agents. Returns the pages that show it."""
+    shop, site = stack.scratch / "shop", stack.scratch / "website"
+    for folder in shop, site:
+        folder.mkdir()
+    (shop / "report.py").write_text(REPORT)
+    stack.configure(trusted=[str(shop), str(site)], chain=["opencode:free", "claude:sonnet"])
+    stack.agent("claude", CODER, stall=1)
+    stack.agent("opencode", "refused(429, 'Too many requests:')")
+    stack.acp_agent("cursor-acp", modes=["agent"], turns=[[{"run": "npm install sharp", "ask": True}]])
+    stack.cli("up", "--workers", 2)
+    usual = {"chain": ["claude:sonnet"], "workspace": shop}
+
+    for phase, task in (
+        ("Review", "Review the cart"),
+        ("Review", "Review the invoices"),
+        ("Fix", "Mend the rounding"),
+    ):
+        stack.run(task, flow=FlowTag(run="run1", name="Review and fix", phase=phase), **usual)
+    failed = stack.run("Upgrade every dependency", chain=["claude:opus"], workspace=site)
+    task = "Add CSV export to the orders report\n\nKeep JSON as the default. Use the standard library only."
+    done = stack.run(
+        task, chain=stack.config["chain"], workspace=shop, check="echo 12 passed", label="export"
+    )
+    stack.run("Mention it in the README too", from_=done.id, workspace=shop)
+    stalled = stack.submit(
+        "Fix the flaky checkout test", chain=["claude:sonnet", "claude:opus"], workspace=shop
+    )
+    asking = stack.submit("Resize the gallery's images", chain=["cursor-acp"], workspace=site, approvals=True)
+    stack.submit("Translate the order emails", **usual)
+    stack.until_job(stalled, lambda job: job.stalled)
+    stack.until_job(asking, lambda job: job.questions)
+    invent_usage(stack)
+    return {
+        "jobs": "/",
+        "job": f"/jobs/{done.id}",
+        "diff": f"/jobs/{done.id}?tab=changes",
+        "stalled": f"/jobs/{stalled.id}",
+        "asking": f"/jobs/{asking.id}",
+        "failed": f"/jobs/{failed.id}",
+        "conversation": f"/conversations/{done.id}",
+        "flow": "/flows/run1",
+        **{name: f"/{name}" for name in ("new", "usage", "settings")},
+    }
+
+
+def shoot(page, address, file):
+    page.goto(address, wait_until="load")
+    page.locator("main > *").first.wait_for()
+    page.wait_for_timeout(700)  # Parts of a page load by themselves, and a picture asserts nothing.
+    page.screenshot(path=file, full_page=True)
+
+
+def main(folder, looks):
+    with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
+        stack = Stack(scratch)
+        hide_real_clis(stack)
+        try:
+            with mock.patch.dict(os.environ, stack.env, clear=True), Served(stack) as web:
+                pages = {look: new_page(browser, web, **LOOKS[look]) for look in looks}
+                for look, page in pages.items():
+                    shoot(page, "/usage", folder / f"sign-in-{look}.png")
+                    shoot(sign_in(page, web.new_link()), "/", folder / f"empty-{look}.png")
+                    page.goto("about:blank")
+                addresses = stage(stack)
+                for look, page in pages.items():
+                    for name, address in addresses.items():
+                        shoot(page, address, folder / f"{name}-{look}.png")
+                    page.close()
+        finally:
+            stack.close()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:] or LOOKS)
