@@ -1,6 +1,7 @@
 """`Client` for asyncio programs. Waiting costs no thread; everything else borrows one briefly."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import aclosing
 from typing import ParamSpec, Self, TypeVar
@@ -71,10 +72,10 @@ class AsyncClient:
             except StopIteration:
                 return results, None
             if step.seconds and not events:
-                self.sync.ensure_worker()
+                self.sync.keep_up(began)
             return results, step
 
-        events = None
+        events, began = None, time.time()
         while True:
             results, wish = await asyncio.to_thread(advance, events)
             for result in results:
@@ -84,4 +85,6 @@ class AsyncClient:
             try:
                 events = heard(await wish.command(self._redis))
             except redis.RedisError:  # The plain client knows how to bring the server back, or give up.
-                events = await asyncio.to_thread(self.sync.listen, Listen(wish.stream, wish.cursor, 0.001))
+                events = await asyncio.to_thread(
+                    self.sync.listen, Listen(wish.stream, wish.cursor, 0.001), began
+                )

@@ -2,8 +2,10 @@
 
 import builtins
 import hashlib
+import math
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -20,7 +22,7 @@ from depute.outcome import Failure, FailureKind
 from depute.overview import Conversation, Status, UsageRow
 from depute.request import JobRequest, Mode
 from depute.settings import load_settings
-from depute.stack import ensure_stack
+from depute.stack import ensure_stack, refuse_if_stopped
 from depute.store.fleet import Fleet
 from depute.store.jobs import Jobs
 from depute.store.link import Link, redis_url
@@ -116,13 +118,26 @@ class Client:
         """Submit an ended job's request again as a new job, with this process's environment."""
         return self.retry_many([job_id], **changed)[0]
 
-    def retry_many(self, job_ids: Iterable[str], **changed: Any) -> builtins.list[Job]:
-        """All or none, oldest first. Jobs that waited for one of them wait for its retry."""
-        submission = self._submission()
-        olds = sorted({job.id: job for job in map(self.get, job_ids)}.values(), key=lambda job: job.number)
-        jobs = self._store(submission, [submission.redraft(old, changed) for old in olds])
-        for old, job in zip(olds, jobs, strict=True):
-            self.jobs.annotate(old.id, retried_as=job.id)
+    def retry_many(
+        self, job_ids: Iterable[str], *, skip: Callable[[BadInput], None] | None = None, **changed: Any
+    ) -> builtins.list[Job]:
+        """Oldest first. Jobs that waited for one of them wait for its retry.
+
+        It is all or none, unless there is a `skip`, which is told of each job that cannot be retried.
+        """
+        submission, drafts = self._submission(), []
+        for old in sorted(
+            {job.id: job for job in map(self.get, job_ids)}.values(), key=lambda job: job.number
+        ):
+            try:
+                drafts.append(submission.redraft(old, changed))
+            except BadInput as error:
+                error.args = (f"Job {old.id}: {error}",)
+                if skip is None:
+                    raise
+                skip(error)
+        for job in (jobs := self._store(submission, drafts)):
+            self.jobs.annotate(job.retry_of or "", retried_as=job.id)
         return jobs
 
     def failed_since(self, moment: datetime) -> builtins.list[Job]:
@@ -150,7 +165,10 @@ class Client:
     # Reading.
 
     def get(self, job_id: str) -> Job:
-        return self.explained([self.jobs.get(self.jobs.resolve(job_id))])[0]
+        job = self.jobs.get(self.jobs.resolve(job_id))
+        if job.ended:  # No worker here does it for a job that was cancelled in the queue, or ran elsewhere.
+            Environments(self.home).discard([job.id])
+        return self.explained([job])[0]
 
     def explained(self, jobs: Sequence[Job]) -> builtins.list[Job]:
         """The jobs, with `waiting_for` as it is now."""
@@ -210,7 +228,7 @@ class Client:
         patch = self.jobs.patch(job.id)
         if patch is None and any(change.in_patch for change in job.changes):
             raise Conflict(
-                f"The patch of job {job.id} is too large for Redis. Run this on its worker's machine."
+                f"The patch of job {job.id} is very large or holds a secret, so only its machine has it."
             )
         return patch or b""
 
@@ -279,22 +297,29 @@ class Client:
         yield from read_events(self.jobs, self.jobs.resolve(job_id), after, follow=follow, tick=tick)
 
     def _block(self, steps: Steps[T]) -> Iterator[T]:
+        began = time.time()
         with suppress(StopIteration):
             step = next(steps)
             while True:
                 if isinstance(step, Listen):
-                    step = steps.send(self.listen(step))
+                    step = steps.send(self.listen(step, began))
                 else:
                     yield step
                     step = next(steps)
 
-    def listen(self, wish: Listen) -> builtins.list[Event]:
+    def listen(self, wish: Listen, began: float = math.inf) -> builtins.list[Event]:
         """One read of a stream. One that blocks keeps the stack up, and rides out a restart of Redis."""
         if not wish.seconds:
             return self.streams.listen(wish)
-        self.ensure_worker()
-        with self.link.riding_out(OUTAGE_SECONDS):
+        self.keep_up(began)
+        with self.link.riding_out(OUTAGE_SECONDS, lambda: self.keep_up(began)):
             return self.streams.listen(wish)
+
+    def keep_up(self, began: float) -> None:
+        """For a wait that began at that time."""
+        if not self.outside_redis:
+            refuse_if_stopped(self.home, began)
+            self.ensure_worker()
 
     # Acting.
 
@@ -304,11 +329,14 @@ class Client:
         cancelled = Failure(kind=FailureKind.CANCELLED, message="Cancelled while it was queued.")
         self.jobs.tell(job_id, Message(id=new_id(), kind="cancel"), (), cancelled)
         job = self.get(job_id)
-        if job.ended:
-            Environments(self.home).discard([job.id])
-        else:
+        if not job.ended:
             self.ensure_worker()
         return job
+
+    def cancel_many(self, job_ids: Iterable[str]) -> builtins.list[Job]:
+        # The queued ones first, or one would start as the job before it stops.
+        jobs = sorted(map(self.get, job_ids), key=lambda job: (job.state == State.RUNNING, -job.number))
+        return [self.cancel(job.id) for job in jobs]
 
     def give_up(self, job_id: str) -> Job:
         """End as `lost` a job whose machine will not come back, and free what it holds."""
@@ -338,6 +366,8 @@ class Client:
 
     def resume(self) -> None:
         self.fleet.set_paused(False)
+        if self.jobs.in_line(1):
+            self.ensure_worker()
 
     def clear_cooldowns(self) -> None:
         """Let every target be tried again, and wake the parked jobs."""

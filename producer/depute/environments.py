@@ -10,6 +10,8 @@ from depute.home import Home
 #: Set for an agent, so that depute knows when a job is the one submitting.
 JOB_VARIABLE = "DEPUTE_JOB"
 DEPTH_VARIABLE = "DEPUTE_DEPTH"
+#: Carries the submitter's umask along with their variables.
+UMASK_VARIABLE = "DEPUTE_UMASK"
 
 
 class Environments:
@@ -19,8 +21,10 @@ class Environments:
     def capture(self, job_ids: Sequence[str]) -> None:
         """One file with a name for each job: a large batch costs one write, and the last job frees it."""
         first, *others = (os.path.join(self.folder, job_id) for job_id in job_ids)
+        os.umask(umask := os.umask(0o077))
+        env = os.environ | {UMASK_VARIABLE: str(umask)}
         # The standard library's JSON, unlike pydantic's, carries values that are not UTF-8.
-        write_whole(self.folder / job_ids[0], json.dumps(dict(os.environ)).encode())
+        write_whole(self.folder / job_ids[0], json.dumps(env).encode())
         for other in others:
             os.link(first, other)
         if others:

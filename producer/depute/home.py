@@ -39,7 +39,7 @@ class Home:
     def find(cls, folder: str | Path | None = None) -> "Home":
         """Everything under `folder` or `DEPUTE_HOME`, or else in the platform's own places."""
         if folder := folder or os.environ.get("DEPUTE_HOME"):
-            root = Path(folder).expanduser().absolute()
+            root = Path(os.path.expanduser(folder)).absolute()
             return cls(root, root)
         return cls.default()
 

@@ -4,15 +4,15 @@ A need is written as a path that ends in a slash, so that one rule finds every c
 """
 
 from depute.job import Job
-from depute.request import Mode
 
 
-def job_needs(job: Job, mode: Mode) -> list[str]:
-    # A folder is not tied to a machine: a container and its host see the same files at one path.
-    needs = [f"workspace {job.workspace.rstrip('/')}/"] if mode.writes and not job.worktree else []
-    if job.from_:
-        needs.append(f"conversation {job.conversation}/")
-    return needs
+def workspace_need(folder: str) -> str:
+    """Not tied to a machine: a container and its host see the same files at one path."""
+    return f"workspace {folder.rstrip('/')}/"
+
+
+def job_needs(job: Job) -> list[str]:
+    return [workspace_need(job.workspace)] if job.mode.writes and not job.worktree else []
 
 
 def backend_need(program: str, host: str) -> str:

@@ -1,10 +1,12 @@
 """Asking for the local stack. It runs as a subprocess, so the producer never imports the worker."""
 
+import hashlib
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
@@ -26,6 +28,29 @@ def control_pipe(home: Home) -> Path:
     return home.folder("stack") / "control"
 
 
+def redis_identity(outside: str | None) -> bytes:
+    return hashlib.sha256(os.fsencode(outside or "")).digest()
+
+
+def redis_record(home: Home) -> Path:
+    """Holds the `redis_identity` of the running stack."""
+    return home.folder("stack") / "serves"
+
+
+def stop_marker(home: Home) -> Path:
+    """Touched by `depute down`."""
+    return home.folder("stack") / "stopped"
+
+
+def refuse_if_stopped(home: Home, since: float) -> None:
+    """A wait restarts a stack that has crashed, but not one that a person has stopped under it."""
+    with suppress(FileNotFoundError):
+        if stop_marker(home).stat().st_mtime > since:
+            raise Unreachable(
+                "The stack was stopped by `depute down`. Its jobs are kept: wait again to start it."
+            )
+
+
 def stack_environment(home: Home, outside: str | None) -> Mapping[str, str]:
     env = {k: v for k, v in os.environ.items() if any(fnmatchcase(k, pattern) for pattern in INHERITED)}
     if home != Home.default():
@@ -35,13 +60,17 @@ def stack_environment(home: Home, outside: str | None) -> Mapping[str, str]:
     return env
 
 
-def _tell(home: Home, wish: str) -> bool:
+def _tell(home: Home, wish: str, outside: str | None) -> bool:
     """A pipe opens for writing only while it has a reader, so this also finds out whether the stack is up."""
     try:
         pipe = os.open(control_pipe(home), os.O_WRONLY | os.O_NONBLOCK)
     except OSError:
         return False
     try:
+        if redis_record(home).read_bytes() != redis_identity(outside):
+            raise Unreachable(
+                "The stack here was started for another DEPUTE_REDIS_URL. Use that, or: depute down"
+            )
         os.write(pipe, f"{wish}\n".encode())
     except BlockingIOError:
         pass  # The supervisor is paused, and has this wish many times over.
@@ -57,7 +86,7 @@ def ensure_stack(home: Home, wish: Literal["serve", "work", "resize"], outside: 
     if os.name != "posix":
         raise BadInput("The local stack needs Linux, macOS or WSL. Set DEPUTE_REDIS_URL to a worker's Redis.")
     deadline = time.monotonic() + START_SECONDS
-    while not _tell(home, wish):
+    while not _tell(home, wish, outside):
         log = home.folder("logs") / "supervisor.log"
         with log.open("ab") as output:
             # It returns once it listens, or has found that another does.

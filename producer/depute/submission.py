@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -22,6 +22,8 @@ from depute.store.fleet import Fleet
 from depute.store.jobs import DEFAULT_LABEL, Jobs
 from depute.trust import Trust
 
+M = TypeVar("M", bound=JobOptions)
+
 DEFAULT_QUEUE = "default"
 MAX_BATCH = 50_000
 MAX_DEPTH = 3
@@ -36,13 +38,17 @@ def new_id() -> str:
     return secrets.token_bytes(10).translate(_ID_LETTERS).decode()
 
 
+def _validated(model: type[M], values: Mapping[str, Any]) -> M:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise BadInput(explain(error)) from None
+
+
 def parse_request(values: Mapping[str, Any] | JobRequest) -> JobRequest:
     if isinstance(values, JobRequest):
         return values
-    try:
-        return JobRequest.model_validate({name: _plain(value) for name, value in values.items()})
-    except ValidationError as error:
-        raise BadInput(explain(error)) from None
+    return _validated(JobRequest, {name: _plain(value) for name, value in values.items()})
 
 
 def _plain(value: object) -> object:
@@ -96,7 +102,7 @@ class Submission:
             fields["after"] = list(dict.fromkeys(map(self._jobs.resolve, request.after)))
         if request.context and "attachments" not in given:
             fields["attachments"] = self._attachments(request, workspace)
-        job = Job.model_validate(fields | given)
+        job = _validated(Job, fields | given)
         self._check_may_run(job, job.mode)
         self._last_labelled[workspace, job.label or DEFAULT_LABEL] = job
         if local:
@@ -183,8 +189,8 @@ class Submission:
 
     def _route(self, queue: str | None) -> tuple[str, bool]:
         """The job's queue, and whether this machine may be the one to run it."""
-        if queue is None and not self._shared_redis:
-            return self._home.queue, True
+        if not self._shared_redis:
+            return queue or self._home.queue, True
         served = {name for w in self._workers if w.machine == self._home.machine for name in w.queues}
         if queue is not None:
             return queue, queue in served
@@ -255,7 +261,9 @@ class Submission:
             )
             if confined and not (path.is_relative_to(workspace) and os.path.isfile(path)):
                 raise Forbidden(f"The context {name} is not a file in the workspace. Name one that is.")
-            attachments[name] = read_text(path if confined else Path(name).expanduser(), MAX_TASK_BYTES)
+            attachments[name] = read_text(
+                path if confined else Path(os.path.expanduser(name)), MAX_TASK_BYTES
+            )
             if (size := size + len(attachments[name].encode())) > MAX_TASK_BYTES:
                 raise BadInput("The task and its context are over 4 MiB. Name the files in the task instead.")
         return attachments

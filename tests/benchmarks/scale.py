@@ -1,6 +1,7 @@
 """Many jobs and many workers: `python -m tests.benchmarks.scale`."""
 
 import json
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -81,11 +82,31 @@ def blocked(free):
             stack.cli("up", "--workers", "2")
             stack.to_start(partial(stack.submit, chain=["sleeper"]))
             stack.client.submit_batch(requests(stack, count))
-        measures = [
-            partial(s.to_start, partial(s.submit, chain=["claude"], mode="ask")) for s in (crowded, free)
-        ]
-        many, none = medians(41, *measures, pause=0.1)
-    show_ratio("Submit to start past 10,000 blocked jobs", many, "past none", none, 1.1)
+        compare_starts("10,000 jobs blocked on one workspace", crowded, free)
+
+
+def blocked_apart(free):
+    """The hardest case: each waits in a folder of its own, for one exclusive backend."""
+    with rig() as crowded:
+        for stack, count in ((free, 0), (crowded, 2000)):
+            stack.script("solo", "sleep 600")
+            stack.config["backends"]["solo"]["exclusive"] = True
+            stack.configure()
+            stack.cli("up", "--workers", "2")
+            stack.to_start(partial(stack.submit, chain=["solo"], mode="ask"))
+            folders = [stack.workspace / f"folder{number}" for number in range(count)]
+            for folder in folders:
+                folder.mkdir()
+            stack.client.submit_batch({"task": "x", "workspace": f, "chain": ["solo"]} for f in folders)
+            stack.client.trust(aside := tempfile.mkdtemp(dir=stack.folder))
+            stack.client.wait(stack.submit(chain=["claude"], workspace=aside).id)
+        compare_starts("2,000 jobs in as many folders, blocked on one backend", crowded, free)
+
+
+def compare_starts(what, crowded, free):
+    measures = [partial(s.to_start, partial(s.submit, chain=["claude"], mode="ask")) for s in (crowded, free)]
+    many, none = medians(41, *measures, pause=0.1)
+    show_ratio(f"Submit to start past {what}", many, "past none", none, 1.1)
 
 
 def footprint(stack):
@@ -127,7 +148,7 @@ def idle(stack):
 
 
 if __name__ == "__main__":
-    for benchmark in (batch, history, crew, blocked, idle):
+    for benchmark in (batch, history, crew, blocked, blocked_apart, idle):
         with rig() as stack:
             stack.warm_up()
             benchmark(stack)

@@ -50,7 +50,7 @@ def test_alerts_are_posted_in_order_with_their_ids_and_sent_again_after_a_failur
             until(lambda: len(received) == 3)
         finally:
             server.shutdown()
-    assert [alert["id"] for alert in received] == [f"{job.id}:2:failover"] * 2 + [f"{job.id}:finished"]
+    assert [alert["id"] for alert in received] == [f"{job.id}:1:failover:2"] * 2 + [f"{job.id}:finished"]
 
 
 def test_a_hanging_notifier_holds_up_no_job(stack):

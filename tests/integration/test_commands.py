@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 
-from depute_worker.engine.services import Service
+from depute_worker.engine.services import Service, find_server
 from depute_worker.faces.cli.main import COMMANDS, execute
 from tests.stack import gone, until
 
@@ -155,6 +155,7 @@ def test_racing_commands_start_one_stack_and_queries_start_no_worker(new_stack):
 def test_the_bundled_server_and_a_long_path_work_and_the_data_opens_under_either_server(new_stack):
     stack = new_stack()
     env = {"DEPUTE_HOME": str(stack.folder / ("deep" * 30)), "PATH": str(stack.folder)}
+    stack.cli("trust", env=env)
     try:
         job_id = stack.cli("submit", "x", "-m", "pi", "--queue", "elsewhere", env=env).stdout.strip()
         stack.cli("down", env=env)
@@ -186,3 +187,27 @@ def test_the_shell_completes_commands_and_job_ids(stack):
     assert "plain,retry" in complete("depute re")
     assert job.id in complete(f"depute logs {job.id[:2]}")
     assert "_DEPUTE_COMPLETE" in stack.cli("completion", "zsh").stdout
+
+
+def test_a_waiter_does_not_undo_down(stack):
+    stack.agent("a", f"say('Started'); wait_for({str(stack.gate())!r}); ok()")
+    with stack.spawn("run", "x") as command:
+        until(lambda: "Started" in command.stderr.readline())
+        stack.cli("down")
+        assert "stopped by `depute down`" in command.communicate()[1]
+    assert (command.returncode, Service(stack.client.home, "worker-1").running) == (3, False)
+    stack.gate().touch()
+
+
+def test_a_server_too_old_to_read_the_data_is_passed_over(tmp_path, monkeypatch):
+    (old := tmp_path / "redis-server").write_text("#!/bin/sh\necho Redis server v=6.2.6\n")
+    old.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert find_server()[1]
+
+
+@pytest.mark.parametrize(
+    "args", [["list", "--search", "\udcff"], ["submit", "x", "-m", "pi", "--context", "~$doc"]]
+)
+def test_odd_text_in_an_argument_is_bad_input(stack, args):
+    assert "bug" not in stack.cli(*args, code=2).stderr

@@ -167,3 +167,16 @@ def test_an_older_conversation_is_imported_without_a_model_call(stack):
     assert len(prompts(received)) == 1
     job = stack.run("Recall", label="old", continue_=True)
     assert (job.attempts[0].conversation_id, "Remember 7" in job.answer) == (older, True)
+
+
+def test_cancelling_a_middle_turn_does_not_let_the_next_overtake_the_first(stack):
+    stack.agent("a", "usage_limit(time.time() + 3600) if launch == 1 else ok()")
+    first = stack.until_job(stack.submit("First"), lambda job: job.parked_until)
+    middle = stack.submit("Middle", from_=first.id)
+    last = stack.submit("Last", from_=middle.id)
+    stack.client.cancel(middle.id)
+    late = stack.submit("Late", from_=middle.id)
+    waits = [stack.client.get(job.id).waiting_for for job in (last, late)]
+    assert waits == [f"job {first.id} to end", f"job {last.id} to end"]
+    stack.client.clear_cooldowns()
+    assert stack.wait(late).state == "succeeded"

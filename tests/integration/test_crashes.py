@@ -199,3 +199,11 @@ def test_a_parked_job_wakes_after_a_restart_of_redis(stack):
     stack.kill("redis")
     assert stack.wait(job).state == "succeeded"
     assert job.parked_until.timestamp() <= stack.launches()[1]["at"] <= time.time()
+
+
+def test_a_run_folder_that_cannot_be_read_fails_its_job_and_stops_its_agent(stack):
+    job = mid_run(stack)
+    (stack.client.home.run_folder(job.id, 1) / "plan.json").write_text("{")
+    stack.kill()
+    assert kinds(stack.wait(job)) == ["internal"]
+    assert gone(stack.launches()[0]["pid"])

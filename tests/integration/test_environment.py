@@ -36,7 +36,7 @@ def test_a_stack_started_on_demand_inherits_no_key(new_stack):
 
 
 def test_secrets_are_masked_and_reach_neither_redis_nor_the_logs(stack):
-    secret = "dummy-secret-value-123"
+    secret = "/dummy-secret-value-123"
     stack.agent(
         "a",
         f"""
@@ -96,3 +96,8 @@ def test_a_built_in_cli_is_found_in_its_installers_folder(stack):
     os.chmod(program, 0o755)
     job = stack.cli_job("run", "x", env={"HOME": str(stack.scratch), "PATH": "/nonexistent"})
     assert (job.chain, job.answer) == (["claude"], "hi")
+
+
+def test_an_agent_has_its_submitters_umask(stack):
+    stack.agent("a", "ok(oct(os.umask(0)))")
+    assert [stack.cli_job("run", "x", umask=umask).answer for umask in (0o027, 0o002)] == ["0o27", "0o2"]

@@ -219,3 +219,10 @@ def test_changes_are_measured_when_the_first_target_was_never_launched(stack):
     stack.configure(backends={"missing": {"driver": "command", "command": ["/no/such/agent"]}})
     stack.agent("a", "write('own', ''); ok()")
     assert set(summary(stack.run())) == {"own"}
+
+
+def test_nothing_is_applied_under_a_parked_job_that_has_edits(stack):
+    apart = stack.run(chain=[stack.agent("b", "write('apart', ''); ok()")], worktree=True)
+    stack.agent("a", "write('half', ''); usage_limit(time.time() + 3600)")
+    parked = stack.until_job(stack.submit(chain=["a"]), lambda job: job.parked_until)
+    assert f"depute wait {parked.id}" in stack.cli("apply", apart.id, code=1).stderr

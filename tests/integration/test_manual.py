@@ -44,7 +44,8 @@ def test_the_examples_run(stack, page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_commands_flags_configs_and_links_exist(page):
+def test_commands_flags_configs_and_links_exist(page, monkeypatch):
+    monkeypatch.setattr("depute.settings._added_drivers", lambda: {"acme"})  # The one that drivers.md adds.
     for _, text in blocks(page, "sh", "console"):
         for line in re.findall(
             r"(?:^|\$ |&& |\$\()depute ([^\n|&)>$]*)", text.replace("\\\n", ""), re.MULTILINE

@@ -202,5 +202,16 @@ def test_an_undecodable_message_is_set_aside_and_the_worker_goes_on(stack):
     stack.client.resume()
     assert stack.wait(sound).state == "succeeded"
     assert "cannot be read" in stack.cli("status", broken.id, code=1).stderr
-    assert len(stack.client.link.send(lambda redis: redis.hkeys("depute:dead"))) == 2
+    assert stack.client.jobs.counts()["failed"] == 2
+    stack.client.link.send(lambda redis: redis.zremrangebyscore("depute:state:failed", 0, 0))
     assert stack.client.jobs.running() == []
+
+
+def test_a_job_that_cannot_be_retried_is_named_and_does_not_hold_up_the_rest(stack):
+    stack.agent("a", "sys.exit(1)")
+    (folder := stack.workspace / "gone").mkdir()
+    orphan, other = stack.run(workspace=folder), stack.run()
+    folder.rmdir()
+    done = stack.cli("retry", "--failed")
+    assert f"Job {orphan.id}: The workspace" in done.stderr
+    assert stack.client.get(done.stdout.strip()).retry_of == other.id

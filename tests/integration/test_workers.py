@@ -105,6 +105,7 @@ def test_a_producer_elsewhere_follows_steers_and_reads_the_diff(new_stack, redis
         "a", "(say('Started'), hang()) if launch == 1 else (write('a.txt', str('MINE' in os.environ)), ok())"
     )
     machine.cli("up", "--queue", "gpu")
+    assert "another DEPUTE_REDIS_URL" in machine.cli("list", env={"DEPUTE_REDIS_URL": ""}, code=3).stderr
     submit = ("submit", "x", "--queue", "gpu", "-C")
     assert "unknown backend" in producer.cli(*submit, machine.workspace, "-m", "nosuch", code=2).stderr
     job = producer.cli_job(*submit, machine.workspace, env={"MINE": "1"})

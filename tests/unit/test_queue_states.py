@@ -85,7 +85,7 @@ class Queue(RuleBasedStateMachine):
     def release(self, name, how):
         if lease := self.leases.pop(name, None):
             lease.hear()
-            needs = job_needs(lease.job, lease.job.mode)
+            needs = job_needs(lease.job)
             if how == "succeed":
                 assert lease.finish(State.SUCCEEDED, None)
             else:

@@ -5,16 +5,19 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json
 
-from depute.errors import Unreadable, explain
+from depute.errors import BadInput, Unreadable, explain
 from depute.events import Event, EventType
 from depute.job import Job, State
 from depute.outcome import Failure
 
 
 def encode(value: object) -> str:
-    return to_json(value).decode()
+    try:
+        return to_json(value).decode()
+    except PydanticSerializationError:
+        raise BadInput(f"{value!r:.80} is not valid Unicode. Give it as UTF-8.") from None
 
 
 def encode_fields(fields: Mapping[str, object]) -> dict[str, str]:

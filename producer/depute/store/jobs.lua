@@ -29,10 +29,7 @@ local function create(draft)
   end
   if #draft.awaits == 0 then return join_lane(id) end
   for _, other in ipairs(draft.awaits) do
-    if unfinished(other) then
-      call('SADD', K.AWAITS .. id, other)
-      call('SADD', K.DEPENDENTS .. other, id)
-    end
+    if unfinished(other) then await(id, other) end
   end
   for _, other in ipairs(draft.awaits) do
     if not unfinished(other) then wake_if_ready(id, other) end
@@ -139,7 +136,6 @@ function op.remove(args)
       for _, index in ipairs({K.IDS, K.JOBS, K.UNSEEN, K.STATE .. state, K.THREAD .. thread}) do
         call('ZREM', index, id)
       end
-      call('HDEL', K.DEAD, id)
       call('UNLINK', K.JOB .. id, K.EVENTS .. id, K.PATCH .. id)
     end
   end
@@ -198,6 +194,11 @@ function op.obstacles(args)
     all[index] = {call('SMEMBERS', K.AWAITS .. id), blocked, call('ZRANK', K.ORDER, id) or 0}
   end
   return {call('EXISTS', K.PAUSED), all}
+end
+
+function op.holder(args)
+  local _, hold = clash('', {args.need}, holds())
+  return hold and hold.job
 end
 
 function op.workers()

@@ -49,7 +49,7 @@ def _draft(job: Job, fingerprint: str | None) -> dict[str, object]:
         "id": job.id,
         "fields": encode_fields({name: getattr(job, name) for name in job.model_fields_set}),
         "priority": job.priority,
-        "lane": encode_lane(job.queue, job_needs(job, job.mode)),
+        "lane": encode_lane(job.queue, job_needs(job)),
         "label": _label_entry(job.workspace, job.label),
         "conversation": job.conversation,
         "awaits": job.awaited,
@@ -196,6 +196,11 @@ class Jobs:
             Obstacles(bool(paused), sorted(_texts(awaits)), blocked and tuple(from_json(blocked)), ahead)
             for awaits, blocked, ahead in each
         ]
+
+    def holder(self, need: str) -> str | None:
+        """The job that has this, or a part of it, to itself."""
+        found = self._link.run("holder", need=need)
+        return found.decode() if found else None
 
     def patch(self, job_id: str) -> bytes | None:
         patch: Any = self._link.send(lambda redis: redis.get(Key.PATCH + job_id))

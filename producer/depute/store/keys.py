@@ -18,7 +18,6 @@ class Key(StrEnum):
     EVENTS = "depute:events:"  # + job id; stream
     PATCH = "depute:patch:"  # + job id; string
     ALERTS = "depute:alerts"  # stream: every job's alerts, which waiters and notifiers read
-    DEAD = "depute:dead"  # hash: job id -> why its record could not be read
 
     # Indexes.
     IDS = "depute:ids"  # sorted set, by spelling: for prefixes

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,7 +36,9 @@ CONNECTION_OPTIONS: dict[str, Any] = {
     "max_connections": 10_000,
 }
 
-_OUTAGE_SECONDS: ContextVar[float] = ContextVar("outage_seconds", default=0)
+_OUTAGE: ContextVar[tuple[float, Callable[[], None]]] = ContextVar("outage", default=(0, lambda: None))
+#: The refusals that pass: a long script, no memory, no disk, a failover.
+_PASSING = re.compile("BUSY|OOM|maxmemory|MISCONF|READONLY|read only")
 
 _SCRIPT = "\n".join(
     [
@@ -69,20 +72,22 @@ class Link:
         try:
             urlsplit(url).port  # noqa: B018  (Raises for a malformed port.)
             self._redis = redis.Redis.from_url(url, retry=Retry(NoBackoff(), 0), **CONNECTION_OPTIONS)
-        except (ValueError, TypeError):
+            pool = self._redis.connection_pool
+            pool.connection_class(**pool.connection_kwargs)  # Raises for an unknown option in the query.
+        except (ValueError, TypeError, redis.RedisError):
             raise BadInput(
                 "DEPUTE_REDIS_URL is not a Redis URL. Write redis://:PASSWORD@HOST:PORT/0 (rediss:// for"
                 " TLS), with any special characters in the password percent-encoded."
             ) from None
 
     @contextmanager
-    def riding_out(self, seconds: float) -> Iterator[None]:
-        """Within this block, keep trying for at least that long."""
-        token = _OUTAGE_SECONDS.set(seconds)
+    def riding_out(self, seconds: float, before_retry: Callable[[], None] = lambda: None) -> Iterator[None]:
+        """Within this block, keep trying for at least that long, unless `before_retry` raises."""
+        token = _OUTAGE.set((seconds, before_retry))
         try:
             yield
         finally:
-            _OUTAGE_SECONDS.reset(token)
+            _OUTAGE.reset(token)
 
     def _greet(self) -> None:
         """A server that accepts and stays mute must not cost a whole `REPLY_SECONDS`."""
@@ -109,7 +114,10 @@ class Link:
                     failed_at = time.monotonic()
                     logging.getLogger(__name__).info("Redis failed: %s", error)
                 waited = time.monotonic() - failed_at
-                if not self._patience(waited, error) and waited >= _OUTAGE_SECONDS.get():
+                outage_seconds, before_retry = _OUTAGE.get()
+                before_retry()
+                lasting = isinstance(error, redis.ResponseError) and not _PASSING.search(str(error))
+                if lasting or (not self._patience(waited, error) and waited >= outage_seconds):
                     raise Unreachable(
                         f"Redis at {without_password(self.url)} cannot be used: {str(error).rstrip('.')}."
                         " Check that it runs, has disk space, and that DEPUTE_REDIS_URL, if set, is right."

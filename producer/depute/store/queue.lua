@@ -122,11 +122,32 @@ end
 
 -- The end ----------------------------------------------------------------------------------------------
 
+local function await(id, other)
+  call('SADD', K.AWAITS .. id, other)
+  call('SADD', K.DEPENDENTS .. other, id)
+end
+
+-- A conversation takes one turn at a time, in order, even if the turn just before this one was cancelled.
+local function await_earlier_turn(id)
+  local thread = K.THREAD .. tostring(decoded(id, 'conversation'))
+  for _, turn in ipairs(call('ZREVRANGEBYSCORE', thread, '(' .. field(id, 'number'), '-inf')) do
+    if unfinished(turn) then
+      await(id, turn)
+      return true
+    end
+  end
+  return false
+end
+
 -- One failed dependency is enough to let a worker fail the job; it need not wait for the rest.
 local function wake_if_ready(id, ended)
   local doomed = decoded(ended, 'state') ~= 'succeeded' and string.find(field(id, 'after') or '', ended, 1, true)
-  if doomed then call('DEL', K.AWAITS .. id) end
-  if call('EXISTS', K.AWAITS .. id) == 0 then join_lane(id) end
+  if doomed then
+    call('DEL', K.AWAITS .. id)
+  elseif call('EXISTS', K.AWAITS .. id) == 1 or await_earlier_turn(id) then
+    return
+  end
+  join_lane(id)
 end
 
 local function finish(id, ending)

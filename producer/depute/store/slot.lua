@@ -39,30 +39,31 @@ local function note_blocked(lane, claim)
   if call('HGET', K.BLOCKED, lane) ~= reason then call('HSET', K.BLOCKED, lane, reason) end
 end
 
--- The first job that is free to start. A blocked one reserves what it waits for, so later jobs cannot
--- starve it. One that holds something already ignores reservations, or two could wait for each other.
+-- The first job that is free to start.
+-- A blocked job reserves what it waits for, so later jobs cannot starve it. One that holds something already
+-- ignores reservations, or two could wait for each other. A lane with nothing worth reserving is shelved:
+-- the hold in its way covers it, or an older lane waits for that same hold.
 local function first_free(serves)
-  local held, taken, offset = holds(), holds(), 0
+  local held, taken, awaited, offset = holds(), holds(), {}, 0
   repeat
     local page = call('ZRANGE', K.LANES, offset, offset + LANES_A_PAGE - 1)
     for _, lane in ipairs(page) do
-      offset = offset + 1
       local spec, id = cjson.decode(lane), call('ZRANGE', K.LANE .. lane, 0, 0)[1]
-      if not id then
-        call('ZREM', K.LANES, lane)
-        offset = offset - 1
-      elseif serves[spec.queue] then
+      local stays = id ~= nil
+      if id and serves[spec.queue] then
         local index, claim = clash(id, spec.needs, spec.holder and held or taken)
         if not index then return id, lane, spec.needs end
         note_blocked(lane, claim)
-        if index == 1 and not claim.reserved and within(spec.needs[1], claim.need) then
+        local covered = index == 1 and within(spec.needs[1], claim.need)
+        if not claim.reserved and (covered or (index > 1 and awaited[claim.need])) then
           call('SADD', K.SHELF .. claim.job, lane)
-          call('ZREM', K.LANES, lane)
-          offset = offset - 1
-        else
+          stays = false
+        elseif not covered then
+          awaited[claim.need] = true
           for i = 1, index do taken[#taken + 1] = {need = spec.needs[i], job = id, reserved = true} end
         end
       end
+      if stays then offset = offset + 1 else call('ZREM', K.LANES, lane) end
     end
   until #page < LANES_A_PAGE
 end
@@ -140,6 +141,5 @@ function op.discard(args)
   local id = call('HGET', K.SLOTS, args.worker)
   if replaced(args) or not id then return end
   call('HDEL', K.SLOTS, args.worker)
-  if args.reason then call('HSET', K.DEAD, id, args.reason) end
   if unfinished(id) then finish(id, args.ending) end
 end

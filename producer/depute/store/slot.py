@@ -71,10 +71,13 @@ class Slot:
         needs = None if outcome == b"inherited" else [need.decode() for need in held]
         return Claim(job_id.decode(errors="replace"), int(revision), needs, now)
 
+    def is_empty(self) -> bool:
+        return not self.link.send(lambda redis: redis.hexists(Key.SLOTS, self.worker.name))
+
     def discard(self, job_id: str, reason: str | None = None) -> None:
         """Empty the slot. With a `reason`, the job is set aside as one that cannot be run."""
         failure = Failure(kind=FailureKind.INTERNAL, message=reason or "")
-        self.run("discard", reason=reason, ending=encode_ending(job_id, State.FAILED, failure))
+        self.run("discard", ending=encode_ending(job_id, State.FAILED, failure))
 
     def listen(self, on_doorbell: Callable[[], None], on_message: Callable[[], None], beat: bool) -> NoReturn:
         """Call back for ever. Subscribing calls back too, which covers whatever was missed meanwhile.
@@ -142,6 +145,10 @@ class Lease:
     def save(self, *events: Event, **fields: Any) -> None:
         """An alert whose id is recorded already is dropped."""
         self._save(events, fields)
+
+    def save_unless_told(self, *events: Event, **fields: Any) -> None:
+        """Save nothing if a message has come that the job has not heard."""
+        self._save(events, fields, heard=len(self.job.messages))
 
     def save_judged(self, attempt: Attempt, *events: Event, **fields: Any) -> None:
         """Close the last attempt, and count it in the day's usage."""

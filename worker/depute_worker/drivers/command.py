@@ -17,6 +17,7 @@ class CommandDriver(Driver):
     can_resume = False
     line_by_line = False
     shows_thinking = False
+    shows_tools = False
     shows_running_tools = False
 
     def __init__(self, turn: Turn) -> None:

@@ -86,6 +86,8 @@ class Driver(ABC):
     #: Whether anything is printed when the model starts to think, and when a tool starts to run.
     shows_thinking: ClassVar[bool] = True
     shows_running_tools: ClassVar[bool] = True
+    #: Whether it says at all what it does. If not, it could have changed any file.
+    shows_tools: ClassVar[bool] = True
     #: Whether the system itself keeps the CLI's shell from writing in `ask` and `plan`.
     sandboxes_reading: ClassVar[bool] = False
     #: False for plain text, which is handed over many whole lines at a time.

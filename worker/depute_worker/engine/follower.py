@@ -4,14 +4,14 @@ import shlex
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-from depute.events import Event, EventType, Question, Reply
+from depute.events import Event, Question, Reply
 from depute.job import Attempt, Message
 from depute.outcome import Usage
 from depute.request import split_target
 from depute.text import one_line
-from depute.units import MAX_SECONDS, spoken
-from depute_worker.engine import monitor
+from depute.units import MAX_SECONDS
 from depute_worker.engine.activity import Activity
+from depute_worker.engine.alerts import last_sign, question_alert, stall_alert, stall_id
 from depute_worker.engine.assignment import Assignment
 from depute_worker.engine.failover import undelivered
 from depute_worker.engine.journal import Journal, Step
@@ -98,7 +98,7 @@ class Follower:
 
     def _publish(self, events: Sequence[Event]) -> None:
         job = self._work.job
-        stalled = job.stalled and self._stall_id in {alert.id for alert in job.alerts}
+        stalled = job.stalled and self._stall_is_known()
         questions = [self._shown(question) for question in self._driver.questions]
         stale = self._output_at and (
             not job.last_output_at
@@ -107,7 +107,7 @@ class Follower:
         if events or stale or stalled != job.stalled or questions != job.questions:
             self._work.lease.save(
                 *events,
-                *map(self._needs_input, questions),
+                *(question_alert(job, question) for question in questions),
                 bookmark=self._steps,
                 stalled=stalled,
                 questions=questions,
@@ -116,68 +116,29 @@ class Follower:
                 last_output_at=self._output_at,
             )
 
-    # Alerts.
-
-    def _alert(self, kind: EventType, alert_id: str, text: str) -> Event:
-        return Event(type=kind, id=alert_id, attempt=self._attempt.number, text=text)
-
-    @property
-    def _stall_id(self) -> str:
-        return f"{self._work.job.id}:{self._attempt.number}:stalled:{self._silence}"
-
     def _alert_if_stalled(self, now: float) -> None:
-        job = self._work.job
-        if not self._watch.stalled(now) or any(alert.id == self._stall_id for alert in job.alerts):
-            return
-        silence = spoken(now - self._watch.quiet_since)
-        text = (
-            f"{self._attempt.target} has been silent for {silence}. {self._last_sign()}"
-            f" You can wait, `depute steer {job.id} TEXT` or `depute cancel {job.id}`."
-        )
-        self._work.lease.save(self._alert(EventType.STALLED, self._stall_id, text), stalled=True)
+        if self._watch.stalled(now) and not self._stall_is_known():
+            sign = last_sign(self._watch.trouble, self._activity.last_action, self._run, self._work.mask)
+            alert = stall_alert(self._work.job, self._silence, now - self._watch.quiet_since, sign)
+            self._work.lease.save(alert, stalled=True)
 
-    def _last_sign(self) -> str:
-        if self._watch.trouble:
-            return f"Its last error: {one_line(self._work.mask(self._watch.trouble.failure.message), 300)}"
-        if self._activity.last_action:
-            return f"Its last action: {self._activity.last_action}."
-        # A CLI that is asking something asks in plain text, often with no newline.
-        tails = (self._work.mask(self._run.tail(name, 8192)) for name in (monitor.STDOUT, monitor.STDERR))
-        lines = [line.strip() for tail in tails for line in tail.strip().splitlines()[-1:]]
-        plain = " ".join(line for line in lines if not line.endswith("}"))
-        return (
-            f"The model has not answered. The CLI printed: {one_line(plain, 300)}"
-            if plain
-            else "The model has not answered."
-        )
+    def _stall_is_known(self) -> bool:
+        job = self._work.job
+        return any(alert.id == stall_id(job, self._silence) for alert in job.alerts)
 
     def _shown(self, question: Question) -> Question:
-        wait = self._limits.approval
-        expires_at = self._asked[question.id][1] + timedelta(seconds=wait) if wait else None
-        # A CLI numbers its requests afresh in each attempt.
-        changes = {
-            "id": self._public_id(question),
-            "text": self._work.mask(question.text),
-            "expires_at": expires_at,
-        }
-        return question.model_copy(update=changes)
+        wait, mask = self._limits.approval, self._work.mask
+        return Question(
+            id=self._public_id(question),
+            kind=question.kind,
+            text=mask(question.text),
+            options=tuple(map(mask, question.options)),
+            expires_at=self._asked[question.id][1] + timedelta(seconds=wait) if wait else None,
+        )
 
     def _public_id(self, question: Question) -> str:
+        """A CLI numbers its requests afresh in each attempt."""
         return f"{self._attempt.number}.{question.id}"
-
-    def _needs_input(self, question: Question) -> Event:
-        job_id = self._work.job.id
-        how = (
-            f"`depute approve {job_id}`"
-            if question.kind == "permission"
-            else f"`depute answer {job_id} TEXT`"
-        )
-        options = (
-            f" ({' / '.join(question.options)})" if question.kind == "question" and question.options else ""
-        )
-        asked = one_line(question.text + options, 1000)
-        text = f"{self._attempt.target} asks: {asked} — use {how} or `depute deny {job_id}`."
-        return self._alert(EventType.NEEDS_INPUT, f"{job_id}:{question.id}:needs_input", text)
 
     # Acting, only while the run is alive and all its output has been read.
 
@@ -279,9 +240,8 @@ class Follower:
         )
 
     def _could_change_anything(self) -> bool:
-        if self._plan.driver == "command":  # It shows no tools.
-            return True
-        return self._activity.ran_commands and not self._driver.sandboxes_reading
+        driver = self._driver
+        return not driver.shows_tools or (self._activity.ran_commands and not driver.sandboxes_reading)
 
     def _resume_command(self) -> str | None:
         if not self._driver.conversation_id or not (args := self._driver.resume_args()):

@@ -1,5 +1,6 @@
 """Keeping a job's secrets out of everything that is stored or shown."""
 
+import os
 import re
 from collections.abc import Mapping
 
@@ -15,10 +16,14 @@ MIN_SECRET_LENGTH = 8
 MESSAGE_LENGTH = 2000
 
 
+def _is_path(value: str) -> bool:
+    return os.path.isabs(value) and os.path.exists(value)
+
+
 class Mask:
     def __init__(self, *environments: Mapping[str, str]) -> None:
         variables = [variable for env in environments for variable in env.items()]
-        named = {v: name for name, v in variables if _SECRET_NAME.search(name) and not v.startswith("/")}
+        named = {v: name for name, v in variables if _SECRET_NAME.search(name) and not _is_path(v)}
         in_urls = {password: name for name, v in variables for password in _URL_PASSWORD.findall(v)}
         found = [pair for pair in (named | in_urls).items() if len(pair[0]) >= MIN_SECRET_LENGTH]
         # Longest first, in case one secret holds another.

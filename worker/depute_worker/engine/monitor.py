@@ -126,6 +126,7 @@ class Monitor:
                 self.order["argv"],
                 cwd=self.order["cwd"],
                 env=self.order["env"],
+                umask=self.order["umask"],
                 stdin=subprocess.PIPE if self.order["two_way"] else prompt,
                 stdout=out,
                 stderr=err,

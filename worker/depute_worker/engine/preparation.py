@@ -34,12 +34,10 @@ def admit(work: Assignment) -> None:
 
 def _require_dependencies(work: Assignment) -> None:
     states = {other.id: other.state for other in work.dependencies}
-    unmet = [other for other in work.job.after if states.get(other) != State.SUCCEEDED]
-    for other in sorted(unmet, key=lambda other: states.get(other) in (State.QUEUED, State.RUNNING)):
-        raise JobFailed(
-            FailureKind.DEPENDENCY_FAILED,
-            f"Job {other}, which had to succeed first, is {states.get(other, 'gone')}. Retry both.",
-        )
+    for other in work.job.after:
+        if (state := states.get(other, "gone")) in (State.FAILED, State.CANCELLED, "gone"):
+            message = f"Job {other} had to succeed first, and its state is: {state}. Retry both."
+            raise JobFailed(FailureKind.DEPENDENCY_FAILED, message)
 
 
 def _chain(work: Assignment) -> list[str]:

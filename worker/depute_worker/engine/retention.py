@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -32,7 +33,10 @@ class Collected(Record):
 def collect(client: Client, retention: Retention) -> Collected:
     home = client.home
     with wait_for_lock(home.folder("stack") / "collecting"):
-        sizes = {folder.name: _size(folder) for folder in home.folder("runs").iterdir()}
+        sizes: Counter[str] = Counter()
+        # A checkout is named after the first job that used it.
+        for path in [*home.folder("runs").iterdir(), *home.folder("checkouts").iterdir()]:
+            sizes[path.name] += _size(path)
         expired = {
             job.id: (job.folder, job.worktree and job.conversation)
             for job in _expired(client, retention, sizes)

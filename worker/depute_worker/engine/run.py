@@ -18,6 +18,7 @@ from typing import Literal
 import psutil
 import watchfiles
 
+from depute.environments import UMASK_VARIABLE
 from depute.files import write_whole
 from depute.outcome import Failure, Record
 from depute_worker.engine import monitor
@@ -61,6 +62,25 @@ class Ending(Record):
     stopped: Literal["asked", "shutdown", "timeout", "output_limit"] | None = None
 
 
+_awaited_locks: dict[Path, threading.Event] = {}
+
+
+def _when_free(lock: Path, wake: threading.Event) -> threading.Event:
+    """A wait for a lock cannot be called off, so a run that is followed again reuses the last one."""
+
+    def wait() -> None:
+        try:
+            wait_for_lock(lock).close()
+        finally:
+            _awaited_locks.pop(lock).set()
+            wake.set()
+
+    fresh = threading.Event()
+    if (freed := _awaited_locks.setdefault(lock, fresh)) is fresh:
+        threading.Thread(target=wait, daemon=True).start()
+    return freed
+
+
 class Run:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -83,16 +103,16 @@ class Run:
         Yields whether the run is alive, the last time False. Setting `wake` also makes it yield.
         """
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for _ in range(LAUNCH_TRIES):
+        launches = 0
+        while True:
             if lock := try_lock(self.folder / monitor.LOCK):
                 with lock:
-                    if not self.started:
-                        nursery.order(self._place(prepare()), lock)
+                    if self.started:
+                        break
+                    if (launches := launches + 1) > LAUNCH_TRIES:
+                        raise OSError(f"No monitor could start in {self.folder}.")
+                    nursery.order(self._place(prepare()), lock)
             yield from self._watch(wake)
-            if self.started:
-                break
-        else:
-            raise OSError(f"No monitor could start in {self.folder}. Is the disk full?")
         if sys.platform != "linux" or self.ending is None:
             self.sweep()
         yield False
@@ -102,37 +122,32 @@ class Run:
         (self.folder / monitor.STDIN).write_bytes(fields.pop("stdin"))
         for name in (monitor.STDOUT, monitor.STDERR):
             (self.folder / name).touch()
-        return fields | {"folder": str(self.folder), "env": {**order.env, MARKER_VARIABLE: str(self.folder)}}
+        env = {**order.env, MARKER_VARIABLE: str(self.folder)}
+        return fields | {"folder": str(self.folder), "umask": int(env.pop(UMASK_VARIABLE, -1)), "env": env}
 
     def _watch(self, wake: threading.Event) -> Iterator[bool]:
-        over = threading.Event()
-
-        def await_exit() -> None:
-            wait_for_lock(self.folder / monitor.LOCK).close()
-            over.set()
-            wake.set()
+        freed, left = _when_free(self.folder / monitor.LOCK, wake), threading.Event()
 
         def await_output() -> None:
-            if over.wait(LOOK_SECONDS):  # A quick run is over before a watch would be set up.
+            if left.wait(LOOK_SECONDS):  # A quick run is over before a watch would be set up.
                 return
             with suppress(OSError):  # Out of inotify watches: the regular look is enough.
                 for _ in watchfiles.watch(
-                    self.folder, watch_filter=None, debounce=40, step=20, stop_event=over
+                    self.folder, watch_filter=None, debounce=40, step=20, stop_event=left
                 ):
                     wake.set()
 
-        for target in (await_exit, await_output):
-            threading.Thread(target=target, daemon=True).start()
+        threading.Thread(target=await_output, daemon=True).start()
         try:
             while True:
                 wake.clear()
-                if over.is_set():
+                if freed.is_set():
                     return
                 if self.started:
                     yield True
                 wake.wait(LOOK_SECONDS)
         finally:
-            over.set()
+            left.set()
 
     @cached_property
     def _began(self) -> float:

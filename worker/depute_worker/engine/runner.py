@@ -9,6 +9,7 @@ from depute.home import machine_queue
 from depute.job import Attempt, Job, State
 from depute.needs import job_needs
 from depute.report import describe_failure, time_of_day
+from depute_worker.engine.alerts import failover_alerts, parked_alert, reattached_alert
 from depute_worker.engine.assignment import Assignment, JobFailed
 from depute_worker.engine.failover import (
     Finish,
@@ -52,11 +53,9 @@ def run_job(work: Assignment, claimed_at: datetime) -> None:
 
 
 def announce_reattachment(work: Assignment, revision: int) -> None:
-    job, number = work.job, len(work.job.attempts)
-    if job.attempts and not job.attempts[-1].judged and not work.run(number).lost:
-        text = f"Worker {job.worker} took the job up again. Nothing was launched twice."
-        alert_id = f"{job.id}:{number}:reattached:{revision}"
-        work.lease.save(Event(type=EventType.REATTACHED, id=alert_id, attempt=number, text=text))
+    attempts = work.job.attempts
+    if attempts and not attempts[-1].judged and not work.run(len(attempts)).lost:
+        work.lease.save(reattached_alert(work.job, revision))
 
 
 def _see_attempt_through(work: Assignment) -> None:
@@ -72,7 +71,7 @@ def _send_to_its_conversation(work: Assignment) -> bool:
     parent = next((turn for turn in work.earlier if turn.id == job.from_ and turn.started_at), None)
     if job.started_at or not parent or parent.machine == work.home.machine or job.queue != parent.queue:
         return False
-    while not work.lease.requeue(machine_queue(parent.machine), job_needs(job, job.mode), []):
+    while not work.lease.requeue(machine_queue(parent.machine), job_needs(job), []):
         work.lease.hear()
     return True
 
@@ -140,11 +139,11 @@ def _try(work: Assignment, job: Job, step: Try, outlook: Outlook) -> bool:
     fields["notes"] = list(dict.fromkeys([*job.notes, *skipped]))
     if failure := outlook.unusable.get(step.target):
         attempt = attempt.model_copy(update={"failure": failure, "ended_at": now, "judged": True})
-        work.lease.save(*_failover_alert(job, attempt), attempts=[*job.attempts, attempt], **fields)
+        work.lease.save(*failover_alerts(job, attempt), attempts=[*job.attempts, attempt], **fields)
         return False
 
     target = Target.named(step.target, work.settings)
-    needs = [*job_needs(job, job.mode), *target.needs]
+    needs = [*job_needs(job), *target.needs]
     if not work.lease.hold(needs):
         return _requeue(work, needs)
     check_out(work)
@@ -152,8 +151,8 @@ def _try(work: Assignment, job: Job, step: Try, outlook: Outlook) -> bool:
     planned = work.job.model_copy(update=fields | {"attempts": [*job.attempts, attempt]})
     make_plan(work, planned, target, _patience(job, target, step, outlook)).save(work.run(attempt.number))
     started = Event(type=EventType.STARTED, text=step.target, attempt=attempt.number)
-    work.lease.save(
-        *_failover_alert(job, attempt),
+    work.lease.save_unless_told(  # A checkout or a first snapshot can take long enough for a cancel to come.
+        *failover_alerts(job, attempt),
         started,
         attempts=[*job.attempts, attempt],
         bookmark=0,
@@ -164,31 +163,21 @@ def _try(work: Assignment, job: Job, step: Try, outlook: Outlook) -> bool:
     return False
 
 
-def _failover_alert(job: Job, attempt: Attempt) -> list[Event]:
-    tried = job.attempts[job.round_start :]
-    if not tried or tried[-1].target == attempt.target or not (failure := tried[-1].failure):
-        return []
-    text = f"{tried[-1].target}: {describe_failure(failure)}. Trying {attempt.target}."
-    alert_id = f"{job.id}:{attempt.number}:failover"
-    return [Event(type=EventType.FAILOVER, id=alert_id, attempt=attempt.number, text=text, failure=failure)]
-
-
 def _requeue(work: Assignment, needs: list[str], *events: Event, **fields: Any) -> bool:
     """Others' edits must not be measured as this job's. It keeps its workspace, or else starts afresh."""
     job = work.job
     if any(attempt.mode.writes for attempt in job.attempts) and (job.changes or job.changes_note):
-        keep = job_needs(job, job.mode)
+        keep = job_needs(job)
         return work.lease.requeue(work.home.queue, [*dict.fromkeys(keep + needs)], keep, *events, **fields)
     return work.lease.requeue(work.home.queue, needs, [], *events, baseline="due", **fields)
 
 
 def _park(work: Assignment, job: Job, step: Park) -> bool:
     reason = f"the usage limit of {step.target} to reset, at {time_of_day(step.until)}"
-    alert_id = f"{job.id}:{len(job.attempts)}:parked:{step.until.timestamp():.0f}"
     return _requeue(
         work,
-        job_needs(work.job, work.job.mode),
-        Event(type=EventType.PARKED, id=alert_id, text=f"Parked, waiting for {reason}."),
+        job_needs(work.job),
+        parked_alert(job, step.until, reason),
         parked_since=job.parked_since or datetime.now(UTC),
         parked_until=step.until,
         waiting_for=reason,

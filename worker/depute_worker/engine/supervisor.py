@@ -15,7 +15,7 @@ from typing import NoReturn
 
 from depute.files import write_whole
 from depute.home import Home
-from depute.stack import control_pipe
+from depute.stack import control_pipe, redis_identity, redis_record
 from depute_worker.engine.locks import is_held, try_lock, wait_for_lock
 from depute_worker.engine.services import Service, module_command, redis_command, stop_services
 
@@ -57,6 +57,9 @@ class Supervisor:
             return False
         self._lock = lock
         lock.truncate(0)
+        identity, record = redis_identity(os.environ.get("DEPUTE_REDIS_URL")), redis_record(self._home)
+        if not record.exists() or record.read_bytes() != identity:
+            write_whole(record, identity, durable=False)
         with suppress(FileExistsError):
             os.mkfifo(control_pipe(self._home), 0o600)
         self._wishes = open(os.open(control_pipe(self._home), os.O_RDWR), "rb")  # noqa: SIM115  (For life.)

@@ -4,7 +4,6 @@ It keeps nothing that matters in memory, so it has no shutdown: to stop it is to
 """
 
 import errno
-import itertools
 import math
 import os
 import signal
@@ -16,7 +15,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from datetime import datetime
-from typing import NoReturn, TypeVar
+from typing import BinaryIO, NoReturn, TypeVar
 
 import structlog
 
@@ -52,7 +51,7 @@ class WorkerProcess:
     def __init__(self, client: Client, queues: Sequence[str]) -> None:
         self._client, self._home = client, client.home
         self._config = WorkerConfig(self._home)
-        self._take_name()
+        self._number, self._name_lock = self._take_name()
         description = Worker(
             name=self._name(self._number),
             host=socket.gethostname(),
@@ -66,11 +65,11 @@ class WorkerProcess:
         self._nursery = Nursery()
         self._faults: Counter[str] = Counter()
 
-    def _take_name(self) -> None:
-        for self._number in itertools.count(1):
-            if lock := try_lock(self._home.folder("workers") / str(self._number)):
-                self._name_lock = lock
-                return
+    def _take_name(self) -> tuple[int, BinaryIO]:
+        number = 1
+        while not (lock := try_lock(self._home.folder("workers") / str(number))):
+            number += 1
+        return number, lock
 
     def _name(self, number: int | str) -> str:
         return f"{self._home.machine}-{number}"
@@ -105,9 +104,11 @@ class WorkerProcess:
         os._exit(1)
 
     def _claim(self) -> Claim | datetime | None:
-        with (
-            ExitStack() as locks
-        ):  # Held over the claim, so that no worker starts under those names meanwhile.
+        if (backends := self._config.current().backend_names) != self._slot.worker.backends:
+            self._slot.worker = self._slot.worker.model_copy(update={"backends": backends})
+            self._slot.join()
+        # Held over the claim, so that no worker starts under those names meanwhile.
+        with ExitStack() as locks:
             orphans = []
             for path in self._home.folder("workers").iterdir():
                 if lock := try_lock(path):
@@ -138,6 +139,10 @@ class WorkerProcess:
                 return self._abandon(claim)
 
     def _abandon(self, claim: Claim, reason: str | None = None) -> None:
+        if (
+            self._slot.is_empty()
+        ):  # Only the reply was lost: the job went back, and may be another worker's now.
+            return
         if claim.job_id.isalnum():  # A message that is no id at all must not become a path.
             stop_all(self._home.job_folder(claim.job_id))
         self._slot.discard(claim.job_id, reason)
@@ -159,16 +164,18 @@ class WorkerProcess:
 
     def _faulted(self, work: Assignment, error: Exception) -> None:
         """The job stays in the slot and is taken up again. A full disk is waited out; a bug is not."""
-        self._faults[work.job.id] += getattr(error, "errno", None) not in (errno.ENOSPC, errno.EDQUOT)
+        disk_is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        self._faults[work.job.id] += 0 if disk_is_full else 1
         if self._faults[work.job.id] < MAX_FAULTS:
             time.sleep(FAULT_PAUSE_SECONDS)
             return
         stop_all(self._home.job_folder(work.job.id))
         message = f"depute itself failed ({type(error).__name__}: {error}). See {self._home.folder('logs')}."
+        failure = work.mask.failure(Failure(kind=FailureKind.INTERNAL, message=message))
+        closed = {"failure": failure, "judged": True}
+        work.lease.stage(attempts=[a if a.judged else a.model_copy(update=closed) for a in work.job.attempts])
         work.lease.hear()
-        finish(
-            work, Finish(State.FAILED, work.mask.failure(Failure(kind=FailureKind.INTERNAL, message=message)))
-        )
+        finish(work, Finish(State.FAILED, failure))
 
     def _collect_for_ever(self) -> NoReturn:
         time.sleep(FIRST_COLLECTION_SECONDS)

@@ -6,6 +6,7 @@ from pathlib import Path
 from depute.client import Client
 from depute.errors import BadInput, Conflict
 from depute.job import Job
+from depute.needs import workspace_need
 from depute.outcome import Record
 from depute.text import counted, printable
 from depute_worker import workspace
@@ -53,13 +54,10 @@ def _settled(client: Client, job_id: str) -> Job:
         raise BadInput(
             f"Job {job.id} ran on another machine. Do this there, or: depute diff {job.id} | git apply"
         )
-    for other in client.jobs.read(client.jobs.running(), brief=True):
-        paths = Path(other.workspace), Path(job.workspace)
-        overlap = paths[0].is_relative_to(paths[1]) or paths[1].is_relative_to(paths[0])
-        if overlap and other.mode.writes and not other.worktree:
-            raise Conflict(
-                f"Job {other.id} is writing in {other.workspace}. Try again after: depute wait {other.id}"
-            )
+    if writer := client.jobs.holder(workspace_need(job.workspace)):
+        raise Conflict(
+            f"Job {writer} is in the middle of editing there. Try again after: depute wait {writer}"
+        )
     return job
 
 
@@ -123,6 +121,8 @@ def undo(client: Client, job_id: str) -> Reviewed:
     """Restore what the job's last apply or revert replaced."""
     job = _settled(client, job_id)
     result = workspace.undo(_backup(client, job))
-    in_workspace = job.review == "reverted"
-    review = {(True, True): "applied", (False, False): "reverted"}.get((job.worktree, in_workspace))
+    if job.worktree:
+        review = "applied" if job.review == "reverted" else None
+    else:
+        review = None if job.review == "reverted" else "reverted"
     return _done(client, job, "undo", result, review)

@@ -20,13 +20,12 @@ question_option = click.option("--question", metavar="ID", help="Which request, 
 def cancel(job_ids: tuple[str, ...], lost: bool, as_json: bool) -> None:
     """Stop jobs, with every process that they started. Their edits stay, and are measured."""
     client = connect()
-    ids = [client.get(job_id).id for job_id in job_ids]
-    # The queued ones first, or one would start as the job before it stops.
-    for job in sorted(
-        client.jobs.read(ids, brief=True), key=lambda job: (job.state == "running", -job.number)
-    ):
-        (client.give_up if lost else client.cancel)(job.id)
-    waited = client.wait_many(ids, timeout=CANCEL_SECONDS)
+    if lost:
+        for job_id in job_ids:
+            client.give_up(job_id)
+    else:
+        client.cancel_many(job_ids)
+    waited = client.wait_many(job_ids, timeout=CANCEL_SECONDS)
     show_jobs(client, waited.jobs, as_json)
     if waited.timed_out:
         say("The cancel is recorded, and takes effect when the job's worker answers.")
@@ -120,6 +119,5 @@ def resume(cooldowns: bool, as_json: bool) -> None:
     if cooldowns:
         client.clear_cooldowns()
     client.resume()
-    if queued := client.jobs.counts()["queued"]:
-        client.ensure_worker()
+    queued = client.jobs.counts()["queued"]
     show({"paused": False}, as_json, lambda: f"Resumed, with {counted(queued, 'job')} queued.")

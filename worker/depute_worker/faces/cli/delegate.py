@@ -163,4 +163,5 @@ def retry(job_ids: tuple[str, ...], failed: bool, since: float, as_json: bool, *
     ids = job_ids or [job.id for job in client.failed_since(datetime.now(UTC) - timedelta(seconds=since))]
     if not ids:
         say("No job has failed in that time, or all have been retried.")
-    _show_ids(client, client.retry_many(ids, **given(flags)), as_json)
+    skip = (lambda error: say(f"! Not retried. {error}")) if failed else None
+    _show_ids(client, client.retry_many(ids, skip=skip, **given(flags)), as_json)

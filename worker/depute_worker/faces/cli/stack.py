@@ -10,7 +10,7 @@ from depute.client import Client
 from depute.errors import Conflict, Unreachable
 from depute.listing import status_text
 from depute.settings import load_settings
-from depute.stack import ensure_stack
+from depute.stack import ensure_stack, stop_marker
 from depute.text import counted
 from depute_worker.engine.services import Service, stop_stack
 from depute_worker.engine.supervisor import Supervisor, get_crew, set_crew
@@ -71,6 +71,7 @@ def down(as_json: bool) -> None:
     from depute_worker.engine.run import live_jobs
 
     home = connect().home
+    stop_marker(home).touch()
     stopped = stop_stack(home)
     set_crew(home, 1, [])
     alive = live_jobs(home.folder("runs"))
