@@ -3,10 +3,13 @@ from random import Random
 
 import pytest
 
+from depute_worker.engine.run import Run, Stop
+from depute_worker.engine.verdict import CANCELLED
 from tests.chaos.faults import full_disk
 from tests.chaos.judge import assert_no_violation
+from tests.chaos.mix import Part
 from tests.chaos.storm import await_stir, storm, traffic
-from tests.stack import PATIENCE_SECONDS
+from tests.stack import PATIENCE_SECONDS, until
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -22,12 +25,16 @@ def test_a_hundred_kills_break_no_guarantee(new_arena):
     assert "succeeded" in arena.reported.values()
 
 
-def test_a_disk_that_keeps_filling_up_breaks_no_guarantee(new_arena):
+@pytest.fixture
+def small_arena(new_arena):
     try:
-        arena = new_arena(3, home_bytes=64 * 2**20)
+        return new_arena(3, home_bytes=64 * 2**20)
     except (PermissionError, FileNotFoundError) as error:
         pytest.skip(f"a tmpfs cannot be mounted here: {error}")
-    random = Random(1)
+
+
+def test_a_disk_that_keeps_filling_up_breaks_no_guarantee(small_arena):
+    arena, random = small_arena, Random(1)
 
     with traffic(arena, seed=1):
         for _ in range(12):
@@ -38,3 +45,16 @@ def test_a_disk_that_keeps_filling_up_breaks_no_guarantee(new_arena):
 
     assert_no_violation(arena)
     assert "succeeded" in arena.reported.values()
+
+
+def test_an_agent_is_stopped_on_a_full_disk_and_the_reason_is_kept(small_arena):
+    job_id = small_arena.submit(Part("job", "hang"))
+    until(small_arena.ledger)
+    run = Run(small_arena.home.run_folder(job_id, 1))
+
+    with full_disk(small_arena):  # Redis can store no cancellation now, so this is the worker's half of one.
+        run.stop(Stop(failure=CANCELLED))
+        until(lambda: not small_arena.actors())
+    job = small_arena.client.wait(job_id, PATIENCE_SECONDS)
+
+    assert job.attempts[0].failure.kind == "cancelled"
