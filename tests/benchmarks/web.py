@@ -10,6 +10,7 @@ import threading
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from unittest import mock
 
 import psutil
@@ -107,14 +108,17 @@ def bench_api(stack, web):
     return met
 
 
-def time_to_usable(browser, web, address, selector):
-    """In a browser with nothing in its cache."""
+def times_to_usable(browser, web, address, selector):
+    """In a tab that is open already, with nothing in its cache."""
     with sign_in(new_page(browser, web), web.new_link()) as page:
-        page.goto("about:blank")
-        page.context.new_cdp_session(page).send("Network.clearBrowserCache")
         page.add_init_script(f"({STOPWATCH})({selector!r})")
-        page.goto(address, wait_until="commit")
-        return page.evaluate("window.usable")
+        devtools, times = page.context.new_cdp_session(page), []
+        for _ in range(PAGE_ROUNDS):
+            page.goto("/healthz")
+            devtools.send("Network.clearBrowserCache")
+            page.goto(address, wait_until="commit")
+            times.append(page.evaluate("window.usable"))
+        return times
 
 
 def bench_pages(stack, web):
@@ -138,10 +142,8 @@ def bench_pages(stack, web):
         f"a diff of {len(wide.changes):,} files": (f"/jobs/{wide.id}?tab=changes", ".file"),
     }
     with chromium() as browser:
-
-        def times(address, selector):
-            return [time_to_usable(browser, web, address, selector) for _ in range(PAGE_ROUNDS)]
-
+        times = partial(times_to_usable, browser, web)
+        show("for scale, a page of one line", times("/healthz", "pre"))
         met = [show(name, times(*page), PAGE_TARGET_MS) for name, page in pages.items()]
         show("the answer to a search that reads every job", times("/?search=nowhere", ".empty"))
     one_file = [

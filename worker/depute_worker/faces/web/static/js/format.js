@@ -1,9 +1,13 @@
 // Numbers, times and the API's names, as people read them.
 
 import { h } from "./dom.js";
-import { language, t } from "./words.js";
+import { formatter, grouped, t } from "./words.js";
 
 export const UNKNOWN = "–";
+
+const abridged = formatter(Intl.NumberFormat, { notation: "compact" });
+const dayAndMonth = formatter(Intl.DateTimeFormat, { month: "short", day: "numeric" });
+const dateAndTime = formatter(Intl.DateTimeFormat, { dateStyle: "medium", timeStyle: "medium" });
 
 export function duration(seconds) {
   const whole = Math.max(0, Math.round(seconds));
@@ -29,13 +33,12 @@ export function duration(seconds) {
 }
 
 export const secondsBetween = (start, end) => (new Date(end) - new Date(start)) / 1000;
-export const number = (amount) => amount?.toLocaleString(language) ?? UNKNOWN;
-export const compact = (amount) => amount?.toLocaleString(language, { notation: "compact" }) ?? UNKNOWN;
+export const number = (amount) => (amount == null ? UNKNOWN : grouped(amount));
+export const compact = (amount) => (amount == null ? UNKNOWN : abridged(amount));
 export const percent = (share) => (Number.isFinite(share) ? `${Math.round(share * 100)}%` : UNKNOWN);
 export const dollars = (usd) => (usd == null ? UNKNOWN : `$${usd.toFixed(usd && usd < 0.01 ? 4 : 2)}`);
 export const timeOfDay = (moment) => new Date(moment).toTimeString().slice(0, 8);
-export const shortDate = (moment) =>
-  new Date(moment).toLocaleDateString(language, { month: "short", day: "numeric" });
+export const shortDate = (moment) => dayAndMonth(new Date(moment));
 export const folderName = (path) => path.split("/").at(-1) || path;
 
 /** The sum of what is known, or null if nothing is. */
@@ -63,9 +66,11 @@ function wind(element) {
   return element;
 }
 
+const addExactTime = ({ target }) => (target.title = dateAndTime(new Date(target.dateTime)));
+
 /** A time that keeps itself up to date. */
 export const clock = (kind, moment) =>
-  wind(h("time", { datetime: moment, "data-clock": kind, title: new Date(moment).toLocaleString(language) }));
+  wind(h("time", { datetime: moment, "data-clock": kind, onpointerenter: addExactTime }));
 
 setInterval(() => document.querySelectorAll("[data-clock]").forEach(wind), 1000);
 

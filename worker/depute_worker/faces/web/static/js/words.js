@@ -12,12 +12,22 @@ export function switchLanguage() {
   localStorage.setItem("language", language);
 }
 
+/** A function that formats in the current language. `toLocaleString` would build a formatter for each value. */
+export function formatter(Kind, options) {
+  const made = {};
+  return (value) => (made[language] ??= new Kind(language, options)).format(value);
+}
+
+export const grouped = formatter(Intl.NumberFormat);
+
 /** `t("Attempt {number}", { number: 2 })`. Where the text has "one|many", `count` chooses. */
 export function t(english, values = {}) {
   const forms = ((language === "zh" && CHINESE[english]) || english).split("|");
   return forms
     .at(values.count === 1 ? 0 : -1)
-    .replace(/\{(\w+)\}/g, (_, name) => values[name].toLocaleString(language));
+    .replace(/\{(\w+)\}/g, (_, name) =>
+      typeof values[name] === "number" ? grouped(values[name]) : values[name],
+    );
 }
 
 /** The server speaks English. Its commonest sentences are translated, and the rest shown as they are. */

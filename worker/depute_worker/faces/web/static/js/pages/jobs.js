@@ -99,12 +99,15 @@ export function page({ signal }) {
     searching = new AbortController();
     const [wanted, current] = [parameters(), AbortSignal.any([signal, searching.signal])];
     active.hidden = Boolean(wanted.state || wanted.search || wanted.workspace || wanted.before);
-    const show = (jobs, status) =>
+    const show = (jobs, status) => {
+      found.ariaBusy = null;
       found.show(
         jobs.map((job) => freshened(job, status)),
         wanted,
         Object.values(status.counts).some(Boolean),
       );
+    };
+    found.ariaBusy = "true";
     watchLoaded(() => load(wanted, current), show, current);
   }
 
