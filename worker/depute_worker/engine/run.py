@@ -20,7 +20,7 @@ import watchfiles
 
 from depute.environments import UMASK_VARIABLE
 from depute.files import write_whole
-from depute.outcome import Failure, Record
+from depute.outcome import Failure, FailureKind, Record
 from depute_worker.engine import monitor
 from depute_worker.engine.locks import is_held, try_lock, wait_for_lock
 from depute_worker.engine.nursery import Nursery
@@ -167,6 +167,9 @@ class Run:
     def stop_request(self) -> Stop | None:
         with suppress(FileNotFoundError, ValueError):
             return Stop.model_validate_json((self.folder / monitor.STOP).read_bytes())
+        for name in self.folder.glob(f"{monitor.STOP}.*"):
+            message = "Stopped while the disk was too full to record more."
+            return Stop(failure=Failure(kind=FailureKind(name.suffix[1:]), message=message))
         return None
 
     def stop(self, request: Stop) -> None:
@@ -175,6 +178,8 @@ class Run:
             try:
                 write_whole(file, request.model_dump_json().encode(), durable=False)
             except OSError:  # An empty file needs no space, so an agent that filled the disk can be stopped.
+                if request.failure:
+                    file.with_suffix(f".{request.failure.kind}").touch()
                 file.touch()
 
     def excuse(self, until: float) -> None:

@@ -1,6 +1,6 @@
 """A job's life. Every step starts from the record, so any worker can take it up at any point."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 from depute.environments import Environments
@@ -19,15 +19,14 @@ from depute_worker.engine.failover import (
     due_messages,
     next_step,
     redirected,
-    waited_for_output,
 )
 from depute_worker.engine.follower import Follower
 from depute_worker.engine.judge import judge
 from depute_worker.engine.launch import make_plan
 from depute_worker.engine.measure import take_baseline
+from depute_worker.engine.outlook import patience_for, survey
 from depute_worker.engine.preparation import admit, check_out, require_consent
-from depute_worker.engine.targets import Target, why_unusable
-from depute_worker.engine.watch import Patience
+from depute_worker.engine.targets import Target
 
 
 def run_job(work: Assignment, claimed_at: datetime) -> None:
@@ -45,9 +44,8 @@ def run_job(work: Assignment, claimed_at: datetime) -> None:
             if _take_next_step(work, now):
                 return
         except JobFailed as error:
-            if finish(
-                work, Finish(State.CANCELLED if work.job.cancel_requested else State.FAILED, error.failure)
-            ):
+            state = State.CANCELLED if work.job.cancel_requested else State.FAILED
+            if finish(work, Finish(state, error.failure)):
                 return
         now = datetime.now(UTC)
 
@@ -79,7 +77,7 @@ def _send_to_its_conversation(work: Assignment) -> bool:
 def _take_next_step(work: Assignment, now: datetime) -> bool:
     """Whether the job has left this worker."""
     job = redirected(work.job, due_messages(work.job))
-    outlook = _outlook(work, job, now)
+    outlook = survey(work, job, now)
     match step := next_step(job, outlook):
         case Finish():
             return finish(work, step)
@@ -87,37 +85,6 @@ def _take_next_step(work: Assignment, now: datetime) -> bool:
             return _park(work, job, step)
         case Try():
             return _try(work, job, step, outlook)
-
-
-def _outlook(work: Assignment, job: Job, now: datetime) -> Outlook:
-    problems = {name: why_unusable(name, job, work.settings, work.env) for name in job.chain}
-    limits = [
-        Target.named(name, work.settings).limits(job) for name, problem in problems.items() if not problem
-    ]
-    park, waits = max((each.park for each in limits), default=0), [each.chain_wait for each in limits]
-    budgets = [job.max_cost - (job.usage.cost_usd or 0)] if job.max_cost else []
-    if work.settings.daily_cost:
-        budgets.append(work.settings.daily_cost - sum(row.cost_usd or 0 for row in work.client.usage(1)))
-    return Outlook(
-        now=now,
-        cooldowns=work.cooldowns(),
-        unusable={name: problem for name, problem in problems.items() if problem},
-        park_until=(job.parked_since or now) + timedelta(seconds=park) if park else None,
-        chain_wait=max(waits, default=0) if all(waits) else 0,
-        budget=min(budgets, default=None),
-    )
-
-
-def _patience(job: Job, target: Target, step: Try, outlook: Outlook) -> Patience:
-    limits = target.limits(job)
-    left = outlook.chain_wait and max(outlook.chain_wait - waited_for_output(job), 0.001)
-    first_output = left if step.last else min(filter(None, [limits.first_output, left]), default=0)
-    return Patience(
-        limits=limits.model_copy(update={"first_output": first_output}),
-        last_target=step.last,
-        park_until=outlook.park_until,
-        budget=outlook.budget,
-    )
 
 
 def _try(work: Assignment, job: Job, step: Try, outlook: Outlook) -> bool:
@@ -149,7 +116,7 @@ def _try(work: Assignment, job: Job, step: Try, outlook: Outlook) -> bool:
     check_out(work)
     fields |= take_baseline(work)
     planned = work.job.model_copy(update=fields | {"attempts": [*job.attempts, attempt]})
-    make_plan(work, planned, target, _patience(job, target, step, outlook)).save(work.run(attempt.number))
+    make_plan(work, planned, target, patience_for(job, target, step, outlook)).save(work.run(attempt.number))
     started = Event(type=EventType.STARTED, text=step.target, attempt=attempt.number)
     work.lease.save_unless_told(  # A checkout or a first snapshot can take long enough for a cancel to come.
         *failover_alerts(job, attempt),
