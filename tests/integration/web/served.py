@@ -51,6 +51,7 @@ class Served:
         if self.process.returncode is None:
             printed = self.stop()
             assert "Traceback" not in printed, printed
+            assert "Warning" not in printed, printed
 
     def new_link(self):
         return self.credentials.sign_in_link("127.0.0.1", self.port)

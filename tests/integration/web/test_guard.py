@@ -2,6 +2,7 @@ import os
 import signal
 import stat
 import time
+from unittest import mock
 
 import pytest
 from fastapi.testclient import TestClient
@@ -10,6 +11,7 @@ from depute_worker.faces.web.app import create_app
 from depute_worker.faces.web.credentials import TICKET_SECONDS
 from depute_worker.faces.web.guard import MAX_BODY_BYTES
 from tests.integration.web.served import Served
+from tests.stack import until
 
 
 def every_route(web):
@@ -124,3 +126,12 @@ def test_the_server_stops_quietly_with_a_stream_open_and_never_prints_the_token(
 def test_a_port_in_use_is_named_with_the_way_out(web, stack):
     refused = stack.cli("serve", "--port", web.port, code=2).stderr
     assert f"port {web.port}: Address already in use. Choose another --port" in refused
+
+
+def test_open_hands_the_browser_a_link_of_its_own(stack):
+    browser, opened = stack.scratch / "browser", stack.scratch / "opened"
+    browser.write_text(f'#!/bin/sh\necho "$1" > {opened}\n')
+    browser.chmod(0o755)
+    with mock.patch.dict(stack.env, BROWSER=str(browser)), Served(stack, "--open") as web:
+        link = until(lambda: opened.exists() and opened.read_text().strip())
+        assert [sign_in(web, each).status_code for each in (link, web.link)] == [200, 200]

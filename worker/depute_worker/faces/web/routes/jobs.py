@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from depute.job import Job, State
 from depute.listing import job_table
@@ -14,6 +14,11 @@ from depute_worker.faces.web.routes.common import Format, Input, JobId, Sync, re
 MAX_PAGE = 1000
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+
+class NewJob(JobRequest):
+    # FastAPI silences a spurious warning of pydantic's only for a body model that is built at once.
+    model_config = ConfigDict(defer_build=False)
 
 
 class Retargeting(Input):
@@ -32,7 +37,7 @@ class Place(Input):
 
 
 @router.post("", status_code=201)
-def submit(client: Sync, request: JobRequest) -> Job:
+def submit(client: Sync, request: NewJob) -> Job:
     """Queue a task in a trusted workspace."""
     return client.explained([client.submit(**request.model_dump(exclude_unset=True))])[0]
 
