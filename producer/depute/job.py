@@ -56,12 +56,12 @@ class Attempt(Record):
     usage: Usage = Usage()
     check: Check | None = None
     #: Tool calls that the CLI refused.
-    denied: list[str] = Field([])
-    notes: list[str] = Field([])
+    denied: list[str] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
     #: The ids of the messages that this attempt was given.
-    messages: list[str] = Field([])
+    messages: list[str] = Field(default_factory=list)
     #: The last things that the agent did, for whoever takes over.
-    recent: list[str] = Field([])
+    recent: list[str] = Field(default_factory=list)
 
 
 class Message(Record):
@@ -71,7 +71,7 @@ class Message(Record):
     #: A `steer` interrupts; a `later` waits for the turn to succeed.
     kind: Literal["steer", "later", "reply", "cancel"]
     text: str = ""
-    chain: list[str] = Field([])
+    chain: list[str] = Field(default_factory=list)
     mode: Mode | None = None
     reply: Reply | None = None
 
@@ -95,7 +95,7 @@ class Job(JobOptions):
     #: `None` in lists, like the other `LONG_FIELDS`.
     task: str | None = None
     #: The `context` files, as they were at submission.
-    attachments: dict[str, str] = Field({}, exclude=True)
+    attachments: dict[str, str] = Field(default_factory=dict, exclude=True)
     mode: Mode = Mode.AGENT
     source: Source = "python"
     retry_of: str | None = None
@@ -130,14 +130,14 @@ class Job(JobOptions):
     #: How many steps of the running attempt's journal are in the timeline.
     bookmark: int = Field(0, exclude=True)
     #: The files that the agent's tools named, and whether any of its tools could have changed others.
-    named_paths: list[str] = Field([], exclude=True)
+    named_paths: list[str] = Field(default_factory=list, exclude=True)
     ran_commands: bool = Field(False, exclude=True)
 
-    attempts: list[Attempt] = Field([])
-    alerts: list[Event] = Field([])
-    questions: list[Question] = Field([])
-    messages: list[Message] = Field([])
-    notes: list[str] = Field([])
+    attempts: list[Attempt] = Field(default_factory=list)
+    alerts: list[Event] = Field(default_factory=list)
+    questions: list[Question] = Field(default_factory=list)
+    messages: list[Message] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
 
     answer: str | None = None
     output: Any = None

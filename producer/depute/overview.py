@@ -15,7 +15,7 @@ class Worker(Record):
     job: str | None = None
     machine: str
     queues: list[str]
-    backends: list[str] = Field([])
+    backends: list[str] = Field(default_factory=list)
 
 
 class Cooldown(Record):

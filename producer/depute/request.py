@@ -79,15 +79,15 @@ class JobOptions(BaseModel):
 
     workspace: Text = Field(".", description="The folder to work in.")
     chain: Texts = Field(
-        [],
+        default_factory=list,
         validation_alias=AliasChoices("chain", "model"),
         description="Targets (backend or backend:model), tried in order.",
     )
     mode: Mode | None = Field(
         None, description="ask and plan only read; edit writes files; agent (default) also runs commands."
     )
-    context: Texts = Field([], description="Text files to include with the task.")
-    acceptance: Texts = Field([], description="Criteria that the work must meet.")
+    context: Texts = Field(default_factory=list, description="Text files to include with the task.")
+    acceptance: Texts = Field(default_factory=list, description="Criteria that the work must meet.")
     check: Text | None = Field(None, description="A shell command that must pass afterwards.")
     repairs: int = Field(1, ge=0, le=100, description="Rounds a target gets to mend a failed check.")
     schema_: dict[str, Any] | None = Field(None, description="A JSON Schema that the answer must fit.")
@@ -100,7 +100,7 @@ class JobOptions(BaseModel):
     approvals: bool = Field(False, description="Wait for replies to the agent's requests (ACP).")
     key: Name | None = Field(None, description="The same key and workspace give the same job.")
     priority: int = Field(0, ge=-MAX_PRIORITY, le=MAX_PRIORITY, description="Higher runs first.")
-    after: Texts = Field([], description="Jobs that must succeed first.")
+    after: Texts = Field(default_factory=list, description="Jobs that must succeed first.")
     queue: Name | None = Field(None, description="Run on the workers of this queue.")
     time_limit: Seconds | None = Field(None, description='Limit on one attempt, such as "30m".')
     park: Seconds | None = Field(None, description='How long to wait for a usage limit to reset: "12h".')

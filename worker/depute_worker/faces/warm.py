@@ -1,6 +1,7 @@
 """The warm process: the CLI with its imports done, forked for each command that `entry` hands over."""
 
 import gc
+import io
 import marshal
 import os
 import select
@@ -9,15 +10,18 @@ import socket
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import NoReturn
 
-from depute.home import private_temporary_folder
+from depute.home import Home, private_temporary_folder
+from depute.store.link import redis_url
 from depute_worker.faces import entry
 from depute_worker.faces.cli.main import execute, preload
 
 STALE = b"stale"
+#: The command that has just been handed over has the processor first.
+REHEARSAL_DELAY_SECONDS = 0.05
 
 
 def _sources() -> dict[str, int]:
@@ -30,6 +34,14 @@ def _unchanged(sources: dict[str, int]) -> bool:
         return all(os.stat(path).st_mtime_ns == modified for path, modified in sources.items())
     except OSError:
         return False
+
+
+def _rehearse() -> None:
+    """Most of a fresh fork's time goes on copying the pages that it touches, so touch them while idle."""
+    # Given as an outside server, so that a failure to reach it starts nothing.
+    os.environ["DEPUTE_REDIS_URL"] = redis_url(Home.find(), os.environ.get("DEPUTE_REDIS_URL"))
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        execute(["list", "--limit", "1"])
 
 
 def _become_caller(line: socket.socket) -> list[str]:
@@ -62,8 +74,11 @@ def _serve_one(listener: socket.socket, parent: socket.socket, sources: dict[str
     for first, beyond in ((3, low), (low + 1, high), (high + 1, 1024)):
         os.closerange(first, beyond)
     os.setsid()
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    for number in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if not select.select([listener, parent], [], [], REHEARSAL_DELAY_SECONDS)[0]:
+        _rehearse()
     if parent in select.select([listener, parent], [], [])[0]:
         return
     line, _ = listener.accept()
@@ -88,10 +103,16 @@ def serve() -> NoReturn:
     private_temporary_folder()
     path = Path(entry.warm_socket())
     path.unlink(missing_ok=True)
+
+    def leave() -> NoReturn:
+        path.unlink(missing_ok=True)
+        os._exit(0)
+
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(str(path))
     listener.listen(128)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: leave())
     gc.freeze()  # So that a child's collector does not copy every page.
     while True:
         ours, theirs = socket.socketpair()
@@ -104,7 +125,7 @@ def serve() -> NoReturn:
         theirs.close()
         with ours:
             if ours.recv(len(STALE)):
-                sys.exit()
+                leave()
 
 
 if __name__ == "__main__":
