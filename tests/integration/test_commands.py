@@ -111,6 +111,7 @@ def test_list_filters_and_pages(stack):
     assert titles("--label", "odd") == ["3", "1"]
     assert titles("--state", "cancelled") == ["0"]
     assert titles("--search", "task 2") == ["2"]
+    assert titles("--search", "ODD", "--state", "queued", "-n", "1") == ["3"]
     assert titles("-C", stack.scratch) == []
 
 

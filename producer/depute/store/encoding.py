@@ -17,7 +17,7 @@ def encode(value: object) -> str:
     try:
         return to_json(value).decode()
     except PydanticSerializationError:
-        raise BadInput(f"{value!r:.80} is not valid Unicode. Give it as UTF-8.") from None
+        raise BadInput("Some of that text is not valid Unicode. Give it as UTF-8.") from None
 
 
 def encode_fields(fields: Mapping[str, object]) -> dict[str, str]:

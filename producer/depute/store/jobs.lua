@@ -18,6 +18,7 @@ local function create(draft)
   call('HSET', K.JOB .. id, 'number', number, '_rank', rank, '_lane', draft.lane, '_label', draft.label)
   call('ZADD', K.IDS, 0, id)
   call('ZADD', K.JOBS, number, id)
+  call('ZADD', K.SEARCH, number, draft.search)
   call('ZADD', K.STATE .. 'queued', number, id)
   call('ZADD', K.ORDER, rank, id)
   call('ZADD', K.THREAD .. draft.conversation, number, id)
@@ -136,6 +137,8 @@ function op.remove(args)
       for _, index in ipairs({K.IDS, K.JOBS, K.UNSEEN, K.STATE .. state, K.THREAD .. thread}) do
         call('ZREM', index, id)
       end
+      local number = field(id, 'number') or 0
+      call('ZREMRANGEBYSCORE', K.SEARCH, number, number)
       call('UNLINK', K.JOB .. id, K.EVENTS .. id, K.PATCH .. id)
     end
   end
@@ -164,23 +167,21 @@ function op.ended(args)
   return flags
 end
 
-local function matches(id, args)
-  for name, value in pairs(args.equal) do
+local function has_fields(id, equal)
+  for name, value in pairs(equal) do
     if field(id, name) ~= value then return false end
   end
-  if not args.search then return true end
-  local found = call('HMGET', K.JOB .. id, 'title', 'workspace', 'label')
-  local text = id .. (found[1] or '') .. (found[2] or '') .. (found[3] or '')
-  return string.find(string.lower(text), string.lower(args.search), 1, true)
+  return true
 end
 
--- One short stretch of a search, newest first, so that workers are served in between.
--- Returns the matches and the number below which to go on.
+-- One short stretch of an index whose entries start with an id, newest first, so that workers are served
+-- in between. Returns the matches and the number below which to go on.
 function op.find(args)
   local page = call('ZREVRANGEBYSCORE', args.index, '(' .. args.before, '-inf', 'LIMIT', 0, args.stretch)
   local found = {}
-  for _, id in ipairs(page) do
-    if matches(id, args) then found[#found + 1] = id end
+  for _, entry in ipairs(page) do
+    local id = string.find(entry, args.search, 1, true) and string.match(entry, '^%S*')
+    if id and has_fields(id, args.equal) then found[#found + 1] = id end
     if #found == args.limit then break end
   end
   return {found, #page == args.stretch and call('ZSCORE', args.index, page[#page])}

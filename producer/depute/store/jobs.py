@@ -52,6 +52,7 @@ def _draft(job: Job, fingerprint: str | None) -> dict[str, object]:
         "lane": encode_lane(job.queue, job_needs(job)),
         "label": _label_entry(job.workspace, job.label),
         "conversation": job.conversation,
+        "search": f"{job.id} {job.title}\n{job.workspace}\n{job.label or ''}".casefold(),
         "awaits": job.awaited,
         "unseen": job.source == "mcp",
     }
@@ -148,15 +149,18 @@ class Jobs:
         """Ids, newest first."""
         ids: list[str] = []
         edge = str(before or "+inf")
+        index: str = Key.STATE + state if state else Key.JOBS
+        if search:
+            index, equal = Key.SEARCH, {**equal, "state": state} if state else equal
         while edge and len(ids) < limit:
             found, more = self._link.run(
                 "find",
-                index=Key.STATE + state if state else Key.JOBS,
+                index=index,
                 before=edge,
                 stretch=SEARCH_STRETCH if equal or search else min(limit, SEARCH_STRETCH),
                 limit=limit - len(ids),
                 equal=encode_fields(equal),
-                search=encode(search)[1:-1] if search else None,
+                search=(search or "").casefold(),
             )
             ids += _texts(found)
             edge = more and more.decode()

@@ -23,6 +23,7 @@ class Key(StrEnum):
     IDS = "depute:ids"  # sorted set, by spelling: for prefixes
     JOBS = "depute:jobs"  # sorted set, by number
     STATE = "depute:state:"  # + state; sorted set, by number
+    SEARCH = "depute:search"  # sorted set, by number: the id, then the text that a search looks at
     KEYS = "depute:keys"  # hash: workspace and key -> job id
     LABELS = "depute:labels"  # hash: workspace and label -> the last job's id
     THREAD = "depute:thread:"  # + a conversation's first job id; sorted set, by number

@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
 import redis
-from pydantic_core import to_json
 from redis.backoff import NoBackoff
 from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
 from depute.errors import BadInput, DeputeError, Unreachable
 from depute.home import Home
+from depute.store.encoding import encode
 from depute.store.keys import FORMAT_VERSION, Key
 
 T = TypeVar("T")
@@ -126,7 +126,7 @@ class Link:
 
     def run(self, operation: str, /, **arguments: object) -> Any:
         """Run one operation of the Lua scripts. Arguments that are `None` arrive as nil."""
-        payload = to_json({name: value for name, value in arguments.items() if value is not None})
+        payload = encode({name: value for name, value in arguments.items() if value is not None})
 
         def evaluate(server: redis.Redis) -> Any:
             try:
