@@ -87,7 +87,7 @@ class Settings(Section):
     tiers: dict[str, Texts] = {}
     trusted: list[Text] = []
     #: Dollars a day, over all jobs whose CLIs report cost. Zero is no limit.
-    daily_cost: float = Field(0, ge=0)
+    daily_cost: float = Field(0, ge=0, allow_inf_nan=False)
     #: Let a job submit to its own stack. With one worker, it must not wait for the result.
     allow_nested: bool = False
     cursor_quota: bool = False

@@ -162,6 +162,10 @@ def test_a_worktree_starts_from_the_users_files_and_is_applied_with_its_follow_u
     stack.cli("apply", second.id, "--undo")
     assert not list(repo.glob("turn*"))
     assert [stack.client.get(job.id).review for job in (first, second)] == [None, None]
+    stack.cli("apply", second.id)
+    for job, left in ((second, ["turn1.txt"]), (first, [])):
+        stack.cli("revert", job.id)
+        assert [path.name for path in repo.glob("turn*")] == left
     assert git_files(repo) == before
 
 

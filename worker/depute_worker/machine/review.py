@@ -99,9 +99,9 @@ def apply(client: Client, job_id: str) -> Reviewed:
 def revert(client: Client, job_id: str, *, everything: bool = False) -> Reviewed:
     """In place, only what the agent's tools named, unless `everything`: the rest may be a person's."""
     job = _settled(client, job_id)
-    # Applying a later turn brings this one's changes too.
-    applied = (turn.review == "applied" for turn in client.turns(job.id) if turn.number >= job.number)
-    if job.worktree and not any(applied):
+    # Applying a later turn brings this one's changes too, and reverting it leaves them.
+    later = [turn for turn in client.turns(job.id) if turn.number > job.number]
+    if job.worktree and job.review != "applied" and not any(turn.review for turn in later):
         raise Conflict(
             f"The changes of job {job.id} are only in its worktree, so there is nothing to revert."
         )
