@@ -2,16 +2,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALLED := .venv/.installed
 READY := .venv/.ready
 
 .PHONY: demo test lint test-install test-real-cli test-browser test-deploy chaos-ci chaos bench
 
-$(READY): pyproject.toml constraints.txt
+$(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) .
 	touch $@
 
-demo: $(READY)
+$(READY): $(INSTALLED)
+	$(INSTALL) '.[dev]'
+	touch $@
+
+demo: $(INSTALLED)
 	$(BIN)/depute demo
 
 test: $(READY)

@@ -61,6 +61,6 @@ def explain(error: "ValidationError") -> str:
         key = ".".join(map(str, problem["loc"]))
         reason = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
-            reason = "unknown key; check its spelling or remove it"
+            reason = "unknown key; check its spelling and its place"
         problems.append(f"{key}: {reason}" if key else reason)
     return "; ".join(problems)

@@ -30,6 +30,11 @@ class Check(Record):
     #: The end of what the command printed.
     output: str = ""
 
+    @property
+    def could_not_start(self) -> bool:
+        """These are the shell's codes for a command that it cannot run."""
+        return self.exit_code in (126, 127)
+
 
 class Attempt(Record):
     """One launch of one target."""

@@ -1,5 +1,6 @@
 """The one report of a job, for every face. However large the run, it stays short."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -60,7 +61,7 @@ def describe_change(change: Change) -> str:
     size = "binary" if change.added is None else f"+{change.added} −{change.removed}"
     remarks = [
         size if change.in_patch else "not in the patch",
-        *([] if change.by_agent else ["named by no tool"]),
+        *([] if change.by_agent else ["by a command or a person"]),
     ]
     shown = printable(path).replace("\n", "\\n")
     return f"{change.operation[0].upper()} {shown} ({', '.join(remarks)})"
@@ -80,12 +81,10 @@ def describe_event(event: Event, length: int = 200) -> str | None:
         case EventType.STARTED:
             line = f"attempt {event.attempt}: {text}"
         case EventType.ERROR:
-            line = f"error: {one_line(event.failure.message, length) if event.failure else text}"
+            line = f"error: {one_line(_gist(event.failure.message), length) if event.failure else text}"
         case EventType.CHECK:
             line = (
-                "check passed"
-                if event.ok
-                else f"check failed: {one_line(ending(event.text, length), length)}"
+                "check passed" if event.ok else f"check failed {one_line(ending(event.text, length), length)}"
             )
         case EventType.USAGE | EventType.TICK | EventType.PROGRESS:
             return None
@@ -109,6 +108,12 @@ def silence(job: Job) -> float | None:
     return (datetime.now(UTC) - (job.last_output_at or job.attempts[-1].started_at)).total_seconds()
 
 
+def _gist(message: str) -> str:
+    """CLIs pass on a provider's whole JSON body, of which a person wants the sentence."""
+    found = re.search(r'\{.*?"message": ?"((?:[^"\\]|\\.)+)"', message[:2000])
+    return message[: found.start()] + found[1] if found else message
+
+
 def _attempt_line(job: Job, attempt: Attempt, width: int, room: int) -> str:
     target = shortened(attempt.target, width).ljust(width)
     purpose = "" if attempt.purpose == "task" else f"{attempt.purpose}: "
@@ -116,8 +121,11 @@ def _attempt_line(job: Job, attempt: Attempt, width: int, room: int) -> str:
         after = "" if attempt.seconds is None else f" after {spoken(attempt.seconds)}"
         reset = f", resets {time_of_day(failure.resets_at)}" if failure.resets_at else ""
         message = failure.message.partition("\n")[0] if attempt.check else failure.message
-        why = f": {one_line(message, room)}" if room > 20 else ""
-        return f"✗ {target}  {purpose}{describe_failure(failure)}{after}{reset}{why}"
+        interrupted = failure.kind in (FailureKind.STEERED, FailureKind.CANCELLED)
+        why = f": {one_line(_gist(message), room)}" if room > 20 and not interrupted else ""
+        return (
+            f"{'■' if interrupted else '✗'} {target}  {purpose}{describe_failure(failure)}{after}{reset}{why}"
+        )
     if not attempt.judged:
         return f"{MARKS[job.state]} {target}  {purpose}{job.state}"
     facts = [describe_changes(job.changes)] if job.changes is not None and attempt is job.attempts[-1] else []
@@ -137,7 +145,7 @@ def _attempts(job: Job, detailed: bool) -> Iterator[str]:
 
 
 def _situation(job: Job) -> Iterator[str]:
-    if job.failure and all(attempt.failure != job.failure for attempt in job.attempts):
+    if job.state == State.FAILED and job.failure and all(a.failure != job.failure for a in job.attempts):
         yield f"{describe_failure(job.failure).capitalize()}: {one_line(job.failure.message, 400)}"
     if job.waiting_for:
         yield f"Waiting for {one_line(job.waiting_for, 300)}"
@@ -151,7 +159,7 @@ def _situation(job: Job) -> Iterator[str]:
 def _evidence(job: Job, detailed: bool) -> Iterator[str]:
     """In order of importance, since the end may be cut."""
     last = job.attempts[-1] if job.attempts else None
-    if last and last.check and not last.check.passed:
+    if last and last.check and last.check.output and not last.check.passed:
         yield f"Check output:\n{last.check.output if detailed else ending(last.check.output, 400)}"
     if job.changes_note:
         heading = "Not measured" if job.changes is None else "Partial evidence"
@@ -161,6 +169,8 @@ def _evidence(job: Job, detailed: bool) -> Iterator[str]:
     notes = list(dict.fromkeys([*job.notes, *(note for attempt in job.attempts for note in attempt.notes)]))
     if any(alert.type == EventType.REATTACHED for alert in job.alerts):
         notes.append("Re-attached after its worker stopped.")
+    if job.max_cost and job.state == State.SUCCEEDED and job.usage.cost_usd is None:
+        notes.append("--max-cost was not applied: the CLI reported no cost.")
     yield from (
         f"Note: {one_line(note, 2000 if detailed else 160)}" for note in (notes if detailed else notes[:3])
     )
@@ -186,8 +196,12 @@ def next_command(job: Job) -> str:
         return f"depute diff {job.id}, then depute apply {job.id}"
     if job.state == State.SUCCEEDED:
         return f"depute diff {job.id}" if job.changes else f"depute run --from {job.id} TEXT"
-    if kind in (FailureKind.AUTH, FailureKind.NOT_INSTALLED):
-        return f"depute doctor, then depute retry {job.id}"
+    if kind == FailureKind.AUTH:
+        return f"sign in to that CLI or mend its key, then depute retry {job.id}"
+    if kind in (FailureKind.NOT_INSTALLED, FailureKind.UNSUPPORTED):
+        return f"depute doctor, then depute retry {job.id} -m TARGET"
+    if job.attempts and (check := job.attempts[-1].check) and check.could_not_start:
+        return f"depute retry {job.id} --check COMMAND"
     if kind == FailureKind.UNKNOWN_MODEL:
         return f"depute models, then depute retry {job.id} -m TARGET"
     return f"depute {'diff' if job.changes else 'logs'} {job.id}, then depute retry {job.id}"

@@ -134,6 +134,10 @@ class Settings(Section):
 
     def chain_problem(self, chain: list[str]) -> str | None:
         for target in chain:
+            # A comma can also be part of a model's id, so it counts only before a backend's name.
+            after_commas = {split_target(part.strip())[0] for part in target.split(",")[1:]}
+            if after_commas & set(self.backend_names):
+                return f'{target!r} is several targets. Repeat -m, or write a list: ["pi", "claude:sonnet"]'
             if (name := split_target(target)[0]) not in BUILT_IN and name not in self.backends:
                 known = ", ".join(self.backend_names)
                 return f"unknown backend {name!r}. Write a target as backend or backend:model, with: {known}"
@@ -160,7 +164,7 @@ def parse_settings(text: str, source: str) -> Settings:
     try:
         return Settings.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{source} is not valid TOML: {error}. Mend that line.") from None
+        raise BadInput(f"{source} is not valid TOML: {error}. Mend it in an editor.") from None
     except RecursionError:
         raise BadInput(f"{source} is nested too deeply. Compare it with `depute config`.") from None
     except ValidationError as error:

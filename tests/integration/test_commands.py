@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -65,6 +66,7 @@ def test_on_a_terminal_run_keeps_a_live_line_and_an_agents_escapes_stay_text(sta
     assert b"Ctrl-C cancels" in screen
     assert rb"\x1b]0;owned\x07 [bold]plain" in screen
     assert b"\x1b[2J" not in screen
+    assert not re.search(rb"Ctrl-C cancels(\x1b\[0m)? +\d:", screen)  # No event is stuck to the live line.
 
 
 def test_json_output_has_the_documented_shape(stack):

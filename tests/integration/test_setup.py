@@ -28,7 +28,8 @@ def test_doctor_gives_the_command_that_mends_each_problem(stack):
     assert found["claude"]["fix"] == "Sign in with: claude auth login"
     assert found["chain"]["fix"].endswith("""depute config set chain '["codex", "gemini"]'""")
     assert {found[name]["state"] for name in ("redis", "worker", "git")} == {"ok"}
-    stack.configure(chain=["qodercn"])
+    stack.configure(chain=["qodercn"], notify={"command": "no-such-notifier"})
+    assert "no-such-notifier is not installed" in stack.cli("doctor", env=env, code=1).stdout
     assert "✗ qodercn     not installed. Install it with: npm" in stack.cli("doctor", env=env, code=1).stdout
 
 

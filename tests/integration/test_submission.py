@@ -89,6 +89,8 @@ def test_a_batch_as_people_save_it_is_queued_in_order(stack):
         (["x", "-C", "nowhere"], None, "is not a folder"),
         (["x", "-C", ".."], None, "depute trust "),
         (["x", "-m", "nosuch:model"], None, "unknown backend 'nosuch'"),
+        (["x", "-m", "pi:one, claude:two"], None, "Repeat -m"),
+        (["Add", "CSV"], None, "in quotes"),
         (["x", "--time-limit", "soon"], None, "not a duration"),
         (["x", "--context", "missing.md"], None, "Cannot read missing.md"),
         (["x", "--after", "zzz"], None, "no job 'zzz'"),
@@ -215,3 +217,12 @@ def test_a_job_that_cannot_be_retried_is_named_and_does_not_hold_up_the_rest(sta
     done = stack.cli("retry", "--failed")
     assert f"Job {orphan.id}: The workspace" in done.stderr
     assert stack.client.get(done.stdout.strip()).retry_of == other.id
+
+
+def test_every_queued_job_can_be_cancelled_at_once(stack):
+    stack.agent("a")
+    stack.client.pause()
+    assert "paused" in stack.cli("submit", "x").stderr
+    stack.submit()
+    stack.cli("cancel", "--queued")
+    assert [job.state for job in stack.client.list()] == ["cancelled"] * 2

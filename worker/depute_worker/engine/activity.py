@@ -73,7 +73,11 @@ class Activity:
 
     def _describe(self, event: Event) -> str:
         text = one_line(self._mask(event.text), 160)
-        return f'said "{text}"' if event.type == EventType.TEXT else f"{event.tool} {text}".strip()
+        return (
+            f'said "{text.removesuffix(".")}"'
+            if event.type == EventType.TEXT
+            else f"{event.tool} {text}".strip()
+        )
 
     def _brief(self, event: Event, **changes: object) -> Event:
         """Masked before it is cut, or half a secret would get through."""

@@ -20,8 +20,6 @@ FINAL_FAILURES = frozenset(
     {Kind.TIMEOUT, Kind.LOST, Kind.READ_ONLY_VIOLATION, Kind.OVER_BUDGET, Kind.OUTPUT_LIMIT, Kind.INTERNAL}
 )
 NEVER_LAUNCHED = frozenset({Kind.NOT_INSTALLED, Kind.UNSUPPORTED})
-#: The shell's exit codes for a command that it cannot run.
-CANNOT_START = (126, 127)
 
 FIRST_COOLDOWN = timedelta(minutes=1)
 LONGEST_COOLDOWN = timedelta(hours=1)
@@ -127,7 +125,7 @@ def _ends_job(job: Job, tried: Sequence[Attempt]) -> bool:
         # A person's no is not a reason to ask another model.
         (job.approvals and _count([last], Kind.DENIED) > 0)
         or (last.failure is not None and last.failure.kind in FINAL_FAILURES)
-        or (last.check is not None and last.check.exit_code in CANNOT_START)
+        or (last.check is not None and last.check.could_not_start)
         or _count(tried, Kind.INVALID_OUTPUT) > 1
     )
 

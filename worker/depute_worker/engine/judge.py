@@ -7,7 +7,7 @@ from depute.job import Attempt, Check
 from depute.outcome import Failure, FailureKind
 from depute.text import ending, one_line
 from depute_worker.engine.assignment import Assignment
-from depute_worker.engine.failover import CANNOT_START, cooldown_after
+from depute_worker.engine.failover import cooldown_after
 from depute_worker.engine.launch import Plan
 from depute_worker.engine.measure import measure
 from depute_worker.engine.shell import run_shell
@@ -68,11 +68,11 @@ def _check(work: Assignment, attempt: Attempt, command: str) -> tuple[Check, Fai
         return check, cut_short
     if cut_short:
         how = f"did not finish. {cut_short.message}"
-    elif result.exit_code in CANNOT_START:
+    elif check.could_not_start:
         how = f"could not start (exit {result.exit_code}). Mend the command."
     else:
-        how = "was killed." if result.exit_code is None else f"failed with exit {result.exit_code}."
-    message = f"The check {how}\n{ending(result.output, 600)}".strip()
+        how = "was killed." if result.exit_code is None else f"exited with {result.exit_code}."
+    message = f"`{one_line(command, 80)}` {how}\n{ending(result.output, 600)}".strip()
     return check, Failure(kind=FailureKind.CHECK_FAILED, message=message)
 
 

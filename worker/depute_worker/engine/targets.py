@@ -86,7 +86,7 @@ def why_unusable(name: str, job: Job, settings: Settings, env: Mapping[str, str]
     except BadInput as error:
         return Failure(kind=FailureKind.NOT_INSTALLED, message=str(error))
     if not target.program(env):
-        message = f"{target.backend.command[0]} is not installed. {target.install_hint}"
+        message = f"Found no `{target.backend.command[0]}`. {target.install_hint}"
         return Failure(kind=FailureKind.NOT_INSTALLED, message=message)
     if job.imports and not target.driver.can_import:
         return Failure(kind=FailureKind.UNSUPPORTED, message="Only an ACP backend can import a conversation.")

@@ -60,6 +60,7 @@ def update(home: Home, changes: Mapping[str, Any]) -> None:
             for dotted, value in changes.items():
                 _put(document, dotted, value)
         except (TOMLKitError, ValueError) as error:
+            load_settings(home)  # If the file was broken already, this says so more clearly.
             raise BadInput(f"{home.config_file} cannot be changed: {error}. Edit it by hand.") from None
         text = tomlkit.dumps(document)
         parse_settings(text, "The config was not changed")

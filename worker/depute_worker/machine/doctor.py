@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -39,12 +40,19 @@ def examine(client: Client) -> list[Finding]:
     with ThreadPoolExecutor(1) as pool:
         probed = pool.submit(inspect_backends, client.home, refresh=True)
         findings = [
-            Finding(name="config", state="ok", detail=str(client.home.config_file)),
+            Finding(
+                name="config", state="ok", detail=f"{client.home.config_file}, data in {client.home.data}"
+            ),
             *_queue(client),
             _git(),
         ]
     backends = probed.result()
-    return [*findings, *(_backend(info, settings) for info in backends), _chain(backends, settings)]
+    return [
+        *findings,
+        *_notifier(settings),
+        *(_backend(info, settings) for info in backends),
+        _chain(backends, settings),
+    ]
 
 
 def _queue(client: Client) -> Iterator[Finding]:
@@ -76,6 +84,15 @@ def _queue(client: Client) -> Iterator[Finding]:
         )
     else:
         yield Finding(name="worker", state="ok", detail="not running; the first job starts one")
+
+
+def _notifier(settings: Settings) -> Iterator[Finding]:
+    if command := settings.notify.command:
+        if path := shutil.which(os.path.expanduser(command[0])):
+            yield Finding(name="notifier", state="ok", detail=path)
+        else:
+            fix = "Install it, or: depute config set notify.command COMMAND"
+            yield Finding(name="notifier", state="problem", detail=f"{command[0]} is not installed", fix=fix)
 
 
 def _git() -> Finding:

@@ -13,6 +13,7 @@ from depute_worker import workspace
 from depute_worker.engine.preparation import unapplied_foundations
 
 LISTED_FILES = 50
+_DONE = {"apply": "Applied", "revert": "Reverted", "undo": "Restored"}
 
 
 class Reviewed(Record):
@@ -34,8 +35,8 @@ class Reviewed(Record):
                 )
 
         lines = [
-            *listed(f"{self.action.capitalize()}: {counted(len(self.changed), 'file')}", self.changed),
-            *([] if self.changed else ["Nothing was changed."]),
+            *listed(f"{_DONE[self.action]} {counted(len(self.changed), 'file')}:", self.changed),
+            *([] if self.changed or self.kept else ["Nothing to do: your files are that way already."]),
             *listed("Left alone, since no tool of the agent named them (--all reverts them too):", self.kept),
             *listed("Left alone, since they were not measured:", self.unmeasured),
         ]

@@ -1,9 +1,11 @@
 """Commands that act on a job or on the queue."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import click
 
+from depute.errors import BadInput
 from depute.text import counted
 from depute_worker.faces.cli.common import JobId, connect, job_argument, json_option, say, show, show_jobs
 from depute_worker.faces.cli.job_options import given, job_options, read_task
@@ -14,12 +16,16 @@ question_option = click.option("--question", metavar="ID", help="Which request, 
 
 
 @click.command()
-@click.argument("job_ids", metavar="ID...", type=JobId(), nargs=-1, required=True)
+@click.argument("job_ids", metavar="[ID]...", type=JobId(), nargs=-1)
+@click.option("--queued", is_flag=True, help="Take every job that is queued.")
 @click.option("--lost", is_flag=True, help="Give up, as lost, a job whose machine will not come back.")
 @json_option
-def cancel(job_ids: tuple[str, ...], lost: bool, as_json: bool) -> None:
+def cancel(job_ids: Sequence[str], queued: bool, lost: bool, as_json: bool) -> None:
     """Stop jobs, with every process that they started. Their edits stay, and are measured."""
+    if not (job_ids or queued):
+        raise BadInput("Name the jobs to cancel, or give --queued.")
     client = connect()
+    job_ids = [*job_ids, *(client.jobs.in_line() if queued else ())]
     if lost:
         for job_id in job_ids:
             client.give_up(job_id)

@@ -116,6 +116,8 @@ def submit(
 
 
 def _show_ids(client: Client, jobs: list[Job], as_json: bool) -> None:
+    if client.fleet.paused():
+        say("! The queue is paused. To start it: depute resume")
     if as_json:
         show_jobs(client, jobs, as_json)
     elif jobs:
@@ -153,7 +155,7 @@ def wait(
 @click.option(
     "--since", type=Duration(), default="24h", show_default=True, help="With --failed: how far back."
 )
-@job_options("chain", "mode", "effort", "time_limit", "park", "priority", "max_cost")
+@job_options("chain", "mode", "check", "repairs", "effort", "time_limit", "park", "priority", "max_cost")
 @json_option
 def retry(job_ids: tuple[str, ...], failed: bool, since: float, as_json: bool, **flags: Any) -> None:
     """Submit ended jobs again, as new jobs with this shell's environment, and print the new ids."""

@@ -98,7 +98,7 @@ def _read(path: str, limit: int) -> str:
 
 def read_task(task: str | None, file: str | None) -> str:
     if (task is None) == (file is None):
-        raise BadInput("Give the task once: as an argument, as - for stdin, or with --file.")
+        raise BadInput("Give one task: as an argument, as - for stdin, or with --file.")
     return _read(file or "-", MAX_TASK_BYTES) if task in (None, "-") else str(task)
 
 

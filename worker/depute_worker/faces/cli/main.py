@@ -73,6 +73,13 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _load(cmd_name) if cmd_name in COMMANDS else None
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            raise click.NoSuchCommand(args[0], possibilities=COMMANDS, ctx=ctx)
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, section in SECTIONS.items():
             with formatter.section(heading):
@@ -125,6 +132,8 @@ def execute(args: Sequence[str]) -> int:
         return depute.main(args, prog_name="depute", standalone_mode=False) or 0
     except click.ClickException as error:
         error.show()
+        if error.message.startswith("Got unexpected extra argument"):
+            click.echo("Put text with spaces in quotes.", err=True)
         return error.exit_code
     except click.Abort:
         return INTERRUPTED

@@ -2,13 +2,13 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from depute.client import Client
 from depute.errors import Unreachable
 from depute.events import Event, EventType
-from depute.job import Job
+from depute.job import Job, State
 from depute.report import describe_event, silence
 from depute.store.streams import START
 from depute.text import printable
@@ -26,6 +26,7 @@ class Progress:
         self._client, self._job, self._quiet = client, job, quiet
         self._began = self._served = time.monotonic()
         self._cursor = START
+        self._write: Callable[[str], None] = say
         self._told_waiting: str | None = None
 
     def follow(self) -> None:
@@ -42,14 +43,16 @@ class Progress:
 
     def _show(self, event: Event) -> None:
         self._served = time.monotonic()
-        self._job = self._job.model_copy(update={"last_output_at": event.at, "waiting_for": None})
+        self._job = self._job.model_copy(
+            update={"state": State.RUNNING, "last_output_at": event.at, "waiting_for": None}
+        )
         if event.type != EventType.FINISHED and (line := describe_event(event)):
             self._print(line)
 
     def _print(self, line: str) -> None:
         if not self._quiet:
             minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
-            say(f"{minutes:3}:{seconds:02} {line}")
+            self._write(f"{minutes:3}:{seconds:02} {line}")
 
     def _look_up(self) -> None:
         job = self._job = self._client.get(self._job.id)
@@ -65,7 +68,7 @@ class Progress:
 
     def _summary(self) -> str:
         job, quiet = self._job, silence(self._job) or 0
-        state = f"waiting for {job.waiting_for}" if job.waiting_for else "running"
+        state = f"waiting for {job.waiting_for}" if job.waiting_for else job.state
         if quiet >= NOTABLE_SILENCE_SECONDS and not job.waiting_for:
             state = f"silent for {spoken(round(quiet))}"
         return printable(
@@ -88,5 +91,8 @@ class Progress:
             spinner.update(text=Text(self._summary(), style="red" if self._job.stalled else "dim"))
             return spinner
 
-        with Live(console=Console(stderr=True), get_renderable=render, transient=True, refresh_per_second=8):
+        console = Console(stderr=True)
+        # Only what goes through the console is put above the live line.
+        self._write = lambda line: console.print(Text(printable(line)), soft_wrap=True)
+        with Live(console=console, get_renderable=render, transient=True, refresh_per_second=8):
             yield

@@ -52,7 +52,7 @@ _MARKS = {"ok": "✓", "warning": "!", "problem": "✗", "absent": "·"}
 def doctor(as_json: bool) -> int:
     """Check the config, Redis, the worker, git, and each agent CLI's path, version and sign-in.
 
-    Exits with 1 if something would keep jobs from running.
+    Exits with 1 if something needs mending.
     """
     findings = examine(connect())
     width = max(len(finding.name) for finding in findings)
