@@ -1,19 +1,15 @@
 import pytest
 
 from tests.browser.chromium import chromium, new_page, sign_in
-from tests.integration.web.served import Served, hide_real_clis
+from tests.integration.web.served import hide_real_clis, shared_server
+
+__all__ = ["shared_server"]
 
 
 @pytest.fixture(scope="module")
 def browser():
     with chromium() as launched:
         yield launched
-
-
-@pytest.fixture(scope="session")
-def shared_server(shared_stack):
-    with Served(shared_stack) as served:
-        yield served
 
 
 @pytest.fixture

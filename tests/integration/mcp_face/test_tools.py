@@ -1,4 +1,5 @@
 import json
+import subprocess
 import time
 
 import pytest
@@ -259,3 +260,26 @@ def test_a_wrong_id_option_or_tool_is_explained(host):
     assert "only with retry" in host.refusal("act", id="x", action="cancel", chain=["claude"])
     with pytest.raises(MCPError, match="Use one of delegate"):
         host.call("trust")
+
+
+def test_diff_finds_a_path_when_the_workspace_is_one_folder_of_a_repository(host, stack, delegate):
+    subprocess.run(["git", "init", "-q", stack.workspace], check=True)
+    (folder := stack.workspace / "app").mkdir()
+    stack.agent("writer", "write('é.txt', 'wanted\\n'); write('other.txt', 'spare\\n'); ok()")
+
+    text = host.call("diff", id=delegate(workspace=str(folder))["id"], path="é")["text"]
+
+    assert "+wanted" in text
+    assert "spare" not in text
+
+
+def test_reading_the_answer_of_an_ended_job_marks_it_seen(host, stack, delegate):
+    gated(stack)
+    job_id = delegate(wait_seconds=0)["id"]
+    host.call("status", id=job_id, part="answer")
+    stack.gate().touch()
+    until(lambda: host.call("status")["unseen"] == [job_id])
+
+    host.call("status", id=job_id, part="answer")
+
+    assert host.call("status")["unseen"] == []

@@ -1,12 +1,8 @@
 import pytest
 
-from tests.integration.web.served import Served
+from tests.integration.web.served import shared_server
 
-
-@pytest.fixture(scope="session")
-def shared_server(shared_stack):
-    with Served(shared_stack) as served:
-        yield served
+__all__ = ["shared_server"]
 
 
 @pytest.fixture

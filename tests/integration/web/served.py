@@ -6,6 +6,7 @@ import tempfile
 from urllib.parse import urlsplit
 
 import httpx
+import pytest
 
 from depute.backends import BUILT_IN
 from depute_worker.faces.web.credentials import Credentials
@@ -71,6 +72,12 @@ class Served:
     def submit(self, task="Do it", *, status=201, **options):
         body = {"task": task, "workspace": str(self.stack.workspace), **options}
         return self.post("/jobs", {"chain": list(self.stack.config["backends"])} | body, status=status)
+
+
+@pytest.fixture(scope="session")
+def shared_server(shared_stack):
+    with Served(shared_stack) as served:
+        yield served
 
 
 def sse_events(reply):

@@ -5,7 +5,8 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from depute.client import Client
-from depute.request import Mode, Name, Text, Texts
+from depute.directions import Decision, Steering
+from depute.request import Name, Texts
 from depute_worker.faces.mcp.replies import Reply, job_facts, one_report
 from depute_worker.faces.mcp.tool import DIRECTS_AN_AGENT, Call, Quick, Tool
 from depute_worker.machine import review
@@ -13,7 +14,7 @@ from depute_worker.machine import review
 CANCEL_SECONDS = 15
 
 
-class Steer(Quick):
+class Steer(Quick, Steering):
     """Redirect a job that has not ended. Its agent is interrupted and goes on in the same conversation,
     with its edits kept. Use it on a stall or a wrong turn.
     """
@@ -21,18 +22,14 @@ class Steer(Quick):
     hints = DIRECTS_AN_AGENT
 
     id: Name
-    text: Text = ""
-    later: bool = Field(False, description="Do not interrupt: make it the next turn.")
-    chain: Texts = Field([], description="Switch to these targets.")
-    mode: Mode | None = None
 
     def reply(self, client: Client) -> Reply:
-        job = client.steer(self.id, self.text, later=self.later, chain=self.chain, mode=self.mode)
+        job = client.steer(self.id, **self.model_dump(exclude={"id"}))
         when = "after this turn" if self.later else "at once"
         return Reply(f"Job {job.id} will be told {when}. Call wait.", job_facts(job))
 
 
-class Respond(Quick):
+class Respond(Quick, Decision):
     """Settle what a job is waiting on: approve or deny a permission, answer or deny a question. Approve
     only what the user would let you do yourself.
     """
@@ -40,12 +37,9 @@ class Respond(Quick):
     hints = DIRECTS_AN_AGENT
 
     id: Name
-    decision: Literal["approve", "deny", "answer"]
-    text: Text = Field("", description="The answer.")
-    question: Name | None = Field(None, description="Its id. Default: the oldest.")
 
     def reply(self, client: Client) -> Reply:
-        job = client.respond(self.id, self.decision, self.text, question=self.question)
+        job = client.respond(self.id, **self.model_dump(exclude={"id"}))
         return Reply(f"Sent to job {job.id}. Call wait.", {"id": job.id, "state": job.state.value})
 
 

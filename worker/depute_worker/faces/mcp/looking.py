@@ -1,8 +1,7 @@
 """`status`, `diff` and `backends`: the tools that only read."""
 
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field
@@ -10,6 +9,7 @@ from pydantic import Field
 from depute.client import Client
 from depute.errors import BadInput, NotFound
 from depute.listing import job_table, status_text
+from depute.patches import parts_for, split_patch
 from depute.report import describe_change, describe_changes, describe_failure, report, time_of_day
 from depute.request import Name, Text
 from depute.settings import load_settings
@@ -43,7 +43,10 @@ class Status(Paged):
         if self.part == "report":
             return one_report(client, job)
         text = job.answer if self.part == "answer" else report(job, client.events(job.id))
-        return page(text or f"Job {job.id} has no answer. It is {job.state}.", self.offset, **job_facts(job))
+        reply = page(text or f"Job {job.id} has no answer. It is {job.state}.", self.offset, **job_facts(job))
+        if job.ended:
+            client.jobs.mark_seen([job.id])
+        return reply
 
     def _overview(self, client: Client) -> Reply:
         status = client.status()
@@ -54,15 +57,9 @@ class Status(Paged):
         return page(text, self.offset, counts=status.counts, unseen=[job.id for job in listed])
 
 
-def _sections(patch: bytes, paths: Sequence[str] | None) -> Iterator[str]:
-    """The part of the patch for each of these files, or for all, less what no model can read."""
-    endings = tuple(f"b/{path}{quote}" for path in paths or () for quote in ("", '"'))
-    for section in re.split(rb"(?m)^(?=diff --git )", patch):
-        # git quotes an unusual name, with C's escapes.
-        heading = section.partition(b"\n")[0].decode("unicode_escape").encode("latin-1")
-        if paths is None or heading.decode(errors="replace").endswith(endings):
-            readable, binary, _ = section.decode(errors="replace").partition("\nGIT binary patch\n")
-            yield f"{readable}\nBinary content left out.\n" if binary else readable
+def _readable(part: bytes) -> str:
+    text, binary, _ = part.decode(errors="replace").partition("\nGIT binary patch\n")
+    return f"{text}\nBinary content left out.\n" if binary else text
 
 
 class Diff(Paged):
@@ -81,11 +78,12 @@ class Diff(Paged):
             raise NotFound(
                 f"Job {job.id} changed no path that contains {self.path!r}. Set stat to list them."
             )
+        paths = (change.path for change in changes if change.in_patch)
         lines = [
             f"Job {job.id}: {describe_changes(changes)}",
             *([f"Partial evidence: {job.changes_note}"] if job.changes_note else []),
             *(describe_change(change) for change in changes if self.stat or not change.in_patch),
-            "".join(_sections(patch, [change.path for change in changes] if self.path else None)),
+            "".join(map(_readable, parts_for(paths, patch) if self.path else split_patch(patch))),
         ]
         return page("\n".join(filter(None, lines)), self.offset, id=job.id)
 

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from depute.errors import NotFound
 from depute.outcome import Change, Record
+from depute.patches import parts_for
 from depute.report import describe_changes
-from depute_worker.faces.web.patches import part_for
 from depute_worker.faces.web.routes.common import Input, JobId, Sync, reads, show
 from depute_worker.machine import review
 from depute_worker.machine.review import Reviewed
@@ -48,7 +48,7 @@ def diff(
     if path is not None:
         if not (changes := [change for change in changes if change.path == path]):
             raise NotFound(f"Job {job.id} did not change that file. Give a `path` from its `changes`.")
-        patch = part_for(path, patch) if changes[0].in_patch else b""
+        patch = b"".join(parts_for([path], patch)) if changes[0].in_patch else b""
     if format == "patch":
         return Response(patch, media_type="text/x-diff")
     whole = Diff(changes=changes, changes_note=job.changes_note, patch=patch.decode(errors="replace"))

@@ -1,28 +1,19 @@
 """Talking with agents: what they ask, the replies, and conversations."""
 
-from typing import Literal
-
 from fastapi import APIRouter, Response
-from pydantic import Field
 
+from depute.directions import Decision
 from depute.events import Question
 from depute.job import Job
 from depute.listing import conversation_table, table, thread_text
 from depute.overview import Conversation
-from depute.request import Name, Text
-from depute_worker.faces.web.routes.common import Format, Input, JobId, Sync, reads, show
+from depute_worker.faces.web.routes.common import Format, JobId, Sync, reads, show
 
 router = APIRouter(tags=["conversations"])
 
 
 class Pending(Question):
     job: str
-
-
-class Decision(Input):
-    decision: Literal["approve", "deny", "answer"]
-    text: Text = ""
-    question: Name | None = Field(None, description="Which request. The default is the oldest.")
 
 
 @router.get("/questions", **reads(list[Pending]))

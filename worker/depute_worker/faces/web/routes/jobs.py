@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import ConfigDict, Field
 
+from depute.directions import Retargeting, Steering
 from depute.job import Job, State
 from depute.listing import job_table
 from depute.report import report
-from depute.request import JobRequest, Mode, Text, Texts
+from depute.request import JobRequest, Text
 from depute_worker.faces.web.routes.common import Format, Input, JobId, Sync, reads, show
 
 MAX_PAGE = 1000
@@ -19,16 +20,6 @@ router = APIRouter(prefix="/jobs", tags=["jobs"])
 class NewJob(JobRequest):
     # FastAPI silences a spurious warning of pydantic's only for a body model that is built at once.
     model_config = ConfigDict(defer_build=False)
-
-
-class Retargeting(Input):
-    chain: Texts = Field([], description="Other targets than the job's.")
-    mode: Mode | None = Field(None, description="Another mode than the job's.")
-
-
-class Steering(Retargeting):
-    text: Text = ""
-    later: bool = Field(False, description="Do not interrupt: make it the next turn.")
 
 
 class Place(Input):
