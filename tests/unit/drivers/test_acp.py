@@ -189,3 +189,14 @@ def test_a_task_that_was_cancelled_before_any_answer_is_sent_again():
     peer.driver.steer("Gently")
 
     assert peer.refuse("Aborted").prompts()[1] == "Do it\n\nNew instruction:\nGently"
+
+
+@pytest.mark.parametrize("arguments", [{"command": "make"}, {}])
+def test_late_news_of_a_tool_call_does_not_cut_the_answer(arguments):
+    peer = Peer().open().say("Looking.").update("tool_call", toolCallId="t0", rawInput=arguments)
+
+    peer.say("Do NOT ").update("tool_call_update", toolCallId="t0", status="completed")
+    run = peer.say("deploy this.").finish()
+
+    assert [event.text for event in run.of("text")] == ["Looking.", "Do NOT deploy this."]
+    assert peer.driver.transcript.answer == "Do NOT deploy this."

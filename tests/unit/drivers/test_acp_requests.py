@@ -6,6 +6,7 @@ from depute_worker.drivers.acp import AcpDriver
 from tests.unit.drivers.acp_peer import OPTIONS, Peer
 
 KINDS = ["read", "search", "edit", "delete", "execute", "switch_mode", "other"]
+INSIDE = [{"path": "a.py"}]
 
 
 def test_a_generic_agent_promises_no_mode_that_depends_on_its_asking():
@@ -17,20 +18,34 @@ def test_a_generic_agent_promises_no_mode_that_depends_on_its_asking():
     [(Mode.ASK, KINDS[:2]), (Mode.PLAN, KINDS[:2]), (Mode.EDIT, KINDS[:4]), (Mode.AGENT, KINDS)],
 )
 def test_without_approvals_the_mode_settles_a_request_at_once(mode, allowed):
-    outcomes = {kind: Peer(mode=mode).open().ask_permission(kind).outcome["optionId"] for kind in KINDS}
+    peers = {kind: Peer(mode=mode).open().ask_permission(kind, locations=INSIDE) for kind in KINDS}
+    outcomes = {kind: peer.outcome["optionId"] for kind, peer in peers.items()}
 
     assert outcomes == {kind: "allow_once" if kind in allowed else "reject_once" for kind in KINDS}
 
 
-@pytest.mark.parametrize("path", ["/etc/hosts", "../next-door", "/app/../etc", "/application"])
+@pytest.mark.parametrize("path", ["/etc/hosts", "../next-door", "/app/../etc", "/application", "~/notes"])
 def test_edit_mode_refuses_a_write_outside_the_workspace(path):
     peer = Peer(mode=Mode.EDIT).open().ask_permission("edit", locations=[{"path": path}])
 
     assert peer.outcome["optionId"] == "reject_once"
 
 
+@pytest.mark.parametrize(
+    ("call", "outcome"),
+    [
+        ({}, "reject_once"),
+        ({"rawInput": {"file_path": "a.py"}}, "allow_once"),
+        ({"rawInput": {"filePath": "../b.py"}, "locations": INSIDE}, "reject_once"),
+        ({"locations": [*INSIDE, {"path": "../" * 2000}]}, "reject_once"),
+    ],
+)
+def test_edit_mode_allows_a_write_only_if_it_names_paths_and_all_are_inside(call, outcome):
+    assert Peer(mode=Mode.EDIT).open().ask_permission("edit", **call).outcome["optionId"] == outcome
+
+
 def test_a_request_without_a_kind_is_judged_by_what_the_call_said_before():
-    peer = Peer(mode=Mode.EDIT).open().update("tool_call", toolCallId="t0", kind="edit")
+    peer = Peer(mode=Mode.EDIT).open().update("tool_call", toolCallId="t0", kind="edit", locations=INSIDE)
 
     assert peer.ask_permission(kind=None).outcome["optionId"] == "allow_once"
 

@@ -18,6 +18,12 @@ _READING_KINDS = ("read", "search", "fetch", "think")
 _EDITING_KINDS = ("edit", "delete", "move")
 
 
+def _is_inside(path: str, workspace: Path) -> bool:
+    """By name alone. Links on the disk can change, and a replay must settle each request as before."""
+    in_a_home = path.partition("/")[0] == "~"
+    return not in_a_home and Path(os.path.normpath(workspace / path)).is_relative_to(workspace)
+
+
 class Request(ABC):
     @abstractmethod
     def question(self, question_id: str) -> Question: ...
@@ -46,9 +52,9 @@ class Permission(Request):
         call = self._call
         if turn.mode is Mode.AGENT or call.kind in _READING_KINDS:
             return False
-        places = (Path(os.path.normpath(turn.workspace / path)) for path in call.paths)
-        inside = all(place.is_relative_to(turn.workspace) for place in places)
-        return not (turn.mode is Mode.EDIT and call.kind in _EDITING_KINDS and inside)
+        if turn.mode is not Mode.EDIT or call.kind not in _EDITING_KINDS or not call.reach:
+            return True
+        return not all(_is_inside(path, turn.workspace) for path in call.reach)
 
     def settle(self, reply: Reply) -> tuple[Json, Iterable[Event]]:
         approved = reply.decision == "approve"

@@ -7,7 +7,14 @@ from depute.events import Event, EventType
 from depute_worker.drivers.fields import Fields
 from depute_worker.drivers.json_lines import PROGRESS, said
 from depute_worker.drivers.text import Gathered, clip
-from depute_worker.drivers.tools import MAX_OPEN_CALLS, MAX_PATH_CHARS, MAX_PATHS, PREVIEW_CHARS, ToolCalls
+from depute_worker.drivers.tools import (
+    MAX_OPEN_CALLS,
+    MAX_PATH_CHARS,
+    MAX_PATHS,
+    PATH_KEYS,
+    PREVIEW_CHARS,
+    ToolCalls,
+)
 
 _SPEECH = {"agent_message_chunk": EventType.TEXT, "agent_thought_chunk": EventType.THINKING}
 _HISTORY = {"agent_message_chunk": EventType.TEXT, "user_message_chunk": EventType.MESSAGE}
@@ -24,6 +31,8 @@ class Call:
     title: str = ""
     command: str = ""
     paths: list[str] = field(default_factory=list)
+    #: Its paths and those in its arguments. `None` once there are too many, or too long, to keep.
+    reach: set[str] | None = field(default_factory=set)
     output: str = ""
     started: bool = False
     ended: bool = False
@@ -36,6 +45,10 @@ class Call:
         self.command = clip(command, PREVIEW_CHARS) or self.command
         named = [*self.paths, *(place.text("path") for place in update.objects("locations") + content)]
         self.paths = [path for path in dict.fromkeys(named) if 0 < len(path) <= MAX_PATH_CHARS][:MAX_PATHS]
+        if self.reach is not None:
+            reach = self.reach.union(filter(None, [*named, *map(arguments.text, PATH_KEYS)]))
+            fits = len(reach) <= MAX_PATHS and all(len(path) <= MAX_PATH_CHARS for path in reach)
+            self.reach = reach if fits else None
         raw = update["rawOutput"]
         output = "\n".join(filter(None, (block["content"].text("text") for block in content)))
         output = output or raw.text("output") or raw.text("text") or raw.text("stdout") or raw.text("error")
@@ -109,15 +122,19 @@ class Transcript:
     def start(self, call: Call) -> Iterator[Event]:
         if not call.started:
             yield from self.flush()
-            call.started, self.answer = True, ""
-            yield self._describe(call)
+            yield self._open(call)
 
     def end(self, call: Call, result: str, *, ok: bool, denied: bool = False) -> Iterator[Event]:
         if not call.ended:
-            yield from self.start(call)
+            if not call.started:
+                yield self._open(call)
             self._describe(call)  # Its kind and paths may have come after its start.
             call.ended, self.denied = True, call if denied else None
             yield self._tools.end(call.id, result, ok=ok, denied=denied)
+
+    def _open(self, call: Call) -> Event:
+        call.started, self.answer = True, ""
+        return self._describe(call)
 
     def _describe(self, call: Call) -> Event:
         return self._tools.start(call.id, call.tool, Fields({"description": call.subject}), call.files)
@@ -129,15 +146,18 @@ class Transcript:
         self._block.add(update["content"].text("text"))
 
     def _read_tool(self, update: Fields) -> Iterator[Event]:
-        yield from self.flush()
         call, status = self.call(update), update.text("status")
+        announced = update.text("sessionUpdate") == "tool_call"
+        # Only a new call ends a message. News of an earlier one can come in the middle of a sentence.
+        if announced and not call.started:
+            yield from self.flush()
         # Agents announce a call while the model is still writing its arguments.
         hollow = "rawInput" in update and update["rawInput"].raw.keys() <= {"cwd"}
         if status in ("completed", "failed"):
             raw = update["rawOutput"]
             exit_code = raw.count("exitCode") or raw["metadata"].count("exit")
             yield from self.end(call, call.output, ok=status == "completed" and not exit_code)
-        elif call.started or hollow or not (status or update.text("sessionUpdate") == "tool_call"):
+        elif call.started or hollow or not (status or announced):
             yield PROGRESS
         else:
             yield from self.start(call)

@@ -20,8 +20,8 @@ _NAMES: dict[ToolKind, str] = {
     "shell": "bash shell powershell runshellcommand",
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
-_PATH_KEYS = ("file_path", "filePath", "notebook_path", "absolute_path", "path")
-_MAIN_KEYS = ("command", "pattern", "globPattern", "query", "url", *_PATH_KEYS, "description")
+PATH_KEYS = ("file_path", "filePath", "notebook_path", "absolute_path", "path")
+_MAIN_KEYS = ("command", "pattern", "globPattern", "query", "url", *PATH_KEYS, "description")
 
 
 class ToolCalls:
@@ -34,7 +34,7 @@ class ToolCalls:
 
     def start(self, call_id: str, tool: str, arguments: Fields, paths: Sequence[str] = ()) -> Event:
         kind = _KINDS.get(tool.lower().replace("_", ""), "other")
-        named = [*paths, *map(arguments.text, _PATH_KEYS)]
+        named = [*paths, *map(arguments.text, PATH_KEYS)]
         files = tuple(dict.fromkeys(path for path in named if 0 < len(path) <= MAX_PATH_CHARS))[:MAX_PATHS]
         main = next(filter(None, map(arguments.text, _MAIN_KEYS)), ", ".join(files))
         event = Event(
