@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from depute.errors import BadInput, DeputeError, Forbidden
 from depute.files import read_text
+from depute.flow import permits
 from depute.flow.branches import branching
 from depute.flow.calls import Calls
 from depute.flow.folder import Run
@@ -67,17 +68,16 @@ class Flow:
 
     def _request(self, task: str, options: dict[str, Any]) -> JobRequest:
         request = parse_request({"task": task, **options})
-        mode, terms = request.mode or Mode.ASK, self._run.terms
         if request.key:
             raise BadInput("A workflow's jobs get their keys from the run. Drop `key`.")
-        _allowed(terms.allow_write or not mode.writes, f"run an agent in mode {mode}", "--allow-write")
-        _allowed(terms.allow_shell or terms.allow_write or not request.check, "run a check", "--allow-shell")
+        if permit := permits.for_agent(request):
+            permit.require(self._run.terms)
         # A resume may be typed in another folder.
-        paths = {
-            "workspace": str(self.workspace / request.workspace),
-            "context": [str(self.workspace / Path(name).expanduser()) for name in request.context],
-        }
-        return request.model_copy(update={"mode": mode, **paths})
+        context = [str(self.workspace / Path(name).expanduser()) for name in request.context]
+        settled = {"mode": request.mode or Mode.ASK, "context": context}
+        if "workspace" in request.model_fields_set or not request.from_:  # A follow-up stays where it was.
+            settled["workspace"] = str(self.workspace / request.workspace)
+        return request.model_copy(update=settled)
 
     # Shapes.
 
@@ -154,7 +154,7 @@ class Flow:
             result = await run_shell(command, self.workspace, timeout)
             return f"{'✓' if result.ok else '✗'} $ {one_line(command, 200)}", result
 
-        _allowed(self._run.terms.allow_shell, "run shell commands", "--allow-shell")
+        permits.SHELL.require(self._run.terms)
         return ShellResult.model_validate(await self._once("shell", self._key(cache, "shell", command), run))
 
     async def read_file(self, path: str | Path, *, cache: bool = True) -> str:
@@ -174,7 +174,7 @@ class Flow:
         await self._once("file", self._key(cache, "write", str(path), text), write)
 
     def _file(self, path: str | Path) -> Path:
-        _allowed(self._run.terms.allow_files, "read and write files", "--allow-files")
+        permits.FILES.require(self._run.terms)
         if not (file := (self.workspace / path).resolve()).is_relative_to(self.workspace):
             raise Forbidden(f"{path} is outside the workspace. Name a file inside it.")
         return file
@@ -191,14 +191,9 @@ class Flow:
     async def _once(self, kind: Kind, key: str, call: Callable[[], Awaitable[Sequence[Any]]]) -> Any:
         async def entry() -> Entry:
             text, value = await call()
-            return Entry(type=kind, key=key, text=text, value=value)
+            return Entry(type=kind, key=key, text=printable(text), value=value)
 
         return await self._journal.once(key, entry)
-
-
-def _allowed(granted: bool, deed: str, flag: str) -> None:
-    if not granted:
-        raise Forbidden(f"The workflow wants to {deed}. To let it, add {flag}.")
 
 
 async def _first_good(tasks: dict[int, asyncio.Task[T]]) -> int:

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from depute.errors import BadInput
+from depute.flow import permits
 from depute.flow.api import Flow
 from depute.flow.source import Workflow, find_main
 from depute.outcome import Record
 from depute.settings import Settings
 from depute.submission import parse_request
-
-_FLAGS = {"shell": "--allow-shell", "read_file": "--allow-files", "write_file": "--allow-files"}
 
 
 class Checked(Record):
@@ -30,7 +29,8 @@ def check_workflow(workflow: Workflow, settings: Settings) -> Checked:
             problems.append(f"{workflow.path}, line {call.lineno}: {error}")
     if problems:
         raise BadInput("\n".join(problems))
-    return Checked(name=workflow.name, path=workflow.path, needs=sorted(filter(None, needs)))
+    flags = permits.flags_for([need for need in needs if need])
+    return Checked(name=workflow.name, path=workflow.path, needs=flags)
 
 
 def _calls(tree: ast.Module) -> Iterator[tuple[str, ast.Call]]:
@@ -42,18 +42,20 @@ def _calls(tree: ast.Module) -> Iterator[tuple[str, ast.Call]]:
                     yield method, node
 
 
-def _need(method: str, call: ast.Call, settings: Settings) -> str | None:
+def _need(method: str, call: ast.Call, settings: Settings) -> permits.Permit | None:
     if not hasattr(Flow, method):
         known = ", ".join(name for name in vars(Flow) if not name.startswith("_"))
         raise BadInput(f"a flow has no {method!r}. It has: {known}.")
     if method not in ("agent", "agents"):
-        return _FLAGS.get(method)
+        return permits.BY_METHOD.get(method)
     options = {"task": "Any task"}
     for keyword in call.keywords:
+        if keyword.arg == "check":
+            options["check"] = "Any command"  # It needs its flag even if it is not a literal.
         with suppress(ValueError, TypeError):  # Not a literal, so known only to a run.
             if keyword.arg and keyword.arg not in ("cache", "tasks"):
                 options[keyword.arg] = ast.literal_eval(keyword.value)
     request = parse_request(options)
     if problem := settings.chain_problem(settings.expand(request.chain)):
         raise BadInput(problem)
-    return "--allow-write" if request.mode and request.mode.writes else None
+    return permits.for_agent(request)

@@ -3,6 +3,7 @@
 import asyncio
 import traceback
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -41,12 +42,12 @@ async def carry_out(
     end: dict[str, Any]
     try:
         result = await folder.workflow().load(run.input)(Flow(run, journal, calls, asker))
-        end = {"state": "succeeded", "result": to_jsonable_python(result, fallback=str)}
+        end = {"state": "succeeded", "result": _as_json(result)}
     except asyncio.CancelledError:
         end = {"state": "cancelled"}
     except (Exception, SystemExit) as raised:
         error = _explained(raised, run, folder)
-        end = {"state": "failed", "error": str(error)}
+        end = {"state": "failed", "error": _escaped(str(error))}
     # A task that `main` left behind would take its job's cancellation for a result, and go on from it.
     await cancel_all(asyncio.all_tasks() - bystanders)
     if not isinstance(error, Unreachable):
@@ -57,10 +58,35 @@ async def carry_out(
     return run, error
 
 
+def _escaped(text: str) -> str:
+    """A file name that is not UTF-8 decodes to lone surrogates, which cannot be saved."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _storable(value: Any) -> Any:
+    match value:
+        case str() | PurePath() if (text := _escaped(str(value))) != str(value):
+            return text
+        case dict():
+            return {
+                _storable(key) if isinstance(key, str | PurePath) else key: _storable(item)
+                for key, item in value.items()
+            }
+        case list() | tuple() | set() | frozenset():
+            return [_storable(item) for item in value]
+    return value
+
+
+def _as_json(result: object) -> Any:
+    """Escaped before, since pydantic refuses such a key or path, and after, for what objects held."""
+    return _storable(to_jsonable_python(_storable(result), fallback=str))
+
+
 def _explained(error: BaseException, run: Run, folder: RunFolder) -> DeputeError:
     if isinstance(error, DeputeError):
         return error
-    write_whole(file := folder.path / "traceback.txt", "".join(traceback.format_exception(error)).encode())
+    file = folder.path / "traceback.txt"
+    write_whole(file, _escaped("".join(traceback.format_exception(error))).encode())
     lines = [
         frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == run.path
     ]

@@ -2,15 +2,22 @@
 
 import asyncio
 import os
+import shlex
 import signal
 import subprocess
 import tempfile
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from depute.outcome import Record
 
 MAX_OUTPUT_BYTES = 2**20
+
+#: Runs `$1`, beside a watcher that kills the process group if stdin ends without a line. The watcher is
+#: forked twice, so that the command has no child to wait for that it did not start.
+_TETHERED = 'exec 3<&0 </dev/null; ( (read _ <&3 || kill -s KILL 0) & ); exec /bin/sh -c "$1" 3<&-'
 
 
 class ShellResult(Record):
@@ -27,22 +34,35 @@ class ShellResult(Record):
 async def run_shell(command: str, folder: Path, timeout: float | None) -> ShellResult:
     # A file, since a pipe would stay open for as long as anything that the command left running.
     with tempfile.TemporaryFile() as output:
+        code = None
+        async with _started(command, folder, output) as process:
+            with suppress(TimeoutError):
+                code = await asyncio.wait_for(process.wait(), timeout)
+        output.seek(max(0, output.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES))
+        return ShellResult(exit_code=code, output=output.read().decode(errors="replace"))
+
+
+@asynccontextmanager
+async def _started(
+    command: str, folder: Path, output: IO[bytes]
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    """The command ends with the block, or with this process however it dies: a resume will run it again."""
+    posix = os.name == "posix"
+    watched, held = os.pipe()
+    with open(watched, "rb"), open(held, "wb", buffering=0) as tether:
         process = await asyncio.create_subprocess_shell(
-            command,
+            f"set -- {shlex.quote(command)}; {_TETHERED}" if posix else command,
             cwd=folder,
-            stdin=subprocess.DEVNULL,
+            stdin=watched if posix else subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             start_new_session=True,
         )
-        code = None
         try:
-            with suppress(TimeoutError):
-                code = await asyncio.wait_for(process.wait(), timeout)
+            yield process
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
+                    os.killpg(process.pid, signal.SIGKILL) if posix else process.kill()
                 await process.wait()
-        output.seek(max(0, output.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES))
-        return ShellResult(exit_code=code, output=output.read().decode(errors="replace"))
+            tether.write(b"\n")  # What a finished command left running is meant to stay.

@@ -100,3 +100,22 @@ def test_an_exception_names_its_line_and_cancels_the_jobs_in_flight(flows, stack
     assert "mine.py, line 7: KeyError: 'missing'" in run["error"]
     assert [job.state for job in stack.client.list()] == ["cancelled"]
     assert [event["type"] for event in flows.command("view")["events"]] == ["submitted", "withdrawn"]
+
+
+def test_text_that_is_not_unicode_is_saved_escaped_whether_returned_or_raised(flows):
+    start, escaped = "import os\nname = os.fsdecode(b'caf\\xe9')\n", "caf\\udce9"
+
+    result = flows.run(start + "return {name: [name, (flow.workspace / name).relative_to(flow.workspace)]}")
+    assert result["result"] == {escaped: [escaped, escaped]}
+    assert escaped in flows.run(start + "raise ValueError(name)", code=1)["error"]
+    assert flows.command("view")["state"] == "failed"
+
+
+def test_a_follow_up_runs_in_the_workspace_of_the_job_that_it_continues(flows, stack):
+    (folder := stack.workspace / "app").mkdir()
+    body = """
+        first = await flow.agent("one", workspace="app")
+        return (await flow.agent("two", from_=first.id)).workspace
+    """
+
+    assert flows.run(body)["result"] == str(folder)

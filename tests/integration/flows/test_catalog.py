@@ -49,3 +49,16 @@ def test_a_bundled_workflow_passes_the_check_and_says_what_input_it_lacks(name, 
     assert check_workflow(workflow, Settings()).needs == ([] if name == "fan-out" else ["--allow-write"])
     with pytest.raises(BadInput, match="Give --input a JSON object with"):
         workflow.load({})
+
+
+@pytest.mark.parametrize(
+    ("calls", "needs"),
+    [
+        ("flow.agent('x', check='make')", ["--allow-shell"]),
+        ("flow.agent('x', check=args['check'])", ["--allow-shell"]),
+        ("flow.agent('x', check=None)", []),
+        ("flow.agent('x', check='make'), flow.agent('y', mode='edit')", ["--allow-write"]),
+    ],
+)
+def test_a_check_reports_the_flag_that_a_jobs_check_needs(calls, needs):
+    assert check_workflow(Workflow(name="w", path="w.py", text=MAIN + calls), Settings()).needs == needs

@@ -1,6 +1,9 @@
 import asyncio
 import signal
 
+import psutil
+import pytest
+
 from depute.flow.journal import Entry, Journal
 from tests.stack import until
 
@@ -38,6 +41,33 @@ def test_an_interrupt_cancels_the_jobs_and_a_resume_makes_those_calls_again(flow
 
     assert flows.command("resume")["result"] == ["DONE", "SLOW"]
     assert flows.prompts() == ["done", "slow", "slow"]
+
+
+def alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL])
+def test_a_runner_that_dies_takes_its_shell_commands_along_and_leaves_its_jobs(flows, stack, number):
+    flows.write("await flow.parallel(flow.agent('slow'), flow.shell('sleep 90 & echo $! > pid; wait'))")
+    file = stack.workspace / "pid"
+    with stack.spawn("flow", "run", "mine", "--allow-shell") as process:
+        until(lambda: "slow" in flows.prompts() and file.exists() and file.read_text())
+        process.send_signal(number)
+
+    until(lambda: not alive(int(file.read_text())))
+    stack.gate().touch()
+    assert stack.wait(stack.client.list()[0]).state == "succeeded"
+
+
+def test_what_a_finished_command_left_running_outlasts_the_run(flows):
+    pid = int(flows.run("return (await flow.shell('sleep 90 & echo $!')).output", "--allow-shell")["result"])
+
+    assert alive(pid)
+    psutil.Process(pid).kill()
 
 
 def test_a_failed_call_is_made_again_only_when_asked(flows, stack):
