@@ -124,3 +124,32 @@ def test_a_job_can_be_applied_after_its_checkout_is_gone(scene):
     save(scene)
     prune_shadows(scene.root)
     assert scene.apply().changed == ["a"]
+
+
+def test_a_checkout_has_the_other_branches_and_does_not_save_them_as_work(scene):
+    scene.commit({"a": "1\n"})
+    scene.git("branch", "topic/one")
+    scene.commit({"b": "1\n"})
+    scene.git("switch", "--quiet", "topic/one")
+    assert git(scene.checkout(), "diff", "--name-only", "main") == "b"
+    assert save(scene) == {}
+
+
+@pytest.mark.parametrize("options", [[], ["--filter=blob:none"], ["--filter=blob:none", "--depth=1"]])
+def test_files_outside_a_sparse_checkout_do_not_look_deleted(scene, options):
+    scene.commit({"a": "1\n", "outside/b": "2\n"})
+    scene.commit({"a": "3\n"})
+    scene.git("config", "uploadpack.allowFilter", "true")
+    scene.git("clone", "--sparse", *options, scene.workspace.as_uri(), "../sparse")
+    folder = scene.checkout(scene.folder / "sparse")
+    assert list(state(folder)) == ["a"]
+    assert git(folder, "status", "--short") == ("?? a" if "--depth=1" in options else "")
+
+
+def test_a_checkout_with_several_stashes_is_saved_whole(scene):
+    scene.commit({"a": "1\n"})
+    folder = scene.checkout()
+    for text in ("one", "two"):
+        write(folder, {"a": text})
+        git(folder, "stash")
+    assert git(save(scene)["checkout"], "show", "stash@{1}:a") == "one"

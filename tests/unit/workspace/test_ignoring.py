@@ -91,3 +91,57 @@ def test_a_folder_that_its_repository_ignores_whole_is_still_measured(scene):
     scene.commit({".gitignore": "*\n"})
     scene.write({"project/a": "1"})
     assert summary(scene.run({"a": "2"}, folder=scene.workspace / "project")) == {"a": "modified"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "secret"),
+    [
+        ("app", "core", "core/local.db"),
+        (".env", "config.env", "config.env"),
+        (".env", "tracked", "tracked"),
+        ("data", "kept", "kept/rows"),
+    ],
+)
+def test_an_ignored_file_that_the_job_moved_stays_out_of_the_patch_and_outlives_revert(
+    scene, old, new, secret
+):
+    scene.commit({".gitignore": "/app/local.db\n.env\ndata/\n", "app/a": "1\n", "tracked": "1\n"})
+    scene.write(dict.fromkeys(["app/local.db", ".env", "data/rows"], "SECRET"))
+    scene.begin()
+    (scene.workspace / old).rename(scene.workspace / new)
+    with (scene.workspace / secret).open("a") as file:
+        file.write(" and more")
+    found = scene.measure()
+    assert b"SECRET" not in found.patch.read_bytes()
+    assert new in found.partial
+    scene.revert()
+    assert (scene.workspace / secret).read_text() == "SECRET and more"
+    assert (scene.workspace / "app/a").exists()
+
+
+def test_deleted_ignored_files_are_listed_and_not_mistaken_for_new_ones(scene):
+    scene.commit({".gitignore": ".env\nbuild/\n"})
+    scene.write({".env": "1", "build/out": "1"})
+    scene.begin()
+    scene.git("clean", "-fdx")
+    scene.write({"new": "1", "folder/new": "2"})
+    assert [(c.path, c.operation, c.in_patch) for c in scene.measure().changes] == [
+        (".env", "deleted", False),
+        ("build", "deleted", False),
+        ("folder/new", "added", True),
+        ("new", "added", True),
+    ]
+
+
+@pytest.mark.parametrize("pattern", ["build/", "dep/"])
+def test_outer_rules_do_not_hide_what_a_submodule_tracks(scene, pattern):
+    scene.write({"dep/build/rules.py": "1", "dep/build/junk": "1"})
+    for command in (["init"], ["add", "build/rules.py"], ["commit", "-m", "work"]):
+        scene.git("-C", "dep", *command)
+    scene.commit({".gitignore": f"{pattern}\n"})
+    scene.git("add", "--force", "dep")
+    for job in ("first", "second", "third"):
+        found = scene.run({"dep/build/rules.py": job, "dep/build/junk": job}, job)
+        assert summary(found) == {"dep/build/rules.py": "modified"}
+        scene.write({".gitignore": f"{pattern}\n{job}\n"})
+    assert set(state(scene.checkout())) == {".gitignore", "dep/build/rules.py"}

@@ -196,3 +196,16 @@ def test_a_full_disk_half_way_changes_nothing(scene, busy_job, monkeypatch):
     with pytest.raises(WorkspaceError, match="No space left"):
         scene.revert()
     assert state(scene.workspace) == busy_job
+
+
+@pytest.mark.parametrize("replacement", [None, "public\n"])
+def test_revert_brings_a_private_file_back_private(scene, replacement):
+    scene.write({"secret": "1\n", "a": "2\n", "b": "3\n"})
+    usual = (scene.workspace / "a").stat().st_mode
+    scene.run({}, "earlier")
+    (scene.workspace / "secret").chmod(0o600)
+    scene.run({"secret": None, "a": None})
+    scene.run({"secret": replacement})
+    scene.revert()
+    assert (scene.workspace / "secret").stat().st_mode & 0o777 == 0o600
+    assert (scene.workspace / "a").stat().st_mode == usual

@@ -8,13 +8,14 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from depute.errors import BadInput, Conflict
+from depute_worker.workspace.clone import make_repository
 from depute_worker.workspace.disk import explained, locked, read_json, remove_tree, write_json
 from depute_worker.workspace.files import Files
 from depute_worker.workspace.git import ANY_EXIT_CODE, Git
 from depute_worker.workspace.ignores import belongs_to
 from depute_worker.workspace.objects import FOLDER
 from depute_worker.workspace.paths import covers, is_git_data, parents
-from depute_worker.workspace.repository import Repository, read_text, top_of
+from depute_worker.workspace.repository import Repository, top_of
 from depute_worker.workspace.shadow import Shadow, key_of
 
 #: The name under which a checkout's shadow remembers how it began. No job id has a dot.
@@ -75,29 +76,11 @@ def _build(
     # The workspace keeps its place below the top, so that a patch made in either fits the other.
     subfolder = workspace.relative_to(top)
     draft.folder.mkdir()
-    _clone(draft, repository)
+    make_repository(draft, repository)
     (draft.folder / subfolder).mkdir(parents=True, exist_ok=True)
     copy_files([*current, *extras], shadow.workspace, draft.folder / shadow.workspace.relative_to(top))
     write_json(_note(draft.folder), str(subfolder))
     _apply_patches(draft, shadow, patches)
-
-
-def _clone(draft: Git, repository: Repository | None) -> None:
-    if repository:
-        # The user has trusted the folder, whoever owns it. Only a file's word reaches `upload-pack`.
-        consent = draft.folder.with_name("config")
-        consent.write_text("[safe]\ndirectory = *\n")
-        cloning = draft.having(GIT_CONFIG_GLOBAL=consent)
-        cloning.run("clone", "--quiet", "--no-checkout", "--template=", "--", repository.top, ".")
-        draft.run("remote", "remove", "origin")
-        if repository.head():
-            draft.run("read-tree", "HEAD")
-        exclude = draft.folder / ".git" / "info" / "exclude"
-        exclude.parent.mkdir(exist_ok=True)
-        exclude.write_bytes(os.fsencode(read_text(repository.common_dir / "info" / "exclude")))
-    else:  # Without a repository of its own, the agent's git would look for one further up.
-        draft.run("init", "--quiet", "--template=", "--initial-branch=main")
-    draft.run("config", "core.hooksPath", os.devnull)
 
 
 def _current_files(shadow: Shadow, name: str, progress: Callable[[str], None]) -> list[str]:

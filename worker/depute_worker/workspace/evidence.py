@@ -126,8 +126,9 @@ def _parse(fields: list[str], prefix: str) -> list[_Found]:
 def _unmeasured(
     objects: Objects, workspace: Path, baseline: Baseline, now: Snapshot, named: Collection[str]
 ) -> Iterator[_Found]:
-    """Changes that show in a file's times although its content is not stored."""
+    """Changes that show in a file's times or place although its content is not stored."""
     paths = {path for path, reason in now.missed.items() if reason != UNREADABLE_FOLDER}
+    paths.update(now.gone)
     out_of_sight = now.ignored.union(now.missed)
     paths.update(
         path

@@ -59,7 +59,7 @@ def _merge(current: File | None, edit: Edit) -> File | None:
     if not (current and before and after) or SYMLINK in (current.mode, before.mode, after.mode):
         raise _Clash
     mode = after.mode if current.mode == before.mode else current.mode
-    return File(mode, _merge_bytes(current.data, before.data, after.data))
+    return File(mode, _merge_bytes(current.data, before.data, after.data), after.permissions)
 
 
 def _merge_bytes(current: bytes, before: bytes, after: bytes) -> bytes:
@@ -87,6 +87,8 @@ def _with_permissions_of(current: File | None, merged: File | None) -> File | No
     if merged.mode != current.mode:
         readers = permissions & 0o444
         permissions = permissions | readers >> 2 if merged.mode == EXECUTABLE else permissions & ~0o111
+    if merged.permissions is not None:  # Content that comes back is open to nobody new.
+        permissions &= merged.permissions | ~0o077
     return replace(merged, permissions=permissions)
 
 

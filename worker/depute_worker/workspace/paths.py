@@ -18,6 +18,14 @@ def covers(places: Container[str], path: str) -> bool:
     return path in places or any(parent in places for parent in parents(path))
 
 
+def among(paths: Iterable[str], places: Container[str]) -> set[str]:
+    return {path for path in paths if covers(places, path)}
+
+
+def with_parents(paths: Iterable[str]) -> set[str]:
+    return {place for path in paths for place in (path, *parents(path))}
+
+
 def is_ignore_file(path: str) -> bool:
     return path == ".gitignore" or path.endswith("/.gitignore")
 

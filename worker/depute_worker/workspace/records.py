@@ -1,6 +1,6 @@
 """What a shadow remembers of each job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -28,6 +28,15 @@ class Baseline:
     included: list[str]
     #: What could not be stored: the reason, and a stamp that shows whether it has changed since.
     skipped: dict[str, list[str]]
+    #: The inode number and change time of each ignored file and folder, by which a move is recognised.
+    inodes: dict[str, list[int]] = field(default_factory=dict)
+    #: The permission bits of most files, for each git mode.
+    usual_permissions: dict[str, int] = field(default_factory=dict)
+    #: The permission bits of the other files.
+    permissions: dict[str, int] = field(default_factory=dict)
+
+    def permissions_of(self, path: str, mode: str) -> int | None:
+        return self.permissions.get(path, self.usual_permissions.get(mode))
 
     @cached_property
     def unseen(self) -> frozenset[str]:

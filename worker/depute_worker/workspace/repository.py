@@ -20,12 +20,15 @@ class Repository:
 
     @classmethod
     def around(cls, workspace: Path) -> Self | None:
-        for top in (workspace, *workspace.parents):
-            git_dir = top / ".git"
-            if os.path.isfile(git_dir):
-                git_dir = top / read_text(git_dir).removeprefix("gitdir:").strip()
-            if os.path.isfile(git_dir / "HEAD"):
-                return cls(top, git_dir, git_dir / read_text(git_dir / "commondir").strip())
+        return next(filter(None, map(cls.at, (workspace, *workspace.parents))), None)
+
+    @classmethod
+    def at(cls, top: Path) -> Self | None:
+        git_dir = top / ".git"
+        if os.path.isfile(git_dir):
+            git_dir = top / read_text(git_dir).removeprefix("gitdir:").strip()
+        if os.path.isfile(git_dir / "HEAD"):
+            return cls(top, git_dir, git_dir / read_text(git_dir / "commondir").strip())
         return None
 
     @property

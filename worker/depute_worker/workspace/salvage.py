@@ -6,8 +6,9 @@ from pathlib import Path
 
 from depute.files import sync_folder
 from depute_worker.workspace.checkout import START, copy_files, subfolder_of
+from depute_worker.workspace.clone import inherited_tips
 from depute_worker.workspace.disk import explained, remove_tree
-from depute_worker.workspace.git import Git, WorkspaceError
+from depute_worker.workspace.git import WorkspaceError
 from depute_worker.workspace.repository import Repository
 from depute_worker.workspace.shadow import Shadow
 
@@ -57,20 +58,17 @@ def _save_patch(shadow: Shadow, into: Path) -> list[Path]:
 
 
 def _save_commits(shadow: Shadow, into: Path) -> list[Path]:
-    repository = Repository.around(shadow.workspace)
-    if not repository or repository.top != shadow.workspace:
+    if not (repository := Repository.at(shadow.workspace)):
         return []
     git, start = repository.git, shadow.baseline(START).head
-    new = ["--all", *(["--not", start] if start else [])]
-    if not _has_commits(git, new):
+    if git.line("rev-list", "--walk-reflogs", "--ignore-missing", "--skip=1", "refs/stash", "--"):
+        raise WorkspaceError("A bundle holds only the newest stash.")
+    old = "".join(f"^{tip}\n" for tip in [start, *inherited_tips(shadow.workspace)] if tip).encode()
+    # Tags are left out of the question: the clone brought the user's own, which no branch need lead to.
+    if not git.line("rev-list", "--max-count=1", "--exclude=refs/tags/*", "--all", "--stdin", stdin=old):
         return []
-    git.run("bundle", "create", "--quiet", into / "commits.bundle", *new)
+    git.run("bundle", "create", "--quiet", into / "commits.bundle", "--all", "--stdin", stdin=old)
     return [into / "commits.bundle"]
-
-
-def _has_commits(git: Git, revisions: list[str]) -> bool:
-    # Tags are left out of the question: the clone brought the user's own, from other branches too.
-    return bool(git.line("rev-list", "--max-count=1", "--exclude=refs/tags/*", *revisions))
 
 
 def _save_unmeasured(shadow: Shadow, into: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """The two snapshots of a job, and which files belong in each."""
 
 import hashlib
+import os
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -9,10 +10,13 @@ from pathlib import Path
 
 from depute_worker.workspace.capture import UNREADABLE_FOLDER, Capture, Progress
 from depute_worker.workspace.disk import stamp
+from depute_worker.workspace.displaced import displaced, inodes_of, new_places
 from depute_worker.workspace.files import Files
 from depute_worker.workspace.ignores import ignored_among, outer_rules
+from depute_worker.workspace.nested import tracked_among
 from depute_worker.workspace.objects import Objects, link
-from depute_worker.workspace.paths import covers, inside, is_git_data
+from depute_worker.workspace.paths import among, inside, is_git_data
+from depute_worker.workspace.permissions import survey
 from depute_worker.workspace.records import Baseline
 from depute_worker.workspace.repository import head_of, top_of
 from depute_worker.workspace.scanner import Scan, Scanner
@@ -30,6 +34,8 @@ class Snapshot:
     missed: dict[str, str]
     #: All that was left out for being ignored, then or now.
     ignored: frozenset[str]
+    #: Ignored files and folders of the baseline that are no longer there.
+    gone: set[str]
 
 
 def take_baseline(
@@ -43,13 +49,19 @@ def take_baseline(
     if scan.rules_drifted:  # A new pattern may match a tracked file.
         outer = outer_rules(workspace, private, cache, afresh=True)
 
+    def tracked(ignored: Collection[str]) -> set[str]:
+        return tracked_among(workspace, ignored, outer.tracked, objects.folder / "nested.json")
+
     def capture_of(scan: Scan, excluded: Collection[str]) -> Capture:
-        paths = scan.drifted | _among(outer.tracked, scan.ignored)
+        paths = scan.drifted | tracked(scan.ignored)
         return Capture(workspace, _outside(excluded, paths), scan.unreadable_folders)
 
     rules = hashlib.sha256(ascii(outer).encode()).hexdigest()
     rules_changed = scan.rules_drifted or rules != scanner.rules
-    evicted = scanner.newly_ignored().difference(outer.tracked) if rules_changed else set()
+    evicted: set[str] = set()
+    if rules_changed:
+        evicted = scanner.newly_ignored()
+        evicted -= tracked(evicted)
     evicted.update(private)
     capture = capture_of(scan, evicted)
     if rules_changed or not capture.is_small or len(capture) > scanner.drift_allowance:
@@ -58,6 +70,7 @@ def take_baseline(
         capture = capture_of(scan, private)
 
     tree = capture.store(objects, scanner.base, progress=progress)
+    usual_permissions, permissions = survey(objects, workspace, scanner.base, capture.sizes)
     return Baseline(
         tree=tree,
         base=scanner.base,
@@ -68,6 +81,9 @@ def take_baseline(
         ignored=sorted({*scan.ignored, *private}),
         included=sorted({*outer.tracked, *capture.sizes}),
         skipped={path: [reason, stamp(workspace / path)] for path, reason in capture.skipped.items()},
+        inodes=inodes_of(workspace, scan.ignored.difference(private)),
+        usual_permissions=usual_permissions,
+        permissions=permissions,
     )
 
 
@@ -80,12 +96,14 @@ def take_snapshot(objects: Objects, workspace: Path, baseline: Baseline) -> Snap
     ignored = frozenset(scan.ignored).difference(hidden).union(baseline.ignored)
 
     paths = _outside(baseline.unseen, scan.drifted | hidden)
-    paths |= _outside(baseline.skipped, _among(baseline.included, ignored))
-    capture = Capture(workspace, paths, _outside(baseline.unseen, scan.unreadable_folders))
-    tree = capture.store(objects, baseline.base, baseline.skipped)
-    if capture.skipped:  # These still exist, so they must not look deleted.
+    paths |= _outside(baseline.skipped, among(baseline.included, ignored))
+    gone, moved = _follow_ignored(workspace, baseline, scan, paths)
+    arrivals = among(paths, moved) if moved else set()
+    capture = Capture(workspace, paths - arrivals, _outside(baseline.unseen, scan.unreadable_folders))
+    tree = capture.store(objects, baseline.base, [*baseline.skipped, *arrivals])
+    if unread := sorted({*capture.skipped, *arrivals}):  # These still exist, so they must not look deleted.
         earlier = objects.entries(baseline.tree)
-        tree = objects.write_small_tree(tree, (link(p, earlier[p]) for p in capture.skipped if p in earlier))
+        tree = objects.write_small_tree(tree, (link(p, earlier[p]) for p in unread if p in earlier))
 
     missed = {
         path: reason
@@ -93,7 +111,20 @@ def take_snapshot(objects: Objects, workspace: Path, baseline: Baseline) -> Snap
         if reason == UNREADABLE_FOLDER or stamp(workspace / path) != was
     }
     missed |= dict.fromkeys(crowded, f"newly ignored, with over {MAX_HIDDEN_FILES:,} files")
-    return Snapshot(tree, missed | capture.skipped, ignored)
+    missed |= dict.fromkeys(moved, "ignored before it was moved")
+    return Snapshot(tree, missed | capture.skipped, ignored, gone)
+
+
+def _follow_ignored(
+    workspace: Path, baseline: Baseline, scan: Scan, changed: set[str]
+) -> tuple[set[str], set[str]]:
+    """The baseline's ignored paths that are gone, and the places to which any were moved."""
+    # With nothing changed, none can have been moved into sight, so the scan's word spares a look at each.
+    suspects = baseline.inodes.keys() if changed else baseline.inodes.keys() - scan.ignored
+    lost = displaced(workspace, baseline.inodes, suspects)
+    places = changed | scan.ignored.difference(baseline.inodes)
+    moved = new_places(workspace, (baseline.inodes[path] for path in lost), places)
+    return {path for path in lost if not os.path.lexists(workspace / path)}, moved
 
 
 def _hidden_by_new_rules(
@@ -122,9 +153,5 @@ def _outside_git_data(paths: Iterable[str]) -> Iterable[str]:
     return (path for path in paths if not is_git_data(path))
 
 
-def _among(paths: Iterable[str], places: Collection[str]) -> set[str]:
-    return {path for path in paths if covers(places, path)}
-
-
 def _outside(places: Collection[str], paths: set[str]) -> set[str]:
-    return paths - _among(paths, places) if places else paths
+    return paths - among(paths, places) if places else paths

@@ -16,6 +16,7 @@ from depute_worker.workspace.ledger import Delivery, Ledger, Posting
 from depute_worker.workspace.merge import Edit, plan
 from depute_worker.workspace.objects import Difference, Entry, Objects
 from depute_worker.workspace.paths import printable
+from depute_worker.workspace.records import Baseline
 from depute_worker.workspace.repository import head_of
 from depute_worker.workspace.shadow import Shadow, key_of
 
@@ -67,7 +68,7 @@ def revert(
             back = {
                 path: Difference(new, old) for path, (old, new) in done.differences.items() if path in chosen
             }
-            wanted = _as_edits(objects, back)
+            wanted = _with_old_permissions(_as_edits(objects, back), shadow.baseline(job))
             ledger = Ledger.of(shadow.folder, key_of(files.top))
         posting = ledger.posting(
             {path: Delivery(back[path].new, 0) for path in chosen & set(ledger.deliveries)}
@@ -144,6 +145,13 @@ def _as_edits(objects: Objects, differences: Mapping[str, Difference]) -> dict[s
         return File(entry.mode, contents[entry.oid]) if entry else None
 
     return {path: Edit(file(old), file(new)) for path, (old, new) in differences.items()}
+
+
+def _with_old_permissions(edits: Mapping[str, Edit], baseline: Baseline) -> dict[str, Edit]:
+    return {
+        path: Edit(before, after and replace(after, permissions=baseline.permissions_of(path, after.mode)))
+        for path, (before, after) in edits.items()
+    }
 
 
 def _files_of(workspace: Path) -> Files:
