@@ -97,15 +97,21 @@ def waited_for_output(job: Job) -> float:
     return sum((a.seconds or 0) if a.first_output_seconds is None else a.first_output_seconds for a in failed)
 
 
-def next_step(job: Job, outlook: Outlook) -> Try | Park | Finish:
+def conclusion(job: Job) -> Finish | None:
+    """The job's end, if its record alone decides it."""
     tried = job.attempts[job.round_start :]
     failure = tried[-1].failure if tried else None
     if tried and failure is None:
         return Finish(State.SUCCEEDED)
     if job.cancel_requested:
         return Finish(State.CANCELLED, Failure(kind=Kind.CANCELLED, message="Cancelled."))
-    if failure and _ends_job(job, tried):
-        return Finish(State.FAILED, failure)
+    return Finish(State.FAILED, failure) if failure and _ends_job(job, tried) else None
+
+
+def next_step(job: Job, outlook: Outlook) -> Try | Park | Finish:
+    if concluded := conclusion(job):
+        return concluded
+    tried = job.attempts[job.round_start :]
     if outlook.budget is not None and outlook.budget <= 0:
         message = "The cost limit is reached. Raise --max-cost, or daily_cost in the config, and retry."
         return Finish(State.FAILED, Failure(kind=Kind.OVER_BUDGET, message=message))

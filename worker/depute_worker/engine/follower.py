@@ -33,7 +33,8 @@ class Follower:
         self._plan = Plan.load(self._run)
         self._limits = self._plan.patience.limits
         self._driver = self._plan.new_driver()
-        self._journal, self._watch = Journal(self._run.folder), Watch(self._plan.patience)
+        self._journal = Journal(self._run.folder, line_by_line=self._driver.line_by_line)
+        self._watch = Watch(self._plan.patience)
         self._activity = Activity(work.mask)
         self._steps = 0
         self._heard: set[str] = set()
@@ -73,8 +74,6 @@ class Follower:
             self._publish(self._activity.timeline(events, attempt=self._attempt.number, at=at))
 
     def _read(self, stdout: Sequence[bytes], stderr: Sequence[bytes], at: datetime) -> list[Event]:
-        if stdout and not self._driver.line_by_line:
-            stdout = [b"\n".join(stdout)]
         events = [event for line in stdout for event in self._driver.read_stdout(line, at)]
         return events + [event for line in stderr for event in self._driver.read_stderr(line, at)]
 

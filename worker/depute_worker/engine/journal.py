@@ -33,8 +33,9 @@ class Step(Record):
 class Lines:
     """One output file. An unfinished line stays on disk until it is whole, so memory stays flat."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, *, split: bool = True) -> None:
+        """Without `split`, all the whole lines of one read come as one."""
+        self._path, self._split = path, split
         self._line_start = 0
         self.read_to = 0
 
@@ -50,7 +51,7 @@ class Lines:
     def until(self, end: int) -> list[bytes]:
         if end <= self.read_to:
             return []
-        *lines, rest = self._read(self.read_to, end).split(b"\n")
+        *lines, rest = self._read(self.read_to, end).rsplit(b"\n", -1 if self._split else 1)
         if lines:
             if self._line_start < self.read_to:
                 lines[0] = self._read(self._line_start, self.read_to + len(lines[0]))
@@ -64,9 +65,12 @@ class Lines:
 
 
 class Journal:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, line_by_line: bool = True) -> None:
         self._path, self._clock = folder / "journal", folder / monitor.CLOCK
-        self.stdout, self.stderr = Lines(folder / monitor.STDOUT), Lines(folder / monitor.STDERR)
+        self.stdout, self.stderr = (
+            Lines(folder / monitor.STDOUT, split=line_by_line),
+            Lines(folder / monitor.STDERR),
+        )
         self._marks = Lines(self._clock)
         self._replayed = False
         self.awake = 0.0

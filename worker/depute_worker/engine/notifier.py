@@ -25,6 +25,8 @@ log = structlog.get_logger()
 SEND_SECONDS = 10
 PAUSES_SECONDS = (0, 1, 5)
 LISTEN_SECONDS = 20
+#: In a rush of short jobs, alerts are taken a few at a time.
+GATHER_SECONDS = 0.25
 
 
 def notify_for_ever(client: Client, settings: Callable[[], Settings]) -> NoReturn:
@@ -46,6 +48,7 @@ def notify_for_ever(client: Client, settings: Callable[[], Settings]) -> NoRetur
                 _remember(folder / "cursor", alert.cursor or cursor)
             if latest != cursor:
                 _remember(folder / "cursor", cursor := latest)
+                time.sleep(GATHER_SECONDS)
 
 
 def _remember(file: Path, cursor: str) -> None:

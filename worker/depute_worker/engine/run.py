@@ -3,6 +3,7 @@
 Lock held: follow. Free and never started: launch. Started, with no exit file: lost.
 """
 
+import itertools
 import json
 import sys
 import threading
@@ -129,20 +130,19 @@ class Run:
         freed, left = _when_free(self.folder / monitor.LOCK, wake), threading.Event()
 
         def await_output() -> None:
-            if left.wait(LOOK_SECONDS):  # A quick run is over before a watch would be set up.
-                return
             with suppress(OSError):  # Out of inotify watches: the regular look is enough.
                 for _ in watchfiles.watch(
                     self.folder, watch_filter=None, debounce=40, step=20, stop_event=left
                 ):
                     wake.set()
 
-        threading.Thread(target=await_output, daemon=True).start()
         try:
-            while True:
+            for looks in itertools.count():
                 wake.clear()
                 if freed.is_set():
                     return
+                if looks == 1:  # Not at once: a quick run is over before a watch would be set up.
+                    threading.Thread(target=await_output, daemon=True).start()
                 if self.started:
                     yield True
                 wake.wait(LOOK_SECONDS)

@@ -16,6 +16,7 @@ from depute_worker.engine.failover import (
     Outlook,
     Park,
     Try,
+    conclusion,
     due_messages,
     next_step,
     redirected,
@@ -77,6 +78,8 @@ def _send_to_its_conversation(work: Assignment) -> bool:
 def _take_next_step(work: Assignment, now: datetime) -> bool:
     """Whether the job has left this worker."""
     job = redirected(work.job, due_messages(work.job))
+    if concluded := conclusion(job):
+        return finish(work, concluded)
     outlook = survey(work, job, now)
     match step := next_step(job, outlook):
         case Finish():

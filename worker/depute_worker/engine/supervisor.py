@@ -93,7 +93,7 @@ class Supervisor:
                     self._wanted.pop(service.name, None)
                 service.stop()
         for name in names:
-            self._want(name, lambda: module_command("engine.worker", *queues))
+            self._want(name, lambda: module_command("engine", *queues))
 
     def _want(self, name: str, command: Callable[[], Sequence[str]]) -> None:
         with self._changing:

@@ -8,7 +8,6 @@ import math
 import os
 import signal
 import socket
-import sys
 import threading
 import time
 from collections import Counter
@@ -191,7 +190,3 @@ def serve(queues: Sequence[str], *, echo: bool) -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))
     WorkerProcess(Client(), queues).serve(echo=echo)
-
-
-if __name__ == "__main__":
-    serve(sys.argv[1:], echo=False)
