@@ -53,8 +53,9 @@ def sync_folder(folder: Path) -> None:
 
 def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
     """Readers see the old file or the new one, never a part. Only its owner can read it."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, beside = tempfile.mkstemp(dir=path.parent, prefix=".")
+    if not os.path.isdir(folder := path.parent):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, beside = tempfile.mkstemp(dir=folder, prefix=".")
     try:
         with open(descriptor, "wb") as file:
             file.write(data)
@@ -66,4 +67,4 @@ def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
         os.unlink(beside)
         raise
     if durable:
-        sync_folder(path.parent)
+        sync_folder(folder)

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NoReturn
 
@@ -102,23 +102,31 @@ class Slot:
         self.link.send(subscribe)
 
 
+@dataclass
+class _Staged:
+    events: list[Event] = field(default_factory=list)
+    fields: dict[str, Any] = field(default_factory=dict)
+    usage: dict[str, object] | None = None
+
+
 class Lease:
-    """The right to change one job. Each change is atomic, and `job` is the record as it then stands."""
+    """The right to change one job. Each save is atomic, and `job` is the record with all that is staged."""
 
     def __init__(self, slot: Slot, claim: Claim, job: Job) -> None:
         self.job = job
         self._slot = slot
         self._revision, self._held = claim.revision, claim.held
-        self._staged: dict[str, Any] = {}
+        self._staged = _Staged()
+
+    def _stamped(self, events: Sequence[Event]) -> list[Event]:
+        """Without the alerts that are recorded already."""
+        known, now = {alert.id for alert in self.job.alerts}, datetime.now(UTC)
+        return [
+            e.model_copy(update={"job": self.job.id, "at": e.at or now}) for e in events if e.id not in known
+        ]
 
     def _save(self, events: Sequence[Event], fields: dict[str, Any], **extras: object) -> bool:
-        stamp = {"job": self.job.id, "at": datetime.now(UTC)}
-        known = {alert.id for alert in self.job.alerts}
-        events = [
-            event.model_copy(update=stamp | {"at": event.at} if event.at else stamp)
-            for event in events
-            if event.id not in known
-        ]
+        events = self._stamped(events)
         if alerts := [event for event in events if event.id]:
             fields["alerts"] = [*self.job.alerts, *alerts]
         self._revision += 1
@@ -126,8 +134,9 @@ class Lease:
             "save",
             id=self.job.id,
             revision=self._revision,
-            fields=encode_fields(self._staged | fields),
-            events=encode_events(events),
+            fields=encode_fields(self._staged.fields | fields),
+            events=encode_events([*self._staged.events, *events]),
+            usage=self._staged.usage,
             **extras,
         )
         if outcome == b"replaced":
@@ -135,25 +144,26 @@ class Lease:
         if outcome == b"taken":
             raise Taken
         if outcome == b"ok":
-            self.job, self._staged = self.job.model_copy(update=fields), {}
+            self.job, self._staged = self.job.model_copy(update=fields), _Staged()
         return bool(outcome == b"ok")
 
-    def stage(self, **fields: Any) -> None:
-        """Have these go with the next save, which spares a write to disk. A crash before it loses them."""
-        self.job, self._staged = self.job.model_copy(update=fields), self._staged | fields
+    def stage(self, *events: Event, **fields: Any) -> None:
+        """Have these go with the next save. Only for what a later worker could work out again; no alerts."""
+        self._staged.events += self._stamped(events)
+        self._staged.fields |= fields
+        self.job = self.job.model_copy(update=fields)
+
+    def stage_judged(self, attempt: Attempt, *events: Event, **fields: Any) -> None:
+        """Close the last attempt, and count it in the day's usage."""
+        self.stage(*events, attempts=[*self.job.attempts[:-1], attempt], **fields)
+        self._staged.usage = encode_usage(attempt, datetime.now(UTC).astimezone().date())
 
     def save(self, *events: Event, **fields: Any) -> None:
-        """An alert whose id is recorded already is dropped."""
         self._save(events, fields)
 
     def save_unless_told(self, *events: Event, **fields: Any) -> None:
         """Save nothing if a message has come that the job has not heard."""
         self._save(events, fields, heard=len(self.job.messages))
-
-    def save_judged(self, attempt: Attempt, *events: Event, **fields: Any) -> None:
-        """Close the last attempt, and count it in the day's usage."""
-        fields["attempts"] = [*self.job.attempts[:-1], attempt]
-        self._save(events, fields, usage=encode_usage(attempt, datetime.now(UTC).astimezone().date()))
 
     def hold(self, needs: list[str]) -> bool:
         """Make `needs` all that the job holds. False if another job has one of them."""

@@ -225,7 +225,7 @@ class Follower:
             }
         )
         attempts = [*work.job.attempts[:-1], attempt]
-        work.lease.save(
+        work.lease.stage(
             *self._activity.timeline(events, attempt=attempt.number, at=at),
             attempts=attempts,
             usage=Usage.total(past.usage for past in attempts),

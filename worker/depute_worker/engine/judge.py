@@ -30,7 +30,7 @@ def judge(work: Assignment) -> None:
         found |= measure(work)
     attempt = attempt.model_copy(update={"failure": failure, "check": check, "judged": True})
     _update_cooldown(work, work.job.attempts[-1])
-    work.lease.save_judged(attempt, *events, waiting_for=None, **found)
+    work.lease.stage_judged(attempt, *events, waiting_for=None, **found)
 
 
 def _violation(work: Assignment, attempt: Attempt, found: dict[str, Any]) -> Failure | None:

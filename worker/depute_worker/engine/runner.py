@@ -80,6 +80,8 @@ def _take_next_step(work: Assignment, now: datetime) -> bool:
     job = redirected(work.job, due_messages(work.job))
     if concluded := conclusion(job):
         return finish(work, concluded)
+    if job.attempts:
+        work.lease.save()  # The day's spending must count the last attempt.
     outlook = survey(work, job, now)
     match step := next_step(job, outlook):
         case Finish():
