@@ -94,10 +94,12 @@ def blocked_apart(free):
             stack.configure()
             stack.cli("up", "--workers", "2")
             stack.to_start(partial(stack.submit, chain=["solo"], mode="ask"))
-            folders = [stack.workspace / f"folder{number}" for number in range(count)]
-            for folder in folders:
+            folders = [stack.workspace / f"folder{number}" for number in range(2000)]
+            for folder in folders:  # On both sides, since they also make the snapshot slower.
                 folder.mkdir()
-            stack.client.submit_batch({"task": "x", "workspace": f, "chain": ["solo"]} for f in folders)
+            stack.client.submit_batch(
+                {"task": "x", "workspace": f, "chain": ["solo"]} for f in folders[:count]
+            )
             stack.client.trust(aside := tempfile.mkdtemp(dir=stack.folder))
             stack.client.wait(stack.submit(chain=["claude"], workspace=aside).id)
         compare_starts("2,000 jobs in as many folders, blocked on one backend", crowded, free)

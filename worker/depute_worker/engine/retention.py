@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 from depute.client import Client
@@ -18,7 +19,7 @@ from depute_worker import workspace
 from depute_worker.engine.locks import wait_for_lock
 from depute_worker.engine.run import runs_in
 
-PAGE = 500
+PAGE = 100
 #: A file that no record explains may belong to another Redis, so it is given this long.
 STRAY_SECONDS = 30 * 86400
 
@@ -35,7 +36,7 @@ def collect(client: Client, retention: Retention) -> Collected:
     with wait_for_lock(home.folder("stack") / "collecting"):
         sizes: Counter[str] = Counter()
         # A checkout is named after the first job that used it.
-        for path in [*home.folder("runs").iterdir(), *home.folder("checkouts").iterdir()]:
+        for path in chain(home.folder("runs").iterdir(), home.folder("checkouts").iterdir()):
             sizes[path.name] += _size(path)
         expired = {
             job.id: (job.folder, job.worktree and job.conversation)
@@ -70,16 +71,22 @@ def _size(folder: Path) -> int:
     return total
 
 
+def _in_pages(client: Client, ids: list[str]) -> Iterator[Job]:
+    """A worker does this too, and would keep the memory of reading them all at once."""
+    for start in range(0, len(ids), PAGE):
+        yield from client.jobs.read(ids[start : start + PAGE], brief=True)
+
+
 def _oldest_first(client: Client) -> Iterator[Job]:
     start = 0
     while ids := client.jobs.oldest(start, PAGE):
-        yield from client.jobs.read(ids, brief=True)
+        yield from _in_pages(client, ids)
         start += PAGE
 
 
 def _expired(client: Client, retention: Retention, sizes: dict[str, int]) -> Iterator[Job]:
-    unfinished = client.jobs.read([*client.jobs.in_line(), *client.jobs.running()], brief=True)
-    needed = {other for job in unfinished for other in (*job.after, job.conversation)}
+    unfinished = [*client.jobs.in_line(), *client.jobs.running()]
+    needed = {other for job in _in_pages(client, unfinished) for other in (*job.after, job.conversation)}
     excess_jobs = (
         sum(client.jobs.counts().values()) - len(unfinished) - retention.jobs if retention.jobs else 0
     )
@@ -122,15 +129,19 @@ def _retire_checkout(client: Client, conversation: str) -> list[str]:
 
 
 def _remove_strays(client: Client) -> None:
-    environments = Environments(client.home)
-    paths = [*environments.folder.iterdir(), *client.home.folder("runs").iterdir()]
-    for start in range(0, len(paths), PAGE):
-        page = paths[start : start + PAGE]
-        ended = client.jobs.ended([path.name for path in page])
-        for path in page:
-            with suppress(FileNotFoundError):
-                stray = path.name not in ended and time.time() - path.stat().st_mtime > STRAY_SECONDS
-                if path.is_file() and (stray or ended.get(path.name)):
-                    path.unlink()
-                elif stray and not _alive(path):
-                    shutil.rmtree(path)
+    for folder in (Environments(client.home).folder, client.home.folder("runs")):
+        names = os.listdir(folder)
+        for start in range(0, len(names), PAGE):
+            ended = client.jobs.ended(page := names[start : start + PAGE])
+            for name in page:
+                with suppress(FileNotFoundError):
+                    _remove_if_stray(folder / name, ended.get(name))
+
+
+def _remove_if_stray(path: Path, ended: bool | None) -> None:
+    """`ended` is `None` where no job has that name."""
+    stray = ended is None and time.time() - path.stat().st_mtime > STRAY_SECONDS
+    if path.is_file() and (stray or ended):
+        path.unlink()
+    elif stray and not _alive(path):
+        shutil.rmtree(path)

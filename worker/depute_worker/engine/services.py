@@ -106,7 +106,10 @@ def redis_command(home: Home) -> list[str]:
         "appendonly": "yes",
         "appendfsync": "always",
         "aof-use-rdb-preamble": "no",  # So that the data opens under either server.
-        "hz": 4,
+        "hz": 2,
+        # Most records and timelines are small. By default each would take several times its size.
+        "hash-max-listpack-value": 4096,
+        "stream-node-max-bytes": 1024,
         "loglevel": "warning",
     }
     return [
