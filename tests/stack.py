@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -74,6 +75,8 @@ class Stack:
         self.workspace.mkdir()
         self.ledger = self.scratch / "ledger.jsonl"
         self.ledger.touch()
+        for remembered in ("trusted", "cache"):
+            shutil.rmtree(self.home / remembered, ignore_errors=True)
         self.config = {}
         self.configure(trusted=[str(self.workspace)])
 
