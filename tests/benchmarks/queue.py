@@ -20,8 +20,9 @@ CHATTER = "\n".join([DELTA] * 20 + [TEXT])
 def pickup(stack):
     with peers.stock_dramatiq(stack) as send:
         stack.to_start(send)
+        # Stock Dramatiq's pickup is spread over a whole second, so its median needs many rounds.
         ours, theirs = medians(
-            15, lambda: stack.to_start(stack.submit), lambda: stack.to_start(send), pause=1
+            41, lambda: stack.to_start(stack.submit), lambda: stack.to_start(send), pause=1
         )
     show_ratio("Idle Client.submit to the agent's start", ours, "stock Dramatiq", theirs, 0.1)
 
