@@ -4,7 +4,7 @@ import fcntl
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,17 @@ def _is_still_at(descriptor: int, path: Path) -> bool:
     with suppress(FileNotFoundError):
         return os.path.samestat(os.fstat(descriptor), path.stat())
     return False
+
+
+def statuses(folder: Path, paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
+    """Each of the paths that is there, with its status."""
+    top = f"{folder}/"
+    for path in paths:
+        try:
+            status = os.lstat(top + path)
+        except OSError:
+            continue
+        yield path, status
 
 
 def stamp(path: str | Path) -> str:

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from depute_worker.workspace.disk import statuses
 from depute_worker.workspace.paths import with_parents
 
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
@@ -15,15 +16,7 @@ _STATX = struct.Struct("=I76xqI164x")
 
 def inodes_of(workspace: Path, paths: Iterable[str]) -> dict[str, list[int]]:
     """The inode number and change time of each path that is there."""
-    top = f"{workspace}/"
-    found = {}
-    for path in paths:
-        try:
-            status = os.lstat(top + path)
-        except OSError:
-            continue
-        found[path] = [status.st_ino, status.st_ctime_ns]
-    return found
+    return {path: [status.st_ino, status.st_ctime_ns] for path, status in statuses(workspace, paths)}
 
 
 def displaced(workspace: Path, inodes: Mapping[str, Sequence[int]], suspects: Collection[str]) -> set[str]:

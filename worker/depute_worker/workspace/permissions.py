@@ -1,12 +1,11 @@
 """The permission bits that git does not keep, so that `revert` can bring a private file back private."""
 
-import os
 import stat
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from depute_worker.workspace.disk import read_json, stamp, write_json
+from depute_worker.workspace.disk import read_json, stamp, statuses, write_json
 from depute_worker.workspace.files import git_mode
 from depute_worker.workspace.objects import EXECUTABLE, FOLDER, REGULAR, Objects
 
@@ -41,13 +40,8 @@ def _files_of(objects: Objects, base: str) -> list[str]:
 
 
 def _look_at(workspace: Path, paths: Iterable[str]) -> dict[str, tuple[str, int]]:
-    top = f"{workspace}/"
     found = {}
-    for path in paths:
-        try:
-            status = os.lstat(top + path)
-        except OSError:
-            continue
+    for path, status in statuses(workspace, paths):
         if (mode := git_mode(status)) and mode in (REGULAR, EXECUTABLE):
             found[path] = (mode, stat.S_IMODE(status.st_mode) & 0o777)
     return found
