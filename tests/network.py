@@ -5,7 +5,7 @@ import subprocess
 import threading
 from contextlib import contextmanager, suppress
 
-from depute_worker.engine.services import find_server
+from depute_worker.stack.services import find_server
 from tests.stack import until
 
 

@@ -16,8 +16,8 @@ import tomlkit
 
 from depute import Client
 from depute.job import Job
-from depute_worker.engine.run import stop_all
-from depute_worker.engine.services import Service, stop_stack
+from depute_worker.process.run import stop_all
+from depute_worker.stack.services import Service, stop_stack
 
 DEPUTE = str(Path(sys.executable).with_name("depute"))
 FAKES = Path(__file__).parent / "fakes"

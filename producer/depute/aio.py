@@ -13,9 +13,9 @@ from redis.backoff import NoBackoff
 from depute.client import Client, ended_job
 from depute.events import Event, EventType
 from depute.job import Job
+from depute.operations.waiting import Steps, Waited
 from depute.store.link import CONNECTION_OPTIONS
 from depute.store.streams import START, Listen, heard
-from depute.waiting import Steps, Waited
 
 P = ParamSpec("P")
 T = TypeVar("T")

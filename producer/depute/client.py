@@ -13,23 +13,23 @@ from typing import Any, Literal, Self, TypeVar
 
 from redis.exceptions import AuthenticationError, BusyLoadingError, ResponseError
 
-from depute.environments import Environments
+from depute.config.home import Home
+from depute.config.settings import load_settings
+from depute.config.trust import Trust
 from depute.errors import BadInput, Conflict, Forbidden, NotFound, WaitTimeout
 from depute.events import Event, EventType, Reply
-from depute.home import Home
 from depute.job import FlowTag, Job, Message, Source, State
+from depute.operations.environments import Environments
+from depute.operations.stack import ensure_stack, refuse_if_stopped
+from depute.operations.submission import CONFINED, MAX_BATCH, Submission, new_id, parse_request
+from depute.operations.waiting import Steps, Waited, read_events, reason_to_wait, wait_for_jobs
 from depute.outcome import Failure, FailureKind
 from depute.overview import Conversation, Status, UsageRow
 from depute.request import JobRequest, Mode
-from depute.settings import load_settings
-from depute.stack import ensure_stack, refuse_if_stopped
 from depute.store.fleet import Fleet
 from depute.store.jobs import Jobs
 from depute.store.link import Link, redis_url
 from depute.store.streams import START, Listen, Streams
-from depute.submission import CONFINED, MAX_BATCH, Submission, new_id, parse_request
-from depute.trust import Trust
-from depute.waiting import Steps, Waited, read_events, reason_to_wait, wait_for_jobs
 
 T = TypeVar("T")
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from depute.events import Event, EventType
+from depute.formats.text import counted, ending, one_line, printable, shortened
+from depute.formats.units import spoken
 from depute.job import Attempt, Job, State
 from depute.outcome import Change, Failure, FailureKind, Usage
-from depute.text import counted, ending, one_line, printable, shortened
-from depute.units import spoken
 
 #: The whole report but the answer, and the answer.
 REPORT_LENGTH = 1900

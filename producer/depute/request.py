@@ -13,7 +13,7 @@ from pydantic import (
     field_validator,
 )
 
-from depute.units import Seconds
+from depute.formats.units import Seconds
 
 MAX_TASK_BYTES = 4 * 1024 * 1024
 MAX_PRIORITY = 1000
@@ -118,7 +118,7 @@ class JobRequest(JobOptions):
         if isinstance(schema, type) and issubclass(schema, BaseModel):
             schema = schema.model_json_schema()
         if isinstance(schema, dict):
-            from depute.structured import check_schema  # jsonschema is slow to import.
+            from depute.formats.schemas import check_schema  # jsonschema is slow to import.
 
             check_schema(schema)
         return schema

@@ -5,7 +5,7 @@ import time
 
 import psutil
 
-from depute_worker.engine.run import Run
+from depute_worker.process.run import Run
 from tests.benchmarks import peers
 from tests.benchmarks.rig import RESULT, medians, rig, show, show_ratio, show_seconds, timed
 from tests.stack import until

@@ -15,8 +15,8 @@ from unittest import mock
 
 import psutil
 
+from depute.operations.submission import MAX_BATCH
 from depute.store.keys import Key
-from depute.submission import MAX_BATCH
 from tests.browser.chromium import chromium, new_page, sign_in
 from tests.integration.web.served import Served, hide_real_clis
 from tests.stack import Stack, until

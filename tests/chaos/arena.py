@@ -13,8 +13,8 @@ from unittest import mock
 import psutil
 
 from depute.errors import Unreachable
-from depute_worker.engine.services import Service
-from depute_worker.engine.supervisor import set_crew
+from depute_worker.stack.services import Service
+from depute_worker.stack.supervisor import set_crew
 from tests.chaos.mix import FOLDERS
 from tests.stack import Stack
 

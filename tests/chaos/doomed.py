@@ -24,15 +24,16 @@ from pathlib import Path
 import redis
 
 from depute.store.slot import Slot
-from depute_worker.engine import monitor, worker
-from depute_worker.engine.journal import Journal
-from depute_worker.engine.nursery import Nursery
-from depute_worker.engine.run import Run
 from depute_worker.faces.cli.main import execute, preload
+from depute_worker.process import monitor
+from depute_worker.process.replay import Journal
+from depute_worker.process.run import Run
+from depute_worker.process.spawner import Nursery
+from depute_worker.stack import worker
 
 READS = {"GET", "HGET", "HGETALL", "ZRANGE", "read", "ended", "workers"}
 #: Where a step is taken is told by the nearest function that is in none of these files.
-PLUMBING = {"disk.py", "git.py", "records.py"}
+PLUMBING = {"disk.py", "command.py", "records.py"}
 
 
 def place():

@@ -3,7 +3,7 @@
 import shutil
 
 from depute.store.keys import Key
-from depute_worker.engine.services import stop_stack
+from depute_worker.stack.services import stop_stack
 from tests.chaos.judge import judge
 from tests.chaos.mix import Part
 from tests.stack import until

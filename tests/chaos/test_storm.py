@@ -3,8 +3,8 @@ from random import Random
 
 import pytest
 
-from depute_worker.engine.run import Run, Stop
-from depute_worker.engine.verdict import CANCELLED
+from depute_worker.policy.verdict import CANCELLED
+from depute_worker.process.run import Run, Stop
 from tests.chaos.faults import full_disk
 from tests.chaos.judge import assert_no_violation
 from tests.chaos.mix import Part

@@ -11,8 +11,8 @@ from contextlib import suppress
 
 import pytest
 
-from depute_worker.engine.services import Service, find_server
 from depute_worker.faces.cli.main import COMMANDS, execute
+from depute_worker.stack.services import Service, find_server
 from tests.stack import gone, until
 
 

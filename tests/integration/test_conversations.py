@@ -5,7 +5,7 @@ import json
 import pytest
 
 from depute.errors import Conflict
-from depute_worker.engine.run import Run
+from depute_worker.process.run import Run
 from tests.stack import kinds, until
 
 

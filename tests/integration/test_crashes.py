@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from depute_worker.engine.run import Run
+from depute_worker.process.run import Run
 from tests.stack import gone, kill, kinds, until
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 import pytest
 
-from depute.settings import Settings, parse_settings
+from depute.config.settings import Settings, parse_settings
 from depute_worker.faces.cli.main import depute
 
 TOP = Path(__file__).parents[2]
@@ -45,7 +45,7 @@ def test_the_examples_run(stack, page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_flags_configs_and_links_exist(page, monkeypatch):
-    monkeypatch.setattr("depute.settings._added_drivers", lambda: {"acme"})  # The one that drivers.md adds.
+    monkeypatch.setattr("depute.config.settings._added_drivers", lambda: {"acme"})
     for _, text in blocks(page, "sh", "console"):
         for line in re.findall(
             r"(?:^|\$ |&& |\$\()depute ([^\n|&)>$]*)", text.replace("\\\n", ""), re.MULTILINE

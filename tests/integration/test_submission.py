@@ -125,7 +125,7 @@ def test_a_broken_config_names_its_key_and_the_worker_keeps_the_last_good_one(st
 
 
 def test_with_no_cli_installed_it_says_how_to_get_one(stack, monkeypatch):
-    monkeypatch.setattr("depute.backends.USUAL_FOLDERS", ())
+    monkeypatch.setattr("depute.config.backends.USUAL_FOLDERS", ())
     monkeypatch.setenv("PATH", str(stack.scratch))
     with pytest.raises(BadInput, match="npm install"):
         stack.client.submit("x", workspace=stack.workspace)

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from depute.errors import Conflict
-from depute_worker.engine.services import find_server
+from depute_worker.stack.services import find_server
 from tests.network import Cable, free_port, outside_redis
 from tests.stack import gone, kill, until
 

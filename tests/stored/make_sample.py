@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 from depute.store.keys import FORMAT_VERSION
-from depute_worker.engine.run import Run
+from depute_worker.process.run import Run
 from tests.stack import Stack, until
 
 #: Records hold absolute paths, so the sample is made where they say nothing about anyone's machine.

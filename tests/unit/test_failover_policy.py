@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from depute.job import Message
 from depute.outcome import FailureKind
-from depute_worker.engine.failover import (
+from depute_worker.policy.failover import (
     FINAL_FAILURES,
     Finish,
     Outlook,

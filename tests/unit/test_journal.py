@@ -4,8 +4,8 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from depute_worker.engine import journal
-from depute_worker.engine.journal import Journal
+from depute_worker.process import replay
+from depute_worker.process.replay import Journal
 
 chunks = st.lists(
     st.tuples(st.sampled_from(["stdout", "stderr"]), st.text("ab\n", max_size=12), st.booleans())
@@ -51,8 +51,8 @@ def test_output_that_no_worker_saw_gets_the_monitors_times(tmp_path):
 
 
 def test_of_an_endless_line_only_the_start_is_held(tmp_path, monkeypatch):
-    monkeypatch.setattr(journal, "STEP_BYTES", 4)
-    monkeypatch.setattr(journal, "MAX_LINE_BYTES", 10)
+    monkeypatch.setattr(replay, "STEP_BYTES", 4)
+    monkeypatch.setattr(replay, "MAX_LINE_BYTES", 10)
     reader = start(tmp_path)
     (tmp_path / "stdout").write_text("0123456789abcdef\nnext\n")
     assert [line for _, lines, _ in take(reader, 1) for line in lines] == [b"0123", b"next"]

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from depute.config.settings import parse_settings
 from depute.errors import BadInput
+from depute.formats.schemas import parse_answer
+from depute.formats.units import parse_seconds, spoken
 from depute.request import split_target
-from depute.settings import parse_settings
 from depute.store.link import without_password
-from depute.structured import parse_answer
-from depute.units import parse_seconds, spoken
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None)
 

@@ -13,11 +13,11 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from depute.errors import DeputeError
 from depute.job import Message, State
-from depute.needs import job_needs
 from depute.outcome import Failure
 from depute.overview import Worker
 from depute.store.jobs import Jobs
 from depute.store.link import Link
+from depute.store.needs import job_needs
 from depute.store.slot import Claim, Lease, Replaced, Slot
 from depute.store.streams import Streams
 from tests.unit.records import job

@@ -2,11 +2,11 @@ from datetime import timedelta
 
 import pytest
 
+from depute.config.settings import Settings
 from depute.events import Event
 from depute.outcome import Failure, Usage
-from depute.settings import Settings
-from depute_worker.engine.targets import Target
-from depute_worker.engine.watch import Patience, Watch
+from depute_worker.job.targets import Target
+from depute_worker.policy.limits import Patience, Watch
 from tests.unit.records import NOW, job
 
 

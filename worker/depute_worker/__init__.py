@@ -1,1 +1,1 @@
-"""The part of depute that runs agents: drivers, workspaces, the engine and the faces over them."""
+"""The part of depute that runs agents: drivers, workspaces, jobs, the stack and the faces over them."""

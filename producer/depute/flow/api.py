@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from depute.errors import BadInput, DeputeError, Forbidden
-from depute.files import read_text
 from depute.flow import permits
 from depute.flow.branches import branching
 from depute.flow.calls import Calls
@@ -17,10 +16,11 @@ from depute.flow.journal import Entry, Journal, Kind
 from depute.flow.scope import SCOPE
 from depute.flow.shell import ShellResult, run_shell
 from depute.flow.source import Workflow, find_workflow
+from depute.formats.files import read_text
+from depute.formats.text import one_line, printable
 from depute.job import Job, State
+from depute.operations.submission import parse_request
 from depute.request import MAX_TASK_BYTES, JobRequest, Mode
-from depute.submission import parse_request
-from depute.text import one_line, printable
 
 T = TypeVar("T")
 #: Puts a question to a person. An empty reply asks for the default.

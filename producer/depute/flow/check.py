@@ -4,13 +4,13 @@ import ast
 from collections.abc import Iterator
 from contextlib import suppress
 
+from depute.config.settings import Settings
 from depute.errors import BadInput
 from depute.flow import permits
 from depute.flow.api import Flow
 from depute.flow.source import Workflow, find_main
+from depute.operations.submission import parse_request
 from depute.outcome import Record
-from depute.settings import Settings
-from depute.submission import parse_request
 
 
 class Checked(Record):

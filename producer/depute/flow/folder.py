@@ -7,12 +7,12 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 from pydantic_core import to_json
 
+from depute.config.home import Home
 from depute.errors import BadInput, NotFound, Unreadable
-from depute.files import write_whole
 from depute.flow.source import Workflow
-from depute.home import Home
+from depute.formats.files import write_whole
+from depute.operations.submission import new_id
 from depute.outcome import Record
-from depute.submission import new_id
 
 CONCURRENCY = 8
 MAX_AGENTS = 100

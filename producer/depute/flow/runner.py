@@ -10,7 +10,6 @@ from pydantic_core import to_jsonable_python
 
 from depute.aio import AsyncClient
 from depute.errors import DeputeError, Unreachable
-from depute.files import write_whole
 from depute.flow.api import Asker, Flow, FlowFailed
 from depute.flow.branches import cancel_all
 from depute.flow.calls import Calls
@@ -18,6 +17,7 @@ from depute.flow.folder import Run, RunFolder, Terms
 from depute.flow.journal import Entry, Journal
 from depute.flow.scope import SCOPE, Scope
 from depute.flow.summary import summarise
+from depute.formats.files import write_whole
 
 
 async def carry_out(

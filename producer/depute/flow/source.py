@@ -12,7 +12,7 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, ValidationError
 
 from depute.errors import BadInput, NotFound, explain
-from depute.files import read_text
+from depute.formats.files import read_text
 from depute.outcome import Record
 
 MAX_SOURCE_BYTES = 2**20

@@ -6,10 +6,10 @@ from pydantic_core import to_json
 
 from depute.flow.folder import Run
 from depute.flow.journal import Entry
+from depute.formats.text import counted, printable
 from depute.job import Job
 from depute.outcome import Usage
 from depute.report import describe_usage
-from depute.text import counted, printable
 
 
 def describe_entry(entry: Entry) -> str:

@@ -11,11 +11,11 @@ from pydantic_core import from_json
 from depute.errors import BadInput, Conflict, NotFound, Unreadable
 from depute.events import Event
 from depute.job import LONG_FIELDS, Job, Message, State
-from depute.needs import job_needs
 from depute.outcome import Failure
 from depute.store.encoding import decode_job, encode, encode_ending, encode_events, encode_fields, encode_lane
 from depute.store.keys import Key
 from depute.store.link import Link
+from depute.store.needs import job_needs
 
 SEARCH_STRETCH = 2000
 DEFAULT_LABEL = "default"

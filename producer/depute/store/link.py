@@ -16,8 +16,8 @@ from redis.backoff import NoBackoff
 from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
+from depute.config.home import Home
 from depute.errors import BadInput, DeputeError, Unreachable
-from depute.home import Home
 from depute.store.encoding import encode
 from depute.store.keys import FORMAT_VERSION, Key
 

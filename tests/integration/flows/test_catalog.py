@@ -1,9 +1,9 @@
 import pytest
 
+from depute.config.settings import Settings
 from depute.errors import BadInput
 from depute.flow.check import check_workflow
 from depute.flow.source import Workflow, find_workflow
-from depute.settings import Settings
 
 MAIN = "async def main(flow, args):\n    "
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from depute.backends import BUILT_IN
+from depute.config.backends import BUILT_IN
 from depute_worker.faces.web.credentials import Credentials
 from tests.stack import PATIENCE_SECONDS
 

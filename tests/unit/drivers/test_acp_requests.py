@@ -2,7 +2,7 @@ import pytest
 
 from depute.events import Reply
 from depute.request import Mode
-from depute_worker.drivers.acp import AcpDriver
+from depute_worker.drivers.acp.driver import AcpDriver
 from tests.unit.drivers.acp_peer import OPTIONS, Peer
 
 KINDS = ["read", "search", "edit", "delete", "execute", "switch_mode", "other"]

@@ -1,7 +1,7 @@
 import pytest
 
 from depute.request import Mode
-from depute_worker.drivers.acp import AcpDriver
+from depute_worker.drivers.acp.driver import AcpDriver
 from tests.unit.drivers.acp_peer import ABILITIES, Peer, select
 
 MODELS = select(

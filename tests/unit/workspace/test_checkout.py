@@ -1,7 +1,8 @@
 import pytest
 
 from depute.errors import BadInput, Conflict
-from depute_worker.workspace import capture, prune_shadows, save_checkout
+from depute_worker.workspace import prune_shadows, save_checkout
+from depute_worker.workspace.snapshot import capture
 from tests.unit.workspace.scene import git, state, summary, write
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from depute_worker.workspace import snapshots
+from depute_worker.workspace.snapshot import snapshots
 from tests.unit.workspace.scene import state, summary, write
 
 

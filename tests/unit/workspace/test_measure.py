@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from depute_worker.workspace import Shadow, WorkspaceError, capture, evidence
-from depute_worker.workspace.git import Git
+from depute_worker.workspace import Shadow, WorkspaceError
+from depute_worker.workspace.git.command import Git
+from depute_worker.workspace.snapshot import capture, evidence
 from tests.unit.workspace.scene import TEN_LINES, git, state, summary, write
 
 

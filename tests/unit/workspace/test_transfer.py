@@ -11,10 +11,11 @@ from depute_worker.workspace.files import Files
 from tests.unit.workspace.scene import TEN_LINES, edit, python, state, summary, until, write
 
 DIE_WHILE_REVERTING = """
-from depute_worker.workspace import files, journal
+from depute_worker.workspace import files
+from depute_worker.workspace.result import transaction
 root, workspace, backup = map(Path, sys.argv[1:4])
 if sys.argv[4] == "unguarded":
-    journal._GUARD = "read _"
+    transaction._GUARD = "read _"
 write_draft = files._write_draft
 def write_then_die(folder, file):
     write_draft(folder, file)

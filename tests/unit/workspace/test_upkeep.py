@@ -4,11 +4,12 @@ import signal
 
 import pytest
 
-from depute_worker.workspace import objects, prune_shadows
+from depute_worker.workspace import prune_shadows
+from depute_worker.workspace.git import objects
 from tests.unit.workspace.scene import python, state, summary
 
 DIE_AT_GIT_COMMAND = """
-from depute_worker.workspace.git import Git
+from depute_worker.workspace.git.command import Git
 start = Git._start
 def start_then_die(git, arguments, *rest):
     process = start(git, arguments, *rest)

@@ -19,7 +19,7 @@ BUILT_IN = {
     "gemini": ("gemini", "GeminiDriver"),
     "cursor": ("cursor", "CursorDriver"),
     "command": ("command", "CommandDriver"),
-    "acp": ("acp", "AcpDriver"),
+    "acp": ("acp.driver", "AcpDriver"),
     "cursor-acp": ("cursor_acp", "CursorAcpDriver"),
 }
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from depute.request import Mode
-from depute_worker.drivers import probes
 from depute_worker.drivers.claude_dialect import EDIT_TOOLS, READ_TOOLS, STREAM_ARGS, ClaudeDialectDriver
 from depute_worker.drivers.driver import Launch
 from depute_worker.drivers.json_lines import option
+from depute_worker.drivers.parsing import probes
 
 # Plan mode is no guard: it still runs shell commands. `--tools` leaves MCP tools, hence the last flag.
 _READ_ONLY = ("--permission-mode", "dontAsk", "--tools", READ_TOOLS, "--strict-mcp-config")

@@ -9,9 +9,9 @@ from depute.events import Event, EventType
 from depute.outcome import Failure, FailureKind
 from depute_worker.drivers.driver import Turn
 from depute_worker.drivers.errors import classify
-from depute_worker.drivers.fields import Fields
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, said, used
-from depute_worker.drivers.tools import MAX_OPEN_CALLS
+from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.parsing.tools import MAX_OPEN_CALLS
 
 STREAM_ARGS = ("-p", "--output-format", "stream-json", "--include-partial-messages")
 READ_TOOLS = "Read,Grep,Glob"

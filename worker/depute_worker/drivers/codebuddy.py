@@ -15,8 +15,8 @@ from depute_worker.drivers.claude_dialect import (
     tokens,
 )
 from depute_worker.drivers.driver import Launch, Probe
-from depute_worker.drivers.fields import Fields
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, STREAM_CUT, option, unless_set, used
+from depute_worker.drivers.parsing.fields import Fields
 
 # Plan mode alone gives way to a user's allow rules, so the tools that write are removed too.
 _READ_ONLY = ("--permission-mode", "plan", "--tools", READ_TOOLS, "--strict-mcp-config")

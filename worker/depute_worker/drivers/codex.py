@@ -9,8 +9,8 @@ from depute.outcome import FailureKind
 from depute.request import Mode
 from depute_worker.drivers.driver import Launch, Probe, Turn
 from depute_worker.drivers.errors import classify
-from depute_worker.drivers.fields import Fields
 from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, said
+from depute_worker.drivers.parsing.fields import Fields
 
 # There is no `edit`: Codex reads files through its shell, and no sandbox allows writes but not commands.
 _MODE_ARGS = {

@@ -7,8 +7,8 @@ from depute.events import Event, EventType
 from depute.outcome import Failure
 from depute.request import Mode
 from depute_worker.drivers.driver import Driver, Exit, Launch, Turn
-from depute_worker.drivers.stderr import StderrTail, describe, readable
-from depute_worker.drivers.text import Gathered
+from depute_worker.drivers.parsing.stderr import StderrTail, describe, readable
+from depute_worker.drivers.parsing.text import Gathered
 
 
 class CommandDriver(Driver):

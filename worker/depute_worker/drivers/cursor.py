@@ -9,12 +9,12 @@ from pathlib import Path
 from depute.events import Event, EventType
 from depute.outcome import FailureKind
 from depute.request import Mode
-from depute_worker.drivers import probes
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.errors import classify
-from depute_worker.drivers.fields import MAX_NAME_CHARS, Fields
 from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, said, used
-from depute_worker.drivers.text import Gathered
+from depute_worker.drivers.parsing import probes
+from depute_worker.drivers.parsing.fields import MAX_NAME_CHARS, Fields
+from depute_worker.drivers.parsing.text import Gathered
 
 CONFIG_FILE = "cli-config.json"
 

@@ -7,16 +7,16 @@ from datetime import datetime
 from depute.events import Event, EventType, Question, Reply
 from depute.outcome import Failure, FailureKind
 from depute.request import Mode
-from depute_worker.drivers.acp import AcpDriver
-from depute_worker.drivers.acp_requests import Request
-from depute_worker.drivers.acp_rpc import Dialogue, Json
+from depute_worker.drivers.acp.driver import AcpDriver
+from depute_worker.drivers.acp.requests import Request
+from depute_worker.drivers.acp.rpc import Dialogue, Json
 from depute_worker.drivers.cursor import CONFIG_FILE, CursorDriver, config_folder, private_config
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.errors import classify
-from depute_worker.drivers.fields import Fields
 from depute_worker.drivers.json_lines import said
-from depute_worker.drivers.text import Gathered, clip
-from depute_worker.drivers.tools import PREVIEW_CHARS
+from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.parsing.text import Gathered, clip
+from depute_worker.drivers.parsing.tools import PREVIEW_CHARS
 
 LOGIN = "cursor_login"
 MAX_CHOICES = 50

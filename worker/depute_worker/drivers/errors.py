@@ -4,8 +4,8 @@ import re
 from datetime import datetime
 
 from depute.outcome import Failure, FailureKind
-from depute_worker.drivers.reset_times import reset_time
-from depute_worker.drivers.text import clip, plain
+from depute_worker.drivers.parsing.reset_times import reset_time
+from depute_worker.drivers.parsing.text import clip, plain
 
 MAX_READ_CHARS = 8000
 MAX_MESSAGE_CHARS = 1500

@@ -8,12 +8,12 @@ from datetime import datetime
 from depute.events import Event, EventType
 from depute.outcome import FailureKind
 from depute.request import Mode
-from depute_worker.drivers import probes
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.errors import classify
-from depute_worker.drivers.fields import Fields
 from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, said, unless_set, used
-from depute_worker.drivers.text import Gathered
+from depute_worker.drivers.parsing import probes
+from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.parsing.text import Gathered
 
 _MODE_ARGS = {
     Mode.ASK: ("--approval-mode", "default"),

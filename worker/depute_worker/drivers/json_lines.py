@@ -9,12 +9,12 @@ from typing import ClassVar
 from depute.events import MODEL_OUTPUT, Event, EventType
 from depute.outcome import Failure, FailureKind, Usage
 from depute.request import Mode
-from depute_worker.drivers import probes
 from depute_worker.drivers.driver import Driver, Exit, Turn
-from depute_worker.drivers.fields import Fields
-from depute_worker.drivers.stderr import StderrTail, describe, readable
-from depute_worker.drivers.text import clip
-from depute_worker.drivers.tools import ToolCalls
+from depute_worker.drivers.parsing import probes
+from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.parsing.stderr import StderrTail, describe, readable
+from depute_worker.drivers.parsing.text import clip
+from depute_worker.drivers.parsing.tools import ToolCalls
 
 PROGRESS = Event(type=EventType.PROGRESS)
 OUTPUT_LIMIT = Failure(

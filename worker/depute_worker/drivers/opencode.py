@@ -8,10 +8,8 @@ from datetime import datetime
 from depute.events import Event, EventType
 from depute.outcome import Failure, FailureKind
 from depute.request import Mode
-from depute_worker.drivers import probes
 from depute_worker.drivers.driver import Launch, Probe, Turn
 from depute_worker.drivers.errors import classify
-from depute_worker.drivers.fields import Fields
 from depute_worker.drivers.json_lines import (
     OUTPUT_LIMIT,
     PROGRESS,
@@ -21,7 +19,9 @@ from depute_worker.drivers.json_lines import (
     said,
     used,
 )
-from depute_worker.drivers.text import Gathered
+from depute_worker.drivers.parsing import probes
+from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.parsing.text import Gathered
 
 #: When streams keep ending without a reason, OpenCode asks again at once and for ever.
 MAX_CUT_STREAMS = 5

@@ -6,11 +6,11 @@ from datetime import datetime
 
 from depute.events import Event, EventType
 from depute.request import Mode
-from depute_worker.drivers import probes
 from depute_worker.drivers.driver import Launch, Probe
 from depute_worker.drivers.errors import classify
-from depute_worker.drivers.fields import Fields
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, option, said, used
+from depute_worker.drivers.parsing import probes
+from depute_worker.drivers.parsing.fields import Fields
 
 # Pi has no permissions. A mode holds because the tools that would break it are not there.
 _READ_ONLY = ("--tools", "read,grep,find,ls")

@@ -6,11 +6,11 @@ from datetime import datetime
 from depute.events import Event
 from depute.outcome import Failure, FailureKind
 from depute.request import Mode
-from depute_worker.drivers import probes
 from depute_worker.drivers.claude_dialect import EDIT_TOOLS, READ_TOOLS, STREAM_ARGS, ClaudeDialectDriver
 from depute_worker.drivers.driver import Launch
-from depute_worker.drivers.fields import Fields
 from depute_worker.drivers.json_lines import option
+from depute_worker.drivers.parsing import probes
+from depute_worker.drivers.parsing.fields import Fields
 
 # `--permission-mode plan` is accepted, and then ignored.
 _READ_ONLY = ("--tools", READ_TOOLS, "--permission-mode", "dont_ask")

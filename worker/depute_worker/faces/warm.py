@@ -14,7 +14,7 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import NoReturn
 
-from depute.home import Home, private_temporary_folder
+from depute.config.home import Home, private_temporary_folder
 from depute.store.link import redis_url
 from depute_worker.faces import entry
 from depute_worker.faces.cli.main import execute, preload

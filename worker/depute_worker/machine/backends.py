@@ -13,15 +13,15 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
+from depute.config.home import Home
+from depute.config.settings import load_settings
 from depute.errors import BadInput
-from depute.files import write_whole
-from depute.home import Home
+from depute.formats.files import write_whole
 from depute.outcome import Record
 from depute.request import Mode
-from depute.settings import load_settings
 from depute_worker.drivers.driver import Probe
-from depute_worker.engine.environment import without_parent_markers
-from depute_worker.engine.targets import Target
+from depute_worker.job.environment import without_parent_markers
+from depute_worker.job.targets import Target
 
 T = TypeVar("T")
 

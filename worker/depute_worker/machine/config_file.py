@@ -7,11 +7,11 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from depute.config.home import Home
+from depute.config.settings import load_settings, parse_settings, read_config
 from depute.errors import BadInput
-from depute.files import tidy_key, write_whole
-from depute.home import Home
-from depute.settings import load_settings, parse_settings, read_config
-from depute_worker.engine.locks import wait_for_lock
+from depute.formats.files import tidy_key, write_whole
+from depute_worker.process.locks import wait_for_lock
 
 HIDDEN = "(hidden)"
 

@@ -12,10 +12,10 @@ from urllib.request import Request, urlopen
 
 from pydantic import AliasPath, ConfigDict, Field
 
+from depute.config.home import Home
+from depute.config.settings import load_settings
 from depute.errors import DeputeError
-from depute.home import Home
 from depute.outcome import Record
-from depute.settings import load_settings
 
 ENDPOINT = "https://api2.cursor.sh/aiserver.v1.DashboardService/GetCurrentPeriodUsage"
 REPLY_SECONDS = 10

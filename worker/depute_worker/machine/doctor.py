@@ -12,14 +12,14 @@ from contextlib import suppress
 from typing import Literal
 
 from depute.client import Client
+from depute.config.settings import Settings, load_settings
 from depute.errors import DeputeError
+from depute.formats.text import counted
 from depute.outcome import Record
 from depute.request import split_target
-from depute.settings import Settings, load_settings
 from depute.store.link import without_password
-from depute.text import counted
-from depute_worker.engine.services import find_server
 from depute_worker.machine.backends import BackendInfo, inspect_backends
+from depute_worker.stack.services import find_server
 
 OLDEST_GIT = (2, 36)
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from depute.client import Client
 from depute.errors import BadInput, Conflict
+from depute.formats.text import counted, printable
 from depute.job import Job
-from depute.needs import workspace_need
 from depute.outcome import Record
-from depute.text import counted, printable
+from depute.store.needs import workspace_need
 from depute_worker import workspace
-from depute_worker.engine.preparation import unapplied_foundations
+from depute_worker.job.prepare import unapplied_foundations
 
 LISTED_FILES = 50
 _DONE = {"apply": "Applied", "revert": "Reverted", "undo": "Restored"}

@@ -1,13 +1,13 @@
 """Snapshots, diffs, private checkouts, apply and revert. Knows git and files, and nothing of the queue."""
 
-from depute_worker.workspace.checkout import create_checkout
-from depute_worker.workspace.evidence import Evidence
-from depute_worker.workspace.git import WorkspaceError
-from depute_worker.workspace.journal import recover
-from depute_worker.workspace.prune import prune_shadows
-from depute_worker.workspace.salvage import save_checkout
-from depute_worker.workspace.shadow import Shadow
-from depute_worker.workspace.transfer import Result, apply, revert, undo
+from depute_worker.workspace.checkout.build import create_checkout
+from depute_worker.workspace.checkout.salvage import save_checkout
+from depute_worker.workspace.git.command import WorkspaceError
+from depute_worker.workspace.result.transaction import recover
+from depute_worker.workspace.result.transfer import Result, apply, revert, undo
+from depute_worker.workspace.snapshot.evidence import Evidence
+from depute_worker.workspace.snapshot.prune import prune_shadows
+from depute_worker.workspace.snapshot.shadow import Shadow
 
 __all__ = [
     "Evidence",

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from depute.files import write_whole
-from depute_worker.workspace.git import WorkspaceError
+from depute.formats.files import write_whole
+from depute_worker.workspace.git.command import WorkspaceError
 
 
 def write_json(path: Path, value: object) -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from depute_worker.workspace.objects import EXECUTABLE, REGULAR, SYMLINK
+from depute_worker.workspace.git.objects import EXECUTABLE, REGULAR, SYMLINK
 from depute_worker.workspace.paths import parents
 
 _DRAFT = ".depute-draft"

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import click
 
 from depute.errors import BadInput
-from depute.text import counted
+from depute.formats.text import counted
 from depute_worker.faces.cli.common import JobId, connect, job_argument, json_option, say, show, show_jobs
 from depute_worker.faces.cli.job_options import given, job_options, read_task
 

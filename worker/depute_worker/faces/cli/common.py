@@ -9,10 +9,10 @@ from pydantic_core import to_json
 
 from depute.client import Client
 from depute.errors import DeputeError
+from depute.formats.text import printable
+from depute.formats.units import parse_seconds
 from depute.job import Job, State
 from depute.report import report
-from depute.text import printable
-from depute.units import parse_seconds
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 detailed_option = click.option(

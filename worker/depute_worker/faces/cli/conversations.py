@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from depute.listing import conversation_table, thread_text
 from depute_worker.faces.cli.common import connect, json_option, show, show_jobs, verdict_code
 from depute_worker.faces.cli.job_options import given, job_options
+from depute_worker.faces.listing import conversation_table, thread_text
 
 
 @click.group(invoke_without_command=True)

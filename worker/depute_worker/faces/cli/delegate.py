@@ -10,10 +10,10 @@ import click
 
 from depute.client import Client
 from depute.errors import BadInput, Untrusted, WaitTimeout
+from depute.formats.text import printable
 from depute.job import Job
+from depute.operations.waiting import ALERTS
 from depute.report import describe_event
-from depute.text import printable
-from depute.waiting import ALERTS
 from depute_worker.faces.cli.common import (
     Duration,
     JobId,

@@ -14,10 +14,10 @@ from depute.errors import DeputeError
 from depute.events import EventType
 from depute.job import State
 from depute.report import describe_event, report
-from depute_worker.engine.run import stop_all
-from depute_worker.engine.services import stop_stack
 from depute_worker.faces.cli.common import coloured
 from depute_worker.machine import config_file, demo_agent
+from depute_worker.process.run import stop_all
+from depute_worker.stack.services import stop_stack
 
 GIVE_UP_SECONDS = 60
 

@@ -12,24 +12,24 @@ import click
 
 from depute.aio import AsyncClient
 from depute.client import Client
+from depute.config.home import Home
+from depute.config.settings import load_settings
+from depute.config.trust import Trust, existing_folder
 from depute.errors import BadInput, Conflict, DeputeError
-from depute.files import read_text
 from depute.flow.check import check_workflow
 from depute.flow.folder import CONCURRENCY, MAX_AGENTS, Run, RunFolder, Terms
 from depute.flow.journal import read_entries
 from depute.flow.runner import carry_out
 from depute.flow.source import find_workflow, list_workflows
 from depute.flow.summary import describe_end, describe_entry, describe_result, summarise
-from depute.home import Home
-from depute.listing import age, table
+from depute.formats.files import read_text
+from depute.formats.text import printable
 from depute.request import MAX_TASK_BYTES
-from depute.settings import load_settings
-from depute.text import printable
-from depute.trust import Trust, existing_folder
-from depute_worker.engine.locks import is_held, try_lock
 from depute_worker.faces.cli.common import json_option, say, show
 from depute_worker.faces.cli.delegate import trust_option, with_consent
 from depute_worker.faces.cli.job_options import given, job_options, parse_json
+from depute_worker.faces.listing import age, table
+from depute_worker.process.locks import is_held, try_lock
 
 F = TypeVar("F", bound=Callable[..., Any])
 

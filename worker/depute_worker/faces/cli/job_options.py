@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_origin
 import click
 
 from depute.errors import BadInput
-from depute.files import read_stream, read_text, tidy_keys
+from depute.formats.files import read_stream, read_text, tidy_keys
 from depute.request import MAX_TASK_BYTES, JobOptions, Mode
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -9,10 +9,9 @@ import click
 
 from depute.client import Client
 from depute.errors import BadInput
+from depute.formats.text import printable
 from depute.job import LONG_FIELDS, Job, State
-from depute.listing import job_table, status_text, usage_table
 from depute.report import describe_event
-from depute.text import printable
 from depute_worker.faces.cli.common import (
     JobId,
     coloured,
@@ -24,6 +23,7 @@ from depute_worker.faces.cli.common import (
     show,
     show_jobs,
 )
+from depute_worker.faces.listing import job_table, status_text, usage_table
 
 RAW_TICK_SECONDS = 0.25
 

@@ -10,7 +10,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from depute.errors import DeputeError
-from depute.text import printable
+from depute.formats.text import printable
 
 #: By heading: each command's module and summary. They stand here so that `--help` imports none of them.
 SECTIONS = {

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from depute.client import Client
 from depute.errors import Unreachable
 from depute.events import Event, EventType
+from depute.formats.text import printable
+from depute.formats.units import spoken
 from depute.job import Job, State
+from depute.operations.waiting import NO_WORKER
 from depute.report import describe_event, silence
 from depute.store.streams import START
-from depute.text import printable
-from depute.units import spoken
-from depute.waiting import NO_WORKER
 from depute_worker.faces.cli.common import say
 
 TICK_SECONDS = 1

@@ -4,8 +4,8 @@ import sys
 
 import click
 
+from depute.formats.text import printable
 from depute.report import describe_change, describe_changes
-from depute.text import printable
 from depute_worker.faces.cli.common import connect, job_argument, json_option, say, show
 
 undo_option = click.option(

@@ -4,10 +4,10 @@ import click
 import tomlkit
 from click.shell_completion import get_completion_class
 
-from depute.home import Home
-from depute.settings import load_settings
-from depute.text import printable
-from depute.trust import Trust
+from depute.config.home import Home
+from depute.config.settings import load_settings
+from depute.config.trust import Trust
+from depute.formats.text import printable
 from depute_worker.faces.cli.common import connect, json_option, say, show
 from depute_worker.machine import config_file
 from depute_worker.machine.backends import list_models

@@ -7,14 +7,14 @@ import click
 from pydantic import ByteSize
 
 from depute.client import Client
+from depute.config.settings import load_settings
 from depute.errors import Conflict, Unreachable
-from depute.listing import status_text
-from depute.settings import load_settings
-from depute.stack import ensure_stack, stop_marker
-from depute.text import counted
-from depute_worker.engine.services import Service, stop_stack
-from depute_worker.engine.supervisor import Supervisor, get_crew, set_crew
+from depute.formats.text import counted
+from depute.operations.stack import ensure_stack, stop_marker
 from depute_worker.faces.cli.common import Duration, connect, json_option, show
+from depute_worker.faces.listing import status_text
+from depute_worker.stack.services import Service, stop_stack
+from depute_worker.stack.supervisor import Supervisor, get_crew, set_crew
 
 START_SECONDS = 30
 
@@ -68,7 +68,7 @@ def _has_crew(client: Client, count: int, queues: Sequence[str]) -> bool:
 @json_option
 def down(as_json: bool) -> None:
     """Stop the workers and Redis. Running agents go on, and queued jobs stay queued."""
-    from depute_worker.engine.run import live_jobs
+    from depute_worker.process.run import live_jobs
 
     home = connect().home
     stop_marker(home).touch()
@@ -86,7 +86,7 @@ def down(as_json: bool) -> None:
 @queue_option
 def worker(queues: tuple[str, ...]) -> None:
     """Run one worker here, logging to stderr. Stopping it leaves its agent running."""
-    from depute_worker.engine.worker import serve
+    from depute_worker.stack.worker import serve
 
     connect().fleet.workers()
     serve(queues, echo=True)
@@ -100,7 +100,7 @@ def gc(older_than: float | None, as_json: bool) -> None:
 
     Nothing alive is touched, and a worktree's work is saved before the worktree goes.
     """
-    from depute_worker.engine.retention import collect
+    from depute_worker.stack.retention import collect
 
     client = connect()
     retention = load_settings(client.home).retention

@@ -5,7 +5,7 @@ import webbrowser
 
 import click
 
-from depute.home import Home
+from depute.config.home import Home
 from depute_worker.faces.cli.common import json_option, say, show
 from depute_worker.faces.web.credentials import Credentials
 

@@ -5,8 +5,8 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from depute.client import Client
-from depute.directions import Decision, Steering
 from depute.request import Name, Texts
+from depute_worker.faces.directions import Decision, Steering
 from depute_worker.faces.mcp.replies import Reply, job_facts, one_report
 from depute_worker.faces.mcp.tool import DIRECTS_AN_AGENT, Call, Quick, Tool
 from depute_worker.machine import review

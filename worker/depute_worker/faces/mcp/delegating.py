@@ -13,9 +13,9 @@ from pydantic import Field
 from depute.client import Client
 from depute.errors import DeputeError
 from depute.events import EventType
+from depute.formats.text import counted, one_line, printable
 from depute.job import Job
 from depute.request import JobRequest, Text, Texts
-from depute.text import counted, one_line, printable
 from depute_worker.faces.mcp.replies import Reply, many_reports, one_report
 from depute_worker.faces.mcp.tool import DIRECTS_AN_AGENT, READS, Call, Tool
 

@@ -7,14 +7,14 @@ from typing import Literal
 from pydantic import Field
 
 from depute.client import Client
+from depute.config.settings import load_settings
 from depute.errors import BadInput, NotFound
-from depute.listing import job_table, status_text
-from depute.patches import parts_for, split_patch
 from depute.report import describe_change, describe_changes, describe_failure, report, time_of_day
 from depute.request import Name, Text
-from depute.settings import load_settings
+from depute_worker.faces.listing import job_table, status_text
 from depute_worker.faces.mcp.replies import Reply, job_facts, one_report, page
 from depute_worker.faces.mcp.tool import READS, Quick
+from depute_worker.faces.patches import parts_for, split_patch
 from depute_worker.machine.backends import BackendInfo, inspect_backends, list_models
 
 LISTED_UNSEEN = 20

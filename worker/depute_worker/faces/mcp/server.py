@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from depute.aio import AsyncClient
 from depute.client import Client
 from depute.errors import DeputeError, Untrusted, explain
-from depute.text import printable, shortened
+from depute.formats.text import printable, shortened
 from depute_worker.faces.mcp.acting import Act, Respond, Steer
 from depute_worker.faces.mcp.delegating import Delegate, Wait
 from depute_worker.faces.mcp.looking import Backends, Diff, Status

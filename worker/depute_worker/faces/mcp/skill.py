@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Literal
 
-from depute.files import write_whole
+from depute.formats.files import write_whole
 from depute.outcome import Record
 
 _SEAL = b"\n<!-- depute upgrades this file until you edit it. "

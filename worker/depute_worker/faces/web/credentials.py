@@ -10,9 +10,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from depute.files import write_whole
-from depute.home import Home
-from depute_worker.engine.locks import wait_for_lock
+from depute.config.home import Home
+from depute.formats.files import write_whole
+from depute_worker.process.locks import wait_for_lock
 
 SECRET_BYTES = 32
 TICKET_SECONDS = 3600

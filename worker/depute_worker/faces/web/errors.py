@@ -19,7 +19,7 @@ from depute.errors import (
     Untrusted,
     explain,
 )
-from depute.text import shortened
+from depute.formats.text import shortened
 from depute_worker.workspace import WorkspaceError
 
 MESSAGE_LENGTH = 4000

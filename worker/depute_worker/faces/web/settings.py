@@ -7,10 +7,10 @@ trust, and a command or its arguments can hold a secret.
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from depute.config.home import Home
+from depute.config.settings import Limits, load_settings
 from depute.errors import Forbidden
-from depute.home import Home
 from depute.outcome import Record
-from depute.settings import Limits, load_settings
 from depute_worker.machine import config_file
 
 BACKEND_KEYS = {"model", "effort", "context_window", *Limits.model_fields}

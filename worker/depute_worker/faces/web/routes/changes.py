@@ -8,8 +8,8 @@ from pydantic import Field
 
 from depute.errors import NotFound
 from depute.outcome import Change, Record
-from depute.patches import parts_for
 from depute.report import describe_changes
+from depute_worker.faces.patches import parts_for
 from depute_worker.faces.web.routes.common import Input, JobId, Sync, reads, show
 from depute_worker.machine import review
 from depute_worker.machine.review import Reviewed

@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter, Response
 
-from depute.directions import Decision
 from depute.events import Question
 from depute.job import Job
-from depute.listing import conversation_table, table, thread_text
 from depute.overview import Conversation
+from depute_worker.faces.directions import Decision
+from depute_worker.faces.listing import conversation_table, table, thread_text
 from depute_worker.faces.web.routes.common import Format, JobId, Sync, reads, show
 
 router = APIRouter(tags=["conversations"])

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import ConfigDict, Field
 
-from depute.directions import Retargeting, Steering
 from depute.job import Job, State
-from depute.listing import job_table
 from depute.report import report
 from depute.request import JobRequest, Text
+from depute_worker.faces.directions import Retargeting, Steering
+from depute_worker.faces.listing import job_table
 from depute_worker.faces.web.routes.common import Format, Input, JobId, Sync, reads, show
 
 MAX_PAGE = 1000

@@ -8,9 +8,9 @@ from fastapi.sse import EventSourceResponse
 
 from depute.events import Event
 from depute.job import Job
+from depute.operations.waiting import ALERTS
 from depute.report import describe_event, report
 from depute.store.streams import PAGE, START, checked_cursor
-from depute.waiting import ALERTS
 from depute_worker.faces.web.feeds import Feeds
 from depute_worker.faces.web.routes.common import Async, Format, JobId, Sync, reads, show
 

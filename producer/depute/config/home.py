@@ -1,0 +1,98 @@
+"""Where depute keeps things on this machine."""
+
+import hashlib
+import os
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import platformdirs
+
+from depute.errors import BadInput
+from depute.formats.files import write_whole
+
+MAX_SOCKET_PATH_BYTES = 100
+
+
+def machine_queue(machine: str) -> str:
+    """The queue that only one machine's workers serve."""
+    return f"machine:{machine}"
+
+
+def private_temporary_folder() -> Path:
+    """For sockets, whose paths must be short. Not under TMPDIR, which differs from shell to shell."""
+    folder = Path(f"/tmp/depute-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if (status := folder.lstat()).st_uid != os.getuid() or status.st_mode & 0o077:
+        raise BadInput(f"{folder} is not private to you. Remove it.")
+    return folder
+
+
+@dataclass(frozen=True)
+class Home:
+    config: Path
+    data: Path
+
+    @classmethod
+    def find(cls, folder: str | Path | None = None) -> "Home":
+        """Everything under `folder` or `DEPUTE_HOME`, or else in the platform's own places."""
+        if folder := folder or os.environ.get("DEPUTE_HOME"):
+            root = Path(os.path.expanduser(folder)).absolute()
+            return cls(root, root)
+        return cls.default()
+
+    @classmethod
+    def default(cls) -> "Home":
+        return cls(platformdirs.user_config_path("depute"), platformdirs.user_data_path("depute"))
+
+    def folder(self, name: str) -> Path:
+        """A private folder of the data folder, made on first use."""
+        path = self.data / name
+        if not path.is_dir():
+            try:
+                self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+                path.mkdir(mode=0o700, exist_ok=True)
+            except OSError as error:
+                raise BadInput(
+                    f"Cannot create {path}: {error.strerror}. Point DEPUTE_HOME at a writable folder."
+                ) from None
+        return path
+
+    @property
+    def config_file(self) -> Path:
+        return self.config / "config.toml"
+
+    def job_folder(self, job_id: str) -> Path:
+        return self.folder("runs") / job_id
+
+    def run_folder(self, job_id: str, run: int | str) -> Path:
+        """Where an attempt, a check or a set-up command leaves its output."""
+        return self.job_folder(job_id) / str(run)
+
+    def patch_file(self, job_id: str) -> Path:
+        return self.job_folder(job_id) / "changes.patch"
+
+    @cached_property
+    def redis_socket(self) -> Path:
+        path = self.folder("redis").resolve() / "socket"
+        if len(os.fsencode(path)) <= MAX_SOCKET_PATH_BYTES:
+            return path
+        return private_temporary_folder() / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+
+    @cached_property
+    def machine(self) -> str:
+        """This machine's identity. It lives with the data, so a recreated container keeps it."""
+        path = self.folder("identity") / "machine"
+        if not path.exists():
+            candidate = path.with_name(secrets.token_hex(4))
+            write_whole(candidate, candidate.name.encode())
+            with suppress(FileExistsError):  # A link, unlike a rename, lets only the first racer win.
+                os.link(candidate, path)
+            candidate.unlink()
+        return path.read_text()
+
+    @property
+    def queue(self) -> str:
+        return machine_queue(self.machine)

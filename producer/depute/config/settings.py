@@ -1,0 +1,179 @@
+"""`config.toml`: its shape, its defaults, and what is wrong with it."""
+
+import shlex
+import tomllib
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Annotated, Self
+
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, ValidationError, model_validator
+
+from depute.config.backends import BUILT_IN, DRIVERS, locate
+from depute.config.home import Home
+from depute.errors import BadInput, explain
+from depute.formats.files import read_text, tidy_keys
+from depute.formats.units import Seconds
+from depute.request import Mode, Text, Texts, split_target
+
+MAX_CONFIG_BYTES = 1024 * 1024
+
+Command = Annotated[list[Text], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+    _tidy = model_validator(mode="before")(tidy_keys)
+
+
+class Limits(Section):
+    """Zero turns a limit off."""
+
+    first_output: Seconds = 90
+    chain_wait: Seconds = 300
+    stall: Seconds = 90
+    idle: Seconds = 600
+    time_limit: Seconds = 1800
+    park: Seconds = 12 * 3600
+    #: How long a CLI may retry without progress while another target waits.
+    retry_wait: Seconds = 20
+    #: How long a CLI may stay after its last word.
+    linger: Seconds = 5
+    #: How long a request waits for a person.
+    approval: Seconds = 300
+    #: What one attempt may print.
+    max_output: ByteSize = ByteSize(2**30)
+
+    def chosen(self) -> dict[str, float]:
+        """The limits that the user set, which outrank a driver's defaults."""
+        return {name: getattr(self, name) for name in self.model_fields_set & Limits.model_fields.keys()}
+
+
+class Backend(Limits):
+    driver: str = ""
+    command: Command = []
+    extra_args: Command = []
+    env: dict[Text, Text] = {}
+    exclusive: bool = False
+    model: Text | None = None
+    effort: Text | None = None
+    context_window: int | None = Field(None, gt=0)
+    #: The modes that the user vouches for, in place of those that the driver can enforce.
+    modes: list[Mode] | None = None
+
+
+class Notify(Section):
+    command: Command = []
+    url: str | None = Field(None, pattern="^https?://")
+
+
+class Worktree(Section):
+    setup: Text | None = None
+    #: Ignored files to copy in, as globs.
+    copy_: Texts = Field([], alias="copy")
+
+
+class Retention(Section):
+    """Finished jobs are removed, oldest first, past any of these. Zero turns one off."""
+
+    age: Seconds = 30 * 86400
+    jobs: int = Field(100_000, ge=0)
+    disk: ByteSize = ByteSize(10 * 2**30)
+
+
+class Settings(Section):
+    chain: Texts = []
+    #: Names that stand for a chain wherever a target is taken.
+    tiers: dict[str, Texts] = {}
+    trusted: list[Text] = []
+    #: Dollars a day, over all jobs whose CLIs report cost. Zero is no limit.
+    daily_cost: float = Field(0, ge=0, allow_inf_nan=False)
+    #: Let a job submit to its own stack. With one worker, it must not wait for the result.
+    allow_nested: bool = False
+    cursor_quota: bool = False
+    limits: Limits = Field(default_factory=Limits)
+    backends: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], Backend] = {}
+    notify: Notify = Field(default_factory=Notify)
+    worktree: Worktree = Field(default_factory=Worktree)
+    retention: Retention = Field(default_factory=Retention)
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        for name in self.backends:
+            backend = self.backend(name)
+            if backend.driver not in DRIVERS and backend.driver not in _added_drivers():
+                raise ValueError(f"backends.{name}.driver: set it to one of {', '.join(sorted(DRIVERS))}")
+            if not backend.command:
+                raise ValueError(f'backends.{name}.command: say what to run, as in command = ["my-agent"]')
+        for key, chain in [("chain", self.chain), *((f"tiers.{n}", c) for n, c in self.tiers.items())]:
+            if problem := self.chain_problem(self.expand(chain) if key == "chain" else chain):
+                raise ValueError(f"{key}: {problem}")
+        return self
+
+    @property
+    def backend_names(self) -> list[str]:
+        return list(dict.fromkeys([*BUILT_IN, *self.backends]))
+
+    def backend(self, name: str) -> Backend:
+        """The entry for `name`, over the built-in backend of that name or driver."""
+        entry = self.backends.get(name) or Backend()
+        base = BUILT_IN.get(name) or BUILT_IN.get(entry.driver)
+        if base is None:
+            return entry
+        given = {"driver": base.driver, "command": [base.program], "exclusive": base.exclusive}
+        return entry.model_copy(update={k: v for k, v in given.items() if k not in entry.model_fields_set})
+
+    def program(self, name: str, env: Mapping[str, str]) -> str | None:
+        """Where the backend's CLI is installed, if it is."""
+        backend = self.backend(name)
+        return locate(backend.command[0], {**env, **backend.env}) if backend.command else None
+
+    def expand(self, chain: list[str]) -> list[str]:
+        """Replace tiers by their targets, and drop repeats."""
+        return list(dict.fromkeys(target for name in chain for target in self.tiers.get(name, [name])))
+
+    def chain_problem(self, chain: list[str]) -> str | None:
+        for target in chain:
+            # A comma can also be part of a model's id, so it counts only before a backend's name.
+            after_commas = {split_target(part.strip())[0] for part in target.split(",")[1:]}
+            if after_commas & set(self.backend_names):
+                return f'{target!r} is several targets. Repeat -m, or write a list: ["pi", "claude:sonnet"]'
+            if (name := split_target(target)[0]) not in BUILT_IN and name not in self.backends:
+                known = ", ".join(self.backend_names)
+                return f"unknown backend {name!r}. Write a target as backend or backend:model, with: {known}"
+        return None
+
+    def default_chain(self, env: Mapping[str, str]) -> list[str]:
+        if self.chain:
+            return self.expand(self.chain)
+        for name in dict.fromkeys([*self.backends, *BUILT_IN]):
+            if self.program(name, env):
+                return [name]
+        ways = "".join(f"\n  {BUILT_IN[name].install}" for name in ("claude", "codex", "opencode"))
+        raise BadInput(f"No agent CLI is installed. Install one and sign in to it, for example:{ways}")
+
+
+def _added_drivers() -> set[str]:
+    from importlib.metadata import entry_points  # Slow, and seldom needed.
+
+    return entry_points(group="depute.drivers").names
+
+
+@lru_cache(maxsize=4)
+def parse_settings(text: str, source: str) -> Settings:
+    try:
+        return Settings.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{source} is not valid TOML: {error}. Mend it in an editor.") from None
+    except RecursionError:
+        raise BadInput(f"{source} is nested too deeply. Compare it with `depute config`.") from None
+    except ValidationError as error:
+        raise BadInput(f"{source}: {explain(error)}") from None
+
+
+def read_config(home: Home) -> str:
+    return read_text(home.config_file, MAX_CONFIG_BYTES) if home.config_file.exists() else ""
+
+
+def load_settings(home: Home) -> Settings:
+    return parse_settings(read_config(home), str(home.config_file))

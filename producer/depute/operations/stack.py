@@ -1,0 +1,103 @@
+"""Asking for the local stack. It runs as a subprocess, so the producer never imports the worker."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+from depute.config.home import Home
+from depute.errors import BadInput, Unreachable
+
+START_SECONDS = 10
+
+#: All that the stack inherits, so that a stray API key in the shell that started it never decides who pays.
+INHERITED = (
+    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_*", "TZ", "TMPDIR", "XDG_*", "PYTHONPATH"),
+    *("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"),  # For desktop notifiers.
+    *("SSL_CERT_*", "NODE_EXTRA_CA_CERTS", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "*_proxy"),
+)
+
+
+def control_pipe(home: Home) -> Path:
+    return home.folder("stack") / "control"
+
+
+def redis_identity(outside: str | None) -> bytes:
+    return hashlib.sha256(os.fsencode(outside or "")).digest()
+
+
+def redis_record(home: Home) -> Path:
+    """Holds the `redis_identity` of the running stack."""
+    return home.folder("stack") / "serves"
+
+
+def stop_marker(home: Home) -> Path:
+    """Touched by `depute down`."""
+    return home.folder("stack") / "stopped"
+
+
+def refuse_if_stopped(home: Home, since: float) -> None:
+    """A wait restarts a stack that has crashed, but not one that a person has stopped under it."""
+    with suppress(FileNotFoundError):
+        if stop_marker(home).stat().st_mtime > since:
+            raise Unreachable(
+                "The stack was stopped by `depute down`. Its jobs are kept: wait again to start it."
+            )
+
+
+def stack_environment(home: Home, outside: str | None) -> Mapping[str, str]:
+    env = {k: v for k, v in os.environ.items() if any(fnmatchcase(k, pattern) for pattern in INHERITED)}
+    if home != Home.default():
+        env["DEPUTE_HOME"] = str(home.data)
+    if outside:
+        env["DEPUTE_REDIS_URL"] = outside
+    return env
+
+
+def _tell(home: Home, wish: str, outside: str | None) -> bool:
+    """A pipe opens for writing only while it has a reader, so this also finds out whether the stack is up."""
+    try:
+        pipe = os.open(control_pipe(home), os.O_WRONLY | os.O_NONBLOCK)
+    except OSError:
+        return False
+    try:
+        if redis_record(home).read_bytes() != redis_identity(outside):
+            raise Unreachable(
+                "The stack here was started for another DEPUTE_REDIS_URL. Use that, or: depute down"
+            )
+        os.write(pipe, f"{wish}\n".encode())
+    except BlockingIOError:
+        pass  # The supervisor is paused, and has this wish many times over.
+    except BrokenPipeError:
+        return False
+    finally:
+        os.close(pipe)
+    return True
+
+
+def ensure_stack(home: Home, wish: Literal["serve", "work", "resize"], outside: str | None = None) -> None:
+    """Have the server run; with `work`, a worker too. Any number of callers may race."""
+    if os.name != "posix":
+        raise BadInput("The local stack needs Linux, macOS or WSL. Set DEPUTE_REDIS_URL to a worker's Redis.")
+    deadline = time.monotonic() + START_SECONDS
+    while not _tell(home, wish, outside):
+        log = home.folder("logs") / "supervisor.log"
+        with log.open("ab") as output:
+            # It returns once it listens, or has found that another does.
+            started = subprocess.run(
+                [sys.executable, "-P", "-m", "depute_worker.stack.supervisor"],
+                env=stack_environment(home, outside),
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        if started.returncode or time.monotonic() > deadline:
+            raise Unreachable(f"The local stack did not start. See {log}.")

@@ -1,0 +1,269 @@
+"""From requests to job records: every rule about what may be submitted, whichever face it came through."""
+
+import os
+import secrets
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from depute.config.home import Home
+from depute.config.settings import load_settings
+from depute.config.trust import Trust
+from depute.errors import BadInput, Conflict, Forbidden, explain
+from depute.formats.files import read_text
+from depute.job import Job, Message, Source
+from depute.operations.environments import DEPTH_VARIABLE, JOB_VARIABLE, Environments
+from depute.overview import Worker
+from depute.request import MAX_TASK_BYTES, JobOptions, JobRequest, Mode, split_target
+from depute.store.fleet import Fleet
+from depute.store.jobs import DEFAULT_LABEL, Jobs
+
+M = TypeVar("M", bound=JobOptions)
+
+DEFAULT_QUEUE = "default"
+MAX_BATCH = 50_000
+MAX_DEPTH = 3
+TITLE_LENGTH = 120
+#: Callers that are not the person at the keyboard.
+CONFINED: frozenset[Source] = frozenset({"mcp", "http"})
+
+_ID_LETTERS = bytes.maketrans(bytes(range(256)), b"0123456789abcdefghjkmnpqrstvwxyz" * 8)
+
+
+def new_id() -> str:
+    return secrets.token_bytes(10).translate(_ID_LETTERS).decode()
+
+
+def _validated(model: type[M], values: Mapping[str, Any]) -> M:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise BadInput(explain(error)) from None
+
+
+def parse_request(values: Mapping[str, Any] | JobRequest) -> JobRequest:
+    if isinstance(values, JobRequest):
+        return values
+    return _validated(JobRequest, {name: _plain(value) for name, value in values.items()})
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+class Submission:
+    """The jobs of one call. All are drafted before any is stored, so one bad request queues nothing."""
+
+    def __init__(self, home: Home, jobs: Jobs, fleet: Fleet, *, source: Source, shared_redis: bool) -> None:
+        self._home, self._jobs, self._fleet = home, jobs, fleet
+        self._source, self._shared_redis = source, shared_redis
+        self._settings = load_settings(home)
+        self._trusted: dict[str, str] = {}
+        self._last_labelled: dict[tuple[str, str], Job] = {}
+        self._retries: dict[str, Job] = {}
+        self._now = datetime.now(UTC)
+        self._depth = self._checked_depth()
+        #: The drafts that this machine may come to run.
+        self._local: list[str] = []
+
+    def draft(self, request: JobRequest, **given: Any) -> Job:
+        if request.from_ and "workspace" not in request.model_fields_set:
+            request = request.model_copy(update={"workspace": self._job(request.from_).workspace})
+        queue, local = self._route(request.queue)
+        workspace = self._workspace(request.workspace, local)
+        parent = self._parent(request, workspace)
+        job_id = new_id()
+        fields = {name: getattr(request, name) for name in request.model_fields_set} | {
+            "id": job_id,
+            "state": "queued",
+            "title": " ".join(request.task.strip().partition("\n")[0][: 4 * TITLE_LENGTH].split())[
+                :TITLE_LENGTH
+            ],
+            "workspace": workspace,
+            "queue": queue,
+            "mode": request.mode or (parent.mode if parent else Mode.AGENT),
+            "conversation": job_id,
+            "source": self._source,
+            "machine": self._home.machine,
+            "depth": self._depth,
+            "created_at": self._now,
+        }
+        if parent:
+            fields |= self._follow_up(request, parent)
+        if request.chain or not parent:
+            fields["chain"] = self._chain(request.chain, queue, local)
+        if request.after:
+            fields["after"] = list(dict.fromkeys(map(self._jobs.resolve, request.after)))
+        if request.context and "attachments" not in given:
+            fields["attachments"] = self._attachments(request, workspace)
+        job = _validated(Job, fields | given)
+        self._check_may_run(job, job.mode)
+        self._last_labelled[workspace, job.label or DEFAULT_LABEL] = job
+        if local:
+            self._local.append(job.id)
+        return job
+
+    def redraft(self, old: Job, changed: Mapping[str, Any]) -> Job:
+        if not old.ended:
+            raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first, or wait for it.")
+        options = {
+            name: getattr(old, name)
+            for name in JobOptions.model_fields.keys() - {"key", "continue_", "after"}
+        }
+        if old.keeps_target:
+            del options["chain"]
+        if old.queue == self._home.queue:
+            del options["queue"]
+        if old.source == "cli" and old.park == 0:  # `run` does not park, but nobody waits for its retry.
+            del options["park"]
+        self._retries[old.id] = job = self.draft(
+            parse_request({"task": old.task, **options, **changed}),
+            retry_of=old.id,
+            after=[self._latest_retry(other) for other in old.after],
+            attachments=old.attachments,
+            imports=old.imports,
+        )
+        return job
+
+    def _latest_retry(self, job_id: str) -> str:
+        if job_id in self._retries:
+            return self._retries[job_id].id
+        again = self._jobs.get(job_id).retried_as
+        return self._latest_retry(again) if again else job_id
+
+    def store(self, drafts: Sequence[Job], fingerprint: str) -> list[Job]:
+        environments = Environments(self._home)
+        captured = self._local if self._source != "http" else []
+        if captured:  # First, so that no worker ever finds a job without it.
+            environments.capture(captured)
+        try:
+            stored = self._jobs.submit(drafts, fingerprint or None)
+        except (BadInput, Conflict):  # After any other error the jobs may be stored after all.
+            environments.discard(captured)
+            raise
+        environments.discard(set(captured) - {job.id for job in stored})
+        return stored
+
+    def steering(
+        self, job: Job, text: str, *, later: bool, chain: Sequence[str], mode: str | None
+    ) -> Message:
+        if not (text.strip() or chain or mode):
+            raise BadInput("There is nothing to steer with. Give some text, a target or a mode.")
+        # What is said later obeys the rules of what was asked at first.
+        request = parse_request({"task": text.strip() or "Go on.", "chain": chain, "mode": mode})
+        self._check_may_run(job, request.mode or job.mode)
+        return Message(
+            id=new_id(),
+            kind="later" if later else "steer",
+            text=text,
+            chain=self._chain(request.chain, job.queue, job.queue == self._home.queue) if chain else [],
+            mode=request.mode,
+        )
+
+    def _check_may_run(self, job: Job, mode: Mode) -> None:
+        if job.check and mode != Mode.AGENT and self._source in CONFINED:
+            raise Forbidden(f"A check runs commands, and mode {mode} runs none. Use mode agent, or no check.")
+
+    def _checked_depth(self) -> int:
+        text = os.environ.get(DEPTH_VARIABLE, "")
+        depth = int(text) if text.isdecimal() else 0
+        if depth >= MAX_DEPTH:
+            raise Forbidden(f"Jobs have delegated to each other {depth} deep. Do this task yourself.")
+        own = self._jobs.read([os.environ[JOB_VARIABLE]], brief=True) if JOB_VARIABLE in os.environ else []
+        if own and not own[0].ended and not self._settings.allow_nested:
+            raise Forbidden(
+                f"Job {own[0].id} is submitting to its own stack, and with one worker would wait for ever."
+                " Do the task yourself, or have the user set allow_nested = true and start more workers."
+            )
+        return depth
+
+    @cached_property
+    def _workers(self) -> list[Worker]:
+        return self._fleet.workers(gone_too=True)
+
+    def _route(self, queue: str | None) -> tuple[str, bool]:
+        """The job's queue, and whether this machine may be the one to run it."""
+        if not self._shared_redis:
+            return queue or self._home.queue, True
+        served = {name for w in self._workers if w.machine == self._home.machine for name in w.queues}
+        if queue is not None:
+            return queue, queue in served
+        return (self._home.queue, True) if served else (DEFAULT_QUEUE, not self._workers)
+
+    def _workspace(self, given: str, local: bool) -> str:
+        if not local:  # Its worker checks that it exists and is trusted there.
+            return os.path.realpath(given) if os.path.isdir(given) or not given.startswith("/") else given
+        if given not in self._trusted:
+            self._trusted[given] = str(Trust(self._home, self._settings).require(given))
+        return self._trusted[given]
+
+    def _job(self, prefix: str) -> Job:
+        return self._jobs.get(self._jobs.resolve(prefix))
+
+    def _parent(self, request: JobRequest, workspace: str) -> Job | None:
+        if request.from_:
+            parent = self._job(request.from_)
+            if parent.workspace != workspace:
+                raise BadInput(f"Job {parent.id} ran in {parent.workspace}. Give that as the workspace.")
+            return parent
+        if not request.continue_:
+            return None
+        if drafted := self._last_labelled.get((workspace, request.label or DEFAULT_LABEL)):
+            earlier = drafted.key and self._jobs.keyed(workspace, drafted.key)
+            return self._jobs.get(earlier) if earlier else drafted
+        last = self._jobs.last_labelled(workspace, request.label)
+        return self._jobs.get(last) if last else None
+
+    def _follow_up(self, request: JobRequest, parent: Job) -> dict[str, Any]:
+        if request.worktree and not parent.worktree:
+            raise BadInput(f"Job {parent.id} ran in place, and its conversation stays there. Drop worktree.")
+        return {
+            "from_": parent.id,
+            "conversation": parent.conversation,
+            "label": request.label or parent.label,
+            "worktree": parent.worktree,
+            "chain": parent.chain,
+            "keeps_target": not request.chain,
+            "queue": request.queue or parent.queue,
+        }
+
+    @cached_property
+    def _default_chain(self) -> list[str]:
+        return self._settings.default_chain(os.environ)
+
+    def _chain(self, given: list[str], queue: str | None, local: bool) -> list[str]:
+        """An empty chain leaves the choice to a worker on another machine."""
+        if not given:
+            return self._default_chain if local else []
+        chain = self._settings.expand(given)
+        unknown = chain
+        if not local:
+            theirs = {name for worker in self._workers if queue in worker.queues for name in worker.backends}
+            unknown = [target for target in chain if theirs and split_target(target)[0] not in theirs]
+        if problem := self._settings.chain_problem(unknown):
+            raise BadInput(f"chain: {problem}")
+        return chain
+
+    def _attachments(self, request: JobRequest, workspace: str) -> dict[str, str]:
+        confined = self._source in CONFINED
+        if confined:  # Even for another machine's job, the files are read here.
+            Trust(self._home, self._settings).require(workspace)
+        attachments, size = {}, len(request.task.encode())
+        for name in request.context:
+            path = Path(
+                os.path.realpath(os.path.join(workspace, name) if confined else os.path.expanduser(name))
+            )
+            if confined and not (path.is_relative_to(workspace) and os.path.isfile(path)):
+                raise Forbidden(f"The context {name} is not a file in the workspace. Name one that is.")
+            attachments[name] = read_text(
+                path if confined else Path(os.path.expanduser(name)), MAX_TASK_BYTES
+            )
+            if (size := size + len(attachments[name].encode())) > MAX_TASK_BYTES:
+                raise BadInput("The task and its context are over 4 MiB. Name the files in the task instead.")
+        return attachments

@@ -1,0 +1,1 @@
+"""The Agent Client Protocol, which one driver speaks to many agents."""

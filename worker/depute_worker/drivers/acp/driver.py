@@ -1,0 +1,263 @@
+"""Any agent that speaks the Agent Client Protocol on stdio.
+
+All that is sent follows from the turn, the lines read, and the calls to `steer` and `reply`, in their order.
+So a driver that is given them again after a crash fills its outbox with the same bytes.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+
+from depute.events import Event, Reply
+from depute.outcome import Failure, FailureKind
+from depute.request import Mode
+from depute_worker.drivers.acp import models
+from depute_worker.drivers.acp.requests import CANCELLED, Permission, Request
+from depute_worker.drivers.acp.rpc import Connection, Dialogue, Failed, Json, RequestId, request_id
+from depute_worker.drivers.acp.settings import Settings
+from depute_worker.drivers.acp.transcript import Transcript
+from depute_worker.drivers.driver import Launch, Turn
+from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, used
+from depute_worker.drivers.parsing.fields import Fields
+
+PROTOCOL_VERSION = 1
+MAX_QUESTIONS = 100
+
+_STOPS = {
+    "end_turn": None,
+    "max_tokens": OUTPUT_LIMIT,
+    "max_turn_requests": Failure(
+        kind=FailureKind.TRUNCATED, message="the agent used up its steps for a turn"
+    ),
+    "refusal": Failure(kind=FailureKind.DENIED, message="the model refused the task"),
+}
+
+
+class AcpDriver(JsonLinesDriver):
+    # The protocol lets an agent write without asking, and OpenCode does. Only a user who knows that their
+    # agent always asks can vouch for the other modes, in the backend's `modes`.
+    modes = frozenset({Mode.AGENT})
+    options = frozenset({"effort", "context_window", "approvals"})
+    can_import = True
+    two_way = True
+
+    def __init__(self, turn: Turn) -> None:
+        super().__init__(turn)
+        self.transcript = Transcript(self.tools)
+        self._connection = Connection(self.outbox)
+        self._events: list[Event] = []
+        self._settings = Settings(turn, lambda text: self._events.extend(self.note(text)))
+        self._waiting: dict[str, tuple[RequestId, Request]] = {}
+        self._question_numbers = itertools.count(1)
+        self._prompting = False
+        self._answering = False
+        self._steers: list[str] = []
+        self._dialogue = self._converse()
+        self._connection.request(*next(self._dialogue))
+
+    def launch(self, env: Mapping[str, str]) -> Launch:
+        return Launch(args=self.turn.extra_args)
+
+    def _converse(self) -> Dialogue[None]:
+        capabilities = {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False}
+        agent = yield "initialize", {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": capabilities}
+        if (version := agent.count("protocolVersion")) not in (None, PROTOCOL_VERSION):
+            raise Failed(FailureKind.UNSUPPORTED, f"the agent speaks ACP version {version}, and depute 1")
+        yield from self.authenticate(agent)
+        session = yield from self._open(agent)
+        if not self.turn.prompt:
+            self._events += self.transcript.flush()
+            self.succeed(self.transcript.answer or "The conversation was loaded.")
+            return
+        yield from self._configure(session)
+        if failure := (yield from self._prompt_until_not_steered(session)):
+            self._events += self.fail(failure)
+        else:
+            self.succeed(self.final_answer())
+
+    def authenticate(self, agent: Fields) -> Dialogue[None]:
+        """Most agents use their CLI's sign-in unasked, and would open a browser if they were asked."""
+        yield from ()
+
+    def _open(self, agent: Fields) -> Dialogue[str]:
+        place: Json = {"cwd": str(self.turn.workspace), "mcpServers": []}
+        if not (session := self.turn.resume):
+            offer = yield "session/new", place
+            if not (session := offer.name("sessionId")):
+                raise Failed(FailureKind.CRASHED, "the agent opened a conversation without an id")
+        elif agent["agentCapabilities"].flag("loadSession"):
+            offer = yield "session/load", {"sessionId": session, **place}
+        else:
+            raise Failed(FailureKind.RESUME_FAILED, "the agent cannot load an earlier conversation")
+        self.conversation_id = session
+        self._settings.learn(offer)
+        self.model = self._settings.model
+        return session
+
+    def _configure(self, session: str) -> Dialogue[None]:
+        """After a load as well, which resets the model of some agents."""
+        yield from self._settings.select_model(session)
+        self.model = self._settings.model
+        yield from self._settings.select_tuning()
+        yield from self._settings.select_mode()
+
+    def _prompt_until_not_steered(self, session: str) -> Dialogue[Failure | None]:
+        unheard = [self.prompt]
+        while True:
+            text = "\n\n".join(unheard := unheard + self._steers)
+            self._steers, self._prompting, self._answering = [], True, False
+            self.transcript.answer, self.transcript.denied = "", None
+            try:
+                result = yield (
+                    "session/prompt",
+                    {"sessionId": session, "prompt": [{"type": "text", "text": text}]},
+                )
+            except Failed:
+                if not self._steers:  # Some agents report a cancel as an error.
+                    raise
+                result = Fields()
+            self._events += [*self.transcript.end_turn(), *_tokens(result["usage"])]
+            error = self.take_failure_in_text()
+            if not self._steers:
+                return error or self._failure_of(result.name("stopReason"))
+            # A prompt that was cancelled before any answer may not have reached the history.
+            if self._answering and self.keeps_interrupted_turn:
+                unheard = []
+
+    def _failure_of(self, stop_reason: str) -> Failure | None:
+        # A denial makes CodeBuddy cancel its turn, and OpenCode end it without a word.
+        gave_up = stop_reason == "cancelled" or (stop_reason == "end_turn" and not self.final_answer())
+        if gave_up and (call := self.transcript.denied):
+            message = f"the agent stopped when it was denied {call.tool}: {call.subject}"
+            return Failure(kind=FailureKind.DENIED, message=message)
+        message = f"the agent broke off its turn ({stop_reason or 'no reason given'})"
+        return _STOPS.get(stop_reason, Failure(kind=FailureKind.CRASHED, message=message))
+
+    def take_failure_in_text(self) -> Failure | None:
+        """For an agent that ends a failed turn as if it had gone well."""
+        return None
+
+    def final_answer(self) -> str:
+        return self.transcript.answer
+
+    def read_record(self, record: Fields, at: datetime) -> Iterable[Event]:
+        method, its_id = record.text("method"), request_id(record)
+        if self.closed:
+            return ()
+        if method and its_id is not None:
+            self._events += self._take_request(its_id, method, record["params"])
+        elif method == "session/update":
+            self._events += self._take_update(record["params"], at)
+        elif not method and its_id == self._connection.last_id:
+            self._take_response(record, at)
+        events, self._events = self._events, []
+        return events
+
+    def _take_response(self, response: Fields, at: datetime) -> None:
+        failure = None
+        try:
+            if "error" in response:
+                self._connection.request(
+                    *self._dialogue.throw(self._connection.refusal(response["error"], at))
+                )
+            else:
+                self._connection.request(*self._dialogue.send(response["result"]))
+            return
+        except StopIteration:
+            pass
+        except Failed as failed:
+            failure = failed.failure
+        self._withdraw_questions()
+        if failure:
+            self._events += [*self.transcript.end_turn(), *self.fail(failure)]
+
+    def _take_update(self, params: Fields, at: datetime) -> Iterator[Event]:
+        update = params["update"]
+        session = self.conversation_id or self.turn.resume
+        if session and params.name("sessionId") not in ("", session) and "toolCallId" not in update:
+            # A subagent's words are not the answer. Its tools do count: they work in the same workspace.
+            yield from (PROGRESS,) if self._prompting and "content" in update else ()
+        elif update.text("sessionUpdate") == "usage_update":
+            dollars = update["cost"].amount("amount") if update["cost"].text("currency") == "USD" else None
+            spent = self.growth("cost_usd", dollars)
+            yield from used(None, None, spent if self._prompting else None)
+        elif update.text("sessionUpdate") == "config_option_update":
+            self._settings.learn(update)
+            self.model = self._settings.model
+        elif self._prompting:
+            for event in self.read_update(update, at):
+                self._answering = True
+                yield event
+        elif not self.turn.prompt:
+            yield from self.transcript.read_history(update)
+
+    def read_update(self, update: Fields, at: datetime) -> Iterable[Event]:
+        return self.transcript.read(update)
+
+    def extension(self, method: str, params: Fields) -> Request | None:
+        """A request that is one vendor's own."""
+        return None
+
+    def _take_request(self, its_id: RequestId, method: str, params: Fields) -> Iterator[Event]:
+        if method == "session/request_permission":
+            call = self.transcript.call(params["toolCall"])
+            request: Request | None = Permission(params, call, self.transcript)
+            yield from self.transcript.start(call)
+        else:
+            request = self.extension(method, params)
+        if request is None:
+            self._connection.decline(its_id)
+        elif (self._steers and self._prompting) or len(self._waiting) >= MAX_QUESTIONS:
+            self._connection.respond(its_id, CANCELLED)
+        elif request.forbidden(self.turn):
+            reason = f"not allowed in {self.turn.mode} mode"
+            yield from self._settle(its_id, request, Reply(question="", decision="deny", text=reason))
+        elif self.turn.approvals:
+            yield from self.transcript.flush()
+            question = request.question(f"q{next(self._question_numbers)}")
+            self._waiting[question.id] = its_id, request
+            self.questions.append(question)
+        else:
+            yield from self._settle(its_id, request, Reply(question="", decision="approve"))
+
+    def _settle(self, its_id: RequestId, request: Request, reply: Reply) -> list[Event]:
+        outcome, events = request.settle(reply)
+        self._connection.respond(its_id, outcome)
+        return list(events)
+
+    def reply(self, reply: Reply) -> Iterable[Event]:
+        if reply.question not in self._waiting:
+            return ()
+        self.questions[:] = [question for question in self.questions if question.id != reply.question]
+        return self._settle(*self._waiting.pop(reply.question), reply)
+
+    def _withdraw_questions(self) -> None:
+        for its_id, _ in self._waiting.values():
+            self._connection.respond(its_id, CANCELLED)
+        self._waiting.clear()
+        self.questions.clear()
+
+    def steer(self, text: str) -> bool:
+        if self.closed or not self.turn.prompt:
+            return False
+        if self._prompting and not self._steers:
+            self._connection.notify("session/cancel", {"sessionId": self.conversation_id})
+            self._withdraw_questions()
+        # The first line also keeps the text from being run as a slash command.
+        self._steers.append(f"New instruction:\n{text}")
+        return True
+
+    def flush(self) -> Iterable[Event]:
+        return list(self.transcript.flush())
+
+    @classmethod
+    def same_model(cls, one: str | None, other: str | None) -> bool:
+        return models.same_model(one or "", other or "")
+
+
+def _tokens(usage: Fields) -> Iterator[Event]:
+    read, written = usage.count("inputTokens"), usage.count("outputTokens")
+    # The protocol counts cached input as input. An agent that does not gives itself away by its total.
+    with_cache = usage.count("inputTokens", "cachedReadTokens", "cachedWriteTokens")
+    apart = (with_cache or 0) + (written or 0) <= (usage.count("totalTokens") or 0)
+    return used(with_cache if apart else read, written)

@@ -1,0 +1,65 @@
+"""What an ACP agent stops to ask: how each request is put to a person, and how it is settled without one."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+
+from depute.events import Event, Question, Reply
+from depute.request import Mode
+from depute_worker.drivers.acp.rpc import Json
+from depute_worker.drivers.acp.transcript import Call, Transcript
+from depute_worker.drivers.driver import Turn
+from depute_worker.drivers.parsing.fields import Fields
+
+CANCELLED = {"outcome": "cancelled"}
+
+_READING_KINDS = ("read", "search", "fetch", "think")
+_EDITING_KINDS = ("edit", "delete", "move")
+
+
+def _is_inside(path: str, workspace: Path) -> bool:
+    """By name alone. Links on the disk can change, and a replay must settle each request as before."""
+    in_a_home = path.partition("/")[0] == "~"
+    return not in_a_home and Path(os.path.normpath(workspace / path)).is_relative_to(workspace)
+
+
+class Request(ABC):
+    @abstractmethod
+    def question(self, question_id: str) -> Question: ...
+
+    @abstractmethod
+    def settle(self, reply: Reply) -> tuple[Json, Iterable[Event]]:
+        """The outcome to tell the agent, and what to show of it."""
+
+    def forbidden(self, turn: Turn) -> bool:
+        """Whether the mode rules it out. Then nobody is asked: an approval does not widen a mode."""
+        return False
+
+
+class Permission(Request):
+    def __init__(self, params: Fields, call: Call, transcript: Transcript) -> None:
+        self._call = call
+        self._transcript = transcript
+        # By kind, since ids differ between agents. Never `always`, which would outlast this one request.
+        options = {option.text("kind"): option.name("optionId") for option in params.objects("options")[::-1]}
+        self._allow, self._reject = options.get("allow_once"), options.get("reject_once")
+
+    def question(self, question_id: str) -> Question:
+        return Question(id=question_id, kind="permission", text=f"{self._call.tool}: {self._call.subject}")
+
+    def forbidden(self, turn: Turn) -> bool:
+        call = self._call
+        if turn.mode is Mode.AGENT or call.kind in _READING_KINDS:
+            return False
+        if turn.mode is not Mode.EDIT or call.kind not in _EDITING_KINDS or not call.reach:
+            return True
+        return not all(_is_inside(path, turn.workspace) for path in call.reach)
+
+    def settle(self, reply: Reply) -> tuple[Json, Iterable[Event]]:
+        approved = reply.decision == "approve"
+        if approved and self._allow:
+            return {"outcome": "selected", "optionId": self._allow}, ()
+        reason = "the agent offered no way to allow it only once" if approved else reply.text
+        outcome = {"outcome": "selected", "optionId": self._reject} if self._reject else CANCELLED
+        return outcome, self._transcript.end(self._call, reason or "denied", ok=False, denied=True)

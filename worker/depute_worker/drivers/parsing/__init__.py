@@ -1,0 +1,1 @@
+"""Reading what CLIs print: JSON fields, tool calls, stderr and reset times."""

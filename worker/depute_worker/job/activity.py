@@ -1,0 +1,106 @@
+"""What an agent has done so far, kept small enough to store."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from depute.events import Event, EventType
+from depute.formats.text import one_line, shortened
+from depute_worker.job.masking import Mask
+
+TEXT_LENGTH = 4000
+RESULT_LENGTH = 500
+EVENTS_A_STEP = 500
+RECENT_ACTIONS = 12
+MAX_NAMED_PATHS = 10_000
+MAX_REMARKS = 20
+
+_PROSE = (EventType.TEXT, EventType.THINKING)
+
+
+class Activity:
+    def __init__(self, mask: Mask) -> None:
+        self._mask = mask
+        self._open: dict[str | None, Event] = {}
+        self._named: set[str] = set()
+        self._ran_commands = False
+        self._recent: deque[Event] = deque(maxlen=RECENT_ACTIONS)
+        self.denied: list[str] = []
+        self.notes: list[str] = []
+
+    def observe(self, event: Event) -> None:
+        if event.type == EventType.TOOL_START:
+            self._open[event.call_id] = self._brief(event)
+            self._recent.append(self._open[event.call_id])
+        elif event.type == EventType.TOOL_END:
+            self._tool_ended(event)
+        elif event.type == EventType.TEXT and event.text.strip():
+            last_line = self._mask(event.text).rstrip().rpartition("\n")[2]
+            self._recent.append(Event(type=EventType.TEXT, text=last_line[:TEXT_LENGTH]))
+        elif event.type == EventType.NOTE and len(self.notes) < MAX_REMARKS:
+            self.notes = list(dict.fromkeys([*self.notes, one_line(self._mask(event.text), RESULT_LENGTH)]))
+
+    def _tool_ended(self, end: Event) -> None:
+        start = self._open.pop(end.call_id, None)
+        if start is None:  # Some CLIs show a tool only when it is over.
+            self._recent.append(start := self._brief(end))
+        if end.denied:
+            self.denied = [*self.denied, self._describe(start)][:MAX_REMARKS]
+        elif (kind := end.tool_kind or start.tool_kind) == "edit":
+            if end.ok is not False and len(self._named) < MAX_NAMED_PATHS:
+                self._named.update(start.paths or (), end.paths or ())
+        elif kind != "read":
+            self._ran_commands = True
+
+    @property
+    def named_paths(self) -> set[str]:
+        """A tool that was cut off may have done its work."""
+        unfinished = [tool for tool in self._open.values() if tool.tool_kind == "edit"]
+        return self._named.union(*(tool.paths or () for tool in unfinished))
+
+    @property
+    def ran_commands(self) -> bool:
+        return self._ran_commands or any(
+            tool.tool_kind not in ("read", "edit") for tool in self._open.values()
+        )
+
+    @property
+    def recent(self) -> list[str]:
+        return [self._describe(event) for event in self._recent]
+
+    @property
+    def last_action(self) -> str | None:
+        return self._describe(self._recent[-1]) if self._recent else None
+
+    def _describe(self, event: Event) -> str:
+        text = one_line(self._mask(event.text), 160)
+        return (
+            f'said "{text.removesuffix(".")}"'
+            if event.type == EventType.TEXT
+            else f"{event.tool} {text}".strip()
+        )
+
+    def _brief(self, event: Event, **changes: object) -> Event:
+        """Masked before it is cut, or half a secret would get through."""
+        length = RESULT_LENGTH if event.type == EventType.TOOL_END else TEXT_LENGTH
+        changes["text"] = shortened(self._mask(event.text), length)
+        if event.failure:
+            changes["failure"] = self._mask.failure(event.failure)
+        return event.model_copy(update=changes)
+
+    def timeline(self, events: Iterable[Event], **stamp: object) -> list[Event]:
+        """One step's events as they are stored: runs of prose joined, and a flood thinned."""
+        runs: list[list[Event]] = []
+        for event in events:
+            if runs and event.type in _PROSE and event.type == runs[-1][0].type:
+                runs[-1].append(event)
+            elif event.type != EventType.PROGRESS:
+                runs.append([event])
+        joined = [
+            run[0].model_copy(update={"text": "\n".join(e.text for e in run)})
+            for run in runs[-EVENTS_A_STEP:]
+        ]
+        if (left_out := len(runs) - EVENTS_A_STEP) > 0:
+            joined.insert(
+                0, Event(type=EventType.NOTE, text=f"{left_out} events are only in `depute logs --raw`.")
+            )
+        return [self._brief(event, **stamp) for event in joined]

@@ -1,0 +1,116 @@
+"""One job in one worker's hands: all that the steps of its life share."""
+
+import errno
+import shutil
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+
+from depute.client import Client
+from depute.config.home import Home
+from depute.config.settings import Settings
+from depute.events import Event, EventType
+from depute.job import Job
+from depute.outcome import Failure, FailureKind
+from depute.overview import Cooldown
+from depute.store.slot import Lease
+from depute_worker.job.environment import job_environment
+from depute_worker.job.masking import Mask
+from depute_worker.process.run import Run
+from depute_worker.process.spawner import Nursery
+
+#: How the system and git say it. Git does not always, so the free space is looked at too.
+FULL_DISK_SIGNS = ("No space left on device", "Out of diskspace", "unknown write failure")
+FULL_DISK_BYTES = 2**20
+
+
+class JobFailed(Exception):
+    """The job cannot go on, on any target."""
+
+    def __init__(self, kind: FailureKind, message: str) -> None:
+        super().__init__(message)
+        self.failure = Failure(kind=kind, message=message)
+
+
+class Bell:
+    """Rung from another thread when someone has said something to the job."""
+
+    def __init__(self) -> None:
+        self.wake = threading.Event()
+        self._rung = threading.Event()
+
+    def ring(self) -> None:
+        self._rung.set()
+        self.wake.set()
+
+    def answer(self) -> bool:
+        if rung := self._rung.is_set():
+            self._rung.clear()
+        return rung
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    lease: Lease
+    client: Client
+    settings: Settings
+    nursery: Nursery
+    bell: Bell
+
+    @property
+    def job(self) -> Job:
+        return self.lease.job
+
+    @property
+    def home(self) -> Home:
+        return self.client.home
+
+    def run(self, name: int | str) -> Run:
+        return Run(self.home.run_folder(self.job.id, name))
+
+    def listen(self) -> None:
+        if self.bell.answer():
+            self.lease.hear()
+
+    def note(self, text: str) -> None:
+        self.lease.save(Event(type=EventType.NOTE, text=text))
+
+    def outwait_full_disk(self, error: Exception) -> None:
+        """If that is the cause, raise it as the error on which the worker tries the step again."""
+        said = any(sign in str(error) for sign in FULL_DISK_SIGNS)
+        if said or shutil.disk_usage(self.home.data).free < FULL_DISK_BYTES:
+            raise OSError(errno.ENOSPC, str(error)) from error
+
+    def cooldowns(self) -> dict[str, Cooldown]:
+        """This machine's, by target: another machine may have other accounts."""
+        return {
+            each.target: each for each in self.client.fleet.cooldowns() if each.machine == self.home.machine
+        }
+
+    @cached_property
+    def _base_env(self) -> dict[str, str]:
+        return job_environment(self.home, self.job)
+
+    @property
+    def env(self) -> dict[str, str]:
+        # Some CLIs believe PWD rather than their real working folder.
+        return self._base_env | {"PWD": self.job.folder}
+
+    @cached_property
+    def mask(self) -> Mask:
+        return Mask(self._base_env, *(backend.env for backend in self.settings.backends.values()))
+
+    @cached_property
+    def earlier(self) -> list[Job]:
+        """The turns of the conversation that have ended."""
+        if not self.job.from_:
+            return []
+        return [
+            turn
+            for turn in self.client.jobs.read(self.client.jobs.thread(self.job.conversation))
+            if turn.ended
+        ]
+
+    @cached_property
+    def dependencies(self) -> list[Job]:
+        return self.client.jobs.read(self.job.after)

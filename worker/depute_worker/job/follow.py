@@ -1,0 +1,252 @@
+"""Following one attempt from its launch, or from wherever an earlier worker left it, to its end."""
+
+import shlex
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from depute.events import Event, Question, Reply
+from depute.formats.text import one_line
+from depute.formats.units import MAX_SECONDS
+from depute.job import Attempt, Message
+from depute.outcome import Usage
+from depute.request import split_target
+from depute_worker.job.activity import Activity
+from depute_worker.job.assignment import Assignment
+from depute_worker.job.launch import Plan, make_order
+from depute_worker.policy.alerts import last_sign, question_alert, stall_alert, stall_id
+from depute_worker.policy.failover import undelivered
+from depute_worker.policy.limits import Watch
+from depute_worker.policy.verdict import CANCELLED, STEERED, verdict
+from depute_worker.process.replay import Journal, Step
+from depute_worker.process.run import Stop
+
+#: An agent that has got nowhere has nothing to save, and the next target is waiting.
+SHORT_GRACE_SECONDS = 0.4
+#: How stale `last_output_at` may be while only unfinished output arrives.
+REFRESH_SECONDS = 2
+
+
+class Follower:
+    def __init__(self, work: Assignment) -> None:
+        self._work, self._attempt = work, work.job.attempts[-1]
+        self._run = work.run(self._attempt.number)
+        self._plan = Plan.load(self._run)
+        self._limits = self._plan.patience.limits
+        self._driver = self._plan.new_driver()
+        self._journal = Journal(self._run.folder, line_by_line=self._driver.line_by_line)
+        self._watch = Watch(self._plan.patience)
+        self._activity = Activity(work.mask)
+        self._steps = 0
+        self._heard: set[str] = set()
+        self._steered: list[str] = []
+        #: When each open question was asked, in awake seconds and by the clock.
+        self._asked: dict[str, tuple[float, datetime]] = {}
+        self._output_at: datetime | None = None
+        #: Counts the silences, so that each has an alert id of its own.
+        self._silence = 0
+        self._excused_until = 0.0
+
+    def follow(self) -> None:
+        work, backend = self._work, split_target(self._attempt.target)[0]
+        for alive in self._run.follow(
+            work.nursery, lambda: make_order(work, self._plan, backend), work.bell.wake
+        ):
+            now = self._run.awake_seconds() if alive else None
+            for step in self._journal.steps(now):
+                self._take(step)
+            if now is not None:
+                self._attend(max(now, self._journal.awake))
+        self._conclude()
+
+    # Reading. A replay comes through here too, and must leave no second trace.
+
+    def _take(self, step: Step) -> None:
+        self._alert_if_stalled(step.awake)
+        at = datetime.fromtimestamp(step.at, UTC)
+        events = self._read(
+            self._journal.stdout.until(step.stdout), self._journal.stderr.until(step.stderr), at
+        )
+        if step.message:
+            events += self._deliver(step.message)
+        self._observe(events, step.awake, at)
+        self._steps += 1
+        if self._steps > self._work.job.bookmark:
+            self._publish(self._activity.timeline(events, attempt=self._attempt.number, at=at))
+
+    def _read(self, stdout: Sequence[bytes], stderr: Sequence[bytes], at: datetime) -> list[Event]:
+        events = [event for line in stdout for event in self._driver.read_stdout(line, at)]
+        return events + [event for line in stderr for event in self._driver.read_stderr(line, at)]
+
+    def _deliver(self, message: Message) -> list[Event]:
+        self._heard.add(message.id)
+        if message.reply:
+            return list(self._driver.reply(message.reply))
+        if self._driver.steer(message.text):
+            self._steered.append(message.id)
+        return []
+
+    def _observe(self, events: Sequence[Event], awake: float, at: datetime) -> None:
+        quiet_since = self._watch.quiet_since
+        for event in events:
+            self._watch.observe(event, awake, at)
+            self._activity.observe(event)
+        self._asked = {q.id: self._asked.get(q.id, (awake, at)) for q in self._driver.questions}
+        self._watch.note_state(awake, closed=self._driver.closed, asking=bool(self._asked))
+        if self._watch.quiet_since != quiet_since:
+            self._output_at, self._silence = at, self._steps + 1
+
+    def _publish(self, events: Sequence[Event]) -> None:
+        job = self._work.job
+        stalled = job.stalled and self._stall_is_known()
+        questions = [self._shown(question) for question in self._driver.questions]
+        stale = self._output_at and (
+            not job.last_output_at
+            or self._output_at - job.last_output_at > timedelta(seconds=REFRESH_SECONDS)
+        )
+        if events or stale or stalled != job.stalled or questions != job.questions:
+            self._work.lease.save(
+                *events,
+                *(question_alert(job, question) for question in questions),
+                bookmark=self._steps,
+                stalled=stalled,
+                questions=questions,
+                waiting_for=f"a reply to: {one_line(questions[0].text, 200)}" if questions else None,
+                last_action=self._activity.last_action,
+                last_output_at=self._output_at,
+            )
+
+    def _alert_if_stalled(self, now: float) -> None:
+        if self._watch.stalled(now) and not self._stall_is_known():
+            sign = last_sign(self._watch.trouble, self._activity.last_action, self._run, self._work.mask)
+            alert = stall_alert(self._work.job, self._silence, now - self._watch.quiet_since, sign)
+            self._work.lease.save(alert, stalled=True)
+
+    def _stall_is_known(self) -> bool:
+        job = self._work.job
+        return any(alert.id == stall_id(job, self._silence) for alert in job.alerts)
+
+    def _shown(self, question: Question) -> Question:
+        wait, mask = self._limits.approval, self._work.mask
+        return Question(
+            id=self._public_id(question),
+            kind=question.kind,
+            text=mask(question.text),
+            options=tuple(map(mask, question.options)),
+            expires_at=self._asked[question.id][1] + timedelta(seconds=wait) if wait else None,
+        )
+
+    def _public_id(self, question: Question) -> str:
+        """A CLI numbers its requests afresh in each attempt."""
+        return f"{self._attempt.number}.{question.id}"
+
+    # Acting, only while the run is alive and all its output has been read.
+
+    def _attend(self, now: float) -> None:
+        self._work.listen()
+        for message in self._for_the_driver(now):
+            self._take(self._journal.say(message, now))
+        if self._driver.two_way:
+            self._run.feed(self._driver.outbox, end=self._driver.closed)
+            self._excuse_waiting()
+        self._alert_if_stalled(now)
+        if stop := self._reason_to_stop(now):
+            self._run.stop(stop)
+
+    def _for_the_driver(self, now: float) -> list[Message]:
+        if not self._driver.two_way:
+            return []
+        job = self._work.job
+        # Another target or mode takes another launch.
+        due = [m for m in undelivered(job, "steer") if not (m.chain or m.mode)]
+        replies = {m.reply.question: m.reply for m in reversed(job.messages) if m.reply}
+        for question in self._driver.questions:
+            reply = replies.get(self._public_id(question))
+            if reply is None and 0 < self._limits.approval <= now - self._asked[question.id][0]:
+                reply = Reply(question="", decision="deny", text="Nobody replied in time.")
+            if reply:
+                own = reply.model_copy(update={"question": question.id})
+                due.append(Message(id=f"reply {question.id}", kind="reply", reply=own))
+        return [message for message in due if message.id not in self._heard]
+
+    def _excuse_waiting(self) -> None:
+        wait = self._limits.approval or MAX_SECONDS
+        until = max((asked + wait for asked, _ in self._asked.values()), default=0)
+        if until != self._excused_until:
+            self._run.excuse(until)
+            self._excused_until = until
+
+    def _reason_to_stop(self, now: float) -> Stop | None:
+        if self._work.job.cancel_requested:
+            return Stop(failure=CANCELLED)
+        if not self._driver.closed and any(
+            m.id not in self._steered for m in undelivered(self._work.job, "steer")
+        ):
+            return Stop(failure=STEERED)
+        if failure := self._watch.reason_to_stop(now):
+            return Stop(failure=self._work.mask.failure(failure), grace=SHORT_GRACE_SECONDS)
+        # One that has closed with a failure has nothing to tidy up, and the next target is waiting.
+        if self._watch.lingers(now) or (
+            self._driver.closed and self._watch.trouble and not self._driver.answer
+        ):
+            return Stop(failure=None, grace=SHORT_GRACE_SECONDS)
+        return None
+
+    # The end.
+
+    def _conclude(self) -> None:
+        work, driver, ending = self._work, self._driver, self._run.ending
+        seconds, at = (ending.seconds, ending.at) if ending else (self._journal.awake, datetime.now(UTC))
+        self._alert_if_stalled(seconds)
+        events = [*self._read(self._journal.stdout.rest(), self._journal.stderr.rest(), at), *driver.flush()]
+        self._observe(events, seconds, at)
+        stop = self._run.stop_request
+        failure = verdict(driver, ending, stop, self._limits)
+        notes = [*self._plan.notes, *self._activity.notes]
+        if failure is None and ending is None:
+            notes.append("The CLI gave its answer, but its exit was not seen.")
+        elif failure is None and ending and ending.stopped:
+            notes.append("The CLI did not exit after its answer, and was stopped.")
+        attempt: Attempt = self._attempt.model_copy(
+            update={
+                "ended_at": at,
+                "seconds": round(seconds, 3),
+                "first_output_seconds": self._watch.first_output and round(self._watch.first_output, 3),
+                "exit_code": ending and ending.code,
+                "signal": ending and ending.signal,
+                "failure": failure and work.mask.failure(failure),
+                "conversation_id": driver.conversation_id,
+                "model": driver.model,
+                "resume_command": self._resume_command(),
+                "usage": self._watch.usage,
+                "denied": self._activity.denied,
+                "notes": notes,
+                "messages": [*self._attempt.messages, *self._steered],
+                "recent": self._activity.recent,
+            }
+        )
+        attempts = [*work.job.attempts[:-1], attempt]
+        work.lease.stage(
+            *self._activity.timeline(events, attempt=attempt.number, at=at),
+            attempts=attempts,
+            usage=Usage.total(past.usage for past in attempts),
+            answer=work.job.answer if failure else work.mask(driver.answer),
+            named_paths=sorted(self._activity.named_paths.union(work.job.named_paths)),
+            ran_commands=self._could_change_anything(),
+            last_action=self._activity.last_action,
+            stalled=False,
+            questions=[],
+            waiting_for=None,
+        )
+
+    def _could_change_anything(self) -> bool:
+        driver = self._driver
+        return not driver.shows_tools or (self._activity.ran_commands and not driver.sandboxes_reading)
+
+    def _resume_command(self) -> str | None:
+        if not self._driver.conversation_id or not (args := self._driver.resume_args()):
+            return None
+        variables = "".join(
+            f"{name}={shlex.quote(value)} " for name, value in self._driver.resume_env().items()
+        )
+        command = shlex.join([*self._plan.command, *args])
+        return f"cd {shlex.quote(str(self._plan.turn.workspace))} && {variables}{command}"

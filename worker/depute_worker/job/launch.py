@@ -1,0 +1,124 @@
+"""From a job's newest attempt to the command that carries it out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from depute.formats.files import write_whole
+from depute.job import Attempt, Job
+from depute.outcome import FailureKind, Record, Usage
+from depute_worker.drivers import load_driver
+from depute_worker.drivers.driver import Driver, Turn
+from depute_worker.job.assignment import Assignment
+from depute_worker.job.targets import Target
+from depute_worker.policy.limits import Patience
+from depute_worker.policy.prompts import compose
+from depute_worker.process.run import Order, Run
+
+
+class Plan(Record):
+    """All that a later worker needs to follow an attempt, whatever has become of the config."""
+
+    driver: str
+    command: list[str]
+    turn: Turn
+    patience: Patience
+    notes: list[str]
+
+    @staticmethod
+    def _file(run: Run) -> Path:
+        return run.folder / "plan.json"
+
+    def save(self, run: Run) -> None:
+        run.folder.parent.mkdir(mode=0o700, exist_ok=True)
+        write_whole(self._file(run), self.model_dump_json().encode())
+
+    @classmethod
+    def load(cls, run: Run) -> "Plan":
+        return cls.model_validate_json(cls._file(run).read_bytes())
+
+    def new_driver(self) -> Driver:
+        return load_driver(self.driver)(self.turn)
+
+
+def _resumable(history: Sequence[Attempt], target: Target) -> tuple[Attempt | None, str | None]:
+    """The attempt whose conversation goes on; or else why a new one begins, if there was one."""
+    for attempt in reversed(history):
+        if attempt.failure and attempt.failure.kind == FailureKind.RESUME_FAILED:
+            return None, "the CLI could not resume the last one"
+        if attempt.failure is None or attempt.first_output_seconds is not None:
+            if target.continues(attempt):
+                return attempt, None
+            return None, f"the one with {attempt.target} cannot be continued here"
+    return None, None
+
+
+def make_plan(work: Assignment, job: Job, target: Target, patience: Patience) -> Plan:
+    """For the last attempt of `job`, which is the record as it is about to be saved."""
+    backend = target.backend
+    *history, attempt = (each for turn in (*work.earlier, job) for each in turn.attempts)
+    resumed, why_new = _resumable(history, target)
+    remembers = (
+        resumed is not None
+        and resumed in job.attempts
+        and (target.driver.keeps_interrupted_turn or _answered(resumed))
+    )
+    prompt = compose(
+        job,
+        knows=resumed if remembers else None,
+        earlier=[] if resumed else work.earlier,
+        dependencies=work.dependencies,
+    )
+    options: dict[str, Any] = {
+        "effort": job.effort or backend.effort,
+        "context_window": job.context_window or backend.context_window,
+        "approvals": job.approvals,
+    }
+    notes = [
+        f"--{name.replace('_', '-')} was not applied: {target.backend_name} does not take it."
+        for name, value in options.items()
+        if value and name not in target.driver.options
+    ]
+    if why_new and (work.earlier or attempt.purpose == "steer"):
+        notes.append(f"Began a new conversation, with a hand-over: {why_new}.")
+    conversation = resumed.conversation_id if resumed else job.imports
+    turn = Turn(
+        prompt="" if job.imports else prompt,
+        workspace=Path(job.folder),
+        mode=attempt.mode,
+        model=target.model,
+        resume=conversation,
+        spent=Usage.total(
+            past.usage for past in history if conversation and past.conversation_id == conversation
+        ),
+        max_cost=patience.budget,
+        last_target=patience.last_target,
+        extra_args=tuple(backend.extra_args),
+        run_folder=work.run(attempt.number).folder,
+        backend_folder=work.home.folder("backends") / target.backend_name,
+        **{name: value for name, value in options.items() if name in target.driver.options},
+    )
+    command = [target.program(work.env) or backend.command[0], *backend.command[1:]]
+    return Plan(driver=backend.driver, command=command, turn=turn, patience=patience, notes=notes)
+
+
+def _answered(attempt: Attempt) -> bool:
+    judged_wanting = (FailureKind.CHECK_FAILED, FailureKind.INVALID_OUTPUT)
+    return attempt.failure is None or attempt.failure.kind in judged_wanting
+
+
+def make_order(work: Assignment, plan: Plan, backend_name: str) -> Order:
+    """Environment values go to the monitor over a socket, and are in no file of the run."""
+    driver, env = plan.new_driver(), work.env | work.settings.backend(backend_name).env
+    launch = driver.launch(env)
+    for path, text in launch.files.items():
+        write_whole(path, text.encode(), durable=False)
+    return Order(
+        argv=[*plan.command, *launch.args],
+        cwd=str(plan.turn.workspace),
+        env=env | dict(launch.env),
+        stdin=bytes(driver.outbox) if driver.two_way else launch.stdin.encode(),
+        two_way=driver.two_way,
+        time_limit=plan.patience.limits.time_limit,
+        max_output=plan.patience.limits.max_output,
+    )

@@ -1,0 +1,52 @@
+"""A job's measured changes, from the shadow repository into its record."""
+
+from pathlib import Path
+from typing import Any
+
+from depute_worker.job.assignment import Assignment
+from depute_worker.workspace import Shadow, WorkspaceError
+
+#: What Redis holds for a producer on another machine. The whole patch is always on the worker's disk.
+MAX_STORED_PATCH_BYTES = 16 * 2**20
+MAX_STORED_CHANGES = 20_000
+
+
+def _shadow(work: Assignment) -> Shadow:
+    return Shadow(work.home.folder("shadows"), Path(work.job.folder))
+
+
+def take_baseline(work: Assignment) -> dict[str, Any]:
+    """The job's fields, to be saved before anything is launched."""
+    if work.job.baseline != "due":
+        return {}
+    try:
+        if work.job.attempts:  # It has been away with no edits of its own, and others may have made some.
+            _shadow(work).forget(work.job.id)
+        _shadow(work).begin(work.job.id, work.note)
+    except WorkspaceError as error:
+        work.outwait_full_disk(error)
+        return {"baseline": "failed", "changes": None, "changes_note": f"No baseline could be taken: {error}"}
+    return {"baseline": "taken"}
+
+
+def measure(work: Assignment) -> dict[str, Any]:
+    """The job's fields that tell what has changed since the baseline."""
+    job = work.job
+    if job.baseline != "taken":
+        return {}
+    try:
+        evidence = _shadow(work).measure(job.id, job.named_paths, work.home.patch_file(job.id))
+    except WorkspaceError as error:
+        work.outwait_full_disk(error)
+        return {"changes": None, "changes_note": f"The workspace could not be measured: {error}"}
+    if evidence.changes or job.changes:
+        patch = (
+            evidence.patch.read_bytes() if evidence.patch.stat().st_size <= MAX_STORED_PATCH_BYTES else None
+        )
+        work.lease.save_patch(None if patch and work.mask.finds_any(patch) else patch)
+    notes = [evidence.partial] if evidence.partial else []
+    if len(evidence.changes) > MAX_STORED_CHANGES:
+        notes.append(
+            f"Only {MAX_STORED_CHANGES:,} of {len(evidence.changes):,} changes are listed; the patch has all."
+        )
+    return {"changes": evidence.changes[:MAX_STORED_CHANGES], "changes_note": " ".join(notes) or None}

@@ -1,0 +1,46 @@
+"""A check or a set-up command, under a monitor, so that it too runs once and outlives a crash."""
+
+from dataclasses import dataclass
+
+from depute.config.settings import Limits
+from depute.formats.text import ending
+from depute.outcome import Failure
+from depute_worker.job.assignment import Assignment
+from depute_worker.policy.verdict import CANCELLED, interruption
+from depute_worker.process import monitor
+from depute_worker.process.run import Order, Run, Stop
+
+OUTPUT_LENGTH = 6000
+
+
+@dataclass(frozen=True)
+class ShellResult:
+    exit_code: int | None
+    output: str
+    interruption: Failure | None
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0 and self.interruption is None
+
+
+def run_shell(work: Assignment, run: Run, command: str, folder: str, limits: Limits) -> ShellResult:
+    order = Order(
+        # One stream keeps errors in their place among the other lines.
+        argv=["/bin/sh", "-c", f"exec 2>&1; {command}"],
+        cwd=folder,
+        env=work.env | {"PWD": folder},
+        time_limit=limits.time_limit,
+        max_output=limits.max_output,
+    )
+    for alive in run.follow(work.nursery, lambda: order, work.bell.wake):
+        work.listen()
+        if alive and work.job.cancel_requested:
+            run.stop(Stop(failure=CANCELLED))
+    printed = "".join(run.tail(stream, 8 * OUTPUT_LENGTH) for stream in (monitor.STDOUT, monitor.STDERR))
+    end = run.ending
+    return ShellResult(
+        exit_code=end.code if end else None,
+        output=ending(work.mask(printed).strip(), OUTPUT_LENGTH),
+        interruption=interruption(end, run.stop_request, limits),
+    )

@@ -1,0 +1,100 @@
+"""A target as the config and its driver define it."""
+
+import os
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from depute.config.backends import BUILT_IN
+from depute.config.settings import Backend, Limits, Settings
+from depute.errors import BadInput
+from depute.job import Attempt, Job
+from depute.outcome import Failure, FailureKind
+from depute.request import Mode, split_target
+from depute.store.needs import backend_need
+from depute_worker.drivers import load_driver
+from depute_worker.drivers.driver import Driver
+
+#: Defaults where a CLI prints nothing while its model thinks, or while a tool runs.
+UNSEEN_THINKING_SECONDS = 600
+UNSEEN_TOOL_IDLE_SECONDS = 1200
+
+
+@dataclass(frozen=True)
+class Target:
+    backend_name: str
+    backend: Backend
+    model: str | None
+    driver: type[Driver]
+    settings: Settings
+
+    @classmethod
+    def named(cls, name: str, settings: Settings) -> "Target":
+        if problem := settings.chain_problem([name]):
+            raise BadInput(f"The worker has an {problem}")
+        backend_name, model = split_target(name)
+        backend = settings.backend(backend_name)
+        return cls(backend_name, backend, model or backend.model, load_driver(backend.driver), settings)
+
+    @property
+    def modes(self) -> frozenset[Mode]:
+        return self.driver.modes if self.backend.modes is None else frozenset(self.backend.modes)
+
+    @property
+    def needs(self) -> list[str]:
+        program = os.path.basename(self.backend.command[0])
+        return [backend_need(program, socket.gethostname())] if self.backend.exclusive else []
+
+    @property
+    def install_hint(self) -> str:
+        if known := BUILT_IN.get(self.backend_name) or BUILT_IN.get(self.backend.driver):
+            return f"Install it with: {known.install}"
+        return f"Check backends.{self.backend_name}.command in the config."
+
+    def program(self, env: Mapping[str, str]) -> str | None:
+        return self.settings.program(self.backend_name, env)
+
+    def limits(self, job: Job) -> Limits:
+        """The job's own over the backend's, over the config's, over the driver's defaults."""
+        values: dict[str, float] = {}
+        if not self.driver.shows_thinking:
+            values["first_output"] = UNSEEN_THINKING_SECONDS
+        if not self.driver.shows_running_tools:
+            values["idle"] = UNSEEN_TOOL_IDLE_SECONDS
+        values |= self.settings.limits.chosen() | self.backend.chosen()
+        values |= {
+            name: value for name in ("time_limit", "park") if (value := getattr(job, name)) is not None
+        }
+        limits = Limits.model_validate(values)
+        if "chain_wait" in values:
+            return limits
+        # Left to its default, the chain's wait must not undercut the wait for one target.
+        chain_wait = limits.first_output and max(limits.chain_wait, limits.first_output)
+        return limits.model_copy(update={"chain_wait": chain_wait})
+
+    def continues(self, attempt: Attempt) -> bool:
+        """Whether it can take up the attempt's conversation. Its model goes by either of its names."""
+        backend_name, asked_for = split_target(attempt.target)
+        names = [asked_for or self.backend.model, *filter(None, [attempt.model])]
+        same = backend_name == self.backend_name and any(self.driver.same_model(self.model, n) for n in names)
+        return same and self.driver.can_resume and attempt.conversation_id is not None
+
+
+def why_unusable(name: str, job: Job, settings: Settings, env: Mapping[str, str]) -> Failure | None:
+    try:
+        target = Target.named(name, settings)
+    except BadInput as error:
+        return Failure(kind=FailureKind.NOT_INSTALLED, message=str(error))
+    if not target.program(env):
+        message = f"Found no `{target.backend.command[0]}`. {target.install_hint}"
+        return Failure(kind=FailureKind.NOT_INSTALLED, message=message)
+    if job.imports and not target.driver.can_import:
+        return Failure(kind=FailureKind.UNSUPPORTED, message="Only an ACP backend can import a conversation.")
+    if job.approvals and "approvals" not in target.driver.options:
+        message = f"{target.backend_name} would act without asking. --approvals needs an ACP backend."
+        return Failure(kind=FailureKind.UNSUPPORTED, message=message)
+    if job.mode not in target.modes and not job.imports:
+        able = ", ".join(mode for mode in Mode if mode in target.modes)
+        message = f"{target.backend_name} cannot be held to mode {job.mode}, only to: {able}."
+        return Failure(kind=FailureKind.UNSUPPORTED, message=message)
+    return None

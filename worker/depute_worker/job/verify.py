@@ -1,0 +1,84 @@
+"""What an agent's word is held against: the files, the schema and the check."""
+
+from typing import Any
+
+from depute.events import Event, EventType
+from depute.formats.text import ending, one_line
+from depute.job import Attempt, Check
+from depute.outcome import Failure, FailureKind
+from depute_worker.job.assignment import Assignment
+from depute_worker.job.launch import Plan
+from depute_worker.job.measure import measure
+from depute_worker.job.shell import run_shell
+from depute_worker.policy.failover import cooldown_after
+
+
+def judge(work: Assignment) -> None:
+    """Close the last attempt. Nothing is recorded until the end, so a crash only repeats the looking."""
+    job, attempt = work.job, work.job.attempts[-1]
+    check_run = work.run(f"{attempt.number}-check")
+    found: dict[str, Any] = {}
+    failure, check, events = attempt.failure, None, []
+    if not check_run.started:  # Or else what the check has written so far would count against the agent.
+        found = measure(work)
+        failure = _violation(work, attempt, found) or failure
+    if failure is None and job.schema_ is not None:
+        found["output"], failure = _structured(job.answer or "", job.schema_)
+    if failure is None and job.check:
+        check, failure = _check(work, attempt, job.check)
+        events.append(Event(type=EventType.CHECK, ok=check.passed, text=check.output, attempt=attempt.number))
+        found |= measure(work)
+    attempt = attempt.model_copy(update={"failure": failure, "check": check, "judged": True})
+    _update_cooldown(work, work.job.attempts[-1])
+    work.lease.stage_judged(attempt, *events, waiting_for=None, **found)
+
+
+def _violation(work: Assignment, attempt: Attempt, found: dict[str, Any]) -> Failure | None:
+    """Only what its own tools could have done: a person may be editing beside a job that reads."""
+    if attempt.mode.writes:
+        return None
+    before = {change.model_copy(update={"by_agent": False}) for change in work.job.changes or ()}
+    new = [c for c in found.get("changes") or () if c.model_copy(update={"by_agent": False}) not in before]
+    if paths := [change.path for change in new if change.by_agent or work.job.ran_commands]:
+        message = (
+            f"Mode {attempt.mode} only reads, but these files changed: {one_line(', '.join(paths), 500)}"
+        )
+        return Failure(kind=FailureKind.READ_ONLY_VIOLATION, message=message)
+    return None
+
+
+def _structured(answer: str, schema: dict[str, Any]) -> tuple[Any, Failure | None]:
+    from depute.formats.schemas import parse_answer  # Most workers never need jsonschema's memory.
+
+    try:
+        return parse_answer(answer, schema), None
+    except ValueError as error:
+        return None, Failure(kind=FailureKind.INVALID_OUTPUT, message=str(error))
+
+
+def _check(work: Assignment, attempt: Attempt, command: str) -> tuple[Check, Failure | None]:
+    work.lease.save(waiting_for=f"the check: {one_line(command, 200)}")
+    limits = Plan.load(work.run(attempt.number)).patience.limits
+    result = run_shell(work, work.run(f"{attempt.number}-check"), command, work.job.folder, limits)
+    check = Check(passed=result.passed, exit_code=result.exit_code, output=result.output)
+    if result.passed:
+        return check, None
+    cut_short = result.interruption
+    if cut_short and cut_short.kind in (FailureKind.CANCELLED, FailureKind.LOST):
+        return check, cut_short
+    if cut_short:
+        how = f"did not finish. {cut_short.message}"
+    elif check.could_not_start:
+        how = f"could not start (exit {result.exit_code}). Mend the command."
+    else:
+        how = "was killed." if result.exit_code is None else f"exited with {result.exit_code}."
+    message = f"`{one_line(command, 80)}` {how}\n{ending(result.output, 600)}".strip()
+    return check, Failure(kind=FailureKind.CHECK_FAILED, message=message)
+
+
+def _update_cooldown(work: Assignment, attempt: Attempt) -> None:
+    fleet, machine = work.client.fleet, work.home.machine
+    if attempt.failure is None:
+        fleet.warm(machine, attempt.target)
+    elif cooldown := cooldown_after(attempt, work.cooldowns().get(attempt.target), machine):
+        fleet.cool(cooldown)

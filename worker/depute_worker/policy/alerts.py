@@ -1,0 +1,76 @@
+"""What each alert says, and its id. The id comes from the occasion, so a replay makes the same one."""
+
+from datetime import datetime
+
+from depute.events import Event, EventType, Question
+from depute.formats.text import one_line
+from depute.formats.units import spoken
+from depute.job import Attempt, Job
+from depute.report import describe_failure
+from depute_worker.job.masking import Mask
+from depute_worker.policy.limits import Trouble
+from depute_worker.process import monitor
+from depute_worker.process.run import Run
+
+
+def _id(job: Job, kind: EventType, occasion: object) -> str:
+    return f"{job.id}:{len(job.attempts)}:{kind}:{occasion}"
+
+
+def _alert(job: Job, kind: EventType, occasion: object, text: str) -> Event:
+    return Event(type=kind, id=_id(job, kind, occasion), attempt=len(job.attempts) or None, text=text)
+
+
+def stall_id(job: Job, silence: int) -> str:
+    return _id(job, EventType.STALLED, silence)
+
+
+def stall_alert(job: Job, silence: int, seconds: float, sign: str) -> Event:
+    text = (
+        f"{job.attempts[-1].target} has been silent for {spoken(seconds)}. {sign}"
+        f" You can wait, `depute steer {job.id} TEXT` or `depute cancel {job.id}`."
+    )
+    return _alert(job, EventType.STALLED, silence, text)
+
+
+def last_sign(trouble: Trouble | None, last_action: str | None, run: Run, mask: Mask) -> str:
+    """The best clue to why an agent is silent."""
+    if trouble:
+        return f"Its last error: {one_line(mask(trouble.failure.message), 300)}."
+    if last_action:
+        return f"Its last action: {last_action}."
+    # A CLI that is asking something asks in plain text, often with no newline.
+    tails = (mask(run.tail(name, 8192)) for name in (monitor.STDOUT, monitor.STDERR))
+    lines = [line.strip() for tail in tails for line in tail.strip().splitlines()[-1:]]
+    plain = " ".join(line for line in lines if not line.endswith("}"))
+    return "The model has not answered." + (f" The CLI printed: {one_line(plain, 300)}" if plain else "")
+
+
+def question_alert(job: Job, question: Question) -> Event:
+    if question.kind == "permission":
+        asked, reply = question.text, f"approve {job.id}"
+    else:
+        choices = f" ({' / '.join(question.options)})" if question.options else ""
+        asked, reply = question.text + choices, f"answer {job.id} TEXT"
+    advice = f"use `depute {reply}` or `depute deny {job.id}`"
+    text = f"{job.attempts[-1].target} asks: {one_line(asked, 1000)} — {advice}."
+    return _alert(job, EventType.NEEDS_INPUT, question.id, text)
+
+
+def failover_alerts(job: Job, attempt: Attempt) -> list[Event]:
+    """One, if `attempt` takes over from another target that failed."""
+    tried = job.attempts[job.round_start :]
+    if not tried or tried[-1].target == attempt.target or not (failure := tried[-1].failure):
+        return []
+    text = f"{tried[-1].target}: {describe_failure(failure)}. Trying {attempt.target}."
+    alert = _alert(job, EventType.FAILOVER, attempt.number, text)
+    return [alert.model_copy(update={"attempt": attempt.number, "failure": failure})]
+
+
+def parked_alert(job: Job, until: datetime, reason: str) -> Event:
+    return _alert(job, EventType.PARKED, round(until.timestamp()), f"Parked, waiting for {reason}.")
+
+
+def reattached_alert(job: Job, revision: int) -> Event:
+    text = f"Worker {job.worker} took the job up again. Nothing was launched twice."
+    return _alert(job, EventType.REATTACHED, revision, text)

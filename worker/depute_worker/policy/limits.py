@@ -1,0 +1,115 @@
+"""When to raise an alarm and when to give up on an attempt. Pure: it is given the events and the time."""
+
+from collections import deque
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from depute.config.settings import Limits
+from depute.events import MODEL_OUTPUT, Event, EventType
+from depute.formats.units import spoken
+from depute.outcome import Failure, FailureKind, Record, Usage
+
+#: No retry mends these.
+HOPELESS = frozenset({FailureKind.AUTH, FailureKind.QUOTA, FailureKind.UNKNOWN_MODEL})
+
+
+class Patience(Record):
+    """What one attempt is allowed."""
+
+    #: `first_output` is already cut down to what the chain has left.
+    limits: Limits
+    last_target: bool = False
+    #: The latest reset that the job would park for.
+    park_until: datetime | None = None
+    #: Dollars.
+    budget: float | None = None
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """An error that the model has not got past."""
+
+    failure: Failure
+    since: float
+    at: datetime
+
+
+class Watch:
+    """Times are awake seconds since the attempt began."""
+
+    def __init__(self, patience: Patience) -> None:
+        self._patience, self._limits = patience, patience.limits
+        self.first_output: float | None = None
+        self.quiet_since = 0.0
+        self.trouble: Trouble | None = None
+        self.usage = Usage()
+        self._running_tools: deque[str | None] = deque(maxlen=1000)
+        self._closed_since: float | None = None
+        self._asking = False
+
+    def observe(self, event: Event, now: float, at: datetime) -> None:
+        if event.type in MODEL_OUTPUT:
+            self.quiet_since, self.trouble = now, None
+            if self.first_output is None:
+                self.first_output = now
+            if event.type == EventType.TOOL_START and event.call_id not in self._running_tools:
+                self._running_tools.append(event.call_id)
+            elif event.type == EventType.TOOL_END and event.call_id in self._running_tools:
+                self._running_tools.remove(event.call_id)
+        elif event.failure:
+            self.trouble = Trouble(event.failure, self.trouble.since if self.trouble else now, at)
+        elif event.usage:
+            self.usage = Usage.total([self.usage, event.usage])
+
+    def note_state(self, now: float, *, closed: bool, asking: bool) -> None:
+        if self._asking and not asking:  # The time that a person took is not the agent's silence.
+            self.quiet_since = now
+        self._asking = asking
+        if not closed or self._closed_since is None:
+            self._closed_since = now if closed else None
+
+    def stalled(self, now: float) -> bool:
+        resting = self._asking or self._closed_since is not None
+        return not resting and 0 < self._limits.stall <= now - self.quiet_since
+
+    def lingers(self, now: float) -> bool:
+        if self._closed_since is None:
+            return False
+        return 0 < self._limits.linger <= now - max(self._closed_since, self.quiet_since)
+
+    def reason_to_stop(self, now: float) -> Failure | None:
+        if self._closed_since is not None or self._asking:
+            return None
+        budget, spent = self._patience.budget, self.usage.cost_usd
+        if budget is not None and spent is not None and spent >= budget:
+            return Failure(
+                kind=FailureKind.OVER_BUDGET, message=f"Stopped at the cost limit, after ${spent:.2f}."
+            )
+        if self.trouble and self._gives_up_on(self.trouble, now):
+            return self.trouble.failure
+        silence = self._too_quiet(now)
+        return self.trouble.failure if silence and self.trouble else silence
+
+    def _gives_up_on(self, trouble: Trouble, now: float) -> bool:
+        kind, reset = trouble.failure.kind, trouble.failure.resets_at
+        distant = reset is not None and reset - trouble.at > timedelta(seconds=self._limits.retry_wait)
+        if kind == FailureKind.RESUME_FAILED:
+            return True
+        if self._patience.last_target:  # It is left to retry, unless the job can wait better, off the worker.
+            horizon = self._patience.park_until
+            return bool(reset and horizon and reset <= horizon and (distant or kind == FailureKind.QUOTA))
+        refused_outright = kind == FailureKind.RATE_LIMIT and self.first_output is None
+        overdue = 0 < self._limits.retry_wait <= now - trouble.since
+        return kind in HOPELESS or distant or refused_outright or overdue
+
+    def _too_quiet(self, now: float) -> Failure | None:
+        quiet, limits = now - self.quiet_since, self._limits
+        if self.first_output is None and 0 < limits.first_output <= quiet:
+            return Failure(
+                kind=FailureKind.NO_OUTPUT, message=f"No model output in {spoken(limits.first_output)}."
+            )
+        if self.first_output is not None and not self._running_tools and 0 < limits.idle <= quiet:
+            return Failure(
+                kind=FailureKind.IDLE, message=f"Silent for {spoken(limits.idle)}, with no tool running."
+            )
+        return None

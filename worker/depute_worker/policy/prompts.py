@@ -1,0 +1,82 @@
+"""What an agent is told. A plain task with no options reaches it word for word."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from depute.formats.text import shortened
+from depute.job import Attempt, Job
+from depute.outcome import FailureKind
+from depute.request import Mode
+
+EARLIER_TURNS = 5
+EARLIER_TURN_LENGTH = 2000
+DEPENDENCY_ANSWER_LENGTH = 50_000
+LISTED_CHANGES = 50
+
+
+def compose(job: Job, *, knows: Attempt | None, earlier: Sequence[Job], dependencies: Sequence[Job]) -> str:
+    """The prompt of the job's last attempt.
+
+    `knows` is the attempt of this job up to which the conversation knows it, and `earlier` the turns
+    before this job that the conversation has not seen.
+    """
+    unknown = job.attempts[knows.number :] if knows else job.attempts
+    worked = [
+        attempt for attempt in job.attempts[:-1] if attempt.first_output_seconds is not None or attempt.check
+    ]
+    given = {message for attempt in unknown for message in attempt.messages}
+    parts = [
+        *_earlier_turns(earlier),
+        *([] if knows else _brief(job, dependencies)),
+        *([] if knows else _hand_over(job, worked)),
+        *(_setback(job, worked[-1]) if worked else []),
+        *(f"The user now says:\n\n{m.text}" for m in job.messages if m.id in given and m.text.strip()),
+    ]
+    return "\n\n".join(parts) or "You were interrupted. Go on with the task from where you stopped."
+
+
+def _earlier_turns(earlier: Sequence[Job]) -> Iterator[str]:
+    if earlier:
+        yield "You are taking over a conversation from another agent. Its last turns:"
+        for turn in earlier[-EARLIER_TURNS:]:
+            yield f"<user>\n{shortened(turn.task or '', EARLIER_TURN_LENGTH)}\n</user>"
+            yield f"<agent>\n{shortened(turn.answer or f'({turn.state})', EARLIER_TURN_LENGTH)}\n</agent>"
+        yield "The new request:"
+
+
+def _brief(job: Job, dependencies: Sequence[Job]) -> Iterator[str]:
+    yield job.task or ""
+    for name, text in job.attachments.items():
+        yield f"<context file={json.dumps(name, ensure_ascii=False)}>\n{text}\n</context>"
+    for other in dependencies:
+        answer = shortened(other.answer or "", DEPENDENCY_ANSWER_LENGTH)
+        yield f"<earlier-job task={json.dumps(other.title, ensure_ascii=False)}>\n{answer}\n</earlier-job>"
+    if job.acceptance:
+        yield "The work is done when:" + "".join(f"\n- {criterion}" for criterion in job.acceptance)
+    if job.check:
+        yield f"Afterwards this command is run, and must pass: {job.check}"
+    if job.mode == Mode.PLAN:
+        yield "Change nothing. Answer with a plan that another agent can carry out."
+    if job.schema_ is not None:
+        schema = json.dumps(job.schema_, ensure_ascii=False)
+        yield f"Your final answer must be JSON alone, and fit this JSON Schema:\n{schema}"
+
+
+def _hand_over(job: Job, worked: Sequence[Attempt]) -> Iterator[str]:
+    if not worked and not (job.changes and len(job.attempts) > 1):
+        return
+    yield "An earlier attempt has worked on this task. Any edits are still in place: go on from them."
+    if worked and worked[-1].recent:
+        yield "The last things that it did:" + "".join(f"\n- {action}" for action in worked[-1].recent)
+    if job.changes:
+        listed = "".join(f"\n- {change.path} ({change.operation})" for change in job.changes[:LISTED_CHANGES])
+        more = len(job.changes) - LISTED_CHANGES
+        yield f"Files changed so far:{listed}" + (f"\n- and {more} more" if more > 0 else "")
+
+
+def _setback(job: Job, attempt: Attempt) -> Iterator[str]:
+    if attempt.check and not attempt.check.passed:
+        yield f"The check `{job.check}` failed. Mend the cause, not the check. The end of its output:"
+        yield f"<output>\n{attempt.check.output}\n</output>"
+    elif attempt.failure and attempt.failure.kind == FailureKind.INVALID_OUTPUT:
+        yield f"{attempt.failure.message} Answer again, with nothing but JSON that fits the schema."

@@ -1,0 +1,236 @@
+"""One command under a monitor, as a worker sees it: a folder with a lock in it.
+
+Lock held: follow. Free and never started: launch. Started, with no exit file: lost.
+"""
+
+import itertools
+import json
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import psutil
+import watchfiles
+
+from depute.formats.files import write_whole
+from depute.operations.environments import UMASK_VARIABLE
+from depute.outcome import Failure, FailureKind, Record
+from depute_worker.process import monitor
+from depute_worker.process.locks import is_held, try_lock, wait_for_lock
+from depute_worker.process.spawner import Nursery
+
+#: In the environment of every process of a run, so that they can be found without their monitor.
+MARKER_VARIABLE = "DEPUTE_RUN"
+LOOK_SECONDS = 0.1
+LAUNCH_TRIES = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    argv: Sequence[str]
+    cwd: str
+    env: Mapping[str, str]
+    time_limit: float
+    max_output: int
+    stdin: bytes = b""
+    two_way: bool = False
+
+
+class Stop(Record):
+    """A worker's request to end a run. It is on disk before any signal is sent."""
+
+    #: `None` when the agent has only outstayed its last word.
+    failure: Failure | None
+    grace: float = monitor.GRACE_SECONDS
+
+
+class Ending(Record):
+    """The exit file."""
+
+    seconds: float
+    at: datetime
+    code: int | None = None
+    signal: int | None = None
+    #: Why the command could not be started.
+    error: str | None = None
+    stopped: Literal["asked", "shutdown", "timeout", "output_limit"] | None = None
+
+
+_awaited_locks: dict[Path, threading.Event] = {}
+
+
+def _when_free(lock: Path, wake: threading.Event) -> threading.Event:
+    """A wait for a lock cannot be called off, so a run that is followed again reuses the last one."""
+
+    def wait() -> None:
+        try:
+            wait_for_lock(lock).close()
+        finally:
+            _awaited_locks.pop(lock).set()
+            wake.set()
+
+    fresh = threading.Event()
+    if (freed := _awaited_locks.setdefault(lock, fresh)) is fresh:
+        threading.Thread(target=wait, daemon=True).start()
+    return freed
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @property
+    def started(self) -> bool:
+        return (self.folder / monitor.STARTED).exists()
+
+    @property
+    def alive(self) -> bool:
+        return is_held(self.folder / monitor.LOCK)
+
+    @property
+    def lost(self) -> bool:
+        return self.started and not self.alive and self.ending is None
+
+    def follow(self, nursery: Nursery, prepare: Callable[[], Order], wake: threading.Event) -> Iterator[bool]:
+        """Launch the run unless it was launched before, then yield whenever there may be news.
+
+        Yields whether the run is alive, the last time False. Setting `wake` also makes it yield.
+        """
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        launches = 0
+        while True:
+            if lock := try_lock(self.folder / monitor.LOCK):
+                with lock:
+                    if self.started:
+                        break
+                    if (launches := launches + 1) > LAUNCH_TRIES:
+                        raise OSError(f"No monitor could start in {self.folder}.")
+                    nursery.order(self._place(prepare()), lock)
+            yield from self._watch(wake)
+        if sys.platform != "linux" or self.ending is None:
+            self.sweep()
+        yield False
+
+    def _place(self, order: Order) -> dict[str, object]:
+        fields = asdict(order)
+        (self.folder / monitor.STDIN).write_bytes(fields.pop("stdin"))
+        for name in (monitor.STDOUT, monitor.STDERR):
+            (self.folder / name).touch()
+        env = {**order.env, MARKER_VARIABLE: str(self.folder)}
+        return fields | {"folder": str(self.folder), "umask": int(env.pop(UMASK_VARIABLE, -1)), "env": env}
+
+    def _watch(self, wake: threading.Event) -> Iterator[bool]:
+        freed, left = _when_free(self.folder / monitor.LOCK, wake), threading.Event()
+
+        def await_output() -> None:
+            with suppress(OSError):  # Out of inotify watches: the regular look is enough.
+                for _ in watchfiles.watch(
+                    self.folder, watch_filter=None, debounce=40, step=20, stop_event=left
+                ):
+                    wake.set()
+
+        try:
+            for looks in itertools.count():
+                wake.clear()
+                if freed.is_set():
+                    return
+                if looks == 1:  # Not at once: a quick run is over before a watch would be set up.
+                    threading.Thread(target=await_output, daemon=True).start()
+                if self.started:
+                    yield True
+                wake.wait(LOOK_SECONDS)
+        finally:
+            left.set()
+
+    @cached_property
+    def _began(self) -> float:
+        return float(json.loads((self.folder / monitor.STARTED).read_bytes())["monotonic"])
+
+    def awake_seconds(self) -> float:
+        """Since the start. Only meaningful while the run is alive: the clock restarts with the machine."""
+        return time.monotonic() - self._began
+
+    @property
+    def ending(self) -> Ending | None:
+        with suppress(FileNotFoundError):
+            return Ending.model_validate_json((self.folder / monitor.EXIT).read_bytes())
+        return None
+
+    @property
+    def stop_request(self) -> Stop | None:
+        with suppress(FileNotFoundError, ValueError):
+            return Stop.model_validate_json((self.folder / monitor.STOP).read_bytes())
+        for name in self.folder.glob(f"{monitor.STOP}.*"):
+            message = "Stopped while the disk was too full to record more."
+            return Stop(failure=Failure(kind=FailureKind(name.suffix[1:]), message=message))
+        return None
+
+    def stop(self, request: Stop) -> None:
+        """The first reason stands."""
+        if not (file := self.folder / monitor.STOP).exists():
+            try:
+                write_whole(file, request.model_dump_json().encode(), durable=False)
+            except OSError:  # An empty file needs no space, so an agent that filled the disk can be stopped.
+                if request.failure:
+                    file.with_suffix(f".{request.failure.kind}").touch()
+                file.touch()
+
+    def excuse(self, until: float) -> None:
+        """Keep the time from now to `until`, in awake seconds, off the time limit."""
+        write_whole(self.folder / monitor.EXCUSED, str(until).encode(), durable=False)
+
+    def feed(self, everything: bytearray, *, end: bool) -> None:
+        """Append the part of `everything` that is not in the input file yet, so nothing is sent twice."""
+        with (self.folder / monitor.STDIN).open("ab") as file:
+            file.write(everything[file.tell() :])
+        if end and not (self.folder / monitor.STDIN_END).exists():
+            (self.folder / monitor.STDIN_END).touch()
+
+    def tail(self, stream: str, size: int) -> str:
+        with (self.folder / stream).open("rb") as file:
+            file.seek(max(0, file.seek(0, 2) - size))
+            return file.read(size).decode(errors="replace")
+
+    def sweep(self) -> None:
+        """Kill what a dead monitor left behind, and nothing else."""
+        deadline = time.monotonic() + monitor.SWEEP_SECONDS
+        while (left := self._marked()) and time.monotonic() < deadline:
+            for process in left:
+                with suppress(psutil.Error):
+                    process.kill()  # psutil checks first that the id has not been reused.
+            time.sleep(0.005)
+
+    def _marked(self) -> list[psutil.Process]:
+        found = []
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                if process.environ().get(MARKER_VARIABLE) == str(self.folder):
+                    found += [process, *process.children(recursive=True)]
+        return found
+
+
+def runs_in(job_folder: Path) -> list[Run]:
+    return [Run(lock.parent) for lock in job_folder.glob(f"*/{monitor.LOCK}")]
+
+
+def live_jobs(runs_folder: Path) -> list[str]:
+    unfinished = (run for folder in runs_folder.iterdir() for run in runs_in(folder))
+    return sorted({run.folder.parent.name for run in unfinished if run.alive})
+
+
+def stop_all(job_folder: Path) -> None:
+    """End whatever a job still has running, and wait until it is gone."""
+    for run in runs_in(job_folder):
+        if run.alive:
+            run.stop(Stop(failure=None))
+            wait_for_lock(run.folder / monitor.LOCK).close()
+        if run.lost:
+            run.sweep()

@@ -1,0 +1,42 @@
+"""A worker's line to the process that forks its monitors."""
+
+import json
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping
+from typing import BinaryIO
+
+from depute_worker.process import monitor
+
+
+class Nursery:
+    def __init__(self) -> None:
+        self._start()
+
+    def _start(self) -> None:
+        self._orders, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", "-S", monitor.__file__, str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                start_new_session=True,
+            )
+
+    def order(self, order: Mapping[str, object], lock: BinaryIO) -> None:
+        """The lock travels with the order, so it is never free in between. An order can still be lost."""
+        data = json.dumps(order).encode()
+        try:
+            socket.send_fds(self._orders, [len(data).to_bytes(monitor.LENGTH_BYTES)], [lock.fileno()])
+            self._orders.sendall(data)
+        except ConnectionError:
+            self.close()
+            self._start()
+
+    def close(self) -> None:
+        self._orders.close()
+        self._process.wait()

@@ -1,0 +1,1 @@
+"""The long-lived processes of a machine: the supervisor, Redis and the workers."""

@@ -1,0 +1,11 @@
+"""A worker as the supervisor starts it. The arguments are its queues."""
+
+import sys
+
+if __name__ == "__main__":
+    # structlog loads rich if it can. A worker draws nothing, and restarts sooner without it.
+    sys.modules["rich"] = None  # type: ignore[assignment]
+
+    from depute_worker.stack.worker import serve
+
+    serve(sys.argv[1:], echo=False)

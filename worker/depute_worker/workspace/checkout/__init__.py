@@ -1,0 +1,1 @@
+"""The private checkouts in which worktree jobs run."""

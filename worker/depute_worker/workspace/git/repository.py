@@ -1,0 +1,69 @@
+"""The user's own repository, which is only ever read."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from depute_worker.workspace.git.command import Git
+
+
+@dataclass(frozen=True)
+class Repository:
+    """Found by reading files, because a git process would be a good part of a small job's cost."""
+
+    top: Path
+    #: Holds HEAD and the index.
+    git_dir: Path
+    #: Holds refs and configuration. A linked worktree shares it with the main one.
+    common_dir: Path
+
+    @classmethod
+    def around(cls, workspace: Path) -> Self | None:
+        return next(filter(None, map(cls.at, (workspace, *workspace.parents))), None)
+
+    @classmethod
+    def at(cls, top: Path) -> Self | None:
+        git_dir = top / ".git"
+        if os.path.isfile(git_dir):
+            git_dir = top / read_text(git_dir).removeprefix("gitdir:").strip()
+        if os.path.isfile(git_dir / "HEAD"):
+            return cls(top, git_dir, git_dir / read_text(git_dir / "commondir").strip())
+        return None
+
+    @property
+    def git(self) -> Git:
+        return Git(self.top).within(self.top).having(GIT_DIR=self.git_dir, GIT_OPTIONAL_LOCKS="0")
+
+    def head(self) -> str | None:
+        """The commit that is checked out, if there is one yet."""
+        head = read_text(self.git_dir / "HEAD").strip()
+        if not head.startswith("ref: "):
+            return head
+        branch = head.removeprefix("ref: ")
+        loose = read_text(self.common_dir / branch).strip()
+        if loose.startswith("ref: ") or (self.common_dir / "reftable").exists():
+            return self.git.line("rev-parse", "--quiet", "--verify", "HEAD", accept=(0, 1)) or None
+        if loose:
+            return loose
+        before, found, _ = read_text(self.common_dir / "packed-refs").partition(f" {branch}\n")
+        return before.rpartition("\n")[2] if found else None
+
+
+def head_of(workspace: Path) -> str | None:
+    repository = Repository.around(workspace)
+    return repository.head() if repository else None
+
+
+def top_of(workspace: Path) -> Path:
+    """The folder from which `git apply`, run in the workspace, counts the paths of a patch."""
+    repository = Repository.around(workspace)
+    return repository.top if repository else workspace
+
+
+def read_text(path: Path) -> str:
+    """One of git's optional files. Like git, take one that cannot be read for empty."""
+    try:
+        return os.fsdecode(path.read_bytes())
+    except OSError:
+        return ""

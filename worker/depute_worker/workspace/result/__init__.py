@@ -1,0 +1,1 @@
+"""Writing a job's changes into the user's files, and taking them out again."""

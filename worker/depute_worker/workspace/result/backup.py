@@ -1,0 +1,116 @@
+"""The copy that is taken before a workspace is changed. It is also the journal of that change."""
+
+import shutil
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from depute.formats.files import sync_folder
+from depute_worker.workspace.disk import read_json, write_json, write_synced
+from depute_worker.workspace.files import File, Files
+from depute_worker.workspace.paths import parents
+from depute_worker.workspace.result.ledger import Posting
+from depute_worker.workspace.result.merge import Edit
+
+_INDEX = "backup.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backup:
+    #: The shadows' folder.
+    root: Path
+    workspace: Path
+    edits: dict[str, Edit]
+    #: The folders above the edits that were there before, and so outlast an undoing even when empty.
+    folders: frozenset[str]
+    posting: Posting | None
+    is_undo: bool
+
+    @classmethod
+    def of(
+        cls, root: Path, files: Files, edits: dict[str, Edit], posting: Posting | None, is_undo: bool
+    ) -> Self:
+        above = {parent for path in edits for parent in parents(path)}
+        folders = frozenset(folder for folder in above if files.kind(folder) == stat.S_IFDIR)
+        return cls(
+            root=root, workspace=files.top, edits=edits, folders=folders, posting=posting, is_undo=is_undo
+        )
+
+    def save(self, shelf: Path) -> Path:
+        """Write to a new numbered folder, with plain `before/` and `after/` trees that a person can read."""
+        shelf.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = shelf / f"{max((int(old.name) for old in _numbered(shelf)), default=0) + 1:04}"
+        folder.mkdir(mode=0o700)
+        try:
+            edits = {
+                path: [
+                    _save(folder / side / path, file) for side, file in zip(Edit._fields, edit, strict=True)
+                ]
+                for path, edit in self.edits.items()
+            }
+            for inner in {(folder / side / up) for side in Edit._fields for up in (*self.folders, "")}:
+                if inner.is_dir():
+                    sync_folder(inner)
+            write_json(
+                folder / _INDEX,
+                {
+                    "root": str(self.root),
+                    "workspace": str(self.workspace),
+                    "edits": edits,
+                    "folders": sorted(self.folders),
+                    "posting": self.posting,
+                    "is_undo": self.is_undo,
+                },
+            )
+            sync_folder(shelf)
+        except OSError:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        return folder
+
+    @classmethod
+    def load(cls, folder: Path) -> Self | None:
+        if not (stored := read_json(folder / _INDEX)):
+            return None
+        return cls(
+            root=Path(stored["root"]),
+            workspace=Path(stored["workspace"]),
+            edits={
+                path: Edit(_load(folder / "before" / path, before), _load(folder / "after" / path, after))
+                for path, (before, after) in stored["edits"].items()
+            },
+            folders=frozenset(stored["folders"]),
+            posting=Posting(*stored["posting"]) if stored["posting"] else None,
+            is_undo=stored["is_undo"],
+        )
+
+
+def newest(shelf: Path) -> Backup | None:
+    """The backup of the last apply or revert that went through."""
+    for folder in sorted(_numbered(shelf), key=lambda folder: int(folder.name), reverse=True):
+        if (folder / "done").exists() and (backup := Backup.load(folder)) and not backup.is_undo:
+            return backup
+    return None
+
+
+def root_of(shelf: Path) -> Path | None:
+    stored = (read_json(folder / _INDEX) for folder in _numbered(shelf))
+    return next((Path(index["root"]) for index in stored if index), None)
+
+
+def _numbered(shelf: Path) -> list[Path]:
+    return [folder for folder in shelf.glob("*") if folder.name.isdecimal()]
+
+
+def _save(place: Path, file: File | None) -> list[Any] | None:
+    """A symlink is saved as a file that holds its target."""
+    if not file:
+        return None
+    place.parent.mkdir(parents=True, exist_ok=True)
+    write_synced(place, file.data)
+    return [file.mode, file.permissions]
+
+
+def _load(place: Path, facts: list[Any] | None) -> File | None:
+    return File(facts[0], place.read_bytes(), facts[1]) if facts else None

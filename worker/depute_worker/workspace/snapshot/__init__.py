@@ -1,0 +1,1 @@
+"""Measuring a folder before and after a job."""

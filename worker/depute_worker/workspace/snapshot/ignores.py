@@ -1,0 +1,125 @@
+"""What decides, from outside a workspace, which of its files are ignored."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from depute_worker.workspace.disk import read_json, stamp, write_json
+from depute_worker.workspace.git.command import ANY_EXIT_CODE, HOME_VARIABLES, Git, join_fields
+from depute_worker.workspace.git.repository import Repository, read_text
+
+
+@dataclass(frozen=True)
+class OuterRules:
+    #: Global excludes, `info/exclude` and the `.gitignore` files above, as one file at the workspace's top.
+    patterns: str
+    #: Files that match a pattern but that the user's repository tracks anyway.
+    tracked: list[str]
+
+
+def outer_rules(
+    workspace: Path, private: Collection[str], cache: Path, *, afresh: bool = False
+) -> OuterRules:
+    repository = Repository.around(workspace)
+    known = None if afresh else read_json(cache)
+    if not known or known["stamps"] != _stamps(workspace, repository, known["excludes"]):
+        known = _ask_git(workspace, repository)
+        write_json(cache, known)
+
+    sources = [(Path(known["excludes"]), repository.top if known["belongs"] and repository else workspace)]
+    if repository and known["belongs"]:
+        sources += _repository_sources(workspace, repository)
+    patterns = [
+        pattern
+        for file, folder in sources
+        for line in read_text(file).removeprefix("\ufeff").split("\n")
+        for pattern in _seen_from(workspace.relative_to(folder).parts, line.removesuffix("\r"))
+    ]
+    patterns += ["/" + re.sub(r"([*?[\\ ])", r"\\\1", path) for path in sorted(private)]
+    return OuterRules("".join(f"{pattern}\n" for pattern in patterns), known["tracked"])
+
+
+def _repository_sources(workspace: Path, repository: Repository) -> list[tuple[Path, Path]]:
+    """Each file of patterns with the folder that they count from, weakest first."""
+    above = [folder for folder in reversed(workspace.parents) if folder.is_relative_to(repository.top)]
+    exclude = repository.common_dir / "info" / "exclude"
+    return [(exclude, repository.top), *((folder / ".gitignore", folder) for folder in above)]
+
+
+def _config_home() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
+
+
+def _stamps(workspace: Path, repository: Repository | None, excludes: str) -> list[str]:
+    """While these and the workspace's own ignore files stay the same, so do git's answers."""
+    files = [Path(os.path.expanduser("~/.gitconfig")), _config_home() / "config", Path(excludes)]
+    if repository:
+        files += [repository.git_dir / "index", repository.common_dir / "config"]
+        files += [file for file, _ in _repository_sources(workspace, repository)]
+    return [f"{file} {stamp(os.path.realpath(file))}" for file in files]
+
+
+def _ask_git(workspace: Path, repository: Repository | None) -> dict[str, Any]:
+    git = repository.git if repository else Git(workspace)
+    # A broken configuration or repository is no reason not to measure.
+    configured = _as_user(git).line("config", "--type=path", "core.excludesFile", accept=ANY_EXIT_CODE)
+    excludes = str(git.folder / configured if configured else _config_home() / "ignore")
+    stamps = _stamps(workspace, repository, excludes)
+    belongs, tracked = False, []
+    if repository:
+        belongs = belongs_to(repository, workspace)
+        tracked = Git(workspace, _as_user(git).variables).fields(
+            "ls-files", "-z", "--cached", "--ignored", "--exclude-standard", accept=ANY_EXIT_CODE
+        )
+    return {"stamps": stamps, "excludes": excludes, "belongs": belongs, "tracked": tracked}
+
+
+def belongs_to(repository: Repository, workspace: Path) -> bool:
+    """A folder that the repository ignores whole, as a home repository with `*` does, is on its own.
+
+    Under that repository's rules it would never show a change.
+    """
+    git = _as_user(repository.git)
+    return workspace == repository.top or not ignored_among(git, [str(workspace)], ANY_EXIT_CODE)
+
+
+def _as_user(git: Git) -> Git:
+    """With the global configuration, for questions that only read and run no program."""
+    return git.having(**{name: os.environ[name] for name in HOME_VARIABLES if name in os.environ})
+
+
+def ignored_among(git: Git, paths: Collection[str], accept: Collection[int] = (0, 1)) -> set[str]:
+    # The dot keeps a leading colon from being read as pathspec magic.
+    spelled = {os.path.join(".", path): path for path in paths}
+    found = git.fields(
+        "check-ignore", "-z", "--no-index", "--stdin", stdin=join_fields(spelled), accept=accept
+    )
+    return {spelled[path] for path in found}
+
+
+def _seen_from(subfolder: Sequence[str], line: str) -> list[str]:
+    """Restate one line of an ignore file for a subfolder."""
+    if not line.strip() or line.startswith("#"):
+        return []
+    negation = "!" if line.startswith("!") else ""
+    pattern = line.removeprefix("!")
+    if not subfolder or "/" not in pattern.rstrip(" ").removesuffix("/"):
+        return [line]
+    return [
+        f"{negation}/{rest}" for rest in _remainders(pattern.removeprefix("/").split("/"), subfolder) if rest
+    ]
+
+
+def _remainders(segments: Sequence[str], folders: Sequence[str]) -> Iterator[str]:
+    """What may be left of an anchored pattern once it has matched these folders."""
+    if not folders:
+        yield "/".join(segments)
+    elif segments and segments[0] == "**":
+        yield from _remainders(segments, folders[1:])
+        yield from _remainders(segments[1:], folders)
+    elif segments and fnmatchcase(folders[0], re.sub(r"\\(.)", r"[\1]", segments[0].replace("[^", "[!"))):
+        yield from _remainders(segments[1:], folders[1:])

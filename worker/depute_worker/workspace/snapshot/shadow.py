@@ -1,0 +1,86 @@
+"""The lasting shadow repository of a folder, against which jobs are measured."""
+
+import hashlib
+import os
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from depute_worker.workspace.disk import explained, locked
+from depute_worker.workspace.git.command import WorkspaceError
+from depute_worker.workspace.git.objects import Objects
+from depute_worker.workspace.paths import inside, locate
+from depute_worker.workspace.result.transaction import recover
+from depute_worker.workspace.snapshot.capture import Progress
+from depute_worker.workspace.snapshot.evidence import Evidence, gather
+from depute_worker.workspace.snapshot.records import Baseline, Records
+from depute_worker.workspace.snapshot.snapshots import take_baseline, take_snapshot
+
+SUFFIX = ".git"
+
+
+class Shadow:
+    """Any number of processes may use one shadow: they take turns, a snapshot at a time."""
+
+    def __init__(self, root: Path, workspace: Path, *, private: Collection[Path] = ()) -> None:
+        """`root` holds all shadows. It, the data folder above it and `private` are never measured."""
+        self.root = Path(os.path.realpath(root))
+        self.workspace = Path(os.path.realpath(workspace))
+        self.folder = self.root / f"{key_of(self.workspace)}{SUFFIX}"
+        self.records = Records(self.folder)
+        ours = [self.root, self.root.parent, *(Path(os.path.realpath(folder)) for folder in private)]
+        #: depute's own folders, where they lie in the workspace.
+        self.private = inside(self.workspace, ours)
+
+    def begin(self, job: str, progress: Callable[[str], None] = lambda message: None) -> None:
+        """Store the job's baseline, unless it has one."""
+        # Half an apply must not pass for the start. One that is stuck is for the next apply to report.
+        with suppress(WorkspaceError):
+            recover(self.root)
+        with explained(f"take a snapshot of {self.workspace}"), self.opened() as objects:
+            if not self.records.baseline(job):
+                self.records.save(
+                    job, take_baseline(objects, self.workspace, self.private, Progress(progress))
+                )
+
+    def measure(self, job: str, named: Collection[str], patch: Path) -> Evidence:
+        """Compare the workspace with the job's baseline. The last call fixes the job's end state."""
+        with explained(f"measure the changes in {self.workspace}"), self.opened() as objects:
+            baseline = self.baseline(job)
+            now = take_snapshot(objects, self.workspace, baseline)
+            evidence, ending = gather(
+                objects, self.workspace, baseline, now, locate(self.workspace, named), patch
+            )
+            self.records.save(job, ending)
+            return evidence
+
+    def forget(self, job: str) -> None:
+        """Let `prune_shadows` drop what only this job needed."""
+        if self.folder.exists():
+            with explained(f"forget the snapshots of job {job}"), locked(self.folder):
+                self.records.forget(job)
+
+    def baseline(self, job: str) -> Baseline:
+        if baseline := self.records.baseline(job):
+            return baseline
+        raise WorkspaceError(
+            f"Job {job} has no snapshot of {self.workspace}: it never ran here, or `depute gc` removed it."
+        )
+
+    @contextmanager
+    def opened(self) -> Iterator[Objects]:
+        with locked(self.folder) as lock:
+            objects = Objects(self.folder, lock)
+            objects.create(ignore_case=_ignores_case(self.workspace))
+            yield objects
+
+
+def key_of(folder: Path) -> str:
+    return hashlib.sha256(os.fsencode(folder)).hexdigest()[:20]
+
+
+def _ignores_case(folder: Path) -> bool:
+    """Where `a` and `A` are one file, a change of case must not look like a second file to delete."""
+    with suppress(OSError):
+        return (other := str(folder).swapcase()) != str(folder) and folder.samefile(other)
+    return False

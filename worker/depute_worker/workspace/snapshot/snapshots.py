@@ -1,0 +1,157 @@
+"""The two snapshots of a job, and which files belong in each."""
+
+import hashlib
+import os
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from depute_worker.workspace.disk import stamp
+from depute_worker.workspace.files import Files
+from depute_worker.workspace.git.objects import Objects, link
+from depute_worker.workspace.git.repository import head_of, top_of
+from depute_worker.workspace.paths import among, inside, is_git_data
+from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER, Capture, Progress
+from depute_worker.workspace.snapshot.displaced import displaced, inodes_of, new_places
+from depute_worker.workspace.snapshot.ignores import ignored_among, outer_rules
+from depute_worker.workspace.snapshot.nested import tracked_among
+from depute_worker.workspace.snapshot.permissions import survey
+from depute_worker.workspace.snapshot.records import Baseline
+from depute_worker.workspace.snapshot.scanner import Scan, Scanner
+
+#: A folder that the job both filled and told git to ignore is, past this size, taken for installed packages.
+MAX_HIDDEN_FILES = 1000
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The workspace now, as far as it can be compared with a baseline."""
+
+    tree: str
+    #: What has or may have changed but is not in the tree, with the reason.
+    missed: dict[str, str]
+    #: All that was left out for being ignored, then or now.
+    ignored: frozenset[str]
+    #: Ignored files and folders of the baseline that are no longer there.
+    gone: set[str]
+
+
+def take_baseline(
+    objects: Objects, workspace: Path, private: Collection[str], progress: Progress
+) -> Baseline:
+    taken_at_ns = time.time_ns()
+    cache = objects.folder / "outer-rules.json"
+    outer = outer_rules(workspace, private, cache)
+    scanner = Scanner(objects, workspace, outer.patterns)
+    scan = scanner.scan()
+    if scan.rules_drifted:  # A new pattern may match a tracked file.
+        outer = outer_rules(workspace, private, cache, afresh=True)
+
+    def tracked(ignored: Collection[str]) -> set[str]:
+        return tracked_among(workspace, ignored, outer.tracked, objects.folder / "nested.json")
+
+    def capture_of(scan: Scan, excluded: Collection[str]) -> Capture:
+        paths = scan.drifted | tracked(scan.ignored)
+        return Capture(workspace, _outside(excluded, paths), scan.unreadable_folders)
+
+    rules = hashlib.sha256(ascii(outer).encode()).hexdigest()
+    rules_changed = scan.rules_drifted or rules != scanner.rules
+    evicted: set[str] = set()
+    if rules_changed:
+        evicted = scanner.newly_ignored()
+        evicted -= tracked(evicted)
+    evicted.update(private)
+    capture = capture_of(scan, evicted)
+    if rules_changed or not capture.is_small or len(capture) > scanner.drift_allowance:
+        scanner.rebase(capture.store(objects, scanner.base, evicted, progress), rules)
+        scan = scanner.scan()  # This fills the index with file times, and lists the evicted as ignored.
+        capture = capture_of(scan, private)
+
+    tree = capture.store(objects, scanner.base, progress=progress)
+    usual_permissions, permissions = survey(objects, workspace, scanner.base, capture.sizes)
+    return Baseline(
+        tree=tree,
+        base=scanner.base,
+        taken_at_ns=taken_at_ns,
+        head=head_of(workspace),
+        prefix="".join(f"{path}/" for path in inside(top_of(workspace), [workspace])),
+        patterns=outer.patterns,
+        ignored=sorted({*scan.ignored, *private}),
+        included=sorted({*outer.tracked, *capture.sizes}),
+        skipped={path: [reason, stamp(workspace / path)] for path, reason in capture.skipped.items()},
+        inodes=inodes_of(workspace, scan.ignored.difference(private)),
+        usual_permissions=usual_permissions,
+        permissions=permissions,
+    )
+
+
+def take_snapshot(objects: Objects, workspace: Path, baseline: Baseline) -> Snapshot:
+    scanner = Scanner(objects, workspace, baseline.patterns)
+    if scanner.base != baseline.base:  # Another job has begun meanwhile, perhaps under other rules.
+        scanner.rebase(baseline.base)
+    scan = scanner.scan()
+    hidden, crowded = _hidden_by_new_rules(scanner, scan, workspace, baseline)
+    ignored = frozenset(scan.ignored).difference(hidden).union(baseline.ignored)
+
+    paths = _outside(baseline.unseen, scan.drifted | hidden)
+    paths |= _outside(baseline.skipped, among(baseline.included, ignored))
+    gone, moved = _follow_ignored(workspace, baseline, scan, paths)
+    arrivals = among(paths, moved) if moved else set()
+    capture = Capture(workspace, paths - arrivals, _outside(baseline.unseen, scan.unreadable_folders))
+    tree = capture.store(objects, baseline.base, [*baseline.skipped, *arrivals])
+    if unread := sorted({*capture.skipped, *arrivals}):  # These still exist, so they must not look deleted.
+        earlier = objects.entries(baseline.tree)
+        tree = objects.write_small_tree(tree, (link(p, earlier[p]) for p in unread if p in earlier))
+
+    missed = {
+        path: reason
+        for path, (reason, was) in baseline.skipped.items()
+        if reason == UNREADABLE_FOLDER or stamp(workspace / path) != was
+    }
+    missed |= dict.fromkeys(crowded, f"newly ignored, with over {MAX_HIDDEN_FILES:,} files")
+    missed |= dict.fromkeys(moved, "ignored before it was moved")
+    return Snapshot(tree, missed | capture.skipped, ignored, gone)
+
+
+def _follow_ignored(
+    workspace: Path, baseline: Baseline, scan: Scan, changed: set[str]
+) -> tuple[set[str], set[str]]:
+    """The baseline's ignored paths that are gone, and the places to which any were moved."""
+    # With nothing changed, none can have been moved into sight, so the scan's word spares a look at each.
+    suspects = baseline.inodes.keys() if changed else baseline.inodes.keys() - scan.ignored
+    lost = displaced(workspace, baseline.inodes, suspects)
+    places = changed | scan.ignored.difference(baseline.inodes)
+    moved = new_places(workspace, (baseline.inodes[path] for path in lost), places)
+    return {path for path in lost if not os.path.lexists(workspace / path)}, moved
+
+
+def _hidden_by_new_rules(
+    scanner: Scanner, scan: Scan, workspace: Path, baseline: Baseline
+) -> tuple[set[str], set[str]]:
+    """New files that only the job's own ignore rules hide, and folders with too many of them to read."""
+    files: set[str] = set()
+    crowded: set[str] = set()
+    if not scan.rules_drifted or not (suspects := _outside(baseline.unseen, scan.ignored)):
+        return files, crowded
+    for path in suspects:
+        try:
+            found = list(islice(_outside_git_data(Files(workspace).below(path)), MAX_HIDDEN_FILES + 1))
+        except OSError:
+            found = [path]
+        if len(found) > MAX_HIDDEN_FILES:
+            crowded.add(path)
+        else:
+            files.update(found)
+    with scanner.under_base_rules(scan.ignored) as git:
+        always_ignored = ignored_among(git, [*files, *(f"{folder}/" for folder in crowded)])
+    return files - always_ignored, {folder for folder in crowded if f"{folder}/" not in always_ignored}
+
+
+def _outside_git_data(paths: Iterable[str]) -> Iterable[str]:
+    return (path for path in paths if not is_git_data(path))
+
+
+def _outside(places: Collection[str], paths: set[str]) -> set[str]:
+    return paths - among(paths, places) if places else paths
