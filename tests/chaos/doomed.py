@@ -26,9 +26,9 @@ import redis
 from depute.store.slot import Slot
 from depute_worker.faces.cli.main import execute, preload
 from depute_worker.process import monitor
-from depute_worker.process.replay import Journal
+from depute_worker.process.replay import Replay
 from depute_worker.process.run import Run
-from depute_worker.process.spawner import Nursery
+from depute_worker.process.spawner import Spawner
 from depute_worker.stack import worker
 
 READS = {"GET", "HGET", "HGETALL", "ZRANGE", "read", "ended", "workers"}
@@ -78,8 +78,8 @@ def arm(fate, trace):
     watch(os, "rename", lambda *_, **__: "rename")
     # Just after its start, so that git goes on writing while the next worker takes over.
     watch(subprocess.Popen, "__init__", lambda _, argv, **__: argv[0] == "git" and "git")
-    watch(Journal, "_write", lambda *_: "journal")
-    watch(Nursery, "order", lambda *_: "launch")
+    watch(Replay, "_write", lambda *_: "journal")
+    watch(Spawner, "spawn", lambda *_: "launch")
     watch(Run, "feed", feeding())
 
 

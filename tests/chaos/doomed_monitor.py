@@ -1,4 +1,4 @@
-"""Stands in for the nursery's script, so that a run's first monitor dies after its Nth durable step."""
+"""Stands in for the spawner's script, so that a run's first monitor dies after its Nth durable step."""
 
 import itertools
 import json

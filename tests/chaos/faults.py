@@ -12,7 +12,7 @@ from depute.errors import Unreachable
 from depute.store.keys import Key
 
 #: Whom a signal is for, and how often.
-VICTIMS = {"worker": 30, "redis": 15, "supervisor": 12, "client": 12, "monitor": 25, "nursery": 5, "warm": 3}
+VICTIMS = {"worker": 30, "redis": 15, "supervisor": 12, "client": 12, "monitor": 25, "spawner": 5, "warm": 3}
 LONGEST_PAUSE_SECONDS = 2.5
 
 _DELIVER_AGAIN = f"""
@@ -49,7 +49,7 @@ class Faults:
                 return arena.processes([client.pid for client in list(arena.clients)])
             case "monitor":
                 return list(arena.monitors())
-            case "nursery":
+            case "spawner":
                 with suppress(psutil.Error):
                     children = [child for worker in self._find("worker") for child in worker.children()]
                     return arena.processes([child.pid for child in children if "-I" in child.cmdline()])

@@ -8,8 +8,8 @@ from depute.job import Message
 from depute.outcome import FailureKind
 from depute_worker.policy.failover import (
     FINAL_FAILURES,
+    Conditions,
     Finish,
-    Outlook,
     Park,
     Try,
     cooldown_after,
@@ -34,9 +34,9 @@ def cooling(target, resets_at=None):
     outcomes=st.data(),
 )
 def test_every_job_ends_on_its_own_targets_and_only_a_success_succeeds(chain, cool, repairs, outcomes):
-    outlook = Outlook(now=NOW, cooldowns={target: cooling(target)[target] for target in cool})
+    conditions = Conditions(now=NOW, cooldowns={target: cooling(target)[target] for target in cool})
     current = job(chain=chain, repairs=repairs)
-    while isinstance(step := next_step(current, outlook), Try):
+    while isinstance(step := next_step(current, conditions), Try):
         previous = current.attempts[-1].failure if current.attempts else None
         assert step.target in chain
         assert not current.attempts or (previous and previous.kind not in FINAL_FAILURES)
@@ -47,28 +47,32 @@ def test_every_job_ends_on_its_own_targets_and_only_a_success_succeeds(chain, co
 
 
 def test_a_target_whose_reset_is_unknown_is_tried_before_parking_for_one_that_is_known():
-    outlook = Outlook(now=NOW, cooldowns=cooling("a", NOW + HOUR) | cooling("b"), park_until=NOW + 2 * HOUR)
-    assert next_step(job(chain=["a", "b"]), outlook).target == "b"
-    assert next_step(job(chain=["a", "b"], attempts=[attempt("b", "auth")]), outlook) == Park(NOW + HOUR, "a")
+    conditions = Conditions(
+        now=NOW, cooldowns=cooling("a", NOW + HOUR) | cooling("b"), park_until=NOW + 2 * HOUR
+    )
+    assert next_step(job(chain=["a", "b"]), conditions).target == "b"
+    assert next_step(job(chain=["a", "b"], attempts=[attempt("b", "auth")]), conditions) == Park(
+        NOW + HOUR, "a"
+    )
 
 
 def test_a_target_is_the_last_when_only_unusable_ones_follow():
     missing = {"b": attempt("b", "not_installed").failure}
-    assert next_step(job(chain=["a", "b"]), Outlook(now=NOW, unusable=missing)).last
-    assert not next_step(job(chain=["a", "b"]), Outlook(now=NOW)).last
+    assert next_step(job(chain=["a", "b"]), Conditions(now=NOW, unusable=missing)).last
+    assert not next_step(job(chain=["a", "b"]), Conditions(now=NOW)).last
 
 
 def test_a_reset_that_was_already_past_buys_no_parking():
     stale = attempt("a", "quota", resets_at=NOW - HOUR)
     assert isinstance(
-        next_step(job(chain=["a"], attempts=[stale]), Outlook(now=NOW, park_until=NOW + HOUR)), Finish
+        next_step(job(chain=["a"], attempts=[stale]), Conditions(now=NOW, park_until=NOW + HOUR)), Finish
     )
 
 
 def test_a_persons_denial_is_not_put_to_another_model():
     denied = job(chain=["a", "b"], attempts=[attempt("a", "denied")])
-    assert next_step(denied, Outlook(now=NOW)).target == "b"
-    assert next_step(denied.model_copy(update={"approvals": True}), Outlook(now=NOW)).state == "failed"
+    assert next_step(denied, Conditions(now=NOW)).target == "b"
+    assert next_step(denied.model_copy(update={"approvals": True}), Conditions(now=NOW)).state == "failed"
 
 
 def test_a_queued_turn_widens_the_mode_only_once_its_time_has_come():

@@ -11,8 +11,8 @@ from depute.errors import BadInput, DeputeError, Forbidden
 from depute.flow import permits
 from depute.flow.branches import branching
 from depute.flow.calls import Calls
-from depute.flow.folder import Run
-from depute.flow.journal import Entry, Journal, Kind
+from depute.flow.folder import FlowRun
+from depute.flow.journal import Journal, JournalEntry, Kind
 from depute.flow.scope import SCOPE
 from depute.flow.shell import ShellResult, run_shell
 from depute.flow.source import Workflow, find_workflow
@@ -33,7 +33,7 @@ class FlowFailed(DeputeError):
 
 @dataclass(frozen=True)
 class Flow:
-    _run: Run
+    _run: FlowRun
     _journal: Journal
     _calls: Calls
     _asker: Asker | None
@@ -186,12 +186,12 @@ class Flow:
 
     def _note(self, kind: Kind, key: str, text: str, value: object = None) -> None:
         if key not in self._journal.results:
-            self._journal.add(Entry(type=kind, key=key, text=printable(text), value=value))
+            self._journal.add(JournalEntry(type=kind, key=key, text=printable(text), value=value))
 
     async def _once(self, kind: Kind, key: str, call: Callable[[], Awaitable[Sequence[Any]]]) -> Any:
-        async def entry() -> Entry:
+        async def entry() -> JournalEntry:
             text, value = await call()
-            return Entry(type=kind, key=key, text=printable(text), value=value)
+            return JournalEntry(type=kind, key=key, text=printable(text), value=value)
 
         return await self._journal.once(key, entry)
 

@@ -7,8 +7,8 @@ from functools import partial
 
 from depute.aio import AsyncClient
 from depute.errors import Forbidden
-from depute.flow.folder import Run
-from depute.flow.journal import Entry, Journal
+from depute.flow.folder import FlowRun
+from depute.flow.journal import Journal, JournalEntry
 from depute.job import FlowTag, Job, State
 from depute.report import MARKS, describe_failure
 from depute.request import JobRequest
@@ -19,7 +19,7 @@ STOP_SECONDS = 30
 
 
 class Calls:
-    def __init__(self, client: AsyncClient, run: Run, journal: Journal) -> None:
+    def __init__(self, client: AsyncClient, run: FlowRun, journal: Journal) -> None:
         self._client, self._run, self._journal = client, run, journal
         self._room = asyncio.Semaphore(run.terms.concurrency)
         #: The key of each call that has a job, by the job's id.
@@ -33,7 +33,7 @@ class Calls:
             await self._journal.once(key, partial(self._see_through, key, request, tag))
         )
 
-    async def _see_through(self, key: str, request: JobRequest, tag: FlowTag) -> Entry:
+    async def _see_through(self, key: str, request: JobRequest, tag: FlowTag) -> JournalEntry:
         async with self._room:
             for take in itertools.count(1):
                 job = await self._wait(key, self._submit(key, take, request, tag))
@@ -41,7 +41,7 @@ class Calls:
                     break
         why = f" ({describe_failure(job.failure)})" if job.failure else ""
         text = f"{MARKS[job.state]} {job.id} {job.title}{why}"
-        return Entry(type="agent", key=key, job=job.id, text=text, value=job)
+        return JournalEntry(type="agent", key=key, job=job.id, text=text, value=job)
 
     def _submit(self, key: str, take: int, request: JobRequest, tag: FlowTag) -> Job:
         """Not on a thread: a branch that is cancelled meanwhile would leave a job that nobody knows of."""
@@ -51,7 +51,9 @@ class Calls:
         job = self._client.sync.submit(key=f"{self._job_key(key)}{take}", flow=tag, **options)
         if job.id not in self._keys:
             self._keys[job.id] = key
-            self._journal.add(Entry(type="submitted", key=key, job=job.id, text=f"… {job.id} {job.title}"))
+            self._journal.add(
+                JournalEntry(type="submitted", key=key, job=job.id, text=f"… {job.id} {job.title}")
+            )
         return job
 
     def _job_key(self, key: str) -> str:
@@ -64,7 +66,9 @@ class Calls:
                 [job] = (await self._client.wait_many([job.id], timeout=QUIET_SECONDS)).jobs
                 if job.waiting_for and job.waiting_for != said:
                     said = job.waiting_for
-                    self._journal.add(Entry(type="waiting", key=key, text=f"… {job.id} waits for {said}"))
+                    self._journal.add(
+                        JournalEntry(type="waiting", key=key, text=f"… {job.id} waits for {said}")
+                    )
         except asyncio.CancelledError:
             self._withdraw([job])
             raise
@@ -76,7 +80,7 @@ class Calls:
             if job.id not in self._stopping:
                 text = f"■ {job.id} {job.title}"
                 self._journal.add(
-                    Entry(type="withdrawn", key=self._keys.get(job.id, ""), job=job.id, text=text)
+                    JournalEntry(type="withdrawn", key=self._keys.get(job.id, ""), job=job.id, text=text)
                 )
                 self._stopping.append(job.id)
                 self._client.sync.cancel(job.id)
@@ -95,4 +99,4 @@ class Calls:
             if entry.type == "agent" and entry.value["state"] != State.SUCCEEDED:
                 self._withdrawn.add(entry.job)
                 text = f"↻ {entry.job} {entry.value['title']}"
-                self._journal.add(Entry(type="withdrawn", key=entry.key, job=entry.job, text=text))
+                self._journal.add(JournalEntry(type="withdrawn", key=entry.key, job=entry.job, text=text))

@@ -30,7 +30,7 @@ class Terms(Record):
     chain: list[str] = Field([])
 
 
-class Run(Record):
+class FlowRun(Record):
     id: str
     name: str
     #: Where the source was when it was frozen.
@@ -47,7 +47,7 @@ class Run(Record):
     error: str | None = None
 
 
-class RunFolder:
+class FlowFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.events, self.summary, self.lock = path / "events.jsonl", path / "summary.md", path / "lock"
@@ -56,7 +56,7 @@ class RunFolder:
     @classmethod
     def create(
         cls, home: Home, workflow: Workflow, workspace: Path, args: dict[str, Any], terms: Terms
-    ) -> "RunFolder":
+    ) -> "FlowFolder":
         try:
             to_json(args)
         except ValueError:
@@ -64,7 +64,7 @@ class RunFolder:
         folder = cls(home.folder("flows") / new_id())
         write_whole(folder._source, workflow.text.encode())
         folder.save(  # Last: a folder without its record is not a run.
-            Run(
+            FlowRun(
                 id=folder.path.name,
                 name=workflow.name,
                 path=workflow.path,
@@ -77,13 +77,13 @@ class RunFolder:
         return folder
 
     @classmethod
-    def all(cls, home: Home) -> list["RunFolder"]:
+    def all(cls, home: Home) -> list["FlowFolder"]:
         """Newest first. The source is written once, so its time is the run's."""
         folders = [cls(record.parent) for record in home.folder("flows").glob("*/run.json")]
         return sorted(folders, key=lambda folder: -folder._source.stat().st_mtime_ns)
 
     @classmethod
-    def find(cls, home: Home, prefix: str | None) -> "RunFolder":
+    def find(cls, home: Home, prefix: str | None) -> "FlowFolder":
         """By a unique prefix of its id, or else the latest."""
         found = [folder for folder in cls.all(home) if folder.path.name.startswith(prefix or "")]
         if not found and not prefix:
@@ -94,13 +94,13 @@ class RunFolder:
             raise BadInput(f"Several runs start with {prefix!r}. Give more of the id.")
         return found[0]
 
-    def read(self) -> Run:
+    def read(self) -> FlowRun:
         try:
-            return Run.model_validate_json(self._record.read_bytes())
+            return FlowRun.model_validate_json(self._record.read_bytes())
         except ValidationError:
             raise Unreadable(f"{self._record} is damaged. Remove its folder, and run afresh.") from None
 
-    def save(self, run: Run) -> None:
+    def save(self, run: FlowRun) -> None:
         if run.state == "succeeded":
             write_whole(self.path / "result.json", to_json(run.result, indent=2))
         write_whole(self._record, to_json(run, indent=2))

@@ -22,7 +22,7 @@ Kind = Literal[
 ]
 
 
-class Entry(Record):
+class JournalEntry(Record):
     type: Kind
     #: The call that it belongs to.
     key: str
@@ -37,20 +37,20 @@ class Entry(Record):
         return self.type not in ("submitted", "waiting", "withdrawn")
 
 
-def read_entries(path: Path) -> list[Entry]:
+def read_entries(path: Path) -> list[JournalEntry]:
     entries = []
     with suppress(FileNotFoundError):
         for line in path.read_bytes().splitlines():
             with suppress(ValueError):  # Cut short by a crash, so nothing was done on the strength of it.
-                entries.append(Entry.model_validate_json(line))
+                entries.append(JournalEntry.model_validate_json(line))
     return entries
 
 
 class Journal:
-    def __init__(self, path: Path, show: Callable[[Entry], None]) -> None:
+    def __init__(self, path: Path, show: Callable[[JournalEntry], None]) -> None:
         self._path, self._show = path, show
         self.entries = read_entries(path)
-        self.results: dict[str, Entry] = {}
+        self.results: dict[str, JournalEntry] = {}
         self._positions: dict[str, int] = {}
         self._counter = itertools.count()
         self._line: list[tuple[int, asyncio.Event]] = []
@@ -60,24 +60,24 @@ class Journal:
         if path.exists():
             os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
 
-    def _index(self, entry: Entry) -> None:
+    def _index(self, entry: JournalEntry) -> None:
         if entry.is_result:
             self.results[entry.key], self._positions[entry.key] = entry, next(self._counter)
         elif entry.type == "withdrawn":
             self.results.pop(entry.key, None)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: JournalEntry) -> None:
         line = entry.model_dump_json().encode() + b"\n"
         with self._path.open("ab") as file:
             file.write(line)
             file.flush()
             os.fsync(file.fileno())
         # As a resume will read it, so that the workflow sees the same value both times.
-        self.entries.append(stored := Entry.model_validate_json(line))
+        self.entries.append(stored := JournalEntry.model_validate_json(line))
         self._index(stored)
         self._show(stored)
 
-    async def once(self, key: str, call: Callable[[], Awaitable[Entry]]) -> Any:
+    async def once(self, key: str, call: Callable[[], Awaitable[JournalEntry]]) -> Any:
         """The call's value, from an earlier life of the run if it ended there."""
         if key not in self.results:
             self.add(await call())

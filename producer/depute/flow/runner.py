@@ -13,8 +13,8 @@ from depute.errors import DeputeError, Unreachable
 from depute.flow.api import Asker, Flow, FlowFailed
 from depute.flow.branches import cancel_all
 from depute.flow.calls import Calls
-from depute.flow.folder import Run, RunFolder, Terms
-from depute.flow.journal import Entry, Journal
+from depute.flow.folder import FlowFolder, FlowRun, Terms
+from depute.flow.journal import Journal, JournalEntry
 from depute.flow.scope import SCOPE, Scope
 from depute.flow.summary import summarise
 from depute.formats.files import write_whole
@@ -22,13 +22,13 @@ from depute.formats.files import write_whole
 
 async def carry_out(
     client: AsyncClient,
-    folder: RunFolder,
+    folder: FlowFolder,
     terms: Terms,
     *,
-    show: Callable[[Entry], None],
+    show: Callable[[JournalEntry], None],
     asker: Asker | None = None,
     retry_failed: bool = False,
-) -> tuple[Run, DeputeError | None]:
+) -> tuple[FlowRun, DeputeError | None]:
     """Returns the run as it ended, and why if it failed. The caller holds the folder's lock."""
     run = folder.read()
     run = run.model_copy(update={"terms": terms, "lives": run.lives + 1, "state": "running", "error": None})
@@ -82,7 +82,7 @@ def _as_json(result: object) -> Any:
     return _storable(to_jsonable_python(_storable(result), fallback=str))
 
 
-def _explained(error: BaseException, run: Run, folder: RunFolder) -> DeputeError:
+def _explained(error: BaseException, run: FlowRun, folder: FlowFolder) -> DeputeError:
     if isinstance(error, DeputeError):
         return error
     file = folder.path / "traceback.txt"

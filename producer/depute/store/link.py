@@ -64,10 +64,10 @@ def without_password(url: str) -> str:
 
 
 class Link:
-    def __init__(self, url: str, patience: Callable[[float, Exception], bool]) -> None:
-        """`patience` is asked whether to try again, with the seconds since the first failure."""
+    def __init__(self, url: str, try_again: Callable[[float, Exception], bool]) -> None:
+        """`try_again` is asked, with the seconds since the first failure."""
         self.url = url
-        self._patience = patience
+        self._try_again = try_again
         self._answered = False
         try:
             urlsplit(url).port  # noqa: B018  (Raises for a malformed port.)
@@ -117,7 +117,7 @@ class Link:
                 outage_seconds, before_retry = _OUTAGE.get()
                 before_retry()
                 lasting = isinstance(error, redis.ResponseError) and not _PASSING.search(str(error))
-                if lasting or (not self._patience(waited, error) and waited >= outage_seconds):
+                if lasting or (not self._try_again(waited, error) and waited >= outage_seconds):
                     raise Unreachable(
                         f"Redis at {without_password(self.url)} cannot be used: {str(error).rstrip('.')}."
                         " Check that it runs, has disk space, and that DEPUTE_REDIS_URL, if set, is right."

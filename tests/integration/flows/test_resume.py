@@ -4,7 +4,7 @@ import signal
 import psutil
 import pytest
 
-from depute.flow.journal import Entry, Journal
+from depute.flow.journal import Journal, JournalEntry
 from tests.stack import until
 
 
@@ -82,7 +82,7 @@ def test_a_failed_call_is_made_again_only_when_asked(flows, stack):
 def test_results_are_replayed_in_the_order_in_which_they_came_despite_a_torn_last_line(tmp_path):
     path = tmp_path / "events.jsonl"
     order = ["c1", "a1", "c2", "b1", "b2", "a2"]
-    lines = [Entry(type="shell", key=key, text="", value=key).model_dump_json() for key in order]
+    lines = [JournalEntry(type="shell", key=key, text="", value=key).model_dump_json() for key in order]
     path.write_text("\n".join([*lines, '{"type": "sh']))
     journal, seen = Journal(path, print), []
 

@@ -6,7 +6,7 @@ import pytest
 from mcp import MCPError
 
 from depute.request import JobRequest
-from depute_worker.faces.mcp.replies import PAGE_LENGTH
+from depute_worker.faces.mcp.results import PAGE_LENGTH
 from tests.integration.mcp_face.host import connect
 from tests.stack import kill, until
 

@@ -84,11 +84,11 @@ class CursorAcpDriver(AcpDriver):
             plan = Gathered()
             plan.add(params.text("plan"))
             self._plan = str(plan)
-            return Plan(self._plan)
+            return PlanRequest(self._plan)
         return None
 
 
-class Plan(Request):
+class PlanRequest(Request):
     def __init__(self, plan: str) -> None:
         self._plan = plan
 

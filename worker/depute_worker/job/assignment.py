@@ -17,7 +17,7 @@ from depute.store.slot import Lease
 from depute_worker.job.environment import job_environment
 from depute_worker.job.masking import Mask
 from depute_worker.process.run import Run
-from depute_worker.process.spawner import Nursery
+from depute_worker.process.spawner import Spawner
 
 #: How the system and git say it. Git does not always, so the free space is looked at too.
 FULL_DISK_SIGNS = ("No space left on device", "Out of diskspace", "unknown write failure")
@@ -32,7 +32,7 @@ class JobFailed(Exception):
         self.failure = Failure(kind=kind, message=message)
 
 
-class Bell:
+class Wakeup:
     """Rung from another thread when someone has said something to the job."""
 
     def __init__(self) -> None:
@@ -54,8 +54,8 @@ class Assignment:
     lease: Lease
     client: Client
     settings: Settings
-    nursery: Nursery
-    bell: Bell
+    spawner: Spawner
+    wakeup: Wakeup
 
     @property
     def job(self) -> Job:
@@ -69,7 +69,7 @@ class Assignment:
         return Run(self.home.run_folder(self.job.id, name))
 
     def listen(self) -> None:
-        if self.bell.answer():
+        if self.wakeup.answer():
             self.lease.hear()
 
     def note(self, text: str) -> None:

@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 from depute.job import Job
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.targets import Target, why_unusable
-from depute_worker.policy.failover import Outlook, Try, waited_for_output
-from depute_worker.policy.limits import Patience
+from depute_worker.policy.failover import Conditions, Try, waited_for_output
+from depute_worker.policy.limits import Allowance
 
 
-def survey(work: Assignment, job: Job, now: datetime) -> Outlook:
+def survey(work: Assignment, job: Job, now: datetime) -> Conditions:
     problems = {name: why_unusable(name, job, work.settings, work.env) for name in job.chain}
     limits = [
         Target.named(name, work.settings).limits(job) for name, problem in problems.items() if not problem
@@ -18,7 +18,7 @@ def survey(work: Assignment, job: Job, now: datetime) -> Outlook:
     budgets = [job.max_cost - (job.usage.cost_usd or 0)] if job.max_cost else []
     if work.settings.daily_cost:
         budgets.append(work.settings.daily_cost - sum(row.cost_usd or 0 for row in work.client.usage(1)))
-    return Outlook(
+    return Conditions(
         now=now,
         cooldowns=work.cooldowns(),
         unusable={name: problem for name, problem in problems.items() if problem},
@@ -28,13 +28,13 @@ def survey(work: Assignment, job: Job, now: datetime) -> Outlook:
     )
 
 
-def patience_for(job: Job, target: Target, step: Try, outlook: Outlook) -> Patience:
+def allowance_for(job: Job, target: Target, step: Try, conditions: Conditions) -> Allowance:
     limits = target.limits(job)
-    left = outlook.chain_wait and max(outlook.chain_wait - waited_for_output(job), 0.001)
+    left = conditions.chain_wait and max(conditions.chain_wait - waited_for_output(job), 0.001)
     first_output = left if step.last else min(filter(None, [limits.first_output, left]), default=0)
-    return Patience(
+    return Allowance(
         limits=limits.model_copy(update={"first_output": first_output}),
         last_target=step.last,
-        park_until=outlook.park_until,
-        budget=outlook.budget,
+        park_until=conditions.park_until,
+        budget=conditions.budget,
     )

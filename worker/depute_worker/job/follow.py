@@ -12,13 +12,15 @@ from depute.outcome import Usage
 from depute.request import split_target
 from depute_worker.job.activity import Activity
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.launch import Plan, make_order
-from depute_worker.policy.alerts import last_sign, question_alert, stall_alert, stall_id
+from depute_worker.job.launch import AttemptSpec, make_command
+from depute_worker.job.masking import Mask
+from depute_worker.policy.alerts import question_alert, stall_alert, stall_id
 from depute_worker.policy.failover import undelivered
-from depute_worker.policy.limits import Watch
+from depute_worker.policy.limits import Trouble, Watchdog
 from depute_worker.policy.verdict import CANCELLED, STEERED, verdict
-from depute_worker.process.replay import Journal, Step
-from depute_worker.process.run import Stop
+from depute_worker.process import monitor
+from depute_worker.process.replay import Replay, Step
+from depute_worker.process.run import Run, Stop
 
 #: An agent that has got nowhere has nothing to save, and the next target is waiting.
 SHORT_GRACE_SECONDS = 0.4
@@ -30,11 +32,11 @@ class Follower:
     def __init__(self, work: Assignment) -> None:
         self._work, self._attempt = work, work.job.attempts[-1]
         self._run = work.run(self._attempt.number)
-        self._plan = Plan.load(self._run)
-        self._limits = self._plan.patience.limits
-        self._driver = self._plan.new_driver()
-        self._journal = Journal(self._run.folder, line_by_line=self._driver.line_by_line)
-        self._watch = Watch(self._plan.patience)
+        self._spec = AttemptSpec.load(self._run)
+        self._limits = self._spec.allowance.limits
+        self._driver = self._spec.new_driver()
+        self._replay = Replay(self._run.folder, line_by_line=self._driver.line_by_line)
+        self._watchdog = Watchdog(self._spec.allowance)
         self._activity = Activity(work.mask)
         self._steps = 0
         self._heard: set[str] = set()
@@ -49,13 +51,13 @@ class Follower:
     def follow(self) -> None:
         work, backend = self._work, split_target(self._attempt.target)[0]
         for alive in self._run.follow(
-            work.nursery, lambda: make_order(work, self._plan, backend), work.bell.wake
+            work.spawner, lambda: make_command(work, self._spec, backend), work.wakeup.wake
         ):
             now = self._run.awake_seconds() if alive else None
-            for step in self._journal.steps(now):
+            for step in self._replay.steps(now):
                 self._take(step)
             if now is not None:
-                self._attend(max(now, self._journal.awake))
+                self._attend(max(now, self._replay.awake))
         self._conclude()
 
     # Reading. A replay comes through here too, and must leave no second trace.
@@ -64,7 +66,7 @@ class Follower:
         self._alert_if_stalled(step.awake)
         at = datetime.fromtimestamp(step.at, UTC)
         events = self._read(
-            self._journal.stdout.until(step.stdout), self._journal.stderr.until(step.stderr), at
+            self._replay.stdout.until(step.stdout), self._replay.stderr.until(step.stderr), at
         )
         if step.message:
             events += self._deliver(step.message)
@@ -86,13 +88,13 @@ class Follower:
         return []
 
     def _observe(self, events: Sequence[Event], awake: float, at: datetime) -> None:
-        quiet_since = self._watch.quiet_since
+        quiet_since = self._watchdog.quiet_since
         for event in events:
-            self._watch.observe(event, awake, at)
+            self._watchdog.observe(event, awake, at)
             self._activity.observe(event)
         self._asked = {q.id: self._asked.get(q.id, (awake, at)) for q in self._driver.questions}
-        self._watch.note_state(awake, closed=self._driver.closed, asking=bool(self._asked))
-        if self._watch.quiet_since != quiet_since:
+        self._watchdog.note_state(awake, closed=self._driver.closed, asking=bool(self._asked))
+        if self._watchdog.quiet_since != quiet_since:
             self._output_at, self._silence = at, self._steps + 1
 
     def _publish(self, events: Sequence[Event]) -> None:
@@ -116,9 +118,9 @@ class Follower:
             )
 
     def _alert_if_stalled(self, now: float) -> None:
-        if self._watch.stalled(now) and not self._stall_is_known():
-            sign = last_sign(self._watch.trouble, self._activity.last_action, self._run, self._work.mask)
-            alert = stall_alert(self._work.job, self._silence, now - self._watch.quiet_since, sign)
+        if self._watchdog.stalled(now) and not self._stall_is_known():
+            sign = _last_sign(self._watchdog.trouble, self._activity.last_action, self._run, self._work.mask)
+            alert = stall_alert(self._work.job, self._silence, now - self._watchdog.quiet_since, sign)
             self._work.lease.save(alert, stalled=True)
 
     def _stall_is_known(self) -> bool:
@@ -144,7 +146,7 @@ class Follower:
     def _attend(self, now: float) -> None:
         self._work.listen()
         for message in self._for_the_driver(now):
-            self._take(self._journal.say(message, now))
+            self._take(self._replay.say(message, now))
         if self._driver.two_way:
             self._run.feed(self._driver.outbox, end=self._driver.closed)
             self._excuse_waiting()
@@ -182,11 +184,11 @@ class Follower:
             m.id not in self._steered for m in undelivered(self._work.job, "steer")
         ):
             return Stop(failure=STEERED)
-        if failure := self._watch.reason_to_stop(now):
+        if failure := self._watchdog.reason_to_stop(now):
             return Stop(failure=self._work.mask.failure(failure), grace=SHORT_GRACE_SECONDS)
         # One that has closed with a failure has nothing to tidy up, and the next target is waiting.
-        if self._watch.lingers(now) or (
-            self._driver.closed and self._watch.trouble and not self._driver.answer
+        if self._watchdog.lingers(now) or (
+            self._driver.closed and self._watchdog.trouble and not self._driver.answer
         ):
             return Stop(failure=None, grace=SHORT_GRACE_SECONDS)
         return None
@@ -195,13 +197,13 @@ class Follower:
 
     def _conclude(self) -> None:
         work, driver, ending = self._work, self._driver, self._run.ending
-        seconds, at = (ending.seconds, ending.at) if ending else (self._journal.awake, datetime.now(UTC))
+        seconds, at = (ending.seconds, ending.at) if ending else (self._replay.awake, datetime.now(UTC))
         self._alert_if_stalled(seconds)
-        events = [*self._read(self._journal.stdout.rest(), self._journal.stderr.rest(), at), *driver.flush()]
+        events = [*self._read(self._replay.stdout.rest(), self._replay.stderr.rest(), at), *driver.flush()]
         self._observe(events, seconds, at)
         stop = self._run.stop_request
         failure = verdict(driver, ending, stop, self._limits)
-        notes = [*self._plan.notes, *self._activity.notes]
+        notes = [*self._spec.notes, *self._activity.notes]
         if failure is None and ending is None:
             notes.append("The CLI gave its answer, but its exit was not seen.")
         elif failure is None and ending and ending.stopped:
@@ -210,14 +212,14 @@ class Follower:
             update={
                 "ended_at": at,
                 "seconds": round(seconds, 3),
-                "first_output_seconds": self._watch.first_output and round(self._watch.first_output, 3),
+                "first_output_seconds": self._watchdog.first_output and round(self._watchdog.first_output, 3),
                 "exit_code": ending and ending.code,
                 "signal": ending and ending.signal,
                 "failure": failure and work.mask.failure(failure),
                 "conversation_id": driver.conversation_id,
                 "model": driver.model,
                 "resume_command": self._resume_command(),
-                "usage": self._watch.usage,
+                "usage": self._watchdog.usage,
                 "denied": self._activity.denied,
                 "notes": notes,
                 "messages": [*self._attempt.messages, *self._steered],
@@ -248,5 +250,18 @@ class Follower:
         variables = "".join(
             f"{name}={shlex.quote(value)} " for name, value in self._driver.resume_env().items()
         )
-        command = shlex.join([*self._plan.command, *args])
-        return f"cd {shlex.quote(str(self._plan.turn.workspace))} && {variables}{command}"
+        command = shlex.join([*self._spec.command, *args])
+        return f"cd {shlex.quote(str(self._spec.turn.workspace))} && {variables}{command}"
+
+
+def _last_sign(trouble: Trouble | None, last_action: str | None, run: Run, mask: Mask) -> str:
+    """The best clue to why an agent is silent."""
+    if trouble:
+        return f"Its last error: {one_line(mask(trouble.failure.message), 300)}."
+    if last_action:
+        return f"Its last action: {last_action}."
+    # A CLI that is asking something asks in plain text, often with no newline.
+    tails = (mask(run.tail(name, 8192)) for name in (monitor.STDOUT, monitor.STDERR))
+    lines = [line.strip() for tail in tails for line in tail.strip().splitlines()[-1:]]
+    plain = " ".join(line for line in lines if not line.endswith("}"))
+    return "The model has not answered." + (f" The CLI printed: {one_line(plain, 300)}" if plain else "")

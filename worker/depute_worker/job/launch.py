@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic import AliasChoices, Field
+
 from depute.formats.files import write_whole
 from depute.job import Attempt, Job
 from depute.outcome import FailureKind, Record, Usage
@@ -11,18 +13,18 @@ from depute_worker.drivers import load_driver
 from depute_worker.drivers.driver import Driver, Turn
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.targets import Target
-from depute_worker.policy.limits import Patience
+from depute_worker.policy.limits import Allowance
 from depute_worker.policy.prompts import compose
-from depute_worker.process.run import Order, Run
+from depute_worker.process.run import Command, Run
 
 
-class Plan(Record):
+class AttemptSpec(Record):
     """All that a later worker needs to follow an attempt, whatever has become of the config."""
 
     driver: str
     command: list[str]
     turn: Turn
-    patience: Patience
+    allowance: Allowance = Field(validation_alias=AliasChoices("allowance", "patience"))  # As in format 1.
     notes: list[str]
 
     @staticmethod
@@ -34,7 +36,7 @@ class Plan(Record):
         write_whole(self._file(run), self.model_dump_json().encode())
 
     @classmethod
-    def load(cls, run: Run) -> "Plan":
+    def load(cls, run: Run) -> "AttemptSpec":
         return cls.model_validate_json(cls._file(run).read_bytes())
 
     def new_driver(self) -> Driver:
@@ -53,7 +55,7 @@ def _resumable(history: Sequence[Attempt], target: Target) -> tuple[Attempt | No
     return None, None
 
 
-def make_plan(work: Assignment, job: Job, target: Target, patience: Patience) -> Plan:
+def make_spec(work: Assignment, job: Job, target: Target, allowance: Allowance) -> AttemptSpec:
     """For the last attempt of `job`, which is the record as it is about to be saved."""
     backend = target.backend
     *history, attempt = (each for turn in (*work.earlier, job) for each in turn.attempts)
@@ -91,15 +93,15 @@ def make_plan(work: Assignment, job: Job, target: Target, patience: Patience) ->
         spent=Usage.total(
             past.usage for past in history if conversation and past.conversation_id == conversation
         ),
-        max_cost=patience.budget,
-        last_target=patience.last_target,
+        max_cost=allowance.budget,
+        last_target=allowance.last_target,
         extra_args=tuple(backend.extra_args),
         run_folder=work.run(attempt.number).folder,
         backend_folder=work.home.folder("backends") / target.backend_name,
         **{name: value for name, value in options.items() if name in target.driver.options},
     )
     command = [target.program(work.env) or backend.command[0], *backend.command[1:]]
-    return Plan(driver=backend.driver, command=command, turn=turn, patience=patience, notes=notes)
+    return AttemptSpec(driver=backend.driver, command=command, turn=turn, allowance=allowance, notes=notes)
 
 
 def _answered(attempt: Attempt) -> bool:
@@ -107,18 +109,18 @@ def _answered(attempt: Attempt) -> bool:
     return attempt.failure is None or attempt.failure.kind in judged_wanting
 
 
-def make_order(work: Assignment, plan: Plan, backend_name: str) -> Order:
+def make_command(work: Assignment, spec: AttemptSpec, backend_name: str) -> Command:
     """Environment values go to the monitor over a socket, and are in no file of the run."""
-    driver, env = plan.new_driver(), work.env | work.settings.backend(backend_name).env
+    driver, env = spec.new_driver(), work.env | work.settings.backend(backend_name).env
     launch = driver.launch(env)
     for path, text in launch.files.items():
         write_whole(path, text.encode(), durable=False)
-    return Order(
-        argv=[*plan.command, *launch.args],
-        cwd=str(plan.turn.workspace),
+    return Command(
+        argv=[*spec.command, *launch.args],
+        cwd=str(spec.turn.workspace),
         env=env | dict(launch.env),
         stdin=bytes(driver.outbox) if driver.two_way else launch.stdin.encode(),
         two_way=driver.two_way,
-        time_limit=plan.patience.limits.time_limit,
-        max_output=plan.patience.limits.max_output,
+        time_limit=spec.allowance.limits.time_limit,
+        max_output=spec.allowance.limits.max_output,
     )

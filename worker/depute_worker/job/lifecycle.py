@@ -10,17 +10,17 @@ from depute.operations.environments import Environments
 from depute.report import describe_failure, time_of_day
 from depute.store.needs import job_needs
 from depute_worker.job.assignment import Assignment, JobFailed
-from depute_worker.job.decide import patience_for, survey
+from depute_worker.job.decide import allowance_for, survey
 from depute_worker.job.follow import Follower
-from depute_worker.job.launch import make_plan
+from depute_worker.job.launch import make_spec
 from depute_worker.job.measure import take_baseline
 from depute_worker.job.prepare import admit, check_out, require_consent
 from depute_worker.job.targets import Target
 from depute_worker.job.verify import judge
 from depute_worker.policy.alerts import failover_alerts, parked_alert, reattached_alert
 from depute_worker.policy.failover import (
+    Conditions,
     Finish,
-    Outlook,
     Park,
     Try,
     conclusion,
@@ -82,17 +82,17 @@ def _take_next_step(work: Assignment, now: datetime) -> bool:
         return finish(work, concluded)
     if job.attempts:
         work.lease.save()  # The day's spending must count the last attempt.
-    outlook = survey(work, job, now)
-    match step := next_step(job, outlook):
+    conditions = survey(work, job, now)
+    match step := next_step(job, conditions):
         case Finish():
             return finish(work, step)
         case Park():
             return _park(work, job, step)
         case Try():
-            return _try(work, job, step, outlook)
+            return _try(work, job, step, conditions)
 
 
-def _try(work: Assignment, job: Job, step: Try, outlook: Outlook) -> bool:
+def _try(work: Assignment, job: Job, step: Try, conditions: Conditions) -> bool:
     """Record the next attempt, ready to launch; or go back to the queue until what it needs is free."""
     require_consent(work)
     now = datetime.now(UTC)
@@ -109,7 +109,7 @@ def _try(work: Assignment, job: Job, step: Try, outlook: Outlook) -> bool:
     ]
     fields: dict[str, Any] = {"chain": job.chain, "mode": job.mode, "round_start": job.round_start}
     fields["notes"] = list(dict.fromkeys([*job.notes, *skipped]))
-    if failure := outlook.unusable.get(step.target):
+    if failure := conditions.unusable.get(step.target):
         attempt = attempt.model_copy(update={"failure": failure, "ended_at": now, "judged": True})
         work.lease.save(*failover_alerts(job, attempt), attempts=[*job.attempts, attempt], **fields)
         return False
@@ -121,7 +121,9 @@ def _try(work: Assignment, job: Job, step: Try, outlook: Outlook) -> bool:
     check_out(work)
     fields |= take_baseline(work)
     planned = work.job.model_copy(update=fields | {"attempts": [*job.attempts, attempt]})
-    make_plan(work, planned, target, patience_for(job, target, step, outlook)).save(work.run(attempt.number))
+    make_spec(work, planned, target, allowance_for(job, target, step, conditions)).save(
+        work.run(attempt.number)
+    )
     started = Event(type=EventType.STARTED, text=step.target, attempt=attempt.number)
     work.lease.save_unless_told(  # A checkout or a first snapshot can take long enough for a cancel to come.
         *failover_alerts(job, attempt),

@@ -8,13 +8,13 @@ from depute.outcome import Failure
 from depute_worker.job.assignment import Assignment
 from depute_worker.policy.verdict import CANCELLED, interruption
 from depute_worker.process import monitor
-from depute_worker.process.run import Order, Run, Stop
+from depute_worker.process.run import Command, Run, Stop
 
 OUTPUT_LENGTH = 6000
 
 
 @dataclass(frozen=True)
-class ShellResult:
+class ShellOutcome:
     exit_code: int | None
     output: str
     interruption: Failure | None
@@ -24,8 +24,8 @@ class ShellResult:
         return self.exit_code == 0 and self.interruption is None
 
 
-def run_shell(work: Assignment, run: Run, command: str, folder: str, limits: Limits) -> ShellResult:
-    order = Order(
+def run_shell(work: Assignment, run: Run, command: str, folder: str, limits: Limits) -> ShellOutcome:
+    launch = Command(
         # One stream keeps errors in their place among the other lines.
         argv=["/bin/sh", "-c", f"exec 2>&1; {command}"],
         cwd=folder,
@@ -33,13 +33,13 @@ def run_shell(work: Assignment, run: Run, command: str, folder: str, limits: Lim
         time_limit=limits.time_limit,
         max_output=limits.max_output,
     )
-    for alive in run.follow(work.nursery, lambda: order, work.bell.wake):
+    for alive in run.follow(work.spawner, lambda: launch, work.wakeup.wake):
         work.listen()
         if alive and work.job.cancel_requested:
             run.stop(Stop(failure=CANCELLED))
     printed = "".join(run.tail(stream, 8 * OUTPUT_LENGTH) for stream in (monitor.STDOUT, monitor.STDERR))
     end = run.ending
-    return ShellResult(
+    return ShellOutcome(
         exit_code=end.code if end else None,
         output=ending(work.mask(printed).strip(), OUTPUT_LENGTH),
         interruption=interruption(end, run.stop_request, limits),

@@ -7,7 +7,7 @@ from depute.formats.text import ending, one_line
 from depute.job import Attempt, Check
 from depute.outcome import Failure, FailureKind
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.launch import Plan
+from depute_worker.job.launch import AttemptSpec
 from depute_worker.job.measure import measure
 from depute_worker.job.shell import run_shell
 from depute_worker.policy.failover import cooldown_after
@@ -58,7 +58,7 @@ def _structured(answer: str, schema: dict[str, Any]) -> tuple[Any, Failure | Non
 
 def _check(work: Assignment, attempt: Attempt, command: str) -> tuple[Check, Failure | None]:
     work.lease.save(waiting_for=f"the check: {one_line(command, 200)}")
-    limits = Plan.load(work.run(attempt.number)).patience.limits
+    limits = AttemptSpec.load(work.run(attempt.number)).allowance.limits
     result = run_shell(work, work.run(f"{attempt.number}-check"), command, work.job.folder, limits)
     check = Check(passed=result.passed, exit_code=result.exit_code, output=result.output)
     if result.passed:

@@ -7,10 +7,6 @@ from depute.formats.text import one_line
 from depute.formats.units import spoken
 from depute.job import Attempt, Job
 from depute.report import describe_failure
-from depute_worker.job.masking import Mask
-from depute_worker.policy.limits import Trouble
-from depute_worker.process import monitor
-from depute_worker.process.run import Run
 
 
 def _id(job: Job, kind: EventType, occasion: object) -> str:
@@ -31,19 +27,6 @@ def stall_alert(job: Job, silence: int, seconds: float, sign: str) -> Event:
         f" You can wait, `depute steer {job.id} TEXT` or `depute cancel {job.id}`."
     )
     return _alert(job, EventType.STALLED, silence, text)
-
-
-def last_sign(trouble: Trouble | None, last_action: str | None, run: Run, mask: Mask) -> str:
-    """The best clue to why an agent is silent."""
-    if trouble:
-        return f"Its last error: {one_line(mask(trouble.failure.message), 300)}."
-    if last_action:
-        return f"Its last action: {last_action}."
-    # A CLI that is asking something asks in plain text, often with no newline.
-    tails = (mask(run.tail(name, 8192)) for name in (monitor.STDOUT, monitor.STDERR))
-    lines = [line.strip() for tail in tails for line in tail.strip().splitlines()[-1:]]
-    plain = " ".join(line for line in lines if not line.endswith("}"))
-    return "The model has not answered." + (f" The CLI printed: {one_line(plain, 300)}" if plain else "")
 
 
 def question_alert(job: Job, question: Question) -> Event:

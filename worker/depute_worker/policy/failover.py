@@ -27,7 +27,7 @@ MAX_PARKINGS = 50
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outlook:
+class Conditions:
     """What the decision needs to know, apart from the job."""
 
     now: datetime
@@ -108,17 +108,17 @@ def conclusion(job: Job) -> Finish | None:
     return Finish(State.FAILED, failure) if failure and _ends_job(job, tried) else None
 
 
-def next_step(job: Job, outlook: Outlook) -> Try | Park | Finish:
+def next_step(job: Job, conditions: Conditions) -> Try | Park | Finish:
     if concluded := conclusion(job):
         return concluded
     tried = job.attempts[job.round_start :]
-    if outlook.budget is not None and outlook.budget <= 0:
+    if conditions.budget is not None and conditions.budget <= 0:
         message = "The cost limit is reached. Raise --max-cost, or daily_cost in the config, and retry."
         return Finish(State.FAILED, Failure(kind=Kind.OVER_BUDGET, message=message))
     untried = [target for target in job.chain if all(attempt.target != target for attempt in tried)]
     if tried and (purpose := _second_chance(job, tried)):
-        return Try(tried[-1].target, purpose, last=set(untried) <= outlook.unusable.keys())
-    return _next_target(job, tried, untried, outlook) or _spent(tried)
+        return Try(tried[-1].target, purpose, last=set(untried) <= conditions.unusable.keys())
+    return _next_target(job, tried, untried, conditions) or _spent(tried)
 
 
 def _count(attempts: Sequence[Attempt], kind: Kind) -> int:
@@ -150,18 +150,18 @@ def _second_chance(job: Job, tried: Sequence[Attempt]) -> Purpose | None:
 
 
 def _next_target(
-    job: Job, tried: Sequence[Attempt], untried: list[str], outlook: Outlook
+    job: Job, tried: Sequence[Attempt], untried: list[str], conditions: Conditions
 ) -> Try | Park | None:
-    if 0 < outlook.chain_wait <= waited_for_output(job):
+    if 0 < conditions.chain_wait <= waited_for_output(job):
         untried = []
     cooling = {
         t: cooldown
         for t in untried
-        if (cooldown := outlook.cooldowns.get(t)) and cooldown.until > outlook.now
+        if (cooldown := conditions.cooldowns.get(t)) and cooldown.until > conditions.now
     }
     fresh = [target for target in untried if target not in cooling]
     doubtful = [target for target, cooldown in cooling.items() if not cooldown.failure.resets_at]
-    park = _park(job, tried, cooling, outlook)
+    park = _park(job, tried, cooling, conditions)
     candidates = fresh or doubtful or ([] if park else untried)
     if not candidates:
         return park
@@ -170,13 +170,16 @@ def _next_target(
     if job.attempts and not tried:
         purpose = "steer" if due_messages(job) else "resume"
     skipped = [cooling[other] for other in untried[: untried.index(target)] if other in cooling]
-    return Try(target, purpose, last=set(others) <= outlook.unusable.keys(), skipped=skipped)
+    return Try(target, purpose, last=set(others) <= conditions.unusable.keys(), skipped=skipped)
 
 
 def _park(
-    job: Job, tried: Sequence[Attempt], cooling: Mapping[str, Cooldown], outlook: Outlook
+    job: Job, tried: Sequence[Attempt], cooling: Mapping[str, Cooldown], conditions: Conditions
 ) -> Park | None:
-    if not outlook.park_until or sum(alert.type == EventType.PARKED for alert in job.alerts) >= MAX_PARKINGS:
+    if (
+        not conditions.park_until
+        or sum(alert.type == EventType.PARKED for alert in job.alerts) >= MAX_PARKINGS
+    ):
         return None
     resets = [Park(c.until, target) for target, c in cooling.items() if c.failure.resets_at]
     # A reset that was in the past when the attempt began tells nothing.
@@ -184,7 +187,7 @@ def _park(
         Park(r, a.target) for a in tried if a.failure and (r := a.failure.resets_at) and r > a.started_at
     ]
     return min(
-        (p for p in resets if p.until <= outlook.park_until), key=lambda park: park.until, default=None
+        (p for p in resets if p.until <= conditions.park_until), key=lambda park: park.until, default=None
     )
 
 

@@ -13,7 +13,7 @@ from depute.outcome import Failure, FailureKind, Record, Usage
 HOPELESS = frozenset({FailureKind.AUTH, FailureKind.QUOTA, FailureKind.UNKNOWN_MODEL})
 
 
-class Patience(Record):
+class Allowance(Record):
     """What one attempt is allowed."""
 
     #: `first_output` is already cut down to what the chain has left.
@@ -34,11 +34,11 @@ class Trouble:
     at: datetime
 
 
-class Watch:
+class Watchdog:
     """Times are awake seconds since the attempt began."""
 
-    def __init__(self, patience: Patience) -> None:
-        self._patience, self._limits = patience, patience.limits
+    def __init__(self, allowance: Allowance) -> None:
+        self._allowance, self._limits = allowance, allowance.limits
         self.first_output: float | None = None
         self.quiet_since = 0.0
         self.trouble: Trouble | None = None
@@ -80,7 +80,7 @@ class Watch:
     def reason_to_stop(self, now: float) -> Failure | None:
         if self._closed_since is not None or self._asking:
             return None
-        budget, spent = self._patience.budget, self.usage.cost_usd
+        budget, spent = self._allowance.budget, self.usage.cost_usd
         if budget is not None and spent is not None and spent >= budget:
             return Failure(
                 kind=FailureKind.OVER_BUDGET, message=f"Stopped at the cost limit, after ${spent:.2f}."
@@ -95,8 +95,9 @@ class Watch:
         distant = reset is not None and reset - trouble.at > timedelta(seconds=self._limits.retry_wait)
         if kind == FailureKind.RESUME_FAILED:
             return True
-        if self._patience.last_target:  # It is left to retry, unless the job can wait better, off the worker.
-            horizon = self._patience.park_until
+        if self._allowance.last_target:
+            # It is left to retry, unless the job can wait better, off the worker.
+            horizon = self._allowance.park_until
             return bool(reset and horizon and reset <= horizon and (distant or kind == FailureKind.QUOTA))
         refused_outright = kind == FailureKind.RATE_LIMIT and self.first_output is None
         overdue = 0 < self._limits.retry_wait <= now - trouble.since

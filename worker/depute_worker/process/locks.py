@@ -1,6 +1,9 @@
 """File locks as proof of life. The kernel frees one when its holder dies; a process id proves nothing."""
 
 import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -29,4 +32,28 @@ def is_held(path: Path) -> bool:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except (FileNotFoundError, BlockingIOError) as error:
         return isinstance(error, BlockingIOError)
+    return False
+
+
+@contextmanager
+def locked_folder(folder: Path) -> Iterator[int]:
+    """Create a private folder if need be and have it to ourselves. Yields the lock's descriptor."""
+    while True:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            descriptor = os.open(folder, os.O_RDONLY)
+        except FileNotFoundError:
+            continue
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            if _is_still_at(descriptor, folder):  # The last holder may have removed it.
+                yield descriptor
+                return
+        finally:
+            os.close(descriptor)
+
+
+def _is_still_at(descriptor: int, path: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return os.path.samestat(os.fstat(descriptor), path.stat())
     return False

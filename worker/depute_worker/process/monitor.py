@@ -1,7 +1,7 @@
 """The small detached process that owns one run: standard library only, no Redis, a session of its own.
 
-Run as a script, this file is a nursery. It reads orders from a socket and forks a monitor for each, which
-costs a millisecond where a new interpreter costs twenty. The nursery ends with its worker; monitors do not.
+Run as a script, this file is a spawner. It reads commands from a socket and forks a monitor for each, which
+costs a millisecond where a new interpreter costs twenty. The spawner ends with its worker; monitors do not.
 
 A monitor holds the run's lock for as long as it lives, and writes the exit file last.
 """
@@ -64,8 +64,8 @@ def _children() -> list[int]:
 class Monitor:
     """Works inside the run folder. All its times leave out the machine's sleep, as `monotonic` does."""
 
-    def __init__(self, order: "dict[str, Any]") -> None:
-        self.order = order
+    def __init__(self, command: "dict[str, Any]") -> None:
+        self.command = command
         self.began = self.ticked = time.monotonic()
         self.excused = 0.0
         self.marked = (-MARK_SECONDS, 0, 0)
@@ -123,11 +123,11 @@ class Monitor:
         # Output goes straight to files, so the agent never blocks on a reader, or dies with one.
         with open(STDOUT, "ab") as out, open(STDERR, "ab") as err, open(STDIN, "rb") as prompt:
             self.agent = subprocess.Popen(
-                self.order["argv"],
-                cwd=self.order["cwd"],
-                env=self.order["env"],
-                umask=self.order["umask"],
-                stdin=subprocess.PIPE if self.order["two_way"] else prompt,
+                self.command["argv"],
+                cwd=self.command["cwd"],
+                env=self.command["env"],
+                umask=self.command["umask"],
+                stdin=subprocess.PIPE if self.command["two_way"] else prompt,
                 stdout=out,
                 stderr=err,
                 start_new_session=True,
@@ -136,7 +136,7 @@ class Monitor:
             os.set_blocking(self.agent.stdin.fileno(), False)
 
     def watch(self) -> None:
-        tick = TWO_WAY_TICK_SECONDS if self.order["two_way"] else TICK_SECONDS
+        tick = TWO_WAY_TICK_SECONDS if self.command["two_way"] else TICK_SECONDS
         while self.reap() and self.status is None and time.monotonic() < self.kill_at:
             self.feed()
             self.stop_if_due(printed=self.mark())
@@ -184,8 +184,8 @@ class Monitor:
         reasons = {
             "asked": request is not None,
             "shutdown": self.signalled,
-            "timeout": 0 < self.order["time_limit"] <= now - self.began - self.excused,
-            "output_limit": 0 < self.order["max_output"] < printed,
+            "timeout": 0 < self.command["time_limit"] <= now - self.began - self.excused,
+            "output_limit": 0 < self.command["max_output"] < printed,
         }
         self.stopped = next((reason for reason, due in reasons.items() if due), None)
         if self.stopped:
@@ -220,19 +220,19 @@ class Monitor:
                 time.sleep(0.5)
 
 
-def serve(orders: socket.socket) -> None:
+def serve(commands: socket.socket) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
-        length, locks, _, _ = socket.recv_fds(orders, LENGTH_BYTES, 1)
+        length, locks, _, _ = socket.recv_fds(commands, LENGTH_BYTES, 1)
         if not length:
             return
-        order = json.loads(orders.recv(int.from_bytes(length), socket.MSG_WAITALL))
+        command = json.loads(commands.recv(int.from_bytes(length), socket.MSG_WAITALL))
         if os.fork() == 0:
             try:
-                orders.close()
+                commands.close()
                 os.setsid()
-                os.chdir(order["folder"])
-                Monitor(order).run()
+                os.chdir(command["folder"])
+                Monitor(command).run()
             except BaseException:
                 sys.excepthook(*sys.exc_info())
             finally:

@@ -64,7 +64,7 @@ class Lines:
         return [self._read(self._line_start, self.read_to)] if self._line_start < self.read_to else []
 
 
-class Journal:
+class Replay:
     def __init__(self, folder: Path, *, line_by_line: bool = True) -> None:
         self._path, self._clock = folder / "journal", folder / monitor.CLOCK
         self.stdout, self.stderr = (

@@ -24,7 +24,7 @@ from depute.operations.environments import UMASK_VARIABLE
 from depute.outcome import Failure, FailureKind, Record
 from depute_worker.process import monitor
 from depute_worker.process.locks import is_held, try_lock, wait_for_lock
-from depute_worker.process.spawner import Nursery
+from depute_worker.process.spawner import Spawner
 
 #: In the environment of every process of a run, so that they can be found without their monitor.
 MARKER_VARIABLE = "DEPUTE_RUN"
@@ -33,7 +33,7 @@ LAUNCH_TRIES = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Order:
+class Command:
     argv: Sequence[str]
     cwd: str
     env: Mapping[str, str]
@@ -98,7 +98,9 @@ class Run:
     def lost(self) -> bool:
         return self.started and not self.alive and self.ending is None
 
-    def follow(self, nursery: Nursery, prepare: Callable[[], Order], wake: threading.Event) -> Iterator[bool]:
+    def follow(
+        self, spawner: Spawner, prepare: Callable[[], Command], wake: threading.Event
+    ) -> Iterator[bool]:
         """Launch the run unless it was launched before, then yield whenever there may be news.
 
         Yields whether the run is alive, the last time False. Setting `wake` also makes it yield.
@@ -112,18 +114,18 @@ class Run:
                         break
                     if (launches := launches + 1) > LAUNCH_TRIES:
                         raise OSError(f"No monitor could start in {self.folder}.")
-                    nursery.order(self._place(prepare()), lock)
+                    spawner.spawn(self._place(prepare()), lock)
             yield from self._watch(wake)
         if sys.platform != "linux" or self.ending is None:
             self.sweep()
         yield False
 
-    def _place(self, order: Order) -> dict[str, object]:
-        fields = asdict(order)
+    def _place(self, command: Command) -> dict[str, object]:
+        fields = asdict(command)
         (self.folder / monitor.STDIN).write_bytes(fields.pop("stdin"))
         for name in (monitor.STDOUT, monitor.STDERR):
             (self.folder / name).touch()
-        env = {**order.env, MARKER_VARIABLE: str(self.folder)}
+        env = {**command.env, MARKER_VARIABLE: str(self.folder)}
         return fields | {"folder": str(self.folder), "umask": int(env.pop(UMASK_VARIABLE, -1)), "env": env}
 
     def _watch(self, wake: threading.Event) -> Iterator[bool]:

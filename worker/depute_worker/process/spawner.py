@@ -10,12 +10,12 @@ from typing import BinaryIO
 from depute_worker.process import monitor
 
 
-class Nursery:
+class Spawner:
     def __init__(self) -> None:
         self._start()
 
     def _start(self) -> None:
-        self._orders, theirs = socket.socketpair()
+        self._commands, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-I", "-S", monitor.__file__, str(theirs.fileno())],
@@ -27,16 +27,16 @@ class Nursery:
                 start_new_session=True,
             )
 
-    def order(self, order: Mapping[str, object], lock: BinaryIO) -> None:
-        """The lock travels with the order, so it is never free in between. An order can still be lost."""
-        data = json.dumps(order).encode()
+    def spawn(self, command: Mapping[str, object], lock: BinaryIO) -> None:
+        """The lock travels with the command, so it is never free in between. A command can still be lost."""
+        data = json.dumps(command).encode()
         try:
-            socket.send_fds(self._orders, [len(data).to_bytes(monitor.LENGTH_BYTES)], [lock.fileno()])
-            self._orders.sendall(data)
+            socket.send_fds(self._commands, [len(data).to_bytes(monitor.LENGTH_BYTES)], [lock.fileno()])
+            self._commands.sendall(data)
         except ConnectionError:
             self.close()
             self._start()
 
     def close(self) -> None:
-        self._orders.close()
+        self._commands.close()
         self._process.wait()

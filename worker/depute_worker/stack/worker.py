@@ -25,12 +25,12 @@ from depute.operations.submission import DEFAULT_QUEUE
 from depute.outcome import Failure, FailureKind
 from depute.overview import Worker
 from depute.store.slot import Claim, Lease, Replaced, Slot, Taken
-from depute_worker.job.assignment import Assignment, Bell
+from depute_worker.job.assignment import Assignment, Wakeup
 from depute_worker.job.lifecycle import announce_reattachment, finish, run_job
 from depute_worker.policy.failover import Finish
 from depute_worker.process.locks import try_lock
 from depute_worker.process.run import stop_all
-from depute_worker.process.spawner import Nursery
+from depute_worker.process.spawner import Spawner
 from depute_worker.stack.config import WorkerConfig
 from depute_worker.stack.consumer import start_consuming
 from depute_worker.stack.logs import start_logging
@@ -60,8 +60,8 @@ class WorkerProcess:
             backends=self._config.current().backend_names,
         )
         self._slot = Slot(client.link, description)
-        self._doorbell, self._bell = threading.Event(), Bell()
-        self._nursery = Nursery()
+        self._doorbell, self._wakeup = threading.Event(), Wakeup()
+        self._spawner = Spawner()
         self._faults: Counter[str] = Counter()
 
     def _take_name(self) -> tuple[int, BinaryIO]:
@@ -78,7 +78,7 @@ class WorkerProcess:
         self._slot.join()
         log.info("worker started", name=self._slot.worker.name, queues=self._slot.worker.queues)
         beat = bool(self._client.outside_redis)
-        self._in_background(lambda: self._slot.listen(self._doorbell.set, self._bell.ring, beat))
+        self._in_background(lambda: self._slot.listen(self._doorbell.set, self._wakeup.ring, beat))
         self._in_background(lambda: notify_for_ever(self._client, self._config.current))
         self._in_background(self._collect_for_ever)
         self._doorbell.wait()  # Rung by the subscription, from which on this worker shows as alive.
@@ -128,8 +128,8 @@ class WorkerProcess:
                 lease=Lease(self._slot, claim, job),
                 client=self._client,
                 settings=self._config.current(),
-                nursery=self._nursery,
-                bell=self._bell,
+                spawner=self._spawner,
+                wakeup=self._wakeup,
             )
             try:
                 return self._work_on(work, claim)

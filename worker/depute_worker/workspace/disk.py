@@ -1,11 +1,10 @@
-"""Keeping depute's own files whole through crashes and beside other processes."""
+"""Keeping depute's own files whole through crashes."""
 
-import fcntl
 import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -33,30 +32,6 @@ def write_synced(path: Path, data: bytes) -> None:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[int]:
-    """Create a private folder if need be and have it to ourselves. Yields the lock's descriptor."""
-    while True:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
-            descriptor = os.open(folder, os.O_RDONLY)
-        except FileNotFoundError:
-            continue
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            if _is_still_at(descriptor, folder):  # The last holder may have removed it.
-                yield descriptor
-                return
-        finally:
-            os.close(descriptor)
-
-
-def _is_still_at(descriptor: int, path: Path) -> bool:
-    with suppress(FileNotFoundError):
-        return os.path.samestat(os.fstat(descriptor), path.stat())
-    return False
 
 
 def statuses(folder: Path, paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:

@@ -14,7 +14,7 @@ from depute.request import Mode
 from depute_worker.drivers.acp import models
 from depute_worker.drivers.acp.requests import CANCELLED, Permission, Request
 from depute_worker.drivers.acp.rpc import Connection, Dialogue, Failed, Json, RequestId, request_id
-from depute_worker.drivers.acp.settings import Settings
+from depute_worker.drivers.acp.settings import SessionSettings
 from depute_worker.drivers.acp.transcript import Transcript
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, used
@@ -46,7 +46,7 @@ class AcpDriver(JsonLinesDriver):
         self.transcript = Transcript(self.tools)
         self._connection = Connection(self.outbox)
         self._events: list[Event] = []
-        self._settings = Settings(turn, lambda text: self._events.extend(self.note(text)))
+        self._settings = SessionSettings(turn, lambda text: self._events.extend(self.note(text)))
         self._waiting: dict[str, tuple[RequestId, Request]] = {}
         self._question_numbers = itertools.count(1)
         self._prompting = False

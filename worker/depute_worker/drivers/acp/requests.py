@@ -8,7 +8,7 @@ from pathlib import Path
 from depute.events import Event, Question, Reply
 from depute.request import Mode
 from depute_worker.drivers.acp.rpc import Json
-from depute_worker.drivers.acp.transcript import Call, Transcript
+from depute_worker.drivers.acp.transcript import ToolCall, Transcript
 from depute_worker.drivers.driver import Turn
 from depute_worker.drivers.parsing.fields import Fields
 
@@ -38,7 +38,7 @@ class Request(ABC):
 
 
 class Permission(Request):
-    def __init__(self, params: Fields, call: Call, transcript: Transcript) -> None:
+    def __init__(self, params: Fields, call: ToolCall, transcript: Transcript) -> None:
         self._call = call
         self._transcript = transcript
         # By kind, since ids differ between agents. Never `always`, which would outlast this one request.

@@ -50,7 +50,7 @@ def _values(entries: list[Fields], key: str) -> dict[str, str]:
     return {value.name(key): value.name("name") for value in ungrouped[:MAX_VALUES] if value.name(key)}
 
 
-class Settings:
+class SessionSettings:
     def __init__(self, turn: Turn, note: Callable[[str], None]) -> None:
         self._turn = turn
         self._note = note

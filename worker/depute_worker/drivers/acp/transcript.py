@@ -23,7 +23,7 @@ _TOOL_NAMES = {"execute": "shell", "move": "edit", "search": "find", "fetch": "w
 
 
 @dataclass
-class Call:
+class ToolCall:
     """What is known of one tool call. Each update gives only what has changed."""
 
     id: str
@@ -73,9 +73,9 @@ class Transcript:
         #: The last whole message that no tool call has followed.
         self.answer = ""
         #: The last tool call, if it was denied.
-        self.denied: Call | None = None
+        self.denied: ToolCall | None = None
         self._tools = tools
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, ToolCall] = {}
         self._block = Gathered()
         self._block_type = EventType.TEXT
 
@@ -111,20 +111,20 @@ class Transcript:
                 yield from self.end(call, "the turn ended before this call did", ok=False)
         self._calls.clear()
 
-    def call(self, update: Fields) -> Call:
+    def call(self, update: Fields) -> ToolCall:
         call_id = update.name("toolCallId")
-        call = self._calls.setdefault(call_id, Call(call_id))
+        call = self._calls.setdefault(call_id, ToolCall(call_id))
         if len(self._calls) > MAX_OPEN_CALLS:
             del self._calls[next(iter(self._calls))]
         call.absorb(update)
         return call
 
-    def start(self, call: Call) -> Iterator[Event]:
+    def start(self, call: ToolCall) -> Iterator[Event]:
         if not call.started:
             yield from self.flush()
             yield self._open(call)
 
-    def end(self, call: Call, result: str, *, ok: bool, denied: bool = False) -> Iterator[Event]:
+    def end(self, call: ToolCall, result: str, *, ok: bool, denied: bool = False) -> Iterator[Event]:
         if not call.ended:
             if not call.started:
                 yield self._open(call)
@@ -132,11 +132,11 @@ class Transcript:
             call.ended, self.denied = True, call if denied else None
             yield self._tools.end(call.id, result, ok=ok, denied=denied)
 
-    def _open(self, call: Call) -> Event:
+    def _open(self, call: ToolCall) -> Event:
         call.started, self.answer = True, ""
         return self._describe(call)
 
-    def _describe(self, call: Call) -> Event:
+    def _describe(self, call: ToolCall) -> Event:
         return self._tools.start(call.id, call.tool, Fields({"description": call.subject}), call.files)
 
     def _gather(self, block_type: EventType, update: Fields) -> Iterator[Event]:

@@ -25,7 +25,7 @@ from depute_worker.faces.cli.common import (
     verdict_code,
 )
 from depute_worker.faces.cli.job_options import given, job_options, read_batch, read_task
-from depute_worker.faces.cli.progress import Progress
+from depute_worker.faces.cli.progress import ProgressView
 
 T = TypeVar("T")
 
@@ -71,7 +71,7 @@ def run(
     options.setdefault("park", 0)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     job = with_consent(client, trust, lambda: client.submit(text, **options))
-    progress = Progress(client, job, quiet=quiet)
+    progress = ProgressView(client, job, quiet=quiet)
     try:
         if not quiet:
             say(f"Job {job.id}")

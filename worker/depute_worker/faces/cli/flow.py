@@ -17,7 +17,7 @@ from depute.config.settings import load_settings
 from depute.config.trust import Trust, existing_folder
 from depute.errors import BadInput, Conflict, DeputeError
 from depute.flow.check import check_workflow
-from depute.flow.folder import CONCURRENCY, MAX_AGENTS, Run, RunFolder, Terms
+from depute.flow.folder import CONCURRENCY, MAX_AGENTS, FlowFolder, FlowRun, Terms
 from depute.flow.journal import read_entries
 from depute.flow.runner import carry_out
 from depute.flow.source import find_workflow, list_workflows
@@ -75,7 +75,7 @@ def run_flow(name: str, text: str, workspace: str | None, trust: bool, as_json: 
     workflow.parse()
     with_consent(client, trust, lambda: _require_trust(client.home, place))
     terms = _terms(client.home, Terms(), flags)
-    return _attend(client, RunFolder.create(client.home, workflow, place, args, terms), terms, as_json)
+    return _attend(client, FlowFolder.create(client.home, workflow, place, args, terms), terms, as_json)
 
 
 @flow.command()
@@ -89,7 +89,7 @@ def resume(run_id: str | None, retry_failed: bool, as_json: bool, **flags: Any) 
     The run keeps the options that it had, and takes those given here on top.
     """
     client = Client(source="flow")
-    folder = RunFolder.find(client.home, run_id)
+    folder = FlowFolder.find(client.home, run_id)
     run = folder.read()
     if run.state == "succeeded" and not retry_failed:
         return _report(folder, run, None, as_json)
@@ -104,7 +104,7 @@ def resume(run_id: str | None, retry_failed: bool, as_json: bool, **flags: Any) 
 def list_flows(workspace: str | None, runs: bool, as_json: bool) -> None:
     """List the project's workflows, in .depute/flows/, and then the bundled ones."""
     if runs:
-        past = [_as_it_stands(folder) for folder in RunFolder.all(Home.find())]
+        past = [_as_it_stands(folder) for folder in FlowFolder.all(Home.find())]
         rows = [(run.id, run.name, run.state, age(run.created_at), run.workspace) for run in past]
         head = ("RUN", "WORKFLOW", "STATE", "STARTED", "WORKSPACE")
         show(past, as_json, lambda: printable(table([head, *rows])) if rows else "No runs.")
@@ -131,7 +131,7 @@ def check(name: str, workspace: str | None, as_json: bool) -> None:
 @json_option
 def view(run_id: str | None, as_json: bool) -> None:
     """Show a run, by default the latest: its phases, jobs and result."""
-    folder = RunFolder.find(Home.find(), run_id)
+    folder = FlowFolder.find(Home.find(), run_id)
     run, entries = _as_it_stands(folder), read_entries(folder.events)
     whole = run.model_dump() | {"folder": folder.path, "events": entries}
     show(whole, as_json, lambda: f"{summarise(run, entries)}\nFolder: {printable(str(folder.path))}")
@@ -148,15 +148,15 @@ def _terms(home: Home, before: Terms, flags: dict[str, Any]) -> Terms:
     return terms
 
 
-def _as_it_stands(folder: RunFolder) -> Run:
+def _as_it_stands(folder: FlowFolder) -> FlowRun:
     attended, run = is_held(folder.lock), folder.read()
     return run.model_copy(update={"state": "interrupted"}) if run.state == "running" and not attended else run
 
 
 def _attend(
-    client: Client, folder: RunFolder, terms: Terms, as_json: bool, retry_failed: bool = False
+    client: Client, folder: FlowFolder, terms: Terms, as_json: bool, retry_failed: bool = False
 ) -> int:
-    async def attend() -> tuple[Run, DeputeError | None]:
+    async def attend() -> tuple[FlowRun, DeputeError | None]:
         asker = _Terminal().ask if sys.stdin.isatty() and sys.stderr.isatty() else None
         if task := asyncio.current_task():
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
@@ -178,7 +178,7 @@ def _attend(
     return _report(folder, run, error, as_json)
 
 
-def _report(folder: RunFolder, run: Run, error: DeputeError | None, as_json: bool) -> int:
+def _report(folder: FlowFolder, run: FlowRun, error: DeputeError | None, as_json: bool) -> int:
     say(describe_end(run, read_entries(folder.events)))
     if as_json or run.result is not None:
         show(run.model_dump() | {"folder": folder.path}, as_json, lambda: describe_result(run))

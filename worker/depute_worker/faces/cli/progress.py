@@ -21,7 +21,7 @@ NO_WORKER_SECONDS = 60
 NOTABLE_SILENCE_SECONDS = 5
 
 
-class Progress:
+class ProgressView:
     def __init__(self, client: Client, job: Job, *, quiet: bool) -> None:
         self._client, self._job, self._quiet = client, job, quiet
         self._began = self._served = time.monotonic()

@@ -7,14 +7,14 @@ from pydantic import Field, model_validator
 from depute.client import Client
 from depute.request import Name, Texts
 from depute_worker.faces.directions import Decision, Steering
-from depute_worker.faces.mcp.replies import Reply, job_facts, one_report
-from depute_worker.faces.mcp.tool import DIRECTS_AN_AGENT, Call, Quick, Tool
+from depute_worker.faces.mcp.results import ToolResult, job_facts, one_report
+from depute_worker.faces.mcp.tool import DIRECTS_AN_AGENT, Quick, Tool, ToolContext
 from depute_worker.machine import review
 
 CANCEL_SECONDS = 15
 
 
-class Steer(Quick, Steering):
+class SteerTool(Quick, Steering):
     """Redirect a job that has not ended. Its agent is interrupted and goes on in the same conversation,
     with its edits kept. Use it on a stall or a wrong turn.
     """
@@ -23,13 +23,13 @@ class Steer(Quick, Steering):
 
     id: Name
 
-    def reply(self, client: Client) -> Reply:
+    def reply(self, client: Client) -> ToolResult:
         job = client.steer(self.id, **self.model_dump(exclude={"id"}))
         when = "after this turn" if self.later else "at once"
-        return Reply(f"Job {job.id} will be told {when}. Call wait.", job_facts(job))
+        return ToolResult(f"Job {job.id} will be told {when}. Call wait.", job_facts(job))
 
 
-class Respond(Quick, Decision):
+class RespondTool(Quick, Decision):
     """Settle what a job is waiting on: approve or deny a permission, answer or deny a question. Approve
     only what the user would let you do yourself.
     """
@@ -38,12 +38,12 @@ class Respond(Quick, Decision):
 
     id: Name
 
-    def reply(self, client: Client) -> Reply:
+    def reply(self, client: Client) -> ToolResult:
         job = client.respond(self.id, **self.model_dump(exclude={"id"}))
-        return Reply(f"Sent to job {job.id}. Call wait.", {"id": job.id, "state": job.state.value})
+        return ToolResult(f"Sent to job {job.id}. Call wait.", {"id": job.id, "state": job.state.value})
 
 
-class Act(Tool):
+class ActTool(Tool):
     """cancel: stop a job; its edits stay. retry: run an ended job again, under a new id. apply: bring a
     worktree job's changes into the workspace. revert: take a job's changes out. undo: take back the last
     apply or revert. Later edits are kept, and a conflict changes nothing.
@@ -63,7 +63,7 @@ class Act(Tool):
                 raise ValueError(f"{option} goes only with {action}; leave it out")
         return self
 
-    async def run(self, call: Call) -> Reply:
+    async def run(self, call: ToolContext) -> ToolResult:
         client = call.client
         match self.action:
             case "cancel":
@@ -74,7 +74,7 @@ class Act(Tool):
                 job = await client.call(client.sync.retry, self.id, **changed)
             case _:
                 done = await client.call(self._review, client.sync)
-                return Reply(done.text(), {"id": done.job, "changed": len(done.changed)})
+                return ToolResult(done.text(), {"id": done.job, "changed": len(done.changed)})
         return await client.call(one_report, client.sync, job)
 
     def _review(self, client: Client) -> review.Reviewed:

@@ -16,8 +16,8 @@ from depute.events import EventType
 from depute.formats.text import counted, one_line, printable
 from depute.job import Job
 from depute.request import JobRequest, Text, Texts
-from depute_worker.faces.mcp.replies import Reply, many_reports, one_report
-from depute_worker.faces.mcp.tool import DIRECTS_AN_AGENT, READS, Call, Tool
+from depute_worker.faces.mcp.results import ToolResult, many_reports, one_report
+from depute_worker.faces.mcp.tool import DIRECTS_AN_AGENT, READS, Tool, ToolContext
 
 #: Most hosts give up on a call after 60 s.
 WAIT_SECONDS = 45
@@ -35,7 +35,7 @@ def _doing(client: Client, ids: Sequence[str]) -> str:
     return printable(one_line("; ".join(line(client.get(job_id)) for job_id in ids[:3]), 300))
 
 
-async def _show_progress(call: Call, ids: Sequence[str], seconds: float) -> None:
+async def _show_progress(call: ToolContext, ids: Sequence[str], seconds: float) -> None:
     began = time.monotonic()
     with suppress(DeputeError):  # The wait meets the same error, and reports it.
         while True:
@@ -44,7 +44,7 @@ async def _show_progress(call: Call, ids: Sequence[str], seconds: float) -> None
             await asyncio.sleep(PROGRESS_SECONDS)
 
 
-async def watch(call: Call, ids: Sequence[str], seconds: float, *, first: bool = True) -> list[Job]:
+async def watch(call: ToolContext, ids: Sequence[str], seconds: float, *, first: bool = True) -> list[Job]:
     """The jobs, once there is news of them or the time is up."""
     progress = asyncio.create_task(_show_progress(call, ids, seconds))
     try:
@@ -57,7 +57,7 @@ class Blocking(Tool):
     wait_seconds: float = Field(WAIT_SECONDS, ge=0, description=f"Default {WAIT_SECONDS}. 0 returns at once.")
 
 
-class Delegate(Blocking, JobRequest):
+class DelegateTool(Blocking, JobRequest):
     """Hand a coding task to another agent CLI. It sees none of your conversation, so make `task`
     self-contained: goal, files, constraints. Give `workspace` as an absolute path. Returns the report
     (answer, measured changes, cost), or the id and progress if the job is still going: then call `wait`.
@@ -67,7 +67,7 @@ class Delegate(Blocking, JobRequest):
 
     hints = DIRECTS_AN_AGENT
 
-    async def run(self, call: Call) -> Reply:
+    async def run(self, call: ToolContext) -> ToolResult:
         client = call.client
         options = self.model_dump(exclude_unset=True, exclude={"wait_seconds"})
         options.setdefault("park", 0)  # The caller is waiting, and would rather hear of a usage limit now.
@@ -76,7 +76,7 @@ class Delegate(Blocking, JobRequest):
         return await client.call(one_report, client.sync, job)
 
 
-class Wait(Blocking):
+class WaitTool(Blocking):
     """Wait until one of the jobs ends, stalls or asks something, and return their reports. Running out of
     time cancels nothing: call again. Without `ids`, takes the jobs delegated in `workspace` whose results
     you have not seen, from earlier sessions too.
@@ -88,14 +88,14 @@ class Wait(Blocking):
     all: bool = Field(False, description="Wait for every end, not only the first.")
     workspace: Text = Field(".", description="Default: the current folder.")
 
-    async def run(self, call: Call) -> Reply:
+    async def run(self, call: ToolContext) -> ToolResult:
         client = call.client
         ids, elsewhere = (self.ids, "") if self.ids else await client.call(self._unseen, client.sync)
         if ids:
             jobs = await watch(call, ids, self.wait_seconds, first=not self.all)
             reply = await client.call(many_reports, client.sync, jobs)
         else:
-            reply = Reply("No delegated job here is unfinished or unseen.", {"jobs": [], "pending": []})
+            reply = ToolResult("No delegated job here is unfinished or unseen.", {"jobs": [], "pending": []})
         return replace(reply, text=reply.text + elsewhere)
 
     def _unseen(self, client: Client) -> tuple[list[str], str]:

@@ -12,7 +12,7 @@ from depute.errors import BadInput, NotFound
 from depute.report import describe_change, describe_changes, describe_failure, report, time_of_day
 from depute.request import Name, Text
 from depute_worker.faces.listing import job_table, status_text
-from depute_worker.faces.mcp.replies import Reply, job_facts, one_report, page
+from depute_worker.faces.mcp.results import ToolResult, job_facts, one_report, page
 from depute_worker.faces.mcp.tool import READS, Quick
 from depute_worker.faces.patches import parts_for, split_patch
 from depute_worker.machine.backends import BackendInfo, inspect_backends, list_models
@@ -26,7 +26,7 @@ class Paged(Quick):
     offset: int = Field(0, ge=0, description="Where a cut result said to go on.")
 
 
-class Status(Paged):
+class StatusTool(Paged):
     """One job's report, at once. Without `id`: what is running or queued, and which results you have not
     seen, which answers "is everything done?".
     """
@@ -36,7 +36,7 @@ class Status(Paged):
         "report", description="answer: the whole answer. detailed: every tool call too, which is long."
     )
 
-    def reply(self, client: Client) -> Reply:
+    def reply(self, client: Client) -> ToolResult:
         if self.id is None:
             return self._overview(client)
         job = client.get(self.id)
@@ -48,7 +48,7 @@ class Status(Paged):
             client.jobs.mark_seen([job.id])
         return reply
 
-    def _overview(self, client: Client) -> Reply:
+    def _overview(self, client: Client) -> ToolResult:
         status = client.status()
         unseen = [job for job in client.jobs.read(client.jobs.unseen(), brief=True) if job.ended]
         listed, text = unseen[-LISTED_UNSEEN:], status_text(status)
@@ -62,14 +62,14 @@ def _readable(part: bytes) -> str:
     return f"{text}\nBinary content left out.\n" if binary else text
 
 
-class Diff(Paged):
+class DiffTool(Paged):
     """What a job changed, as measured on disk. Read it before you rely on the agent's own account."""
 
     id: Name
     path: Text = Field("", description="Only files whose path contains this.")
     stat: bool = Field(False, description="Only the files and their line counts.")
 
-    def reply(self, client: Client) -> Reply:
+    def reply(self, client: Client) -> ToolResult:
         job = client.get(self.id)
         # With nothing measured, the client says why.
         patch = b"" if self.stat and job.changes is not None else client.diff(job.id)
@@ -95,7 +95,7 @@ def _describe_backend(backend: BackendInfo) -> str:
     return f"{backend.name}: {sign_in}; modes {', '.join(backend.modes)}{options}{fix}"
 
 
-class Backends(Paged):
+class BackendsTool(Paged):
     """The agent CLIs on this machine, the user's default chain and tiers (names for chains), and the
     targets that are cooling down after a provider's failure. Makes no model call.
     """
@@ -103,17 +103,17 @@ class Backends(Paged):
     models: Name | None = Field(None, description="List this backend's models instead.")
     search: Text = Field("", description="Only models whose name contains this.")
 
-    def reply(self, client: Client) -> Reply:
+    def reply(self, client: Client) -> ToolResult:
         if self.models:
             return self._models(client, self.models)
         installed = [backend for backend in inspect_backends(client.home) if backend.path]
         lines = [*map(_describe_backend, installed), *self._choices(client)]
         return page("\n".join(lines), self.offset, backends=[backend.name for backend in installed])
 
-    def _models(self, client: Client, name: str) -> Reply:
+    def _models(self, client: Client, name: str) -> ToolResult:
         [(backend, models)] = list_models(client.home, [name]).items()
         if models is None:
-            return Reply(f"{backend} lists no models. Name one that it takes, or none for its default.")
+            return ToolResult(f"{backend} lists no models. Name one that it takes, or none for its default.")
         found = [f"{backend}:{model}" for model in models if self.search.lower() in model.lower()]
         return page("\n".join(found) or "No model matches. Search for less.", self.offset)
 

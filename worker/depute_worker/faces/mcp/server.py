@@ -13,14 +13,23 @@ from depute.aio import AsyncClient
 from depute.client import Client
 from depute.errors import DeputeError, Untrusted, explain
 from depute.formats.text import printable, shortened
-from depute_worker.faces.mcp.acting import Act, Respond, Steer
-from depute_worker.faces.mcp.delegating import Delegate, Wait
-from depute_worker.faces.mcp.looking import Backends, Diff, Status
-from depute_worker.faces.mcp.tool import Call, Tool
+from depute_worker.faces.mcp.acting import ActTool, RespondTool, SteerTool
+from depute_worker.faces.mcp.delegating import DelegateTool, WaitTool
+from depute_worker.faces.mcp.looking import BackendsTool, DiffTool, StatusTool
+from depute_worker.faces.mcp.tool import Tool, ToolContext
 
 Context = ServerRequestContext[Any]
 
-TOOLS: tuple[type[Tool], ...] = (Delegate, Wait, Status, Diff, Steer, Respond, Act, Backends)
+TOOLS: tuple[type[Tool], ...] = (
+    DelegateTool,
+    WaitTool,
+    StatusTool,
+    DiffTool,
+    SteerTool,
+    RespondTool,
+    ActTool,
+    BackendsTool,
+)
 ERROR_LENGTH = 4000
 
 INSTRUCTIONS = (
@@ -75,7 +84,7 @@ def build_server(client: AsyncClient) -> Server[Any]:
         given = {name: value for name, value in (params.arguments or {}).items() if value is not None}
         try:
             tool = by_name[params.name].model_validate(given)
-            return (await tool.run(Call(client, context.session.report_progress))).result()
+            return (await tool.run(ToolContext(client, context.session.report_progress))).result()
         except ValidationError as error:
             return _refusal(explain(error))
         except Untrusted as error:

@@ -12,7 +12,7 @@ from pydantic_core import core_schema
 
 from depute.aio import AsyncClient
 from depute.client import Client
-from depute_worker.faces.mcp.replies import Reply
+from depute_worker.faces.mcp.results import ToolResult
 
 READS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 #: An agent with a shell may do anything, and so may whoever directs it.
@@ -26,7 +26,7 @@ _UNSAID = frozenset(
 
 
 @dataclass(frozen=True)
-class Call:
+class ToolContext:
     client: AsyncClient
     #: Takes the seconds that have passed, their limit, and a message.
     progress: Callable[[float, float, str], Awaitable[None]]
@@ -52,7 +52,7 @@ class Tool(BaseModel):
     hints: ClassVar[types.ToolAnnotations]
 
     @abstractmethod
-    async def run(self, call: Call) -> Reply: ...
+    async def run(self, call: ToolContext) -> ToolResult: ...
 
     @classmethod
     def definition(cls) -> types.Tool:
@@ -61,7 +61,7 @@ class Tool(BaseModel):
             name: _plain(each, schema.get("$defs", {})) for name, each in schema["properties"].items()
         }
         return types.Tool(
-            name=cls.__name__.lower(),
+            name=cls.__name__.removesuffix("Tool").lower(),
             description=" ".join((cls.__doc__ or "").split()),
             input_schema={"type": "object", "properties": arguments, "required": schema.get("required", [])},
             annotations=cls.hints,
@@ -72,7 +72,7 @@ class Quick(Tool):
     """A tool that waits for no job, and so can be plain code on a borrowed thread."""
 
     @abstractmethod
-    def reply(self, client: Client) -> Reply: ...
+    def reply(self, client: Client) -> ToolResult: ...
 
-    async def run(self, call: Call) -> Reply:
+    async def run(self, call: ToolContext) -> ToolResult:
         return await call.client.call(self.reply, call.client.sync)

@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from depute.errors import BadInput, Conflict
+from depute_worker.process.locks import locked_folder
 from depute_worker.workspace.checkout.clone import make_repository
-from depute_worker.workspace.disk import explained, locked, read_json, remove_tree, write_json
+from depute_worker.workspace.disk import explained, read_json, remove_tree, write_json
 from depute_worker.workspace.files import Files
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
 from depute_worker.workspace.git.objects import FOLDER
@@ -36,7 +37,7 @@ def create_checkout(
     with explained(f"make a checkout of {workspace}"):
         if not destination.exists():
             staging = destination.with_name(f".{destination.name}.building")
-            with locked(staging) as lock:
+            with locked_folder(staging) as lock:
                 try:
                     if not destination.exists():
                         draft = Git(staging / "draft", locks=(lock,))

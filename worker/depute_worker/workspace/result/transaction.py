@@ -14,7 +14,8 @@ from pathlib import Path
 
 from depute.errors import Conflict
 from depute.formats.files import sync_folder
-from depute_worker.workspace.disk import explained, locked, read_json, write_json, write_synced
+from depute_worker.process.locks import locked_folder
+from depute_worker.workspace.disk import explained, read_json, write_json, write_synced
 from depute_worker.workspace.files import Files
 from depute_worker.workspace.paths import parents, printable
 from depute_worker.workspace.result.backup import Backup
@@ -34,7 +35,7 @@ def recover(root: Path) -> None:
 
 @contextmanager
 def sole_writer(root: Path) -> Iterator[None]:
-    with locked(_note(root).parent):
+    with locked_folder(_note(root).parent):
         _roll_back(root)
         yield
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from depute_worker.workspace.disk import explained, locked, remove_tree
+from depute_worker.process.locks import locked_folder
+from depute_worker.workspace.disk import explained, remove_tree
 from depute_worker.workspace.git.objects import Objects
 from depute_worker.workspace.result.ledger import delivered_objects
 from depute_worker.workspace.result.transaction import sole_writer
@@ -15,7 +16,7 @@ from depute_worker.workspace.snapshot.shadow import SUFFIX
 def prune_shadows(root: Path) -> None:
     """Drop the objects that no job needs, and the shadows with no jobs. Safe beside running jobs."""
     for folder in sorted(root.absolute().glob(f"*{SUFFIX}")):
-        with explained(f"prune {folder}"), sole_writer(root), locked(folder) as lock:
+        with explained(f"prune {folder}"), sole_writer(root), locked_folder(folder) as lock:
             if Records(folder).jobs():
                 objects = Objects(folder, lock)
                 objects.keep_only(set(_needed(objects)))

@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from depute_worker.workspace.disk import explained, locked
+from depute_worker.process.locks import locked_folder
+from depute_worker.workspace.disk import explained
 from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.git.objects import Objects
 from depute_worker.workspace.paths import inside, locate
@@ -57,7 +58,7 @@ class Shadow:
     def forget(self, job: str) -> None:
         """Let `prune_shadows` drop what only this job needed."""
         if self.folder.exists():
-            with explained(f"forget the snapshots of job {job}"), locked(self.folder):
+            with explained(f"forget the snapshots of job {job}"), locked_folder(self.folder):
                 self.records.forget(job)
 
     def baseline(self, job: str) -> Baseline:
@@ -69,7 +70,7 @@ class Shadow:
 
     @contextmanager
     def opened(self) -> Iterator[Objects]:
-        with locked(self.folder) as lock:
+        with locked_folder(self.folder) as lock:
             objects = Objects(self.folder, lock)
             objects.create(ignore_case=_ignores_case(self.workspace))
             yield objects

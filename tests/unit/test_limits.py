@@ -6,12 +6,12 @@ from depute.config.settings import Settings
 from depute.events import Event
 from depute.outcome import Failure, Usage
 from depute_worker.job.targets import Target
-from depute_worker.policy.limits import Patience, Watch
+from depute_worker.policy.limits import Allowance, Watchdog
 from tests.unit.records import NOW, job
 
 
-def watch(*events, **patience):
-    watching = Watch(Patience(limits={}, **patience))
+def watch(*events, **allowance):
+    watching = Watchdog(Allowance(limits={}, **allowance))
     for event in events:
         watching.observe(event, 1, NOW)
     return watching

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from depute_worker.process import replay
-from depute_worker.process.replay import Journal
+from depute_worker.process.replay import Replay
 
 chunks = st.lists(
     st.tuples(st.sampled_from(["stdout", "stderr"]), st.text("ab\n", max_size=12), st.booleans())
@@ -22,7 +22,7 @@ def take(reader, now):
 def start(folder):
     for name in ("stdout", "stderr"):
         (folder / name).touch()
-    return Journal(folder)
+    return Replay(folder)
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
@@ -38,7 +38,7 @@ def test_however_output_is_cut_each_line_comes_once_and_a_replay_is_the_same(wri
         seen += take(live, None)
         with (folder / "journal").open("a") as file:
             file.write('{"awake": 9')  # A step that a crash cut short.
-        assert take(Journal(folder), None) == take(Journal(folder), None) == seen
+        assert take(Replay(folder), None) == take(Replay(folder), None) == seen
         lines = [line for _, stdout, _ in seen for line in stdout] + live.stdout.rest()
         assert lines == (folder / "stdout").read_bytes().splitlines()
 

@@ -17,7 +17,7 @@ PAGE_LENGTH = 16_000
 
 
 @dataclass(frozen=True)
-class Reply:
+class ToolResult:
     text: str
     facts: dict[str, Any] = field(default_factory=dict)
 
@@ -42,14 +42,14 @@ def _advice(ids: Sequence[str]) -> str:
     return f"To go on, call wait with ids {to_json(ids).decode()}."
 
 
-def one_report(client: Client, job: Job) -> Reply:
+def one_report(client: Client, job: Job) -> ToolResult:
     if not job.ended:
-        return Reply(f"{report(job)}\n\nStill {job.state}. {_advice([job.id])}", job_facts(job))
+        return ToolResult(f"{report(job)}\n\nStill {job.state}. {_advice([job.id])}", job_facts(job))
     client.jobs.mark_seen([job.id])
-    return Reply(report(job), job_facts(job))
+    return ToolResult(report(job), job_facts(job))
 
 
-def many_reports(client: Client, jobs: Sequence[Job]) -> Reply:
+def many_reports(client: Client, jobs: Sequence[Job]) -> ToolResult:
     """As many as fit a page, the most pressing first. Only those count as seen."""
     shown: list[Job] = []
     texts: list[str] = []
@@ -65,15 +65,17 @@ def many_reports(client: Client, jobs: Sequence[Job]) -> Reply:
         unfinished = sum(not job.ended for job in jobs)
         unshown = f", {len(pending) - unfinished} ended but not shown" if len(pending) > unfinished else ""
         texts.append(f"{unfinished} still running or queued{unshown}. {_advice(pending)}")
-    return Reply("\n\n---\n".join(texts), {"jobs": [job_facts(job) for job in shown], "pending": pending})
+    return ToolResult(
+        "\n\n---\n".join(texts), {"jobs": [job_facts(job) for job in shown], "pending": pending}
+    )
 
 
-def page(text: str, offset: int, **facts: Any) -> Reply:
+def page(text: str, offset: int, **facts: Any) -> ToolResult:
     """From `offset` to the last whole line that fits."""
     if offset > len(text):
         raise BadInput(f"offset is past the end, which is at {len(text)}. Start again from 0.")
     if len(text) - offset <= PAGE_LENGTH:
-        return Reply(text[offset:], facts)
+        return ToolResult(text[offset:], facts)
     end = text.rfind("\n", offset, offset + PAGE_LENGTH) + 1 or offset + PAGE_LENGTH
     more = f"\n… {len(text) - end:,} more characters: call again with offset {end}."
-    return Reply(text[offset:end] + more, facts | {"next_offset": end})
+    return ToolResult(text[offset:end] + more, facts | {"next_offset": end})
