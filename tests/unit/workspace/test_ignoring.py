@@ -1,6 +1,6 @@
 import pytest
 
-from depute_worker.workspace.snapshot import snapshots
+from depute_worker.workspace.snapshot import ending
 from tests.unit.workspace.scene import state, summary, write
 
 
@@ -27,7 +27,7 @@ def test_the_agent_cannot_hide_a_file_by_ignoring_it(scene):
 
 
 def test_a_crowded_folder_that_the_agent_ignores_is_one_unmeasured_change(scene, monkeypatch):
-    monkeypatch.setattr(snapshots, "MAX_HIDDEN_FILES", 2)
+    monkeypatch.setattr(ending, "MAX_HIDDEN_FILES", 2)
     scene.write({".gitignore": "build/\n"})
     files = {f"{folder}/{name}": name for folder in ("node_modules", "build") for name in "abc"}
     found = scene.run({".gitignore": "build/\nnode_modules/\n", **files})

@@ -22,6 +22,10 @@ def among(paths: Iterable[str], places: Container[str]) -> set[str]:
     return {path for path in paths if covers(places, path)}
 
 
+def outside(places: Collection[str], paths: set[str]) -> set[str]:
+    return paths - among(paths, places) if places else paths
+
+
 def with_parents(paths: Iterable[str]) -> set[str]:
     return {place for path in paths for place in (path, *parents(path))}
 

@@ -13,8 +13,8 @@ from depute_worker.workspace.git.command import split_fields
 from depute_worker.workspace.git.objects import EMPTY_TREE, FOLDER, Entry, Objects, link
 from depute_worker.workspace.paths import covers, is_git_data, listing, parents, printable
 from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER
+from depute_worker.workspace.snapshot.ending import Snapshot
 from depute_worker.workspace.snapshot.records import Baseline, Ending
-from depute_worker.workspace.snapshot.snapshots import Snapshot
 
 Operation = Literal["added", "modified", "deleted", "renamed"]
 

@@ -12,10 +12,11 @@ from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.git.objects import Objects
 from depute_worker.workspace.paths import inside, locate
 from depute_worker.workspace.result.transaction import recover
+from depute_worker.workspace.snapshot.baseline import take_baseline
 from depute_worker.workspace.snapshot.capture import Progress
+from depute_worker.workspace.snapshot.ending import take_snapshot
 from depute_worker.workspace.snapshot.evidence import Evidence, gather
 from depute_worker.workspace.snapshot.records import Baseline, Records
-from depute_worker.workspace.snapshot.snapshots import take_baseline, take_snapshot
 
 SUFFIX = ".git"
 

@@ -1,9 +1,7 @@
-"""The two snapshots of a job, and which files belong in each."""
+"""The snapshot that a job ends with, as far as it can be compared with its baseline."""
 
-import hashlib
 import os
-import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,13 +9,10 @@ from pathlib import Path
 from depute_worker.workspace.disk import stamp
 from depute_worker.workspace.files import Files
 from depute_worker.workspace.git.objects import Objects, link
-from depute_worker.workspace.git.repository import head_of, top_of
-from depute_worker.workspace.paths import among, inside, is_git_data
-from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER, Capture, Progress
-from depute_worker.workspace.snapshot.displaced import displaced, inodes_of, new_places
-from depute_worker.workspace.snapshot.ignores import ignored_among, outer_rules
-from depute_worker.workspace.snapshot.nested import tracked_among
-from depute_worker.workspace.snapshot.permissions import survey
+from depute_worker.workspace.paths import among, is_git_data, outside
+from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER, Capture
+from depute_worker.workspace.snapshot.displaced import displaced, new_places
+from depute_worker.workspace.snapshot.ignores import ignored_among
 from depute_worker.workspace.snapshot.records import Baseline
 from depute_worker.workspace.snapshot.scanner import Scan, Scanner
 
@@ -38,55 +33,6 @@ class Snapshot:
     gone: set[str]
 
 
-def take_baseline(
-    objects: Objects, workspace: Path, private: Collection[str], progress: Progress
-) -> Baseline:
-    taken_at_ns = time.time_ns()
-    cache = objects.folder / "outer-rules.json"
-    outer = outer_rules(workspace, private, cache)
-    scanner = Scanner(objects, workspace, outer.patterns)
-    scan = scanner.scan()
-    if scan.rules_drifted:  # A new pattern may match a tracked file.
-        outer = outer_rules(workspace, private, cache, afresh=True)
-
-    def tracked(ignored: Collection[str]) -> set[str]:
-        return tracked_among(workspace, ignored, outer.tracked, objects.folder / "nested.json")
-
-    def capture_of(scan: Scan, excluded: Collection[str]) -> Capture:
-        paths = scan.drifted | tracked(scan.ignored)
-        return Capture(workspace, _outside(excluded, paths), scan.unreadable_folders)
-
-    rules = hashlib.sha256(ascii(outer).encode()).hexdigest()
-    rules_changed = scan.rules_drifted or rules != scanner.rules
-    evicted: set[str] = set()
-    if rules_changed:
-        evicted = scanner.newly_ignored()
-        evicted -= tracked(evicted)
-    evicted.update(private)
-    capture = capture_of(scan, evicted)
-    if rules_changed or not capture.is_small or len(capture) > scanner.drift_allowance:
-        scanner.rebase(capture.store(objects, scanner.base, evicted, progress), rules)
-        scan = scanner.scan()  # This fills the index with file times, and lists the evicted as ignored.
-        capture = capture_of(scan, private)
-
-    tree = capture.store(objects, scanner.base, progress=progress)
-    usual_permissions, permissions = survey(objects, workspace, scanner.base, capture.sizes)
-    return Baseline(
-        tree=tree,
-        base=scanner.base,
-        taken_at_ns=taken_at_ns,
-        head=head_of(workspace),
-        prefix="".join(f"{path}/" for path in inside(top_of(workspace), [workspace])),
-        patterns=outer.patterns,
-        ignored=sorted({*scan.ignored, *private}),
-        included=sorted({*outer.tracked, *capture.sizes}),
-        skipped={path: [reason, stamp(workspace / path)] for path, reason in capture.skipped.items()},
-        inodes=inodes_of(workspace, scan.ignored.difference(private)),
-        usual_permissions=usual_permissions,
-        permissions=permissions,
-    )
-
-
 def take_snapshot(objects: Objects, workspace: Path, baseline: Baseline) -> Snapshot:
     scanner = Scanner(objects, workspace, baseline.patterns)
     if scanner.base != baseline.base:  # Another job has begun meanwhile, perhaps under other rules.
@@ -95,11 +41,11 @@ def take_snapshot(objects: Objects, workspace: Path, baseline: Baseline) -> Snap
     hidden, crowded = _hidden_by_new_rules(scanner, scan, workspace, baseline)
     ignored = frozenset(scan.ignored).difference(hidden).union(baseline.ignored)
 
-    paths = _outside(baseline.unseen, scan.drifted | hidden)
-    paths |= _outside(baseline.skipped, among(baseline.included, ignored))
+    paths = outside(baseline.unseen, scan.drifted | hidden)
+    paths |= outside(baseline.skipped, among(baseline.included, ignored))
     gone, moved = _follow_ignored(workspace, baseline, scan, paths)
     arrivals = among(paths, moved) if moved else set()
-    capture = Capture(workspace, paths - arrivals, _outside(baseline.unseen, scan.unreadable_folders))
+    capture = Capture(workspace, paths - arrivals, outside(baseline.unseen, scan.unreadable_folders))
     tree = capture.store(objects, baseline.base, [*baseline.skipped, *arrivals])
     if unread := sorted({*capture.skipped, *arrivals}):  # These still exist, so they must not look deleted.
         earlier = objects.entries(baseline.tree)
@@ -133,7 +79,7 @@ def _hidden_by_new_rules(
     """New files that only the job's own ignore rules hide, and folders with too many of them to read."""
     files: set[str] = set()
     crowded: set[str] = set()
-    if not scan.rules_drifted or not (suspects := _outside(baseline.unseen, scan.ignored)):
+    if not scan.rules_drifted or not (suspects := outside(baseline.unseen, scan.ignored)):
         return files, crowded
     for path in suspects:
         try:
@@ -151,7 +97,3 @@ def _hidden_by_new_rules(
 
 def _outside_git_data(paths: Iterable[str]) -> Iterable[str]:
     return (path for path in paths if not is_git_data(path))
-
-
-def _outside(places: Collection[str], paths: set[str]) -> set[str]:
-    return paths - among(paths, places) if places else paths
