@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 INSTALLED := .venv/.installed
 READY := .venv/.ready
 
-.PHONY: demo test lint test-install test-real-cli test-browser test-deploy chaos-ci chaos bench
+.PHONY: demo test lint generate test-install test-real-cli test-projects test-browser test-deploy chaos-ci chaos bench
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -29,13 +29,21 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The slow suites. Real CLIs and Compose need micromamba; the browser suite needs chromium on PATH.
+# Writes producer/depute/options.py from the `JobOptions` model.
+generate: $(READY)
+	$(BIN)/python -m tests.typing.generate
+
+# The slow suites. Real CLIs, projects and Compose need micromamba; the browser suite needs chromium on PATH.
 test-install: $(READY)
 	$(PYTEST) tests/install
 
 test-real-cli: $(READY)
 	.ci/install-clis
 	$(PYTEST) tests/real_cli
+
+test-projects: $(READY)
+	.ci/install-clis
+	$(PYTEST) tests/projects
 
 test-browser: $(READY)
 	$(PYTEST) tests/browser
@@ -50,8 +58,10 @@ chaos-ci: $(READY)
 chaos: $(READY)
 	$(BIN)/python -m tests.chaos --kills 1000 --seed 1
 
-# `make bench ONLY="queue commands"` runs some of them.
+# `make bench ONLY="queue commands"` runs some of them. A group that misses a target does not stop the rest.
 ONLY ?= queue commands scale snapshots mcp_face web
 bench: $(READY)
 	.ci/install-peers
-	for name in $(ONLY); do $(BIN)/python -m tests.benchmarks.$$name || exit; done
+	@failed=; \
+	for name in $(ONLY); do $(BIN)/python -m tests.benchmarks.$$name || failed="$$failed $$name"; done; \
+	if [ -n "$$failed" ]; then echo "Benchmarks that failed:$$failed" >&2; exit 1; fi
