@@ -1,4 +1,4 @@
-"""The driver against whole exchanges: recorded ones, random ones, and the scripted agent's."""
+"""The driver against whole exchanges: random ones, and the scripted agent's."""
 
 import json
 import sys
@@ -16,42 +16,6 @@ from tests.unit.drivers.acp_peer import Peer, sent_by
 from tests.unit.drivers.playback import NOW, encode, feed, new_driver
 
 ROOT = Path(__file__).parents[3]
-RECORDINGS = ROOT.parent / "shared/agent-clis"
-EXCHANGES = sorted(RECORDINGS.glob("*/acp*.exchange.jsonl"))
-
-
-def replay(exchange):
-    """Up to the end of the first turn. The recording's client chose settings that this turn does not."""
-    rows = [json.loads(line) for line in exchange.read_text().splitlines()]
-    theirs = [
-        row["msg"] for row in rows if row["dir"] in ("send", "client->agent") and "method" in row["msg"]
-    ]
-    methods = {message.get("id"): message["method"] for message in theirs}
-    loaded = [message["params"]["sessionId"] for message in theirs if message["method"] == "session/load"]
-    peer = Peer(resume=loaded[0] if loaded else None)
-    for message in (row["msg"] for row in rows if row["dir"] in ("recv", "agent->client")):
-        if "method" in message:
-            peer.send(**message)
-        elif methods[message["id"]] == peer.request["method"]:
-            peer.send(**message | {"id": peer.request["id"]})
-    return peer.run()
-
-
-@pytest.mark.parametrize("exchange", EXCHANGES, ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_a_recorded_exchange_gives_its_verdict(exchange):
-    cases = json.loads(exchange.with_name("cases.json").read_text())
-    (expected,) = (case["expect"] for case in cases if case["scenario"] == exchange.name.partition(".")[0])
-
-    run = replay(exchange)
-
-    assert (run.kind, run.driver.conversation_id) == (expected["failure_kind"], expected["conversation_id"])
-    if exchange.name == "acp.exchange.jsonl" and not run.failure:
-        assert run.driver.answer == "All done."
-        for tools in (run.of("tool_start"), run.of("tool_end")):
-            assert [tool.tool_kind for tool in tools] == ["edit", "edit", "shell"]
-            assert [tool.paths for tool in tools[::2]] == [("/workspace/hello.txt",), None]
-        assert run.of("tool_start")[2].text.startswith("cat hello.txt")
-
 
 KEYS = """sessionId content text toolCall toolCallId kind status title rawInput rawOutput command locations
 path options optionId questions id prompt label plan cost amount currency configOptions value currentValue

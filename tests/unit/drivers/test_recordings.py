@@ -1,18 +1,17 @@
-"""Replays what the real CLIs printed. The recordings are kept beside the repository, not in it."""
+"""Replays what the real CLIs printed."""
 
-import json
-from datetime import UTC, datetime
+import os
 from pathlib import Path
 
 import pytest
 
-from depute_worker.drivers import load_driver
-from tests.unit.drivers.playback import MODEL_OUTPUT, play
+from tests.recordings.replay import COMMITTED, PROBES, recordings_in
+from tests.recordings.trim import is_kept, without_advice
+from tests.unit.drivers.playback import MODEL_OUTPUT
 
-RECORDINGS = Path(__file__).parents[3].parent / "shared" / "agent-clis"
-RECORDED_AT = datetime(2027, 1, 2, 15, 45, tzinfo=UTC)
-
-pytestmark = pytest.mark.skipif(not RECORDINGS.is_dir(), reason="../shared/agent-clis is absent")
+RECORDINGS = recordings_in(COMMITTED)
+TURNS = [recording for recording in RECORDINGS.values() if recording.is_turn]
+WHOLE_RECORDINGS = os.environ.get("WHOLE_RECORDINGS")
 
 #: The recordings' model-labelled words for a failure, where depute has another.
 KINDS = {
@@ -61,40 +60,8 @@ JUDGED_DIFFERENTLY = {
 }
 
 
-def cases(kinds):
-    for index in sorted(RECORDINGS.glob("*/cases.json")):
-        for case in json.loads(index.read_text()):
-            if case["kind"] in kinds:
-                yield pytest.param(index.parent.name, case, id=f"{index.parent.name}/{case['scenario']}")
-
-
-def output(cli, scenario, stream):
-    path = RECORDINGS / cli / f"{scenario}.{stream}"
-    return path.read_bytes() if path.exists() else b""
-
-
-def replay(cli, case):
-    argv, scenario, status = case["argv"] or [], case["scenario"], case["exit_code"]
-    resume = next(
-        (argv[i + 1] for i, arg in enumerate(argv) if arg in ("--resume", "--session", "resume")), None
-    )
-    if status is None:  # Still running when the recording stopped, so depute would have stopped it.
-        status = -15
-    return play(
-        cli,
-        output(cli, scenario, "stdout").splitlines(),
-        output(cli, scenario, "stderr").splitlines(),
-        code=status,
-        signal=-status if status < 0 else None,
-        at=RECORDED_AT,
-        resume=resume,
-        mode="ask" if scenario.startswith("read_only") else "agent",
-    )
-
-
-@pytest.mark.parametrize(("cli", "case"), list(cases({"run"})))
-def test_a_recorded_run_gets_the_right_verdict_answer_and_conversation(cli, case):
-    run, expected, name = replay(cli, case), case["expect"], f"{cli}/{case['scenario']}"
+def check_output(recording):
+    run, expected, name = recording.replay(), recording.case["expect"], str(recording)
     label = expected["failure_kind"]
 
     if name in JUDGED_DIFFERENTLY:
@@ -116,23 +83,65 @@ def test_a_recorded_run_gets_the_right_verdict_answer_and_conversation(cli, case
         assert {event.failure.kind for event in run.of("error")} <= {"unavailable", "rate_limit"}
 
 
-@pytest.mark.parametrize(
-    ("cli", "scenario", "probe", "code", "answer"),
-    [
-        ("claude", "version", "version", 0, "2.1.358"),
-        ("codex", "version", "version", 0, "0.177.4"),
-        ("claude", "auth_status", "sign_in", 0, True),
-        ("claude", "auth_status_signed_out", "sign_in", 1, False),
-        ("codex", "auth_status", "sign_in", 0, True),
-        ("codex", "auth_status_signed_out", "sign_in", 1, False),
-        ("qoder", "auth_status_json", "sign_in", 0, False),
-        ("qoder", "list_models", "models", 1, None),
-        ("opencode", "auth_status", "sign_in", 0, None),
-        ("opencode", "list_models", "models", 0, ["mock/mock-1", "mock/mock-2"]),
-        ("pi", "list_models", "models", 0, ["mock/mock-1", "mock/mock-2"]),
-        ("pi", "list_models", "sign_in", 0, True),
-    ],
-)
-def test_a_probe_reads_the_recorded_reply(cli, scenario, probe, code, answer):
-    stdout, stderr = (output(cli, scenario, stream).decode() for stream in ("stdout", "stderr"))
-    assert getattr(load_driver(cli), f"{probe}_probe").read(code, stdout, stderr) == answer
+def check_exchange(recording):
+    run, expected = recording.replay(), recording.case["expect"]
+
+    assert (run.kind, run.driver.conversation_id) == (expected["failure_kind"], expected["conversation_id"])
+    if recording.scenario == "acp" and not run.failure:
+        assert run.driver.answer == "All done."
+        for tools in (run.of("tool_start"), run.of("tool_end")):
+            assert [tool.tool_kind for tool in tools] == ["edit", "edit", "shell"]
+            assert [tool.paths for tool in tools[::2]] == [("/workspace/hello.txt",), None]
+        assert run.of("tool_start")[2].text.startswith("cat hello.txt")
+
+
+def check(recording):
+    if recording.is_acp:
+        check_exchange(recording)
+    else:
+        check_output(recording)
+
+
+def all_that_is_learnt_from(recording):
+    run = recording.replay()
+    return {
+        "verdict": run.failure and run.failure.model_dump(),
+        "events": [event.model_dump() for event in run.events],
+        "usage": run.usage,
+        "answer": run.driver.answer,
+        "conversation": run.driver.conversation_id,
+        "model": run.driver.model,
+        "closed": run.driver.closed,
+        "sent": run.driver.outbox,
+    }
+
+
+@pytest.mark.parametrize("recording", TURNS, ids=str)
+def test_a_recorded_turn_gets_the_right_verdict_answer_and_conversation(recording):
+    check(recording)
+
+
+@pytest.mark.parametrize(("name", "probe", "answer"), PROBES)
+def test_a_probe_reads_the_recorded_reply(name, probe, answer):
+    assert RECORDINGS[name].probe(probe) == answer
+
+
+def test_every_recording_that_is_judged_differently_is_there():
+    assert JUDGED_DIFFERENTLY.keys() <= RECORDINGS.keys()
+
+
+@pytest.mark.skipif(not WHOLE_RECORDINGS, reason="WHOLE_RECORDINGS names no folder of untrimmed recordings")
+def test_whole_recordings_get_the_right_verdicts_and_trimming_them_changes_nothing(subtests):
+    whole = recordings_in(Path(WHOLE_RECORDINGS))
+    assert whole, f"{WHOLE_RECORDINGS} holds no recordings"
+
+    for name, probe, answer in PROBES:
+        assert whole[name].probe(probe) == answer, name
+    for name, recording in whole.items():
+        if not recording.is_turn:
+            continue
+        with subtests.test(name):
+            check(recording)
+            if is_kept(recording):
+                untrimmed = without_advice(all_that_is_learnt_from(recording))
+                assert all_that_is_learnt_from(RECORDINGS[name]) == untrimmed
