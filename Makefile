@@ -1,15 +1,17 @@
 # Each target does its own set-up. It needs only Python 3.11 or later, git and make.
 PYTHON ?= python3
-BIN := .venv/bin
+# `make test PYTHON=python3.14 VENV=.tools/venv3.14` tries another Python and leaves .venv alone.
+VENV := .venv
+BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -q
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-INSTALLED := .venv/.installed
-READY := .venv/.ready
+INSTALLED := $(VENV)/.installed
+READY := $(VENV)/.ready
 
-.PHONY: demo test lint generate test-install test-real-cli test-projects test-browser test-deploy chaos-ci chaos bench
+.PHONY: demo test lint lint-ci generate test-install test-real-cli test-projects test-browser test-deploy chaos-ci chaos bench
 
 $(INSTALLED): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) .
 	touch $@
 
@@ -28,6 +30,12 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Checks the GitHub workflow and the scripts in .ci/. Needs micromamba.
+lint-ci:
+	.ci/install-tool lint actionlint actionlint=1.7.12 shellcheck=0.11.0
+	.tools/lint/bin/actionlint -shellcheck .tools/lint/bin/shellcheck
+	.tools/lint/bin/shellcheck .ci/*
 
 # Writes producer/depute/options.py from the `JobOptions` model.
 generate: $(READY)
