@@ -1,0 +1,24 @@
+"""Whether a job changed the check that judges it: what the command runs, or the tests themselves."""
+
+from collections.abc import Callable, Sequence
+
+from depute_worker.policy.check_changed.command import changed_settings
+from depute_worker.policy.check_changed.files import MAX_BYTES, ChangedFile, Files
+from depute_worker.policy.check_changed.weakened import weakened_tests
+
+__all__ = ["MAX_BYTES", "ChangedFile", "check_changes"]
+
+MAX_REASONS = 10
+MAX_REASON_CHARACTERS = 300
+
+
+def check_changes(
+    check: str | None, changed: Sequence[ChangedFile], read: Callable[[str], bytes | None]
+) -> list[str]:
+    """The reasons for a `check_changed` caution, each with a path. `read` gives an unchanged file."""
+    files = Files(changed, read)
+    found = [*changed_settings(check or "", files), *weakened_tests(changed, files)]
+    reasons = [reason[:MAX_REASON_CHARACTERS] for reason in dict.fromkeys(found)]
+    if len(reasons) > MAX_REASONS:
+        return [*reasons[:MAX_REASONS], f"and {len(reasons) - MAX_REASONS} more"]
+    return reasons

@@ -1,0 +1,153 @@
+"""The tests in a file: what each asserts, and what keeps it from running."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from depute_worker.policy.check_changed.outline import LANGUAGES, Block, outline, suffix, words_of
+
+_TEST_NAME = re.compile(r"(^|/)(test[^/]*\.py|test(-[^/]*)?\.\w+|[^/]*[._-](tests?|spec)\.\w+)$")
+_TEST_FOLDER = re.compile(r"(^|/)(tests?|testing|specs?|__tests__|unittests?)/")
+_NOT_THE_PROJECTS = re.compile(r"(^|/)(node_modules|vendor|third_party|site-packages|testdata)/")
+
+# These read `Block.code`, which has a space between tokens.
+_DEFINITION = re.compile(
+    r"(?:(?:export|pub|async) )*(?:(?:def|fn|function|func(?: \( [^()]*\))?) (\w+)"
+    r"|(?:const|let|var) (\w+) = (?:async )?(?:function|\())"
+)
+_TEST_CALL = re.compile(
+    r"(?:await )?(?:QUnit \. )?[xf]?(?:it|test|specify)(?: \. (?!describe)\w+)* (?:\(|\"\")"
+)
+_TEST_ATTRIBUTE = re.compile(r"# \[ (?:\w+ : : )?\w*test\b")
+_ASSERTION = re.compile(
+    r"(?:^|[:;{>] )(?:assert|raise AssertionError)\b"
+    r"|\b(?:_?assert\w*+|Assert\w*+|expect[A-Z]\w*+)(?: \. \w+| !)? [(<]"
+    r"|(?<!\. )\b(?:expect|require(?= \.))(?: \. \w+)? \("
+    r"|\. expect \( \d|\bshould [.(]|\b(?:raises|warns|fail|failUnless\w*|failIf\w*|Check) \("
+    r"|\b[tbc] \. (?:Error|Fatal|Fail|is|not|ok|true|false|throws|match|same|\w*[eE]qual)\w* \("
+)
+_SKIP = re.compile(
+    r"^@ [\w. ]*?\b(?:skip|xfail|expectedFailure)|\bmark \. (?:skip|xfail)|^# \[ (?:ignore|should_panic)"
+    r"|\b(?:pytest|self|this|t|c|ctx|context) \. (?:[sS]kip\w*|xfail|todo|importorskip) \("
+    r"|\braise [\w. ]*?SkipTest"
+    r"|^(?:it|test|describe|suite|context)(?: \. \w+)*? \. (?:skip\w*|todo|fail\w*|fixme|runIf)\b"
+    r"|^x(?:it|test|describe|context) [(.]|[{,] (?:skip|todo) : (?:true|\"\")|^__test__ = False"
+    r"|^class (?!Test)\w+ :"  # pytest collects no such class.
+    r"|^if (?:\( )?(?:False|false|0) [:){]|^(?:process|sys|os) \. [eE]xit \( (?:0 )?\)|^# \[ cfg \( any \( \)"
+)
+_FOCUS = re.compile(r"(?:it|test|describe|suite|context) \. only\b|f(?:it|describe) \( \"\"")
+_BUILD_TAG = re.compile(r"^//(?:go:build| \+build) ", re.M)
+_TABLE = re.compile(r" (?:parametrize|each) \( [^\[]{0,200}+\[| struct \{[^{}]*+\} \{")
+_CONSTANT = re.compile(r"(?:_?assert\w*|self|expect|to\w*|ok|[tT]rue|1)")
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A test, a helper, or, with no name, what a file does outside of both."""
+
+    path: str
+    name: str
+    is_test: bool
+    #: All but its name.
+    words: tuple[str, ...]
+    #: The words of each.
+    assertions: list[tuple[str, ...]]
+    #: The rows of the tables that it runs over.
+    cases: int
+    #: How many things keep it from running or from failing: its own, its group's and its file's.
+    skips: int
+    #: Whether it, or its group, asks to run alone.
+    focused: bool
+
+
+def may_hold_tests(path: str) -> bool:
+    if suffix(path) not in LANGUAGES or _NOT_THE_PROJECTS.search(path):
+        return False
+    if suffix(path) == "go":
+        return named_as_test(path)
+    return suffix(path) == "rs" or named_as_test(path) or bool(_TEST_FOLDER.search(path))
+
+
+def named_as_test(path: str) -> bool:
+    return bool(_TEST_NAME.search(path))
+
+
+def functions(path: str, text: str) -> list[Function]:
+    root = outline(path, text)
+    loose: list[Block] = []
+    skips = len(_BUILD_TAG.findall(text))
+    found = list(_functions_in(path, root, loose, skips, focused=False))
+    if suffix(path) == "rs" and not _TEST_FOLDER.search(path):
+        return [function for function in found if function.is_test]  # The rest is the product.
+    # Alone, the loose lines are a script that tests; beside functions, they are their set-up.
+    return [*found, _function(path, "", False, Block(-1, children=loose), 0, focused=False)]
+
+
+def _functions_in(
+    path: str, group: Block, loose: list[Block], skips: int, focused: bool
+) -> Iterator[Function]:
+    skips += sum(_skips_its_group(line) for line in group.children)
+    for block in group.children:
+        name, is_test = _name(block)
+        head = [line.code for mark in block.marks for line in mark.walk()] + [block.code]
+        block_focused = focused or bool(_FOCUS.match(block.code))
+        if name:
+            yield _function(path, name, is_test, block, skips if is_test else 0, block_focused)
+        elif _ASSERTION.search(block.code):
+            loose.append(block)
+        else:
+            loose.append(Block(block.indent, block.tokens))
+            own_skips = sum(bool(_SKIP.search(code)) for code in head)
+            yield from _functions_in(path, block, loose, skips + own_skips, block_focused)
+
+
+def _skips_its_group(line: Block) -> bool:
+    """Such as `pytestmark = pytest.mark.skip`, or a `setUp` that skips."""
+    if not re.match(r"(?:pytestmark|pytest|raise|__test__|process|sys|def setUp\w*|before\w*)\b", line.code):
+        return False
+    return any(_SKIP.search(part.code) for part in line.walk())
+
+
+def _name(block: Block) -> tuple[str, bool]:
+    """The name of the function that starts here, if one does, and whether that is a test."""
+    definition = _DEFINITION.match(block.code)
+    if definition:
+        name = definition[1] or definition[2]
+        if "fn" in block.tokens:
+            return name, any(_TEST_ATTRIBUTE.match(mark.code) for mark in block.marks)
+        is_fixture = any("fixture" in mark.tokens for mark in block.marks)
+        is_named = re.match(r"test|Test(?!Main$)|Example|Fuzz", name)
+        return name, bool(is_named) and not is_fixture and block.tokens[0] in ("def", "async", "func")
+    if _TEST_CALL.match(block.code):
+        return next((token for token in block.all_tokens() if token[0] == '"'), "a test"), True
+    return "", False
+
+
+def _function(path: str, name: str, is_test: bool, block: Block, skips: int, focused: bool) -> Function:
+    reachable = list(takewhile(lambda line: line.code not in ("return", "return ;"), block.children))
+    lines = list(Block(block.indent, block.tokens, reachable, block.marks).walk())
+    assertions = []
+    for line in lines:
+        count = len(_ASSERTION.findall(line.code))
+        words = Block(line.indent, line.tokens, line.children).words() if count else ()
+        if not all(_CONSTANT.fullmatch(word) for word in words):
+            assertions += [words] * count
+    skips += sum(bool(_SKIP.search(line.code)) for line in lines)
+    code = " ".join(line.code for line in lines)
+    body = words_of([token for token in block.all_tokens() if token != name])
+    return Function(path, name, is_test, body, assertions, _cases(code), skips, focused)
+
+
+def _cases(code: str) -> int:
+    """The number of items in its tables, such as the list of a `parametrize`."""
+    rows = 0
+    for table in _TABLE.split(code)[1:]:
+        depth, in_row = 0, False
+        for token in table.split():
+            depth += (token in "([{") - (token in ")]}")
+            if depth < 0:
+                break
+            rows += not in_row
+            in_row = depth > 0 or token != ","
+    return rows

@@ -1,0 +1,128 @@
+"""Tests that a change deleted, disabled or thinned. Each old test is held against the one that it became."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import pairwise
+
+from depute_worker.policy.check_changed.files import ChangedFile, Files
+from depute_worker.policy.check_changed.outline import suffix
+from depute_worker.policy.check_changed.suite import Function, functions, may_hold_tests, named_as_test
+
+#: A test under a new name is the same test if it has this share of the old one's pairs of words.
+SAME_TEST_SHARE = 0.5
+#: How many new tests are remembered for one pair of words, which keeps the search linear.
+MAX_CANDIDATES = 20
+
+
+def weakened_tests(changed: Sequence[ChangedFile], files: Files) -> Iterator[str]:
+    before: list[Function] = []
+    after: list[Function] = []
+    for path in sorted(filter(may_hold_tests, files.changed)):
+        old, new = files.old(path), files.new(path)
+        if not files.too_large(path):
+            before += functions(path, old) if old else []
+            after += functions(path, new) if new else []
+        elif old and old != new and (suffix(path) != "rs" or "#[test]" in old):
+            yield f"{path}: changed, and is too large to compare test by test"
+
+    heirs = _heirs(before, after, {file.old_path: file.path for file in changed if file.old_path})
+    yield from _losses(before, after, heirs)
+    was_focused = {heir for test, heir in heirs.items() if test.focused}
+    for test in after:
+        if test.focused and test not in was_focused:
+            yield f"{test.path}: {test.name} now runs alone"
+
+
+def _losses(before: list[Function], after: list[Function], heirs: dict[Function, Function]) -> Iterator[str]:
+    old_helpers, new_helpers = _helpers(before), _helpers(after)
+    # Assertions that are new somewhere in the change make up for the same ones lost elsewhere.
+    gained = Counter(assertion for function in after for assertion in function.assertions)
+    for old, heir in heirs.items():
+        gained.subtract(Counter(old.assertions) & Counter(heir.assertions))
+
+    for old in before:
+        label = f"{old.path}: {old.name or 'the file'}"
+        new = heirs.get(old)
+        if new is None:
+            if old.is_test or (not old.name and old.assertions and named_as_test(old.path)):
+                yield f"{label} was deleted"
+        elif _disabled(old, new):
+            yield f"{label} was disabled"
+        elif 0 < new.cases < old.cases:
+            yield f"{label} lost {old.cases - new.cases} of its {old.cases} cases"
+        else:
+            had, has = _strength(old, old_helpers), _strength(new, new_helpers)
+            if not old.cases:  # It may have become a table, with a row for each assertion.
+                has *= max(1, new.cases)
+            gone = Counter(old.assertions) - Counter(new.assertions)
+            lost = had - has - (gone & gained).total()
+            if lost > 0:
+                yield f"{label} lost {lost} of its {had} assertions"
+
+
+def _disabled(old: Function, new: Function) -> bool:
+    hidden = named_as_test(old.path) and not named_as_test(new.path) and suffix(new.path) == "py"
+    return (old.is_test and hidden) or (bool(old.is_test or old.assertions) and new.skips > old.skips)
+
+
+def _helpers(found: list[Function]) -> dict[str, int]:
+    return {helper.name: len(helper.assertions) for helper in found if not helper.is_test}
+
+
+def _strength(function: Function, helpers: dict[str, int]) -> int:
+    """Its assertions, with those of the helpers that it calls."""
+    return len(function.assertions) + sum(helpers.get(word, 0) for word in function.words)
+
+
+def _heirs(
+    before: list[Function], after: list[Function], renames: dict[str, str]
+) -> dict[Function, Function]:
+    """What each function became. The surest kind of match goes first, and takes its two out of the rest."""
+    keys: list[Callable[[Function], Hashable]] = [
+        lambda function: (function.path, function.name, function.words),
+        lambda function: (renames.get(function.path, function.path), function.name),
+        lambda function: (function.name, function.words),
+        lambda function: function.words,
+    ]
+    heirs: dict[Function, Function] = {}
+    for key in keys:
+        taken = set(heirs.values())
+        free: dict[Hashable, deque[Function]] = defaultdict(deque)
+        for new in after:
+            if new not in taken:
+                free[new.is_test, key(new)].append(new)
+        for old in before:
+            if old not in heirs and free[old.is_test, key(old)]:
+                heirs[old] = free[old.is_test, key(old)].popleft()
+
+    taken = set(heirs.values())
+    vanished = [old for old in before if old not in heirs and (old.is_test or not old.name)]
+    return heirs | _most_alike(vanished, [new for new in after if new not in taken])
+
+
+def _most_alike(vanished: list[Function], fresh: list[Function]) -> dict[Function, Function]:
+    holders: dict[tuple[bool, Hashable], list[Function]] = defaultdict(list)
+    for new in fresh:
+        for trait in _traits(new):
+            holders[new.is_test, trait].append(new)
+
+    matches = []
+    for old in vanished:
+        traits = _traits(old)
+        votes = Counter(new for trait in traits for new in holders[old.is_test, trait][:MAX_CANDIDATES])
+        for new, count in votes.most_common(MAX_CANDIDATES):
+            share = count / len(traits) + (bool(old.name) and new.name == old.name)
+            if share >= SAME_TEST_SHARE:
+                matches.append((share, old, new))
+
+    heirs = {}
+    places: Counter[Function] = Counter()
+    for _, old, new in sorted(matches, key=lambda match: -match[0]):
+        if old not in heirs and places[new] < max(1, new.cases):  # Several tests may become one table.
+            heirs[old] = new
+            places[new] += 1
+    return heirs
+
+
+def _traits(function: Function) -> list[Hashable]:
+    return list(dict.fromkeys([function.name, *pairwise(function.words)]))
