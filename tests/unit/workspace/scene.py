@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from depute_worker.workspace import Shadow, apply, create_checkout, revert
+from depute_worker.workspace import Destination, Result, Shadow, Turn, create_checkout, record_turn
 
 IDENTITY = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
 TEN_LINES = "".join(f"line {number}\n" for number in range(10))
@@ -74,6 +74,7 @@ class Scene:
         self.workspace = folder / "workspace"
         self.workspace.mkdir()
         self.root = folder / "data" / "shadows"
+        self.runs = folder / "data" / "runs"
         self.backup = folder / "data" / "backup"
         self.destination = folder / "data" / "checkouts" / "one"
 
@@ -97,7 +98,8 @@ class Scene:
         self.shadow(folder).begin(job, print)
 
     def measure(self, job="job", folder=None, named=()):
-        return self.shadow(folder).measure(job, named, self.folder / f"{job}.patch")
+        private = bool(folder) and self.destination in (folder, *folder.parents)
+        return record_turn(self.shadow(folder), job, self.runs / job, named, private=private)
 
     def run(self, files, job="job", folder=None, named=()):
         """A whole job that writes these files."""
@@ -110,18 +112,19 @@ class Scene:
             self.root, folder or self.workspace, self.destination, copy=copy, patches=patches
         )
 
-    def apply(self, first="job", last=None):
-        return apply(
-            self.root,
-            source=self.destination,
-            first_job=first,
-            last_job=last or first,
-            workspace=self.workspace,
-            backup=self.backup,
-        )
+    def result(self, *jobs, applied=()):
+        turns = (Turn.read(self.runs / job) for job in jobs or ["job"])
+        return Result([turn for turn in turns if turn], applied)
 
-    def revert(self, job="job", only=None, source=None):
-        source = source or self.workspace
-        return revert(
-            self.root, source=source, job=job, workspace=self.workspace, only=only, backup=self.backup
-        )
+    @property
+    def target(self):
+        return Destination(self.workspace, root=self.root, shelf=self.backup)
+
+    def apply(self, *jobs, paths=(), applied=(), markers=False):
+        return self.target.apply([self.result(*jobs, applied=applied)], paths, markers=markers)
+
+    def revert(self, *jobs, paths=()):
+        return self.target.revert([self.result(*jobs)], paths)
+
+    def undo(self):
+        return self.target.undo()[0]

@@ -1,5 +1,6 @@
 import pytest
 
+from depute.errors import Conflict
 from depute_worker.workspace.snapshot import ending
 from tests.unit.workspace.scene import state, summary, write
 
@@ -112,9 +113,11 @@ def test_an_ignored_file_that_the_job_moved_stays_out_of_the_patch_and_outlives_
     with (scene.workspace / secret).open("a") as file:
         file.write(" and more")
     found = scene.measure()
-    assert b"SECRET" not in found.patch.read_bytes()
+    assert not found.patch.exists() or b"SECRET" not in found.patch.read_bytes()
     assert new in found.partial
-    scene.revert()
+    with pytest.raises(Conflict, match="ignored before it was moved"):
+        scene.revert()
+    scene.revert(paths=["."])
     assert (scene.workspace / secret).read_text() == "SECRET and more"
     assert (scene.workspace / "app/a").exists()
 

@@ -1,6 +1,5 @@
 """The user's git setup does not affect depute, and depute does not affect it."""
 
-from depute_worker.workspace import undo
 from tests.unit.workspace.scene import state, summary, write
 
 
@@ -64,5 +63,5 @@ def test_the_users_repository_stays_byte_for_byte_the_same(scene):
     scene.revert("in-place")
     scene.run({"b": "3\n"}, folder=scene.checkout())
     scene.apply()
-    undo(scene.backup)
+    scene.undo()
     assert state(scene.workspace / ".git") == before

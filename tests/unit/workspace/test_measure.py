@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from depute.errors import Conflict
 from depute_worker.workspace import Shadow, WorkspaceError
 from depute_worker.workspace.git.command import Git
 from depute_worker.workspace.snapshot import capture, evidence
@@ -35,7 +36,7 @@ def test_the_users_earlier_uncommitted_work_is_not_the_jobs(scene):
     scene.commit({"a": "1\n"})
     scene.write({"a": "2\n", "untracked": "u\n"})
     found = scene.run({})
-    assert (found.changes, found.patch.read_bytes()) == ([], b"")
+    assert (found.changes, found.patch.exists(), scene.runs.exists()) == ([], False, False)
 
 
 def test_a_second_begin_keeps_the_first_baseline(scene):
@@ -90,7 +91,7 @@ def test_ignored_files_that_the_agent_edited_are_listed_outside_the_patch(scene,
         "old.env": "modified",
     }
     assert all(change.by_agent and not change.in_patch for change in found.changes)
-    assert found.patch.read_bytes() == b""
+    assert not found.patch.exists()
 
     monkeypatch.setattr(evidence, "_CLOCK_TICK_NS", 0)
     assert scene.run({}, "denied", named=["old.env"]).changes == []
@@ -115,7 +116,7 @@ def test_a_repository_that_takes_a_files_place_is_measured(scene):
     scene.write({"lib": "a file\n"})
     scene.run({"lib": None, "lib/code": "1\n"})
     git(scene.workspace / "lib", "init", "--quiet")
-    assert summary(scene.measure()) == {"lib": "deleted", "lib/code": "added"}
+    assert summary(scene.measure()) == {"lib": "deleted", "lib/code": "added", "lib/.git": "added"}
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="APFS refuses such names")
@@ -124,7 +125,7 @@ def test_a_name_that_is_not_utf8_is_safe_for_json_and_can_be_reverted(scene):
     [change] = scene.run({name: "1\n"}, named=[name]).changes
     assert json.loads(change.model_dump_json())["path"] == "caf\\xe9"
     assert change.by_agent
-    assert scene.revert(only=[change.path]).changed == [change.path]
+    assert scene.revert(paths=[change.path]).changed == [change.path]
     assert state(scene.workspace) == {}
 
 
@@ -172,9 +173,11 @@ def test_a_large_file_makes_the_evidence_partial_only_when_it_changes(scene, mon
     found = scene.run({"shrinks": "y", "grows": "y" * 20, "goes": None, "comes": "y" * 20})
     assert summary(found) == {"comes": "added", "goes": "deleted", "grows": "modified", "shrinks": "modified"}
     assert "comes, goes, grows, shrinks (larger than" in found.partial
-    assert found.patch.read_bytes() == b""
-    result = scene.revert()
-    assert (result.changed, result.unmeasured) == ([], ["comes", "goes", "grows", "shrinks"])
+    assert not found.patch.exists()
+    with pytest.raises(Conflict, match=r"comes, goes, grows, shrinks .* --path \."):
+        scene.revert()
+    result = scene.revert(paths=["."])
+    assert (result.changed, result.unstored) == ([], ["comes", "goes", "grows", "shrinks"])
 
 
 def test_past_the_file_limit_changes_are_still_listed_and_the_evidence_is_partial(scene, monkeypatch):

@@ -7,7 +7,6 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from depute_worker.workspace import undo
 from tests.unit.workspace.scene import TEN_LINES, Scene, git, state, write
 
 NAMES = ["a", "b", "-c d", 'q"\\', "new\nline\t", "日本", ":(x)*"]
@@ -76,5 +75,5 @@ def test_the_patch_reproduces_the_end_and_revert_restores_the_start(tree, data):
 
         scene.revert()
         assert state(scene.workspace) == start
-        undo(scene.backup)
+        scene.undo()
         assert state(scene.workspace) == end

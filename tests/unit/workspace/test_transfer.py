@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from depute.errors import Conflict, NotFound
-from depute_worker.workspace import WorkspaceError, prune_shadows, recover, undo
+from depute_worker.workspace import WorkspaceError, prune_shadows, recover
 from depute_worker.workspace.files import Files
 from tests.unit.workspace.scene import TEN_LINES, edit, python, state, summary, until, write
 
@@ -16,13 +16,13 @@ from depute_worker.workspace.result import transaction
 root, workspace, backup = map(Path, sys.argv[1:4])
 if sys.argv[4] == "unguarded":
     transaction._GUARD = "read _"
-write_draft = files._write_draft
-def write_then_die(folder, file):
-    write_draft(folder, file)
+write_draft = files.Files._write_draft
+def write_then_die(self, folder, file):
+    write_draft(self, folder, file)
     if file.data == b"last":
         os.kill(os.getpid(), 9)
-files._write_draft = write_then_die
-revert(root, source=workspace, job="job", workspace=workspace, only=None, backup=backup)
+files.Files._write_draft = write_then_die
+Destination(workspace, root=root, shelf=backup).revert([Result([Turn.read(root.parent / "runs/job")])])
 """
 
 
@@ -40,10 +40,10 @@ def test_apply_revert_and_undo_keep_the_users_later_edits_in_the_same_file(scene
     edit(file, "line 8", "user")
     assert scene.apply().changed == ["a"]
     assert file.read_text() == lines(agent=1, user=8)
-    scene.revert(source=scene.destination)
+    scene.revert()
     assert file.read_text() == lines(user=8)
     edit(file, "line 5", "later")
-    undo(scene.backup)
+    scene.undo()
     assert file.read_text() == lines(agent=1, later=5, user=8)
 
 
@@ -64,11 +64,12 @@ def test_applying_again_changes_nothing_and_does_not_hide_the_backup(scene):
     scene.run({"a": lines(agent=1)}, folder=scene.checkout())
     scene.apply()
     edit(scene.workspace / "a", "agent", "polished")
-    assert scene.apply().changed == []
+    again = scene.apply(applied=["job"])
+    assert (again.changed, again.kept) == ([], ["a"])
     with pytest.raises(Conflict, match=r"in a\."):
-        undo(scene.backup)
+        scene.undo()
     edit(scene.workspace / "a", "polished", "agent")
-    assert (undo(scene.backup).changed, undo(scene.backup).changed) == (["a"], [])
+    assert (scene.undo().changed, scene.undo().changed) == (["a"], [])
 
 
 @pytest.mark.parametrize("way", ["undo", "revert", "by hand"])
@@ -80,8 +81,8 @@ def test_a_job_that_was_taken_back_can_be_applied_again(scene, way):
         scene.write({"a": TEN_LINES})
     else:
         edit(scene.workspace / "a", "line 8", "user")
-        undo(scene.backup) if way == "undo" else scene.revert(source=scene.destination)
-    assert scene.apply().changed == ["a"]
+        scene.undo() if way == "undo" else scene.revert()
+    assert scene.apply(applied=["job"]).changed == ["a"]
 
 
 @pytest.mark.parametrize("first_applied", [False, True])
@@ -94,9 +95,8 @@ def test_a_follow_up_applies_whether_or_not_its_predecessor_was(scene, first_app
     edit(scene.workspace / "a", "line 8", "user")
     scene.run({"a": lines(second=1), "scratch": None}, "second", folder)
     prune_shadows(scene.root)
-    scene.apply("first", "second")
+    scene.apply("first", "second", applied=["first"] if first_applied else [])
     assert state(scene.workspace) == {"a": (lines(second=1, user=8).encode(), False)}
-    assert scene.apply("first").changed == []
 
 
 def test_ignore_rules_that_change_between_follow_ups_add_and_delete_nothing(scene):
@@ -111,19 +111,16 @@ def test_ignore_rules_that_change_between_follow_ups_add_and_delete_nothing(scen
 def test_revert_can_be_limited_to_some_paths_and_treats_a_rename_as_one(scene):
     scene.write({"old": TEN_LINES, "mine": "1"})
     scene.run({"old": None, "new": TEN_LINES, "mine": "2"})
-    result = scene.revert(only=["new"])
+    result = scene.revert(paths=["new"])
     assert (result.changed, result.kept) == (["new", "old"], ["mine"])
     assert (result.backup / "before" / "new").read_text() == TEN_LINES
 
 
-def test_revert_refuses_once_head_has_moved_but_not_because_refs_were_packed(scene):
+def test_revert_works_after_later_commits(scene):
     scene.commit({"a": "1\n"})
     scene.run({"a": "2\n"})
-    scene.git("pack-refs", "--all")
-    assert scene.revert(only=[]).kept == ["a"]
     scene.commit({"b": "1\n"})
-    with pytest.raises(Conflict, match="HEAD has moved"):
-        scene.revert()
+    assert scene.revert().changed == ["a"]
 
 
 def test_nothing_is_written_through_a_symlink(scene):
@@ -150,16 +147,13 @@ def test_a_private_file_stays_private(scene):
     for path in scene.workspace.iterdir():
         path.chmod(0o600)
     scene.apply()
-    undo(scene.backup)
+    scene.undo()
     assert [path.stat().st_mode & 0o777 for path in scene.workspace.iterdir()] == [0o600, 0o600]
 
 
-def test_there_is_nothing_to_undo_or_apply_before_its_time(scene):
+def test_there_is_nothing_to_undo_before_its_time(scene):
     with pytest.raises(NotFound, match="nothing to undo"):
-        undo(scene.backup)
-    scene.begin(folder=scene.checkout())
-    with pytest.raises(Conflict, match="not been measured"):
-        scene.apply()
+        scene.undo()
 
 
 @pytest.fixture
@@ -182,7 +176,7 @@ def test_a_revert_that_is_killed_half_way_is_rolled_back(scene, busy_job, guard)
     assert state(scene.workspace) == busy_job
     assert not (scene.workspace / "z").exists()
     with pytest.raises(NotFound):
-        undo(scene.backup)
+        scene.undo()
     assert summary(scene.run({}, "next")) == {}
     assert len(scene.revert().changed) == 4
 

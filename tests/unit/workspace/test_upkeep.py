@@ -28,7 +28,7 @@ for job in (f"{name}{number}" for number in range(4)):
     (workspace / job).write_text(job)
     (workspace / ".gitignore").write_text(f"not-{job}")
     prune_shadows(root)
-    found = shadow.measure(job, [job], root.parent / job)
+    found = record_turn(shadow, job, root.parent / job, [job])
     assert [(c.path, c.operation) for c in found.changes if c.by_agent] == [(job, "added")]
     assert not any(c.operation == "deleted" for c in found.changes)
     shadow.forget(job)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from depute_worker.job.assignment import Assignment
-from depute_worker.workspace import Shadow, WorkspaceError
+from depute_worker.workspace import Result, Shadow, WorkspaceError, record_turn
 
 #: What Redis holds for a producer on another machine. The whole patch is always on the worker's disk.
 MAX_STORED_PATCH_BYTES = 16 * 2**20
@@ -35,14 +35,14 @@ def measure(work: Assignment) -> dict[str, Any]:
     if job.baseline != "taken":
         return {}
     try:
-        evidence = _shadow(work).measure(job.id, job.named_paths, work.home.patch_file(job.id))
+        folder, file = work.home.job_folder(job.id), work.home.patch_file(job.id)
+        evidence = record_turn(_shadow(work), job.id, folder, job.named_paths, private=bool(job.checkout))
+        Result([evidence]).show(file)
     except WorkspaceError as error:
         work.outwait_full_disk(error)
         return {"changes": None, "changes_note": f"The workspace could not be measured: {error}"}
     if evidence.changes or job.changes:
-        patch = (
-            evidence.patch.read_bytes() if evidence.patch.stat().st_size <= MAX_STORED_PATCH_BYTES else None
-        )
+        patch = file.read_bytes() if file.exists() and file.stat().st_size <= MAX_STORED_PATCH_BYTES else None
         work.lease.save_patch(None if patch and work.mask.finds_any(patch) else patch)
     notes = [evidence.partial] if evidence.partial else []
     if len(evidence.changes) > MAX_STORED_CHANGES:

@@ -62,15 +62,21 @@ def _settled(client: Client, job_id: str) -> Job:
     return job
 
 
-def _backup(client: Client, job: Job) -> Path:
-    return client.home.job_folder(job.id) / "backup"
+def _destination(client: Client, job: Job) -> workspace.Destination:
+    shelf = client.home.job_folder(job.id) / "backup"
+    return workspace.Destination(Path(job.workspace), root=client.home.folder("shadows"), shelf=shelf)
 
 
-def _done(client: Client, job: Job, action: str, result: workspace.Result, review: str | None) -> Reviewed:
+def _result(client: Client, jobs: list[Job]) -> workspace.Result:
+    turns = (workspace.Turn.read(client.home.job_folder(job.id)) for job in jobs)
+    return workspace.Result([turn for turn in turns if turn])
+
+
+def _done(client: Client, job: Job, action: str, result: workspace.Written, review: str | None) -> Reviewed:
     if result.changed or action == "apply":
         client.jobs.annotate(job.id, review=review)
     return Reviewed(
-        job=job.id, action=action, changed=result.changed, kept=result.kept, unmeasured=result.unmeasured
+        job=job.id, action=action, changed=result.changed, kept=result.kept, unmeasured=result.unstored
     )
 
 
@@ -86,14 +92,8 @@ def apply(client: Client, job_id: str) -> Reviewed:
     turns = [
         turn for turn in client.turns(job.id) if turn.changes is not None and turn.checkout == job.checkout
     ]
-    result = workspace.apply(
-        client.home.folder("shadows"),
-        source=Path(job.folder),
-        first_job=turns[0].id if job.worktree else job.id,
-        last_job=job.id,
-        workspace=Path(job.workspace),
-        backup=_backup(client, job),
-    )
+    turns = [turn for turn in turns if turn.number <= job.number] if job.worktree else [job]
+    result = _destination(client, job).apply([_result(client, turns)], ["."])
     return _done(client, job, "apply", result, "applied")
 
 
@@ -106,14 +106,10 @@ def revert(client: Client, job_id: str, *, everything: bool = False) -> Reviewed
         raise Conflict(
             f"The changes of job {job.id} are only in its worktree, so there is nothing to revert."
         )
-    named = [change.path for change in job.changes or () if change.by_agent]
-    result = workspace.revert(
-        client.home.folder("shadows"),
-        source=Path(job.folder),
-        job=job.id,
-        workspace=Path(job.workspace),
-        only=None if everything or job.worktree else named,
-        backup=_backup(client, job),
+    named = [change.path for change in job.changes or () if change.by_agent and change.in_patch]
+    paths = ["."] if everything or job.worktree else named
+    result = (
+        _destination(client, job).revert([_result(client, [job])], paths) if paths else workspace.Written([])
     )
     return _done(client, job, "revert", result, "reverted")
 
@@ -121,7 +117,7 @@ def revert(client: Client, job_id: str, *, everything: bool = False) -> Reviewed
 def undo(client: Client, job_id: str) -> Reviewed:
     """Restore what the job's last apply or revert replaced."""
     job = _settled(client, job_id)
-    result = workspace.undo(_backup(client, job))
+    result = _destination(client, job).undo()[0]
     if job.worktree:
         review = "applied" if job.review == "reverted" else None
     else:

@@ -1,24 +1,27 @@
-"""Snapshots, diffs, private checkouts, apply and revert. Knows git and files, and nothing of the queue."""
+"""Snapshots, results, private checkouts, apply and revert. Knows git and files, and nothing of the queue."""
 
 from depute_worker.workspace.checkout.build import create_checkout
 from depute_worker.workspace.checkout.salvage import save_checkout
 from depute_worker.workspace.git.command import WorkspaceError
+from depute_worker.workspace.result.actions import Destination, Written, lay_over
 from depute_worker.workspace.result.transaction import recover
-from depute_worker.workspace.result.transfer import Result, apply, revert, undo
-from depute_worker.workspace.snapshot.evidence import Evidence
+from depute_worker.workspace.result.turn import Turn
+from depute_worker.workspace.result.whole import Result
+from depute_worker.workspace.snapshot.evidence import record_turn
 from depute_worker.workspace.snapshot.prune import prune_shadows
 from depute_worker.workspace.snapshot.shadow import Shadow
 
 __all__ = [
-    "Evidence",
+    "Destination",
     "Result",
     "Shadow",
+    "Turn",
     "WorkspaceError",
-    "apply",
+    "Written",
     "create_checkout",
+    "lay_over",
     "prune_shadows",
+    "record_turn",
     "recover",
-    "revert",
     "save_checkout",
-    "undo",
 ]

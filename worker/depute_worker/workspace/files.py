@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from depute_worker.workspace.git.objects import EXECUTABLE, REGULAR, SYMLINK
 from depute_worker.workspace.paths import parents
@@ -23,6 +24,16 @@ class File:
     data: bytes
     #: All the permission bits, where known. Git keeps only the executable one.
     permissions: int | None = field(default=None, compare=False)
+
+
+class Edit(NamedTuple):
+    """A path before and after. `None` is no file."""
+
+    before: File | None
+    after: File | None
+
+    def reversed(self) -> "Edit":
+        return Edit(self.after, self.before)
 
 
 def git_mode(status: os.stat_result) -> str | None:
@@ -49,8 +60,10 @@ def read_file(path: str, folder: int | None = None) -> File | None:
 class Files:
     """The files below one folder. Every step down is opened by itself, so none can lead outside."""
 
-    def __init__(self, top: Path) -> None:
+    def __init__(self, top: Path, *, durable: bool = True) -> None:
+        """A folder that can be made again need not be `durable`, which costs two syncs a file."""
         self.top = top
+        self._durable = durable
 
     def read(self, path: str) -> File | None:
         with _unless_missing(), self._parent(path) as (folder, name):
@@ -82,14 +95,14 @@ class Files:
             if file.mode == SYMLINK:
                 os.symlink(file.data, _DRAFT, dir_fd=folder)
             else:
-                _write_draft(folder, file)
+                self._write_draft(folder, file)
             os.replace(_DRAFT, name, src_dir_fd=folder, dst_dir_fd=folder)
-            os.fsync(folder)
+            self._sync(folder)
 
     def remove(self, path: str) -> None:
         with _unless_missing(), self._parent(path) as (folder, name):
             os.unlink(name, dir_fd=folder)
-            os.fsync(folder)
+            self._sync(folder)
 
     def tidy(self, path: str, keep: Container[str] = ()) -> None:
         """Remove what a killed write left beside a path, and the folders above it that are now empty."""
@@ -99,6 +112,20 @@ class Files:
             if parent not in keep:
                 with suppress(OSError), self._parent(parent) as (folder, name):
                     os.rmdir(name, dir_fd=folder)
+
+    def _write_draft(self, folder: int, file: File) -> None:
+        usual = 0o777 if file.mode == EXECUTABLE else 0o666
+        descriptor = os.open(_DRAFT, os.O_WRONLY | os.O_CREAT | os.O_EXCL, usual, dir_fd=folder)
+        with open(descriptor, "wb") as draft:
+            if file.permissions is not None:
+                os.fchmod(descriptor, file.permissions)
+            draft.write(file.data)
+            draft.flush()
+            self._sync(descriptor)
+
+    def _sync(self, descriptor: int) -> None:
+        if self._durable:
+            os.fsync(descriptor)
 
     @contextmanager
     def _parent(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
@@ -117,17 +144,6 @@ class Files:
             yield folder, name
         finally:
             os.close(folder)
-
-
-def _write_draft(folder: int, file: File) -> None:
-    usual = 0o777 if file.mode == EXECUTABLE else 0o666
-    descriptor = os.open(_DRAFT, os.O_WRONLY | os.O_CREAT | os.O_EXCL, usual, dir_fd=folder)
-    with open(descriptor, "wb") as draft:
-        if file.permissions is not None:
-            os.fchmod(descriptor, file.permissions)
-        draft.write(file.data)
-        draft.flush()
-        os.fsync(descriptor)
 
 
 @contextmanager

@@ -124,7 +124,7 @@ def copy_files(paths: Iterable[str], source: Path, target: Path) -> None:
 
 
 def _apply_patches(draft: Git, shadow: Shadow, patches: Sequence[Path]) -> None:
-    patches = [patch.absolute() for patch in patches if patch.stat().st_size]
+    patches = [patch.absolute() for patch in patches if patch.exists() and patch.stat().st_size]
     if not patches:
         return
     with shadow.opened() as objects:

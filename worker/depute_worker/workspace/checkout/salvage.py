@@ -10,6 +10,8 @@ from depute_worker.workspace.checkout.clone import inherited_tips
 from depute_worker.workspace.disk import explained, remove_tree
 from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.git.repository import Repository
+from depute_worker.workspace.result.turn import RECORD, Turn
+from depute_worker.workspace.snapshot.evidence import record_turn
 from depute_worker.workspace.snapshot.shadow import Shadow
 
 
@@ -46,15 +48,16 @@ def save_checkout(root: Path, destination: Path, into: Path) -> list[Path]:
 
 
 def _save_patch(shadow: Shadow, into: Path) -> list[Path]:
-    evidence = shadow.measure(START, (), into / "changes.patch")
-    if evidence.partial or not evidence.changes:
-        evidence.patch.unlink()
-        if evidence.partial:
-            raise WorkspaceError(evidence.partial)
+    turn = record_turn(shadow, START, into)
+    (into / RECORD).unlink(missing_ok=True)
+    if turn.partial:
+        turn.patch.unlink(missing_ok=True)
+        raise WorkspaceError(turn.partial)
+    if not turn.files:
         return []
-    with evidence.patch.open("rb") as file:
+    with turn.patch.open("rb") as file:
         os.fsync(file.fileno())
-    return [evidence.patch]
+    return [turn.patch.replace(into / "changes.patch")]
 
 
 def _save_commits(shadow: Shadow, into: Path) -> list[Path]:
@@ -74,10 +77,8 @@ def _save_commits(shadow: Shadow, into: Path) -> list[Path]:
 def _save_unmeasured(shadow: Shadow, into: Path) -> list[Path]:
     """Ignored files that an agent's tools edited."""
     jobs = Shadow(shadow.root, shadow.workspace / subfolder_of(shadow.workspace))
-    endings = filter(None, map(jobs.records.ending, jobs.records.jobs()))
-    paths = {
-        path for ending in endings for path in ending.unmeasured if os.path.isfile(jobs.workspace / path)
-    }
+    turns = (Turn.read(shadow.root.parent / "runs" / job) for job in jobs.records.jobs())
+    paths = {path for turn in turns if turn for path in turn.ignored}
     if not paths:
         return []
     remove_tree(into / "files")

@@ -1,7 +1,6 @@
 """A shadow's git objects: writing, reading and comparing trees. Nothing here looks at the workspace."""
 
 import hashlib
-import io
 import os
 import shutil
 from collections.abc import Collection, Iterable, Iterator
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from depute_worker.workspace.disk import write_synced
-from depute_worker.workspace.git.command import Git, WorkspaceError
+from depute_worker.workspace.git.command import Git
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 REGULAR, EXECUTABLE, SYMLINK, FOLDER = "100644", "100755", "120000", "040000"
@@ -123,17 +122,6 @@ class Objects:
                 None if status == "A" else Entry(old_mode, old_oid),
                 None if status == "D" else Entry(new_mode, new_oid),
             )
-        return found
-
-    def contents(self, oids: Collection[str]) -> dict[str, bytes]:
-        output = io.BytesIO(self.git.run("cat-file", "--batch", stdin=_lines(oids)).stdout)
-        found = {}
-        for oid in oids:
-            size = output.readline().split()[-1]
-            if not size.isdigit():
-                raise WorkspaceError(f"The snapshot in {self.folder} has lost object {oid}.")
-            found[oid] = output.read(int(size))
-            output.readline()
         return found
 
     def keep_only(self, roots: Collection[str]) -> None:

@@ -1,1 +1,1 @@
-"""Writing a job's changes into the user's files, and taking them out again."""
+"""What jobs changed: each turn's record, the result that they add up to, and writing it into a folder."""

@@ -8,10 +8,8 @@ from typing import Any, Self
 
 from depute.formats.files import sync_folder
 from depute_worker.workspace.disk import read_json, write_json, write_synced
-from depute_worker.workspace.files import File, Files
+from depute_worker.workspace.files import Edit, File, Files
 from depute_worker.workspace.paths import parents
-from depute_worker.workspace.result.ledger import Posting
-from depute_worker.workspace.result.merge import Edit
 
 _INDEX = "backup.json"
 
@@ -24,17 +22,18 @@ class Backup:
     edits: dict[str, Edit]
     #: The folders above the edits that were there before, and so outlast an undoing even when empty.
     folders: frozenset[str]
-    posting: Posting | None
+    #: What each job's `review` was before. `None` in a backup of format 1.
+    reviews: dict[str, Any] | None
     is_undo: bool
 
     @classmethod
     def of(
-        cls, root: Path, files: Files, edits: dict[str, Edit], posting: Posting | None, is_undo: bool
+        cls, root: Path, files: Files, edits: dict[str, Edit], reviews: dict[str, Any], is_undo: bool
     ) -> Self:
         above = {parent for path in edits for parent in parents(path)}
         folders = frozenset(folder for folder in above if files.kind(folder) == stat.S_IFDIR)
         return cls(
-            root=root, workspace=files.top, edits=edits, folders=folders, posting=posting, is_undo=is_undo
+            root=root, workspace=files.top, edits=edits, folders=folders, reviews=reviews, is_undo=is_undo
         )
 
     def save(self, shelf: Path) -> Path:
@@ -59,7 +58,7 @@ class Backup:
                     "workspace": str(self.workspace),
                     "edits": edits,
                     "folders": sorted(self.folders),
-                    "posting": self.posting,
+                    "reviews": self.reviews,
                     "is_undo": self.is_undo,
                 },
             )
@@ -81,7 +80,7 @@ class Backup:
                 for path, (before, after) in stored["edits"].items()
             },
             folders=frozenset(stored["folders"]),
-            posting=Posting(*stored["posting"]) if stored["posting"] else None,
+            reviews=stored.get("reviews"),
             is_undo=stored["is_undo"],
         )
 
@@ -92,11 +91,6 @@ def newest(shelf: Path) -> Backup | None:
         if (folder / "done").exists() and (backup := Backup.load(folder)) and not backup.is_undo:
             return backup
     return None
-
-
-def root_of(shelf: Path) -> Path | None:
-    stored = (read_json(folder / _INDEX) for folder in _numbered(shelf))
-    return next((Path(index["root"]) for index in stored if index), None)
 
 
 def _numbered(shelf: Path) -> list[Path]:

@@ -16,10 +16,9 @@ from depute.errors import Conflict
 from depute.formats.files import sync_folder
 from depute_worker.process.locks import locked_folder
 from depute_worker.workspace.disk import explained, read_json, write_json, write_synced
-from depute_worker.workspace.files import Files
+from depute_worker.workspace.files import Edit, Files
 from depute_worker.workspace.paths import parents, printable
 from depute_worker.workspace.result.backup import Backup
-from depute_worker.workspace.result.merge import Edit
 
 #: Waits on a pipe. A line says that all is well, and the end of the pipe that the writer has died.
 _GUARD = 'read _ || exec "$0" -P -c "$1" "$2"'
@@ -46,9 +45,7 @@ def commit(backup: Backup, shelf: Path, keep_folders: Collection[str] = ()) -> P
     with _guarded(backup.root):
         try:
             write_json(_note(backup.root), str(folder))
-            _write(Files(backup.workspace), backup.edits, keep_folders)
-            if backup.posting:
-                backup.posting.post()
+            write_edits(Files(backup.workspace), backup.edits, keep_folders)
             write_synced(folder / "done", b"")
             sync_folder(folder)
             _clear_note(backup.root)
@@ -58,7 +55,7 @@ def commit(backup: Backup, shelf: Path, keep_folders: Collection[str] = ()) -> P
     return folder
 
 
-def _write(files: Files, edits: Mapping[str, Edit], keep_folders: Collection[str]) -> None:
+def write_edits(files: Files, edits: Mapping[str, Edit], keep_folders: Collection[str] = ()) -> None:
     # Emptied and filled again, a folder would lose its permissions, and any shell that is in it.
     keep_folders = {
         *keep_folders,
@@ -90,8 +87,6 @@ def _restore(backup: Backup) -> None:
         if files.read(path) == edit.before:
             with suppress(FileNotFoundError, NotADirectoryError):  # Or has removed the place for it.
                 _put(files, path, edit, backup.folders)
-    if backup.posting:
-        backup.posting.reversed().post()
 
 
 def _put(files: Files, path: str, edit: Edit, keep_folders: Collection[str]) -> None:

@@ -9,8 +9,9 @@ from depute_worker.workspace.disk import stamp
 from depute_worker.workspace.git.objects import Objects
 from depute_worker.workspace.git.repository import head_of, top_of
 from depute_worker.workspace.paths import inside, outside
+from depute_worker.workspace.result.commits import Refs
 from depute_worker.workspace.snapshot.capture import Capture, Progress
-from depute_worker.workspace.snapshot.displaced import inodes_of
+from depute_worker.workspace.snapshot.displaced import inodes_of, nested_repositories
 from depute_worker.workspace.snapshot.ignores import outer_rules
 from depute_worker.workspace.snapshot.nested import tracked_among
 from depute_worker.workspace.snapshot.permissions import survey
@@ -64,4 +65,6 @@ def take_baseline(
         inodes=inodes_of(workspace, scan.ignored.difference(private)),
         usual_permissions=usual_permissions,
         permissions=permissions,
+        refs=Refs.of(workspace),
+        repositories=nested_repositories(objects, workspace, scanner.base, capture.sizes),
     )

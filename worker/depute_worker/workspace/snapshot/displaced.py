@@ -1,4 +1,4 @@
-"""Following ignored files that a job moved or deleted. Only their inodes are known, never their content."""
+"""Following what a job moved or deleted and no snapshot holds: ignored files, and nested repositories."""
 
 import ctypes
 import os
@@ -6,8 +6,9 @@ import struct
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from depute_worker.workspace.disk import statuses
-from depute_worker.workspace.paths import with_parents
+from depute_worker.workspace.disk import read_json, statuses, write_json
+from depute_worker.workspace.git.objects import FOLDER, Objects
+from depute_worker.workspace.paths import parents, with_parents
 
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
 #: Of Linux's `struct statx`, the mask of known fields and the birth time.
@@ -36,6 +37,21 @@ def new_places(workspace: Path, lost: Iterable[Sequence[int]], paths: Iterable[s
         # File systems give a deleted file's number to the next new one.
         if inode in seen_ns and _born_ns(workspace / path) <= seen_ns[inode]
     }
+
+
+def nested_repositories(objects: Objects, workspace: Path, base: str, drifted: Iterable[str]) -> list[str]:
+    """The folders that have a `.git`. Those of the base are searched only when the base changes."""
+    cache = objects.folder / "repositories.json"
+    known_base, found = read_json(cache) or (None, [])
+    if known_base != base:
+        folders = (path for path, entry in objects.entries(base).items() if entry.mode == FOLDER)
+        found = repositories_among(workspace, folders)
+        write_json(cache, [base, found])
+    return repositories_among(workspace, {*found, *(up for path in drifted for up in parents(path))})
+
+
+def repositories_among(workspace: Path, folders: Iterable[str]) -> list[str]:
+    return sorted(folder for folder in folders if os.path.lexists(f"{workspace}/{folder}/.git"))
 
 
 def _born_ns(path: Path) -> int:

@@ -8,16 +8,18 @@ from pathlib import Path
 
 from depute_worker.workspace.disk import stamp
 from depute_worker.workspace.files import Files
-from depute_worker.workspace.git.objects import Objects, link
-from depute_worker.workspace.paths import among, is_git_data, outside
+from depute_worker.workspace.git.objects import FOLDER, Objects, link
+from depute_worker.workspace.paths import among, is_git_data, outside, parents
 from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER, Capture
-from depute_worker.workspace.snapshot.displaced import displaced, new_places
+from depute_worker.workspace.snapshot.displaced import displaced, new_places, repositories_among
 from depute_worker.workspace.snapshot.ignores import ignored_among
 from depute_worker.workspace.snapshot.records import Baseline
 from depute_worker.workspace.snapshot.scanner import Scan, Scanner
 
 #: A folder that the job both filled and told git to ignore is, past this size, taken for installed packages.
 MAX_HIDDEN_FILES = 1000
+
+NESTED_REPOSITORY = "a repository's own data"
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,10 @@ def take_snapshot(objects: Objects, workspace: Path, baseline: Baseline) -> Snap
     }
     missed |= dict.fromkeys(crowded, f"newly ignored, with over {MAX_HIDDEN_FILES:,} files")
     missed |= dict.fromkeys(moved, "ignored before it was moved")
+    changed = capture.sizes if tree != baseline.tree else ()
+    missed |= dict.fromkeys(
+        _repositories_come_and_gone(objects, workspace, baseline, changed), NESTED_REPOSITORY
+    )
     return Snapshot(tree, missed | capture.skipped, ignored, gone)
 
 
@@ -71,6 +77,19 @@ def _follow_ignored(
     places = changed | scan.ignored.difference(baseline.inodes)
     moved = new_places(workspace, (baseline.inodes[path] for path in lost), places)
     return {path for path in lost if not os.path.lexists(workspace / path)}, moved
+
+
+def _repositories_come_and_gone(
+    objects: Objects, workspace: Path, baseline: Baseline, changed: Iterable[str]
+) -> list[str]:
+    """Their files are measured, but taking only those back would part them from their history."""
+    now = set(
+        repositories_among(workspace, {*baseline.repositories, *(up for p in changed for up in parents(p))})
+    )
+    come = now.difference(baseline.repositories)
+    if come:  # A `git init` in a folder that was there has moved nothing.
+        come -= {path for path, entry in objects.entries(baseline.tree).items() if entry.mode == FOLDER}
+    return [f"{folder}/.git" for folder in come | set(baseline.repositories) - now]
 
 
 def _hidden_by_new_rules(

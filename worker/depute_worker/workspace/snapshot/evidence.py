@@ -1,150 +1,173 @@
-"""Turning two snapshots into a list of changes and a patch."""
+"""Turning a job's two snapshots into its turn record."""
 
-import mmap
+import hashlib
 import os
+import stat
 import tempfile
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO
 
-from depute.outcome import Change
-from depute_worker.workspace.git.command import split_fields
-from depute_worker.workspace.git.objects import EMPTY_TREE, FOLDER, Entry, Objects, link
-from depute_worker.workspace.paths import covers, is_git_data, listing, parents, printable
+from depute_worker.workspace.disk import explained, statuses
+from depute_worker.workspace.files import File, Files
+from depute_worker.workspace.git.command import WorkspaceError
+from depute_worker.workspace.git.objects import SYMLINK, Objects
+from depute_worker.workspace.paths import covers, is_git_data, listing, locate, parents, printable
+from depute_worker.workspace.result.commits import RepositoryChange, pack_commits
+from depute_worker.workspace.result.patch import FileChange, diff_trees
+from depute_worker.workspace.result.turn import COMMITS, PATCH, Turn, Version
 from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER
-from depute_worker.workspace.snapshot.ending import Snapshot
-from depute_worker.workspace.snapshot.records import Baseline, Ending
-
-Operation = Literal["added", "modified", "deleted", "renamed"]
-
-_OPERATIONS: dict[str, Operation] = {"A": "added", "D": "deleted", "R": "renamed"}
-_DIFF = ("diff-tree", "-r", "-z", "--raw", "--numstat", "--patch", "--binary")
+from depute_worker.workspace.snapshot.ending import NESTED_REPOSITORY, Snapshot, take_snapshot
+from depute_worker.workspace.snapshot.outputs import outputs
+from depute_worker.workspace.snapshot.records import Baseline
+from depute_worker.workspace.snapshot.shadow import Shadow
 
 #: File times come from a clock that lags the real one by a tick.
 _CLOCK_TICK_NS = 20_000_000
 
-
-@dataclass(frozen=True)
-class Evidence:
-    changes: list[Change]
-    #: A file that `git apply` takes in the workspace. It is empty when nothing was measured to change.
-    patch: Path
-    #: Why the evidence is incomplete.
-    partial: str | None
+Steps = dict[str, tuple[Version | None, Version | None]]
 
 
-@dataclass(frozen=True)
-class _Found:
-    """A change under its real name, which need not be valid Unicode."""
+def record_turn(
+    shadow: Shadow, job: str, job_folder: Path, named: Collection[str] = (), *, private: bool = False
+) -> Turn:
+    """Compare the folder with the job's baseline, and replace the job's record.
 
-    path: str
-    operation: Operation
-    old_path: str | None = None
-    added: int | None = None
-    removed: int | None = None
-    in_patch: bool = True
-
-    def as_change(self, named: Collection[str]) -> Change:
-        return Change(
-            path=printable(self.path),
-            operation=self.operation,
-            old_path=self.old_path and printable(self.old_path),
-            added=self.added,
-            removed=self.removed,
-            in_patch=self.in_patch,
-            by_agent=self.path in named or self.old_path in named,
-        )
+    `named` are the files that the agent's tools named. `private` says that the folder is in a checkout.
+    """
+    workspace = shadow.workspace
+    with explained(f"measure the changes in {workspace}"), shadow.opened() as objects:
+        baseline, named = shadow.baseline(job), locate(workspace, named)
+        now = take_snapshot(objects, workspace, baseline)
+        shadow.records.forget_ending(job)
+        return write_turn(objects, workspace, baseline, now, job_folder, named, private=private)
 
 
-def gather(
-    objects: Objects, workspace: Path, baseline: Baseline, now: Snapshot, named: Collection[str], patch: Path
-) -> tuple[Evidence, Ending]:
-    patch.parent.mkdir(parents=True, exist_ok=True)
-    draft = patch.with_name(f"{patch.name}.draft")
-    with draft.open("wb") as file:
-        found = _diff(objects, baseline, now.tree, file) if now.tree != baseline.tree else []
-    draft.replace(patch)
-
-    measured = {path for change in found for path in (change.path, change.old_path)}
-    unmeasured = list(_unmeasured(objects, workspace, baseline, now, set(named) - measured))
-    changes = [change.as_change(named) for change in sorted(found + unmeasured, key=lambda c: c.path)]
-    ending = Ending(
-        tree=now.tree,
-        renames=[[change.old_path, change.path] for change in found if change.old_path],
-        unmeasured=[change.path for change in unmeasured],
+def write_turn(
+    objects: Objects,
+    workspace: Path,
+    baseline: Baseline,
+    now: Snapshot,
+    job_folder: Path,
+    named: set[str],
+    *,
+    private: bool,
+) -> Turn:
+    measured = diff_trees(objects, baseline.tree, now.tree, baseline.prefix, job_folder / PATCH)
+    steps = _with_new_permissions(steps_of(measured, baseline), workspace)
+    kept, too_large = _outputs(workspace, baseline, now) if private else ({}, [])
+    noticed = [*now.gone, *kept, *too_large, *_out_of_sight(workspace, baseline, now, named - steps.keys())]
+    unmeasured = list(_unmeasured(objects, workspace, baseline, now, noticed))
+    names = set(map(printable, named))
+    turn = Turn(
+        folder=job_folder,
+        private=private,
+        prefix=baseline.prefix,
+        changes=[change.shown(names) for change in sorted(measured + unmeasured, key=lambda c: c.path)],
+        files=steps,
+        renames=[[change.old_path, change.path] for change in measured if change.old_path],
+        ignored={path: Version(file.mode, _oid(file), file.permissions) for path, file in kept.items()},
+        unstored=[change.path for change in unmeasured if change.path not in kept],
+        partial=_why_partial(now.missed),
+        repository=RepositoryChange.since(baseline.refs, workspace),
     )
-    return Evidence(changes, patch, _why_partial(now.missed)), ending
+    turn.save(_members(objects, turn, kept, workspace, baseline))
+    return turn
 
 
-def _diff(objects: Objects, baseline: Baseline, tree: str, patch: IO[bytes]) -> list[_Found]:
-    """Write the patch and list its files."""
-    trees = [baseline.tree, tree]
-    if baseline.prefix:  # In a subfolder, `git apply` silently skips paths that do not start with it.
-        folder = baseline.prefix.removesuffix("/")
-        trees = [objects.write_tree(EMPTY_TREE, [link(folder, Entry(FOLDER, inner))]) for inner in trees]
-    found = _run_diff(objects, ["--find-renames", *trees], baseline.prefix, patch)
-    if _renames_across_a_folder(found):
-        patch.seek(0)
-        patch.truncate()
-        found = _run_diff(objects, ["--no-renames", *trees], baseline.prefix, patch)
-    return found
+def steps_of(measured: Iterable[FileChange], baseline: Baseline) -> Steps:
+    """Each path's two versions. A rename is a deletion and an addition."""
+    steps: Steps = {}
+    for change in measured:
+        source = change.old_path or change.path
+        old = change.old and Version(*change.old, baseline.permissions_of(source, change.old.mode))
+        new = change.new and Version(*change.new)
+        steps |= {source: (old, None), change.path: (None if change.old_path else old, new)}
+    return steps
 
 
-def _renames_across_a_folder(found: list[_Found]) -> bool:
-    """`git apply` refuses to rename a symlink whose place a folder takes, but does delete and add it."""
-    moved = {change.old_path for change in found if change.old_path}
-    return bool(moved) and any(parent in moved for change in found for parent in parents(change.path))
+def _with_new_permissions(steps: Steps, workspace: Path) -> Steps:
+    """A file that the job made private is applied as private."""
+    bits = {path: stat.S_IMODE(status.st_mode) & 0o777 for path, status in statuses(workspace, steps)}
+    for path, (old, new) in steps.items():
+        if new and new.mode != SYMLINK and not (old and old.permissions == bits.get(path)):
+            steps[path] = (old, new._replace(permissions=bits.get(path)))
+    return steps
 
 
-def _run_diff(objects: Objects, arguments: list[str], prefix: str, patch: IO[bytes]) -> list[_Found]:
+def contents_of(objects: Objects, steps: Steps) -> Iterator[tuple[str, bytes]]:
+    """One version at a time, since together they may not fit in memory."""
+    oids = sorted({version.oid for pair in steps.values() for version in pair if version})
+    if not oids:
+        return
     with tempfile.TemporaryFile(dir=objects.folder) as output:
-        objects.git.run(*_DIFF, *arguments, stdout=output)
-        with mmap.mmap(output.fileno(), 0, access=mmap.ACCESS_READ) as text, memoryview(text) as view:
-            end = text.find(b"\0\0")  # An empty field parts the lists from the patch.
-            patch.write(view[end + 2 :])
-            return _parse(split_fields(text[: end + 1]), prefix)
+        objects.git.run("cat-file", "--batch", stdin="\n".join([*oids, ""]).encode(), stdout=output)
+        output.seek(0)
+        for oid in oids:
+            size = output.readline().split()[-1]
+            if not size.isdigit():
+                raise WorkspaceError(f"The snapshot in {objects.folder} has lost object {oid}.")
+            yield oid, output.read(int(size))
+            output.readline()
 
 
-def _parse(fields: list[str], prefix: str) -> list[_Found]:
-    """Read `--raw` records, then as many `--numstat` records in the same order."""
-    remaining = fields[::-1]
-    headers = []
-    while remaining[-1].startswith(":"):
-        operation = _OPERATIONS.get(remaining.pop().split()[-1][0], "modified")
-        old_path = remaining.pop().removeprefix(prefix) if operation == "renamed" else None
-        headers.append((remaining.pop().removeprefix(prefix), operation, old_path))
-    found = []
-    for path, operation, old_path in headers:
-        added, removed = (None if count == "-" else int(count) for count in remaining.pop().split("\t")[:2])
-        if old_path:
-            del remaining[-2:]
-        found.append(_Found(path, operation, old_path, added, removed))
-    return found
+def _members(
+    objects: Objects, turn: Turn, kept: dict[str, File], workspace: Path, baseline: Baseline
+) -> Iterator[tuple[str, bytes | IO[bytes]]]:
+    yield from contents_of(objects, turn.files)
+    yield from {_oid(file): file.data for file in kept.values()}.items()
+    if turn.private and baseline.refs and turn.repository.tips:
+        with tempfile.TemporaryFile(dir=objects.folder) as pack:
+            pack_commits(workspace, turn.repository, baseline.refs, pack)
+            pack.seek(0)
+            yield COMMITS, pack
+
+
+def _oid(file: File) -> str:
+    """For a file that is in no snapshot."""
+    return hashlib.sha256(file.data).hexdigest()
+
+
+def _outputs(workspace: Path, baseline: Baseline, now: Snapshot) -> tuple[dict[str, File], list[str]]:
+    paths, too_large = outputs(workspace, now.ignored - now.missed.keys(), baseline.taken_at_ns)
+    kept, included = {}, set(baseline.included)
+    for path in paths:
+        with suppress(PermissionError):
+            if path not in included and (file := Files(workspace).read(path)):
+                kept[path] = file
+    return kept, too_large
+
+
+def _out_of_sight(workspace: Path, baseline: Baseline, now: Snapshot, named: Iterable[str]) -> Iterator[str]:
+    """Files that a tool has edited where no snapshot looks."""
+    unseen = now.ignored.union(now.missed)
+    for path in named:
+        hidden = covers(unseen, path) or is_git_data(path)
+        if (
+            hidden
+            and not os.path.isdir(workspace / path)
+            and _touched_since(workspace, path, baseline.taken_at_ns)
+        ):
+            yield path
 
 
 def _unmeasured(
-    objects: Objects, workspace: Path, baseline: Baseline, now: Snapshot, named: Collection[str]
-) -> Iterator[_Found]:
-    """Changes that show in a file's times or place although its content is not stored."""
-    paths = {path for path, reason in now.missed.items() if reason != UNREADABLE_FOLDER}
-    paths.update(now.gone)
-    out_of_sight = now.ignored.union(now.missed)
-    paths.update(
-        path
-        for path in named
-        if (covers(out_of_sight, path) or is_git_data(path))
-        and not os.path.isdir(workspace / path)
-        and _touched_since(workspace, path, baseline.taken_at_ns)
-    )
+    objects: Objects, workspace: Path, baseline: Baseline, now: Snapshot, noticed: Iterable[str]
+) -> Iterator[FileChange]:
+    """Changes that show in a file's times or place, and are in no snapshot."""
+    paths = {*noticed, *(path for path, reason in now.missed.items() if reason != UNREADABLE_FOLDER)}
     stored = objects.entries(baseline.tree) if paths else {}
     for path in paths:
-        # Inside an ignored folder nothing says whether a file is new, and "modified" claims the least.
-        existed = path in stored or covers(baseline.unseen, path) or is_git_data(path)
-        if os.path.lexists(workspace / path):
-            yield _Found(path, "modified" if existed else "added", in_patch=False)
+        there = os.path.lexists(workspace / path)
+        if now.missed.get(path) == NESTED_REPOSITORY:
+            existed = not there
+        else:  # Inside an ignored folder nothing says whether a file is new, and "modified" claims the least.
+            existed = path in stored or covers(baseline.unseen, path) or is_git_data(path)
+        if there:
+            yield FileChange(path, "modified" if existed else "added")
         elif existed:
-            yield _Found(path, "deleted", in_patch=False)
+            yield FileChange(path, "deleted")
 
 
 def _touched_since(workspace: Path, path: str, moment_ns: int) -> bool:

@@ -6,7 +6,6 @@ from pathlib import Path
 from depute_worker.process.locks import locked_folder
 from depute_worker.workspace.disk import explained, remove_tree
 from depute_worker.workspace.git.objects import Objects
-from depute_worker.workspace.result.ledger import delivered_objects
 from depute_worker.workspace.result.transaction import sole_writer
 from depute_worker.workspace.snapshot.records import Records
 from depute_worker.workspace.snapshot.scanner import base_objects
@@ -29,7 +28,6 @@ def prune_shadows(root: Path) -> None:
 
 def _needed(objects: Objects) -> Iterator[str]:
     yield from base_objects(objects)
-    yield from delivered_objects(objects.folder)
     records = Records(objects.folder)
     for job in records.jobs():
         if baseline := records.baseline(job):

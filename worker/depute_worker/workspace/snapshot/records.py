@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from depute_worker.workspace.disk import read_json, write_json
+from depute_worker.workspace.result.commits import Refs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +35,10 @@ class Baseline:
     usual_permissions: dict[str, int] = field(default_factory=dict)
     #: The permission bits of the other files.
     permissions: dict[str, int] = field(default_factory=dict)
+    #: The repository's branches, stashes and locks.
+    refs: Refs | None = None
+    #: The folders below the top that are repositories of their own.
+    repositories: list[str] = field(default_factory=list)
 
     def permissions_of(self, path: str, mode: str) -> int | None:
         return self.permissions.get(path, self.usual_permissions.get(mode))
@@ -46,7 +51,7 @@ class Baseline:
 
 @dataclass(frozen=True, kw_only=True)
 class Ending:
-    """The workspace when a job was last measured."""
+    """Format 1's record of how a job left the workspace. It is read only to make the job's turn record."""
 
     tree: str
     #: Pairs of an old path and a new.
@@ -62,20 +67,28 @@ class Records:
     def jobs(self) -> list[str]:
         return [unquote(file.name.removesuffix(".baseline")) for file in self._folder.glob("*.baseline")]
 
+    def unmigrated(self) -> list[str]:
+        return [unquote(file.name.removesuffix(".ending")) for file in self._folder.glob("*.ending")]
+
     def baseline(self, job: str) -> Baseline | None:
         stored = read_json(self._file(job, "baseline"))
-        return Baseline(**stored) if stored else None
+        if not stored:
+            return None
+        return Baseline(**stored | {"refs": Refs(*stored["refs"]) if stored.get("refs") else None})
 
     def ending(self, job: str) -> Ending | None:
         stored = read_json(self._file(job, "ending"))
         return Ending(**stored) if stored else None
 
-    def save(self, job: str, record: Baseline | Ending) -> None:
-        stored = {name: getattr(record, name) for name in record.__dataclass_fields__}
-        write_json(self._file(job, "baseline" if isinstance(record, Baseline) else "ending"), stored)
+    def save(self, job: str, baseline: Baseline) -> None:
+        stored = {name: getattr(baseline, name) for name in baseline.__dataclass_fields__}
+        write_json(self._file(job, "baseline"), stored)
+
+    def forget_ending(self, job: str) -> None:
+        self._file(job, "ending").unlink(missing_ok=True)
 
     def forget(self, job: str) -> None:
-        self._file(job, "ending").unlink(missing_ok=True)
+        self.forget_ending(job)
         self._file(job, "baseline").unlink(missing_ok=True)
 
     def _file(self, job: str, kind: str) -> Path:

@@ -10,12 +10,10 @@ from depute_worker.process.locks import locked_folder
 from depute_worker.workspace.disk import explained
 from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.git.objects import Objects
-from depute_worker.workspace.paths import inside, locate
+from depute_worker.workspace.paths import inside
 from depute_worker.workspace.result.transaction import recover
 from depute_worker.workspace.snapshot.baseline import take_baseline
 from depute_worker.workspace.snapshot.capture import Progress
-from depute_worker.workspace.snapshot.ending import take_snapshot
-from depute_worker.workspace.snapshot.evidence import Evidence, gather
 from depute_worker.workspace.snapshot.records import Baseline, Records
 
 SUFFIX = ".git"
@@ -44,17 +42,6 @@ class Shadow:
                 self.records.save(
                     job, take_baseline(objects, self.workspace, self.private, Progress(progress))
                 )
-
-    def measure(self, job: str, named: Collection[str], patch: Path) -> Evidence:
-        """Compare the workspace with the job's baseline. The last call fixes the job's end state."""
-        with explained(f"measure the changes in {self.workspace}"), self.opened() as objects:
-            baseline = self.baseline(job)
-            now = take_snapshot(objects, self.workspace, baseline)
-            evidence, ending = gather(
-                objects, self.workspace, baseline, now, locate(self.workspace, named), patch
-            )
-            self.records.save(job, ending)
-            return evidence
 
     def forget(self, job: str) -> None:
         """Let `prune_shadows` drop what only this job needed."""

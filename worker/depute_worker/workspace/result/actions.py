@@ -1,0 +1,179 @@
+"""Apply, revert and undo, which are the only ways in which depute changes a workspace; and `lay_over`."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from depute.errors import BadInput, Conflict, NotFound
+from depute_worker.workspace.disk import explained
+from depute_worker.workspace.files import Edit, Files
+from depute_worker.workspace.git.command import WorkspaceError
+from depute_worker.workspace.paths import covers, listing, printable
+from depute_worker.workspace.result.backup import Backup, newest
+from depute_worker.workspace.result.commits import restore_commits
+from depute_worker.workspace.result.plan import Plan
+from depute_worker.workspace.result.transaction import commit, sole_writer, write_edits
+from depute_worker.workspace.result.turn import COMMITS, Turn
+from depute_worker.workspace.result.whole import Result
+
+#: As a chosen path, every file in the patch.
+EVERYTHING = "."
+
+
+@dataclass(frozen=True)
+class Written:
+    """What an action did. Paths are spelled as in `Change.path`."""
+
+    changed: list[str]
+    #: Whether all of the patch is now in, or out.
+    whole: bool = True
+    #: Changes that were left alone: they were not chosen, or the user has reworked them since applying them.
+    kept: list[str] = field(default_factory=list)
+    #: Kept ignored files that were not chosen.
+    ignored: list[str] = field(default_factory=list)
+    #: Changes whose content was never stored.
+    unstored: list[str] = field(default_factory=list)
+    #: Files that were given conflict markers.
+    marked: list[str] = field(default_factory=list)
+    #: Where the replaced files are, if there were any.
+    backup: Path | None = None
+
+
+class Destination:
+    """A workspace, and where a backup goes before it is changed."""
+
+    def __init__(self, workspace: Path, *, root: Path, shelf: Path, reviews: dict[str, Any] | None = None):
+        """`root` is the shadows' folder. `reviews` go into the backup, and `undo` hands them back."""
+        if not os.path.isdir(workspace):
+            raise WorkspaceError(f"The workspace {workspace} is gone. Put it back and try again.")
+        self._files = Files(workspace.resolve())
+        self._root, self._shelf, self._reviews = root.resolve(), shelf.absolute(), reviews or {}
+
+    def apply(
+        self, results: Sequence[Result], paths: Collection[str] = (), *, markers: bool = False
+    ) -> Written:
+        """Bring results in, in order. With `paths`, only the files at or below those."""
+        action, chosen = f"apply {_jobs(results)}", _chosen(results, paths, "apply")
+        way_on = "Move those edits aside, or leave those files out with --path."
+        with explained(f"{action} to {self._files.top}"), sole_writer(self._root):
+            plan = Plan(self._files, markers=markers)
+            for result in results:
+                plan.apply(result, chosen.intersection(result.paths))
+                for path in chosen.intersection(result.ignored):
+                    keeper = result.ignored[path]
+                    plan.add(path, Edit(self._files.read(path), keeper.file(keeper.ignored[path])))
+            edits = plan.edits(
+                action, way_on if markers else f"{way_on} For text, --markers writes both sides."
+            )
+            backup = self._commit(edits)
+            left = self._left(results, chosen, Plan.apply)
+        return Written(
+            _shown(edits),
+            whole=not left,
+            kept=_shown(left | plan.reworked),
+            ignored=_shown({path for result in results for path in result.ignored} - chosen),
+            unstored=_shown(path for result in results for path in result.unstored),
+            marked=_shown(plan.marked),
+            backup=backup,
+        )
+
+    def revert(
+        self,
+        results: Sequence[Result],
+        paths: Collection[str] = (),
+        approve: Callable[[dict[str, Edit]], None] = lambda edits: None,
+    ) -> Written:
+        """Take results out, last first. `approve` sees what is to be written, and may raise to stop it."""
+        action, chosen = f"revert {_jobs(results)}", _chosen(results, paths, "revert")
+        with explained(f"{action} in {self._files.top}"), sole_writer(self._root):
+            plan = Plan(self._files)
+            for result in reversed(results):
+                plan.revert(result, chosen.intersection(result.paths))
+            edits = plan.edits(action, "Move those edits aside, or leave those files out with --path.")
+            approve(edits)
+            backup = self._commit(edits)
+            left = self._left(results, chosen, Plan.revert)
+        unstored = _shown(path for result in results for path in result.unstored)
+        return Written(_shown(edits), whole=not left, kept=_shown(left), unstored=unstored, backup=backup)
+
+    def undo(self) -> tuple[Written, dict[str, Any] | None]:
+        """Put back what the last apply or revert replaced. Also returns the reviews in its backup."""
+        with explained(f"restore the backup in {self._shelf}"), sole_writer(self._root):
+            if not (last := newest(self._shelf)):
+                raise NotFound("There is nothing to undo: no apply or revert of this job has changed a file.")
+            plan = Plan(self._files)
+            for path, edit in last.edits.items():
+                plan.add(path, edit.reversed())
+            edits = plan.edits("undo", f"Move those edits aside, or copy by hand from {self._shelf}.")
+            return Written(_shown(edits), backup=self._commit(edits, undoing=last)), last.reviews
+
+    def _commit(self, edits: dict[str, Edit], undoing: Backup | None = None) -> Path | None:
+        if not edits:  # A backup of nothing would hide the one that `undo` should restore.
+            return None
+        backup = Backup.of(self._root, self._files, edits, self._reviews, is_undo=undoing is not None)
+        return commit(backup, self._shelf, undoing.folders if undoing else ())
+
+    def _left(
+        self, results: Sequence[Result], chosen: set[str], step: Callable[[Plan, Result, list[str]], None]
+    ) -> set[str]:
+        """The files that were not chosen, and that the action would have had to do something about."""
+        plan = Plan(self._files)
+        for result in results:
+            step(plan, result, [path for path in result.paths if path not in chosen])
+        return plan.paths
+
+
+def lay_over(turns: Sequence[Turn], folder: Path, reverse: bool = False) -> None:
+    """Write turns into a fresh checkout, with their ignored files and commits; or take their edits out."""
+    if not turns:
+        return
+    result, plan = Result(turns), Plan(Files(folder, durable=False))
+    with explained(f"carry the changes of {_jobs([result])} over to {folder}"):
+        if reverse:
+            plan.revert(result, result.paths)
+        else:
+            plan.apply(result, result.paths)
+            for path, keeper in result.ignored.items():
+                plan.add(path, Edit(plan.files.read(path), keeper.file(keeper.ignored[path])))
+        action = f"{'leave out' if reverse else 'build on'} the changes of {_jobs([result])}"
+        write_edits(plan.files, plan.edits(action, "Apply, revert or discard them first."))
+        for turn in turns:
+            if not reverse and turn.private and turn.repository.tips:
+                restore_commits(folder, turn.repository, turn.member(COMMITS), turn.job)
+
+
+def _chosen(results: Sequence[Result], names: Collection[str], verb: str) -> set[str]:
+    """Naming either end of a rename chooses both. An ignored file is chosen only on purpose."""
+    stored = {path for result in results for path in result.paths}
+    if not names and (reasons := [result.partial for result in results if result.partial]):
+        raise Conflict(
+            f"Cannot {verb} all of {_jobs(results)}. {' '.join(reasons)}. Nothing was changed. "
+            f"To {verb} the rest and leave those as they are, add: --path {EVERYTHING}"
+        )
+    places = {printable(os.path.normpath(name)) for name in names or [EVERYTHING]}
+    ignored = {path for result in results for path in result.ignored} if verb == "apply" else set()
+    spelled = {path: printable(path) for path in stored | ignored}
+    unknown = [p for p in places - {EVERYTHING} if not any(covers({p}, name) for name in spelled.values())]
+    if unknown:
+        raise BadInput(
+            f"There is no stored change at {listing(unknown)}. Give paths as `depute diff --stat` shows them."
+        )
+    chosen = {path for path, name in spelled.items() if covers(places, name)}
+    if EVERYTHING in places:
+        chosen |= stored
+    renames = [pair for result in results for turn in result.turns for pair in turn.renames]
+    for pair in [*renames, *reversed(renames)]:  # A file may have been renamed in several turns.
+        if chosen.intersection(pair):
+            chosen.update(pair)
+    return chosen
+
+
+def _jobs(results: Iterable[Result]) -> str:
+    ids = [result.turns[-1].job for result in results if result.turns]
+    return f"{'job' if len(ids) == 1 else 'jobs'} {', '.join(ids)}"
+
+
+def _shown(paths: Iterable[str]) -> list[str]:
+    return sorted(set(map(printable, paths)))

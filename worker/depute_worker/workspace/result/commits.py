@@ -1,0 +1,196 @@
+"""What a job did to its git repository, and carrying its commits from one checkout to another."""
+
+import os
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO, Any, NamedTuple, Self
+
+from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
+from depute_worker.workspace.git.repository import Repository, read_text
+
+MAX_LISTED_COMMITS = 200
+
+_HEADS = "refs/heads/"
+_PACKED_BRANCH = re.compile(r"^([0-9a-f]+) refs/heads/(.*)$", re.MULTILINE)
+
+
+class Commit(NamedTuple):
+    id: str
+    subject: str
+    #: How many files it changed.
+    files: int
+
+
+class Refs(NamedTuple):
+    """A repository at one moment."""
+
+    head: str | None
+    #: `None` where HEAD is detached.
+    branch: str | None
+    branches: dict[str, str]
+    #: Oldest first.
+    stashes: list[str]
+    locks: list[str]
+
+    @classmethod
+    def of(cls, folder: Path) -> Self | None:
+        """Read from git's files, because a process would be a good part of a small job's cost."""
+        if not (repository := Repository.around(folder)):
+            return None
+        read = _from_reftable if (repository.common_dir / "reftable").exists() else _from_files
+        head, branches, stashes = read(repository)
+        branch = head.removeprefix(_HEADS) if head.startswith(_HEADS) else None
+        locks = sorted(name for name in os.listdir(repository.git_dir) if name.endswith(".lock"))
+        locks += [f"{_HEADS}{name}" for name in branches if name.endswith(".lock")]
+        tips = {name: tip for name, tip in branches.items() if not name.endswith(".lock")}
+        return cls(repository.head(), branch, tips, stashes, locks)
+
+    @property
+    def tips(self) -> list[str]:
+        return [tip for tip in (self.head, *self.branches.values(), *self.stashes) if tip]
+
+
+def _from_files(repository: Repository) -> tuple[str, dict[str, str], list[str]]:
+    common = repository.common_dir
+    branches = {name: tip for tip, name in _PACKED_BRANCH.findall(read_text(common / "packed-refs"))}
+    for folder, _, names in os.walk(common / _HEADS):
+        for file in (Path(folder, name) for name in names):
+            if not (tip := read_text(file).strip()).startswith("ref: "):
+                branches[file.relative_to(common / _HEADS).as_posix()] = tip
+    stashes = re.findall(r"^\w+ (\w+) ", read_text(common / "logs/refs/stash"), re.MULTILINE)
+    return read_text(repository.git_dir / "HEAD").strip().removeprefix("ref: "), branches, stashes
+
+
+def _from_reftable(repository: Repository) -> tuple[str, dict[str, str], list[str]]:
+    git = repository.git
+    listed = git.line("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", _HEADS).split()
+    stashes = git.line("rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--").split()
+    head = git.line("symbolic-ref", "--quiet", "HEAD", accept=(0, 1))
+    return head, dict(zip(listed[::2], listed[1::2], strict=True)), stashes[::-1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepositoryChange:
+    """False where nothing happened."""
+
+    old_head: str | None = None
+    new_head: str | None = None
+    old_branch: str | None = None
+    new_branch: str | None = None
+    #: The new commits that HEAD leads to, oldest first.
+    commits: list[Commit] = field(default_factory=list)
+    #: The other branches that have new commits, and their tips.
+    branches: dict[str, str] = field(default_factory=dict)
+    stashes: list[str] = field(default_factory=list)
+    #: Lock files that were left behind, relative to the git folder.
+    locks: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        moved = (self.old_head, self.old_branch) != (self.new_head, self.new_branch)
+        return bool(moved or self.branches or self.stashes or self.locks)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return replace(cls(**stored), commits=[Commit(*commit) for commit in stored["commits"]])
+
+    @classmethod
+    def since(cls, old: Refs | None, folder: Path) -> Self:
+        new, repository = Refs.of(folder), Repository.around(folder)
+        if not old or not new or not repository or old == new:
+            return cls()
+        git, elsewhere = repository.git, _checked_out_elsewhere(repository)
+        moved = {name: tip for name, tip in new.branches.items() if tip != old.branches.get(name)}
+        return cls(
+            old_head=old.head,
+            new_head=new.head,
+            old_branch=old.branch,
+            new_branch=new.branch,
+            commits=_commits(git, new.head, old.tips) if new.head and new.head != old.head else [],
+            branches={
+                name: tip
+                for name, tip in moved.items()
+                if name not in elsewhere and _commits(git, tip, [*old.tips, new.head or old.head or tip])
+            },
+            stashes=[stash for stash in new.stashes if stash not in old.stashes],
+            locks=[lock for lock in new.locks if lock not in old.locks],
+        )
+
+    @property
+    def tips(self) -> list[str]:
+        """What leads to all of the job's commits."""
+        return [*(commit.id for commit in self.commits[-1:]), *self.branches.values(), *self.stashes]
+
+
+def _checked_out_elsewhere(repository: Repository) -> set[str]:
+    """Branches on which a person may be working meanwhile, in the repository's other worktrees."""
+    folders = {
+        folder.resolve() for folder in (repository.common_dir, *repository.common_dir.glob("worktrees/*"))
+    }
+    others = folders - {repository.git_dir.resolve()}
+    return {read_text(folder / "HEAD").strip().removeprefix(f"ref: {_HEADS}") for folder in others}
+
+
+def _revisions(tips: list[str], known: list[str]) -> bytes:
+    return "".join(f"{line}\n" for line in [*tips, *(f"^{tip}" for tip in known)]).encode()
+
+
+def _commits(git: Git, tip: str, known: list[str]) -> list[Commit]:
+    """A repository that the job has broken has none to name."""
+    log = git.run(
+        *("log", "--ignore-missing", f"--max-count={MAX_LISTED_COMMITS}", "--topo-order", "--reverse"),
+        *("--no-show-signature", "--no-renames", "--name-only", "--format=%x00%H %s", "--stdin"),
+        stdin=_revisions([tip], known),
+        accept=ANY_EXIT_CODE,
+    )
+    commits = []
+    for record in log.stdout.decode(errors="replace").split("\0")[1:]:
+        header, *files = filter(None, record.split("\n"))
+        commit, _, subject = header.partition(" ")
+        commits.append(Commit(commit, subject, len(files)))
+    return commits
+
+
+def pack_commits(folder: Path, change: RepositoryChange, old: Refs, pack: IO[bytes]) -> None:
+    repository = Repository.around(folder)
+    assert repository
+    known = _present(repository.git, old.tips)
+    repository.git.run(
+        "pack-objects", "--quiet", "--revs", "--stdout", stdin=_revisions(change.tips, known), stdout=pack
+    )
+
+
+def _present(git: Git, commits: list[str]) -> list[str]:
+    return git.line(
+        "rev-list", "--ignore-missing", "--no-walk", "--stdin", stdin=_revisions(commits, [])
+    ).split()
+
+
+def restore_commits(folder: Path, change: RepositoryChange, pack: bytes, job: str) -> None:
+    """Give a checkout a turn's commits, branches and stashes. Its files stay as they are."""
+    if not (repository := Repository.around(folder)):
+        return
+    git = repository.git.having(GIT_COMMITTER_NAME="depute", GIT_COMMITTER_EMAIL="depute@localhost")
+    git.run("index-pack", "--stdin", stdin=pack)
+    # The commits that these build on may have been rewritten and pruned since.
+    if git.run("rev-list", "--quiet", *change.tips, "--not", "--all", accept=ANY_EXIT_CODE).returncode:
+        return
+    now = Refs.of(folder)
+    assert now
+    for name, tip in change.branches.items():
+        if name not in now.branches or (name != now.branch and _leads_to(git, tip, now.branches[name])):
+            git.run("update-ref", f"{_HEADS}{name}", tip)
+        elif not _leads_to(git, now.branches[name], tip):
+            git.run("update-ref", f"{_HEADS}depute/{job}-{name.replace('/', '-')}", tip)
+    for stash in change.stashes:
+        if stash not in now.stashes:
+            git.run("stash", "store", "--message", f"Job {job}", stash)
+    if change.commits and change.new_head:
+        if now.head == change.old_head:
+            git.run("reset", "--quiet", "--mixed", "--no-refresh", change.new_head)
+        elif not (now.head and _leads_to(git, now.head, change.new_head)):
+            git.run("update-ref", f"{_HEADS}depute/{job}", change.new_head)
+
+
+def _leads_to(git: Git, tip: str, ancestor: str) -> bool:
+    return not git.run("merge-base", "--is-ancestor", ancestor, tip, accept=(0, 1)).returncode

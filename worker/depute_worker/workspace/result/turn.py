@@ -1,0 +1,137 @@
+"""A turn's record: all that one job changed, in one file that needs no shadow, checkout or repository.
+
+It is a zip archive of `turn.json`, each version of each file under its git object id, and, for a job that
+ran in a checkout, `commits.pack`. A job that changed nothing has no record.
+"""
+
+import json
+import os
+import shutil
+import zipfile
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any, NamedTuple, Self
+
+from depute.formats.files import sync_folder
+from depute.outcome import Change
+from depute_worker.workspace.files import Edit, File
+from depute_worker.workspace.git.command import WorkspaceError
+from depute_worker.workspace.result.commits import RepositoryChange
+
+RECORD, PATCH = "turn.zip", "turn.patch"
+COMMITS = "commits.pack"
+_INDEX = "turn.json"
+
+
+class Version(NamedTuple):
+    mode: str
+    oid: str
+    #: All the permission bits, where they matter.
+    permissions: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    #: The job's folder, which is named by its id.
+    folder: Path
+    #: Whether the job ran in a checkout, where nobody else was editing.
+    private: bool = False
+    #: What `git apply` expects in front of every path.
+    prefix: str = ""
+    #: All of the below, as people are shown it.
+    changes: list[Change] = field(default_factory=list)
+    #: Each changed path's old and new version.
+    files: dict[str, tuple[Version | None, Version | None]] = field(default_factory=dict)
+    #: Pairs of an old path and a new.
+    renames: list[list[str]] = field(default_factory=list)
+    #: Ignored files that the job made in its checkout, and that are kept.
+    ignored: dict[str, Version] = field(default_factory=dict)
+    #: Files and folders that changed, and whose content is not here.
+    unstored: list[str] = field(default_factory=list)
+    #: Why the record lacks more than ignored files.
+    partial: str | None = None
+    repository: RepositoryChange = field(default_factory=RepositoryChange)
+
+    @property
+    def job(self) -> str:
+        return self.folder.name
+
+    @property
+    def patch(self) -> Path:
+        """Its own changes, as `git apply` takes them. There is no file where there are none."""
+        return self.folder / PATCH
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.changes or self.partial or self.repository)
+
+    def edit(self, path: str) -> Edit:
+        old, new = self.files[path]
+        return Edit(old and self.file(old), new and self.file(new))
+
+    def file(self, version: Version) -> File:
+        return File(version.mode, self.member(version.oid), version.permissions)
+
+    def member(self, name: str) -> bytes:
+        try:
+            return self._archive.read(name)
+        except (OSError, KeyError, zipfile.BadZipFile) as error:
+            raise WorkspaceError(
+                f"The record of job {self.job} in {self.folder} is damaged ({error}). "
+                f"Its patch may be whole: depute diff {self.job}"
+            ) from error
+
+    @cached_property
+    def _archive(self) -> zipfile.ZipFile:
+        return zipfile.ZipFile(self.folder / RECORD)
+
+    @classmethod
+    def read(cls, job_folder: Path) -> Self | None:
+        if not os.path.exists(job_folder / RECORD):
+            return None
+        stored = json.loads(cls(folder=job_folder).member(_INDEX))
+        return cls(
+            folder=job_folder,
+            private=stored["private"],
+            prefix=stored["prefix"],
+            changes=[Change.model_validate(change) for change in stored["changes"]],
+            files={path: (_version(old), _version(new)) for path, (old, new) in stored["files"].items()},
+            renames=stored["renames"],
+            ignored={path: Version(*version) for path, version in stored["ignored"].items()},
+            unstored=stored["unstored"],
+            partial=stored["partial"],
+            repository=RepositoryChange.from_json(stored["repository"]),
+        )
+
+    def save(self, members: Iterable[tuple[str, bytes | IO[bytes]]]) -> None:
+        """Replace the job's record at one stroke. `members` are the versions' contents, and the commits."""
+        record, draft = self.folder / RECORD, self.folder / f"{RECORD}.draft"
+        if self.is_empty:
+            record.unlink(missing_ok=True)
+            return
+        index = {name: getattr(self, name) for name in self.__dataclass_fields__ if name != "folder"}
+        index |= {"changes": [c.model_dump() for c in self.changes], "repository": asdict(self.repository)}
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+                archive.writestr(_INDEX, json.dumps(index))
+                for name, content in members:
+                    _add(archive, name, content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(record)
+        sync_folder(self.folder)
+
+
+def _add(archive: zipfile.ZipFile, name: str, content: bytes | IO[bytes]) -> None:
+    if isinstance(content, bytes):
+        archive.writestr(name, content)
+        return
+    with archive.open(name, "w", force_zip64=True) as member:
+        shutil.copyfileobj(content, member)
+
+
+def _version(stored: list[Any] | None) -> Version | None:
+    return Version(*stored) if stored else None
