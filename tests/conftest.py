@@ -1,10 +1,14 @@
 import itertools
 import os
+import signal
 from unittest import mock
 
 import pytest
 
 from tests.stack import Stack
+
+# A shell starts background jobs with SIGINT ignored, which their children would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _environment(stack):

@@ -16,6 +16,7 @@ import tomlkit
 
 from depute import Client
 from depute.job import Job
+from depute.operations.connection import connection_of
 from depute_worker.process.run import stop_all
 from depute_worker.stack.services import Service, stop_stack
 
@@ -66,6 +67,7 @@ class Stack:
             "LANG": "C.UTF-8",
         } | ({"DEPUTE_REDIS_URL": redis} if redis else {})
         self.client = Client(home=self.home, redis=redis or "")
+        self.store = connection_of(self.client)
         self.begin(self.folder)
 
     def begin(self, folder):
@@ -173,16 +175,16 @@ class Stack:
     def clear(self):
         """End and remove every job, and leave the stack running."""
         client = self.client
-        for job_id in [*client.jobs.in_line(), *client.jobs.running()]:
+        for job_id in [*self.store.jobs.in_line(), *self.store.jobs.running()]:
             client.cancel(job_id)
-        client.wait_many(client.jobs.running(), timeout=PATIENCE_SECONDS)
-        client.jobs.remove(client.jobs.oldest(0, 0))
+        client.wait_many(self.store.jobs.running(), timeout=PATIENCE_SECONDS)
+        self.store.jobs.remove(self.store.jobs.oldest(0, 0))
         client.clear_cooldowns()
         client.resume()
-        client.link.send(lambda redis: [redis.delete(key) for key in redis.keys("depute:usage:*")])
+        self.store.link.send(lambda redis: [redis.delete(key) for key in redis.keys("depute:usage:*")])
 
     def close(self):
-        self.client.link.close()
+        self.store.link.close()
         stop_stack(self.client.home)
         for job_folder in self.client.home.folder("runs").iterdir():
             stop_all(job_folder)

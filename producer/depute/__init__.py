@@ -2,27 +2,20 @@
 
 from importlib import import_module
 
+__version__: str
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from depute.aio import AsyncClient as AsyncClient
-    from depute.client import Client as Client
-    from depute.errors import DeputeError as DeputeError
-    from depute.events import Event as Event
-    from depute.job import Job as Job
-    from depute.request import JobRequest as JobRequest
+    from depute._exports import *  # noqa: F403
+else:
+    # Loaded on first use, so that the supervisor and `--help` pay for neither pydantic nor redis.
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("depute")
+        exports = import_module("depute._exports")
+        if name != "__all__" and name not in exports.__all__:
+            raise AttributeError(f"module 'depute' has no attribute {name!r}")
+        return getattr(exports, name)
 
-# Loaded on first use, so that the supervisor and `--help` pay for neither pydantic nor redis.
-_MODULES = {
-    "AsyncClient": "aio",
-    "Client": "client",
-    "DeputeError": "errors",
-    "Event": "events",
-    "Job": "job",
-    "JobRequest": "request",
-}
-
-
-def __getattr__(name: str) -> object:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'depute' has no attribute {name!r}")
-    return getattr(import_module(f"depute.{_MODULES[name]}"), name)
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__"), "__version__"]

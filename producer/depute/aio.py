@@ -1,33 +1,46 @@
 """`Client` for asyncio programs. Waiting costs no thread; everything else borrows one briefly."""
 
 import asyncio
+import functools
 import time
-from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Coroutine, Sequence
 from contextlib import aclosing
-from typing import ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import redis.asyncio
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from depute.client import Client, ended_job
-from depute.events import Event, EventType
-from depute.job import Job
-from depute.operations.waiting import Steps, Waited
+from depute.client import Client
+from depute.events import START, Event, EventType
+from depute.job import Job, Waited
+from depute.operations.connection import Steps, connection_of
+from depute.operations.waiting import ended_job, read_events, wait_for_jobs
 from depute.store.link import CONNECTION_OPTIONS
-from depute.store.streams import START, Listen, heard
+from depute.store.streams import Listen, heard
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
+def _awaitable(
+    method: Callable[Concatenate[Client, P], T],
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
+    @functools.wraps(method)
+    async def on_a_thread(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self.sync, *args, **kwargs)
+
+    return on_a_thread
+
+
 class AsyncClient:
-    """`await client.call(client.sync.submit, "Add CSV export")`, then `await client.wait(job.id)`."""
+    """Every operation of `Client`, to be awaited: `job = await client.submit("Add CSV export")`."""
 
     def __init__(self, client: Client | None = None) -> None:
         self.sync = client or Client()
+        self._connection = connection_of(self.sync)
         self._redis = redis.asyncio.Redis.from_url(
-            self.sync.link.url, retry=Retry(NoBackoff(), 0), **CONNECTION_OPTIONS
+            self._connection.link.url, retry=Retry(NoBackoff(), 0), **CONNECTION_OPTIONS
         )
 
     async def __aenter__(self) -> Self:
@@ -38,7 +51,7 @@ class AsyncClient:
 
     @staticmethod
     async def call(method: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Await any method of `sync` that does not wait."""
+        """Await any plain function that does not wait for a job, such as a method of `sync`."""
         return await asyncio.to_thread(method, *args, **kwargs)
 
     async def wait(self, job_id: str, timeout: float | None = None) -> Job:
@@ -52,13 +65,14 @@ class AsyncClient:
         alerts: Collection[EventType] = (),
         timeout: float | None = None,
     ) -> Waited:
-        async with aclosing(self._block(self.sync.wait_steps(job_ids, first, alerts, timeout))) as results:
+        steps = wait_for_jobs(self._connection, job_ids, first=first, alerts=alerts, timeout=timeout)
+        async with aclosing(self._block(steps)) as results:
             return await anext(results)
 
     def events(
         self, job_id: str, *, after: str = START, follow: bool = False, tick: float | None = None
     ) -> AsyncGenerator[Event]:
-        return self._block(self.sync.event_steps(job_id, after, follow, tick))
+        return self._block(read_events(self._connection.jobs, job_id, after, follow=follow, tick=tick))
 
     async def _block(self, steps: Steps[T]) -> AsyncGenerator[T]:
         def advance(events: list[Event] | None) -> tuple[list[T], Listen | None]:
@@ -72,7 +86,7 @@ class AsyncClient:
             except StopIteration:
                 return results, None
             if step.seconds and not events:
-                self.sync.keep_up(began)
+                self._connection.keep_up(began)
             return results, step
 
         events, began = None, time.time()
@@ -86,5 +100,39 @@ class AsyncClient:
                 events = heard(await wish.command(self._redis))
             except redis.RedisError:  # The plain client knows how to bring the server back, or give up.
                 events = await asyncio.to_thread(
-                    self.sync.listen, Listen(wish.stream, wish.cursor, 0.001), began
+                    self._connection.listen, Listen(wish.stream, wish.cursor, 0.001), began
                 )
+
+    # The operations that wait for no job. They stand last, since one of them hides the built-in `list`.
+    ensure_worker = _awaitable(Client.ensure_worker)
+    trust = _awaitable(Client.trust)
+    trusted = _awaitable(Client.trusted)
+    submit = _awaitable(Client.submit)
+    submit_batch = _awaitable(Client.submit_batch)
+    retry = _awaitable(Client.retry)
+    retry_many = _awaitable(Client.retry_many)
+    failed_since = _awaitable(Client.failed_since)
+    import_conversation = _awaitable(Client.import_conversation)
+    get = _awaitable(Client.get)
+    list = _awaitable(Client.list)
+    status = _awaitable(Client.status)
+    workers = _awaitable(Client.workers)
+    paused = _awaitable(Client.paused)
+    queued_ids = _awaitable(Client.queued_ids)
+    unseen = _awaitable(Client.unseen)
+    mark_seen = _awaitable(Client.mark_seen)
+    timeline = _awaitable(Client.timeline)
+    diff = _awaitable(Client.diff)
+    usage = _awaitable(Client.usage)
+    conversations = _awaitable(Client.conversations)
+    turns = _awaitable(Client.turns)
+    reset_conversation = _awaitable(Client.reset_conversation)
+    cancel = _awaitable(Client.cancel)
+    cancel_many = _awaitable(Client.cancel_many)
+    give_up = _awaitable(Client.give_up)
+    move = _awaitable(Client.move)
+    pause = _awaitable(Client.pause)
+    resume = _awaitable(Client.resume)
+    clear_cooldowns = _awaitable(Client.clear_cooldowns)
+    steer = _awaitable(Client.steer)
+    respond = _awaitable(Client.respond)

@@ -2,41 +2,30 @@
 
 import builtins
 import hashlib
-import math
 import os
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Literal, Self, Unpack
 
-from redis.exceptions import AuthenticationError, BusyLoadingError, ResponseError
-
-from depute.config.home import Home
+from depute.broker import DeputeBroker
 from depute.config.settings import load_settings
 from depute.config.trust import Trust
-from depute.errors import BadInput, Conflict, Forbidden, NotFound, WaitTimeout
-from depute.events import Event, EventType, Reply
-from depute.job import FlowTag, Job, Message, Source, State
+from depute.errors import BadInput, Conflict, Forbidden, NotFound
+from depute.events import START, Event, EventType, Reply
+from depute.job import FlowTag, Job, Message, Source, State, Waited
 from depute.operations.environments import Environments
-from depute.operations.stack import ensure_stack, refuse_if_stopped
-from depute.operations.submission import CONFINED, MAX_BATCH, Submission, new_id, parse_request
-from depute.operations.waiting import Steps, Waited, read_events, reason_to_wait, wait_for_jobs
+from depute.operations.submission import CONFINED, MAX_BATCH, Submission, new_id
+from depute.operations.waiting import ended_job, explained, read_events, wait_for_jobs
+from depute.options import Options
 from depute.outcome import Failure, FailureKind
-from depute.overview import Conversation, Status, UsageRow
-from depute.request import JobRequest, Mode
-from depute.store.fleet import Fleet
-from depute.store.jobs import Jobs
-from depute.store.link import Link, redis_url
-from depute.store.streams import START, Listen, Streams
+from depute.overview import Conversation, Status, UsageRow, Worker
+from depute.request import JobRequest, Mode, parse_request
+from depute.store.record import JobRecord
+from depute.store.streams import Listen
+from depute.store.transitions import Imports, InFlow, Retried
 
-T = TypeVar("T")
-
-SERVER_START_SECONDS = 4
-SERVER_LOAD_SECONDS = 300
-#: How long a wait rides out the loss of an outside Redis that was there before.
-OUTAGE_SECONDS = 60
 QUEUE_FRONT = 20
 
 
@@ -47,36 +36,27 @@ class Client:
         self, *, home: str | Path | None = None, redis: str | None = None, source: Source = "python"
     ) -> None:
         """`home` and `redis` stand in for `DEPUTE_HOME` and `DEPUTE_REDIS_URL`."""
-        self.home = Home.find(home)
-        self.outside_redis = (os.environ.get("DEPUTE_REDIS_URL") if redis is None else redis) or None
-        self.source: Source = source
-        self.link = Link(redis_url(self.home, self.outside_redis), self._revive)
-        self.jobs, self.fleet, self.streams = Jobs(self.link), Fleet(self.link), Streams(self.link)
+        #: Every job is enqueued through it, so middleware that is added here sees them all.
+        self.broker = DeputeBroker(home=home, redis=redis, source=source)
+        self._connection, self._source = self.broker._connection, source
+        self._jobs, self._fleet = self._connection.jobs, self._connection.fleet
+        self.home, self.outside_redis = self._connection.home, self._connection.outside_redis
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.link.close()
-
-    def _revive(self, waited: float, error: Exception) -> bool:
-        if isinstance(error, BusyLoadingError):
-            return waited < SERVER_LOAD_SECONDS
-        if isinstance(error, AuthenticationError | ResponseError) or self.outside_redis:
-            return False
-        ensure_stack(self.home, "serve")
-        return waited < SERVER_START_SECONDS
+        self.broker.close()
 
     def ensure_worker(self) -> None:
         """Start the local stack if it is needed and not running."""
-        if not self.outside_redis:
-            ensure_stack(self.home, "work")
+        self._connection.ensure_worker()
 
     # Submitting.
 
     def trust(self, folder: str | Path = ".") -> Path:
         """Allow agents to run in a folder and all below it."""
-        if self.source in CONFINED:
+        if self._source in CONFINED:
             raise Forbidden("Only a person can trust a folder. Ask them to run `depute trust` in it.")
         return Trust(self.home, load_settings(self.home)).grant(folder)
 
@@ -84,23 +64,29 @@ class Client:
         return Trust(self.home, load_settings(self.home)).folders()
 
     def submit(
-        self, task: str, *, join_unfinished: bool = False, flow: FlowTag | None = None, **options: Any
+        self,
+        task: str,
+        *,
+        join_unfinished: bool = False,
+        flow: FlowTag | None = None,
+        **options: Unpack[Options],
     ) -> Job:
-        """Queue a task. `options` are the fields of `JobOptions`.
+        """Queue a task.
 
         With `join_unfinished`, repeating a request whose job has not ended returns that job.
         """
         request = parse_request({"task": task, **options})
         submission = self._submission()
-        tag = {"flow": flow.run, "flow_name": flow.name, "phase": flow.phase} if flow else {}
-        job = submission.draft(request, **tag)
+        job = submission.draft(
+            request, InFlow(flow=flow.run, flow_name=flow.name, phase=flow.phase) if flow else None
+        )
         asked = (
             f"{job.workspace}\0{request.model_dump_json(exclude={'workspace'})}" if join_unfinished else ""
         )
         return self._store(submission, [job], asked and hashlib.sha256(asked.encode()).hexdigest())[0]
 
     def submit_batch(
-        self, requests: Iterable[JobRequest | Mapping[str, Any]], *, names: Sequence[str] | None = None
+        self, requests: Iterable[JobRequest | Mapping[str, object]], *, names: Sequence[str] | None = None
     ) -> builtins.list[Job]:
         """Queue all of them or none. An error starts with the bad one's name, or else its number."""
         submission, drafts = self._submission(), []
@@ -114,21 +100,24 @@ class Client:
                 raise
         return self._store(submission, drafts)
 
-    def retry(self, job_id: str, **changed: Any) -> Job:
+    def retry(self, job_id: str, **changed: Unpack[Options]) -> Job:
         """Submit an ended job's request again as a new job, with this process's environment."""
         return self.retry_many([job_id], **changed)[0]
 
     def retry_many(
-        self, job_ids: Iterable[str], *, skip: Callable[[BadInput], None] | None = None, **changed: Any
+        self,
+        job_ids: Iterable[str],
+        *,
+        skip: Callable[[BadInput], None] | None = None,
+        **changed: Unpack[Options],
     ) -> builtins.list[Job]:
         """Oldest first. Jobs that waited for one of them wait for its retry.
 
         It is all or none, unless there is a `skip`, which is told of each job that cannot be retried.
         """
         submission, drafts = self._submission(), []
-        for old in sorted(
-            {job.id: job for job in map(self.get, job_ids)}.values(), key=lambda job: job.number
-        ):
+        records = map(self._jobs.record, set(map(self._jobs.resolve, job_ids)))
+        for old in sorted(records, key=lambda job: job.number):
             try:
                 drafts.append(submission.redraft(old, changed))
             except BadInput as error:
@@ -137,7 +126,7 @@ class Client:
                     raise
                 skip(error)
         for job in (jobs := self._store(submission, drafts)):
-            self.jobs.annotate(job.retry_of or "", retried_as=job.id)
+            self._jobs.annotate(job.retry_of or "", Retried(retried_as=job.id))
         return jobs
 
     def failed_since(self, moment: datetime) -> builtins.list[Job]:
@@ -145,42 +134,30 @@ class Client:
         failed = self.list(state=State.FAILED, limit=MAX_BATCH)
         return [job for job in failed if job.finished_at and job.finished_at >= moment and not job.retried_as]
 
-    def import_conversation(self, conversation_id: str, **options: Any) -> Job:
+    def import_conversation(self, conversation_id: str, **options: Unpack[Options]) -> Job:
         """Load a conversation that an ACP backend already has, so that it can be continued here."""
         submission = self._submission()
         request = parse_request({"task": f"Import conversation {conversation_id}", **options})
-        return self._store(submission, [submission.draft(request, imports=conversation_id)])[0]
+        return self._store(submission, [submission.draft(request, Imports(imports=conversation_id))])[0]
 
     def _submission(self) -> Submission:
-        return Submission(
-            self.home, self.jobs, self.fleet, source=self.source, shared_redis=bool(self.outside_redis)
-        )
+        return Submission(self._connection, self._source)
 
     def _store(
-        self, submission: Submission, drafts: Sequence[Job], fingerprint: str = ""
+        self, submission: Submission, drafts: Sequence[JobRecord], fingerprint: str = ""
     ) -> builtins.list[Job]:
-        self.ensure_worker()
-        return submission.store(drafts, fingerprint)
+        return [job.public() for job in self.broker._publish(submission, drafts, fingerprint)]
 
     # Reading.
 
     def get(self, job_id: str) -> Job:
-        job = self.jobs.get(self.jobs.resolve(job_id))
+        job = self._jobs.get(self._jobs.resolve(job_id))
         if job.ended:  # No worker here does it for a job that was cancelled in the queue, or ran elsewhere.
             Environments(self.home).discard([job.id])
-        return self.explained([job])[0]
+        return self._explained([job])[0]
 
-    def explained(self, jobs: Sequence[Job]) -> builtins.list[Job]:
-        """The jobs, with `waiting_for` as it is now."""
-        ids = [job.id for job in jobs if not job.ended]
-        obstacles = dict(zip(ids, self.jobs.obstacles(ids), strict=True)) if ids else {}
-        workers = self.fleet.workers() if ids else []
-        return [
-            job
-            if job.ended
-            else job.model_copy(update={"waiting_for": reason_to_wait(job, obstacles[job.id], workers)})
-            for job in jobs
-        ]
+    def _explained(self, jobs: Sequence[Job]) -> builtins.list[Job]:
+        return explained(self._connection, jobs)
 
     def list(
         self,
@@ -197,25 +174,52 @@ class Client:
         if state and state not in builtins.list(State):
             raise BadInput(f"There is no state {state!r}. Choose from {', '.join(State)}.")
         equal = {"workspace": workspace and os.path.realpath(workspace), "label": label, "flow": flow}
-        ids = self.jobs.find(
+        ids = self._jobs.find(
             state=State(state) if state else None,
             equal={name: value for name, value in equal.items() if value},
             search=search,
             before=before,
             limit=limit,
         )
-        return self.explained(self.jobs.read(ids, brief=True))
+        return self._explained(self._jobs.read(ids, brief=True))
 
     def status(self) -> Status:
         now = datetime.now(UTC)
         return Status(
-            workers=self.fleet.workers(),
-            paused=self.fleet.paused(),
-            counts=self.jobs.counts(),
-            running=self.explained(self.jobs.read(self.jobs.running(), brief=True)),
-            queued=self.explained(self.jobs.read(self.jobs.in_line(QUEUE_FRONT), brief=True)),
-            cooldowns=[cooldown for cooldown in self.fleet.cooldowns() if cooldown.until > now],
+            workers=self.workers(),
+            paused=self.paused(),
+            counts=self._jobs.counts(),
+            running=self._explained(self._jobs.read(self._jobs.running(), brief=True)),
+            queued=self._explained(self._jobs.read(self._jobs.in_line(QUEUE_FRONT), brief=True)),
+            cooldowns=[cooldown for cooldown in self._fleet.cooldowns() if cooldown.until > now],
         )
+
+    def workers(self) -> builtins.list[Worker]:
+        """The live ones."""
+        return self._fleet.workers()
+
+    def paused(self) -> bool:
+        return self._fleet.paused()
+
+    def queued_ids(self) -> builtins.list[str]:
+        """In the order in which they will be looked at."""
+        return self._jobs.in_line()
+
+    def unseen(self) -> builtins.list[Job]:
+        """The jobs that came over MCP and have not been marked as seen, without their long fields."""
+        return self._jobs.read(self._jobs.unseen(), brief=True)
+
+    def mark_seen(self, job_ids: Sequence[str]) -> None:
+        self._jobs.mark_seen(job_ids)
+
+    def timeline(
+        self, job_id: str, *, after: str | None = None, before: str | None = None, limit: int = 200
+    ) -> builtins.list[Event]:
+        """One page of events, oldest first: those that follow the cursor `after`, or else the last ones."""
+        job_id, streams = self._jobs.resolve(job_id), self._connection.streams
+        if after:
+            return streams.listen(Listen.to_job(job_id, after))[:limit]
+        return streams.latest(job_id, limit, before) if before != START else []
 
     def diff(self, job_id: str) -> bytes:
         """The job's changes, as a patch that `git apply` takes."""
@@ -225,7 +229,7 @@ class Client:
             raise Conflict(f"The changes of job {job.id} are not measured. {reason}")
         with suppress(FileNotFoundError):
             return self.home.patch_file(job.id).read_bytes()
-        patch = self.jobs.patch(job.id)
+        patch = self._jobs.patch(job.id)
         if patch is None and any(change.in_patch for change in job.changes):
             raise Conflict(
                 f"The patch of job {job.id} is very large or holds a secret, so only its machine has it."
@@ -235,27 +239,29 @@ class Client:
     def usage(self, days: int = 7) -> builtins.list[UsageRow]:
         today = datetime.now(UTC).astimezone().date()
         return [
-            row for ago in reversed(range(min(days, 400))) for row in self.fleet.usage(today - timedelta(ago))
+            row
+            for ago in reversed(range(min(days, 400)))
+            for row in self._fleet.usage(today - timedelta(ago))
         ]
 
     def conversations(self) -> builtins.list[Conversation]:
         """Each label of each workspace, the last used first."""
-        labels = self.jobs.labels()
-        jobs = sorted(self.jobs.read([*labels], brief=True), key=lambda job: -job.number)
+        labels = self._jobs.labels()
+        jobs = sorted(self._jobs.read([*labels], brief=True), key=lambda job: -job.number)
         return [
             Conversation(workspace=labels[job.id][0], label=labels[job.id][1], last_job=job) for job in jobs
         ]
 
     def turns(self, name: str | None = None, workspace: str | Path | None = None) -> builtins.list[Job]:
         """A conversation's jobs, in order. `name` is one of them or, given a workspace, its label."""
-        last = workspace and self.jobs.last_labelled(os.path.realpath(workspace), name)
+        last = workspace and self._jobs.last_labelled(os.path.realpath(workspace), name)
         if not (job_id := last or name):
             raise NotFound("This workspace has no conversation yet. See `depute conversations`.")
-        return self.explained(self.jobs.read(self.jobs.thread(self.get(job_id).conversation)))
+        return self._explained(self._jobs.read(self._jobs.thread(self.get(job_id).conversation)))
 
     def reset_conversation(self, label: str | None = None, workspace: str | Path = ".") -> None:
         """Have the next `continue` with this label start afresh. The old jobs stay."""
-        if not self.jobs.forget_label(os.path.realpath(workspace), label):
+        if not self._jobs.forget_label(os.path.realpath(workspace), label):
             raise NotFound("This workspace has no conversation with that label. See `depute conversations`.")
 
     # Waiting.
@@ -273,7 +279,8 @@ class Client:
         timeout: float | None = None,
     ) -> Waited:
         """Until all have ended (or the `first`), one raises an alert of these kinds, or time is up."""
-        return next(self._block(self.wait_steps(job_ids, first, alerts, timeout)))
+        steps = wait_for_jobs(self._connection, job_ids, first=first, alerts=alerts, timeout=timeout)
+        return next(self._connection.block(steps))
 
     def events(
         self, job_id: str, *, after: str = START, follow: bool = False, tick: float | None = None
@@ -282,52 +289,15 @@ class Client:
 
         With `tick`, each quiet spell of that many seconds (at most 20) yields a `tick` event.
         """
-        return self._block(self.event_steps(job_id, after, follow, tick))
-
-    def wait_steps(
-        self, job_ids: Sequence[str], first: bool, alerts: Collection[EventType], timeout: float | None
-    ) -> Steps[Waited]:
-        ids = [*dict.fromkeys(map(self.jobs.resolve, job_ids))]
-        waited = yield from wait_for_jobs(
-            self.jobs, self.streams, ids, first=first, alerts=alerts, timeout=timeout
-        )
-        yield Waited(self.explained(waited.jobs), waited.alert, waited.timed_out)
-
-    def event_steps(self, job_id: str, after: str, follow: bool, tick: float | None) -> Steps[Event]:
-        yield from read_events(self.jobs, self.jobs.resolve(job_id), after, follow=follow, tick=tick)
-
-    def _block(self, steps: Steps[T]) -> Iterator[T]:
-        began = time.time()
-        with suppress(StopIteration):
-            step = next(steps)
-            while True:
-                if isinstance(step, Listen):
-                    step = steps.send(self.listen(step, began))
-                else:
-                    yield step
-                    step = next(steps)
-
-    def listen(self, wish: Listen, began: float = math.inf) -> builtins.list[Event]:
-        """One read of a stream. One that blocks keeps the stack up, and rides out a restart of Redis."""
-        if not wish.seconds:
-            return self.streams.listen(wish)
-        self.keep_up(began)
-        with self.link.riding_out(OUTAGE_SECONDS, lambda: self.keep_up(began)):
-            return self.streams.listen(wish)
-
-    def keep_up(self, began: float) -> None:
-        """For a wait that began at that time."""
-        if not self.outside_redis:
-            refuse_if_stopped(self.home, began)
-            self.ensure_worker()
+        return self._connection.block(read_events(self._jobs, job_id, after, follow=follow, tick=tick))
 
     # Acting.
 
     def cancel(self, job_id: str) -> Job:
         """A queued job ends at once, and a running one when its processes are gone."""
-        job_id = self.jobs.resolve(job_id)
+        job_id = self._jobs.resolve(job_id)
         cancelled = Failure(kind=FailureKind.CANCELLED, message="Cancelled while it was queued.")
-        self.jobs.tell(job_id, Message(id=new_id(), kind="cancel"), (), cancelled)
+        self._jobs.tell(job_id, Message(id=new_id(), kind="cancel"), (), cancelled)
         job = self.get(job_id)
         if not job.ended:
             self.ensure_worker()
@@ -342,7 +312,7 @@ class Client:
         """End as `lost` a job whose machine will not come back, and free what it holds."""
         job = self.get(job_id)
         lost = Failure(kind=FailureKind.LOST, message=f"Given up after its worker {job.worker} fell silent.")
-        if not self.jobs.give_up(job.id, lost):
+        if not self._jobs.give_up(job.id, lost):
             raise Conflict(
                 f"Job {job.id} is not running on a silent worker. To stop it: depute cancel {job.id}"
             )
@@ -352,9 +322,9 @@ class Client:
         self, job_id: str, to: Literal["front", "back"] = "front", *, priority: int | None = None
     ) -> Job:
         """Put a queued job at one end of the queue, or last among those of a `priority`."""
-        job_id = self.jobs.resolve(job_id)
+        job_id = self._jobs.resolve(job_id)
         parse_request({"task": "move", "priority": priority or 0})
-        if not self.jobs.move(job_id, to, priority):
+        if not self._jobs.move(job_id, to, priority):
             raise Conflict(
                 f"Job {job_id} is not queued, so it cannot be moved. See `depute status {job_id}`."
             )
@@ -362,16 +332,16 @@ class Client:
 
     def pause(self) -> None:
         """Start no more jobs. Running ones go on."""
-        self.fleet.set_paused(True)
+        self._fleet.set_paused(True)
 
     def resume(self) -> None:
-        self.fleet.set_paused(False)
-        if self.jobs.in_line(1):
+        self._fleet.set_paused(False)
+        if self._jobs.in_line(1):
             self.ensure_worker()
 
     def clear_cooldowns(self) -> None:
         """Let every target be tried again, and wake the parked jobs."""
-        self.fleet.clear_cooldowns()
+        self._fleet.clear_cooldowns()
 
     def steer(
         self,
@@ -411,14 +381,7 @@ class Client:
 
     def _tell(self, job: Job, message: Message, summary: str) -> Job:
         said = Event(type=EventType.MESSAGE, text=summary[:2000], job=job.id, at=datetime.now(UTC))
-        if not self.jobs.tell(job.id, message, [said]):
+        if not self._jobs.tell(job.id, message, [said]):
             raise Conflict(f"Job {job.id} has ended. To follow up: depute run --from {job.id} TEXT")
         self.ensure_worker()
         return self.get(job.id)
-
-
-def ended_job(waited: Waited) -> Job:
-    [job] = waited.jobs
-    if not job.ended:
-        raise WaitTimeout(f"Job {job.id} is still {job.state}. Wait again, or cancel it.")
-    return job

@@ -1,9 +1,11 @@
 """A job's timeline: one event model for every CLI, and for depute's own alerts."""
 
+import re
 from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
+from depute.errors import BadInput
 from depute.outcome import Failure, Record, Usage
 
 ToolKind = Literal["read", "edit", "shell", "other"]
@@ -39,6 +41,18 @@ class EventType(StrEnum):
 MODEL_OUTPUT = frozenset(
     {EventType.THINKING, EventType.TEXT, EventType.TOOL_START, EventType.TOOL_END, EventType.PROGRESS}
 )
+#: What `wait --alerts` returns on.
+ALERTS = frozenset(
+    {EventType.STALLED, EventType.FAILOVER, EventType.PARKED, EventType.REATTACHED, EventType.NEEDS_INPUT}
+)
+#: The cursor before a timeline's first event.
+START = "0-0"
+
+
+def checked_cursor(cursor: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,18}-[0-9]{1,18}", cursor):
+        raise BadInput(f"{cursor[:40]!r} is not a cursor. Give the `cursor` of an event.")
+    return cursor
 
 
 class Event(Record):

@@ -1,19 +1,23 @@
-"""A job's record. It is the only truth about the job: messages and processes merely follow it."""
+"""A job, as its callers see it."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, computed_field
 
 from depute.events import Event, Question, Reply
 from depute.outcome import Change, Failure, Record, Usage
 from depute.request import JobOptions, Mode
+from depute.waits import Waiting
 
 Source = Literal["python", "cli", "mcp", "http", "flow"]
 #: Why an attempt was launched: to do the task, mend a failed check, fit the schema, take a person's
 #: message, or go on after being parked.
 Purpose = Literal["task", "repair", "reformat", "steer", "resume"]
+#: What has become of a result. It is `pending` while its changes are in no file or branch of the user's.
+Review = Literal["pending", "applied", "landed", "reverted", "discarded"]
 
 
 class State(StrEnum):
@@ -99,8 +103,6 @@ class Job(JobOptions):
     title: str = ""
     #: `None` in lists, like the other `LONG_FIELDS`.
     task: str | None = None
-    #: The `context` files, as they were at submission.
-    attachments: dict[str, str] = Field(default_factory=dict, exclude=True)
     mode: Mode = Mode.AGENT
     source: Source = "python"
     retry_of: str | None = None
@@ -111,12 +113,6 @@ class Job(JobOptions):
     phase: str | None = None
     #: The first job of this job's conversation.
     conversation: str = ""
-    #: Start on the target that last answered in the conversation, since the caller chose none.
-    keeps_target: bool = False
-    #: A CLI's own conversation to load, without a model call, in place of doing a task.
-    imports: str | None = None
-    #: How many jobs deep the submitter was.
-    depth: int = 0
 
     created_at: datetime
     started_at: datetime | None = None
@@ -124,19 +120,12 @@ class Job(JobOptions):
     #: The machine that runs it or, until one does, the one that submitted it.
     machine: str = ""
     worker: str | None = None
-    waiting_for: str | None = None
+    #: What holds it up, if anything does.
+    waiting: Waiting | None = None
     stalled: bool = False
     last_action: str | None = None
     last_output_at: datetime | None = None
-    parked_since: datetime | None = None
     parked_until: datetime | None = None
-    #: The attempts before this index do not count as tried: a reset or a new turn has come since.
-    round_start: int = 0
-    #: How many steps of the running attempt's journal are in the timeline.
-    bookmark: int = Field(0, exclude=True)
-    #: The files that the agent's tools named, and whether any of its tools could have changed others.
-    named_paths: list[str] = Field(default_factory=list, exclude=True)
-    ran_commands: bool = Field(False, exclude=True)
 
     attempts: list[Attempt] = Field(default_factory=list)
     alerts: list[Event] = Field(default_factory=list)
@@ -152,11 +141,15 @@ class Job(JobOptions):
     changes: list[Change] | None = None
     #: Why the changes are partial or missing.
     changes_note: str | None = None
-    #: Whether the snapshot that changes are measured against is yet to be taken, or could not be.
-    baseline: Literal["due", "taken", "failed"] = Field("due", exclude=True)
     #: The private checkout of a `worktree` job.
     checkout: str | None = None
-    review: Literal["applied", "reverted"] | None = None
+    review: Review | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def waiting_for(self) -> str | None:
+        """`waiting`, in words."""
+        return self.waiting.text if self.waiting else None
 
     @property
     def ended(self) -> bool:
@@ -183,4 +176,15 @@ class Job(JobOptions):
         return [*self.after, self.from_] if self.from_ else self.after
 
 
-LONG_FIELDS = frozenset({"task", "attachments", "answer", "output", "changes", "named_paths", "schema_"})
+LONG_FIELDS = frozenset({"task", "answer", "output", "changes", "schema_"})
+
+
+@dataclass(frozen=True)
+class Waited:
+    """How a wait for several jobs ended."""
+
+    #: Every job that was asked about, as it stands.
+    jobs: list[Job]
+    #: The alert that cut the wait short.
+    alert: Event | None = None
+    timed_out: bool = False

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from depute.events import Event, EventType
 from depute.formats.text import counted, ending, one_line, printable, shortened
-from depute.formats.units import spoken
+from depute.formats.units import spoken, time_of_day
 from depute.job import Attempt, Job, State
 from depute.outcome import Change, Failure, FailureKind, Usage
 
@@ -25,12 +25,6 @@ _CAUSES = {
     FailureKind.EMPTY: "empty answer",
     FailureKind.UNSUPPORTED: "skipped",
 }
-
-
-def time_of_day(moment: datetime) -> str:
-    local = moment.astimezone()
-    today = local.date() == datetime.now(UTC).astimezone().date()
-    return f"{local:%H:%M:%S %Z}" if today else f"{local:%a %d %b %H:%M %Z}"
 
 
 def describe_failure(failure: Failure) -> str:

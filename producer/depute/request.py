@@ -1,5 +1,10 @@
-"""What a caller can ask for. A new job option is one field here: every face reads this model."""
+"""What a caller can ask for. A new job option is one field here: every face reads this model.
 
+`make generate` then restates the fields for type checkers, in `options.py`.
+"""
+
+import os
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Annotated, Any, Self
 
@@ -10,9 +15,11 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationError,
     field_validator,
 )
 
+from depute.errors import BadInput, explain
 from depute.formats.units import Seconds
 
 MAX_TASK_BYTES = 4 * 1024 * 1024
@@ -45,12 +52,18 @@ def _storable(text: str) -> str:
 
 
 def _one_or_many(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | os.PathLike) else value
+
+
+def _spelt_out(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 Text = Annotated[str, AfterValidator(_storable)]
 Name = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_storable)]
 Texts = Annotated[list[Text], Field(max_length=100), BeforeValidator(_one_or_many)]
+FilePath = Annotated[Text, BeforeValidator(_spelt_out)]
+FilePaths = Annotated[list[FilePath], Field(max_length=100), BeforeValidator(_one_or_many)]
 
 
 def split_target(target: str) -> tuple[str, str | None]:
@@ -77,7 +90,7 @@ class JobOptions(BaseModel):
         defer_build=True,
     )
 
-    workspace: Text = Field(".", description="The folder to work in.")
+    workspace: FilePath = Field(".", description="The folder to work in.")
     chain: Texts = Field(
         default_factory=list,
         validation_alias=AliasChoices("chain", "model"),
@@ -86,7 +99,7 @@ class JobOptions(BaseModel):
     mode: Mode | None = Field(
         None, description="ask and plan only read; edit writes files; agent (default) also runs commands."
     )
-    context: Texts = Field(default_factory=list, description="Text files to include with the task.")
+    context: FilePaths = Field(default_factory=list, description="Text files to include with the task.")
     acceptance: Texts = Field(default_factory=list, description="Criteria that the work must meet.")
     check: Text | None = Field(None, description="A shell command that must pass afterwards.")
     repairs: int = Field(1, ge=0, le=100, description="Rounds a target gets to mend a failed check.")
@@ -122,3 +135,10 @@ class JobRequest(JobOptions):
 
             check_schema(schema)
         return schema
+
+
+def parse_request(values: Mapping[str, object] | JobRequest) -> JobRequest:
+    try:
+        return JobRequest.model_validate(values if isinstance(values, JobRequest) else dict(values))
+    except ValidationError as error:
+        raise BadInput(explain(error)) from None

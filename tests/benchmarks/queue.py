@@ -78,7 +78,7 @@ def fail_over(stack):
 
 def peak_megabytes(stack, job):
     worker, samples = psutil.Process(stack.pid()), []
-    while not stack.client.jobs.ended([job.id])[job.id]:
+    while not stack.store.jobs.ended([job.id])[job.id]:
         samples.append(worker.memory_info().rss / 1e6)
         time.sleep(0.02)
     assert stack.wait(job).state == "succeeded"

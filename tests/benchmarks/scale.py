@@ -43,7 +43,7 @@ def copy_finished_job(stack, count):
                     )
                 writes.execute()
 
-    stack.client.link.send(copy)
+    stack.store.link.send(copy)
 
 
 def history(small):

@@ -132,8 +132,8 @@ def bench_pages(stack, web):
         tasks = (f"Task {number}" for number in range(start, start + MAX_BATCH // 10))
         stack.client.submit_batch({"task": t, "workspace": stack.workspace, "chain": ["wide"]} for t in tasks)
 
-    events = stack.client.link.send(lambda redis: redis.xlen(Key.EVENTS + long.id))
-    print(f"A usable page, with {sum(stack.client.jobs.counts().values()):,} jobs")
+    events = stack.store.link.send(lambda redis: redis.xlen(Key.EVENTS + long.id))
+    print(f"A usable page, with {sum(stack.store.jobs.counts().values()):,} jobs")
     pages = {
         "all jobs": ("/", ".job .badge.succeeded"),
         "queued jobs, from the middle": (f"/?state=queued&before={JOBS // 2}", ".pages a"),

@@ -67,7 +67,7 @@ def invent_usage(stack):
             } | ({"cost_usd": count * price} if price else {})
             fields = {f"{name} {target}": amount for name, amount in sums.items()}
             key = f"{Key.USAGE}{today - timedelta(ago)}"
-            stack.client.link.send(lambda redis: redis.hset(key, mapping=fields))  # noqa: B023
+            stack.store.link.send(lambda redis: redis.hset(key, mapping=fields))  # noqa: B023
 
 
 def stage(stack):

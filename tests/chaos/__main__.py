@@ -8,6 +8,7 @@ from collections import Counter
 
 import click
 
+from depute.operations.connection import connection_of
 from tests.chaos.arena import open_arena
 from tests.chaos.judge import judge
 from tests.chaos.storm import storm
@@ -28,7 +29,7 @@ def main(kills, seed, workers):
     with open_arena(folder, workers) as arena:
         faults = storm(arena, kills, seed)
         violations = judge(arena)
-        jobs = arena.client.jobs.read([ids[0] for ids in arena.ids.values()])
+        jobs = connection_of(arena.client).jobs.read([ids[0] for ids in arena.ids.values()])
         figures = {
             "Run": f"seed {seed}, {workers} workers, {time.monotonic() - began:.0f} s",
             "Kills": tally(faults.kills),

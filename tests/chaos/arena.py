@@ -13,6 +13,7 @@ from unittest import mock
 import psutil
 
 from depute.errors import Unreachable
+from depute.operations.connection import connection_of
 from depute_worker.stack.services import Service
 from depute_worker.stack.supervisor import set_crew
 from tests.chaos.mix import FOLDERS
@@ -100,7 +101,10 @@ class Arena:
     def settle(self, seconds=SETTLE_SECONDS):
         """Wait for the jobs to end. Any that do not are for the judge to find."""
         with suppress(Unreachable):
-            unfinished = [*self.client.jobs.in_line(), *self.client.jobs.running()]
+            unfinished = [
+                *connection_of(self.client).jobs.in_line(),
+                *connection_of(self.client).jobs.running(),
+            ]
             self.client.wait_many(unfinished, timeout=seconds)
 
     # Evidence.

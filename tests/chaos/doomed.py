@@ -29,7 +29,7 @@ from depute_worker.process import monitor
 from depute_worker.process.replay import Replay
 from depute_worker.process.run import Run
 from depute_worker.process.spawner import Spawner
-from depute_worker.stack import worker
+from depute_worker.stack import broker
 
 READS = {"GET", "HGET", "HGETALL", "ZRANGE", "read", "ended", "workers"}
 #: Where a step is taken is told by the nearest function that is in none of these files.
@@ -37,14 +37,14 @@ PLUMBING = {"disk.py", "command.py", "records.py"}
 
 
 def place():
-    """The engine's function that is at work, or `None` on a thread that serves no job."""
+    """The worker's function that is at work, or `None` on a thread that serves no job."""
     frame, names = sys._getframe(), []
     while frame:
         file = Path(frame.f_code.co_filename)
         if "depute_worker" in file.parts and file.name not in PLUMBING:
             names.append(f"{file.stem}.{frame.f_code.co_name}")
         frame = frame.f_back
-    return names[0] if {"worker._claim", "worker._handle", "main.execute"} & {*names} else None
+    return names[0] if {"consumer.__next__", "broker._delegate", "main.execute"} & {*names} else None
 
 
 def redis_write(server, command, *args, **_):
@@ -119,7 +119,7 @@ def live(fate, trace):
         forget_launches()
     claim = Slot.claim
     Slot.claim = lambda *args: claim(*args) or os._exit(0)
-    worker.serve([], echo=False)
+    broker.serve([], echo=False)
 
 
 if __name__ == "__main__":

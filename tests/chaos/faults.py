@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from depute.errors import Unreachable
+from depute.operations.connection import connection_of
 from depute.store.keys import Key
 
 #: Whom a signal is for, and how often.
@@ -90,7 +91,9 @@ class Faults:
         if recent := self._arena.ledger()[-12:]:
             job_id = recent[int(draw * len(recent))]["job"]
             with suppress(Unreachable):
-                self._arena.client.link.send(lambda redis: redis.eval(_DELIVER_AGAIN, 0, job_id))
+                connection_of(self._arena.client).link.send(
+                    lambda redis: redis.eval(_DELIVER_AGAIN, 0, job_id)
+                )
                 self.repeats += 1
 
     def cease(self):

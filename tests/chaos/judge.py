@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from depute.store.streams import START, Listen
+from depute.events import START
+from depute.operations.connection import connection_of
+from depute.store.streams import Listen
 from tests.chaos.mix import FOLDERS
 
 CRASH_CODE = 3
@@ -24,7 +26,9 @@ def judge(arena):
     ledger, entries = arena.ledger(), defaultdict(list)
     for entry in ledger:
         entries[entry["name"]].append(entry)
-    stored = {job.id: job for job in arena.client.jobs.read([ids[0] for ids in arena.ids.values()])}
+    stored = {
+        job.id: job for job in connection_of(arena.client).jobs.read([ids[0] for ids in arena.ids.values()])
+    }
     jobs = {name: stored.get(ids[0]) for name, ids in arena.ids.items()}
     broadcast = _broadcast_alerts(arena.client)
     found = [*_overlaps(arena, ledger), *_leftovers(arena)]
@@ -144,7 +148,7 @@ class Case:
 
 def _broadcast_alerts(client):
     ids, cursor = defaultdict(list), START
-    while alerts := client.streams.listen(Listen.to_alerts(cursor)):
+    while alerts := connection_of(client).streams.listen(Listen.to_alerts(cursor)):
         for alert in alerts:
             ids[alert.job].append(alert.id)
         cursor = alerts[-1].cursor

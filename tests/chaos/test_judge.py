@@ -2,7 +2,9 @@
 
 import shutil
 
+from depute.operations.connection import connection_of
 from depute.store.keys import Key
+from depute.store.transitions import Ended
 from depute_worker.stack.services import stop_stack
 from tests.chaos.judge import judge
 from tests.chaos.mix import Part
@@ -42,7 +44,7 @@ def test_it_finds_two_writers_in_nested_folders_and_their_processes(new_arena):
     arena.submit(Part("outer", "hang", folder="a"))
     launched(arena, "outer")
 
-    arena.client.link.send(lambda redis: redis.delete(Key.HOLDS))
+    connection_of(arena.client).link.send(lambda redis: redis.delete(Key.HOLDS))
     arena.submit(Part("inner", "write", folder="a/inner"))
 
     until(lambda: "overlap" in rules(arena))
@@ -54,10 +56,12 @@ def test_it_finds_a_failure_passed_off_as_a_success_and_a_repeated_alert(arena, 
     work()
     assert rules(arena) == set()
 
-    arena.client.jobs.annotate(job_id, state="succeeded", failure=None)
+    connection_of(arena.client).jobs.annotate(job_id, Ended(state="succeeded", failure=None))
     assert rules(arena) == {"wrong verdict"}
 
-    arena.client.link.send(lambda redis: redis.xadd(Key.ALERTS, redis.xrange(Key.ALERTS)[0][1]))
+    connection_of(arena.client).link.send(
+        lambda redis: redis.xadd(Key.ALERTS, redis.xrange(Key.ALERTS)[0][1])
+    )
     assert rules(arena) == {"wrong verdict", "alert not recorded once"}
 
 

@@ -7,6 +7,7 @@ import httpx
 import pytest
 import redis
 
+from depute.operations.connection import connection_of
 from tests.deploy.project import ROOT, free_ports
 from tests.stack import gone, until
 
@@ -121,7 +122,7 @@ def test_a_job_from_the_host_outlives_a_worker_crash_and_a_recreated_stack(
     assert not containers.healthy("redis")
     containers.start("redis")
     containers.start("worker")
-    assert [worker.name for worker in host.client.fleet.workers()] == [job.worker]
+    assert [worker.name for worker in connection_of(host.client).fleet.workers()] == [job.worker]
 
     token = containers.exec("web", "depute", "token").stdout.strip()
     with httpx.Client(base_url=f"http://127.0.0.1:{ports['DEPUTE_WEB_PORT']}", trust_env=False) as web:

@@ -136,7 +136,7 @@ def test_gc_removes_old_jobs_and_never_a_live_or_needed_one(stack):
     assert "Removed 0 jobs" in stack.cli("gc", "--older-than", "0").stdout
     assert [job.id for job in stack.client.list()] == [live.id, needed.id]
     assert [stack.client.home.job_folder(job.id).exists() for job in (old, live)] == [False, True]
-    assert stack.client.link.send(lambda redis: redis.keys(f"*{old.id}*")) == []
+    assert stack.store.link.send(lambda redis: redis.keys(f"*{old.id}*")) == []
 
 
 def test_racing_commands_start_one_stack_and_queries_start_no_worker(new_stack):

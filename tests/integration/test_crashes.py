@@ -185,10 +185,10 @@ def test_a_repeated_message_launches_nothing(stack):
         redis.publish("depute:doorbell", "")
 
     job = mid_run(stack)
-    stack.client.link.send(repeat)
+    stack.store.link.send(repeat)
     stack.gate().touch()
     stack.wait(job)
-    stack.client.link.send(repeat)
+    stack.store.link.send(repeat)
     stack.run(chain=[stack.agent("b")])
     assert len(stack.launches("a")) == len(stack.events(job, "finished")) == 1
 

@@ -2,45 +2,19 @@
 
 import re
 import shlex
-import subprocess
-import sys
 import tomllib
-from pathlib import Path
 
 import click
 import pytest
 
 from depute.config.settings import Settings, parse_settings
 from depute_worker.faces.cli.main import depute
-
-TOP = Path(__file__).parents[2]
-PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
-#: The other pages' commands need a host, an engine or an account, and have suites of their own.
-RUN = ["README.md", "docs/how-to.md", "docs/reference.md", "docs/workers.md"]
-OBLIGING = """
-if 'Change nothing' not in prompt and 'JSON' not in prompt:
-    write('NOTES.md', f'Edition {launch}')
-ok('{"risk": "low"}')
-"""
+from tests.manual import PAGES, RUNNABLE, TOP, blocks, run_examples
 
 
-def blocks(page, *languages):
-    found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-    return [(language, text) for language, text in found if language in languages]
-
-
-@pytest.mark.parametrize("page", RUN)
+@pytest.mark.parametrize("page", RUNNABLE)
 def test_the_examples_run(stack, page):
-    stack.agent("claude", OBLIGING)
-    stack.configure(trusted=[] if page == "README.md" else stack.config["trusted"])
-    examples = blocks(TOP / page, "sh", "python")
-    for language, text in examples:
-        argv = ["bash", "-ec", text] if language == "sh" else [sys.executable, "-c", text]
-        done = subprocess.run(
-            argv, env=stack.env, cwd=stack.workspace, capture_output=True, text=True, input=""
-        )
-        assert done.returncode == 0, f"{text}\n{done.stdout}\n{done.stderr}"
-    assert {job.state for job in stack.client.list(limit=100)} == {"succeeded"}
+    run_examples(stack, TOP / page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

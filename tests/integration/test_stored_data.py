@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from depute.operations.connection import connection_of
 from depute.store.keys import FORMAT_VERSION
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -27,7 +28,7 @@ def test_a_stored_data_folder_opens_and_its_unfinished_work_goes_on(new_stack, v
     assert b"+++ b/note.txt" in client.diff(finished.id)
     assert [event.type for event in stack.events(finished) if event.id] == ["failover", "finished"]
     assert [conversation.label for conversation in client.conversations()] == ["default", "notes"]
-    assert [cooldown.target for cooldown in client.fleet.cooldowns()] == ["sh:limited"]
+    assert [cooldown.target for cooldown in connection_of(client).fleet.cooldowns()] == ["sh:limited"]
     assert "paused" in client.get(ids["queued"]).waiting_for
 
     completed = client.wait(ids["unfinished"], 40)

@@ -200,13 +200,13 @@ def test_an_undecodable_message_is_set_aside_and_the_worker_goes_on(stack):
         lane = redis.hget(f"depute:job:{sound.id}", "_lane")
         redis.zadd(b"depute:lane:" + lane, {b"\xff../not an id": 0})
 
-    stack.client.link.send(corrupt)
+    stack.store.link.send(corrupt)
     stack.client.resume()
     assert stack.wait(sound).state == "succeeded"
     assert "cannot be read" in stack.cli("status", broken.id, code=1).stderr
-    assert stack.client.jobs.counts()["failed"] == 2
-    stack.client.link.send(lambda redis: redis.zremrangebyscore("depute:state:failed", 0, 0))
-    assert stack.client.jobs.running() == []
+    assert stack.store.jobs.counts()["failed"] == 2
+    stack.store.link.send(lambda redis: redis.zremrangebyscore("depute:state:failed", 0, 0))
+    assert stack.store.jobs.running() == []
 
 
 def test_a_job_that_cannot_be_retried_is_named_and_does_not_hold_up_the_rest(stack):

@@ -70,7 +70,7 @@ def test_death_by_signal_after_a_flood_names_the_signal_and_stays_out_of_memory(
     assert (job.failure.kind, job.attempts[0].signal) == ("crashed", signal.SIGABRT)
     assert "SIGABRT" in job.failure.message
     assert worker.memory_info().rss - before < 20e6
-    assert stack.client.link.send(lambda redis: redis.info("memory"))["used_memory"] < 30e6
+    assert stack.store.link.send(lambda redis: redis.info("memory"))["used_memory"] < 30e6
 
 
 def test_endless_output_meets_the_disk_cap(stack):

@@ -146,10 +146,10 @@ def test_a_worker_whose_heartbeat_has_stopped_shows_as_gone(new_stack, redis_por
     stack = new_stack(url(redis_port))
     stack.cli("up")
     [worker] = stack.client.status().workers
-    assert until(lambda: stack.client.link.send(lambda redis: redis.hget("depute:deadlines", worker.name)))
+    assert until(lambda: stack.store.link.send(lambda redis: redis.hget("depute:deadlines", worker.name)))
     until(
         lambda: (
-            stack.client.link.send(lambda redis: redis.hset("depute:deadlines", worker.name, 0) + 1)
+            stack.store.link.send(lambda redis: redis.hset("depute:deadlines", worker.name, 0) + 1)
             and not stack.client.status().workers
         )
     )

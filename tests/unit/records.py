@@ -2,14 +2,15 @@
 
 from datetime import UTC, datetime
 
-from depute.job import Attempt, Job
+from depute.job import Attempt
 from depute.outcome import Failure
+from depute.store.record import JobRecord
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 
 def job(**fields):
-    return Job(
+    return JobRecord(
         **{"id": "job1", "task": "Do it", "title": "Do it", "created_at": NOW, "workspace": "/w", **fields}
     )
 

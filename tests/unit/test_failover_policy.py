@@ -13,9 +13,8 @@ from depute_worker.policy.failover import (
     Park,
     Try,
     cooldown_after,
-    due_messages,
     next_step,
-    redirected,
+    redirection,
 )
 from tests.unit.records import NOW, attempt, job
 
@@ -79,11 +78,8 @@ def test_a_queued_turn_widens_the_mode_only_once_its_time_has_come():
     later = Message(id="m", kind="later", text="Now do it", mode="agent")
     failing = job(chain=["a", "b"], mode="ask", messages=[later], attempts=[attempt("a", "auth")])
     answered = failing.model_copy(update={"attempts": [*failing.attempts, attempt("b")]})
-    assert redirected(failing, due_messages(failing)).mode == "ask"
-    assert redirected(answered, due_messages(answered)).model_dump(include={"mode", "chain"}) == {
-        "mode": "agent",
-        "chain": ["b", "a"],
-    }
+    assert redirection(failing) is None
+    assert vars(redirection(answered)) == {"mode": "agent", "chain": ["b", "a"], "round_start": 2}
 
 
 def test_a_cool_down_doubles_up_to_an_hour():

@@ -16,12 +16,16 @@ from depute.job import Message, State
 from depute.outcome import Failure
 from depute.overview import Worker
 from depute.store.jobs import Jobs
+from depute.store.lease import Lease
 from depute.store.link import Link
 from depute.store.needs import job_needs
-from depute.store.slot import Claim, Lease, Replaced, Slot
+from depute.store.slot import Claim, Replaced, Slot
 from depute.store.streams import Streams
+from depute.store.transitions import Ended, Parked, Stalled
+from depute.waits import Waiting
 from tests.unit.records import job
 
+SUCCESS = Ended(state=State.SUCCEEDED, failure=None)
 WORKERS = st.sampled_from("123")
 
 
@@ -45,6 +49,7 @@ class Queue(RuleBasedStateMachine):
         super().__init__()
         self.link = fake_link()
         self.jobs, self.ids, self.leases = Jobs(self.link), [], {}
+        self.acked = {}
         self.slots = {name: slot(self.link, name) for name in "123"}
 
     @rule(
@@ -66,11 +71,13 @@ class Queue(RuleBasedStateMachine):
 
     @rule(name=WORKERS)
     def claim(self, name):
-        claim = self.slots[name].claim([])
+        claim = self.slots[name].claim(
+            [], self.acked.get(name)
+        )  # It may be sent again, and must then do nothing.
         if name in self.leases:
             assert (claim.job_id, claim.inherited) == (self.leases[name].job.id, True)
         if isinstance(claim, Claim):
-            self.leases[name] = Lease(self.slots[name], claim, claimed := self.jobs.get(claim.job_id))
+            self.leases[name] = Lease(self.slots[name], claim, claimed := self.jobs.record(claim.job_id))
             assert all(self.jobs.ended(claimed.after).values())
 
     @rule(name=WORKERS)
@@ -78,7 +85,7 @@ class Queue(RuleBasedStateMachine):
         self.slots[name] = slot(self.link, name)
         if name in self.leases:
             with pytest.raises(Replaced):
-                self.leases[name].save(answer="From the grave")
+                self.leases[name].save(Stalled())
             self.claim(name)
 
     @rule(name=WORKERS, how=st.sampled_from(["succeed", "park", "park with edits"]))
@@ -87,9 +94,15 @@ class Queue(RuleBasedStateMachine):
             lease.hear()
             needs = job_needs(lease.job)
             if how == "succeed":
-                assert lease.finish(State.SUCCEEDED, None)
+                lease.finish(SUCCESS)
+                self.acked[name] = lease.job.id
             else:
-                assert lease.requeue("q", needs, needs * (how != "park"), parked_until=datetime.now(UTC))
+                now = datetime.now(UTC)
+                parked = Parked(
+                    parked_since=now, parked_until=now, waiting=Waiting(reason="parked"), round_start=0
+                )
+                lease.requeue("q", parked, needs=needs, keep=needs * (how != "park"))
+            assert not lease.held
 
     @precondition(lambda self: self.ids)
     @rule(data=st.data(), action=st.sampled_from(["cancel", "front", "back"]))
@@ -115,6 +128,8 @@ class Queue(RuleBasedStateMachine):
                 self.release(name, "succeed")
             self.claim("1")
         self.release("1", "succeed")
+        for name in "123":
+            self.claim(name)
         for job_id in self.ids:
             assert [event.type for event in Streams(self.link).latest(job_id, 9)] == ["finished"]
         leftovers = (
@@ -141,11 +156,13 @@ def test_a_job_cannot_end_before_it_has_heard_its_last_message():
     link = fake_link()
     jobs, worker = Jobs(link), slot(link, "1")
     jobs.submit([draft("job1")])
-    lease = Lease(worker, worker.claim([]), jobs.get("job1"))
+    lease = Lease(worker, worker.claim([]), jobs.record("job1"))
     jobs.tell("job1", Message(id="one-more", kind="later", text="And this"), [])
-    assert not lease.finish(State.SUCCEEDED, None)
+    lease.finish(SUCCESS)
+    assert (lease.held, jobs.get("job1").state) == (True, "running")
     lease.hear()
-    assert lease.finish(State.SUCCEEDED, None)
+    lease.finish(SUCCESS)
+    assert (lease.held, jobs.get("job1").state) == (False, "succeeded")
 
 
 def test_data_of_a_later_format_is_refused():

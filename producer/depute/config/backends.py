@@ -41,7 +41,21 @@ BUILT_IN = {
     "qodercn": BuiltIn("qoder", "qoderclicn", "npm install -g @qodercn-ai/qoderclicn"),
     "cursor-acp": BuiltIn("cursor-acp", "cursor-agent", _INSTALL_CURSOR, exclusive=True),
 }
-DRIVERS = frozenset({"command", "acp"} | {backend.driver for backend in BUILT_IN.values()})
+#: Each driver's module in `depute_worker.drivers`, and its class. Other packages add theirs by entry point.
+DRIVERS = {
+    "claude": "claude:ClaudeDriver",
+    "codex": "codex:CodexDriver",
+    "cursor": "cursor:CursorDriver",
+    "opencode": "opencode:OpenCodeDriver",
+    "gemini": "gemini:GeminiDriver",
+    "pi": "pi:PiDriver",
+    "codebuddy": "codebuddy:CodeBuddyDriver",
+    "qoder": "qoder:QoderDriver",
+    "cursor-acp": "cursor_acp:CursorAcpDriver",
+    "acp": "acp.driver:AcpDriver",
+    "command": "command:CommandDriver",
+}
+DRIVER_ENTRY_POINTS = "depute.drivers"
 
 
 def locate(program: str, env: Mapping[str, str]) -> str | None:

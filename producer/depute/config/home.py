@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import quote
 
 import platformdirs
 
@@ -80,6 +81,11 @@ class Home:
         if len(os.fsencode(path)) <= MAX_SOCKET_PATH_BYTES:
             return path
         return private_temporary_folder() / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+
+    @property
+    def redis_url(self) -> str:
+        """Of the local stack's own server."""
+        return f"unix://{quote(bytes(self.redis_socket))}"
 
     @cached_property
     def machine(self) -> str:

@@ -1,14 +1,24 @@
 """`config.toml`: its shape, its defaults, and what is wrong with it."""
 
+import re
 import shlex
 import tomllib
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
-from depute.config.backends import BUILT_IN, DRIVERS, locate
+from depute.config.backends import BUILT_IN, DRIVER_ENTRY_POINTS, DRIVERS, locate
 from depute.config.home import Home
 from depute.errors import BadInput, explain
 from depute.formats.files import read_text, tidy_keys
@@ -16,6 +26,12 @@ from depute.formats.units import Seconds
 from depute.request import Mode, Text, Texts, split_target
 
 MAX_CONFIG_BYTES = 1024 * 1024
+#: Dramatiq's middleware that sends a message again or interrupts its actor, and what to use in its place.
+UNSAFE_MIDDLEWARE = {
+    "Retries": "could start a live agent again. Remove it, and use a chain or `depute retry`",
+    "TimeLimit": "interrupts a job whose agent lives on, to be started again. Remove it, and set time_limit",
+    "ShutdownNotifications": "interrupts a job whose agent lives on. Remove it: stopping a worker is safe",
+}
 
 Command = Annotated[list[Text], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)]
 
@@ -73,6 +89,20 @@ class Worktree(Section):
     copy_: Texts = Field([], alias="copy")
 
 
+def _usable_middleware(name: str) -> str:
+    if not re.fullmatch(r"[\w.]+:[\w.]+", name):
+        raise ValueError(f'write {name[:80]!r} as "package.module:Class"')
+    module, _, attribute = name.partition(":")
+    if module.partition(".")[0] == "dramatiq" and attribute in UNSAFE_MIDDLEWARE:
+        raise ValueError(f"{attribute} {UNSAFE_MIDDLEWARE[attribute]}")
+    return name
+
+
+class WorkerSettings(Section):
+    #: Dramatiq middleware, each as `package.module:Class`.
+    middleware: list[Annotated[str, AfterValidator(_usable_middleware)]] = []
+
+
 class Retention(Section):
     """Finished jobs are removed, oldest first, past any of these. Zero turns one off."""
 
@@ -95,6 +125,7 @@ class Settings(Section):
     backends: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], Backend] = {}
     notify: Notify = Field(default_factory=Notify)
     worktree: Worktree = Field(default_factory=Worktree)
+    worker: WorkerSettings = Field(default_factory=WorkerSettings)
     retention: Retention = Field(default_factory=Retention)
 
     @model_validator(mode="after")
@@ -156,7 +187,7 @@ class Settings(Section):
 def _added_drivers() -> set[str]:
     from importlib.metadata import entry_points  # Slow, and seldom needed.
 
-    return entry_points(group="depute.drivers").names
+    return entry_points(group=DRIVER_ENTRY_POINTS).names
 
 
 @lru_cache(maxsize=4)

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 from depute.errors import BadInput, DeputeError, Forbidden
 from depute.flow import permits
@@ -19,8 +19,8 @@ from depute.flow.source import Workflow, find_workflow
 from depute.formats.files import read_text
 from depute.formats.text import one_line, printable
 from depute.job import Job, State
-from depute.operations.submission import parse_request
-from depute.request import MAX_TASK_BYTES, JobRequest, Mode
+from depute.options import Options
+from depute.request import MAX_TASK_BYTES, JobRequest, Mode, parse_request
 
 T = TypeVar("T")
 #: Puts a question to a person. An empty reply asks for the default.
@@ -45,19 +45,21 @@ class Flow:
 
     # Agents.
 
-    async def agent(self, task: str, *, cache: bool = True, **options: Any) -> Job:
-        """Submit a job and return it once it has ended, however it ended. `options` are `JobOptions`."""
+    async def agent(self, task: str, *, cache: bool = True, **options: Unpack[Options]) -> Job:
+        """Submit a job and return it once it has ended, however it ended."""
         request = self._request(task, options)
         key = self._key(cache, "agent", request.model_dump(mode="json", exclude_unset=True))
         if self._run.terms.chain and not (request.chain or request.from_ or request.continue_):
             request = request.model_copy(update={"chain": self._run.terms.chain})
         return await self._calls.make(key, request, SCOPE.get().phase)
 
-    async def agents(self, tasks: Iterable[str], **options: Any) -> list[Job]:
+    async def agents(
+        self, tasks: Iterable[str], *, cache: bool = True, **options: Unpack[Options]
+    ) -> list[Job]:
         """One job for each task, side by side."""
         if isinstance(tasks, str):
             raise TypeError("flow.agents takes a list of tasks; for one, use flow.agent")
-        return await self.parallel(*(self.agent(task, **options) for task in tasks))
+        return await self.parallel(*(self.agent(task, cache=cache, **options) for task in tasks))
 
     def require(self, job: Job) -> Job:
         """The job if it succeeded. Otherwise the run fails."""
@@ -66,7 +68,7 @@ class Flow:
             raise FlowFailed(f"Job {job.id} ({one_line(job.title, 60)}) {job.state}: {why}")
         return job
 
-    def _request(self, task: str, options: dict[str, Any]) -> JobRequest:
+    def _request(self, task: str, options: Options) -> JobRequest:
         request = parse_request({"task": task, **options})
         if request.key:
             raise BadInput("A workflow's jobs get their keys from the run. Drop `key`.")

@@ -64,10 +64,10 @@ class Calls:
         try:
             while not job.ended:
                 [job] = (await self._client.wait_many([job.id], timeout=QUIET_SECONDS)).jobs
-                if job.waiting_for and job.waiting_for != said:
-                    said = job.waiting_for
+                if job.waiting and job.waiting != said:
+                    said = job.waiting
                     self._journal.add(
-                        JournalEntry(type="waiting", key=key, text=f"… {job.id} waits for {said}")
+                        JournalEntry(type="waiting", key=key, text=f"… {job.id} waits for {said.text}")
                     )
         except asyncio.CancelledError:
             self._withdraw([job])

@@ -9,8 +9,8 @@ from depute.errors import BadInput
 from depute.flow import permits
 from depute.flow.api import Flow
 from depute.flow.source import Workflow, find_main
-from depute.operations.submission import parse_request
 from depute.outcome import Record
+from depute.request import parse_request
 
 
 class Checked(Record):

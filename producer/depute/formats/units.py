@@ -1,7 +1,8 @@
-"""Durations as people write and read them."""
+"""Durations and times as people write and read them."""
 
 import math
 import re
+from datetime import UTC, datetime
 from typing import Annotated
 
 from pydantic import BeforeValidator, WithJsonSchema
@@ -43,3 +44,9 @@ def spoken(seconds: float) -> str:
     parts = [(days, "d"), (hours, "h"), (minutes, "min"), (rest, "s")]
     first = next(index for index, (amount, _) in enumerate(parts) if amount)
     return " ".join(f"{amount} {unit}" for amount, unit in parts[first : first + 2] if amount)
+
+
+def time_of_day(moment: datetime) -> str:
+    local = moment.astimezone()
+    today = local.date() == datetime.now(UTC).astimezone().date()
+    return f"{local:%H:%M:%S %Z}" if today else f"{local:%a %d %b %H:%M %Z}"

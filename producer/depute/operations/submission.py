@@ -1,28 +1,36 @@
 """From requests to job records: every rule about what may be submitted, whichever face it came through."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from depute.config.home import Home
 from depute.config.settings import load_settings
 from depute.config.trust import Trust
 from depute.errors import BadInput, Conflict, Forbidden, explain
 from depute.formats.files import read_text
 from depute.job import Job, Message, Source
+from depute.operations.connection import Connection
 from depute.operations.environments import DEPTH_VARIABLE, JOB_VARIABLE, Environments
 from depute.overview import Worker
-from depute.request import MAX_TASK_BYTES, JobOptions, JobRequest, Mode, split_target
-from depute.store.fleet import Fleet
-from depute.store.jobs import DEFAULT_LABEL, Jobs
-
-M = TypeVar("M", bound=JobOptions)
+from depute.request import MAX_TASK_BYTES, JobOptions, JobRequest, Mode, parse_request, split_target
+from depute.store.jobs import DEFAULT_LABEL
+from depute.store.record import JobRecord
+from depute.store.transitions import (
+    Attached,
+    Chained,
+    Dependent,
+    FollowsUp,
+    Repeats,
+    Submitted,
+    Transition,
+    fields_of,
+)
 
 DEFAULT_QUEUE = "default"
 MAX_BATCH = 50_000
@@ -34,36 +42,32 @@ CONFINED: frozenset[Source] = frozenset({"mcp", "http"})
 _ID_LETTERS = bytes.maketrans(bytes(range(256)), b"0123456789abcdefghjkmnpqrstvwxyz" * 8)
 
 
-def new_id() -> str:
-    return secrets.token_bytes(10).translate(_ID_LETTERS).decode()
+def new_id(seed: bytes | None = None) -> str:
+    """Random, or always the same for one `seed`."""
+    drawn = secrets.token_bytes(10) if seed is None else hashlib.sha256(seed).digest()[:10]
+    return drawn.translate(_ID_LETTERS).decode()
 
 
-def _validated(model: type[M], values: Mapping[str, Any]) -> M:
+def _title(task: str) -> str:
+    first_line = task.strip().partition("\n")[0][: 4 * TITLE_LENGTH]
+    return " ".join(first_line.split())[:TITLE_LENGTH]
+
+
+def _record(request: JobRequest, settled: Sequence[Transition]) -> JobRecord:
+    asked = {name: getattr(request, name) for name in request.model_fields_set}
     try:
-        return model.model_validate(values)
+        return JobRecord.model_validate(asked | fields_of(*settled))
     except ValidationError as error:
         raise BadInput(explain(error)) from None
-
-
-def parse_request(values: Mapping[str, Any] | JobRequest) -> JobRequest:
-    if isinstance(values, JobRequest):
-        return values
-    return _validated(JobRequest, {name: _plain(value) for name, value in values.items()})
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, list | tuple):
-        return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in value]
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 class Submission:
     """The jobs of one call. All are drafted before any is stored, so one bad request queues nothing."""
 
-    def __init__(self, home: Home, jobs: Jobs, fleet: Fleet, *, source: Source, shared_redis: bool) -> None:
-        self._home, self._jobs, self._fleet = home, jobs, fleet
-        self._source, self._shared_redis = source, shared_redis
-        self._settings = load_settings(home)
+    def __init__(self, connection: Connection, source: Source) -> None:
+        self._home, self._jobs, self._fleet = connection.home, connection.jobs, connection.fleet
+        self._source, self._shared_redis = source, bool(connection.outside_redis)
+        self._settings = load_settings(self._home)
         self._trusted: dict[str, str] = {}
         self._last_labelled: dict[tuple[str, str], Job] = {}
         self._retries: dict[str, Job] = {}
@@ -72,44 +76,44 @@ class Submission:
         #: The drafts that this machine may come to run.
         self._local: list[str] = []
 
-    def draft(self, request: JobRequest, **given: Any) -> Job:
+    def draft(self, request: JobRequest, origin: Transition | None = None, job_id: str = "") -> JobRecord:
+        """`origin` is what the job has from elsewhere than its request, as a retry or a workflow's call."""
         if request.from_ and "workspace" not in request.model_fields_set:
             request = request.model_copy(update={"workspace": self._job(request.from_).workspace})
         queue, local = self._route(request.queue)
         workspace = self._workspace(request.workspace, local)
         parent = self._parent(request, workspace)
-        job_id = new_id()
-        fields = {name: getattr(request, name) for name in request.model_fields_set} | {
-            "id": job_id,
-            "state": "queued",
-            "title": " ".join(request.task.strip().partition("\n")[0][: 4 * TITLE_LENGTH].split())[
-                :TITLE_LENGTH
-            ],
-            "workspace": workspace,
-            "queue": queue,
-            "mode": request.mode or (parent.mode if parent else Mode.AGENT),
-            "conversation": job_id,
-            "source": self._source,
-            "machine": self._home.machine,
-            "depth": self._depth,
-            "created_at": self._now,
-        }
+        job_id = job_id or new_id()
+        settled: list[Transition] = [
+            Submitted(
+                id=job_id,
+                title=_title(request.task),
+                workspace=workspace,
+                queue=queue,
+                mode=request.mode or (parent.mode if parent else Mode.AGENT),
+                conversation=job_id,
+                source=self._source,
+                machine=self._home.machine,
+                depth=self._depth,
+                created_at=self._now,
+            )
+        ]
         if parent:
-            fields |= self._follow_up(request, parent)
+            settled.append(self._follow_up(request, parent))
         if request.chain or not parent:
-            fields["chain"] = self._chain(request.chain, queue, local)
+            settled.append(Chained(chain=self._chain(request.chain, queue, local)))
         if request.after:
-            fields["after"] = list(dict.fromkeys(map(self._jobs.resolve, request.after)))
-        if request.context and "attachments" not in given:
-            fields["attachments"] = self._attachments(request, workspace)
-        job = _validated(Job, fields | given)
+            settled.append(Dependent(after=list(dict.fromkeys(map(self._jobs.resolve, request.after)))))
+        if request.context and not isinstance(origin, Repeats):
+            settled.append(Attached(attachments=self._attachments(request, workspace)))
+        job = _record(request, [*settled, origin] if origin else settled)
         self._check_may_run(job, job.mode)
         self._last_labelled[workspace, job.label or DEFAULT_LABEL] = job
         if local:
             self._local.append(job.id)
         return job
 
-    def redraft(self, old: Job, changed: Mapping[str, Any]) -> Job:
+    def redraft(self, old: JobRecord, changed: Mapping[str, object]) -> JobRecord:
         if not old.ended:
             raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first, or wait for it.")
         options = {
@@ -122,13 +126,14 @@ class Submission:
             del options["queue"]
         if old.source == "cli" and old.park == 0:  # `run` does not park, but nobody waits for its retry.
             del options["park"]
-        self._retries[old.id] = job = self.draft(
-            parse_request({"task": old.task, **options, **changed}),
+        request = parse_request({"task": old.task, **options, **changed})
+        repeats = Repeats(
             retry_of=old.id,
             after=[self._latest_retry(other) for other in old.after],
             attachments=old.attachments,
             imports=old.imports,
         )
+        self._retries[old.id] = job = self.draft(request, repeats)
         return job
 
     def _latest_retry(self, job_id: str) -> str:
@@ -137,7 +142,7 @@ class Submission:
         again = self._jobs.get(job_id).retried_as
         return self._latest_retry(again) if again else job_id
 
-    def store(self, drafts: Sequence[Job], fingerprint: str) -> list[Job]:
+    def store(self, drafts: Sequence[JobRecord], fingerprint: str) -> list[JobRecord]:
         environments = Environments(self._home)
         captured = self._local if self._source != "http" else []
         if captured:  # First, so that no worker ever finds a job without it.
@@ -220,18 +225,18 @@ class Submission:
         last = self._jobs.last_labelled(workspace, request.label)
         return self._jobs.get(last) if last else None
 
-    def _follow_up(self, request: JobRequest, parent: Job) -> dict[str, Any]:
+    def _follow_up(self, request: JobRequest, parent: Job) -> FollowsUp:
         if request.worktree and not parent.worktree:
             raise BadInput(f"Job {parent.id} ran in place, and its conversation stays there. Drop worktree.")
-        return {
-            "from_": parent.id,
-            "conversation": parent.conversation,
-            "label": request.label or parent.label,
-            "worktree": parent.worktree,
-            "chain": parent.chain,
-            "keeps_target": not request.chain,
-            "queue": request.queue or parent.queue,
-        }
+        return FollowsUp(
+            from_=parent.id,
+            conversation=parent.conversation,
+            label=request.label or parent.label,
+            worktree=parent.worktree,
+            chain=parent.chain,
+            keeps_target=not request.chain,
+            queue=request.queue or parent.queue,
+        )
 
     @cached_property
     def _default_chain(self) -> list[str]:

@@ -6,59 +6,62 @@ Each wait is a generator that yields a `Listen` where it would block, and is sen
 
 import math
 import time
-from collections.abc import Collection, Generator, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Collection, Sequence
 
 from depute.config.home import machine_queue
+from depute.errors import WaitTimeout
 from depute.events import Event, EventType
-from depute.job import Job, State
+from depute.formats.text import one_line
+from depute.job import Job, State, Waited
+from depute.operations.connection import Connection, Steps
 from depute.overview import Worker
 from depute.store.jobs import Jobs, Obstacles
-from depute.store.needs import describe_need
-from depute.store.streams import Listen, Streams
-
-T = TypeVar("T")
-Steps = Generator[Listen | T, list[Event], None]
+from depute.store.needs import waiting_on
+from depute.store.streams import Listen
+from depute.waits import Waiting, WaitReason
 
 #: How often a quiet wait looks up, to see that its stack is still there.
 LOOK_UP_SECONDS = 5
-#: What `wait --alerts` returns on.
-ALERTS = frozenset(
-    {EventType.STALLED, EventType.FAILOVER, EventType.PARKED, EventType.REATTACHED, EventType.NEEDS_INPUT}
-)
-NO_WORKER = "a worker: "
 
 
-def reason_to_wait(job: Job, obstacles: Obstacles, workers: Sequence[Worker]) -> str | None:
-    if job.state == State.RUNNING:
-        if not any(worker.name == job.worker for worker in workers):
-            return (
-                f"{NO_WORKER}{job.worker} is gone or cut off, and the job goes on when it is back."
-                f" If it never will be: depute cancel --lost {job.id}"
-            )
-        return job.waiting_for
+def explained(connection: Connection, jobs: Sequence[Job]) -> list[Job]:
+    """The jobs, with `waiting` as it is now."""
+    ids = [job.id for job in jobs if not job.ended]
+    obstacles = dict(zip(ids, connection.jobs.obstacles(ids), strict=True)) if ids else {}
+    workers = connection.fleet.workers() if ids else []
+
+    def reason(job: Job) -> Waiting | None:
+        if job.state == State.RUNNING:
+            return _while_running(job, workers)
+        return _while_queued(job, obstacles[job.id], workers)
+
+    return [job if job.ended else job.model_copy(update={"waiting": reason(job)}) for job in jobs]
+
+
+def _while_running(job: Job, workers: Sequence[Worker]) -> Waiting | None:
+    if not any(worker.name == job.worker for worker in workers):
+        return Waiting(reason=WaitReason.WORKER_GONE, subject=job.worker, jobs=(job.id,))
+    if job.questions:
+        return Waiting(reason=WaitReason.REPLY, subject=one_line(job.questions[0].text, 200))
+    return job.waiting
+
+
+def _while_queued(job: Job, obstacles: Obstacles, workers: Sequence[Worker]) -> Waiting:
     if obstacles.paused:
-        return "`depute resume`: the queue is paused"
-    if job.waiting_for:
-        return job.waiting_for
+        return Waiting(reason=WaitReason.PAUSED)
+    if job.waiting:
+        return job.waiting
+    if job.parked_until:  # Format 1 stored the reason only in words.
+        return Waiting(reason=WaitReason.PARKED, until=job.parked_until)
     if obstacles.awaits:
-        return f"job {', '.join(obstacles.awaits)} to end"
+        return Waiting(reason=WaitReason.DEPENDENCIES, jobs=tuple(obstacles.awaits))
     if not any(job.queue in worker.queues for worker in workers):
-        command = "up" if (job.queue or "").startswith(machine_queue("")) else f"worker --queue {job.queue}"
-        return f"{NO_WORKER}none serves its queue. Start one with `depute {command}`"
+        named = not (job.queue or "").startswith(machine_queue(""))
+        return Waiting(reason=WaitReason.NO_WORKER, subject=job.queue if named else None)
     if obstacles.blocked and obstacles.blocked[0] != job.id:
-        return f"{describe_need(obstacles.blocked[1])}, where job {obstacles.blocked[0]} goes first"
-    return f"its turn: {obstacles.ahead} queued ahead" if obstacles.ahead else "a free worker: it is next"
-
-
-@dataclass(frozen=True)
-class Waited:
-    #: Every job that was asked about, as it stands.
-    jobs: list[Job]
-    #: The alert that cut the wait short.
-    alert: Event | None = None
-    timed_out: bool = False
+        holder, need = obstacles.blocked
+        return waiting_on(need, holder)
+    return Waiting(reason=WaitReason.TURN, ahead=obstacles.ahead)
 
 
 def _standing_alert(jobs: Jobs, job: Job, kinds: Collection[EventType]) -> Event | None:
@@ -67,19 +70,20 @@ def _standing_alert(jobs: Jobs, job: Job, kinds: Collection[EventType]) -> Event
         if alert.type in kinds and alert.type == EventType.NEEDS_INPUT and job.open_questions:
             return alert
         if alert.type in kinds and alert.type == EventType.STALLED and job.stalled:
-            return alert if jobs.annotate(job.id, _reported=alert.id) else None
+            return alert if jobs.mark_reported(job.id, alert) else None
     return None
 
 
 def wait_for_jobs(
-    jobs: Jobs,
-    streams: Streams,
-    ids: Sequence[str],
+    connection: Connection,
+    job_ids: Sequence[str],
     *,
-    first: bool,
-    alerts: Collection[EventType],
+    first: bool = False,
+    alerts: Collection[EventType] = (),
     timeout: float | None,
-) -> Generator[Listen, list[Event], Waited]:
+) -> Steps[Waited]:
+    jobs, streams = connection.jobs, connection.streams
+    ids = list(dict.fromkeys(map(jobs.resolve, job_ids)))
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     cursor = streams.alerts_cursor()  # Before the records, so that no end falls between the two.
     unfinished = [job for job in jobs.read(ids, brief=True) if not job.ended]
@@ -96,11 +100,19 @@ def wait_for_jobs(
                 pending.remove(event.job)
             elif event.job in pending and event.type in alerts:
                 alert = event
-                jobs.annotate(event.job, _reported=event.id)
-    return Waited([jobs.get(job_id) for job_id in ids], alert, timed_out=not done())
+                jobs.mark_reported(event.job, event)
+    yield Waited(explained(connection, [jobs.get(job_id) for job_id in ids]), alert, timed_out=not done())
 
 
-def read_events(jobs: Jobs, job_id: str, cursor: str, *, follow: bool, tick: float | None) -> Steps[Event]:
+def ended_job(waited: Waited) -> Job:
+    [job] = waited.jobs
+    if not job.ended:
+        raise WaitTimeout(f"Job {job.id} is still {job.state}. Wait again, or cancel it.")
+    return job
+
+
+def read_events(jobs: Jobs, prefix: str, cursor: str, *, follow: bool, tick: float | None) -> Steps[Event]:
+    job_id = jobs.resolve(prefix)
     while True:
         # Asked first: all the events of a job that has ended are there to be read.
         ended = not follow or jobs.ended([job_id]).get(job_id, True)

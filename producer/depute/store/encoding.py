@@ -1,8 +1,7 @@
 """Records as the scripts take them and give them back."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, to_json
@@ -10,7 +9,9 @@ from pydantic_core import PydanticSerializationError, to_json
 from depute.errors import BadInput, Unreadable, explain
 from depute.events import Event, EventType
 from depute.job import Job, State
-from depute.outcome import Failure
+from depute.store.transitions import Ended, Transition, fields_of
+
+J = TypeVar("J", bound=Job)
 
 
 def encode(value: object) -> str:
@@ -28,28 +29,31 @@ def encode_events(events: Sequence[Event]) -> list[dict[str, object]]:
     return [{"json": event.model_dump_json(exclude_none=True), "alert": bool(event.id)} for event in events]
 
 
-def encode_ending(job_id: str, state: State, failure: Failure | None) -> dict[str, object]:
-    now = datetime.now(UTC)
+def encode_transitions(*transitions: Transition) -> dict[str, str]:
+    return encode_fields(fields_of(*transitions))
+
+
+def encode_ending(job_id: str, ended: Ended) -> dict[str, object]:
+    state, failure = ended.state, ended.failure
     finished = Event(
         type=EventType.FINISHED,
         text=f"{state}: {failure.message}" if failure and state == State.FAILED else state,
         ok=state == State.SUCCEEDED,
         failure=failure,
         job=job_id,
-        at=now,
+        at=ended.finished_at,
         id=f"{job_id}:finished",
     )
-    fields = encode_fields({"finished_at": now, "failure": failure})
-    return {"state": state, "fields": fields, "events": encode_events([finished])}
+    return {"state": state, "fields": encode_transitions(ended), "events": encode_events([finished])}
 
 
 def encode_lane(queue: str | None, needs: Sequence[str], holder: str | None = None) -> str:
     return encode({"queue": queue, "needs": needs, "holder": holder or False})
 
 
-def decode_job(job_id: str, record: bytes) -> Job:
+def decode_job(model: type[J], job_id: str, record: bytes) -> J:
     try:
-        return Job.model_validate_json(record)
+        return model.model_validate_json(record)
     except ValidationError as error:
         raise Unreadable(
             f"The record of job {job_id} cannot be read ({explain(error)[:300]}). Submit its task again."

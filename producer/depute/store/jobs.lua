@@ -205,7 +205,8 @@ end
 function op.workers()
   local flat, all = call('HGETALL', K.WORKERS), {}
   for i = 1, #flat, 2 do
-    all[#all + 1] = {flat[i + 1], call('HGET', K.SLOTS, flat[i]), alive(flat[i]) and 1 or 0}
+    local id = call('HGET', K.SLOTS, flat[i])
+    all[#all + 1] = {flat[i + 1], id and unfinished(id) and id, alive(flat[i]) and 1 or 0}
   end
   return all
 end

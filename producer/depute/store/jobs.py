@@ -1,7 +1,7 @@
 """Job records, as producers write and read them."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,10 +12,20 @@ from depute.errors import BadInput, Conflict, NotFound, Unreadable
 from depute.events import Event
 from depute.job import LONG_FIELDS, Job, Message, State
 from depute.outcome import Failure
-from depute.store.encoding import decode_job, encode, encode_ending, encode_events, encode_fields, encode_lane
+from depute.store.encoding import (
+    decode_job,
+    encode,
+    encode_ending,
+    encode_events,
+    encode_fields,
+    encode_lane,
+    encode_transitions,
+)
 from depute.store.keys import Key
 from depute.store.link import Link
 from depute.store.needs import job_needs
+from depute.store.record import SCRATCH, JobRecord
+from depute.store.transitions import Ended, Transition
 
 SEARCH_STRETCH = 2000
 DEFAULT_LABEL = "default"
@@ -44,7 +54,7 @@ def _label_entry(workspace: str, label: str | None) -> str:
     return encode([workspace, label or DEFAULT_LABEL])
 
 
-def _draft(job: Job, fingerprint: str | None) -> dict[str, object]:
+def _draft(job: JobRecord, fingerprint: str | None) -> dict[str, object]:
     draft = {
         "id": job.id,
         "fields": encode_fields({name: getattr(job, name) for name in job.model_fields_set}),
@@ -66,7 +76,7 @@ class Jobs:
     def __init__(self, link: Link) -> None:
         self._link = link
 
-    def submit(self, jobs: Sequence[Job], fingerprint: str | None = None) -> list[Job]:
+    def submit(self, jobs: Sequence[JobRecord], fingerprint: str | None = None) -> list[JobRecord]:
         """Store all or none. A job whose key, or else `fingerprint`, is taken yields the earlier one."""
         outcome, *details = self._link.run("submit", drafts=[_draft(job, fingerprint) for job in jobs])
         if outcome == b"key taken":
@@ -77,10 +87,10 @@ class Jobs:
         if outcome == b"id taken":
             raise Conflict("A new job's random id was in use already. Submit again.")
         ids = _texts(details[0])
-        earlier = self.read([id for id, job in zip(ids, jobs, strict=True) if id != job.id])
-        by_id = {job.id: job for job in earlier}
+        repeated = [id for id, job in zip(ids, jobs, strict=True) if id != job.id]
+        earlier = {id: decode_job(JobRecord, id, record) for id, record in self._stored(repeated, ())}
         return [
-            by_id.get(id) or job.model_copy(update={"number": int(number)})
+            earlier.get(id) or job.model_copy(update={"number": int(number)})
             for job, id, number in zip(jobs, ids, details[1], strict=True)
         ]
 
@@ -112,24 +122,30 @@ class Jobs:
             raise BadInput(f"Several jobs start with {prefix!r} ({', '.join(ids)}). Give more of the id.")
         return ids[0]
 
-    def _records(self, ids: Sequence[str], brief: bool) -> Iterator[tuple[str, bytes]]:
-        without = {name.rstrip("_"): True for name in LONG_FIELDS if brief}
+    def _stored(self, ids: Sequence[str], without: Collection[str]) -> Iterator[tuple[str, bytes]]:
+        left_out = {name.rstrip("_"): True for name in without}
         for start in range(0, len(ids), SEARCH_STRETCH):
             some = ids[start : start + SEARCH_STRETCH]
-            records = self._link.run("read", ids=some, without=without)
+            records = self._link.run("read", ids=some, without=left_out)
             yield from ((id, record) for id, record in zip(some, records, strict=True) if record)
 
-    def get(self, job_id: str) -> Job:
-        for _, record in self._records([job_id], brief=False):
-            return decode_job(job_id, record)
+    def _one(self, job_id: str, without: Collection[str]) -> bytes:
+        for _, record in self._stored([job_id], without):
+            return record
         raise NotFound(f"Job {job_id} has been removed. See `depute list`.")
+
+    def get(self, job_id: str) -> Job:
+        return decode_job(Job, job_id, self._one(job_id, SCRATCH))
+
+    def record(self, job_id: str) -> JobRecord:
+        return decode_job(JobRecord, job_id, self._one(job_id, ()))
 
     def read(self, ids: Sequence[str], *, brief: bool = False) -> list[Job]:
         """Those of the jobs that exist and can be read."""
         jobs = []
-        for job_id, record in self._records(ids, brief):
+        for job_id, record in self._stored(ids, SCRATCH | LONG_FIELDS if brief else SCRATCH):
             with suppress(Unreadable):
-                jobs.append(decode_job(job_id, record))
+                jobs.append(decode_job(Job, job_id, record))
         return jobs
 
     def ended(self, ids: Sequence[str]) -> dict[str, bool]:
@@ -222,19 +238,24 @@ class Jobs:
             message=encode(message),
             events=encode_events(events),
             before_start=encode_fields({name: value for name, value in changes.items() if value}),
-            ending=cancel and encode_ending(job_id, State.CANCELLED, cancel),
+            ending=cancel and encode_ending(job_id, Ended(state=State.CANCELLED, failure=cancel)),
         )
         return bool(told)
 
     def give_up(self, job_id: str, failure: Failure) -> bool:
-        return bool(self._link.run("give_up", id=job_id, ending=encode_ending(job_id, State.FAILED, failure)))
+        ending = encode_ending(job_id, Ended(state=State.FAILED, failure=failure))
+        return bool(self._link.run("give_up", id=job_id, ending=ending))
 
     def move(self, job_id: str, to: Literal["front", "back"], priority: int | None) -> bool:
         return bool(self._link.run("move", id=job_id, to=to, priority=priority))
 
-    def annotate(self, job_id: str, **fields: object) -> bool:
-        """Set fields that no worker writes. Returns whether any changed."""
-        return bool(self._link.run("annotate", id=job_id, fields=encode_fields(fields)))
+    def annotate(self, job_id: str, change: Transition) -> None:
+        """Make a change that needs no lease, since no worker writes those fields."""
+        self._link.run("annotate", id=job_id, fields=encode_transitions(change))
+
+    def mark_reported(self, job_id: str, alert: Event) -> bool:
+        """Note that a wait has returned on this alert. False if one had before."""
+        return bool(self._link.run("annotate", id=job_id, fields=encode_fields({"_reported": alert.id})))
 
     def remove(self, ids: Sequence[str]) -> None:
         """Those of them that have ended."""

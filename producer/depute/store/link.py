@@ -9,14 +9,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib.resources import files
 from typing import Any, TypeVar
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
 from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
-from depute.config.home import Home
 from depute.errors import BadInput, DeputeError, Unreachable
 from depute.store.encoding import encode
 from depute.store.keys import FORMAT_VERSION, Key
@@ -51,10 +50,6 @@ _SCRIPT = "\n".join(
     ]
 )
 _SCRIPT_SHA = hashlib.sha1(_SCRIPT.encode()).hexdigest()
-
-
-def redis_url(home: Home, outside: str | None) -> str:
-    return outside or f"unix://{quote(bytes(home.redis_socket))}"
 
 
 def without_password(url: str) -> str:

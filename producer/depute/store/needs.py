@@ -4,6 +4,7 @@ A need is written as a path that ends in a slash, so that one rule finds every c
 """
 
 from depute.job import Job
+from depute.waits import Waiting, WaitReason
 
 
 def workspace_need(folder: str) -> str:
@@ -20,5 +21,6 @@ def backend_need(program: str, host: str) -> str:
     return f"backend {program} on {host}/"
 
 
-def describe_need(need: str) -> str:
-    return f"the {need.removesuffix('/')}"
+def waiting_on(need: str, holder: str) -> Waiting:
+    kind, _, subject = need.removesuffix("/").partition(" ")
+    return Waiting(reason=WaitReason(kind), subject=subject, jobs=(holder,))

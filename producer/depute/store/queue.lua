@@ -70,7 +70,7 @@ end
 
 local function unpark(id)
   if call('ZREM', K.PARKED .. tostring(decoded(id, 'queue')), id) == 1 then
-    call('HDEL', K.JOB .. id, 'parked_until', 'waiting_for')
+    call('HDEL', K.JOB .. id, 'parked_until', 'waiting')
     if field(id, '_lane') then join_lane(id) end
   end
 end
@@ -154,7 +154,7 @@ local function finish(id, ending)
   leave_queue(id)
   set_holds(id, {})
   set_state(id, ending.state)
-  call('HDEL', K.JOB .. id, 'waiting_for', 'stalled', 'parked_until', 'questions')
+  call('HDEL', K.JOB .. id, 'waiting', 'stalled', 'parked_until', 'questions')
   set_fields(id, ending.fields)
   add_events(id, ending.events)
   for _, dependent in ipairs(call('SMEMBERS', K.DEPENDENTS .. id)) do

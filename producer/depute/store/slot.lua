@@ -1,4 +1,5 @@
--- What a worker does. A job stays in the worker's slot until it ends or goes back to the queue.
+-- What a worker does. A job stays in the worker's slot until it goes back to the queue, or
+-- until it has ended and Dramatiq has acknowledged its message.
 
 local LANES_A_PAGE, USAGE_SECONDS = 50, 400 * 86400
 
@@ -70,6 +71,10 @@ end
 
 function op.claim(args)
   if replaced(args) then return {'replaced'} end
+  -- An acknowledgement travels with the next claim, which spares a synced write.
+  if args.acked and call('HGET', K.SLOTS, args.worker) == args.acked and not unfinished(args.acked) then
+    call('HDEL', K.SLOTS, args.worker)
+  end
   local id = inherited(args)
   if id then return {'inherited', id, field(id, '_revision') or 0} end
 
@@ -94,7 +99,7 @@ function op.claim(args)
   if field(id, 'id') and decoded(id, 'state') and decoded(id, 'state') ~= 'queued' then return {'idle', args.now} end
   set_holds(id, needs)
   set_state(id, 'running')
-  call('HDEL', K.JOB .. id, 'waiting_for')
+  call('HDEL', K.JOB .. id, 'waiting')
   if call('EXISTS', K.LANES) == 1 then ring() end
   return {'claimed', take(id, args.worker), field(id, '_revision') or 0, unpack(needs)}
 end
@@ -130,7 +135,7 @@ function op.save(args)
   set_fields(id, args.fields)
   add_events(id, args.events)
   if args.usage then account(args.usage) end
-  if args.ending or args.requeue then call('HDEL', K.SLOTS, args.worker) end
+  if args.requeue then call('HDEL', K.SLOTS, args.worker) end
   if args.ending then finish(id, args.ending) end
   if args.requeue then requeue(id, args.requeue) end
   return 'ok'

@@ -1,16 +1,13 @@
 """Timelines and the stream of alerts: reading them, and blocking until they grow."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
-from depute.errors import BadInput
-from depute.events import Event
+from depute.events import START, Event, checked_cursor
 from depute.store.encoding import decode_events
 from depute.store.keys import Key
 from depute.store.link import Link
 
-START = "0-0"
 PAGE = 1000
 
 
@@ -35,12 +32,6 @@ class Listen:
         # To Redis, a block of 0 means for ever.
         block = max(1, round(self.seconds * 1000)) if self.seconds > 0 else None
         return redis.xread({self.stream: self.cursor}, count=PAGE, block=block)
-
-
-def checked_cursor(cursor: str) -> str:
-    if not re.fullmatch(r"[0-9]{1,18}-[0-9]{1,18}", cursor):
-        raise BadInput(f"{cursor[:40]!r} is not a cursor. Give the `cursor` of an event.")
-    return cursor
 
 
 def heard(reply: Any) -> list[Event]:

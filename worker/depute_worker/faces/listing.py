@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from depute.formats.text import one_line, printable
-from depute.formats.units import spoken
+from depute.formats.units import spoken, time_of_day
 from depute.job import Job
 from depute.overview import Conversation, Status, UsageRow
-from depute.report import MARKS, describe_cost, describe_failure, silence, time_of_day
+from depute.report import MARKS, describe_cost, describe_failure, silence
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from depute.config.home import Home, private_temporary_folder
-from depute.store.link import redis_url
 from depute_worker.faces import entry
 from depute_worker.faces.cli.main import execute, preload
 
@@ -39,7 +38,7 @@ def _unchanged(sources: dict[str, int]) -> bool:
 def _rehearse() -> None:
     """Most of a fresh fork's time goes on copying the pages that it touches, so touch them while idle."""
     # Given as an outside server, so that a failure to reach it starts nothing.
-    os.environ["DEPUTE_REDIS_URL"] = redis_url(Home.find(), os.environ.get("DEPUTE_REDIS_URL"))
+    os.environ["DEPUTE_REDIS_URL"] = os.environ.get("DEPUTE_REDIS_URL") or Home.find().redis_url
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         execute(["list", "--limit", "1"])
 

@@ -11,9 +11,11 @@ from depute.config.home import Home
 from depute.config.settings import Settings
 from depute.events import Event, EventType
 from depute.job import Job
+from depute.operations.connection import Connection, connection_of
 from depute.outcome import Failure, FailureKind
 from depute.overview import Cooldown
-from depute.store.slot import Lease
+from depute.store.lease import Lease
+from depute.store.record import JobRecord
 from depute_worker.job.environment import job_environment
 from depute_worker.job.masking import Mask
 from depute_worker.process.run import Run
@@ -58,12 +60,16 @@ class Assignment:
     wakeup: Wakeup
 
     @property
-    def job(self) -> Job:
+    def job(self) -> JobRecord:
         return self.lease.job
 
     @property
+    def connection(self) -> Connection:
+        return connection_of(self.client)
+
+    @property
     def home(self) -> Home:
-        return self.client.home
+        return self.connection.home
 
     def run(self, name: int | str) -> Run:
         return Run(self.home.run_folder(self.job.id, name))
@@ -84,7 +90,9 @@ class Assignment:
     def cooldowns(self) -> dict[str, Cooldown]:
         """This machine's, by target: another machine may have other accounts."""
         return {
-            each.target: each for each in self.client.fleet.cooldowns() if each.machine == self.home.machine
+            each.target: each
+            for each in self.connection.fleet.cooldowns()
+            if each.machine == self.home.machine
         }
 
     @cached_property
@@ -107,10 +115,10 @@ class Assignment:
             return []
         return [
             turn
-            for turn in self.client.jobs.read(self.client.jobs.thread(self.job.conversation))
+            for turn in self.connection.jobs.read(self.connection.jobs.thread(self.job.conversation))
             if turn.ended
         ]
 
     @cached_property
     def dependencies(self) -> list[Job]:
-        return self.client.jobs.read(self.job.after)
+        return self.connection.jobs.read(self.job.after)

@@ -1,40 +1,139 @@
-"""Gathering what failover's decision depends on, and what the chosen attempt is then allowed."""
+"""Deciding what a job does next, by the rules of `policy/failover.py`: end, wait, or make an attempt."""
 
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
-from depute.job import Job
+from depute.config.home import machine_queue
+from depute.job import Attempt
+from depute.operations.environments import Environments
+from depute.report import describe_failure
+from depute.store.lease import News
+from depute.store.needs import job_needs
+from depute.store.record import JobRecord
+from depute.store.transitions import AttemptSkipped, Baselined, Ended, Parked, Redirected, changed
+from depute.waits import Waiting, WaitReason
+from depute_worker.job.admit import admit, require_consent
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.targets import Target, why_unusable
-from depute_worker.policy.failover import Conditions, Try, waited_for_output
+from depute_worker.job.conditions import allowance_for, survey
+from depute_worker.job.targets import Target
+from depute_worker.policy.alerts import failover_alerts, parked_alert
+from depute_worker.policy.failover import (
+    Conditions,
+    Finish,
+    Park,
+    Try,
+    conclusion,
+    due_messages,
+    next_step,
+    redirection,
+)
 from depute_worker.policy.limits import Allowance
 
 
-def survey(work: Assignment, job: Job, now: datetime) -> Conditions:
-    problems = {name: why_unusable(name, job, work.settings, work.env) for name in job.chain}
-    limits = [
-        Target.named(name, work.settings).limits(job) for name, problem in problems.items() if not problem
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """The attempt to make next. None of it is recorded until its launch."""
+
+    attempt: Attempt
+    target: Target
+    allowance: Allowance
+    #: The job's chain, mode and round, as people's messages have left them.
+    course: Redirected
+    notes: list[str]
+
+
+def decide(work: Assignment, now: datetime) -> Choice | None:
+    """The attempt to make, if one is due now. Any other decision is carried out here."""
+    if work.job.open_attempt:
+        return None
+    work.lease.hear()
+    if machine := _machine_of_conversation(work):
+        work.lease.requeue(machine_queue(machine), needs=job_needs(work.job))
+        return None
+    admit(work)
+    job = work.job
+    course = redirection(job) or Redirected(chain=job.chain, mode=job.mode, round_start=job.round_start)
+    job = changed(job, course)
+    if concluded := conclusion(job):
+        finish(work, concluded)
+        return None
+    if job.attempts:
+        work.lease.save()  # The day's spending must count the last attempt.
+    conditions = survey(work, job, now)
+    match step := next_step(job, conditions):
+        case Finish():
+            finish(work, step)
+        case Park():
+            _park(work, job, step)
+        case Try():
+            return _choose(work, job, course, step, conditions)
+    return None
+
+
+def finish(work: Assignment, step: Finish) -> None:
+    work.lease.finish(Ended(state=step.state, failure=step.failure))
+    if work.job.ended:
+        Environments(work.home).discard([work.job.id])
+
+
+def _machine_of_conversation(work: Assignment) -> str | None:
+    """A CLI's history and a worktree are on one machine's disk. This names it, if it is another."""
+    job = work.job
+    parent = next((turn for turn in work.earlier if turn.id == job.from_ and turn.started_at), None)
+    if job.started_at or not parent or parent.machine == work.home.machine or job.queue != parent.queue:
+        return None
+    return parent.machine
+
+
+def _choose(
+    work: Assignment, job: JobRecord, course: Redirected, step: Try, conditions: Conditions
+) -> Choice | None:
+    """Nothing, if the target cannot be used or the job must first wait for what it needs."""
+    require_consent(work)
+    attempt = Attempt(
+        number=len(job.attempts) + 1,
+        target=step.target,
+        purpose=step.purpose,
+        mode=job.mode,
+        started_at=datetime.now(UTC),
+        messages=[message.id for message in due_messages(job)],
+    )
+    skipped = [
+        f"Skipped {c.target}: {describe_failure(c.failure)}, so it is cooling down." for c in step.skipped
     ]
-    park, waits = max((each.park for each in limits), default=0), [each.chain_wait for each in limits]
-    budgets = [job.max_cost - (job.usage.cost_usd or 0)] if job.max_cost else []
-    if work.settings.daily_cost:
-        budgets.append(work.settings.daily_cost - sum(row.cost_usd or 0 for row in work.client.usage(1)))
-    return Conditions(
-        now=now,
-        cooldowns=work.cooldowns(),
-        unusable={name: problem for name, problem in problems.items() if problem},
-        park_until=(job.parked_since or now) + timedelta(seconds=park) if park else None,
-        chain_wait=max(waits, default=0) if all(waits) else 0,
-        budget=min(budgets, default=None),
-    )
+    notes = list(dict.fromkeys([*job.notes, *skipped]))
+    if failure := conditions.unusable.get(step.target):
+        attempt = attempt.model_copy(
+            update={"failure": failure, "ended_at": attempt.started_at, "judged": True}
+        )
+        passed_over = AttemptSkipped(attempts=[*job.attempts, attempt], notes=notes)
+        work.lease.save(course, passed_over, *failover_alerts(job, attempt))
+        return None
+    target = Target.named(step.target, work.settings)
+    needs = [*job_needs(job), *target.needs]
+    if not work.lease.hold(needs):
+        requeue(work, needs)
+        return None
+    allowance = allowance_for(job, target, step, conditions)
+    return Choice(attempt=attempt, target=target, allowance=allowance, course=course, notes=notes)
 
 
-def allowance_for(job: Job, target: Target, step: Try, conditions: Conditions) -> Allowance:
-    limits = target.limits(job)
-    left = conditions.chain_wait and max(conditions.chain_wait - waited_for_output(job), 0.001)
-    first_output = left if step.last else min(filter(None, [limits.first_output, left]), default=0)
-    return Allowance(
-        limits=limits.model_copy(update={"first_output": first_output}),
-        last_target=step.last,
-        park_until=conditions.park_until,
-        budget=conditions.budget,
+def requeue(work: Assignment, needs: list[str], *news: News) -> None:
+    """Others' edits must not be measured as this job's. It keeps its workspace, or else starts afresh."""
+    job = work.job
+    if any(attempt.mode.writes for attempt in job.attempts) and (job.changes or job.changes_note):
+        keep = job_needs(job)
+        work.lease.requeue(work.home.queue, *news, needs=[*dict.fromkeys(keep + needs)], keep=keep)
+    else:
+        work.lease.requeue(work.home.queue, *news, Baselined(baseline="due"), needs=needs)
+
+
+def _park(work: Assignment, job: JobRecord, step: Park) -> None:
+    waiting = Waiting(reason=WaitReason.PARKED, subject=step.target, until=step.until)
+    parked = Parked(
+        parked_since=job.parked_since or datetime.now(UTC),
+        parked_until=step.until,
+        waiting=waiting,
+        round_start=len(job.attempts),
     )
+    requeue(work, job_needs(work.job), parked, parked_alert(job, step.until, waiting.text))

@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 
 from depute.config.home import Home
-from depute.job import Job
 from depute.operations.environments import DEPTH_VARIABLE, JOB_VARIABLE, Environments
+from depute.store.record import JobRecord
 
 #: What a parent agent sets in its shells. A child that sees them refuses to start, or takes over the
 #: parent's session or permissions. Sign-in settings are not among them.
@@ -23,7 +23,7 @@ def without_parent_markers(env: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if name not in PARENT_MARKERS}
 
 
-def job_environment(home: Home, job: Job) -> dict[str, str]:
+def job_environment(home: Home, job: JobRecord) -> dict[str, str]:
     """The submitter's, if it is on this machine. Otherwise the worker's, less the way into Redis."""
     env = Environments(home).read(job.id)
     if env is None:

@@ -10,6 +10,8 @@ from depute.formats.units import MAX_SECONDS
 from depute.job import Attempt, Message
 from depute.outcome import Usage
 from depute.request import split_target
+from depute.store.transitions import AttemptEnded, Progressed, Stalled
+from depute_worker.drivers.driver import Exit
 from depute_worker.job.activity import Activity
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.launch import AttemptSpec, make_command
@@ -17,7 +19,7 @@ from depute_worker.job.masking import Mask
 from depute_worker.policy.alerts import question_alert, stall_alert, stall_id
 from depute_worker.policy.failover import undelivered
 from depute_worker.policy.limits import Trouble, Watchdog
-from depute_worker.policy.verdict import CANCELLED, STEERED, verdict
+from depute_worker.policy.verdict import CANCELLED, STEERED, interruption, verdict
 from depute_worker.process import monitor
 from depute_worker.process.replay import Replay, Step
 from depute_worker.process.run import Run, Stop
@@ -28,7 +30,13 @@ SHORT_GRACE_SECONDS = 0.4
 REFRESH_SECONDS = 2
 
 
-class Follower:
+def follow(work: Assignment) -> None:
+    attempt = work.job.open_attempt
+    if attempt and not attempt.ended_at:
+        _Follower(work).follow()
+
+
+class _Follower:
     def __init__(self, work: Assignment) -> None:
         self._work, self._attempt = work, work.job.attempts[-1]
         self._run = work.run(self._attempt.number)
@@ -106,22 +114,20 @@ class Follower:
             or self._output_at - job.last_output_at > timedelta(seconds=REFRESH_SECONDS)
         )
         if events or stale or stalled != job.stalled or questions != job.questions:
-            self._work.lease.save(
-                *events,
-                *(question_alert(job, question) for question in questions),
+            progressed = Progressed(
                 bookmark=self._steps,
                 stalled=stalled,
                 questions=questions,
-                waiting_for=f"a reply to: {one_line(questions[0].text, 200)}" if questions else None,
                 last_action=self._activity.last_action,
                 last_output_at=self._output_at,
             )
+            self._work.lease.save(progressed, *events, *(question_alert(job, each) for each in questions))
 
     def _alert_if_stalled(self, now: float) -> None:
         if self._watchdog.stalled(now) and not self._stall_is_known():
             sign = _last_sign(self._watchdog.trouble, self._activity.last_action, self._run, self._work.mask)
             alert = stall_alert(self._work.job, self._silence, now - self._watchdog.quiet_since, sign)
-            self._work.lease.save(alert, stalled=True)
+            self._work.lease.save(Stalled(), alert)
 
     def _stall_is_known(self) -> bool:
         job = self._work.job
@@ -201,8 +207,10 @@ class Follower:
         self._alert_if_stalled(seconds)
         events = [*self._read(self._replay.stdout.rest(), self._replay.stderr.rest(), at), *driver.flush()]
         self._observe(events, seconds, at)
-        stop = self._run.stop_request
-        failure = verdict(driver, ending, stop, self._limits)
+        reading = driver.verdict(Exit(code=ending.code, signal=ending.signal) if ending else Exit())
+        failure = verdict(
+            reading, interruption(ending, self._run.stopped_for, self._limits), closed=driver.closed
+        )
         notes = [*self._spec.notes, *self._activity.notes]
         if failure is None and ending is None:
             notes.append("The CLI gave its answer, but its exit was not seen.")
@@ -227,18 +235,15 @@ class Follower:
             }
         )
         attempts = [*work.job.attempts[:-1], attempt]
-        work.lease.stage(
-            *self._activity.timeline(events, attempt=attempt.number, at=at),
+        ended = AttemptEnded(
             attempts=attempts,
             usage=Usage.total(past.usage for past in attempts),
             answer=work.job.answer if failure else work.mask(driver.answer),
             named_paths=sorted(self._activity.named_paths.union(work.job.named_paths)),
             ran_commands=self._could_change_anything(),
             last_action=self._activity.last_action,
-            stalled=False,
-            questions=[],
-            waiting_for=None,
         )
+        work.lease.stage(ended, *self._activity.timeline(events, attempt=attempt.number, at=at))
 
     def _could_change_anything(self) -> bool:
         driver = self._driver

@@ -1,4 +1,4 @@
-"""From a job's newest attempt to the command that carries it out."""
+"""Launching an attempt: writing down all that it needs, and making the command that carries it out."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,13 +6,18 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
+from depute.events import Event, EventType
 from depute.formats.files import write_whole
-from depute.job import Attempt, Job
+from depute.job import Attempt
 from depute.outcome import FailureKind, Record, Usage
+from depute.store.record import JobRecord
+from depute.store.transitions import AttemptBegan, changed
 from depute_worker.drivers import load_driver
 from depute_worker.drivers.driver import Driver, Turn
 from depute_worker.job.assignment import Assignment
+from depute_worker.job.decide import Choice
 from depute_worker.job.targets import Target
+from depute_worker.policy.alerts import failover_alerts
 from depute_worker.policy.limits import Allowance
 from depute_worker.policy.prompts import compose
 from depute_worker.process.run import Command, Run
@@ -43,6 +48,16 @@ class AttemptSpec(Record):
         return load_driver(self.driver)(self.turn)
 
 
+def launch(work: Assignment, choice: Choice) -> None:
+    """Record the attempt. Whichever worker follows it next starts the CLI, and only once."""
+    job, attempt = changed(work.job, choice.course), choice.attempt
+    began = AttemptBegan(attempts=[*job.attempts, attempt], notes=choice.notes)
+    _make_spec(work, changed(job, began), choice.target, choice.allowance).save(work.run(attempt.number))
+    started = Event(type=EventType.STARTED, text=attempt.target, attempt=attempt.number)
+    # A checkout or a first snapshot can take long enough for a cancel to come.
+    work.lease.save_unless_told(choice.course, began, *failover_alerts(job, attempt), started)
+
+
 def _resumable(history: Sequence[Attempt], target: Target) -> tuple[Attempt | None, str | None]:
     """The attempt whose conversation goes on; or else why a new one begins, if there was one."""
     for attempt in reversed(history):
@@ -55,7 +70,7 @@ def _resumable(history: Sequence[Attempt], target: Target) -> tuple[Attempt | No
     return None, None
 
 
-def make_spec(work: Assignment, job: Job, target: Target, allowance: Allowance) -> AttemptSpec:
+def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allowance) -> AttemptSpec:
     """For the last attempt of `job`, which is the record as it is about to be saved."""
     backend = target.backend
     *history, attempt = (each for turn in (*work.earlier, job) for each in turn.attempts)
@@ -112,14 +127,14 @@ def _answered(attempt: Attempt) -> bool:
 def make_command(work: Assignment, spec: AttemptSpec, backend_name: str) -> Command:
     """Environment values go to the monitor over a socket, and are in no file of the run."""
     driver, env = spec.new_driver(), work.env | work.settings.backend(backend_name).env
-    launch = driver.launch(env)
-    for path, text in launch.files.items():
+    wanted = driver.launch(env)
+    for path, text in wanted.files.items():
         write_whole(path, text.encode(), durable=False)
     return Command(
-        argv=[*spec.command, *launch.args],
+        argv=[*spec.command, *wanted.args],
         cwd=str(spec.turn.workspace),
-        env=env | dict(launch.env),
-        stdin=bytes(driver.outbox) if driver.two_way else launch.stdin.encode(),
+        env=env | dict(wanted.env),
+        stdin=bytes(driver.outbox) if driver.two_way else wanted.stdin.encode(),
         two_way=driver.two_way,
         time_limit=spec.allowance.limits.time_limit,
         max_output=spec.allowance.limits.max_output,

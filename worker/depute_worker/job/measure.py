@@ -1,8 +1,8 @@
 """A job's measured changes, from the shadow repository into its record."""
 
 from pathlib import Path
-from typing import Any
 
+from depute.store.transitions import Baselined, Measured, Transition
 from depute_worker.job.assignment import Assignment
 from depute_worker.workspace import Result, Shadow, WorkspaceError, record_turn
 
@@ -15,32 +15,35 @@ def _shadow(work: Assignment) -> Shadow:
     return Shadow(work.home.folder("shadows"), Path(work.job.folder))
 
 
-def take_baseline(work: Assignment) -> dict[str, Any]:
-    """The job's fields, to be saved before anything is launched."""
+def take_baseline(work: Assignment) -> list[Transition]:
+    """What to save before anything is launched."""
     if work.job.baseline != "due":
-        return {}
+        return []
     try:
         if work.job.attempts:  # It has been away with no edits of its own, and others may have made some.
             _shadow(work).forget(work.job.id)
         _shadow(work).begin(work.job.id, work.note)
     except WorkspaceError as error:
         work.outwait_full_disk(error)
-        return {"baseline": "failed", "changes": None, "changes_note": f"No baseline could be taken: {error}"}
-    return {"baseline": "taken"}
+        return [
+            Baselined(baseline="failed"),
+            Measured(changes=None, changes_note=f"No baseline could be taken: {error}"),
+        ]
+    return [Baselined(baseline="taken")]
 
 
-def measure(work: Assignment) -> dict[str, Any]:
-    """The job's fields that tell what has changed since the baseline."""
+def measure(work: Assignment) -> Measured:
+    """What has changed since the baseline."""
     job = work.job
     if job.baseline != "taken":
-        return {}
+        return Measured(changes=job.changes, changes_note=job.changes_note)
     try:
         folder, file = work.home.job_folder(job.id), work.home.patch_file(job.id)
         evidence = record_turn(_shadow(work), job.id, folder, job.named_paths, private=bool(job.checkout))
         Result([evidence]).show(file)
     except WorkspaceError as error:
         work.outwait_full_disk(error)
-        return {"changes": None, "changes_note": f"The workspace could not be measured: {error}"}
+        return Measured(changes=None, changes_note=f"The workspace could not be measured: {error}")
     if evidence.changes or job.changes:
         patch = file.read_bytes() if file.exists() and file.stat().st_size <= MAX_STORED_PATCH_BYTES else None
         work.lease.save_patch(None if patch and work.mask.finds_any(patch) else patch)
@@ -49,4 +52,4 @@ def measure(work: Assignment) -> dict[str, Any]:
         notes.append(
             f"Only {MAX_STORED_CHANGES:,} of {len(evidence.changes):,} changes are listed; the patch has all."
         )
-    return {"changes": evidence.changes[:MAX_STORED_CHANGES], "changes_note": " ".join(notes) or None}
+    return Measured(changes=evidence.changes[:MAX_STORED_CHANGES], changes_note=" ".join(notes) or None)

@@ -42,5 +42,5 @@ def run_shell(work: Assignment, run: Run, command: str, folder: str, limits: Lim
     return ShellOutcome(
         exit_code=end.code if end else None,
         output=ending(work.mask(printed).strip(), OUTPUT_LENGTH),
-        interruption=interruption(end, run.stop_request, limits),
+        interruption=interruption(end, run.stopped_for, limits),
     )

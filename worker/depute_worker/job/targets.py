@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from depute.config.backends import BUILT_IN
 from depute.config.settings import Backend, Limits, Settings
 from depute.errors import BadInput
-from depute.job import Attempt, Job
+from depute.job import Attempt
 from depute.outcome import Failure, FailureKind
 from depute.request import Mode, split_target
 from depute.store.needs import backend_need
+from depute.store.record import JobRecord
 from depute_worker.drivers import load_driver
 from depute_worker.drivers.driver import Driver
 
@@ -54,7 +55,7 @@ class Target:
     def program(self, env: Mapping[str, str]) -> str | None:
         return self.settings.program(self.backend_name, env)
 
-    def limits(self, job: Job) -> Limits:
+    def limits(self, job: JobRecord) -> Limits:
         """The job's own over the backend's, over the config's, over the driver's defaults."""
         values: dict[str, float] = {}
         if not self.driver.shows_thinking:
@@ -80,7 +81,7 @@ class Target:
         return same and self.driver.can_resume and attempt.conversation_id is not None
 
 
-def why_unusable(name: str, job: Job, settings: Settings, env: Mapping[str, str]) -> Failure | None:
+def why_unusable(name: str, job: JobRecord, settings: Settings, env: Mapping[str, str]) -> Failure | None:
     try:
         target = Target.named(name, settings)
     except BadInput as error:

@@ -6,6 +6,9 @@ from depute.events import Event, EventType
 from depute.formats.text import ending, one_line
 from depute.job import Attempt, Check
 from depute.outcome import Failure, FailureKind
+from depute.store.lease import News
+from depute.store.transitions import Judged, Measured, Parsed, Waits
+from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.launch import AttemptSpec
 from depute_worker.job.measure import measure
@@ -13,32 +16,37 @@ from depute_worker.job.shell import run_shell
 from depute_worker.policy.failover import cooldown_after
 
 
-def judge(work: Assignment) -> None:
+def verify(work: Assignment) -> None:
     """Close the last attempt. Nothing is recorded until the end, so a crash only repeats the looking."""
-    job, attempt = work.job, work.job.attempts[-1]
-    check_run = work.run(f"{attempt.number}-check")
-    found: dict[str, Any] = {}
-    failure, check, events = attempt.failure, None, []
-    if not check_run.started:  # Or else what the check has written so far would count against the agent.
-        found = measure(work)
-        failure = _violation(work, attempt, found) or failure
+    job, attempt = work.job, work.job.open_attempt
+    if not attempt:
+        return
+    found: list[News] = []
+    failure, check = attempt.failure, None
+    # Once the check has begun, what it has written would count against the agent.
+    if not work.run(f"{attempt.number}-check").started:
+        measured = measure(work)
+        found.append(measured)
+        failure = _violation(work, attempt, measured) or failure
     if failure is None and job.schema_ is not None:
-        found["output"], failure = _structured(job.answer or "", job.schema_)
+        parsed, failure = _structured(job.answer or "", job.schema_)
+        found.append(parsed)
     if failure is None and job.check:
         check, failure = _check(work, attempt, job.check)
-        events.append(Event(type=EventType.CHECK, ok=check.passed, text=check.output, attempt=attempt.number))
-        found |= measure(work)
-    attempt = attempt.model_copy(update={"failure": failure, "check": check, "judged": True})
-    _update_cooldown(work, work.job.attempts[-1])
-    work.lease.stage_judged(attempt, *events, waiting_for=None, **found)
+        found.append(Event(type=EventType.CHECK, ok=check.passed, text=check.output, attempt=attempt.number))
+        found.append(measure(work))
+    _update_cooldown(work, attempt)
+    judged = attempt.model_copy(update={"failure": failure, "check": check, "judged": True})
+    work.lease.stage(*found)
+    work.lease.stage_judged(Judged(attempts=[*job.attempts[:-1], judged]))
 
 
-def _violation(work: Assignment, attempt: Attempt, found: dict[str, Any]) -> Failure | None:
+def _violation(work: Assignment, attempt: Attempt, measured: Measured) -> Failure | None:
     """Only what its own tools could have done: a person may be editing beside a job that reads."""
     if attempt.mode.writes:
         return None
     before = {change.model_copy(update={"by_agent": False}) for change in work.job.changes or ()}
-    new = [c for c in found.get("changes") or () if c.model_copy(update={"by_agent": False}) not in before]
+    new = [c for c in measured.changes or () if c.model_copy(update={"by_agent": False}) not in before]
     if paths := [change.path for change in new if change.by_agent or work.job.ran_commands]:
         message = (
             f"Mode {attempt.mode} only reads, but these files changed: {one_line(', '.join(paths), 500)}"
@@ -47,17 +55,17 @@ def _violation(work: Assignment, attempt: Attempt, found: dict[str, Any]) -> Fai
     return None
 
 
-def _structured(answer: str, schema: dict[str, Any]) -> tuple[Any, Failure | None]:
+def _structured(answer: str, schema: dict[str, Any]) -> tuple[Parsed, Failure | None]:
     from depute.formats.schemas import parse_answer  # Most workers never need jsonschema's memory.
 
     try:
-        return parse_answer(answer, schema), None
+        return Parsed(output=parse_answer(answer, schema)), None
     except ValueError as error:
-        return None, Failure(kind=FailureKind.INVALID_OUTPUT, message=str(error))
+        return Parsed(output=None), Failure(kind=FailureKind.INVALID_OUTPUT, message=str(error))
 
 
 def _check(work: Assignment, attempt: Attempt, command: str) -> tuple[Check, Failure | None]:
-    work.lease.save(waiting_for=f"the check: {one_line(command, 200)}")
+    work.lease.save(Waits(waiting=Waiting(reason=WaitReason.CHECK, subject=one_line(command, 200))))
     limits = AttemptSpec.load(work.run(attempt.number)).allowance.limits
     result = run_shell(work, work.run(f"{attempt.number}-check"), command, work.job.folder, limits)
     check = Check(passed=result.passed, exit_code=result.exit_code, output=result.output)
@@ -77,7 +85,7 @@ def _check(work: Assignment, attempt: Attempt, command: str) -> tuple[Check, Fai
 
 
 def _update_cooldown(work: Assignment, attempt: Attempt) -> None:
-    fleet, machine = work.client.fleet, work.home.machine
+    fleet, machine = work.connection.fleet, work.home.machine
     if attempt.failure is None:
         fleet.warm(machine, attempt.target)
     elif cooldown := cooldown_after(attempt, work.cooldowns().get(attempt.target), machine):

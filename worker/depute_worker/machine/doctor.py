@@ -15,10 +15,12 @@ from depute.client import Client
 from depute.config.settings import Settings, load_settings
 from depute.errors import DeputeError
 from depute.formats.text import counted
+from depute.operations.connection import connection_of
 from depute.outcome import Record
 from depute.request import split_target
 from depute.store.link import without_password
 from depute_worker.machine.backends import BackendInfo, inspect_backends
+from depute_worker.stack.middleware import load_middleware
 from depute_worker.stack.services import find_server
 
 OLDEST_GIT = (2, 36)
@@ -50,6 +52,7 @@ def examine(client: Client) -> list[Finding]:
     return [
         *findings,
         *_notifier(settings),
+        *_middleware(settings),
         *(_backend(info, settings) for info in backends),
         _chain(backends, settings),
     ]
@@ -57,7 +60,7 @@ def examine(client: Client) -> list[Finding]:
 
 def _queue(client: Client) -> Iterator[Finding]:
     try:
-        workers = client.fleet.workers()
+        workers = connection_of(client).fleet.workers()
     except DeputeError as error:
         yield Finding(name="redis", state="problem", detail=str(error))
         return
@@ -70,7 +73,7 @@ def _queue(client: Client) -> Iterator[Finding]:
             if bundled
             else path
         )
-    version, durable = client.fleet.server()
+    version, durable = connection_of(client).fleet.server()
     if durable is False:
         fix = "Set `appendonly yes` and `appendfsync always` on the server."
         yield Finding(name="redis", state="warning", detail=f"{where} can lose jobs in a crash", fix=fix)
@@ -93,6 +96,16 @@ def _notifier(settings: Settings) -> Iterator[Finding]:
         else:
             fix = "Install it, or: depute config set notify.command COMMAND"
             yield Finding(name="notifier", state="problem", detail=f"{command[0]} is not installed", fix=fix)
+
+
+def _middleware(settings: Settings) -> Iterator[Finding]:
+    if names := settings.worker.middleware:
+        try:
+            load_middleware(names)
+        except DeputeError as error:
+            yield Finding(name="middleware", state="problem", detail=str(error))
+        else:
+            yield Finding(name="middleware", state="ok", detail=", ".join(names))
 
 
 def _git() -> Finding:

@@ -6,11 +6,13 @@ from pathlib import Path
 from depute.client import Client
 from depute.errors import BadInput, Conflict
 from depute.formats.text import counted, printable
-from depute.job import Job
+from depute.job import Job, Review
+from depute.operations.connection import connection_of
 from depute.outcome import Record
+from depute.store import transitions
 from depute.store.needs import workspace_need
 from depute_worker import workspace
-from depute_worker.job.prepare import unapplied_foundations
+from depute_worker.job.checkout import unapplied_foundations
 
 LISTED_FILES = 50
 _DONE = {"apply": "Applied", "revert": "Reverted", "undo": "Restored"}
@@ -55,7 +57,7 @@ def _settled(client: Client, job_id: str) -> Job:
         raise BadInput(
             f"Job {job.id} ran on another machine. Do this there, or: depute diff {job.id} | git apply"
         )
-    if writer := client.jobs.holder(workspace_need(job.workspace)):
+    if writer := connection_of(client).jobs.holder(workspace_need(job.workspace)):
         raise Conflict(
             f"Job {writer} is in the middle of editing there. Try again after: depute wait {writer}"
         )
@@ -72,9 +74,11 @@ def _result(client: Client, jobs: list[Job]) -> workspace.Result:
     return workspace.Result([turn for turn in turns if turn])
 
 
-def _done(client: Client, job: Job, action: str, result: workspace.Written, review: str | None) -> Reviewed:
+def _done(
+    client: Client, job: Job, action: str, result: workspace.Written, review: Review | None
+) -> Reviewed:
     if result.changed or action == "apply":
-        client.jobs.annotate(job.id, review=review)
+        connection_of(client).jobs.annotate(job.id, transitions.Reviewed(review=review))
     return Reviewed(
         job=job.id, action=action, changed=result.changed, kept=result.kept, unmeasured=result.unstored
     )
@@ -118,6 +122,7 @@ def undo(client: Client, job_id: str) -> Reviewed:
     """Restore what the job's last apply or revert replaced."""
     job = _settled(client, job_id)
     result = _destination(client, job).undo()[0]
+    review: Review | None
     if job.worktree:
         review = "applied" if job.review == "reverted" else None
     else:

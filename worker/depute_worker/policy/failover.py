@@ -1,13 +1,16 @@
-"""What a job does next: try a target, park, or finish. Pure: it is given the record and the time."""
+"""What a job does next: try a target, park, or finish."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from depute.events import EventType
-from depute.job import Attempt, Job, Message, Purpose, State
+from depute.job import Attempt, Message, Purpose, State
 from depute.outcome import Failure, FailureKind
 from depute.overview import Cooldown
+from depute.store.record import JobRecord
+from depute.store.transitions import Redirected
+from depute_worker.policy.verdict import CANCELLED
 
 Kind = FailureKind
 
@@ -65,50 +68,51 @@ class Finish:
     failure: Failure | None = None
 
 
-def undelivered(job: Job, kind: str) -> list[Message]:
+def undelivered(job: JobRecord, kind: str) -> list[Message]:
     given = {message for attempt in job.attempts for message in attempt.messages}
     return [message for message in job.messages if message.kind == kind and message.id not in given]
 
 
-def due_messages(job: Job) -> list[Message]:
+def due_messages(job: JobRecord) -> list[Message]:
     """What the next attempt is to be told: every steer, or else, after a success, one queued turn."""
     succeeded = bool(job.attempts) and job.attempts[-1].failure is None
     return undelivered(job, "steer") or (undelivered(job, "later")[:1] if succeeded else [])
 
 
-def redirected(job: Job, messages: Sequence[Message]) -> Job:
-    """The job as those messages leave it: on a new round, with the target that answered first."""
+def redirection(job: JobRecord) -> Redirected | None:
+    """What the due messages make of the job: a new round, with the target that answered first."""
+    messages = due_messages(job)
     if not messages or job.cancel_requested:
-        return job
+        return None
     last = job.attempts[-1] if job.attempts else None
     if last and last.failure and last.failure.kind in FINAL_FAILURES:
-        return job
+        return None
     chain, mode = job.chain, job.mode
     if last and (last.failure is None or last.failure.kind == Kind.STEERED):
         chain = list(dict.fromkeys([last.target, *chain]))
     for message in messages:
         chain, mode = message.chain or chain, message.mode or mode
-    return job.model_copy(update={"chain": chain, "mode": mode, "round_start": len(job.attempts)})
+    return Redirected(chain=chain, mode=mode, round_start=len(job.attempts))
 
 
-def waited_for_output(job: Job) -> float:
+def waited_for_output(job: JobRecord) -> float:
     """What this round's failed attempts have used of `chain_wait`."""
     failed = [a for a in job.attempts[job.round_start :] if a.failure and a.failure.kind in PROVIDER_FAILURES]
     return sum((a.seconds or 0) if a.first_output_seconds is None else a.first_output_seconds for a in failed)
 
 
-def conclusion(job: Job) -> Finish | None:
+def conclusion(job: JobRecord) -> Finish | None:
     """The job's end, if its record alone decides it."""
     tried = job.attempts[job.round_start :]
     failure = tried[-1].failure if tried else None
     if tried and failure is None:
         return Finish(State.SUCCEEDED)
     if job.cancel_requested:
-        return Finish(State.CANCELLED, Failure(kind=Kind.CANCELLED, message="Cancelled."))
+        return Finish(State.CANCELLED, CANCELLED)
     return Finish(State.FAILED, failure) if failure and _ends_job(job, tried) else None
 
 
-def next_step(job: Job, conditions: Conditions) -> Try | Park | Finish:
+def next_step(job: JobRecord, conditions: Conditions) -> Try | Park | Finish:
     if concluded := conclusion(job):
         return concluded
     tried = job.attempts[job.round_start :]
@@ -125,7 +129,7 @@ def _count(attempts: Sequence[Attempt], kind: Kind) -> int:
     return sum(1 for attempt in attempts if attempt.failure and attempt.failure.kind == kind)
 
 
-def _ends_job(job: Job, tried: Sequence[Attempt]) -> bool:
+def _ends_job(job: JobRecord, tried: Sequence[Attempt]) -> bool:
     last = tried[-1]
     return (
         # A person's no is not a reason to ask another model.
@@ -136,7 +140,7 @@ def _ends_job(job: Job, tried: Sequence[Attempt]) -> bool:
     )
 
 
-def _second_chance(job: Job, tried: Sequence[Attempt]) -> Purpose | None:
+def _second_chance(job: JobRecord, tried: Sequence[Attempt]) -> Purpose | None:
     last = tried[-1]
     own = [attempt for attempt in tried if attempt.target == last.target]
     match last.failure and last.failure.kind:
@@ -150,7 +154,7 @@ def _second_chance(job: Job, tried: Sequence[Attempt]) -> Purpose | None:
 
 
 def _next_target(
-    job: Job, tried: Sequence[Attempt], untried: list[str], conditions: Conditions
+    job: JobRecord, tried: Sequence[Attempt], untried: list[str], conditions: Conditions
 ) -> Try | Park | None:
     if 0 < conditions.chain_wait <= waited_for_output(job):
         untried = []
@@ -174,7 +178,7 @@ def _next_target(
 
 
 def _park(
-    job: Job, tried: Sequence[Attempt], cooling: Mapping[str, Cooldown], conditions: Conditions
+    job: JobRecord, tried: Sequence[Attempt], cooling: Mapping[str, Cooldown], conditions: Conditions
 ) -> Park | None:
     if (
         not conditions.park_until

@@ -1,4 +1,4 @@
-"""When to raise an alarm and when to give up on an attempt. Pure: it is given the events and the time."""
+"""When to raise an alarm and when to give up on an attempt."""
 
 from collections import deque
 from dataclasses import dataclass

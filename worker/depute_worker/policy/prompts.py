@@ -7,6 +7,7 @@ from depute.formats.text import shortened
 from depute.job import Attempt, Job
 from depute.outcome import FailureKind
 from depute.request import Mode
+from depute.store.record import JobRecord
 
 EARLIER_TURNS = 5
 EARLIER_TURN_LENGTH = 2000
@@ -14,7 +15,9 @@ DEPENDENCY_ANSWER_LENGTH = 50_000
 LISTED_CHANGES = 50
 
 
-def compose(job: Job, *, knows: Attempt | None, earlier: Sequence[Job], dependencies: Sequence[Job]) -> str:
+def compose(
+    job: JobRecord, *, knows: Attempt | None, earlier: Sequence[Job], dependencies: Sequence[Job]
+) -> str:
     """The prompt of the job's last attempt.
 
     `knows` is the attempt of this job up to which the conversation knows it, and `earlier` the turns
@@ -44,7 +47,7 @@ def _earlier_turns(earlier: Sequence[Job]) -> Iterator[str]:
         yield "The new request:"
 
 
-def _brief(job: Job, dependencies: Sequence[Job]) -> Iterator[str]:
+def _brief(job: JobRecord, dependencies: Sequence[Job]) -> Iterator[str]:
     yield job.task or ""
     for name, text in job.attachments.items():
         yield f"<context file={json.dumps(name, ensure_ascii=False)}>\n{text}\n</context>"
@@ -62,7 +65,7 @@ def _brief(job: Job, dependencies: Sequence[Job]) -> Iterator[str]:
         yield f"Your final answer must be JSON alone, and fit this JSON Schema:\n{schema}"
 
 
-def _hand_over(job: Job, worked: Sequence[Attempt]) -> Iterator[str]:
+def _hand_over(job: JobRecord, worked: Sequence[Attempt]) -> Iterator[str]:
     if not worked and not (job.changes and len(job.attempts) > 1):
         return
     yield "An earlier attempt has worked on this task. Any edits are still in place: go on from them."
@@ -74,7 +77,7 @@ def _hand_over(job: Job, worked: Sequence[Attempt]) -> Iterator[str]:
         yield f"Files changed so far:{listed}" + (f"\n- and {more} more" if more > 0 else "")
 
 
-def _setback(job: Job, attempt: Attempt) -> Iterator[str]:
+def _setback(job: JobRecord, attempt: Attempt) -> Iterator[str]:
     if attempt.check and not attempt.check.passed:
         yield f"The check `{job.check}` failed. Mend the cause, not the check. The end of its output:"
         yield f"<output>\n{attempt.check.output}\n</output>"

@@ -1,10 +1,11 @@
-"""How a run's end and its driver's reading make one verdict. Pure."""
+"""How a run's end and its driver's reading make one verdict."""
+
+from datetime import datetime
+from typing import Literal
 
 from depute.config.settings import Limits
 from depute.formats.units import spoken
-from depute.outcome import Failure, FailureKind
-from depute_worker.drivers.driver import Driver, Exit
-from depute_worker.process.run import Ending, Stop
+from depute.outcome import Failure, FailureKind, Record
 
 LOST = Failure(
     kind=FailureKind.LOST,
@@ -14,8 +15,20 @@ CANCELLED = Failure(kind=FailureKind.CANCELLED, message="Cancelled.")
 STEERED = Failure(kind=FailureKind.STEERED, message="Interrupted, to take a new instruction.")
 
 
-def interruption(ending: Ending | None, stop: Stop | None, limits: Limits) -> Failure | None:
-    """Why the run did not reach an end of its own, if it did not."""
+class Ending(Record):
+    """How a run ended, as its monitor wrote in the exit file."""
+
+    seconds: float
+    at: datetime
+    code: int | None = None
+    signal: int | None = None
+    #: Why the command could not be started.
+    error: str | None = None
+    stopped: Literal["asked", "shutdown", "timeout", "output_limit"] | None = None
+
+
+def interruption(ending: Ending | None, stopped_for: Failure | None, limits: Limits) -> Failure | None:
+    """Why the run did not reach an end of its own, if it did not. `stopped_for` is the worker's reason."""
     if ending is None or ending.stopped == "shutdown":
         return LOST
     if ending.error:
@@ -28,12 +41,9 @@ def interruption(ending: Ending | None, stop: Stop | None, limits: Limits) -> Fa
             f"Stopped after printing {limits.max_output.human_readable()}. To allow more: limits.max_output."
         )
         return Failure(kind=FailureKind.OUTPUT_LIMIT, message=message)
-    return stop.failure if stop and ending.stopped else None
+    return stopped_for if ending.stopped else None
 
 
-def verdict(driver: Driver, ending: Ending | None, stop: Stop | None, limits: Limits) -> Failure | None:
+def verdict(reading: Failure | None, interrupted: Failure | None, *, closed: bool) -> Failure | None:
     """A positive closing event outranks everything. Without one, exit 0 after a stop means nothing."""
-    own = driver.verdict(Exit(code=ending.code, signal=ending.signal) if ending else Exit())
-    if own is None and driver.closed:
-        return None
-    return interruption(ending, stop, limits) or own
+    return None if reading is None and closed else interrupted or reading

@@ -11,10 +11,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 import psutil
 import watchfiles
@@ -22,6 +20,7 @@ import watchfiles
 from depute.formats.files import write_whole
 from depute.operations.environments import UMASK_VARIABLE
 from depute.outcome import Failure, FailureKind, Record
+from depute_worker.policy.verdict import Ending
 from depute_worker.process import monitor
 from depute_worker.process.locks import is_held, try_lock, wait_for_lock
 from depute_worker.process.spawner import Spawner
@@ -49,18 +48,6 @@ class Stop(Record):
     #: `None` when the agent has only outstayed its last word.
     failure: Failure | None
     grace: float = monitor.GRACE_SECONDS
-
-
-class Ending(Record):
-    """The exit file."""
-
-    seconds: float
-    at: datetime
-    code: int | None = None
-    signal: int | None = None
-    #: Why the command could not be started.
-    error: str | None = None
-    stopped: Literal["asked", "shutdown", "timeout", "output_limit"] | None = None
 
 
 _awaited_locks: dict[Path, threading.Event] = {}
@@ -166,12 +153,13 @@ class Run:
         return None
 
     @property
-    def stop_request(self) -> Stop | None:
+    def stopped_for(self) -> Failure | None:
+        """The reason with which a worker asked for the end, if one did."""
         with suppress(FileNotFoundError, ValueError):
-            return Stop.model_validate_json((self.folder / monitor.STOP).read_bytes())
+            return Stop.model_validate_json((self.folder / monitor.STOP).read_bytes()).failure
         for name in self.folder.glob(f"{monitor.STOP}.*"):
             message = "Stopped while the disk was too full to record more."
-            return Stop(failure=Failure(kind=FailureKind(name.suffix[1:]), message=message))
+            return Failure(kind=FailureKind(name.suffix[1:]), message=message)
         return None
 
     def stop(self, request: Stop) -> None:

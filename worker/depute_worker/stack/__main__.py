@@ -6,6 +6,6 @@ if __name__ == "__main__":
     # structlog loads rich if it can. A worker draws nothing, and restarts sooner without it.
     sys.modules["rich"] = None  # type: ignore[assignment]
 
-    from depute_worker.stack.worker import serve
+    from depute_worker.stack.broker import serve
 
     serve(sys.argv[1:], echo=False)

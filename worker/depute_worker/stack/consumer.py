@@ -1,70 +1,65 @@
-"""Dramatiq over depute's queue. The only module that knows Dramatiq.
+"""Dramatiq's consumer, over the worker's slot.
 
-The stock Redis broker polls, prefetches a second job and is slow to return a killed worker's message.
-Here a message is made from a claim, only when the last one is done with, and the claim stays in Redis.
+The stock Redis broker polls, prefetches a second job and is slow to return a killed worker's message. Here a
+job is claimed only when the last one is done with, and it stays in the slot until it is acknowledged.
 """
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
 
 import dramatiq
 
+from depute.operations.messages import message_of
 from depute.store.slot import Claim
+from depute_worker.stack.delivery import Delivery
+from depute_worker.stack.worker import WorkerProcess, vital
 
-QUEUE = "jobs"
 #: An idle worker looks this often though nothing rang: for orphans, and for the time after a sleep.
 IDLE_SECONDS = 5
 
 
-class _Consumer(dramatiq.Consumer):
-    def __init__(self, claim: Callable[[], Claim | datetime | None], doorbell: threading.Event) -> None:
-        self._claim, self._doorbell = claim, doorbell
+class SlotConsumer(dramatiq.Consumer):
+    #: The job whose message was handed out last.
+    delivery: Delivery
+
+    def __init__(self, process: WorkerProcess, before_each: Callable[[], None]) -> None:
+        self._process, self._before_each = process, before_each
         self._free = threading.Semaphore()
+        self._acked: str | None = None
 
     def __next__(self) -> dramatiq.MessageProxy | None:
-        self._free.acquire()
-        self._doorbell.clear()
-        found = self._claim()
+        if not self._free.acquire(timeout=IDLE_SECONDS):
+            return None  # Dramatiq looks whether it should stop, and asks again.
+        with vital(self._process.connection):
+            delivery = self._next_delivery()
+            if not delivery:
+                self._free.release()
+                return None
+            self._before_each()
+        self.delivery = delivery
+        return dramatiq.MessageProxy(message_of(delivery.job))
+
+    def _next_delivery(self) -> Delivery | None:
+        self._process.doorbell.clear()
+        found = self._process.claim(self._acked)
+        self._acked = None
         if isinstance(found, Claim):
-            message: dramatiq.Message[Any] = dramatiq.Message(QUEUE, QUEUE, (found,), {}, {})
-            return dramatiq.MessageProxy(message)
-        self._free.release()
-        self._doorbell.wait(
-            min((found - datetime.now(UTC)).total_seconds(), IDLE_SECONDS) if found else IDLE_SECONDS
-        )
+            return Delivery.open(self._process, found)
+        until_parked_wakes = (found - datetime.now(UTC)).total_seconds() if found else IDLE_SECONDS
+        self._process.doorbell.wait(min(until_parked_wakes, IDLE_SECONDS))
         return None
 
     def ack(self, message: dramatiq.MessageProxy) -> None:
-        """The job has left its slot already, in the same step as its last change."""
+        with vital(self._process.connection):
+            self.delivery.close()
+        self._acked = self.delivery.job.id if self.delivery.job.ended else None
         self._free.release()
 
     def nack(self, message: dramatiq.MessageProxy) -> None:
-        """The job is still in its slot, so the next claim returns it."""
-        self._free.release()
+        """There is no dead-letter queue: the job's record says how it ended."""
+        self.ack(message)
 
-    def requeue(self, messages: Iterable[dramatiq.MessageProxy]) -> None:
-        """Likewise."""
-
-
-class _Broker(dramatiq.Broker):
-    def __init__(self, consumer: _Consumer) -> None:
-        # The default middleware's time limit and retries would launch a live agent again.
-        super().__init__(middleware=[])
-        self._consumer = consumer
-
-    def declare_queue(self, queue_name: str) -> None:
-        self.queues[queue_name] = None
-
-    def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 30000) -> dramatiq.Consumer:
-        return self._consumer
-
-
-def start_consuming(
-    claim: Callable[[], Claim | datetime | None], doorbell: threading.Event, handle: Callable[[Claim], None]
-) -> None:
-    """Hand each claim to `handle`, one at a time, on Dramatiq's threads."""
-    broker = _Broker(_Consumer(claim, doorbell))
-    dramatiq.actor(actor_name=QUEUE, queue_name=QUEUE, broker=broker)(handle)
-    dramatiq.Worker(broker, worker_threads=1, worker_timeout=60_000).start()
+    def close(self) -> None:
+        if self._acked:
+            self._process.slot.discard(self._acked)

@@ -13,11 +13,10 @@ from typing import NoReturn
 
 import structlog
 
-from depute.client import Client
 from depute.config.settings import Settings
-from depute.events import Event
+from depute.events import START, Event
 from depute.formats.files import write_whole
-from depute.store.streams import START
+from depute.operations.connection import Connection
 from depute_worker.process.locks import wait_for_lock
 
 log = structlog.get_logger()
@@ -29,18 +28,18 @@ LISTEN_SECONDS = 20
 GATHER_SECONDS = 0.25
 
 
-def notify_for_ever(client: Client, settings: Callable[[], Settings]) -> NoReturn:
+def notify_for_ever(connection: Connection, settings: Callable[[], Settings]) -> NoReturn:
     """One worker of a home does it. The cursor moves after the sending, so no crash drops an alert."""
-    folder = client.home.folder("notifier")
+    folder = connection.home.folder("notifier")
     with wait_for_lock(folder / "lock"):
         cursor = START
         with suppress(FileNotFoundError):
             cursor = (folder / "cursor").read_text() or START
         while True:
-            alerts, latest = client.streams.alerts_for(client.home.machine, cursor, LISTEN_SECONDS)
+            alerts, latest = connection.streams.alerts_for(connection.home.machine, cursor, LISTEN_SECONDS)
             notify = settings().notify
             for alert in alerts if notify.command or notify.url else ():
-                body = _body(client, alert)
+                body = _body(connection, alert)
                 if notify.command:
                     _insist(partial(_run, notify.command, body), alert)
                 if notify.url:
@@ -56,9 +55,9 @@ def _remember(file: Path, cursor: str) -> None:
         write_whole(file, cursor.encode(), durable=False)
 
 
-def _body(client: Client, alert: Event) -> bytes:
+def _body(connection: Connection, alert: Event) -> bytes:
     fields = alert.model_dump(mode="json", exclude_none=True, exclude={"cursor"})
-    for job in client.jobs.read([alert.job or ""], brief=True):
+    for job in connection.jobs.read([alert.job or ""], brief=True):
         fields |= {"title": job.title, "workspace": job.workspace, "state": job.state}
     return json.dumps(fields).encode() + b"\n"
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from depute.client import Client
 from depute.config.settings import Retention
 from depute.job import Job
+from depute.operations.connection import connection_of
 from depute.operations.environments import Environments
 from depute.outcome import Record
 from depute_worker import workspace
@@ -46,13 +47,13 @@ def collect(client: Client, retention: Retention) -> Collected:
         for job_id, (folder, checkout) in expired.items():
             if checkout:
                 # The turns of a conversation share its checkout, so they go together or not at all.
-                if not expired.keys() >= set(client.jobs.thread(checkout)):
+                if not expired.keys() >= set(connection_of(client).jobs.thread(checkout)):
                     continue
                 saved += _retire_checkout(client, checkout)
             workspace.Shadow(home.folder("shadows"), Path(folder)).forget(job_id)
             removed.append(job_id)
         for start in range(0, len(removed), PAGE):
-            client.jobs.remove(removed[start : start + PAGE])
+            connection_of(client).jobs.remove(removed[start : start + PAGE])
         for job_id in removed:
             shutil.rmtree(home.job_folder(job_id), ignore_errors=True)
         _remove_strays(client)
@@ -74,21 +75,23 @@ def _size(folder: Path) -> int:
 def _in_pages(client: Client, ids: list[str]) -> Iterator[Job]:
     """A worker does this too, and would keep the memory of reading them all at once."""
     for start in range(0, len(ids), PAGE):
-        yield from client.jobs.read(ids[start : start + PAGE], brief=True)
+        yield from connection_of(client).jobs.read(ids[start : start + PAGE], brief=True)
 
 
 def _oldest_first(client: Client) -> Iterator[Job]:
     start = 0
-    while ids := client.jobs.oldest(start, PAGE):
+    while ids := connection_of(client).jobs.oldest(start, PAGE):
         yield from _in_pages(client, ids)
         start += PAGE
 
 
 def _expired(client: Client, retention: Retention, sizes: dict[str, int]) -> Iterator[Job]:
-    unfinished = [*client.jobs.in_line(), *client.jobs.running()]
+    unfinished = [*connection_of(client).jobs.in_line(), *connection_of(client).jobs.running()]
     needed = {other for job in _in_pages(client, unfinished) for other in (*job.after, job.conversation)}
     excess_jobs = (
-        sum(client.jobs.counts().values()) - len(unfinished) - retention.jobs if retention.jobs else 0
+        sum(connection_of(client).jobs.counts().values()) - len(unfinished) - retention.jobs
+        if retention.jobs
+        else 0
     )
     excess_bytes = sum(sizes.values()) - retention.disk if retention.disk else 0
     now = datetime.now(UTC)
@@ -132,7 +135,7 @@ def _remove_strays(client: Client) -> None:
     for folder in (Environments(client.home).folder, client.home.folder("runs")):
         names = os.listdir(folder)
         for start in range(0, len(names), PAGE):
-            ended = client.jobs.ended(page := names[start : start + PAGE])
+            ended = connection_of(client).jobs.ended(page := names[start : start + PAGE])
             for name in page:
                 with suppress(FileNotFoundError):
                     _remove_if_stray(folder / name, ended.get(name))

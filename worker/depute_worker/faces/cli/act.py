@@ -25,7 +25,7 @@ def cancel(job_ids: Sequence[str], queued: bool, lost: bool, as_json: bool) -> N
     if not (job_ids or queued):
         raise BadInput("Name the jobs to cancel, or give --queued.")
     client = connect()
-    job_ids = [*job_ids, *(client.jobs.in_line() if queued else ())]
+    job_ids = [*job_ids, *(client.queued_ids() if queued else ())]
     if lost:
         for job_id in job_ids:
             client.give_up(job_id)
@@ -125,5 +125,5 @@ def resume(cooldowns: bool, as_json: bool) -> None:
     if cooldowns:
         client.clear_cooldowns()
     client.resume()
-    queued = client.jobs.counts()["queued"]
+    queued = client.status().counts["queued"]
     show({"paused": False}, as_json, lambda: f"Resumed, with {counted(queued, 'job')} queued.")

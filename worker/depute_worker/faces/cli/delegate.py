@@ -10,9 +10,9 @@ import click
 
 from depute.client import Client
 from depute.errors import BadInput, Untrusted, WaitTimeout
+from depute.events import ALERTS
 from depute.formats.text import printable
 from depute.job import Job
-from depute.operations.waiting import ALERTS
 from depute.report import describe_event
 from depute_worker.faces.cli.common import (
     Duration,
@@ -116,7 +116,7 @@ def submit(
 
 
 def _show_ids(client: Client, jobs: list[Job], as_json: bool) -> None:
-    if client.fleet.paused():
+    if client.paused():
         say("! The queue is paused. To start it: depute resume")
     if as_json:
         show_jobs(client, jobs, as_json)

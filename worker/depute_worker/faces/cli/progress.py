@@ -7,13 +7,12 @@ from contextlib import contextmanager
 
 from depute.client import Client
 from depute.errors import Unreachable
-from depute.events import Event, EventType
+from depute.events import START, Event, EventType
 from depute.formats.text import printable
 from depute.formats.units import spoken
 from depute.job import Job, State
-from depute.operations.waiting import NO_WORKER
 from depute.report import describe_event, silence
-from depute.store.streams import START
+from depute.waits import Waiting
 from depute_worker.faces.cli.common import say
 
 TICK_SECONDS = 1
@@ -27,7 +26,7 @@ class ProgressView:
         self._began = self._served = time.monotonic()
         self._cursor = START
         self._write: Callable[[str], None] = say
-        self._told_waiting: str | None = None
+        self._told_waiting: Waiting | None = None
 
     def follow(self) -> None:
         """Until the job ends. After an interruption it goes on from where it was."""
@@ -44,7 +43,7 @@ class ProgressView:
     def _show(self, event: Event) -> None:
         self._served = time.monotonic()
         self._job = self._job.model_copy(
-            update={"state": State.RUNNING, "last_output_at": event.at, "waiting_for": None}
+            update={"state": State.RUNNING, "last_output_at": event.at, "waiting": None}
         )
         if event.type != EventType.FINISHED and (line := describe_event(event)):
             self._print(line)
@@ -56,15 +55,15 @@ class ProgressView:
 
     def _look_up(self) -> None:
         job = self._job = self._client.get(self._job.id)
-        if not (job.waiting_for or "").startswith(NO_WORKER):
+        if not (job.waiting and job.waiting.lacks_worker):
             self._served = time.monotonic()
         elif time.monotonic() - self._served > NO_WORKER_SECONDS:
             raise Unreachable(f"Job {job.id} stays {job.state}. It has waited a minute for {job.waiting_for}")
         elif time.monotonic() - self._served < NOTABLE_SILENCE_SECONDS:
             return  # One is most likely starting.
-        if job.waiting_for and job.waiting_for != self._told_waiting and not job.questions:
+        if job.waiting and job.waiting != self._told_waiting and not job.questions:
             self._print(f"waiting for {job.waiting_for}")
-        self._told_waiting = job.waiting_for
+        self._told_waiting = job.waiting
 
     def _summary(self) -> str:
         job, quiet = self._job, silence(self._job) or 0

@@ -47,7 +47,7 @@ def up(workers: int | None, queues: tuple[str, ...], foreground: bool, as_json: 
         if not (supervisor := Supervisor(client.home)).take_over():
             raise Conflict("The stack is running already. Stop it first: depute down")
         supervisor.serve("resize")
-    client.fleet.workers()  # An outside Redis that cannot be reached is an error here, not in a log.
+    client.workers()  # An outside Redis that cannot be reached is an error here, not in a log.
     ensure_stack(client.home, "resize", client.outside_redis)
     deadline = time.monotonic() + START_SECONDS
     while not _has_crew(client, count, queues or served):
@@ -60,7 +60,7 @@ def up(workers: int | None, queues: tuple[str, ...], foreground: bool, as_json: 
 
 def _has_crew(client: Client, count: int, queues: Sequence[str]) -> bool:
     pids = {service.pid for service in Service.workers(client.home)}
-    ours = [w for w in client.fleet.workers() if w.machine == client.home.machine and w.pid in pids]
+    ours = [w for w in client.workers() if w.machine == client.home.machine and w.pid in pids]
     return len(ours) == count and all(set(queues) <= set(worker.queues) for worker in ours)
 
 
@@ -86,9 +86,9 @@ def down(as_json: bool) -> None:
 @queue_option
 def worker(queues: tuple[str, ...]) -> None:
     """Run one worker here, logging to stderr. Stopping it leaves its agent running."""
-    from depute_worker.stack.worker import serve
+    from depute_worker.stack.broker import serve
 
-    connect().fleet.workers()
+    connect().workers()
     serve(queues, echo=True)
 
 

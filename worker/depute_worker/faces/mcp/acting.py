@@ -67,11 +67,11 @@ class ActTool(Tool):
         client = call.client
         match self.action:
             case "cancel":
-                job = await client.call(client.sync.cancel, self.id)
+                job = await client.cancel(self.id)
                 [job] = (await client.wait_many([job.id], timeout=CANCEL_SECONDS)).jobs
             case "retry":
                 changed = self.model_dump(include={"chain"}, exclude_defaults=True)
-                job = await client.call(client.sync.retry, self.id, **changed)
+                job = await client.retry(self.id, **changed)
             case _:
                 done = await client.call(self._review, client.sync)
                 return ToolResult(done.text(), {"id": done.job, "changed": len(done.changed)})

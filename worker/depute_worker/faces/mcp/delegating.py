@@ -71,7 +71,7 @@ class DelegateTool(Blocking, JobRequest):
         client = call.client
         options = self.model_dump(exclude_unset=True, exclude={"wait_seconds"})
         options.setdefault("park", 0)  # The caller is waiting, and would rather hear of a usage limit now.
-        job = await client.call(client.sync.submit, join_unfinished=True, **options)
+        job = await client.submit(join_unfinished=True, **options)
         [job] = await watch(call, [job.id], self.wait_seconds)
         return await client.call(one_report, client.sync, job)
 
@@ -101,7 +101,7 @@ class WaitTool(Blocking):
     def _unseen(self, client: Client) -> tuple[list[str], str]:
         """Their ids, and a remark on the rest. Those in other folders may be another parent's to collect."""
         folder = Path(os.path.realpath(os.path.expanduser(self.workspace)))
-        unseen = client.jobs.read(client.jobs.unseen(), brief=True)
+        unseen = client.unseen()
         ids = [job.id for job in unseen if Path(job.workspace).is_relative_to(folder)][:MAX_AWAITED]
         others = len(unseen) - len(ids)
         return ids, f"\n\nBesides these: {counted(others, 'unseen job')}. See status." if others else ""

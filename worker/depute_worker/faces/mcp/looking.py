@@ -9,7 +9,8 @@ from pydantic import Field
 from depute.client import Client
 from depute.config.settings import load_settings
 from depute.errors import BadInput, NotFound
-from depute.report import describe_change, describe_changes, describe_failure, report, time_of_day
+from depute.formats.units import time_of_day
+from depute.report import describe_change, describe_changes, describe_failure, report
 from depute.request import Name, Text
 from depute_worker.faces.listing import job_table, status_text
 from depute_worker.faces.mcp.results import ToolResult, job_facts, one_report, page
@@ -45,12 +46,12 @@ class StatusTool(Paged):
         text = job.answer if self.part == "answer" else report(job, client.events(job.id))
         reply = page(text or f"Job {job.id} has no answer. It is {job.state}.", self.offset, **job_facts(job))
         if job.ended:
-            client.jobs.mark_seen([job.id])
+            client.mark_seen([job.id])
         return reply
 
     def _overview(self, client: Client) -> ToolResult:
         status = client.status()
-        unseen = [job for job in client.jobs.read(client.jobs.unseen(), brief=True) if job.ended]
+        unseen = [job for job in client.unseen() if job.ended]
         listed, text = unseen[-LISTED_UNSEEN:], status_text(status)
         if unseen:
             text += f"\n\nEnded and not yet seen ({len(unseen):,}); wait returns them:\n{job_table(listed)}"

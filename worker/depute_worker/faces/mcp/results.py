@@ -45,7 +45,7 @@ def _advice(ids: Sequence[str]) -> str:
 def one_report(client: Client, job: Job) -> ToolResult:
     if not job.ended:
         return ToolResult(f"{report(job)}\n\nStill {job.state}. {_advice([job.id])}", job_facts(job))
-    client.jobs.mark_seen([job.id])
+    client.mark_seen([job.id])
     return ToolResult(report(job), job_facts(job))
 
 
@@ -60,7 +60,7 @@ def many_reports(client: Client, jobs: Sequence[Job]) -> ToolResult:
         shown.append(job)
         texts.append(text)
     delivered = [job.id for job in shown if job.ended]
-    client.jobs.mark_seen(delivered)
+    client.mark_seen(delivered)
     if pending := [job.id for job in jobs if job.id not in delivered]:
         unfinished = sum(not job.ended for job in jobs)
         unshown = f", {len(pending) - unfinished} ended but not shown" if len(pending) > unfinished else ""

@@ -38,5 +38,5 @@ def sign_in(request: Request, ticket: Annotated[Name, Body(embed=True)]) -> dict
 
 @router.get("/healthz")
 def health(client: Sync) -> dict[str, bool]:
-    client.link.send(lambda redis: redis.ping())
+    client.paused()  # Any answer shows that Redis is there.
     return {"ok": True}

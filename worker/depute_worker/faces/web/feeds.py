@@ -13,9 +13,10 @@ from fastapi.sse import format_sse_event
 from depute.aio import AsyncClient
 from depute.errors import DeputeError
 from depute.events import Event, EventType
-from depute.store.streams import Listen
 
 KEEP_ALIVE_SECONDS = 15
+#: In one page of a timeline.
+MAX_EVENTS = 1000
 _COMMENT = format_sse_event(comment="")
 
 #: What to send, and the cursor to go on from, or `None` at the end.
@@ -52,7 +53,7 @@ class Feeds:
                 news = await anext(live, None)
             if news and news.type == EventType.TICK:
                 return _COMMENT, cursor
-            if events := await client.call(client.sync.listen, Listen.to_job(job_id, cursor)):
+            if events := await client.timeline(job_id, after=cursor, limit=MAX_EVENTS):
                 ended = any(event.type == EventType.FINISHED for event in events)
                 return b"".join(map(_frame, events)), None if ended else events[-1].cursor
         return _COMMENT, None

@@ -19,7 +19,7 @@ class Pending(Question):
 @router.get("/questions", **reads(list[Pending]))
 def questions(client: Sync, format: Format = "json") -> Response:
     """The approvals and questions that agents are waiting on."""
-    running = client.jobs.read(client.jobs.running(), brief=True)
+    running = client.status().running
     pending = [Pending(job=job.id, **dict(question)) for job in running for question in job.questions]
     rows = [(each.job, each.id, each.kind, each.text, " / ".join(each.options)) for each in pending]
     return show(pending, format, lambda: table([("JOB", "QUESTION", "KIND", "TEXT", "OPTIONS"), *rows]))

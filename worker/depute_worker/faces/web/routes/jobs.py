@@ -30,7 +30,7 @@ class Place(Input):
 @router.post("", status_code=201)
 def submit(client: Sync, request: NewJob) -> Job:
     """Queue a task in a trusted workspace."""
-    return client.explained([client.submit(**request.model_dump(exclude_unset=True))])[0]
+    return client.get(client.submit(**request.model_dump(exclude_unset=True)).id)
 
 
 @router.get("", **reads(list[Job]))

@@ -6,12 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.sse import EventSourceResponse
 
-from depute.events import Event
+from depute.events import ALERTS, START, Event, checked_cursor
 from depute.job import Job
-from depute.operations.waiting import ALERTS
 from depute.report import describe_event, report
-from depute.store.streams import PAGE, START, checked_cursor
-from depute_worker.faces.web.feeds import Feeds
+from depute_worker.faces.web.feeds import MAX_EVENTS, Feeds
 from depute_worker.faces.web.routes.common import Async, Format, JobId, Sync, reads, show
 
 MAX_WAIT_SECONDS = 86400
@@ -58,7 +56,7 @@ async def events(
     """The job's events as they happen, until `finished`."""
     # Checked here: once the stream has begun, there is no status left to refuse with.
     cursor = checked_cursor(last_event_id or after)
-    job_id = await client.call(client.sync.jobs.resolve, id)
+    job_id = (await client.get(id)).id
     feeds: Feeds = request.app.state.feeds
     return EventSourceResponse(feeds.stream(job_id, cursor), headers={"X-Accel-Buffering": "no"})
 
@@ -68,11 +66,11 @@ def timeline(
     client: Sync,
     id: JobId,
     before: Annotated[str | None, Query(description="An event's `cursor`, for the page before it.")] = None,
-    limit: Annotated[int, Query(ge=1, le=PAGE)] = 200,
+    limit: Annotated[int, Query(ge=1, le=MAX_EVENTS)] = 200,
     format: Format = "json",
 ) -> Response:
     """The job's last events, oldest first."""
-    page = client.streams.latest(client.jobs.resolve(id), limit, before) if before != START else []
+    page = client.timeline(id, before=before, limit=limit)
     return show(
         [event.model_dump(exclude_none=True) for event in page],
         format,

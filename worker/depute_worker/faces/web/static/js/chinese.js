@@ -2,6 +2,17 @@
 
 // prettier-ignore
 export const CHINESE = {
+  "Waiting: the queue is paused": "队列已暂停，等待继续",
+  "Waiting for a usage limit to reset, at {time}": "等待用量限额于 {time} 重置",
+  "Waiting for job {job} to end": "等待任务 {job} 结束",
+  "Waiting for a worker. Start one with {command}": "没有可用的工作进程，请运行 {command}",
+  "Waiting for worker {subject}, which is gone or cut off": "工作进程 {subject} 已退出或失联，等待其恢复",
+  "Waiting for the workspace, where job {job} goes first": "等待任务 {job} 让出工作区",
+  "Waiting for {subject}, where job {job} goes first": "等待任务 {job} 让出 {subject}",
+  "Waiting for its turn: {ahead} queued ahead": "排队中，前面还有 {ahead} 个",
+  "Waiting for a free worker: it is next": "等待空闲的工作进程，下一个就是它",
+  "Waiting for the check: {subject}": "正在检查：{subject}",
+  "Waiting for the worktree's set-up command": "正在运行工作树的准备命令",
   "Jobs": "任务",
   "Usage": "用量",
   "Settings": "设置",

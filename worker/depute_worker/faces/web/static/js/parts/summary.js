@@ -2,7 +2,8 @@
 
 import { h } from "../dom.js";
 import { cause, clock, dollars, duration, folderName, secondsBetween, stateNames } from "../format.js";
-import { fromServer, t } from "../words.js";
+import { whyItWaits } from "../waiting.js";
+import { t } from "../words.js";
 import { icon } from "./icons.js";
 
 export const needsPerson = (job) => job.state === "running" && (job.questions.length > 0 || job.stalled);
@@ -28,7 +29,7 @@ export function situation(job) {
     return [h("span.bad", cause(job.failure)), h("span", job.failure.message)];
   if (job.finished_at) return null;
   if (job.questions.length) return h("span.warn", job.questions[0].text);
-  if (job.waiting_for) return h("span", fromServer(`Waiting for ${job.waiting_for}`).replaceAll("`", ""));
+  if (job.waiting) return h("span", whyItWaits(job.waiting));
   const quietSince = job.last_output_at ?? job.attempts.at(-1)?.started_at;
   return [
     job.stalled && h("strong.bad", clock("silent", quietSince)),

@@ -1,0 +1,59 @@
+"""Every name that `from depute import ...` offers."""
+
+from depute.aio import AsyncClient
+from depute.client import Client
+from depute.errors import (
+    BadInput,
+    Conflict,
+    DeputeError,
+    Forbidden,
+    NotFound,
+    Unreachable,
+    Unreadable,
+    Untrusted,
+    WaitTimeout,
+)
+from depute.events import Event, EventType, Question
+from depute.job import Attempt, Check, Job, Message, State, Waited
+from depute.options import Options
+from depute.outcome import Change, Failure, FailureKind, Usage
+from depute.overview import Conversation, Cooldown, Status, UsageRow, Worker
+from depute.request import JobRequest, Mode
+from depute.waits import Waiting, WaitReason
+
+__all__ = [
+    "AsyncClient",
+    "Attempt",
+    "BadInput",
+    "Change",
+    "Check",
+    "Client",
+    "Conflict",
+    "Conversation",
+    "Cooldown",
+    "DeputeError",
+    "Event",
+    "EventType",
+    "Failure",
+    "FailureKind",
+    "Forbidden",
+    "Job",
+    "JobRequest",
+    "Message",
+    "Mode",
+    "NotFound",
+    "Options",
+    "Question",
+    "State",
+    "Status",
+    "Unreachable",
+    "Unreadable",
+    "Untrusted",
+    "Usage",
+    "UsageRow",
+    "WaitReason",
+    "WaitTimeout",
+    "Waited",
+    "Waiting",
+    "Worker",
+]

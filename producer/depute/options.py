@@ -1,0 +1,58 @@
+"""The job options as keywords. `make generate` makes this from `request.JobOptions`: edit that."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, Literal, TypedDict
+
+from pydantic import BaseModel
+
+from depute.request import Mode
+
+
+class Options(TypedDict, total=False):
+    #: The folder to work in.
+    workspace: str | PathLike[str]
+    #: Targets (backend or backend:model), tried in order.
+    chain: Sequence[str]
+    #: Targets (backend or backend:model), tried in order.
+    model: Sequence[str]
+    #: ask and plan only read; edit writes files; agent (default) also runs commands.
+    mode: Mode | Literal["ask", "plan", "edit", "agent"] | None
+    #: Text files to include with the task.
+    context: PathLike[str] | Sequence[str | PathLike[str]]
+    #: Criteria that the work must meet.
+    acceptance: Sequence[str]
+    #: A shell command that must pass afterwards.
+    check: str | None
+    #: Rounds a target gets to mend a failed check.
+    repairs: int
+    #: A JSON Schema that the answer must fit.
+    schema: dict[str, Any] | type[BaseModel] | None
+    #: Work in a private checkout, to apply later.
+    worktree: bool
+    #: A name for the conversation.
+    label: str | None
+    #: Continue the last conversation with this label.
+    continue_: bool
+    #: Continue this job's conversation.
+    from_: str | None
+    #: Reasoning effort, such as low or high.
+    effort: str | None
+    #: Context size in tokens.
+    context_window: int | None
+    #: Wait for replies to the agent's requests (ACP).
+    approvals: bool
+    #: The same key and workspace give the same job.
+    key: str | None
+    #: Higher runs first.
+    priority: int
+    #: Jobs that must succeed first.
+    after: Sequence[str]
+    #: Run on the workers of this queue.
+    queue: str | None
+    #: Limit on one attempt, such as "30m".
+    time_limit: float | str | None
+    #: How long to wait for a usage limit to reset: "12h".
+    park: float | str | None
+    #: Stop at this many US dollars.
+    max_cost: float | None

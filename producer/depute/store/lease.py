@@ -1,0 +1,133 @@
+"""A worker's right to change the job in its slot."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from pydantic import TypeAdapter
+
+from depute.events import Event
+from depute.job import Message, State
+from depute.store.encoding import encode, encode_ending, encode_events, encode_lane, encode_transitions
+from depute.store.fleet import encode_usage
+from depute.store.keys import Key
+from depute.store.record import JobRecord
+from depute.store.slot import Claim, Replaced, Slot
+from depute.store.transitions import Alerted, Ended, Judged, Parked, Requeued, Told, Transition, changed
+
+#: A change to the record, or an entry for the timeline.
+News = Transition | Event
+
+_MESSAGES = TypeAdapter(list[Message])
+
+
+class Taken(Exception):
+    """The job is no longer this worker's: a person gave it up as lost."""
+
+
+@dataclass
+class _Staged:
+    transitions: list[Transition] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    usage: dict[str, object] | None = None
+
+
+class Lease:
+    """Each save is atomic, and `job` is the record with all that is staged."""
+
+    def __init__(self, slot: Slot, claim: Claim, job: JobRecord) -> None:
+        self.job = job
+        #: False once the job has ended or gone back to the queue.
+        self.held = not job.ended
+        self._slot = slot
+        self._revision, self._needs = claim.revision, claim.held
+        self._staged = _Staged()
+
+    def stage(self, *news: News) -> None:
+        """Have these go with the next save. Only for what a later worker could work out again; no alerts."""
+        transitions, events = self._sorted(news)
+        self._staged.transitions += transitions
+        self._staged.events += events
+        self.job = changed(self.job, *transitions)
+
+    def stage_judged(self, judged: Judged) -> None:
+        """Close the last attempt, and count it in the day's usage."""
+        self.stage(judged)
+        self._staged.usage = encode_usage(judged.attempts[-1], datetime.now(UTC).astimezone().date())
+
+    def save(self, *news: News) -> None:
+        self._save(news)
+
+    def save_unless_told(self, *news: News) -> None:
+        """Save nothing if a message has come that the job has not heard."""
+        self._save(news, heard=len(self.job.messages))
+
+    def hold(self, needs: list[str]) -> bool:
+        """Make `needs` all that the job holds. False if another job has one of them."""
+        if needs != self._needs and self._save((), needs=needs):
+            self._needs = needs
+        return needs == self._needs
+
+    def save_patch(self, patch: bytes | None) -> None:
+        key = Key.PATCH + self.job.id
+        self._slot.link.send(lambda redis: redis.set(key, patch) if patch else redis.delete(key))
+
+    def hear(self) -> None:
+        """Catch up on what people have said to the job."""
+        state, stored = self._slot.link.send(
+            lambda redis: redis.hmget(Key.JOB + self.job.id, ["state", "messages"])
+        )
+        if state != encode(State.RUNNING).encode():
+            raise Taken
+        if stored:
+            self.job = changed(self.job, Told(messages=_MESSAGES.validate_json(stored)))
+
+    def finish(self, ended: Ended) -> None:
+        """The lease stays held, as in `requeue`, if a message has come that the job has not heard."""
+        if self._save((), ending=encode_ending(self.job.id, ended), heard=len(self.job.messages)):
+            self.job, self.held = changed(self.job, ended), False
+
+    def requeue(self, queue: str, *news: News, needs: Sequence[str], keep: Sequence[str] = ()) -> None:
+        """Go back to the old place in line, to go on once `needs` are free and any parking is over."""
+        leave = {
+            "queue": queue,
+            "keep": keep,
+            "lane": encode_lane(queue, needs, self.job.id if keep else None),
+        }
+        for parked in (each for each in news if isinstance(each, Parked)):
+            leave["wake"] = str(parked.parked_until.timestamp())
+        if self._save([*news, Requeued(queue=queue)], requeue=leave, heard=len(self.job.messages)):
+            self.held = False
+
+    def _sorted(self, news: Sequence[News]) -> tuple[list[Transition], list[Event]]:
+        """The events are stamped, and the alerts that are recorded already are left out."""
+        known, now = {alert.id for alert in self.job.alerts}, datetime.now(UTC)
+        events = [
+            each.model_copy(update={"job": self.job.id, "at": each.at or now})
+            for each in news
+            if isinstance(each, Event) and each.id not in known
+        ]
+        return [each for each in news if isinstance(each, Transition)], events
+
+    def _save(self, news: Sequence[News], **terms: object) -> bool:
+        """`terms` are further arguments of the script's `save`."""
+        transitions, events = self._sorted(news)
+        if alerts := [event for event in events if event.id]:
+            transitions.append(Alerted(alerts=[*self.job.alerts, *alerts]))
+        self._revision += 1
+        outcome = self._slot.run(
+            "save",
+            id=self.job.id,
+            revision=self._revision,
+            fields=encode_transitions(*self._staged.transitions, *transitions),
+            events=encode_events([*self._staged.events, *events]),
+            usage=self._staged.usage,
+            **terms,
+        )
+        if outcome == b"replaced":
+            raise Replaced
+        if outcome == b"taken":
+            raise Taken
+        if outcome == b"ok":
+            self.job, self._staged = changed(self.job, *transitions), _Staged()
+        return bool(outcome == b"ok")

@@ -1,0 +1,55 @@
+"""A job's whole record. It is the only truth about the job: messages and processes merely follow it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from depute.job import Attempt, Job
+from depute.outcome import Record
+
+#: Whether the snapshot that changes are measured against is yet to be taken, or could not be.
+BaselineState = Literal["due", "taken", "failed"]
+
+
+class Envelope(Record):
+    """What a Dramatiq message holds besides the job."""
+
+    message_id: str
+    options: dict[str, JsonValue]
+
+
+class JobRecord(Job):
+    """The job, and what only depute needs in order to carry it out."""
+
+    #: The `context` files, as they were at submission.
+    attachments: dict[str, str] = Field(default_factory=dict)
+    #: Start on the target that last answered in the conversation, since the caller chose none.
+    keeps_target: bool = False
+    #: A CLI's own conversation to load, without a model call, in place of doing a task.
+    imports: str | None = None
+    #: How many jobs deep the submitter was.
+    depth: int = 0
+    #: `None` where the message has no options, and the job's id for its own.
+    envelope: Envelope | None = None
+
+    parked_since: datetime | None = None
+    #: The attempts before this index do not count as tried: a reset or a new turn has come since.
+    round_start: int = 0
+    #: How many steps of the running attempt's replay are in the timeline.
+    bookmark: int = 0
+    #: The files that the agent's tools named, and whether any of its tools could have changed others.
+    named_paths: list[str] = Field(default_factory=list)
+    ran_commands: bool = False
+    baseline: BaselineState = "due"
+
+    @property
+    def open_attempt(self) -> Attempt | None:
+        """The last attempt, until it has been judged."""
+        return self.attempts[-1] if self.attempts and not self.attempts[-1].judged else None
+
+    def public(self) -> Job:
+        return Job.model_validate({name: getattr(self, name) for name in self.model_fields_set - SCRATCH})
+
+
+SCRATCH = frozenset(JobRecord.model_fields.keys() - Job.model_fields.keys())

@@ -1,0 +1,203 @@
+"""Every way in which a job's record changes. Each field of a transition replaces the one of that name."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, dataclass_transform
+
+from depute.events import Event, Question
+from depute.job import Attempt, Message, Review, Source, State
+from depute.outcome import Change, Failure, Usage
+from depute.request import Mode
+from depute.store.record import BaselineState, Envelope, JobRecord
+from depute.waits import Waiting
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(field,))
+class Transition:
+    def __init_subclass__(cls) -> None:
+        dataclass(kw_only=True, repr=False, eq=False)(cls)
+
+
+def fields_of(*transitions: Transition) -> dict[str, object]:
+    return {name: value for transition in transitions for name, value in vars(transition).items()}
+
+
+def changed(job: JobRecord, *transitions: Transition) -> JobRecord:
+    return job.model_copy(update=fields_of(*transitions)) if transitions else job
+
+
+# At submission.
+
+
+class Submitted(Transition):
+    id: str
+    state: State = State.QUEUED
+    title: str
+    workspace: str
+    queue: str
+    mode: Mode
+    conversation: str
+    source: Source
+    machine: str
+    depth: int
+    created_at: datetime
+
+
+class Chained(Transition):
+    chain: list[str]
+
+
+class Dependent(Transition):
+    after: list[str]
+
+
+class Attached(Transition):
+    attachments: dict[str, str]
+
+
+class FollowsUp(Transition):
+    from_: str
+    conversation: str
+    label: str | None
+    worktree: bool
+    chain: list[str]
+    keeps_target: bool
+    queue: str | None
+
+
+class Repeats(Transition):
+    retry_of: str
+    after: list[str]
+    attachments: dict[str, str]
+    imports: str | None
+
+
+class InFlow(Transition):
+    flow: str
+    flow_name: str
+    phase: str | None
+
+
+class Imports(Transition):
+    imports: str
+
+
+class Enveloped(Transition):
+    envelope: Envelope
+
+
+# On a worker.
+
+
+class Admitted(Transition):
+    started_at: datetime
+    machine: str
+    chain: list[str]
+
+
+class Waits(Transition):
+    waiting: Waiting | None
+
+
+class CheckedOut(Transition):
+    checkout: str
+    waiting: Waiting | None = None
+
+
+class Baselined(Transition):
+    baseline: BaselineState
+
+
+class Redirected(Transition):
+    """A new round begins, in which every target may be tried again."""
+
+    chain: list[str]
+    mode: Mode
+    round_start: int
+
+
+class AttemptBegan(Transition):
+    attempts: list[Attempt]
+    notes: list[str]
+    bookmark: int = 0
+    last_action: str | None = None
+    last_output_at: datetime | None = None
+
+
+class AttemptSkipped(Transition):
+    attempts: list[Attempt]
+    notes: list[str]
+
+
+class Progressed(Transition):
+    bookmark: int
+    stalled: bool
+    questions: list[Question]
+    last_action: str | None
+    last_output_at: datetime | None
+
+
+class Stalled(Transition):
+    stalled: bool = True
+
+
+class AttemptEnded(Transition):
+    attempts: list[Attempt]
+    usage: Usage
+    answer: str | None
+    named_paths: list[str]
+    ran_commands: bool
+    last_action: str | None
+    stalled: bool = False
+    questions: list[Question] = field(default_factory=list)
+
+
+class Measured(Transition):
+    changes: list[Change] | None
+    changes_note: str | None
+
+
+class Parsed(Transition):
+    #: The value in the answer, which is any JSON.
+    output: Any
+
+
+class Judged(Transition):
+    attempts: list[Attempt]
+    waiting: Waiting | None = None
+
+
+class Alerted(Transition):
+    alerts: list[Event]
+
+
+class Told(Transition):
+    messages: list[Message]
+
+
+class Parked(Transition):
+    parked_since: datetime
+    parked_until: datetime
+    waiting: Waiting
+    round_start: int
+
+
+class Requeued(Transition):
+    queue: str
+
+
+class Ended(Transition):
+    state: State
+    failure: Failure | None
+    finished_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+
+# After the end.
+
+
+class Retried(Transition):
+    retried_as: str
+
+
+class Reviewed(Transition):
+    review: Review | None

@@ -1,0 +1,75 @@
+"""Why a job is not getting on: as data for programs, and in words for people."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from depute.formats.units import time_of_day
+from depute.outcome import Record
+
+
+class WaitReason(StrEnum):
+    """Each comment says what the `subject` is, where there is one."""
+
+    PAUSED = "paused"
+    #: The target whose usage limit resets at `until`.
+    PARKED = "parked"
+    DEPENDENCIES = "dependencies"
+    #: The queue that nobody serves. There is none for a machine's own queue.
+    NO_WORKER = "no_worker"
+    #: The worker that ran the job.
+    WORKER_GONE = "worker_gone"
+    #: The folder that another job has to itself.
+    WORKSPACE = "workspace"
+    #: The exclusive program that another job is running, and its host.
+    BACKEND = "backend"
+    TURN = "turn"
+    #: The question.
+    REPLY = "reply"
+    #: The command.
+    CHECK = "check"
+    SETUP = "setup"
+
+
+class Waiting(Record):
+    reason: WaitReason
+    subject: str | None = None
+    #: The jobs in the way. With `worker_gone`, the job itself.
+    jobs: tuple[str, ...] = ()
+    until: datetime | None = None
+    #: With `turn`, how many jobs are queued before this one.
+    ahead: int = 0
+
+    @property
+    def lacks_worker(self) -> bool:
+        return self.reason in (WaitReason.NO_WORKER, WaitReason.WORKER_GONE)
+
+    @property
+    def text(self) -> str:
+        """The words that follow "Waiting for"."""
+        jobs = ", ".join(self.jobs)
+        match self.reason:
+            case WaitReason.PAUSED:
+                return "`depute resume`: the queue is paused"
+            case WaitReason.PARKED:
+                when = f", at {time_of_day(self.until)}" if self.until else ""
+                return f"the usage limit of {self.subject or 'its target'} to reset{when}"
+            case WaitReason.DEPENDENCIES:
+                return f"job {jobs} to end"
+            case WaitReason.NO_WORKER:
+                command = f"worker --queue {self.subject}" if self.subject else "up"
+                return f"a worker: none serves its queue. Start one with `depute {command}`"
+            case WaitReason.WORKER_GONE:
+                return (
+                    f"a worker: {self.subject} is gone or cut off, and the job goes on when it is back."
+                    f" If it never will be: depute cancel --lost {jobs}"
+                )
+            case WaitReason.WORKSPACE | WaitReason.BACKEND:
+                return f"the {self.reason} {self.subject}, where job {jobs} goes first"
+            case WaitReason.TURN:
+                return f"its turn: {self.ahead} queued ahead" if self.ahead else "a free worker: it is next"
+            case WaitReason.REPLY:
+                return f"a reply to: {self.subject}"
+            case WaitReason.CHECK:
+                return f"the check: {self.subject}"
+            case WaitReason.SETUP:
+                return "the worktree's set-up command"

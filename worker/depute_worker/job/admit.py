@@ -1,0 +1,49 @@
+"""What must hold before a job may start: consent, and the success of the jobs that it depends on."""
+
+from datetime import UTC, datetime
+
+from depute.config.trust import Trust
+from depute.errors import BadInput
+from depute.job import State
+from depute.outcome import FailureKind
+from depute.store.transitions import Admitted
+from depute_worker.job.assignment import Assignment, JobFailed
+
+
+def require_consent(work: Assignment) -> None:
+    """Asked before every launch: trust can be withdrawn, and a folder replaced by a link."""
+    try:
+        Trust(work.home, work.settings).require(work.job.workspace)
+    except BadInput as error:
+        raise JobFailed(FailureKind.UNTRUSTED, str(error)) from None
+
+
+def admit(work: Assignment) -> None:
+    job = work.job
+    if job.started_at:
+        return
+    require_consent(work)
+    _require_dependencies(work)
+    work.lease.stage(Admitted(started_at=datetime.now(UTC), machine=work.home.machine, chain=_chain(work)))
+
+
+def _require_dependencies(work: Assignment) -> None:
+    states = {other.id: other.state for other in work.dependencies}
+    for other in work.job.after:
+        if (state := states.get(other, "gone")) in (State.FAILED, State.CANCELLED, "gone"):
+            message = f"Job {other} had to succeed first, and its state is: {state}. Retry both."
+            raise JobFailed(FailureKind.DEPENDENCY_FAILED, message)
+
+
+def _chain(work: Assignment) -> list[str]:
+    """A follow-up starts on the target that last answered, unless its caller chose another."""
+    chain = work.job.chain
+    if work.job.keeps_target:
+        answered = [a.target for turn in work.earlier for a in turn.attempts if a.failure is None]
+        chain = list(
+            dict.fromkeys([*answered[-1:], *(chain or [t for turn in work.earlier for t in turn.chain])])
+        )
+    try:
+        return chain or work.settings.default_chain(work.env)
+    except BadInput as error:
+        raise JobFailed(FailureKind.NOT_INSTALLED, str(error)) from None

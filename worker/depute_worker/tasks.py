@@ -1,0 +1,9 @@
+"""A worker for Dramatiq's own command: `dramatiq depute_worker.tasks --processes 1`."""
+
+import dramatiq
+
+from depute_worker.stack.broker import WorkerBroker
+from depute_worker.stack.worker import WorkerProcess
+
+broker = WorkerBroker(WorkerProcess(echo=True))
+dramatiq.set_broker(broker)
