@@ -81,7 +81,7 @@ PROJECT = {
     "src/lib.rs": RUST,
     "test.js": "assert.equal(pad('a'), ' a')\n",
     "check.sh": '#!/bin/sh\n# All of it.\n"$(dirname "$0")/scripts/lint" && pytest -q\n',
-    "scripts/lint": "#!/usr/bin/env bash\nruff check app.py\n",
+    "scripts/lint": "#!/usr/bin/env bash\nruff check app.py\npython app.py --help\n",
     "scripts/verify.py": "import app\nraise SystemExit(app.add(1, 1) != 2)\n",
     "Makefile": (
         "PYTEST := .venv/bin/pytest -q\nPORT = 80\ninclude more.mk\n\n"
@@ -247,6 +247,8 @@ ADD = "def test_add():\n    assert add(1, 2) == 3\n" + ZERO
         (PY, ZERO, f"    return\n{ZERO}", "test_add lost 1 of its 2 assertions"),
         (PY, ZERO, "def test_other():\n    assert other()\n", "test_add lost 1 of its 2 assertions"),
         (PY, ADD, "def test_sum():\n    assert add(1, 2) == 3\n", "test_add lost 1 of its 2 assertions"),
+        (PY, ZERO, f"@pytest.mark.skip\ndef test_zero():\n{ZERO}", "test_add lost 1 of its 2 assertions"),
+        (PY, '[("1", 1), ("-1", -1), ("0x10", 16)]', "[]", "test_parse lost 3 of its 3 cases"),
         (PY, "assert row.width == 3", "pass", "check_shape lost 1 of its 1 assertions"),
         (PY, "        check_shape(rows[0])\n", "", "test_rows lost 1 of its 2 assertions"),
         (PY, ', ("0x10", 16)', "", "test_parse lost 1 of its 3 cases"),
@@ -287,6 +289,9 @@ def test_a_weakened_test_is_named(path, old, new, reason):
         (PY, ZERO, f"def test_zero():\n{ZERO}"),
         (PY, "self.assertEqual(len(rows), 2)", "assert len(rows) == 2"),
         (PY, "check_shape(rows[0])", "assert rows[0].width == 3"),
+        (PY, ADD, "def test_add():\n    for a, b in [(1, 2), (0, 0)]:\n        assert add(a, b) == a + b\n"),
+        (PY, "    def test_missing(self):\n", ""),
+        (PY, '[("1", 1), ("-1", -1), ("0x10", 16)]', "CASES"),
         (PY, "16)", '16), ("1_0", 10)'),
         (
             PY,
@@ -347,10 +352,16 @@ def test_the_list_of_reasons_is_short():
 
 def test_scripts_and_variables_that_refer_to_themselves_end():
     project = {
-        "Makefile": "A = " + "$(A) " * 500 + "\ntest: test\n\tmake test $(A); sh a.sh\n",
+        "Makefile": "A := $(A) x\ntest: test\n\tmake test $(A); sh a.sh\n",
         "a.sh": "sh a.sh",
     }
     assert reasons("make test", {"a.sh": "true"}, project) == ["a.sh: this script of the check changed"]
+
+
+def test_a_makefile_that_expands_past_the_cap_is_compared_whole():
+    text = f"A = {'x' * 10_000}\ntest:\n\tpytest\n" + "".join(f"t{n}:\n\t$(A)\n" for n in range(200))
+    found = reasons("make test", {"Makefile": text + "docs:\n"}, {"Makefile": text})
+    assert found == ["Makefile: this script of the check changed"]
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)

@@ -1,9 +1,13 @@
-"""Whether a job changed the check that judges it: what the command runs, or the tests themselves."""
+"""Whether a job changed the check that judges it: what the command runs, or the tests themselves.
+
+`reach` follows the command, with `shell`, `tasks` and `config` to read what it meets.
+`weakened` compares the tests, which `suite` finds in a file's `outline`.
+"""
 
 from collections.abc import Callable, Sequence
 
-from depute_worker.policy.check_changed.command import changed_settings
 from depute_worker.policy.check_changed.files import MAX_BYTES, ChangedFile, Files
+from depute_worker.policy.check_changed.reach import changed_settings
 from depute_worker.policy.check_changed.weakened import weakened_tests
 
 __all__ = ["MAX_BYTES", "ChangedFile", "check_changes"]

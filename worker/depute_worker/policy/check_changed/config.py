@@ -11,11 +11,11 @@ from depute_worker.policy.check_changed.outline import outline, suffix
 
 #: Known wherever they stand in a command. Any other tool is known only as the program that it starts.
 TOOLS = (
-    {"coverage", "nox", "pre-commit", "py.test", "pytest", "tox"}
+    {"--cov", "coverage", "nox", "pre-commit", "py.test", "pytest", "tox"}
     | {"bandit", "basedpyright", "black", "flake8", "isort", "mypy", "pylint", "pyright", "ruff", "ty"}
     | {"ava", "c8", "jest", "karma", "mocha", "nyc", "playwright", "vitest"}
     | {"biome", "eslint", "oxlint", "prettier", "stylelint", "tsc", "vue-tsc"}
-    | {"cargo", "golangci-lint"}
+    | {"cargo", "clippy", "fmt", "nextest", "golangci-lint"}
 )
 #: Where a word of a command is not the name that its settings go by.
 OTHER_NAMES = {

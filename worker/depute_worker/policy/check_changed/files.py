@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from posixpath import join, normpath
 
 #: A larger file is never parsed. If it bears on the check, any change to it is a reason.
 MAX_BYTES = 1024 * 1024
@@ -19,6 +20,11 @@ class ChangedFile:
     #: Each gives None where there is no file, and is called only for a file that may bear on the check.
     old: Content
     new: Content
+
+
+def resolve(folder: str, word: str) -> str:
+    """The path that a word names in a folder."""
+    return normpath(join(folder, word))
 
 
 class Files:

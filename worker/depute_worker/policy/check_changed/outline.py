@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 #: Deeper lines count as this deep, which bounds every walk of the tree.
 MAX_DEPTH = 30
@@ -40,7 +41,7 @@ class Block:
     #: The decorators or attributes above it.
     marks: list["Block"] = field(default_factory=list)
 
-    @property
+    @cached_property
     def code(self) -> str:
         """The line with its strings emptied, and a space between tokens."""
         return " ".join('""' if token[0] == '"' else token for token in self.tokens)

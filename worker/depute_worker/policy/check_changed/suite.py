@@ -25,12 +25,13 @@ _ASSERTION = re.compile(
     r"|\b(?:_?assert\w*+|Assert\w*+|expect[A-Z]\w*+)(?: \. \w+| !)? [(<]"
     r"|(?<!\. )\b(?:expect|require(?= \.))(?: \. \w+)? \("
     r"|\. expect \( \d|\bshould [.(]|\b(?:raises|warns|fail|failUnless\w*|failIf\w*|Check) \("
-    r"|\b[tbc] \. (?:Error|Fatal|Fail|is|not|ok|true|false|throws|match|same|\w*[eE]qual)\w* \("
+    r"|\b[tb] \. (?:Error|Fatal|Fail|not|true|false)\w* \("
+    r"|(?:^|\bt \. )(?:is|ok|throws|rejects|match|same|\w*[eE]qual) \("
 )
 _SKIP = re.compile(
     r"^@ [\w. ]*?\b(?:skip|xfail|expectedFailure)|\bmark \. (?:skip|xfail)|^# \[ (?:ignore|should_panic)"
     r"|\b(?:pytest|self|this|t|c|ctx|context) \. (?:[sS]kip\w*|xfail|todo|importorskip) \("
-    r"|\braise [\w. ]*?SkipTest"
+    r"|\braise (?:\w+ \. )?SkipTest"
     r"|^(?:it|test|describe|suite|context)(?: \. \w+)*? \. (?:skip\w*|todo|fail\w*|fixme|runIf)\b"
     r"|^x(?:it|test|describe|context) [(.]|[{,] (?:skip|todo) : (?:true|\"\")|^__test__ = False"
     r"|^class (?!Test)\w+ :"  # pytest collects no such class.
@@ -38,7 +39,10 @@ _SKIP = re.compile(
 )
 _FOCUS = re.compile(r"(?:it|test|describe|suite|context) \. only\b|f(?:it|describe) \( \"\"")
 _BUILD_TAG = re.compile(r"^//(?:go:build| \+build) ", re.M)
-_TABLE = re.compile(r" (?:parametrize|each) \( [^\[]{0,200}+\[| struct \{[^{}]*+\} \{")
+_TABLE = re.compile(
+    r' parametrize \( (?:""|[(\[](?: ""| ,)*+ [)\]]) , [(\[]| each \( \[| \] struct \{[^{}]*+\} \{'
+)
+_LOOP = re.compile(r"for |.*\bforEach \(")
 _CONSTANT = re.compile(r"(?:_?assert\w*|self|expect|to\w*|ok|[tT]rue|1)")
 
 
@@ -52,9 +56,11 @@ class Function:
     #: All but its name.
     words: tuple[str, ...]
     #: The words of each.
-    assertions: list[tuple[str, ...]]
-    #: The rows of the tables that it runs over.
-    cases: int
+    assertions: list[str]
+    #: The rows of the tables that it runs over, if they are written out.
+    cases: int | None
+    #: Whether one assertion may stand for many, through a table or a loop.
+    repeats: bool
     #: How many things keep it from running or from failing: its own, its group's and its file's.
     skips: int
     #: Whether it, or its group, asks to run alone.
@@ -67,6 +73,11 @@ def may_hold_tests(path: str) -> bool:
     if suffix(path) == "go":
         return named_as_test(path)
     return suffix(path) == "rs" or named_as_test(path) or bool(_TEST_FOLDER.search(path))
+
+
+def holds_tests(path: str, text: str) -> bool:
+    found = functions(path, text) if may_hold_tests(path) else []
+    return any(function.is_test or (function.assertions and named_as_test(path)) for function in found)
 
 
 def named_as_test(path: str) -> bool:
@@ -132,17 +143,24 @@ def _function(path: str, name: str, is_test: bool, block: Block, skips: int, foc
         count = len(_ASSERTION.findall(line.code))
         words = Block(line.indent, line.tokens, line.children).words() if count else ()
         if not all(_CONSTANT.fullmatch(word) for word in words):
-            assertions += [words] * count
+            assertions += [" ".join(words)] * count
     skips += sum(bool(_SKIP.search(line.code)) for line in lines)
     code = " ".join(line.code for line in lines)
     body = words_of([token for token in block.all_tokens() if token != name])
-    return Function(path, name, is_test, body, assertions, _cases(code), skips, focused)
+    loops = (line for line in lines if _LOOP.match(line.code))
+    repeats = " parametrize (" in code or " . each " in code or any(map(_asserts, loops))
+    return Function(path, name, is_test, body, assertions, _cases(code), repeats, skips, focused)
 
 
-def _cases(code: str) -> int:
+def _asserts(block: Block) -> bool:
+    return any(_ASSERTION.search(line.code) for line in block.walk())
+
+
+def _cases(code: str) -> int | None:
     """The number of items in its tables, such as the list of a `parametrize`."""
     rows = 0
-    for table in _TABLE.split(code)[1:]:
+    tables = _TABLE.split(code)[1:]
+    for table in tables:
         depth, in_row = 0, False
         for token in table.split():
             depth += (token in "([{") - (token in ")]}")
@@ -150,4 +168,4 @@ def _cases(code: str) -> int:
                 break
             rows += not in_row
             in_row = depth > 0 or token != ","
-    return rows
+    return rows if tables else None

@@ -3,16 +3,23 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from posixpath import join, normpath
 
 from depute_worker.policy.check_changed.config import parse, table
-from depute_worker.policy.check_changed.files import Files
+from depute_worker.policy.check_changed.files import MAX_BYTES, Files, resolve
 
-#: How much of a recipe is read once its variables are filled in.
-MAX_RECIPE_CHARACTERS = 20_000
+#: The files in which each runner looks for its tasks.
+TASK_FILES = {
+    "make": ["GNUmakefile", "makefile", "Makefile"],
+    "just": ["justfile", "Justfile", ".justfile"],
+    "tox": ["tox.ini", "tox.toml", "pyproject.toml"],
+    **{runner: ["package.json"] for runner in ("npm", "pnpm", "yarn", "bun", "turbo", "lerna")},
+    **{runner: ["package.json"] for runner in ("npm-run-all", "run-s", "run-p")},
+}
+
 #: How deep variables may refer to variables.
-MAX_EXPANSIONS = 4
+MAX_EXPANSIONS = 6
 #: The task that holds what applies to every other. No task can have this name.
 PREAMBLE = "its preamble"
 
@@ -21,6 +28,10 @@ _RULE = re.compile(r"@?([^\s:=#][^:=#]*+)::?(?!=)([^#;]*+)(?:;(.*))?")
 _VARIABLE = re.compile(r"\$[({]([\w.-]+)[)}]|\{\{ *(\w+) *\}\}")
 _INCLUDE = re.compile(r"^-?include +(.*)", re.M)
 _GLOBAL = re.compile(r"(?:-?include|export|set|\.IGNORE|\.ONESHELL|\.SHELLFLAGS|SHELL|MAKEFLAGS)\b")
+
+
+class _TooLarge(Exception):
+    """A Makefile has passed the cap on files once its variables are filled in."""
 
 
 @dataclass
@@ -45,12 +56,13 @@ class TaskFile:
     @classmethod
     def read(cls, path: str, folder: str, files: Files) -> "TaskFile":
         included = " ".join(_INCLUDE.findall(files.old(path) or "")).split()
-        paths = list(dict.fromkeys([path, *(normpath(join(folder, name)) for name in included)]))
+        paths = list(dict.fromkeys([path, *(resolve(folder, name) for name in included)]))
         blamed = next((part for part in paths if part in files.changed), path)
-        if any(map(files.too_large, paths)):
-            return cls({}, {}, blamed, too_large=True)
-        old, new = ("\n".join(read(part) or "" for part in paths) for read in (files.old, files.new))
-        return cls(_tasks(path, old), _tasks(path, new), blamed, too_large=False)
+        if not any(map(files.too_large, paths)):
+            old, new = ("\n".join(read(part) or "" for part in paths) for read in (files.old, files.new))
+            with suppress(_TooLarge):
+                return cls(_tasks(path, old), _tasks(path, new), blamed, too_large=False)
+        return cls({}, {}, blamed, too_large=True)
 
 
 def _tasks(path: str, text: str) -> dict[str, Task]:
@@ -102,10 +114,14 @@ def _rules(text: str) -> dict[str, Task]:
             recipes.append((rule[1].split(), rule[2], [rule[3].strip()] if rule[3] else []))
 
     values = {name: " ".join(parts) for name, parts in variables.items()} | {"MAKE": "make", "CURDIR": "."}
+    size = 0
     for targets, prerequisites, commands in recipes:
-        needs, recipe = _expand(prerequisites, values).split(), _expand("\n".join(commands), values)
+        needs, recipe = _expand(prerequisites, values), _expand("\n".join(commands), values)
         for target in _expand(" ".join(targets), values).split():
-            found[target].needs += needs
+            size += len(target) + len(needs) + len(recipe)
+            if size > MAX_BYTES:
+                raise _TooLarge
+            found[target].needs += needs.split()
             found[target].commands += recipe.splitlines()
             if not target.startswith("."):
                 found.setdefault("", Task(needs=values.get(".DEFAULT_GOAL", target).split()))
@@ -121,14 +137,11 @@ def _logical_lines(text: str) -> Iterator[str]:
 
 
 def _expand(text: str, values: dict[str, str]) -> str:
+    def value(match: re.Match[str]) -> str:
+        return values.get(match[1] or match[2], match[0])
+
     for _ in range(MAX_EXPANSIONS):
-        room = MAX_RECIPE_CHARACTERS
-
-        def value(match: re.Match[str]) -> str:
-            nonlocal room
-            filled = values.get(match[1] or match[2], match[0])
-            room -= len(filled)
-            return filled if room > 0 else match[0]
-
+        if sum(len(value(match)) for match in _VARIABLE.finditer(text)) > MAX_BYTES:
+            raise _TooLarge
         text = _VARIABLE.sub(value, text)
     return text

@@ -35,29 +35,57 @@ def weakened_tests(changed: Sequence[ChangedFile], files: Files) -> Iterator[str
 
 def _losses(before: list[Function], after: list[Function], heirs: dict[Function, Function]) -> Iterator[str]:
     old_helpers, new_helpers = _helpers(before), _helpers(after)
-    # Assertions that are new somewhere in the change make up for the same ones lost elsewhere.
-    gained = Counter(assertion for function in after for assertion in function.assertions)
-    for old, heir in heirs.items():
-        gained.subtract(Counter(old.assertions) & Counter(heir.assertions))
-
+    gains = _Gains(after, heirs)
     for old in before:
         label = f"{old.path}: {old.name or 'the file'}"
         new = heirs.get(old)
         if new is None:
-            if old.is_test or (not old.name and old.assertions and named_as_test(old.path)):
+            was_run = old.is_test or (not old.name and old.assertions and named_as_test(old.path))
+            if was_run and not gains.absorb(old):
                 yield f"{label} was deleted"
         elif _disabled(old, new):
             yield f"{label} was disabled"
-        elif 0 < new.cases < old.cases:
+        elif old.cases is not None and new.cases is not None and new.cases < old.cases:
             yield f"{label} lost {old.cases - new.cases} of its {old.cases} cases"
         else:
-            had, has = _strength(old, old_helpers), _strength(new, new_helpers)
-            if not old.cases:  # It may have become a table, with a row for each assertion.
-                has *= max(1, new.cases)
+            old_parts, new_parts = _with_helpers(old, old_helpers), _with_helpers(new, new_helpers)
+            had, has = (sum(len(part.assertions) for part in parts) for parts in (old_parts, new_parts))
             gone = Counter(old.assertions) - Counter(new.assertions)
-            lost = had - has - (gone & gained).total()
-            if lost > 0:
-                yield f"{label} lost {lost} of its {had} assertions"
+            cut = gone or (old.is_test and len(new_parts) < len(old_parts))  # A helper answers for its own.
+            folded = has and _repeats(new_parts) and not _repeats(old_parts)
+            if cut and has < had and not folded:
+                lost = had - has - gains.take(gone)
+                if lost > 0:
+                    yield f"{label} lost {lost} of its {had} assertions"
+
+
+class _Gains:
+    """What is new in code that runs. It makes up for the same thing lost elsewhere, once."""
+
+    def __init__(self, after: list[Function], heirs: dict[Function, Function]) -> None:
+        origins = {new: old for old, new in heirs.items()}
+        called = {word for function in after if not function.skips for word in function.words}
+        self._assertions: Counter[str] = Counter()
+        self._traits: set[Hashable] = set()
+        for new in after:
+            old = origins.get(new)
+            runs = new.is_test or not new.name or new.name in called
+            if runs and new.skips <= (old.skips if old else 0):
+                self._assertions.update(Counter(new.assertions) - Counter(old.assertions if old else []))
+                if not old or old.words != new.words:
+                    self._traits.update(_traits(new))
+
+    def take(self, assertions: Counter[str]) -> int:
+        """How many of these assertions have moved."""
+        moved = assertions & self._assertions
+        self._assertions.subtract(moved)
+        return moved.total()
+
+    def absorb(self, test: Function) -> bool:
+        """Whether a test that is gone was split up or merged into others, with all of its assertions."""
+        traits = _traits(test)
+        is_there = sum(trait in self._traits for trait in traits) >= SAME_TEST_SHARE * len(traits)
+        return is_there and 0 < self.take(Counter(test.assertions)) == len(test.assertions)
 
 
 def _disabled(old: Function, new: Function) -> bool:
@@ -65,13 +93,17 @@ def _disabled(old: Function, new: Function) -> bool:
     return (old.is_test and hidden) or (bool(old.is_test or old.assertions) and new.skips > old.skips)
 
 
-def _helpers(found: list[Function]) -> dict[str, int]:
-    return {helper.name: len(helper.assertions) for helper in found if not helper.is_test}
+def _helpers(found: list[Function]) -> dict[str, Function]:
+    return {function.name: function for function in found if function.assertions and not function.is_test}
 
 
-def _strength(function: Function, helpers: dict[str, int]) -> int:
-    """Its assertions, with those of the helpers that it calls."""
-    return len(function.assertions) + sum(helpers.get(word, 0) for word in function.words)
+def _with_helpers(function: Function, helpers: dict[str, Function]) -> list[Function]:
+    """A function, and a helper for each call that it makes to one."""
+    return [function, *(helpers[word] for word in function.words if word in helpers)]
+
+
+def _repeats(parts: list[Function]) -> bool:
+    return any(part.repeats for part in parts)
 
 
 def _heirs(
@@ -118,7 +150,7 @@ def _most_alike(vanished: list[Function], fresh: list[Function]) -> dict[Functio
     heirs = {}
     places: Counter[Function] = Counter()
     for _, old, new in sorted(matches, key=lambda match: -match[0]):
-        if old not in heirs and places[new] < max(1, new.cases):  # Several tests may become one table.
+        if old not in heirs and places[new] < (new.cases or 1):  # Several tests may become one table.
             heirs[old] = new
             places[new] += 1
     return heirs
