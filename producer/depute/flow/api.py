@@ -13,6 +13,7 @@ from depute.flow.branches import branching
 from depute.flow.calls import Calls
 from depute.flow.folder import FlowRun
 from depute.flow.journal import Journal, JournalEntry, Kind
+from depute.flow.loop import unwatched
 from depute.flow.scope import SCOPE
 from depute.flow.shell import ShellResult, run_shell
 from depute.flow.source import Workflow, find_workflow
@@ -110,6 +111,10 @@ class Flow:
             winner = await _first_good(tasks)
             self._note("race", key, f"Branch {winner + 1} of {len(branches)} won the race.", winner)
         await self._calls.stop(key)
+        if not decided:  # Other results came while the losers were stopping, so the race's place is here.
+            text = f"Branch {winner + 1} of {len(branches)} won the race, and the others have stopped."
+            self._journal.add(JournalEntry(type="race", key=key, text=text, value=winner))
+        await self._journal.value(key)
         return tasks[winner].result()
 
     async def workflow(self, name: str, args: dict[str, Any] | None = None) -> Any:
@@ -184,7 +189,8 @@ class Flow:
     # The journal.
 
     def _key(self, cache: bool, *content: object) -> str:
-        return SCOPE.get().key(*content, None if cache else self._run.lives)
+        scope = SCOPE.get()
+        return scope.key(*content, None) if cache else scope.uncached_key(self._run.lives, *content)
 
     def _note(self, kind: Kind, key: str, text: str, value: object = None) -> None:
         if key not in self._journal.results:
@@ -201,7 +207,8 @@ class Flow:
 async def _first_good(tasks: dict[int, asyncio.Task[T]]) -> int:
     running = dict(tasks)
     while running:
-        await asyncio.wait(running.values(), return_when=asyncio.FIRST_COMPLETED)
+        with unwatched():  # Only a branch can end this wait.
+            await asyncio.wait(running.values(), return_when=asyncio.FIRST_COMPLETED)
         for number in [number for number, task in running.items() if task.done()]:
             try:
                 result = running.pop(number).result()

@@ -1,21 +1,18 @@
 """A run's events, which are also its memory: a call whose result is here is not made again."""
 
-import asyncio
-import heapq
-import itertools
 import os
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
 
+from depute.flow.loop import unwatched
+from depute.flow.order import ResultOrder
+from depute.flow.scope import in_other_branch, is_cached
 from depute.outcome import Record
-
-#: Turns of the event loop for a result to pass through nested tasks and reach the code that awaits it.
-SETTLING_TURNS = 30
 
 Kind = Literal[
     "phase", "log", "submitted", "waiting", "withdrawn", "agent", "race", "workflow", "ask", "shell", "file"
@@ -36,6 +33,10 @@ class JournalEntry(Record):
     def is_result(self) -> bool:
         return self.type not in ("submitted", "waiting", "withdrawn")
 
+    @property
+    def is_awaited(self) -> bool:
+        return self.type in ("agent", "race", "ask", "shell", "file")
+
 
 def read_entries(path: Path) -> list[JournalEntry]:
     entries = []
@@ -49,22 +50,30 @@ def read_entries(path: Path) -> list[JournalEntry]:
 class Journal:
     def __init__(self, path: Path, show: Callable[[JournalEntry], None]) -> None:
         self._path, self._show = path, show
-        self.entries = read_entries(path)
+        self.entries: list[JournalEntry] = []
         self.results: dict[str, JournalEntry] = {}
-        self._positions: dict[str, int] = {}
-        self._counter = itertools.count()
-        self._line: list[tuple[int, asyncio.Event]] = []
-        self._usher: asyncio.Task[None] | None = None
-        for entry in self.entries:
+        #: Where each result stands in `entries`.
+        self._places: dict[str, int] = {}
+        for entry in read_entries(path):
             self._index(entry)
+        self._order = ResultOrder(self._places[key] for key in self._expected())
         if path.exists():
             os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
 
     def _index(self, entry: JournalEntry) -> None:
         if entry.is_result:
-            self.results[entry.key], self._positions[entry.key] = entry, next(self._counter)
+            self.results[entry.key], self._places[entry.key] = entry, len(self.entries)
         elif entry.type == "withdrawn":
             self.results.pop(entry.key, None)
+        self.entries.append(entry)
+
+    def _expected(self) -> Iterator[str]:
+        """The keys of the results that the workflow will wait for again, if it goes the same way."""
+        races = [entry for entry in self.results.values() if entry.type == "race"]
+        for key, entry in self.results.items():
+            lost = any(in_other_branch(key, race.key, race.value) for race in races)
+            if entry.is_awaited and is_cached(key) and not lost:
+                yield key
 
     def add(self, entry: JournalEntry) -> None:
         line = entry.model_dump_json().encode() + b"\n"
@@ -72,27 +81,22 @@ class Journal:
             file.write(line)
             file.flush()
             os.fsync(file.fileno())
+        if entry.type == "withdrawn" and entry.key in self.results:
+            self._order.forget(self._places[entry.key])
         # As a resume will read it, so that the workflow sees the same value both times.
-        self.entries.append(stored := JournalEntry.model_validate_json(line))
+        stored = JournalEntry.model_validate_json(line)
         self._index(stored)
         self._show(stored)
 
     async def once(self, key: str, call: Callable[[], Awaitable[JournalEntry]]) -> Any:
         """The call's value, from an earlier life of the run if it ended there."""
         if key not in self.results:
-            self.add(await call())
-        await self._turn(self._positions[key])
+            # A new result comes after all the recorded ones, so none of them should wait for it.
+            with unwatched() if is_cached(key) else nullcontext():
+                self.add(await call())
+        return await self.value(key)
+
+    async def value(self, key: str) -> Any:
+        """A recorded value, once the results before it have been handed over."""
+        await self._order.wait(self._places[key], cached=is_cached(key))
         return self.results[key].value
-
-    async def _turn(self, position: int) -> None:
-        """Hand out results in the order in which they first came, since later prompts may be built on it."""
-        heapq.heappush(self._line, (position, turn := asyncio.Event()))
-        if self._usher is None or self._usher.done():
-            self._usher = asyncio.create_task(self._let_in())
-        await turn.wait()
-
-    async def _let_in(self) -> None:
-        while self._line:
-            for _ in range(SETTLING_TURNS):
-                await asyncio.sleep(0)
-            heapq.heappop(self._line)[1].set()

@@ -29,7 +29,7 @@ async def carry_out(
     asker: Asker | None = None,
     retry_failed: bool = False,
 ) -> tuple[FlowRun, DeputeError | None]:
-    """Returns the run as it ended, and why if it failed. The caller holds the folder's lock."""
+    """Returns the run as it ended, and why if it failed. The caller holds its lock, and runs a `FlowLoop`."""
     run = folder.read()
     run = run.model_copy(update={"terms": terms, "lives": run.lives + 1, "state": "running", "error": None})
     folder.save(run)

@@ -10,6 +10,8 @@ from collections import Counter
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+_UNCACHED = "uncached:"
+
 
 @dataclass
 class Scope:
@@ -23,8 +25,21 @@ class Scope:
         self._asked[digest] += 1
         return f"{self.path}{digest}.{self._asked[digest]}:"
 
+    def uncached_key(self, life: int, *content: object) -> str:
+        """One that no other life of the run arrives at."""
+        return self.key(*content, life) + _UNCACHED
+
     def branch(self, key: str, number: int) -> "Scope":
         return Scope(f"{key}{number}/", self.phase)
+
+
+def is_cached(key: str) -> bool:
+    return not key.endswith(_UNCACHED)
+
+
+def in_other_branch(key: str, parent: str, number: int) -> bool:
+    """Whether `key` was made in a branch of the call `parent`, but not in the one with this number."""
+    return key != parent and key.startswith(parent) and not key.startswith(f"{parent}{number}/")
 
 
 SCOPE: ContextVar[Scope] = ContextVar("scope")

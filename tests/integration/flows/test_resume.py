@@ -1,10 +1,13 @@
 import asyncio
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
 
 from depute.flow.journal import Journal, JournalEntry
+from depute.flow.loop import FlowLoop
+from tests import released
 from tests.stack import until
 
 
@@ -93,7 +96,51 @@ def test_results_are_replayed_in_the_order_in_which_they_came_despite_a_torn_las
     async def replay():
         await asyncio.gather(*map(branch, "abc"))
 
-    asyncio.run(replay())
+    with asyncio.Runner(loop_factory=FlowLoop) as runner:
+        runner.run(replay())
 
     assert seen == order
     assert path.read_text().endswith("}\n")
+
+
+#: `deep` ends first, but its result has far to go. `last` is asked in words that depend on the order.
+ORDERED = """
+seen = []
+
+async def note(call):
+    seen.append(await call)
+
+async def nested(depth):
+    if depth:
+        return (await flow.parallel(nested(depth - 1)))[0]
+    return await flow.workflow("inner")
+
+async def shallow():
+    await flow.shell("until [ -e noted ]; do sleep 0.02; done")
+    return "shallow"
+
+async def deep():
+    await note(nested(40))
+    (flow.workspace / "noted").touch()
+
+await flow.parallel(note(shallow()), deep())
+return await flow.ask(" ".join(seen), default=" ".join(seen))
+"""
+INNER = "return (await flow.race(flow.shell('printf deep'), flow.shell('sleep 60'))).output"
+
+
+@pytest.mark.parametrize("writer", ["today", "released"])
+def test_a_resume_keeps_the_order_through_deep_branches_whichever_version_began_the_run(
+    flows, stack, tmp_path, writer
+):
+    flows.write(INNER, name="inner")
+    flows.write(ORDERED)
+    env = released.unpack(tmp_path / "released") if writer == "released" else {}
+    stack.cli("up")
+    first = flows.command("run", "mine", "--allow-shell", env=env)
+    assert first["result"] == "deep shallow"
+    events = Path(first["folder"], "events.jsonl")
+    recorded = events.read_bytes()
+
+    assert flows.command("resume")["result"] == "deep shallow"
+    assert events.read_bytes() == recorded

@@ -19,6 +19,7 @@ from depute.errors import BadInput, Conflict, DeputeError
 from depute.flow.check import check_workflow
 from depute.flow.folder import CONCURRENCY, MAX_AGENTS, FlowFolder, FlowRun, Terms
 from depute.flow.journal import read_entries
+from depute.flow.loop import FlowLoop
 from depute.flow.runner import carry_out
 from depute.flow.source import find_workflow, list_workflows
 from depute.flow.summary import describe_end, describe_entry, describe_result, summarise
@@ -173,8 +174,9 @@ def _attend(
     if not (lock := try_lock(folder.lock)):
         raise Conflict(f"Run {folder.path.name} is still going. See `depute flow view {folder.path.name}`.")
     say(f"Run {folder.path.name}")
-    with lock, redirect_stdout(sys.stderr):  # A workflow's `print` is not its result.
-        run, error = asyncio.run(attend())
+    # A workflow's `print` is not its result.
+    with lock, redirect_stdout(sys.stderr), asyncio.Runner(loop_factory=FlowLoop) as runner:
+        run, error = runner.run(attend())
     return _report(folder, run, error, as_json)
 
 
