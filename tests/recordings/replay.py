@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from depute.config.backends import BUILT_IN
 from depute_worker.drivers import load_driver
 from tests.unit.drivers.acp_peer import Peer
 from tests.unit.drivers.playback import play
@@ -46,6 +47,10 @@ class Recording:
         return self.folder.name
 
     @property
+    def driver_name(self):
+        return BUILT_IN[self.cli].driver
+
+    @property
     def scenario(self):
         return self.case["scenario"]
 
@@ -71,7 +76,7 @@ class Recording:
         return [json.loads(line) for line in self.read("exchange.jsonl").splitlines()]
 
     def probe(self, name):
-        probe = getattr(load_driver(self.cli), f"{name}_probe")
+        probe = getattr(load_driver(self.driver_name), f"{name}_probe")
         return probe.read(self.case["exit_code"], self.read("stdout").decode(), self.read("stderr").decode())
 
     def replay(self):
@@ -82,7 +87,7 @@ class Recording:
         if status is None:  # Still running when the recording stopped, so depute would have stopped it.
             status = -15
         return play(
-            self.cli,
+            self.driver_name,
             self.read("stdout").splitlines(),
             self.read("stderr").splitlines(),
             code=status,
