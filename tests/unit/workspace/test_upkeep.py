@@ -1,10 +1,13 @@
 """Crashes, sharing and pruning."""
 
+import os
+import shutil
 import signal
 
 import pytest
 
 from depute_worker.workspace import prune_shadows
+from depute_worker.workspace.disk import size_of
 from depute_worker.workspace.git import objects
 from tests.unit.workspace.scene import python, state, summary
 
@@ -82,3 +85,41 @@ def test_packs_are_merged_without_losing_a_snapshot(scene, monkeypatch):
     for number in range(8):
         scene.revert(f"job{number}")
     assert state(scene.workspace) == {}
+
+
+def test_a_first_snapshot_shares_the_repositorys_objects_and_outlasts_them(scene):
+    scene.commit({"packed": os.urandom(100_000)})
+    scene.git("gc", "--quiet")
+    scene.commit({"loose": os.urandom(100_000)})
+    start = state(scene.workspace)
+    scene.begin()
+    assert size_of(scene.root) < 50_000
+    prune_shadows(scene.root)
+    assert size_of(scene.root) < 150_000
+    shutil.rmtree(scene.workspace / ".git")
+    prune_shadows(scene.root)
+    assert stored_at_start(scene) == {path: content for path, (content, _) in start.items()}
+
+
+@pytest.mark.parametrize(
+    "trick", ["filter", "line endings", "--assume-unchanged", "--skip-worktree", "--split-index", "staged"]
+)
+def test_a_first_snapshot_holds_the_bytes_on_disk_whatever_the_index_says(scene, trick):
+    scene.commit({"a": "one\n"})
+    scene.git("config", "filter.upper.clean", "tr a-z A-Z")
+    attributes = {"filter": "a filter=upper\n", "line endings": "a text\n"}.get(trick, "")
+    content = b"two\r\n" if trick == "line endings" else b"two\n"
+    scene.write({".git/info/attributes": attributes, "a": content})
+    os.utime(scene.workspace / "a", (1e9, 1e9))
+    if attributes:
+        scene.git("commit", "--quiet", "-am", "converted")
+    else:
+        scene.git(*(["add", "a"] if trick == "staged" else ["update-index", trick, "a"]))
+    scene.begin()
+    assert stored_at_start(scene) == {"a": content}
+
+
+def stored_at_start(scene):
+    with scene.shadow().opened() as stored:
+        entries = stored.entries(scene.shadow().baseline("job").tree)
+        return dict(zip(entries, stored.each_content([oid for _, oid in entries.values()]), strict=True))

@@ -45,6 +45,14 @@ def statuses(folder: Path, paths: Iterable[str]) -> Iterator[tuple[str, os.stat_
         yield path, status
 
 
+def size_of(folder: Path) -> int:
+    """The bytes that removing a folder would free. A file with a hard link elsewhere counts for none."""
+    total = 0
+    for above, _, names in os.walk(folder):
+        total += sum(status.st_size for _, status in statuses(Path(above), names) if status.st_nlink == 1)
+    return total
+
+
 def stamp(path: str | Path) -> str:
     """Text that changes whenever the file does. Empty where there is no file."""
     try:

@@ -3,8 +3,8 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Container, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Self
@@ -78,8 +78,22 @@ class Git:
                 raise self._failure(arguments, process.returncode, errors.read())
         return os.fsdecode(output)
 
+    @contextmanager
+    def reading(self, *arguments: str, stdin: bytes) -> Iterator[IO[bytes]]:
+        """The output of a command that says more than fits in memory. If it fails, that is cut short."""
+        with tempfile.TemporaryFile() as questions:
+            questions.write(stdin)
+            questions.seek(0)
+            with self._start(arguments, subprocess.PIPE, subprocess.DEVNULL, questions) as process:
+                assert process.stdout
+                yield process.stdout
+
     def _start(
-        self, arguments: Iterable[str | Path], stdout: IO[bytes] | int, stderr: IO[bytes] | int
+        self,
+        arguments: Iterable[str | Path],
+        stdout: IO[bytes] | int,
+        stderr: IO[bytes] | int,
+        stdin: IO[bytes] | int = subprocess.PIPE,
     ) -> subprocess.Popen[bytes]:
         inherited = {
             name: value
@@ -91,7 +105,7 @@ class Git:
                 ["git", *_NO_PROGRAMS, *arguments],
                 cwd=self.folder,
                 env={**inherited, **_ISOLATION, **self.variables},
-                stdin=subprocess.PIPE,
+                stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
                 pass_fds=self.locks,

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from depute_worker.workspace.disk import write_synced
-from depute_worker.workspace.git.command import Git
+from depute_worker.workspace.git.command import Git, WorkspaceError
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 REGULAR, EXECUTABLE, SYMLINK, FOLDER = "100644", "100755", "120000", "040000"
@@ -18,6 +19,7 @@ UNBORN_HEAD = b"ref: refs/heads/none\n"
 
 #: Each snapshot that found something new adds a pack, and every git command opens them all.
 _MOST_PACKS = 40
+_MOST_PATHS_AS_ARGUMENTS = 100
 
 _CONFIG = """\
 [core]
@@ -57,6 +59,7 @@ class Objects:
     def __init__(self, folder: Path, lock: int) -> None:
         self.folder = folder
         self.git = Git(folder, {"GIT_DIR": str(folder)}, (lock,))
+        self.index = folder / "index"
         self._packs = folder / "objects" / "pack"
         self._last_write = folder / "last-write"
 
@@ -74,6 +77,24 @@ class Objects:
         write_synced(self.folder / "HEAD.draft", content)
         (self.folder / "HEAD.draft").replace(self.folder / "HEAD")
 
+    def share(self, store: Path) -> None:
+        """Hard-link another repository's objects, which so outlast its `git gc`. Git never edits one.
+
+        Loose objects go first, because a `git gc` that runs meanwhile moves them into packs.
+        """
+        for folder in store.glob("[0-9a-f][0-9a-f]"):
+            mine = self.folder / "objects" / folder.name
+            mine.mkdir(exist_ok=True)
+            for name in os.listdir(folder):
+                with suppress(FileExistsError, FileNotFoundError):
+                    os.link(f"{folder}/{name}", f"{mine}/{name}")
+        for index in store.glob("pack/pack-*.idx"):
+            for file in (index.with_suffix(".pack"), index):
+                with suppress(FileExistsError):
+                    os.link(file, self._packs / file.name)
+            # The mark keeps git from repacking it, which would copy it.
+            (self._packs / index.name).with_suffix(".keep").write_bytes(os.fsencode(index))
+
     def write_tree(self, base: str, edits: Iterable[bytes]) -> str:
         """Store `base` with edits made by `put`, `link` and `remove`. Takes no index and runs no filter."""
         opening = [b"commit refs/draft\ncommitter depute <> 0 +0000\ndata 0\n"]
@@ -83,7 +104,8 @@ class Objects:
         answer = self.git.feed(
             "fast-import", "--quiet", "--done", "--depth=0", chunks=chain(opening, edits, closing)
         )
-        if len(os.listdir(self._packs)) > 2 * _MOST_PACKS:
+        kinds = Counter(name.rpartition(".")[2] for name in os.listdir(self._packs))
+        if kinds["pack"] - kinds["keep"] > _MOST_PACKS:
             self.git.run("repack", "-d", "-n", "--quiet", "--geometric=2")
         return EMPTY_TREE if answer.startswith("missing") else answer.split()[2]
 
@@ -102,10 +124,12 @@ class Objects:
         self._last_write.write_bytes(key + b" " + written.encode())
         return written
 
-    def entries(self, tree: str) -> dict[str, Entry]:
-        """Every file and folder of a tree."""
+    def entries(self, tree: str, wanted: Collection[str] = ()) -> dict[str, Entry]:
+        """Every file and folder of a tree. Given a few paths, it may leave the others out."""
+        paths = wanted if len(wanted) <= _MOST_PATHS_AS_ARGUMENTS else ()
+        git = self.git.having(GIT_LITERAL_PATHSPECS="1")
         found = {}
-        for record in self.git.fields("ls-tree", "-r", "-t", "-z", tree):
+        for record in git.fields("ls-tree", "-r", "-t", "-z", tree, "--", *paths):
             header, _, path = record.partition("\t")
             mode, _, oid = header.split()
             found[path] = Entry(mode, oid)
@@ -124,18 +148,40 @@ class Objects:
             )
         return found
 
+    def each_content(self, oids: Collection[str]) -> Iterator[bytes]:
+        """One at a time, so that all of them need not fit in memory."""
+        with self.git.reading("cat-file", "--batch", "--buffer", stdin=_lines(oids)) as output:
+            for oid in oids:
+                size = output.readline().rstrip().rpartition(b" ")[2]
+                content = output.read(int(size)) if size.isdigit() else b""
+                if not size.isdigit() or not output.readline():
+                    raise WorkspaceError(f"The snapshot in {self.folder} has lost object {oid}.")
+                yield content
+
     def keep_only(self, roots: Collection[str]) -> None:
         """Drop every object that these do not lead to, and whatever killed commands left."""
         self._last_write.unlink(missing_ok=True)
-        name = self.git.line("pack-objects", "--quiet", "--revs", self._packs / "pack", stdin=_lines(roots))
+        kept = set()
+        for mark in self._packs.glob("*.keep"):
+            if self._is_shared(mark):
+                kept.add(mark.stem)
+            else:
+                mark.unlink()
+        packing = ("pack-objects", "--quiet", "--revs", "--honor-pack-keep", self._packs / "pack")
+        kept.add(f"pack-{self.git.line(*packing, stdin=_lines(roots))}")
         # Indexes go first: one without its pack would promise objects that are gone.
         for file in sorted(self._packs.iterdir(), key=lambda file: file.suffix != ".idx"):
-            if file.stem != f"pack-{name}":
+            if file.stem not in kept:
                 file.unlink()
         for loose in self.folder.glob("objects/??"):
             shutil.rmtree(loose)
         for report in self.folder.glob("fast_import_crash_*"):
             report.unlink()
+
+    def _is_shared(self, mark: Path) -> bool:
+        """Whether the repository that a pack came from still has it, so that it takes no space here."""
+        origin = Path(os.fsdecode(mark.read_bytes()))
+        return origin.is_file() and mark.with_suffix(".pack").exists()
 
 
 def put(path: str, mode: str, data: bytes) -> Iterator[bytes]:

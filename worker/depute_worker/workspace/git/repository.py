@@ -35,6 +35,15 @@ class Repository:
     def git(self) -> Git:
         return Git(self.top).within(self.top).having(GIT_DIR=self.git_dir, GIT_OPTIONAL_LOCKS="0")
 
+    def object_stores(self) -> list[Path]:
+        """The folder of its objects, and those from which it borrows more."""
+        stores = [(self.common_dir / "objects").resolve()]
+        for store in stores:
+            lines = read_text(store / "info" / "alternates").split("\n")
+            others = ((store / line).resolve() for line in lines if line and not line.startswith("#"))
+            stores.extend(other for other in others if other not in stores)
+        return stores
+
     def head(self) -> str | None:
         """The commit that is checked out, if there is one yet."""
         head = read_text(self.git_dir / "HEAD").strip()

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from depute_worker.workspace.disk import stamp
-from depute_worker.workspace.git.objects import Objects
+from depute_worker.workspace.git.objects import EMPTY_TREE, Objects
 from depute_worker.workspace.git.repository import head_of, top_of
 from depute_worker.workspace.paths import inside, outside
 from depute_worker.workspace.result.commits import Refs
@@ -17,6 +17,7 @@ from depute_worker.workspace.snapshot.nested import tracked_among
 from depute_worker.workspace.snapshot.permissions import survey
 from depute_worker.workspace.snapshot.records import Baseline
 from depute_worker.workspace.snapshot.scanner import Scan, Scanner
+from depute_worker.workspace.snapshot.seed import seed
 
 
 def take_baseline(
@@ -26,6 +27,8 @@ def take_baseline(
     cache = objects.folder / "outer-rules.json"
     outer = outer_rules(workspace, private, cache)
     scanner = Scanner(objects, workspace, outer.patterns)
+    if scanner.base == EMPTY_TREE and (guess := seed(objects, workspace)) != EMPTY_TREE:
+        scanner.rebase(guess)
     scan = scanner.scan()
     if scan.rules_drifted:  # A new pattern may match a tracked file.
         outer = outer_rules(workspace, private, cache, afresh=True)

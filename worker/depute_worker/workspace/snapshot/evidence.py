@@ -11,7 +11,6 @@ from typing import IO
 
 from depute_worker.workspace.disk import explained, statuses
 from depute_worker.workspace.files import File, Files
-from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.git.objects import SYMLINK, Objects
 from depute_worker.workspace.paths import covers, is_git_data, listing, locate, parents, printable
 from depute_worker.workspace.result.commits import RepositoryChange, pack_commits
@@ -99,17 +98,8 @@ def _with_new_permissions(steps: Steps, workspace: Path) -> Steps:
 def contents_of(objects: Objects, steps: Steps) -> Iterator[tuple[str, bytes]]:
     """One version at a time, since together they may not fit in memory."""
     oids = sorted({version.oid for pair in steps.values() for version in pair if version})
-    if not oids:
-        return
-    with tempfile.TemporaryFile(dir=objects.folder) as output:
-        objects.git.run("cat-file", "--batch", stdin="\n".join([*oids, ""]).encode(), stdout=output)
-        output.seek(0)
-        for oid in oids:
-            size = output.readline().split()[-1]
-            if not size.isdigit():
-                raise WorkspaceError(f"The snapshot in {objects.folder} has lost object {oid}.")
-            yield oid, output.read(int(size))
-            output.readline()
+    if oids:
+        yield from zip(oids, objects.each_content(oids), strict=True)
 
 
 def _members(

@@ -19,7 +19,7 @@ def survey(
     stays the same, the last look at the base's files holds.
     """
     cache = objects.folder / "permissions.json"
-    key = [base, stamp(objects.folder / "index")]
+    key = [base, stamp(objects.index)]
     known_key, usual, unusual = read_json(cache) or (None, {}, {})
     if known_key != key:
         found = _look_at(workspace, _files_of(objects, base))

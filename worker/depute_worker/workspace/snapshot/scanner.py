@@ -48,7 +48,7 @@ class Scanner:
         self._objects = objects
         self._workspace = workspace
         self._git = objects.git.within(workspace)
-        self._index = objects.folder / "index"
+        self._index = objects.index
         self._state = objects.folder / "base.json"
         self.base = EMPTY_TREE
         #: Names the ignore rules by which the base was chosen.
