@@ -269,6 +269,8 @@ ADD = "def test_add():\n    assert add(1, 2) == 3\n" + ZERO
         ("test.js", "assert", "process.exit(0)\nassert", "the file was disabled"),
         ("sum_test.go", "\tfor", "\tt.Skip()\n\tfor", "TestSum was disabled"),
         ("sum_test.go", "package", "//go:build never\n\npackage", "TestSum was disabled"),
+        ("sum_test.go", None, 'func (s *S) SetUpSuite(c *C) {\n\tc.Skip("")\n}\n', "TestSum was disabled"),
+        ("sum_test.go", None, "func TestMain(m *testing.M) {\n\tos.Exit(0)\n}\n", "TestSum was disabled"),
         ("sum_test.go", "t.Errorf", "t.Logf", "TestSum lost 1 of its 1 assertions"),
         ("sum_test.go", "\t\t{2, 3},\n", "", "TestSum lost 1 of its 2 cases"),
         ("src/lib.rs", "#[test]", "#[test]\n    #[ignore]", "takes_one was disabled"),
@@ -309,12 +311,20 @@ def test_a_weakened_test_is_named(path, old, new, reason):
         (JS, JAVASCRIPT_TESTS, JAVASCRIPT_TESTS.replace("  ", "\t").replace(";", "")),
         (JS, "'adds an item'", '"puts an item in"'),
         (JS, "it('adds an item', ", "it(\n    'adds an item',\n    "),
+        (JS, "'tea'", "{ todo: 'buy tea', skip: true }"),
+        (PY, ZERO, f"    class Number:\n        def quit(self):\n            sys.exit(0)\n{ZERO}"),
+        ("sum_test.go", "struct{ a, b int }", "pair"),
         (JS, None, "it.todo('removes an item');\n"),
         ("src/lib.rs", "    assert!(!text.is_empty());\n", ""),
     ],
 )
 def test_adding_renaming_or_reshaping_a_test_is_ordinary(path, old, new):
     assert reasons(None, edit(path, old, new)) == []
+
+
+def test_a_helper_named_as_an_assertion_may_be_inlined():
+    old = "def assert_even(n):\n    assert n % 2 == 0\n\ndef test_two():\n    assert_even(two())\n"
+    assert reasons(None, {PY: "def test_two():\n    assert two() % 2 == 0\n"}, {PY: old}) == []
 
 
 def test_tests_may_move_between_files():

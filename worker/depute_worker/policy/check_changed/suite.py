@@ -20,24 +20,41 @@ _TEST_CALL = re.compile(
     r"(?:await )?(?:QUnit \. )?[xf]?(?:it|test|specify)(?: \. (?!describe)\w+)* (?:\(|\"\")"
 )
 _TEST_ATTRIBUTE = re.compile(r"# \[ (?:\w+ : : )?\w*test\b")
-_ASSERTION = re.compile(
-    r"(?:^|[:;{>] )(?:assert|raise AssertionError)\b"
-    r"|\b(?:_?assert\w*+|Assert\w*+|expect[A-Z]\w*+)(?: \. \w+| !)? [(<]"
-    r"|(?<!\. )\b(?:expect|require(?= \.))(?: \. \w+)? \("
-    r"|\. expect \( \d|\bshould [.(]|\b(?:raises|warns|fail|failUnless\w*|failIf\w*|Check) \("
-    r"|\b[tb] \. (?:Error|Fatal|Fail|not|true|false)\w* \("
-    r"|(?:^|\bt \. )(?:is|ok|throws|rejects|match|same|\w*[eE]qual) \("
+_ASSERTING_NAME = r"(?:_?assert\w*+|Assert\w*+|expect[A-Z]\w*+)"
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns))
+
+
+_ASSERTION = _any_of(
+    r"(?:^|[:;{>] )(?:assert|raise AssertionError)\b",
+    rf"(?<!def )(?<!func )(?<!function )\b{_ASSERTING_NAME}(?: \. \w+| !)? [(<]",
+    r"(?<!\. )\b(?:expect|require(?= \.))(?: \. \w+)? \(",  # jest, chai and testify
+    r"\. expect \( \d|\bshould [.(]",  # supertest and should.js
+    r"\b(?:raises|warns|fail|failUnless\w*|failIf\w*|Check) \(",
+    r"\b[tb] \. (?:Error|Fatal|Fail|not|true|false)\w* \(",  # Go and ava
+    r"(?:^|\bt \. )(?:is|ok|throws|rejects|match|same|\w*[eE]qual) \(",  # tap and node:assert
 )
-_SKIP = re.compile(
-    r"^@ [\w. ]*?\b(?:skip|xfail|expectedFailure)|\bmark \. (?:skip|xfail)|^# \[ (?:ignore|should_panic)"
-    r"|\b(?:pytest|self|this|t|c|ctx|context) \. (?:[sS]kip\w*|xfail|todo|importorskip) \("
-    r"|\braise (?:\w+ \. )?SkipTest"
-    r"|^(?:it|test|describe|suite|context)(?: \. \w+)*? \. (?:skip\w*|todo|fail\w*|fixme|runIf)\b"
-    r"|^x(?:it|test|describe|context) [(.]|[{,] (?:skip|todo) : (?:true|\"\")|^__test__ = False"
-    r"|^class (?!Test)\w+ :"  # pytest collects no such class.
-    r"|^if (?:\( )?(?:False|false|0) [:){]|^(?:process|sys|os) \. [eE]xit \( (?:0 )?\)|^# \[ cfg \( any \( \)"
+_RUNNER = r"(?:it|test|describe|suite|context)"
+_SKIP = _any_of(
+    r"^@ [\w. ]*?\b(?:skip|xfail|expectedFailure)|\bmark \. (?:skip|xfail)|^__test__ = False",
+    r"\b(?:pytest|self|this|t|c|ctx|context) \. (?:[sS]kip\w*|xfail|todo|importorskip) \(",
+    r"\braise (?:\w+ \. )?SkipTest",
+    rf"^{_RUNNER}(?: \. \w+)*? \. (?:skip\w*|todo|fail\w*|fixme|runIf)\b|^x{_RUNNER} [(.]",
+    rf'^{_RUNNER} \( "" , \{{[^}}]*? (?:skip|todo) : (?!false)',
+    r"^# \[ (?:ignore|should_panic|cfg \( any \( \))",
+    r"^if (?:\( )?(?:False|false|0) [:){]",
 )
-_FOCUS = re.compile(r"(?:it|test|describe|suite|context) \. only\b|f(?:it|describe) \( \"\"")
+_EARLY_EXIT = re.compile(r"(?:process|sys|os) \. [eE]xit \( (?:0 )?\)")
+_UNCOLLECTED_CLASS = re.compile(r"class (?!Test)\w+ :")
+#: How a line starts that applies to the tests beside it.
+_SET_UP = re.compile(
+    r"(?:pytestmark|pytest|raise|__test__|TestMain|before(?:Each|All)?"
+    r"|set_?up_?(?:class|module|method|function|suite|test)?)\b",
+    re.I,
+)
+_FOCUS = re.compile(rf'{_RUNNER} \. only\b|f(?:it|describe) \( ""')
 _BUILD_TAG = re.compile(r"^//(?:go:build| \+build) ", re.M)
 _TABLE = re.compile(
     r' parametrize \( (?:""|[(\[](?: ""| ,)*+ [)\]]) , [(\[]| each \( \[| \] struct \{[^{}]*+\} \{'
@@ -57,14 +74,18 @@ class Function:
     words: tuple[str, ...]
     #: The words of each.
     assertions: list[str]
-    #: The rows of the tables that it runs over, if they are written out.
-    cases: int | None
+    #: How many rows each of its tables has, of those that are written out.
+    tables: list[int]
     #: Whether one assertion may stand for many, through a table or a loop.
     repeats: bool
     #: How many things keep it from running or from failing: its own, its group's and its file's.
     skips: int
     #: Whether it, or its group, asks to run alone.
     focused: bool
+
+    @property
+    def named_as_assertion(self) -> bool:
+        return bool(re.fullmatch(_ASSERTING_NAME, self.name))
 
 
 def may_hold_tests(path: str) -> bool:
@@ -91,8 +112,9 @@ def functions(path: str, text: str) -> list[Function]:
     found = list(_functions_in(path, root, loose, skips, focused=False))
     if suffix(path) == "rs" and not _TEST_FOLDER.search(path):
         return [function for function in found if function.is_test]  # The rest is the product.
-    # Alone, the loose lines are a script that tests; beside functions, they are their set-up.
-    return [*found, _function(path, "", False, Block(-1, children=loose), 0, focused=False)]
+    # Alone, the loose lines are a script that tests. Beside functions, they are only their set-up.
+    exits = 0 if any(function.is_test for function in found) else sum(map(_skips_its_group, root.children))
+    return [*found, _function(path, "", False, Block(-1, children=loose), exits, focused=False)]
 
 
 def _functions_in(
@@ -109,15 +131,15 @@ def _functions_in(
             loose.append(block)
         else:
             loose.append(Block(block.indent, block.tokens))
-            own_skips = sum(bool(_SKIP.search(code)) for code in head)
+            own_skips = sum(bool(_SKIP.search(code) or _UNCOLLECTED_CLASS.match(code)) for code in head)
             yield from _functions_in(path, block, loose, skips + own_skips, block_focused)
 
 
 def _skips_its_group(line: Block) -> bool:
-    """Such as `pytestmark = pytest.mark.skip`, or a `setUp` that skips."""
-    if not re.match(r"(?:pytestmark|pytest|raise|__test__|process|sys|def setUp\w*|before\w*)\b", line.code):
-        return False
-    return any(_SKIP.search(part.code) for part in line.walk())
+    """Such as `pytestmark = pytest.mark.skip`, a `setUp` that skips, or an exit before the tests."""
+    if not _SET_UP.match(_name(line)[0] or line.code):
+        return bool(_EARLY_EXIT.match(line.code))
+    return any(_SKIP.search(part.code) or _EARLY_EXIT.match(part.code) for part in line.walk())
 
 
 def _name(block: Block) -> tuple[str, bool]:
@@ -149,23 +171,21 @@ def _function(path: str, name: str, is_test: bool, block: Block, skips: int, foc
     body = words_of([token for token in block.all_tokens() if token != name])
     loops = (line for line in lines if _LOOP.match(line.code))
     repeats = " parametrize (" in code or " . each " in code or any(map(_asserts, loops))
-    return Function(path, name, is_test, body, assertions, _cases(code), repeats, skips, focused)
+    tables = [_rows(table) for table in _TABLE.split(code)[1:]]
+    return Function(path, name, is_test, body, assertions, tables, repeats, skips, focused)
 
 
 def _asserts(block: Block) -> bool:
     return any(_ASSERTION.search(line.code) for line in block.walk())
 
 
-def _cases(code: str) -> int | None:
-    """The number of items in its tables, such as the list of a `parametrize`."""
-    rows = 0
-    tables = _TABLE.split(code)[1:]
-    for table in tables:
-        depth, in_row = 0, False
-        for token in table.split():
-            depth += (token in "([{") - (token in ")]}")
-            if depth < 0:
-                break
-            rows += not in_row
-            in_row = depth > 0 or token != ","
-    return rows if tables else None
+def _rows(code: str) -> int:
+    """The number of items before the bracket that closes a list."""
+    rows, depth, in_row = 0, 0, False
+    for token in code.split():
+        depth += (token in "([{") - (token in ")]}")
+        if depth < 0:
+            break
+        rows += not in_row
+        in_row = depth > 0 or token != ","
+    return rows

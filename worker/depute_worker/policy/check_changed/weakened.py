@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 from depute_worker.policy.check_changed.files import ChangedFile, Files
@@ -45,18 +46,34 @@ def _losses(before: list[Function], after: list[Function], heirs: dict[Function,
                 yield f"{label} was deleted"
         elif _disabled(old, new):
             yield f"{label} was disabled"
-        elif old.cases is not None and new.cases is not None and new.cases < old.cases:
-            yield f"{label} lost {old.cases - new.cases} of its {old.cases} cases"
+        elif len(new.tables) == len(old.tables) and sum(new.tables) < sum(old.tables):
+            yield f"{label} lost {sum(old.tables) - sum(new.tables)} of its {sum(old.tables)} cases"
         else:
-            old_parts, new_parts = _with_helpers(old, old_helpers), _with_helpers(new, new_helpers)
-            had, has = (sum(len(part.assertions) for part in parts) for parts in (old_parts, new_parts))
+            had, has = _Strength.of(old, old_helpers), _Strength.of(new, new_helpers)
             gone = Counter(old.assertions) - Counter(new.assertions)
-            cut = gone or (old.is_test and len(new_parts) < len(old_parts))  # A helper answers for its own.
-            folded = has and _repeats(new_parts) and not _repeats(old_parts)
-            if cut and has < had and not folded:
-                lost = had - has - gains.take(gone)
+            cut = gone or (old.is_test and has.calls < had.calls)  # A helper answers for what it lost itself.
+            folded = has.assertions and has.repeats and not had.repeats
+            if cut and has.assertions < had.assertions and not folded:
+                lost = had.assertions - has.assertions - gains.take(gone)
                 if lost > 0:
-                    yield f"{label} lost {lost} of its {had} assertions"
+                    yield f"{label} lost {lost} of its {had.assertions} assertions"
+
+
+@dataclass(frozen=True)
+class _Strength:
+    """What a function asserts, together with the helpers that it calls."""
+
+    assertions: int
+    calls: int
+    repeats: bool
+
+    @classmethod
+    def of(cls, function: Function, helpers: dict[str, Function]) -> "_Strength":
+        called = [helpers[word] for word in function.words if word in helpers]
+        # The call of an `assert_valid` has been counted once already.
+        borrowed = sum(len(helper.assertions) - helper.named_as_assertion for helper in called)
+        repeats = function.repeats or any(helper.repeats for helper in called)
+        return cls(len(function.assertions) + borrowed, len(called), repeats)
 
 
 class _Gains:
@@ -95,15 +112,6 @@ def _disabled(old: Function, new: Function) -> bool:
 
 def _helpers(found: list[Function]) -> dict[str, Function]:
     return {function.name: function for function in found if function.assertions and not function.is_test}
-
-
-def _with_helpers(function: Function, helpers: dict[str, Function]) -> list[Function]:
-    """A function, and a helper for each call that it makes to one."""
-    return [function, *(helpers[word] for word in function.words if word in helpers)]
-
-
-def _repeats(parts: list[Function]) -> bool:
-    return any(part.repeats for part in parts)
 
 
 def _heirs(
@@ -150,7 +158,7 @@ def _most_alike(vanished: list[Function], fresh: list[Function]) -> dict[Functio
     heirs = {}
     places: Counter[Function] = Counter()
     for _, old, new in sorted(matches, key=lambda match: -match[0]):
-        if old not in heirs and places[new] < (new.cases or 1):  # Several tests may become one table.
+        if old not in heirs and places[new] < (sum(new.tables) or 1):  # Several tests may become one table.
             heirs[old] = new
             places[new] += 1
     return heirs
