@@ -1,20 +1,20 @@
 """What the MCP server costs its caller: `python -m tests.benchmarks.mcp_face`."""
 
 import json
-import statistics
 import tempfile
 import threading
 import time
 
+from tests.benchmarks.verdicts import conclude, judge, judge_seconds
 from tests.integration.mcp_face.host import connect
 from tests.stack import Stack, until
 
 ROUNDS = 30
 TARGET_CHARACTERS = 8000
-TARGET_MS = 20
+TARGET_SECONDS = 0.02
 
 
-def wake_ms(stack, host):
+def wake_delay(stack, host):
     """From the worker's stamp on a job's end, taken before it is stored, to the report in the client."""
     gate, launched, waiting = stack.gate(), len(stack.launches()), threading.Event()
     gate.unlink(missing_ok=True)
@@ -29,14 +29,14 @@ def wake_ms(stack, host):
     gate.touch()
     result, arrived = call.result(), time.time()
     assert result.structured_content["jobs"] == [{"id": job_id, "state": "succeeded"}]
-    return (arrived - stack.client.get(job_id).finished_at.timestamp()) * 1000
+    return arrived - stack.client.get(job_id).finished_at.timestamp()
 
 
 def measure(stack):
     stack.configure(chain=[stack.agent("gated", f"wait_for({str(stack.gate())!r}); ok()")])
     with connect(stack) as host:
         tools = [tool.model_dump(by_alias=True, exclude_none=True) for tool in host.tools()]
-        return len(json.dumps(tools)), [wake_ms(stack, host) for _ in range(ROUNDS)]
+        return len(json.dumps(tools)), [wake_delay(stack, host) for _ in range(ROUNDS)]
 
 
 def main():
@@ -46,20 +46,10 @@ def main():
             characters, wakes = measure(stack)
         finally:
             stack.close()
-    median, slow = statistics.median(wakes), statistics.quantiles(wakes, n=20)[-1]
-    for figure, target, met in (
-        (
-            f"MCP tool definitions: {characters:,} characters",
-            f"{TARGET_CHARACTERS:,}",
-            characters < TARGET_CHARACTERS,
-        ),
-        (
-            f"A job's end to an MCP waiter: p50 {median:.1f} ms, p95 {slow:.1f} ms",
-            f"{TARGET_MS} ms at p50",
-            median < TARGET_MS,
-        ),
-    ):
-        print(f"{figure} (target: under {target}) {'met' if met else 'MISSED'}")
+    target = f"under {TARGET_CHARACTERS:,}"
+    judge("MCP tool definitions", f"{characters:,} characters", target, characters < TARGET_CHARACTERS)
+    judge_seconds("A job's end to an MCP waiter", wakes, TARGET_SECONDS)
+    conclude()
 
 
 if __name__ == "__main__":

@@ -1,16 +1,17 @@
 """The queue beside pueue and stock Dramatiq: `python -m tests.benchmarks.queue`."""
 
-import statistics
+import re
 import time
-
-import psutil
+from pathlib import Path
 
 from depute_worker.process.run import Run
 from tests.benchmarks import peers
-from tests.benchmarks.rig import RESULT, medians, rig, show, show_ratio, show_seconds, timed
+from tests.benchmarks.rig import RESULT, medians, rig, run_group, timed
+from tests.benchmarks.verdicts import compared, judge_flat, judge_megabytes, judge_ratio, judge_seconds, note
 from tests.stack import until
 
 QUEUED = 200
+FLOOD_MEGABYTES, BACKLOG_MEGABYTES = 300, 100
 DELTA = '{"type":"stream_event","event":{"type":"content_block_delta","delta":{"text":"%s"}}}' % ("x" * 120)
 TEXT = '{"type":"assistant","message":{"content":[{"type":"text","text":"%s"}]}}' % ("word " * 200)
 #: As a CLI prints it: many small deltas, then the whole block.
@@ -24,7 +25,7 @@ def pickup(stack):
         ours, theirs = medians(
             41, lambda: stack.to_start(stack.submit), lambda: stack.to_start(send), pause=1
         )
-    show_ratio("Idle Client.submit to the agent's start", ours, "stock Dramatiq", theirs, 0.1)
+    judge_ratio("Idle Client.submit to the agent's start", ours, "stock Dramatiq", theirs, 0.1)
 
 
 def per_job(stack, release):
@@ -37,18 +38,21 @@ def per_job(stack, release):
 
 def throughput(stack):
     with peers.pueue(stack) as pueue:
-        ours, theirs = medians(
+        warm, cold, theirs = medians(
             15,
             lambda: stack.to_start(lambda: stack.call("depute", "submit", "x")),
+            lambda: stack.to_start(lambda: stack.call("depute", "submit", "x", warm=False)),
             lambda: stack.to_start(lambda: pueue("add", stack.program)),
             pause=0.5,
         )
-        show_ratio("Idle `depute submit` to the agent's start", ours, "pueue", theirs, 0.5)
+        what = "Idle `depute submit` to the agent's start"
+        judge_ratio(f"{what}, with the warm process", warm, "pueue", theirs, 0.5)
+        note(f"{what}, without it", compared(cold, "pueue", theirs))
         pueue("wait"), pueue("pause"), stack.client.pause()
         for _ in range(QUEUED):
             pueue("add", stack.program), stack.submit(chain=["claude"])
         ours, theirs = per_job(stack, stack.client.resume), per_job(stack, lambda: pueue("start"))
-    show_ratio(f"Time per job over {QUEUED} queued", ours, "pueue", theirs, 0.1)
+    judge_ratio(f"Time per job over {QUEUED} queued", ours, "pueue", theirs, 0.1)
 
 
 def re_attach(stack):
@@ -60,7 +64,7 @@ def re_attach(stack):
         stack.kill()
         delays.append(until(lambda: stack.events(job, "reattached")[count:])[0].at.timestamp() - killed)  # noqa: B023
     stack.cli("cancel", job.id)
-    show_seconds("SIGKILL of the worker to re-attached, the worst of 5", max(delays), 1)
+    judge_seconds("SIGKILL of the worker to re-attached", delays, 1)
 
 
 def fail_over(stack):
@@ -71,50 +75,62 @@ def fail_over(stack):
         stack.client.clear_cooldowns()
         stack.run(chain=["limited", "claude"])
         delays.append(stack.starts()[-1] - stack.starts()[-2])
-    show_seconds(
-        "A 429 from a CLI that ignores SIGTERM to the next target's start, the worst of 5", max(delays), 1
-    )
+    judge_seconds("A 429 from a CLI that ignores SIGTERM to the next target's start", delays, 1)
 
 
-def peak_megabytes(stack, job):
-    worker, samples = psutil.Process(stack.pid()), []
-    while not stack.store.jobs.ended([job.id])[job.id]:
-        samples.append(worker.memory_info().rss / 1e6)
-        time.sleep(0.02)
-    assert stack.wait(job).state == "succeeded"
-    return statistics.median(samples[: len(samples) // 4 + 1]), max(samples)
+def peaks(stack):
+    """The most that the worker and Redis have each held, in MB. The kernel notes every spike."""
+    statuses = [Path(f"/proc/{stack.pid(name)}/status").read_text() for name in ("worker-1", "redis")]
+    return [int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024 / 1e6 for status in statuses]
 
 
-def flood(stack):
-    for name, lines in (("JSON", CHATTER), ("plain", "y")):
-        stack.script("flood", f"yes '{lines}' | head -c 300000000; echo; echo '{RESULT}'")
-        if name == "plain":
-            stack.config["backends"]["flood"]["driver"] = "command"
-            stack.configure()
-        early, peak = peak_megabytes(stack, stack.submit(chain=["flood"]))
-        figure = f"{early:.0f} MB in the first quarter, {peak:.0f} MB at the peak"
-        show(
-            f"Worker memory while an agent prints 300 MB of {name} lines",
-            figure,
-            "flat, under 80 MB",
-            peak < 80,
-        )
+def printing(lines, megabytes):
+    return f"yes '{lines}' | head -c {megabytes * 10**6}; echo; echo '{RESULT}'"
 
 
-def catch_up(stack):
-    waits = f"until [ -e {stack.gate()} ]; do sleep 0.05; done"
-    stack.script("flood", f"{waits}; yes '{CHATTER}' | head -c 100000000; echo; echo '{RESULT}'")
+def peaks_in_a_flood(driver, lines, megabytes):
+    with rig() as stack:
+        stack.script("flood", printing(lines, megabytes))
+        stack.config["backends"]["flood"]["driver"] = driver
+        stack.configure()
+        assert stack.client.wait(stack.submit(chain=["flood"]).id).state == "succeeded"
+        return peaks(stack)
+
+
+def flood(_):
+    """Flat means that all of the output takes no more memory than a quarter of it, on a fresh stack each."""
+    for name, driver, lines in (("JSON", "claude", CHATTER), ("plain", "command", "y")):
+        sizes = FLOOD_MEGABYTES // 4, FLOOD_MEGABYTES
+        quarter, whole = (peaks_in_a_flood(driver, lines, megabytes) for megabytes in sizes)
+        for who, less, more in (
+            ("The worker", quarter[0], whole[0]),
+            ("With Redis", sum(quarter), sum(whole)),
+        ):
+            judge_megabytes(f"{who}, at the peak of {sizes[1]} MB of {name} lines", more, 80)
+            judge_flat(f"{who}, at the peak of {sizes[0]} and of {sizes[1]} MB of them", less, more)
+
+
+def caught_up(stack, megabytes):
+    """The seconds that it took, and the peak memory of the worker and Redis together."""
+    stack.script("flood", f"until [ -e {stack.gate()} ]; do sleep 0.05; done; {printing(CHATTER, megabytes)}")
     job = stack.submit(chain=["flood"])
     stack.monitor_pid(job)
     stack.cli("down")
     stack.gate().touch()
     until(lambda: Run(stack.client.home.run_folder(job.id, 1)).ending)
     seconds = timed(stack.wait, job)
-    show_seconds("Restarting the stack and catching up on 100 MB of output", seconds, 3)
+    assert stack.client.get(job.id).state == "succeeded"
+    return seconds, sum(peaks(stack))
+
+
+def catch_up(stack):
+    seconds, whole = caught_up(stack, BACKLOG_MEGABYTES)
+    judge_seconds(f"Restarting the stack and catching up on {BACKLOG_MEGABYTES} MB of output", [seconds], 3)
+    with rig() as other:
+        other.warm_up()
+        _, quarter = caught_up(other, BACKLOG_MEGABYTES // 4)
+    judge_flat("The worker and Redis, catching up on a quarter of that and on all", quarter, whole)
 
 
 if __name__ == "__main__":
-    for benchmark in (pickup, throughput, re_attach, fail_over, flood, catch_up):
-        with rig() as stack:
-            stack.warm_up()
-            benchmark(stack)
+    run_group(pickup, throughput, re_attach, fail_over, flood, catch_up)

@@ -1,14 +1,16 @@
-"""What the benchmarks of the core share: a stack, an instant agent, a stopwatch and the table."""
+"""What the benchmarks of the core share: a stack, an instant agent, and a stopwatch."""
 
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
+from tests.benchmarks.verdicts import conclude
 from tests.stack import Stack, until
 
 TOOLS = Path(__file__).parents[2] / ".tools"
@@ -23,6 +25,8 @@ class Rig(Stack):
         super().__init__(folder)
         (bin_folder := self.folder / "bin").mkdir()
         self.env["PATH"] = f"{bin_folder}:{self.env['PATH']}"
+        #: The warm process is found by the home's spelling. Under another, a command does its own imports.
+        self._without_warm = {"DEPUTE_HOME": f"{self.home}/"}
         self.stamps = self.folder / "stamps"
         self.stamps.touch()
         #: Notes when it started, and answers as Claude Code would.
@@ -41,10 +45,9 @@ class Rig(Stack):
         self.configure(backends={name: {"driver": "claude", "command": [str(path)]}})
         return path
 
-    def call(self, *argv):
-        return subprocess.run(
-            argv, env=self.env, cwd=self.workspace, check=True, capture_output=True, input=b""
-        )
+    def call(self, *argv, warm=True):
+        env = self.env if warm else self.env | self._without_warm
+        return subprocess.run(argv, env=env, cwd=self.workspace, check=True, capture_output=True, input=b"")
 
     def starts(self):
         return [float(line) for line in self.stamps.read_text().split()]
@@ -57,7 +60,11 @@ class Rig(Stack):
 
     def warm_up(self):
         self.cli("run", "Warm up")
-        until(lambda: "click" not in self.cli("list", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr)
+        until(lambda: not self._imports_for_itself({}))
+        assert self._imports_for_itself(self._without_warm)
+
+    def _imports_for_itself(self, env):
+        return "click" in self.cli("list", env=env | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
 
 
 @contextmanager
@@ -77,24 +84,32 @@ def timed(action, *args):
     return time.perf_counter() - began
 
 
-def medians(rounds, *measures, pause=0.0):
+def samples(rounds, *measures, pause=0.0):
     """Taken in turn, so that a change in the machine's load falls on all alike."""
-    samples = [[] for _ in measures]
+    taken = [[] for _ in measures]
     for number in range(rounds):
-        for taken, measure in zip(samples, measures, strict=True):
+        for values, measure in zip(taken, measures, strict=True):
             time.sleep(pause * (1 + number / rounds))  # Uneven, so that no poller is always met at one phase.
-            taken.append(measure())
-    return [statistics.median(taken) for taken in samples]
+            values.append(measure())
+    return taken
 
 
-def show(what, figure, target, met):
-    print(f"{'met   ' if met else 'MISSED'} {what}: {figure} (target: {target})", flush=True)
+def medians(rounds, *measures, pause=0.0):
+    return [statistics.median(values) for values in samples(rounds, *measures, pause=pause)]
 
 
-def show_ratio(what, ours, peer, theirs, most):
-    figure = f"{ours * 1000:.1f} ms, {peer} {theirs * 1000:.1f} ms, ratio {ours / theirs:.3f}"
-    show(what, figure, f"at most {most}", ours / theirs <= most)
+def chosen(*benchmarks):
+    """Those that the command line names, or all."""
+    by_name = {benchmark.__name__: benchmark for benchmark in benchmarks}
+    if unknown := set(sys.argv[1:]) - by_name.keys():
+        sys.exit(f"No benchmark is called {', '.join(sorted(unknown))}. Choose from: {', '.join(by_name)}.")
+    return [by_name[name] for name in sys.argv[1:] or by_name]
 
 
-def show_seconds(what, seconds, most):
-    show(what, f"{seconds:.2f} s", f"under {most} s", seconds < most)
+def run_group(*benchmarks):
+    """Each gets a stack of its own that is up and warm."""
+    for benchmark in chosen(*benchmarks):
+        with rig() as stack:
+            stack.warm_up()
+            benchmark(stack)
+    conclude()

@@ -8,10 +8,21 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks.rig import RESULT, medians, rig, show, show_ratio, show_seconds, timed
+from tests.benchmarks.rig import RESULT, medians, rig, run_group, samples, timed
+from tests.benchmarks.verdicts import (
+    judge,
+    judge_flat,
+    judge_megabytes,
+    judge_no_slower,
+    judge_ratio,
+    judge_seconds,
+    note,
+)
 
 SLEEPERS, SLEEP_SECONDS = 16, 3
 IDLE_SECONDS = 60
+#: Growth is counted from the end of the first jobs, by which time caches have filled.
+FIRST_JOBS, MANY_JOBS = 500, 10_000
 
 
 def requests(stack, count, **options):
@@ -21,7 +32,8 @@ def requests(stack, count, **options):
 def batch(stack):
     stack.client.pause()
     lines = "".join(json.dumps({"task": f"Task {n}"}) + "\n" for n in range(10_000))
-    show_seconds("A batch of 10,000 jobs", timed(lambda: stack.cli("submit", "--batch", "-", input=lines)), 2)
+    seconds = timed(lambda: stack.cli("submit", "--batch", "-", input=lines))
+    judge_seconds("A batch of 10,000 jobs", [seconds], 2)
 
 
 def copy_finished_job(stack, count):
@@ -53,7 +65,7 @@ def history(small):
         for command in (["list"], ["status"], ["status", "c000000050"]):
             measures = [partial(timed, stack.call, "depute", *command) for stack in (large, small)]
             many, few = medians(21, *measures, pause=0.1)
-            show_ratio(f"`{' '.join(command)}` with 100,000 finished jobs", many, "with 100", few, 1.2)
+            judge_ratio(f"`{' '.join(command)}` with 100,000 finished jobs", many, "with 100", few, 1.2)
 
 
 def crew(stack):
@@ -67,10 +79,10 @@ def crew(stack):
     stack.cli("up", "--workers", "8")
     finish_all()  # A worker's first job also loads its driver.
     speedup = one / timed(finish_all)
-    show(
+    judge(
         f"8 workers on {SLEEPERS} jobs of {SLEEP_SECONDS} s",
         f"{speedup:.2f} times as fast as one",
-        "7.5",
+        "at least 7.5",
         speedup >= 7.5,
     )
 
@@ -107,16 +119,20 @@ def blocked_apart(free):
 
 def compare_starts(what, crowded, free):
     measures = [partial(s.to_start, partial(s.submit, chain=["claude"], mode="ask")) for s in (crowded, free)]
-    many, none = medians(41, *measures, pause=0.1)
-    show_ratio(f"Submit to start past {what}", many, "past none", none, 1.1)
+    many, none = samples(41, *measures, pause=0.1)
+    judge_no_slower(f"Submit to start past {what}", many, "past none", none)
 
 
-def footprint(stack):
+def processes_of(stack):
+    """Found by their home, since one that has outlived its parent is nobody's child."""
+    everyone = psutil.process_iter(["environ"])
+    found = {p for p in everyone if (p.info["environ"] or {}).get("DEPUTE_HOME") == str(stack.home)}
+    return found | {psutil.Process(stack.pid("redis"))}  # Redis writes its title over its environment.
+
+
+def megabytes(processes):
     """Proportional set size, which counts a shared page once."""
-    supervisor = psutil.Process(stack.pid("supervisor"))
-    processes = [supervisor, *supervisor.children(recursive=True)]
-    own = [process for process in processes if "redis" not in process.name()]
-    return processes, *(sum(p.memory_full_info().pss for p in some) / 1e6 for some in (processes, own))
+    return sum(process.memory_full_info().pss for process in processes) / 1e6
 
 
 def processor_seconds(processes):
@@ -128,29 +144,25 @@ def processor_seconds(processes):
 
 def idle(stack):
     time.sleep(1)
-    processes, total, _ = footprint(stack)
+    processes = processes_of(stack)
     before = processor_seconds(processes)
     time.sleep(IDLE_SECONDS)
     share = (processor_seconds(processes) - before) / IDLE_SECONDS * 100
-    show(
-        "The idle stack",
-        f"{share:.3f}% of a core, {total:.0f} MB",
-        "0.1%, 150 MB",
-        share < 0.1 and total < 150,
-    )
+    judge("The idle stack's processor time", f"{share:.3f}% of a core", "under 0.1%", share < 0.1)
+    judge_megabytes("The idle stack's memory, with Redis", megabytes(processes), 150)
 
-    sizes = []
-    for count in (500, 10_000):
+
+def growth(stack):
+    def size_after(count):
         stack.client.wait(stack.client.submit_batch(requests(stack, count))[-1].id)
         time.sleep(1)
-        sizes.append(footprint(stack))
-    (_, total_before, before), (_, total_after, after) = sizes
-    figure = f"{before:.0f} to {after:.0f} MB; with Redis {total_before:.0f} to {total_after:.0f} MB"
-    show("Memory over 10,000 jobs", figure, "no growth but the records", after < before * 1.05)
+        return megabytes(processes_of(stack)), megabytes([psutil.Process(stack.pid("redis"))])
+
+    (before, redis_before), (after, redis_after) = size_after(FIRST_JOBS), size_after(MANY_JOBS)
+    judge_flat(f"The stack's memory over {MANY_JOBS:,} jobs, with Redis", before, after)
+    note("Of that, Redis", f"{redis_before:.1f} MB, then {redis_after:.1f} MB")
+    judge_megabytes("The idle stack's memory after them, with Redis", after, 150)
 
 
 if __name__ == "__main__":
-    for benchmark in (batch, history, crew, blocked, blocked_apart, idle):
-        with rig() as stack:
-            stack.warm_up()
-            benchmark(stack)
+    run_group(batch, history, crew, blocked, blocked_apart, idle, growth)

@@ -3,11 +3,8 @@
 import os
 import selectors
 import socket
-import statistics
-import sys
 import tempfile
 import threading
-import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -17,12 +14,14 @@ import psutil
 
 from depute.operations.submission import MAX_BATCH
 from depute.store.keys import Key
+from tests.benchmarks.rig import chosen, timed
+from tests.benchmarks.verdicts import conclude, judge_no_slower, judge_seconds, note, spread
 from tests.browser.chromium import chromium, new_page, sign_in
 from tests.integration.web.served import Served, hide_real_clis
 from tests.stack import Stack, until
 
-WAKE_TARGET_MS = 20
-PAGE_TARGET_MS = 500
+WAKE_TARGET_SECONDS = 0.02
+PAGE_TARGET_SECONDS = 0.5
 STREAMS = 200
 EVENTS_A_SECOND = 10
 JOBS, EVENTS, FILES = 100_000, 50_000, 2000
@@ -36,23 +35,9 @@ STOPWATCH = """selector => window.usable = new Promise(done => {
 })"""
 
 
-def milliseconds(action):
-    start = time.perf_counter()
-    action()
-    return (time.perf_counter() - start) * 1000
-
-
-def show(name, times, target=None):
-    """Whether the median meets the target."""
-    median = statistics.median(times)
-    goal = f"   target {target} ms: {'met' if median < target else 'MISSED'}" if target else ""
-    print(f"  {name:<46} median {median:6.1f} ms   worst {max(times):6.1f} ms{goal}", flush=True)
-    return not target or median < target
-
-
 def wake_delay(web):
     job = web.get(f"/jobs/{web.submit(chain=['brief'])['id']}/wait")
-    return (datetime.now(UTC) - datetime.fromisoformat(job["finished_at"])).total_seconds() * 1000
+    return (datetime.now(UTC) - datetime.fromisoformat(job["finished_at"])).total_seconds()
 
 
 @contextmanager
@@ -86,26 +71,36 @@ def open_streams(web, job, count):
             line.close()
 
 
-def bench_api(stack, web):
+def api(stack, web):
     stack.agent("brief", "time.sleep(0.1); ok()")
     stack.agent("quick")
     stack.agent("talker", f"while True: tool_start('Read', file_path='a'); time.sleep({1 / EVENTS_A_SECOND})")
-    print("A job's end reaching a waiter")
-    met = show("GET /wait", [wake_delay(web) for _ in range(ROUNDS)], WAKE_TARGET_MS)
+    judge_seconds(
+        "A job's end to an HTTP waiter", [wake_delay(web) for _ in range(ROUNDS)], WAKE_TARGET_SECONDS
+    )
 
-    print(f"Streams that follow a job of {EVENTS_A_SECOND} events a second")
     stack.cli("up", "--workers", 2)
     talker = stack.until_job(stack.submit(chain=["talker"], mode="ask"), lambda job: job.last_action)
-    for count in 0, STREAMS:
-        with open_streams(web, talker, count):
-            busy = psutil.Process(web.process.pid).cpu_percent(2)
-            print(f"  {count} streams: the server uses {busy:.0f}% of a core")
-            status = [milliseconds(lambda: web.get("/status")) for _ in range(5 * ROUNDS)]
-            show(f"{count} streams: GET /status", status)
-            jobs = [milliseconds(lambda: stack.run(chain=["quick"])) for _ in range(ROUNDS)]
-            show(f"{count} streams: another job, start to end", jobs)
+    statuses, jobs = {0: [], STREAMS: []}, {0: [], STREAMS: []}
+    for _ in range(ROUNDS):  # In turn, so that a change in the machine's load falls on both alike.
+        for count in 0, STREAMS:
+            with open_streams(web, talker, count):
+                statuses[count] += [timed(web.get, "/status") for _ in range(5)]
+                stack.run(
+                    chain=["quick"]
+                )  # By its end the server has dealt with the streams' coming or going.
+                jobs[count].append(timed(lambda: stack.run(chain=["quick"])))
+    with open_streams(web, talker, STREAMS):
+        busy = psutil.Process(web.process.pid).cpu_percent(2)
+    crowd = f"{STREAMS} streams on a job of {EVENTS_A_SECOND} events a second"
+    note(f"The server with {crowd}", f"{busy:.0f}% of a core")
+    note("GET /status with no stream", spread(statuses[0]))
+    # A request is starved if it alone takes as long as a whole page may.
+    judge_seconds(f"GET /status with {STREAMS} streams", statuses[STREAMS], PAGE_TARGET_SECONDS)
+    judge_no_slower(
+        f"Another job from start to end with {STREAMS} streams", jobs[STREAMS], "with none", jobs[0]
+    )
     stack.clear()
-    return met
 
 
 def times_to_usable(browser, web, address, selector):
@@ -117,11 +112,11 @@ def times_to_usable(browser, web, address, selector):
             page.goto("/healthz")
             devtools.send("Network.clearBrowserCache")
             page.goto(address, wait_until="commit")
-            times.append(page.evaluate("window.usable"))
+            times.append(page.evaluate("window.usable") / 1000)
         return times
 
 
-def bench_pages(stack, web):
+def pages(stack, web):
     # Results are long enough that the worker reads few at a time, and so stores every one.
     stack.agent("long", f"for n in range({EVENTS // 2}): tool_end(tool_start('Read'), 'word ' * 200)\nok()")
     stack.agent("wide", f"for n in range({FILES}): write(f'file{{n}}.py', f'value = {{n}}\\n' * 50)\nok()")
@@ -134,38 +129,36 @@ def bench_pages(stack, web):
 
     events = stack.store.link.send(lambda redis: redis.xlen(Key.EVENTS + long.id))
     print(f"A usable page, with {sum(stack.store.jobs.counts().values()):,} jobs")
-    pages = {
+    addresses = {
         "all jobs": ("/", ".job .badge.succeeded"),
         "queued jobs, from the middle": (f"/?state=queued&before={JOBS // 2}", ".pages a"),
         "a search with recent matches": ("/?search=task+99", ".pages a"),
         f"a job of {events:,} events": (f"/jobs/{long.id}", ".event"),
         f"a diff of {len(wide.changes):,} files": (f"/jobs/{wide.id}?tab=changes", ".file"),
+        "a search that reads every job": ("/?search=nowhere", ".empty"),
     }
     with chromium() as browser:
         times = partial(times_to_usable, browser, web)
-        show("for scale, a page of one line", times("/healthz", "pre"))
-        met = [show(name, times(*page), PAGE_TARGET_MS) for name, page in pages.items()]
-        show("the answer to a search that reads every job", times("/?search=nowhere", ".empty"))
-    one_file = [
-        milliseconds(lambda: web.get(f"/jobs/{wide.id}/diff", path="file7.py")) for _ in range(ROUNDS)
-    ]
-    show("GET one file of that diff", one_file)
-    return all(met)
+        note("For scale, a page of one line", spread(times("/healthz", "pre")))
+        for name, page in addresses.items():
+            judge_seconds(f"A page of {name}", times(*page), PAGE_TARGET_SECONDS)
+    one_file = [timed(lambda: web.get(f"/jobs/{wide.id}/diff", path="file7.py")) for _ in range(ROUNDS)]
+    note("GET one file of that diff", spread(one_file))
 
 
 def main():
-    benches = {"api": bench_api, "pages": bench_pages}
+    benchmarks = chosen(api, pages)
     with tempfile.TemporaryDirectory() as folder:
         stack = Stack(folder)
         hide_real_clis(stack)
         try:
             with mock.patch.dict(os.environ, stack.env, clear=True), Served(stack) as web:
-                met = [benches[name](stack, web) for name in sys.argv[1:] or benches]
+                for benchmark in benchmarks:
+                    benchmark(stack, web)
         finally:
             stack.close()
-    print(f"The load average was {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores.")
-    return int(not all(met))
+    conclude()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
