@@ -17,7 +17,7 @@ from depute.events import START, Event, EventType, Reply
 from depute.job import FlowTag, Job, Message, Source, State, Waited
 from depute.operations.environments import Environments
 from depute.operations.submission import CONFINED, MAX_BATCH, Submission, new_id
-from depute.operations.waiting import ended_job, explained, read_events, wait_for_jobs
+from depute.operations.waiting import ended_job, explained, read_events, wait_for_jobs, whole
 from depute.options import Options
 from depute.outcome import Failure, FailureKind
 from depute.overview import Conversation, Status, UsageRow, Worker
@@ -151,7 +151,7 @@ class Client:
     # Reading.
 
     def get(self, job_id: str) -> Job:
-        job = self._jobs.get(self._jobs.resolve(job_id))
+        job = whole(self._connection, self._jobs.resolve(job_id))
         if job.ended:  # No worker here does it for a job that was cancelled in the queue, or ran elsewhere.
             Environments(self.home).discard([job.id])
         return self._explained([job])[0]

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Literal
 
 from depute.errors import BadInput
-from depute.outcome import Failure, Record, Usage
+from depute.outcome import Caution, Failure, Record, Usage
 
 ToolKind = Literal["read", "edit", "shell", "other"]
 
@@ -74,6 +74,8 @@ class Event(Record):
     usage: Usage | None = None
     #: On an `error`. The CLI may yet recover from it.
     failure: Failure | None = None
+    #: On `finished`.
+    cautions: tuple[Caution, ...] | None = None
 
     # Set by depute, never by a driver.
     job: str | None = None

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, computed_field
 
 from depute.events import Event, Question, Reply
-from depute.outcome import Change, Failure, Record, Usage
+from depute.outcome import Caution, Change, Failure, Record, Usage
 from depute.request import JobOptions, Mode
 from depute.waits import Waiting
 
@@ -134,7 +134,12 @@ class Job(JobOptions):
     notes: list[str] = Field(default_factory=list)
 
     answer: str | None = None
+    #: The answers to this job's earlier turns, where it was steered to make more than one.
+    earlier_answers: list[str] = Field(default_factory=list)
     output: Any = None
+    #: Whether a secret has been masked anywhere in the job's text or timeline.
+    masked: bool = False
+    cautions: list[Caution] = Field(default_factory=list)
     failure: Failure | None = None
     usage: Usage = Usage()
     #: `None` is "not measured", which is not "no changes".
@@ -170,13 +175,18 @@ class Job(JobOptions):
         settled = {message.reply.question for message in self.messages if message.reply}
         return [question for question in self.questions if question.id not in settled]
 
+    def undelivered(self, kind: str) -> list[Message]:
+        """The messages of that kind which no attempt has been given."""
+        given = {message for attempt in self.attempts for message in attempt.messages}
+        return [message for message in self.messages if message.kind == kind and message.id not in given]
+
     @property
     def awaited(self) -> list[str]:
         """The jobs that must end before this one starts."""
         return [*self.after, self.from_] if self.from_ else self.after
 
 
-LONG_FIELDS = frozenset({"task", "answer", "output", "changes", "schema_"})
+LONG_FIELDS = frozenset({"task", "answer", "earlier_answers", "output", "changes", "schema_"})
 
 
 @dataclass(frozen=True)

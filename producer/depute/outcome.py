@@ -32,6 +32,7 @@ class FailureKind(StrEnum):
     DENIED = "denied"
     RESUME_FAILED = "resume_failed"
     CHECK_FAILED = "check_failed"
+    PROTECTED = "protected"
     INVALID_OUTPUT = "invalid_output"
     READ_ONLY_VIOLATION = "read_only_violation"
     DEPENDENCY_FAILED = "dependency_failed"
@@ -50,6 +51,25 @@ class Failure(Record):
     message: str
     #: When the provider said that it will serve again.
     resets_at: datetime | None = None
+
+
+class CautionKind(StrEnum):
+    NO_CHANGES = "no_changes"
+    CHECK_CHANGED = "check_changed"
+    REPOSITORY_CHANGED = "repository_changed"
+    BLOCKED = "blocked"
+    PARTIAL_EVIDENCE = "partial_evidence"
+
+
+class Caution(Record):
+    """Something that depute measured, and that a person should know before trusting the verdict."""
+
+    kind: CautionKind
+    text: str
+
+    @property
+    def line(self) -> str:
+        return f"! {self.kind.replace('_', ' ').capitalize()}: {self.text}"
 
 
 class Usage(Record):

@@ -24,6 +24,7 @@ _CAUSES = {
     FailureKind.TIMEOUT: "timed out",
     FailureKind.EMPTY: "empty answer",
     FailureKind.UNSUPPORTED: "skipped",
+    FailureKind.PROTECTED: "changed a protected file",
 }
 
 

@@ -59,9 +59,18 @@ def _spelt_out(value: object) -> object:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
+def _usable_globs(globs: list[str]) -> list[str]:
+    if globs:
+        from pathspec import GitIgnoreSpec  # Slow to import, and seldom needed.
+
+        GitIgnoreSpec.from_lines(globs)
+    return globs
+
+
 Text = Annotated[str, AfterValidator(_storable)]
 Name = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_storable)]
 Texts = Annotated[list[Text], Field(max_length=100), BeforeValidator(_one_or_many)]
+Globs = Annotated[Texts, AfterValidator(_usable_globs)]
 FilePath = Annotated[Text, BeforeValidator(_spelt_out)]
 FilePaths = Annotated[list[FilePath], Field(max_length=100), BeforeValidator(_one_or_many)]
 
@@ -103,8 +112,10 @@ class JobOptions(BaseModel):
     acceptance: Texts = Field(default_factory=list, description="Criteria that the work must meet.")
     check: Text | None = Field(None, description="A shell command that must pass afterwards.")
     repairs: int = Field(1, ge=0, le=100, description="Rounds a target gets to mend a failed check.")
+    protect: Globs = Field(default_factory=list, description="Paths that must not change, as in .gitignore.")
     schema_: dict[str, Any] | None = Field(None, description="A JSON Schema that the answer must fit.")
     worktree: bool = Field(False, description="Work in a private checkout, to apply later.")
+    base: Name | None = Field(None, description="Start a worktree from this commit or branch.")
     label: Name | None = Field(None, description="A name for the conversation.")
     continue_: bool = Field(False, description="Continue the last conversation with this label.")
     from_: Name | None = Field(None, description="Continue this job's conversation.")

@@ -22,6 +22,8 @@ class WaitReason(StrEnum):
     WORKSPACE = "workspace"
     #: The exclusive program that another job is running, and its host.
     BACKEND = "backend"
+    #: The branch on which the job was submitted, and its workspace.
+    BRANCH = "branch"
     TURN = "turn"
     #: The question.
     REPLY = "reply"
@@ -65,6 +67,8 @@ class Waiting(Record):
                 )
             case WaitReason.WORKSPACE | WaitReason.BACKEND:
                 return f"the {self.reason} {self.subject}, where job {jobs} goes first"
+            case WaitReason.BRANCH:
+                return f"the branch {self.subject} to be checked out again, since it was submitted there"
             case WaitReason.TURN:
                 return f"its turn: {self.ahead} queued ahead" if self.ahead else "a free worker: it is next"
             case WaitReason.REPLY:

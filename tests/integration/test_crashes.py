@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -112,6 +113,7 @@ say(f"{stubborn.pid} {int(escaped.stdout)}")
 """
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux hands a daemon to the monitor.")
 @pytest.mark.parametrize("end", ["exit", "cancel", "time limit", "monitor killed"])
 def test_no_process_of_an_attempt_is_left_when_the_next_starts(stack, end):
     stack.agent("a", STRAGGLERS + ("ok()" if end == "exit" else "hang()"))

@@ -4,6 +4,8 @@ import os
 import stat
 import subprocess
 
+import psutil
+
 from tests.stack import DEPUTE, until
 
 NAMES = "ok(' '.join(os.environ))"
@@ -31,8 +33,7 @@ def test_a_job_gets_its_submitters_environment_and_none_of_the_workers(new_stack
 def test_a_stack_started_on_demand_inherits_no_key(new_stack):
     stack = new_stack()
     stack.cli("up", env={"ANTHROPIC_API_KEY": "dummy-stray-key"})
-    with open(f"/proc/{stack.pid()}/environ") as environment:
-        assert "dummy-stray-key" not in environment.read()
+    assert "dummy-stray-key" not in psutil.Process(stack.pid()).environ().values()
 
 
 def test_secrets_are_masked_and_reach_neither_redis_nor_the_logs(stack):

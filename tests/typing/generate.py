@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
 GIVEN = [
     (request.FilePath, "str | PathLike[str]"),
     (request.FilePaths, "PathLike[str] | Sequence[str | PathLike[str]]"),
+    (request.Globs, "Sequence[str]"),
     (request.Texts, "Sequence[str]"),
     (request.Mode, "Mode | Literal[" + ", ".join(f'"{mode}"' for mode in request.Mode) + "]"),
     (Seconds, "float | str"),

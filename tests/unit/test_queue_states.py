@@ -101,7 +101,7 @@ class Queue(RuleBasedStateMachine):
                 parked = Parked(
                     parked_since=now, parked_until=now, waiting=Waiting(reason="parked"), round_start=0
                 )
-                lease.requeue("q", parked, needs=needs, keep=needs * (how != "park"))
+                lease.requeue("q", parked, needs=needs, keep=needs * (how != "park"), until=now)
             assert not lease.held
 
     @precondition(lambda self: self.ids)

@@ -75,6 +75,10 @@ class Home:
     def patch_file(self, job_id: str) -> Path:
         return self.job_folder(job_id) / "changes.patch"
 
+    def output_file(self, job_id: str) -> Path:
+        """A structured value that holds a secret, and so is not in Redis."""
+        return self.job_folder(job_id) / "output.json"
+
     @cached_property
     def redis_socket(self) -> Path:
         path = self.folder("redis").resolve() / "socket"

@@ -7,6 +7,9 @@ Each wait is a generator that yields a `Listen` where it would block, and is sen
 import math
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from pydantic_core import from_json
 
 from depute.config.home import machine_queue
 from depute.errors import WaitTimeout
@@ -36,6 +39,17 @@ def explained(connection: Connection, jobs: Sequence[Job]) -> list[Job]:
         return _while_queued(job, obstacles[job.id], workers)
 
     return [job if job.ended else job.model_copy(update={"waiting": reason(job)}) for job in jobs]
+
+
+def whole(connection: Connection, job_id: str) -> Job:
+    """With its structured value, also where that holds a secret and is only on this machine's disk."""
+    job = connection.jobs.get(job_id)
+    if job.masked and job.output is None:
+        with suppress(FileNotFoundError):
+            return job.model_copy(
+                update={"output": from_json(connection.home.output_file(job.id).read_bytes())}
+            )
+    return job
 
 
 def _while_running(job: Job, workers: Sequence[Worker]) -> Waiting | None:
@@ -101,7 +115,9 @@ def wait_for_jobs(
             elif event.job in pending and event.type in alerts:
                 alert = event
                 jobs.mark_reported(event.job, event)
-    yield Waited(explained(connection, [jobs.get(job_id) for job_id in ids]), alert, timed_out=not done())
+    yield Waited(
+        explained(connection, [whole(connection, job_id) for job_id in ids]), alert, timed_out=not done()
+    )
 
 
 def ended_job(waited: Waited) -> Job:

@@ -9,6 +9,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from depute.errors import BadInput, Unreadable, explain
 from depute.events import Event, EventType
 from depute.job import Job, State
+from depute.outcome import Caution
 from depute.store.transitions import Ended, Transition, fields_of
 
 J = TypeVar("J", bound=Job)
@@ -33,11 +34,13 @@ def encode_transitions(*transitions: Transition) -> dict[str, str]:
     return encode_fields(fields_of(*transitions))
 
 
-def encode_ending(job_id: str, ended: Ended) -> dict[str, object]:
+def encode_ending(job_id: str, ended: Ended, cautions: Sequence[Caution] = ()) -> dict[str, object]:
     state, failure = ended.state, ended.failure
+    verdict = f"{state}: {failure.message}" if failure and state == State.FAILED else state
     finished = Event(
         type=EventType.FINISHED,
-        text=f"{state}: {failure.message}" if failure and state == State.FAILED else state,
+        text="\n".join([verdict, *(caution.line for caution in cautions)]),
+        cautions=tuple(cautions) or None,
         ok=state == State.SUCCEEDED,
         failure=failure,
         job=job_id,

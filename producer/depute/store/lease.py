@@ -1,8 +1,9 @@
 """A worker's right to change the job in its slot."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -13,10 +14,21 @@ from depute.store.fleet import encode_usage
 from depute.store.keys import Key
 from depute.store.record import JobRecord
 from depute.store.slot import Claim, Replaced, Slot
-from depute.store.transitions import Alerted, Ended, Judged, Parked, Requeued, Told, Transition, changed
+from depute.store.transitions import (
+    Alerted,
+    Ended,
+    Judged,
+    Masked,
+    Requeued,
+    Told,
+    Transition,
+    changed,
+)
 
 #: A change to the record, or an entry for the timeline.
 News = Transition | Event
+#: Gives back the same object, or one of the same type with its secrets masked.
+Screen = Callable[[Any], Any]
 
 _MESSAGES = TypeAdapter(list[Message])
 
@@ -35,8 +47,9 @@ class _Staged:
 class Lease:
     """Each save is atomic, and `job` is the record with all that is staged."""
 
-    def __init__(self, slot: Slot, claim: Claim, job: JobRecord) -> None:
-        self.job = job
+    def __init__(self, slot: Slot, claim: Claim, job: JobRecord, screen: Screen = lambda news: news) -> None:
+        """All that is staged or saved passes the `screen`, which masks secrets."""
+        self.job, self._screen = job, screen
         #: False once the job has ended or gone back to the queue.
         self.held = not job.ended
         self._slot = slot
@@ -84,23 +97,36 @@ class Lease:
 
     def finish(self, ended: Ended) -> None:
         """The lease stays held, as in `requeue`, if a message has come that the job has not heard."""
-        if self._save((), ending=encode_ending(self.job.id, ended), heard=len(self.job.messages)):
+        ended = self._screen(ended)
+        if self._save(
+            (), ending=encode_ending(self.job.id, ended, self.job.cautions), heard=len(self.job.messages)
+        ):
             self.job, self.held = changed(self.job, ended), False
 
-    def requeue(self, queue: str, *news: News, needs: Sequence[str], keep: Sequence[str] = ()) -> None:
-        """Go back to the old place in line, to go on once `needs` are free and any parking is over."""
+    def requeue(
+        self,
+        queue: str,
+        *news: News,
+        needs: Sequence[str],
+        keep: Sequence[str] = (),
+        until: datetime | None = None,
+    ) -> None:
+        """Go back to the old place in line, to go on once `needs` are free and `until` has come."""
         leave = {
             "queue": queue,
             "keep": keep,
             "lane": encode_lane(queue, needs, self.job.id if keep else None),
         }
-        for parked in (each for each in news if isinstance(each, Parked)):
-            leave["wake"] = str(parked.parked_until.timestamp())
+        if until:
+            leave["wake"] = str(until.timestamp())
         if self._save([*news, Requeued(queue=queue)], requeue=leave, heard=len(self.job.messages)):
             self.held = False
 
     def _sorted(self, news: Sequence[News]) -> tuple[list[Transition], list[Event]]:
-        """The events are stamped, and the alerts that are recorded already are left out."""
+        """Screened. The events are stamped, and the alerts that are recorded already are left out."""
+        screened = [self._screen(each) for each in news]
+        if any(shown is not raw for shown, raw in zip(screened, news, strict=True)):
+            news = [*screened, Masked()]
         known, now = {alert.id for alert in self.job.alerts}, datetime.now(UTC)
         events = [
             each.model_copy(update={"job": self.job.id, "at": each.at or now})

@@ -16,6 +16,11 @@ def job_needs(job: Job) -> list[str]:
     return [workspace_need(job.workspace)] if job.mode.writes and not job.worktree else []
 
 
+def branch_need(branch: str, folder: str) -> str:
+    """Held by the one job that watches for the branch's return, so that the rest wait in order behind it."""
+    return f"branch {branch} of {folder.rstrip('/')}/"
+
+
 def backend_need(program: str, host: str) -> str:
     """By program, since backends that run the same CLI share its global state."""
     return f"backend {program} on {host}/"

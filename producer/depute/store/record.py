@@ -33,6 +33,14 @@ class JobRecord(Job):
     #: `None` where the message has no options, and the job's id for its own.
     envelope: Envelope | None = None
 
+    #: The branch that the workspace was on at submission.
+    branch: str | None = None
+    #: From the project's config at submission. `None` leaves each to the worker's config.
+    setup: str | None = None
+    copy_: list[str] | None = None
+
+    #: Failed jobs whose edits lie in the workspace. This job runs in a checkout without them.
+    without: list[str] = Field(default_factory=list)
     parked_since: datetime | None = None
     #: The attempts before this index do not count as tried: a reset or a new turn has come since.
     round_start: int = 0

@@ -6,7 +6,7 @@ from typing import Any, dataclass_transform
 
 from depute.events import Event, Question
 from depute.job import Attempt, Message, Review, Source, State
-from depute.outcome import Change, Failure, Usage
+from depute.outcome import Caution, Change, Failure, Usage
 from depute.request import Mode
 from depute.store.record import BaselineState, Envelope, JobRecord
 from depute.waits import Waiting
@@ -15,7 +15,7 @@ from depute.waits import Waiting
 @dataclass_transform(kw_only_default=True, field_specifiers=(field,))
 class Transition:
     def __init_subclass__(cls) -> None:
-        dataclass(kw_only=True, repr=False, eq=False)(cls)
+        dataclass(kw_only=True, repr=False)(cls)
 
 
 def fields_of(*transitions: Transition) -> dict[str, object]:
@@ -53,6 +53,20 @@ class Dependent(Transition):
 
 class Attached(Transition):
     attachments: dict[str, str]
+
+
+class OnBranch(Transition):
+    branch: str
+
+
+class Based(Transition):
+    base: str
+    worktree: bool = True
+
+
+class Equipped(Transition):
+    setup: str | None
+    copy_: list[str] | None
 
 
 class FollowsUp(Transition):
@@ -93,6 +107,25 @@ class Admitted(Transition):
     started_at: datetime
     machine: str
     chain: list[str]
+
+
+class Placed(Transition):
+    """Where the job is to run, if that is not where it was submitted to."""
+
+    worktree: bool
+    base: str | None
+    without: list[str]
+    notes: list[str]
+
+
+class Noted(Transition):
+    notes: list[str]
+
+
+class Answered(Transition):
+    """Another turn begins, whose answer will replace the last."""
+
+    earlier_answers: list[str]
 
 
 class Waits(Transition):
@@ -165,6 +198,14 @@ class Parsed(Transition):
 class Judged(Transition):
     attempts: list[Attempt]
     waiting: Waiting | None = None
+
+
+class Cautioned(Transition):
+    cautions: list[Caution]
+
+
+class Masked(Transition):
+    masked: bool = True
 
 
 class Alerted(Transition):

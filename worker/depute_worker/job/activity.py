@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 from depute.events import Event, EventType
 from depute.formats.text import one_line, shortened
-from depute_worker.job.masking import Mask
 
 TEXT_LENGTH = 4000
 RESULT_LENGTH = 500
@@ -18,8 +17,7 @@ _PROSE = (EventType.TEXT, EventType.THINKING)
 
 
 class Activity:
-    def __init__(self, mask: Mask) -> None:
-        self._mask = mask
+    def __init__(self) -> None:
         self._open: dict[str | None, Event] = {}
         self._named: set[str] = set()
         self._ran_commands = False
@@ -34,10 +32,10 @@ class Activity:
         elif event.type == EventType.TOOL_END:
             self._tool_ended(event)
         elif event.type == EventType.TEXT and event.text.strip():
-            last_line = self._mask(event.text).rstrip().rpartition("\n")[2]
-            self._recent.append(Event(type=EventType.TEXT, text=last_line[:TEXT_LENGTH]))
+            last_line = event.text.rstrip().rpartition("\n")[2]
+            self._recent.append(Event(type=EventType.TEXT, text=shortened(last_line, TEXT_LENGTH)))
         elif event.type == EventType.NOTE and len(self.notes) < MAX_REMARKS:
-            self.notes = list(dict.fromkeys([*self.notes, one_line(self._mask(event.text), RESULT_LENGTH)]))
+            self.notes = list(dict.fromkeys([*self.notes, one_line(event.text, RESULT_LENGTH)]))
 
     def _tool_ended(self, end: Event) -> None:
         start = self._open.pop(end.call_id, None)
@@ -72,20 +70,16 @@ class Activity:
         return self._describe(self._recent[-1]) if self._recent else None
 
     def _describe(self, event: Event) -> str:
-        text = one_line(self._mask(event.text), 160)
+        text = one_line(event.text, 160)
         return (
             f'said "{text.removesuffix(".")}"'
             if event.type == EventType.TEXT
             else f"{event.tool} {text}".strip()
         )
 
-    def _brief(self, event: Event, **changes: object) -> Event:
-        """Masked before it is cut, or half a secret would get through."""
+    def _brief(self, event: Event, **stamp: object) -> Event:
         length = RESULT_LENGTH if event.type == EventType.TOOL_END else TEXT_LENGTH
-        changes["text"] = shortened(self._mask(event.text), length)
-        if event.failure:
-            changes["failure"] = self._mask.failure(event.failure)
-        return event.model_copy(update=changes)
+        return event.model_copy(update={**stamp, "text": shortened(event.text, length)})
 
     def timeline(self, events: Iterable[Event], **stamp: object) -> list[Event]:
         """One step's events as they are stored: runs of prose joined, and a flood thinned."""

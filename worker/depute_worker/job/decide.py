@@ -1,5 +1,6 @@
 """Deciding what a job does next, by the rules of `policy/failover.py`: end, wait, or make an attempt."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -118,14 +119,18 @@ def _choose(
     return Choice(attempt=attempt, target=target, allowance=allowance, course=course, notes=notes)
 
 
-def requeue(work: Assignment, needs: list[str], *news: News) -> None:
+def requeue(
+    work: Assignment, needs: list[str], *news: News, keep: Sequence[str] = (), until: datetime | None = None
+) -> None:
     """Others' edits must not be measured as this job's. It keeps its workspace, or else starts afresh."""
     job = work.job
     if any(attempt.mode.writes for attempt in job.attempts) and (job.changes or job.changes_note):
-        keep = job_needs(job)
-        work.lease.requeue(work.home.queue, *news, needs=[*dict.fromkeys(keep + needs)], keep=keep)
+        keep = [*keep, *job_needs(job)]
     else:
-        work.lease.requeue(work.home.queue, *news, Baselined(baseline="due"), needs=needs)
+        news = (*news, Baselined(baseline="due"))
+    work.lease.requeue(
+        work.home.queue, *news, needs=[*dict.fromkeys([*keep, *needs])], keep=keep, until=until
+    )
 
 
 def _park(work: Assignment, job: JobRecord, step: Park) -> None:
@@ -136,4 +141,4 @@ def _park(work: Assignment, job: JobRecord, step: Park) -> None:
         waiting=waiting,
         round_start=len(job.attempts),
     )
-    requeue(work, job_needs(work.job), parked, parked_alert(job, step.until, waiting.text))
+    requeue(work, job_needs(work.job), parked, parked_alert(job, step.until, waiting.text), until=step.until)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from depute.events import Event, Question, Reply
+from depute.formats.files import write_whole
 from depute.formats.text import one_line
 from depute.formats.units import MAX_SECONDS
 from depute.job import Attempt, Message
@@ -15,9 +16,7 @@ from depute_worker.drivers.driver import Exit
 from depute_worker.job.activity import Activity
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.launch import AttemptSpec, make_command
-from depute_worker.job.masking import Mask
 from depute_worker.policy.alerts import question_alert, stall_alert, stall_id
-from depute_worker.policy.failover import undelivered
 from depute_worker.policy.limits import Trouble, Watchdog
 from depute_worker.policy.verdict import CANCELLED, STEERED, interruption, verdict
 from depute_worker.process import monitor
@@ -28,6 +27,8 @@ from depute_worker.process.run import Run, Stop
 SHORT_GRACE_SECONDS = 0.4
 #: How stale `last_output_at` may be while only unfinished output arrives.
 REFRESH_SECONDS = 2
+#: In the run's folder: the answer as it was given, where the record's is masked.
+RAW_ANSWER = "answer"
 
 
 def follow(work: Assignment) -> None:
@@ -45,7 +46,7 @@ class _Follower:
         self._driver = self._spec.new_driver()
         self._replay = Replay(self._run.folder, line_by_line=self._driver.line_by_line)
         self._watchdog = Watchdog(self._spec.allowance)
-        self._activity = Activity(work.mask)
+        self._activity = Activity()
         self._steps = 0
         self._heard: set[str] = set()
         self._steered: list[str] = []
@@ -125,7 +126,7 @@ class _Follower:
 
     def _alert_if_stalled(self, now: float) -> None:
         if self._watchdog.stalled(now) and not self._stall_is_known():
-            sign = _last_sign(self._watchdog.trouble, self._activity.last_action, self._run, self._work.mask)
+            sign = _last_sign(self._watchdog.trouble, self._activity.last_action, self._run)
             alert = stall_alert(self._work.job, self._silence, now - self._watchdog.quiet_since, sign)
             self._work.lease.save(Stalled(), alert)
 
@@ -134,14 +135,15 @@ class _Follower:
         return any(alert.id == stall_id(job, self._silence) for alert in job.alerts)
 
     def _shown(self, question: Question) -> Question:
-        wait, mask = self._limits.approval, self._work.mask
-        return Question(
+        wait = self._limits.approval
+        shown = Question(
             id=self._public_id(question),
             kind=question.kind,
-            text=mask(question.text),
-            options=tuple(map(mask, question.options)),
+            text=question.text,
+            options=question.options,
             expires_at=self._asked[question.id][1] + timedelta(seconds=wait) if wait else None,
         )
+        return self._work.mask.screen(shown)  # As it will be stored, to which it is compared.
 
     def _public_id(self, question: Question) -> str:
         """A CLI numbers its requests afresh in each attempt."""
@@ -165,7 +167,7 @@ class _Follower:
             return []
         job = self._work.job
         # Another target or mode takes another launch.
-        due = [m for m in undelivered(job, "steer") if not (m.chain or m.mode)]
+        due = [m for m in job.undelivered("steer") if not (m.chain or m.mode)]
         replies = {m.reply.question: m.reply for m in reversed(job.messages) if m.reply}
         for question in self._driver.questions:
             reply = replies.get(self._public_id(question))
@@ -187,11 +189,11 @@ class _Follower:
         if self._work.job.cancel_requested:
             return Stop(failure=CANCELLED)
         if not self._driver.closed and any(
-            m.id not in self._steered for m in undelivered(self._work.job, "steer")
+            m.id not in self._steered for m in self._work.job.undelivered("steer")
         ):
             return Stop(failure=STEERED)
         if failure := self._watchdog.reason_to_stop(now):
-            return Stop(failure=self._work.mask.failure(failure), grace=SHORT_GRACE_SECONDS)
+            return Stop(failure=failure, grace=SHORT_GRACE_SECONDS)
         # One that has closed with a failure has nothing to tidy up, and the next target is waiting.
         if self._watchdog.lingers(now) or (
             self._driver.closed and self._watchdog.trouble and not self._driver.answer
@@ -223,7 +225,7 @@ class _Follower:
                 "first_output_seconds": self._watchdog.first_output and round(self._watchdog.first_output, 3),
                 "exit_code": ending and ending.code,
                 "signal": ending and ending.signal,
-                "failure": failure and work.mask.failure(failure),
+                "failure": failure,
                 "conversation_id": driver.conversation_id,
                 "model": driver.model,
                 "resume_command": self._resume_command(),
@@ -234,11 +236,13 @@ class _Follower:
                 "recent": self._activity.recent,
             }
         )
+        if failure is None and work.mask(driver.answer) != driver.answer:
+            write_whole(self._run.folder / RAW_ANSWER, driver.answer.encode())
         attempts = [*work.job.attempts[:-1], attempt]
         ended = AttemptEnded(
             attempts=attempts,
             usage=Usage.total(past.usage for past in attempts),
-            answer=work.job.answer if failure else work.mask(driver.answer),
+            answer=work.job.answer if failure else driver.answer,
             named_paths=sorted(self._activity.named_paths.union(work.job.named_paths)),
             ran_commands=self._could_change_anything(),
             last_action=self._activity.last_action,
@@ -259,14 +263,14 @@ class _Follower:
         return f"cd {shlex.quote(str(self._spec.turn.workspace))} && {variables}{command}"
 
 
-def _last_sign(trouble: Trouble | None, last_action: str | None, run: Run, mask: Mask) -> str:
+def _last_sign(trouble: Trouble | None, last_action: str | None, run: Run) -> str:
     """The best clue to why an agent is silent."""
     if trouble:
-        return f"Its last error: {one_line(mask(trouble.failure.message), 300)}."
+        return f"Its last error: {one_line(trouble.failure.message, 300)}."
     if last_action:
         return f"Its last action: {last_action}."
     # A CLI that is asking something asks in plain text, often with no newline.
-    tails = (mask(run.tail(name, 8192)) for name in (monitor.STDOUT, monitor.STDERR))
+    tails = (run.tail(name, 8192) for name in (monitor.STDOUT, monitor.STDERR))
     lines = [line.strip() for tail in tails for line in tail.strip().splitlines()[-1:]]
     plain = " ".join(line for line in lines if not line.endswith("}"))
     return "The model has not answered." + (f" The CLI printed: {one_line(plain, 300)}" if plain else "")

@@ -11,7 +11,7 @@ from depute.formats.files import write_whole
 from depute.job import Attempt
 from depute.outcome import FailureKind, Record, Usage
 from depute.store.record import JobRecord
-from depute.store.transitions import AttemptBegan, changed
+from depute.store.transitions import Answered, AttemptBegan, changed
 from depute_worker.drivers import load_driver
 from depute_worker.drivers.driver import Driver, Turn
 from depute_worker.job.assignment import Assignment
@@ -54,8 +54,10 @@ def launch(work: Assignment, choice: Choice) -> None:
     began = AttemptBegan(attempts=[*job.attempts, attempt], notes=choice.notes)
     _make_spec(work, changed(job, began), choice.target, choice.allowance).save(work.run(attempt.number))
     started = Event(type=EventType.STARTED, text=attempt.target, attempt=attempt.number)
+    last_turn_answered = job.answer is not None and job.attempts[-1].failure is None
+    kept = [Answered(earlier_answers=[*job.earlier_answers, job.answer or ""])] if last_turn_answered else []
     # A checkout or a first snapshot can take long enough for a cancel to come.
-    work.lease.save_unless_told(choice.course, began, *failover_alerts(job, attempt), started)
+    work.lease.save_unless_told(choice.course, began, *kept, *failover_alerts(job, attempt), started)
 
 
 def _resumable(history: Sequence[Attempt], target: Target) -> tuple[Attempt | None, str | None]:
@@ -120,7 +122,7 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
 
 
 def _answered(attempt: Attempt) -> bool:
-    judged_wanting = (FailureKind.CHECK_FAILED, FailureKind.INVALID_OUTPUT)
+    judged_wanting = (FailureKind.CHECK_FAILED, FailureKind.PROTECTED, FailureKind.INVALID_OUTPUT)
     return attempt.failure is None or attempt.failure.kind in judged_wanting
 
 

@@ -1,41 +1,125 @@
-"""Keeping a job's secrets out of everything that is stored or shown."""
+"""Keeping a job's secrets out of everything that is stored or shown.
 
+The lease passes each change to the record, and each event, through `Mask.screen`. So no step has to remember
+to mask, and verdicts are made on what the agent really said.
+"""
+
+import base64
+import copy
+import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from typing import Any, TypeVar
+from urllib.parse import quote, quote_plus, unquote
 
-from depute.formats.text import shortened
-from depute.outcome import Failure
+from pydantic import BaseModel
+
+from depute.store.transitions import Transition
+
+T = TypeVar("T")
 
 _SECRET_NAME = re.compile(
-    r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|COOKIE|(^|_)(AUTH|AUTHORIZATION|PASS|PAT)(_|$)", re.I
+    r"KEY(?!BOARD|MAP|RING)|TOKEN(?!IZER)|SECRET|PASSW|CREDENTIAL|COOKIE|(^|_)(AUTH|AUTHORIZATION|PASS|PAT)(_|$)",
+    re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^\s@]+)@")
+#: A password such as `postgres` is also a word. It is masked only where it stands as a password.
+_ORDINARY = re.compile(r"[A-Z]?[a-z]{1,14}|\d{1,10}")
 #: A shorter value would turn up in ordinary text.
 MIN_SECRET_LENGTH = 8
-MESSAGE_LENGTH = 2000
+#: Wherever depute cuts a text it leaves this mark. So much of a secret beside it is taken for the secret.
+CUT_MARK, MIN_CUT_LENGTH = "…", 4
+#: Fields that depute itself goes by. None holds an agent's text.
+_STRUCTURAL = frozenset(
+    {"id", "job", "target", "chain", "checkout", "conversation_id", "machine", "queue", "base", "without"}
+)
 
 
 def _is_path(value: str) -> bool:
     return os.path.isabs(value) and os.path.exists(value)
 
 
+def _secrets(name: str, value: str) -> Iterator[str]:
+    if _SECRET_NAME.search(name) and not _is_path(value):
+        yield value
+        # A key file is printed line by line. Its first and last lines say only what it is.
+        yield from (line.strip() for line in value.splitlines() if not line.startswith("-----"))
+    for password in _URL_PASSWORD.findall(value):
+        yield from (password, unquote(password))
+
+
+def _spellings(secret: str) -> Iterator[str]:
+    """As it is, and as it looks in a URL, in JSON, and in base64 at any offset."""
+    data = secret.encode(errors="replace")
+    yield from (secret, " ".join(secret.split()), quote(data, safe=""), quote(data), quote_plus(data))
+    yield from (json.dumps(secret, ensure_ascii=escaped)[1:-1] for escaped in (True, False))
+    for offset in range(3):
+        yield base64.b64encode(data[offset : offset + (len(data) - offset) // 3 * 3]).decode()
+
+
 class Mask:
     def __init__(self, *environments: Mapping[str, str]) -> None:
-        variables = [variable for env in environments for variable in env.items()]
-        named = {v: name for name, v in variables if _SECRET_NAME.search(name) and not _is_path(v)}
-        in_urls = {password: name for name, v in variables for password in _URL_PASSWORD.findall(v)}
-        found = [pair for pair in (named | in_urls).items() if len(pair[0]) >= MIN_SECRET_LENGTH]
+        #: What to put in the place of each spelling of a secret, and of each word that stands as one.
+        spellings: dict[str, str] = {}
+        self._words: dict[str, str] = {}
+        self._values: dict[str, str] = {}
+        for name, value in (variable for env in environments for variable in env.items()):
+            for secret in _secrets(name, value):
+                if len(secret) < MIN_SECRET_LENGTH:
+                    continue
+                if _ORDINARY.fullmatch(secret):
+                    self._words |= {f":{secret}@": f":[{name}]@", f"{name}={secret}": f"{name}=[{name}]"}
+                else:
+                    self._values.setdefault(f"[{name}]", secret)
+                    spellings |= dict.fromkeys(_spellings(secret), f"[{name}]")
         # Longest first, in case one secret holds another.
-        self._secrets = sorted(found, key=lambda pair: -len(pair[0]))
+        ordered = sorted(spellings, key=len, reverse=True)
+        self._spellings = {text: spellings[text] for text in ordered if len(text) >= MIN_SECRET_LENGTH}
 
     def __call__(self, text: str) -> str:
-        for secret, name in self._secrets:
-            text = text.replace(secret, f"[{name}]")
+        for secret, shown in (*self._spellings.items(), *self._words.items()):
+            text = text.replace(secret, shown)
+        if CUT_MARK in text:
+            for secret, shown in self._spellings.items():
+                text = _without_cut_parts(text, secret, shown)
         return text
 
-    def failure(self, failure: Failure) -> Failure:
-        return failure.model_copy(update={"message": shortened(self(failure.message), MESSAGE_LENGTH)})
+    def screen(self, value: T) -> T:
+        """A record, an event or plain JSON with all its text masked: the same object, if none had to be."""
+        if not (self._spellings or self._words):
+            return value
+        screened: T = self._walk(value)
+        return value if screened == value else screened
+
+    def _walk(self, value: Any) -> Any:
+        match value:
+            case str() if not isinstance(value, Enum):
+                return self(value)
+            case list() | tuple():
+                return type(value)(map(self._walk, value))
+            case dict():
+                return {self._walk(key): self._walk(item) for key, item in value.items()}
+            case BaseModel() | Transition():
+                twin = copy.copy(value)
+                vars(twin).update({k: self._walk(v) for k, v in vars(value).items() if k not in _STRUCTURAL})
+                return twin
+        return value
+
+    def reveal(self, text: str) -> str:
+        """For a masked path, by which a file must be found again."""
+        for shown, secret in self._values.items():
+            text = text.replace(shown, secret)
+        return text
 
     def finds_any(self, data: bytes) -> bool:
-        return any(secret.encode(errors="replace") in data for secret, _ in self._secrets)
+        return any(secret.encode(errors="replace") in data for secret in (*self._spellings, *self._words))
+
+
+def _without_cut_parts(text: str, secret: str, shown: str) -> str:
+    if secret[:MIN_CUT_LENGTH] in text or secret[-MIN_CUT_LENGTH:] in text:
+        for length in range(len(secret) - 1, MIN_CUT_LENGTH - 1, -1):
+            text = text.replace(secret[:length] + CUT_MARK, shown + CUT_MARK)
+            text = text.replace(CUT_MARK + secret[-length:], CUT_MARK + shown)
+    return text

@@ -41,6 +41,6 @@ def run_shell(work: Assignment, run: Run, command: str, folder: str, limits: Lim
     end = run.ending
     return ShellOutcome(
         exit_code=end.code if end else None,
-        output=ending(work.mask(printed).strip(), OUTPUT_LENGTH),
+        output=ending(printed.strip(), OUTPUT_LENGTH),
         interruption=interruption(end, run.stopped_for, limits),
     )

@@ -2,14 +2,18 @@
 
 from typing import Any
 
+from pydantic_core import to_json
+
 from depute.events import Event, EventType
+from depute.formats.files import write_whole
 from depute.formats.text import ending, one_line
 from depute.job import Attempt, Check
 from depute.outcome import Failure, FailureKind
 from depute.store.lease import News
-from depute.store.transitions import Judged, Measured, Parsed, Waits
+from depute.store.transitions import Judged, Masked, Measured, Parsed, Waits
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment
+from depute_worker.job.follow import RAW_ANSWER
 from depute_worker.job.launch import AttemptSpec
 from depute_worker.job.measure import measure
 from depute_worker.job.shell import run_shell
@@ -29,7 +33,7 @@ def verify(work: Assignment) -> None:
         found.append(measured)
         failure = _violation(work, attempt, measured) or failure
     if failure is None and job.schema_ is not None:
-        parsed, failure = _structured(job.answer or "", job.schema_)
+        parsed, failure = _structured(work, attempt, job.schema_)
         found.append(parsed)
     if failure is None and job.check:
         check, failure = _check(work, attempt, job.check)
@@ -55,13 +59,20 @@ def _violation(work: Assignment, attempt: Attempt, measured: Measured) -> Failur
     return None
 
 
-def _structured(answer: str, schema: dict[str, Any]) -> tuple[Parsed, Failure | None]:
+def _structured(work: Assignment, attempt: Attempt, schema: dict[str, Any]) -> tuple[Parsed, Failure | None]:
     from depute.formats.schemas import parse_answer  # Most workers never need jsonschema's memory.
 
+    raw, withheld = work.run(attempt.number).folder / RAW_ANSWER, work.home.output_file(work.job.id)
+    withheld.unlink(missing_ok=True)
     try:
-        return Parsed(output=parse_answer(answer, schema)), None
+        value = parse_answer(raw.read_bytes().decode() if raw.exists() else work.job.answer or "", schema)
     except ValueError as error:
         return Parsed(output=None), Failure(kind=FailureKind.INVALID_OUTPUT, message=str(error))
+    if work.mask.screen(value) is value:
+        return Parsed(output=value), None
+    write_whole(withheld, to_json(value))  # Masked, it would be another value.
+    work.lease.stage(Masked())
+    return Parsed(output=None), None
 
 
 def _check(work: Assignment, attempt: Attempt, command: str) -> tuple[Check, Failure | None]:

@@ -68,15 +68,10 @@ class Finish:
     failure: Failure | None = None
 
 
-def undelivered(job: JobRecord, kind: str) -> list[Message]:
-    given = {message for attempt in job.attempts for message in attempt.messages}
-    return [message for message in job.messages if message.kind == kind and message.id not in given]
-
-
 def due_messages(job: JobRecord) -> list[Message]:
     """What the next attempt is to be told: every steer, or else, after a success, one queued turn."""
     succeeded = bool(job.attempts) and job.attempts[-1].failure is None
-    return undelivered(job, "steer") or (undelivered(job, "later")[:1] if succeeded else [])
+    return job.undelivered("steer") or (job.undelivered("later")[:1] if succeeded else [])
 
 
 def redirection(job: JobRecord) -> Redirected | None:
@@ -143,8 +138,9 @@ def _ends_job(job: JobRecord, tried: Sequence[Attempt]) -> bool:
 def _second_chance(job: JobRecord, tried: Sequence[Attempt]) -> Purpose | None:
     last = tried[-1]
     own = [attempt for attempt in tried if attempt.target == last.target]
+    repairs = _count(own, Kind.CHECK_FAILED) + _count(own, Kind.PROTECTED)
     match last.failure and last.failure.kind:
-        case Kind.CHECK_FAILED if _count(own, Kind.CHECK_FAILED) <= job.repairs:
+        case Kind.CHECK_FAILED | Kind.PROTECTED if repairs <= job.repairs:
             return "repair"
         case Kind.INVALID_OUTPUT:
             return "reformat"

@@ -58,6 +58,8 @@ def _brief(job: JobRecord, dependencies: Sequence[Job]) -> Iterator[str]:
         yield "The work is done when:" + "".join(f"\n- {criterion}" for criterion in job.acceptance)
     if job.check:
         yield f"Afterwards this command is run, and must pass: {job.check}"
+    if job.protect and job.mode.writes:
+        yield f"Change no file that these patterns match: {', '.join(job.protect)}"
     if job.mode == Mode.PLAN:
         yield "Change nothing. Answer with a plan that another agent can carry out."
     if job.schema_ is not None:
@@ -81,5 +83,7 @@ def _setback(job: JobRecord, attempt: Attempt) -> Iterator[str]:
     if attempt.check and not attempt.check.passed:
         yield f"The check `{job.check}` failed. Mend the cause, not the check. The end of its output:"
         yield f"<output>\n{attempt.check.output}\n</output>"
+    elif attempt.failure and attempt.failure.kind == FailureKind.PROTECTED:
+        yield f"{attempt.failure.message}\nTake back your changes to them, and do the task another way."
     elif attempt.failure and attempt.failure.kind == FailureKind.INVALID_OUTPUT:
         yield f"{attempt.failure.message} Answer again, with nothing but JSON that fits the schema."

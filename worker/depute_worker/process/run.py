@@ -185,8 +185,8 @@ class Run:
 
     def tail(self, stream: str, size: int) -> str:
         with (self.folder / stream).open("rb") as file:
-            file.seek(max(0, file.seek(0, 2) - size))
-            return file.read(size).decode(errors="replace")
+            start = file.seek(max(0, file.seek(0, 2) - size))
+            return ("…" if start else "") + file.read(size).decode(errors="replace")
 
     def sweep(self) -> None:
         """Kill what a dead monitor left behind, and nothing else."""

@@ -8,6 +8,7 @@ from typing import Self
 import structlog
 
 from depute.errors import NotFound, Unreadable
+from depute.formats.text import shortened
 from depute.job import State
 from depute.outcome import Failure, FailureKind
 from depute.store.lease import Lease, Taken
@@ -20,12 +21,14 @@ from depute_worker.job.lifecycle import run_job
 from depute_worker.policy.alerts import reattached_alert
 from depute_worker.policy.failover import Finish
 from depute_worker.process.run import stop_all
+from depute_worker.stack.logs import about_job
 from depute_worker.stack.worker import WorkerProcess
 
 log = structlog.get_logger()
 
 #: How often a job may crash the worker's own code before it is failed.
 MAX_FAULTS = 3
+MESSAGE_LENGTH = 2000
 FAULT_PAUSE_SECONDS = 0.5
 WITHHELD = Failure(
     kind=FailureKind.SETUP_FAILED,
@@ -38,7 +41,7 @@ class Delivery:
         self._process, self._claim = process, claim
         self._reached_actor = False
         self._work = Assignment(
-            lease=Lease(process.slot, claim, job),
+            lease=Lease(process.slot, claim, job, screen=lambda news: self._work.mask.screen(news)),
             client=process.client,
             settings=process.config.current(),
             spawner=process.spawner,
@@ -64,7 +67,7 @@ class Delivery:
     def carry_out(self, refusal: str | None) -> JobRecord:
         """The job as this worker leaves it. `refusal` is a reason to start no job that has not begun."""
         self._reached_actor = True
-        with structlog.contextvars.bound_contextvars(job=self.job.id):
+        with about_job(self.job.id, lambda text: self._work.mask(text)):
             log.info("job taken", inherited=self._claim.inherited)
             try:
                 if self.job.ended:  # Given up as lost, or its last worker died before the acknowledgement.
@@ -112,7 +115,7 @@ class Delivery:
             time.sleep(FAULT_PAUSE_SECONDS)
             return
         message = f"depute itself failed ({type(error).__name__}: {error}). See {work.home.folder('logs')}."
-        self._fail(work.mask.failure(Failure(kind=FailureKind.INTERNAL, message=message)))
+        self._fail(Failure(kind=FailureKind.INTERNAL, message=shortened(message, MESSAGE_LENGTH)))
 
     def _fail(self, failure: Failure) -> None:
         work = self._work

@@ -2,6 +2,9 @@
 
 import logging
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -11,6 +14,25 @@ MAX_LOG_BYTES = 5 * 2**20
 KEPT_LOGS = 3
 
 
+_MASK: ContextVar[Callable[[str], str]] = ContextVar("mask", default=str)
+
+
+@contextmanager
+def about_job(job_id: str, mask: Callable[[str], str]) -> Iterator[None]:
+    """Lines that this thread logs meanwhile name the job, and hold none of its secrets."""
+    token = _MASK.set(mask)
+    try:
+        with structlog.contextvars.bound_contextvars(job=job_id):
+            yield
+    finally:
+        _MASK.reset(token)
+
+
+def _masked(_: object, __: str, line: structlog.typing.EventDict) -> structlog.typing.EventDict:
+    # Only errors can quote a job's text.
+    return {**line, "exception": _MASK.get()(line["exception"])} if "exception" in line else line
+
+
 def start_logging(file: Path, *, echo: bool) -> None:
     shared: list[structlog.typing.Processor] = [
         structlog.contextvars.merge_contextvars,
@@ -18,6 +40,7 @@ def start_logging(file: Path, *, echo: bool) -> None:
         structlog.processors.TimeStamper(fmt="iso"),
         # Plain tracebacks: the rich kind prints local variables, and so environment values.
         structlog.processors.format_exc_info,
+        _masked,
     ]
     structlog.configure(
         processors=[*shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],

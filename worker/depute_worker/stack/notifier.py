@@ -14,13 +14,15 @@ from typing import NoReturn
 import structlog
 
 from depute.config.settings import Settings
-from depute.events import START, Event
+from depute.events import START, Event, EventType
 from depute.formats.files import write_whole
+from depute.formats.text import shortened
 from depute.operations.connection import Connection
 from depute_worker.process.locks import wait_for_lock
 
 log = structlog.get_logger()
 
+ANSWER_LENGTH = 4000
 SEND_SECONDS = 10
 PAUSES_SECONDS = (0, 1, 5)
 LISTEN_SECONDS = 20
@@ -57,8 +59,11 @@ def _remember(file: Path, cursor: str) -> None:
 
 def _body(connection: Connection, alert: Event) -> bytes:
     fields = alert.model_dump(mode="json", exclude_none=True, exclude={"cursor"})
-    for job in connection.jobs.read([alert.job or ""], brief=True):
+    finished = alert.type == EventType.FINISHED
+    for job in connection.jobs.read([alert.job or ""], brief=not finished):
         fields |= {"title": job.title, "workspace": job.workspace, "state": job.state}
+        if job.answer:
+            fields["answer"] = shortened(job.answer, ANSWER_LENGTH)
     return json.dumps(fields).encode() + b"\n"
 
 

@@ -3,7 +3,7 @@
 import re
 
 MAX_GATHERED_BYTES = 1024 * 1024
-CUT_NOTICE = "\n[depute cut this at 1 MiB; `depute logs --raw` has the rest]"
+CUT_NOTICE = "…\n[depute cut this at 1 MiB; `depute logs --raw` has the rest]"
 
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)?)|[\x00-\x08\x0b-\x1f\x7f]")
 
@@ -14,7 +14,7 @@ def plain(text: str) -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    """The start of a text. It ends between words, since half a secret would escape masking."""
+    """The start of a text, up to a word's end. The mark lets masking find half a secret."""
     if len(text) <= limit:
         return text
     start = text[:limit]

@@ -143,7 +143,8 @@ def _require_trust(home: Home, workspace: Path) -> None:
 
 
 def _terms(home: Home, before: Terms, flags: dict[str, Any]) -> Terms:
-    terms, settings = Terms.model_validate(before.model_dump() | given(flags)), load_settings(home)
+    added = {name: value for name, value in given(flags).items() if value is not False}
+    terms, settings = Terms.model_validate(before.model_dump() | added), load_settings(home)
     if problem := settings.chain_problem(settings.expand(terms.chain)):
         raise BadInput(f"--model: {problem}")
     return terms

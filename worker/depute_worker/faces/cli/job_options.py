@@ -16,13 +16,20 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 MAX_BATCH_BYTES = 256 * 2**20
 #: Where a flag is not simply its field's name.
-_FLAGS = {"chain": ("-m", "--model"), "workspace": ("-C", "--workspace")}
+_FLAGS = {
+    "chain": ("-m", "--model"),
+    "workspace": ("-C", "--workspace"),
+    "worktree": ("--worktree/--no-worktree",),
+    "approvals": ("--approvals/--no-approvals",),
+}
 _METAVARS = {
     "chain": "TARGET",
     "workspace": "DIR",
     "context": "FILE",
     "schema_": "FILE",
     "check": "COMMAND",
+    "protect": "GLOB",
+    "base": "REF",
     "from_": "ID",
     "after": "ID",
     "time_limit": "DURATION",
@@ -54,7 +61,7 @@ def job_options(*names: str) -> Callable[[F], F]:
                 "multiple": many,
             }
             if field.annotation is bool:
-                kind = {"is_flag": True}
+                kind = {"is_flag": True, "default": None}
             help_text = f"{field.description}{' Repeatable.' if many else ''}"
             command = click.option(*flags, name, help=help_text, **kind)(command)
         return command
@@ -65,11 +72,7 @@ def job_options(*names: str) -> Callable[[F], F]:
 def given(flags: dict[str, Any]) -> dict[str, Any]:
     """The options that were really given, with their files read."""
     return _with_schema(
-        {
-            name.rstrip("_"): value
-            for name, value in flags.items()
-            if value is not None and value != () and value is not False
-        }
+        {name.rstrip("_"): value for name, value in flags.items() if value is not None and value != ()}
     )
 
 

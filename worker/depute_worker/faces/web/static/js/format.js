@@ -103,6 +103,7 @@ export function cause({ kind }) {
     denied: t("Denied"),
     resume_failed: t("Could not resume"),
     check_failed: t("Check failed"),
+    protected: t("Changed a protected file"),
     invalid_output: t("Answer does not fit the schema"),
     read_only_violation: t("Wrote in a read-only mode"),
     dependency_failed: t("An earlier job failed"),

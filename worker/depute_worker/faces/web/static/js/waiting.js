@@ -17,6 +17,7 @@ export function whyItWaits({ reason, subject, jobs, until, ahead }) {
     worker_gone: () => t("Waiting for worker {subject}, which is gone or cut off", { subject }),
     workspace: () => t("Waiting for the workspace, where job {job} goes first", { job }),
     backend: () => t("Waiting for {subject}, where job {job} goes first", { subject, job }),
+    branch: () => t("Waiting for the branch {subject} to be checked out again", { subject }),
     turn: () =>
       ahead
         ? t("Waiting for its turn: {ahead} queued ahead", { ahead })
