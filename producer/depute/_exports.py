@@ -16,7 +16,7 @@ from depute.errors import (
 from depute.events import Event, EventType, Question
 from depute.job import Attempt, Check, Job, Message, State, Waited
 from depute.options import Options
-from depute.outcome import Change, Failure, FailureKind, Usage
+from depute.outcome import Caution, CautionKind, Change, Failure, FailureKind, Usage
 from depute.overview import Conversation, Cooldown, Status, UsageRow, Worker
 from depute.request import JobRequest, Mode
 from depute.waits import Waiting, WaitReason
@@ -25,6 +25,8 @@ __all__ = [
     "AsyncClient",
     "Attempt",
     "BadInput",
+    "Caution",
+    "CautionKind",
     "Change",
     "Check",
     "Client",

@@ -68,7 +68,7 @@ class Event(Record):
     paths: tuple[str, ...] | None = None
     #: Whether the tool or check succeeded.
     ok: bool | None = None
-    #: The CLI refused to run the tool.
+    #: The CLI refused to run the tool. On a note, some tools are missing.
     denied: bool | None = None
     #: What this step used, to be added to the steps before it.
     usage: Usage | None = None

@@ -26,10 +26,14 @@ class Options(TypedDict, total=False):
     check: str | None
     #: Rounds a target gets to mend a failed check.
     repairs: int
+    #: Paths that must not change, as in .gitignore.
+    protect: Sequence[str]
     #: A JSON Schema that the answer must fit.
     schema: dict[str, Any] | type[BaseModel] | None
     #: Work in a private checkout, to apply later.
     worktree: bool
+    #: Start a worktree from this commit or branch.
+    base: str | None
     #: A name for the conversation.
     label: str | None
     #: Continue the last conversation with this label.

@@ -8,7 +8,7 @@ from depute.events import Event, EventType
 from depute.formats.text import counted, ending, one_line, printable, shortened
 from depute.formats.units import spoken, time_of_day
 from depute.job import Attempt, Job, State
-from depute.outcome import Change, Failure, FailureKind, Usage
+from depute.outcome import Caution, CautionKind, Change, Failure, FailureKind, Usage
 
 #: The whole report but the answer, and the answer.
 REPORT_LENGTH = 1900
@@ -151,19 +151,28 @@ def _situation(job: Job) -> Iterator[str]:
         yield f"Last action, {spoken(max(quiet, 0))} ago: {job.last_action}"
 
 
+def _cautions(job: Job) -> list[Caution]:
+    """A record of format 1, or of a job that depute itself failed, has these two only as bare facts."""
+    denied = "; ".join(call for attempt in job.attempts for call in attempt.denied)
+    partial = job.changes_note and f"{'Not measured: ' if job.changes is None else ''}{job.changes_note}"
+    facts = {CautionKind.BLOCKED: denied, CautionKind.PARTIAL_EVIDENCE: partial}
+    return job.cautions or [Caution(kind=kind, text=text) for kind, text in facts.items() if text]
+
+
 def _evidence(job: Job, detailed: bool) -> Iterator[str]:
     """In order of importance, since the end may be cut."""
+    yield from (caution.line if detailed else shortened(caution.line, 300) for caution in _cautions(job))
+    for message in job.undelivered("later") if job.ended else ():
+        text = one_line(message.text, 10_000 if detailed else 200)
+        yield f"! Never sent, since the turn before it did not succeed: {text}"
     last = job.attempts[-1] if job.attempts else None
     if last and last.check and last.check.output and not last.check.passed:
         yield f"Check output:\n{last.check.output if detailed else ending(last.check.output, 400)}"
-    if job.changes_note:
-        heading = "Not measured" if job.changes is None else "Partial evidence"
-        yield f"{heading}: {one_line(job.changes_note, 250)}"
-    if denied := [call for attempt in job.attempts for call in attempt.denied]:
-        yield f"Denied: {one_line('; '.join(denied), 10_000 if detailed else 200)}"
     notes = list(dict.fromkeys([*job.notes, *(note for attempt in job.attempts for note in attempt.notes)]))
     if any(alert.type == EventType.REATTACHED for alert in job.alerts):
         notes.append("Re-attached after its worker stopped.")
+    if job.masked:
+        notes.append(f"Secrets are masked, as [NAME]. The raw text: depute logs {job.id} --raw")
     if job.max_cost and job.state == State.SUCCEEDED and job.usage.cost_usd is None:
         notes.append("--max-cost was not applied: the CLI reported no cost.")
     yield from (
@@ -228,7 +237,7 @@ def report(job: Job, timeline: Iterable[Event] | None = None) -> str:
         *_attempts(job, detailed),
     ]
     evidence, closing = _evidence(job, detailed), list(_closing(job))
-    answer = (job.answer or "").strip()
+    answer = "\n\n".join(text.strip() for text in dict.fromkeys([*job.earlier_answers, job.answer or ""]))
     if not detailed:
         room = REPORT_LENGTH - len(printable("\n".join(closing)))
         head = list(_fitted(map(printable, head), room))

@@ -125,7 +125,7 @@ def test_an_approval_covers_one_request_survives_a_restart_and_is_no_stall(stack
     job = stack.wait(job)
     assert (job.state, [change.path for change in job.changes]) == ("succeeded", ["yes.txt"])
     assert [alert.type for alert in job.alerts if alert.type != "reattached"] == ["needs_input"] * 2
-    assert "no.txt" in stack.cli("status", job.id).stdout.partition("Denied:")[2]
+    assert "no.txt" in stack.cli("status", job.id).stdout.partition("Blocked:")[2]
 
 
 def test_an_unanswered_request_is_denied_and_without_approvals_the_mode_decides(stack):

@@ -5,7 +5,7 @@ import shlex
 import tomllib
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -24,6 +24,8 @@ from depute.errors import BadInput, explain
 from depute.formats.files import read_text, tidy_keys
 from depute.formats.units import Seconds
 from depute.request import Mode, Text, Texts, split_target
+
+S = TypeVar("S", bound=BaseModel)
 
 MAX_CONFIG_BYTES = 1024 * 1024
 #: Dramatiq's middleware that sends a message again or interrupts its actor, and what to use in its place.
@@ -192,8 +194,12 @@ def _added_drivers() -> set[str]:
 
 @lru_cache(maxsize=4)
 def parse_settings(text: str, source: str) -> Settings:
+    return parse_toml(Settings, text, source)
+
+
+def parse_toml(model: type[S], text: str, source: str) -> S:
     try:
-        return Settings.model_validate(tomllib.loads(text))
+        return model.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{source} is not valid TOML: {error}. Mend it in an editor.") from None
     except RecursionError:

@@ -49,9 +49,12 @@ class Trust:
         granted = [Path(os.fsdecode(file.read_bytes())) for file in self._grants.glob("[!.]*")]
         return sorted({*granted, *self._configured})
 
+    def covers(self, path: Path) -> bool:
+        return any(f in self._configured or self._grant_file(f).exists() for f in (path, *path.parents))
+
     def require(self, workspace: str | Path) -> Path:
         path = existing_folder(workspace)
-        if not any(f in self._configured or self._grant_file(f).exists() for f in (path, *path.parents)):
+        if not self.covers(path):
             raise Untrusted(
                 f"{path} is not trusted. Agents edit files and run commands there unattended."
                 f" To allow that, run: depute trust {shlex.quote(str(path))}",

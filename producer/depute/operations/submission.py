@@ -5,17 +5,20 @@ import os
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from depute.config.project import Project
+from depute.config.repository import commit_of, current_branch
 from depute.config.settings import load_settings
 from depute.config.trust import Trust
 from depute.errors import BadInput, Conflict, Forbidden, explain
 from depute.formats.files import read_text
 from depute.job import Job, Message, Source
 from depute.operations.connection import Connection
+from depute.operations.defaults import with_defaults
 from depute.operations.environments import DEPTH_VARIABLE, JOB_VARIABLE, Environments
 from depute.overview import Worker
 from depute.request import MAX_TASK_BYTES, JobOptions, JobRequest, Mode, parse_request, split_target
@@ -23,9 +26,13 @@ from depute.store.jobs import DEFAULT_LABEL
 from depute.store.record import JobRecord
 from depute.store.transitions import (
     Attached,
+    Based,
     Chained,
     Dependent,
+    Equipped,
     FollowsUp,
+    Imports,
+    OnBranch,
     Repeats,
     Submitted,
     Transition,
@@ -70,6 +77,8 @@ class Submission:
         self._settings = load_settings(self._home)
         self._trusted: dict[str, str] = {}
         self._last_labelled: dict[tuple[str, str], Job] = {}
+        self._drafts: dict[str, Job] = {}
+        self._surroundings = cache(self._look_around)
         self._retries: dict[str, Job] = {}
         self._now = datetime.now(UTC)
         self._depth = self._checked_depth()
@@ -83,6 +92,9 @@ class Submission:
         queue, local = self._route(request.queue)
         workspace = self._workspace(request.workspace, local)
         parent = self._parent(request, workspace)
+        project, branch = self._surroundings(workspace) if local else (None, None)
+        if not isinstance(origin, Imports):
+            request = with_defaults(request, self._back_to_writer(parent), project, self._source)
         job_id = job_id or new_id()
         settled: list[Transition] = [
             Submitted(
@@ -106,9 +118,15 @@ class Submission:
             settled.append(Dependent(after=list(dict.fromkeys(map(self._jobs.resolve, request.after)))))
         if request.context and not isinstance(origin, Repeats):
             settled.append(Attached(attachments=self._attachments(request, workspace)))
+        if request.base:
+            settled.append(self._based(request, request.base, Path(workspace) if local else None, parent))
+        if branch:
+            settled.append(OnBranch(branch=branch))
+        if project:
+            settled.append(Equipped(setup=project.setup, copy_=project.copy))
         job = _record(request, [*settled, origin] if origin else settled)
         self._check_may_run(job, job.mode)
-        self._last_labelled[workspace, job.label or DEFAULT_LABEL] = job
+        self._last_labelled[workspace, job.label or DEFAULT_LABEL] = self._drafts[job.id] = job
         if local:
             self._local.append(job.id)
         return job
@@ -120,6 +138,8 @@ class Submission:
             name: getattr(old, name)
             for name in JobOptions.model_fields.keys() - {"key", "continue_", "after"}
         }
+        if old.from_:  # A worker may have given it a base and a worktree, which its conversation decides.
+            del options["base"], options["worktree"]
         if old.keeps_target:
             del options["chain"]
         if old.queue == self._home.queue:
@@ -207,6 +227,28 @@ class Submission:
         if given not in self._trusted:
             self._trusted[given] = str(Trust(self._home, self._settings).require(given))
         return self._trusted[given]
+
+    def _look_around(self, workspace: str) -> tuple[Project | None, str | None]:
+        return Project.around(Path(workspace), self._home, self._settings), current_branch(Path(workspace))
+
+    def _based(self, request: JobRequest, base: str, workspace: Path | None, parent: Job | None) -> Based:
+        """A branch may have moved by the time that the job runs, so it is read now where it can be."""
+        if parent:
+            raise BadInput(f"A follow-up starts from the work of job {parent.id}. Drop base.")
+        if "worktree" in request.model_fields_set and not request.worktree:
+            raise BadInput("base needs a worktree. Drop one of the two.")
+        return Based(base=commit_of(workspace, base) if workspace else base)
+
+    def _back_to_writer(self, parent: Job | None) -> list[Job]:
+        turns = [parent] if parent else []
+        while turns and not turns[-1].mode.writes and (earlier := turns[-1].from_):
+            found = (
+                [self._drafts[earlier]] if earlier in self._drafts else self._jobs.read([earlier], brief=True)
+            )
+            if not found:
+                break
+            turns += found
+        return turns
 
     def _job(self, prefix: str) -> Job:
         return self._jobs.get(self._jobs.resolve(prefix))

@@ -157,9 +157,9 @@ class Jobs:
         self,
         *,
         state: State | None,
-        equal: Mapping[str, str],
-        search: str | None,
-        before: int | None,
+        equal: Mapping[str, str] = {},
+        search: str | None = None,
+        before: int | None = None,
         limit: int,
     ) -> list[str]:
         """Ids, newest first."""

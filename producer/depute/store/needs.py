@@ -26,6 +26,6 @@ def backend_need(program: str, host: str) -> str:
     return f"backend {program} on {host}/"
 
 
-def waiting_on(need: str, holder: str) -> Waiting:
+def waiting_on(need: str, *holders: str) -> Waiting:
     kind, _, subject = need.removesuffix("/").partition(" ")
-    return Waiting(reason=WaitReason(kind), subject=subject, jobs=(holder,))
+    return Waiting(reason=WaitReason(kind), subject=subject, jobs=holders)

@@ -59,7 +59,7 @@ class ClaudeDialectDriver(JsonLinesDriver):
                 # Printed again for the turn that follows a background task.
                 self.reopen()
                 self.model = record.name("model") or self.model
-                return self.join(record.name("session_id"))
+                return [*self.join(record.name("session_id")), *_failed_servers(record)]
             case "thinking_tokens":
                 return (PROGRESS,)
             case "api_retry":
@@ -167,3 +167,13 @@ def _retry_failure(notice: Fields, at: datetime) -> Failure:
         hint=f"retry-after: {delay_ms // 1000}" if delay_ms >= LONGEST_BACKOFF_MS else "",
         otherwise=FailureKind.UNAVAILABLE,
     )
+
+
+def _failed_servers(init: Fields) -> list[Event]:
+    """The agent goes on without their tools, and seldom says so."""
+    servers = init.objects("mcp_servers")
+    failed = [server.name("name") for server in servers if server.text("status") in ("failed", "needs-auth")]
+    return [
+        Event(type=EventType.NOTE, text=f"The MCP server {name} did not start.", denied=True)
+        for name in failed
+    ]

@@ -34,6 +34,8 @@ class Activity:
         elif event.type == EventType.TEXT and event.text.strip():
             last_line = event.text.rstrip().rpartition("\n")[2]
             self._recent.append(Event(type=EventType.TEXT, text=shortened(last_line, TEXT_LENGTH)))
+        elif event.type == EventType.NOTE and event.denied:
+            self.denied = list(dict.fromkeys([*self.denied, event.text]))[:MAX_REMARKS]
         elif event.type == EventType.NOTE and len(self.notes) < MAX_REMARKS:
             self.notes = list(dict.fromkeys([*self.notes, one_line(event.text, RESULT_LENGTH)]))
 

@@ -81,6 +81,10 @@ class Assignment:
     def note(self, text: str) -> None:
         self.lease.save(Event(type=EventType.NOTE, text=text))
 
+    def noting(self, *notes: str) -> list[str]:
+        """The job's notes, with these among them."""
+        return list(dict.fromkeys([*self.job.notes, *notes]))
+
     def outwait_full_disk(self, error: Exception) -> None:
         """If that is the cause, raise it as the error on which the worker tries the step again."""
         said = any(sign in str(error) for sign in FULL_DISK_SIGNS)

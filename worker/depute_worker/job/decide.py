@@ -2,22 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from depute.config.home import machine_queue
-from depute.job import Attempt
+from depute.job import Attempt, State
 from depute.operations.environments import Environments
 from depute.report import describe_failure
 from depute.store.lease import News
-from depute.store.needs import job_needs
+from depute.store.needs import branch_need, job_needs, waiting_on
 from depute.store.record import JobRecord
-from depute.store.transitions import AttemptSkipped, Baselined, Ended, Parked, Redirected, changed
+from depute.store.transitions import AttemptSkipped, Baselined, Ended, Parked, Redirected, Waits, changed
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.admit import admit, require_consent
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.conditions import allowance_for, survey
+from depute_worker.job.place import missing_branch, note_leftovers, place
 from depute_worker.job.targets import Target
-from depute_worker.policy.alerts import failover_alerts, parked_alert
+from depute_worker.policy.alerts import branch_alert, failover_alerts, parked_alert
 from depute_worker.policy.failover import (
     Conditions,
     Finish,
@@ -29,6 +30,8 @@ from depute_worker.policy.failover import (
     redirection,
 )
 from depute_worker.policy.limits import Allowance
+
+BRANCH_LOOK = timedelta(seconds=2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +75,8 @@ def decide(work: Assignment, now: datetime) -> Choice | None:
 
 
 def finish(work: Assignment, step: Finish) -> None:
+    if step.state != State.SUCCEEDED:
+        note_leftovers(work)
     work.lease.finish(Ended(state=step.state, failure=step.failure))
     if work.job.ended:
         Environments(work.home).discard([work.job.id])
@@ -102,21 +107,26 @@ def _choose(
     skipped = [
         f"Skipped {c.target}: {describe_failure(c.failure)}, so it is cooling down." for c in step.skipped
     ]
-    notes = list(dict.fromkeys([*job.notes, *skipped]))
     if failure := conditions.unusable.get(step.target):
         attempt = attempt.model_copy(
             update={"failure": failure, "ended_at": attempt.started_at, "judged": True}
         )
-        passed_over = AttemptSkipped(attempts=[*job.attempts, attempt], notes=notes)
+        passed_over = AttemptSkipped(attempts=[*job.attempts, attempt], notes=work.noting(*skipped))
         work.lease.save(course, passed_over, *failover_alerts(job, attempt))
         return None
+    place(work)
+    if not work.job.worktree and (branch := missing_branch(work)):
+        _await_branch(work, branch)
+        return None
     target = Target.named(step.target, work.settings)
-    needs = [*job_needs(job), *target.needs]
+    needs = [*job_needs(changed(work.job, course)), *target.needs]
     if not work.lease.hold(needs):
         requeue(work, needs)
         return None
     allowance = allowance_for(job, target, step, conditions)
-    return Choice(attempt=attempt, target=target, allowance=allowance, course=course, notes=notes)
+    return Choice(
+        attempt=attempt, target=target, allowance=allowance, course=course, notes=work.noting(*skipped)
+    )
 
 
 def requeue(
@@ -124,13 +134,30 @@ def requeue(
 ) -> None:
     """Others' edits must not be measured as this job's. It keeps its workspace, or else starts afresh."""
     job = work.job
-    if any(attempt.mode.writes for attempt in job.attempts) and (job.changes or job.changes_note):
+    if _has_edits(job):
         keep = [*keep, *job_needs(job)]
     else:
         news = (*news, Baselined(baseline="due"))
     work.lease.requeue(
         work.home.queue, *news, needs=[*dict.fromkeys([*keep, *needs])], keep=keep, until=until
     )
+
+
+def _await_branch(work: Assignment, branch: str) -> None:
+    """One job looks now and then for the branch's return. The others wait behind it, in their order."""
+    job, need = work.job, branch_need(branch, work.job.workspace)
+    needs = [need, *job_needs(job)]
+    if work.lease.hold(needs if _has_edits(job) else [need]):
+        waiting, until = waiting_on(need), datetime.now(UTC) + BRANCH_LOOK
+        requeue(
+            work, needs, Waits(waiting=waiting), branch_alert(job, waiting.text), keep=[need], until=until
+        )
+    else:
+        requeue(work, needs)
+
+
+def _has_edits(job: JobRecord) -> bool:
+    return any(attempt.mode.writes for attempt in job.attempts) and bool(job.changes or job.changes_note)
 
 
 def _park(work: Assignment, job: JobRecord, step: Park) -> None:

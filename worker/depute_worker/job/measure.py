@@ -39,7 +39,13 @@ def measure(work: Assignment) -> Measured:
         return Measured(changes=job.changes, changes_note=job.changes_note)
     try:
         folder, file = work.home.job_folder(job.id), work.home.patch_file(job.id)
-        evidence = record_turn(_shadow(work), job.id, folder, job.named_paths, private=bool(job.checkout))
+        evidence = record_turn(
+            _shadow(work),
+            job.id,
+            folder,
+            [*map(work.mask.reveal, job.named_paths)],
+            private=bool(job.checkout),
+        )
         Result([evidence]).show(file)
     except WorkspaceError as error:
         work.outwait_full_disk(error)

@@ -1,4 +1,4 @@
-"""Showing and changing `config.toml`, with its comments left in place."""
+"""Changing `config.toml`, with its comments left in place."""
 
 import stat
 from collections.abc import Mapping, MutableMapping
@@ -13,32 +13,6 @@ from depute.errors import BadInput
 from depute.formats.files import tidy_key, write_whole
 from depute_worker.process.locks import wait_for_lock
 
-HIDDEN = "(hidden)"
-
-
-def effective(home: Home) -> dict[str, Any]:
-    """The settings with their defaults filled in, and without what may be secret."""
-    settings = load_settings(home)
-    shown = settings.model_dump(mode="json", by_alias=True, exclude_none=True)
-    for name, backend in settings.backends.items():
-        shown["backends"][name] = entry = backend.model_dump(
-            mode="json", exclude_unset=True, exclude_none=True
-        )
-        if backend.env:
-            entry["env"] = dict.fromkeys(backend.env, HIDDEN)
-    if settings.notify.url:
-        shown["notify"]["url"] = HIDDEN
-    return shown
-
-
-def lookup(home: Home, dotted: str) -> Any:
-    value: Any = effective(home)
-    for part in dotted.split("."):
-        if not isinstance(value, dict) or (key := _spelling(value, part)) not in value:
-            raise BadInput(f"{dotted} is not set. See `depute config show`.")
-        value = value[key]
-    return value
-
 
 def parse_value(text: str) -> Any:
     """TOML if it is TOML, so that `30m` and `claude:sonnet` need no quotes."""
@@ -48,7 +22,7 @@ def parse_value(text: str) -> Any:
         return text
 
 
-def _spelling(table: Mapping[str, Any], key: str) -> str:
+def spelling(table: Mapping[str, Any], key: str) -> str:
     return key if key in table else next((known for known in table if tidy_key(known) == tidy_key(key)), key)
 
 
@@ -73,13 +47,13 @@ def update(home: Home, changes: Mapping[str, Any]) -> None:
 def _put(table: MutableMapping[str, Any], dotted: str, value: Any) -> None:
     *sections, last = dotted.split(".")
     for depth, section in enumerate(sections, 1):
-        if (key := _spelling(table, section)) not in table:
+        if (key := spelling(table, section)) not in table:
             if value is None:
                 return
             table[key] = tomlkit.table(is_super_table=depth < len(sections))
         if not isinstance(table := table[key], MutableMapping):
             raise BadInput(f"{section} is a value, so it has no key {last}. See `depute config show`.")
     if value is None:
-        table.pop(_spelling(table, last), None)
+        table.pop(spelling(table, last), None)
     else:
-        table[_spelling(table, last)] = value
+        table[spelling(table, last)] = value

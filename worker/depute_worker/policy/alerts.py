@@ -55,6 +55,10 @@ def parked_alert(job: JobRecord, until: datetime, reason: str) -> Event:
     return _alert(job, EventType.PARKED, round(until.timestamp()), f"Parked, waiting for {reason}.")
 
 
+def branch_alert(job: JobRecord, reason: str) -> Event:
+    return _alert(job, EventType.PARKED, "branch", f"Waiting for {reason}.")
+
+
 def reattached_alert(job: JobRecord, revision: int) -> Event:
     text = f"Worker {job.worker} took the job up again. Nothing was launched twice."
     return _alert(job, EventType.REATTACHED, revision, text)

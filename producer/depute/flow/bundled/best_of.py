@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from depute import CautionKind, Job
 from depute.flow import Flow, FlowFailed
-from depute.job import Job
 
 
 class Input(BaseModel):
@@ -22,6 +22,12 @@ def lines_changed(job: Job) -> int:
     return sum((change.added or 0) + (change.removed or 0) for change in job.changes or ())
 
 
+def is_sound(job: Job) -> bool:
+    """One that changed nothing, or only weakened the check, would always be the smallest."""
+    doubts = (CautionKind.CHECK_CHANGED, CautionKind.PARTIAL_EVIDENCE)
+    return bool(job.changes) and not job.failure and not any(each.kind in doubts for each in job.cautions)
+
+
 async def main(flow: Flow, args: Input) -> dict[str, Any]:
     flow.phase("Candidates")
     chains = islice(cycle([[model] for model in args.models] or [[]]), args.n)
@@ -31,8 +37,10 @@ async def main(flow: Flow, args: Input) -> dict[str, Any]:
             for chain in chains
         )
     )
-    # One that changed nothing would be the smallest, whenever the check passed beforehand.
-    if not (passed := [job for job in jobs if job.changes and not job.failure]):
-        raise FlowFailed(f"No candidate made a change that passes. See `depute status {jobs[0].id}`.")
+    passed = [job for job in jobs if is_sound(job)]
+    if not passed:
+        raise FlowFailed(
+            f"No candidate made a change that passes the check as it was. See `depute status {jobs[0].id}`."
+        )
     winner = min(passed, key=lines_changed)
     return {"winner": winner.id, "passed": [job.id for job in passed], "next": f"depute apply {winner.id}"}

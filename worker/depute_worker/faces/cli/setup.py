@@ -1,7 +1,8 @@
 """`trust`, `doctor`, `models`, `config` and `completion`."""
 
+from pathlib import Path
+
 import click
-import tomlkit
 from click.shell_completion import get_completion_class
 
 from depute.config.home import Home
@@ -11,6 +12,7 @@ from depute.formats.text import printable
 from depute_worker.faces.cli.common import connect, json_option, say, show
 from depute_worker.machine import config_file
 from depute_worker.machine.backends import list_models
+from depute_worker.machine.config_view import ConfigView
 from depute_worker.machine.doctor import examine
 
 
@@ -92,10 +94,12 @@ def config(context: click.Context, as_json: bool) -> None:
 @config.command("show")
 @json_option
 def show_config(as_json: bool) -> None:
-    """Show every setting, defaults included. Environment values and the notifier's URL are hidden."""
-    home = Home.find()
-    values = config_file.effective(home)
-    show(values, as_json, lambda: printable(f"# {home.config_file}\n{tomlkit.dumps(values).rstrip()}"))
+    """Show every setting that is in force here, and whether it is a default, yours or the project's.
+
+    Environment values and the notifier's URL are hidden.
+    """
+    view = ConfigView.of(Home.find(), Path.cwd())
+    show(view.values | {"sources": view.sources}, as_json, lambda: printable(view.text()))
 
 
 @config.command("get")
@@ -103,7 +107,7 @@ def show_config(as_json: bool) -> None:
 @json_option
 def get_config(key: str, as_json: bool) -> None:
     """Print one setting, such as limits.stall."""
-    value = config_file.lookup(Home.find(), key)
+    value = ConfigView.of(Home.find(), Path.cwd()).lookup(key)
     show(value, as_json or not isinstance(value, str), lambda: printable(value))
 
 

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from depute.formats.globs import seen_from
 from depute_worker.workspace.disk import read_json, stamp, write_json
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, HOME_VARIABLES, Git, join_fields
 from depute_worker.workspace.git.repository import Repository, read_text
@@ -37,7 +37,7 @@ def outer_rules(
         pattern
         for file, folder in sources
         for line in read_text(file).removeprefix("\ufeff").split("\n")
-        for pattern in _seen_from(workspace.relative_to(folder).parts, line.removesuffix("\r"))
+        for pattern in seen_from(workspace.relative_to(folder).parts, line.removesuffix("\r"))
     ]
     patterns += ["/" + re.sub(r"([*?[\\ ])", r"\\\1", path) for path in sorted(private)]
     return OuterRules("".join(f"{pattern}\n" for pattern in patterns), known["tracked"])
@@ -99,27 +99,3 @@ def ignored_among(git: Git, paths: Collection[str], accept: Collection[int] = (0
         "check-ignore", "-z", "--no-index", "--stdin", stdin=join_fields(spelled), accept=accept
     )
     return {spelled[path] for path in found}
-
-
-def _seen_from(subfolder: Sequence[str], line: str) -> list[str]:
-    """Restate one line of an ignore file for a subfolder."""
-    if not line.strip() or line.startswith("#"):
-        return []
-    negation = "!" if line.startswith("!") else ""
-    pattern = line.removeprefix("!")
-    if not subfolder or "/" not in pattern.rstrip(" ").removesuffix("/"):
-        return [line]
-    return [
-        f"{negation}/{rest}" for rest in _remainders(pattern.removeprefix("/").split("/"), subfolder) if rest
-    ]
-
-
-def _remainders(segments: Sequence[str], folders: Sequence[str]) -> Iterator[str]:
-    """What may be left of an anchored pattern once it has matched these folders."""
-    if not folders:
-        yield "/".join(segments)
-    elif segments and segments[0] == "**":
-        yield from _remainders(segments, folders[1:])
-        yield from _remainders(segments[1:], folders)
-    elif segments and fnmatchcase(folders[0], re.sub(r"\\(.)", r"[\1]", segments[0].replace("[^", "[!"))):
-        yield from _remainders(segments[1:], folders[1:])

@@ -1,0 +1,54 @@
+"""Secrets stay out of Redis, logs and notifications, and masking changes no verdict."""
+
+import json
+
+from tests.stack import until
+
+TOKEN = "tok-4f9Qx7Lm2Zp8Rw5Vb1Nc"
+SCHEMA = {"type": "object", "properties": {"db": {"enum": ["postgres"]}}, "required": ["db"]}
+
+
+def everything_stored(stack):
+    """Redis's journal has every value that was ever written."""
+    files = [*(stack.home / "redis").rglob("*.aof"), *(stack.home / "logs").iterdir()]
+    return b"".join(file.read_bytes() for file in files).decode(errors="replace")
+
+
+def test_a_password_that_is_a_word_changes_neither_the_answer_nor_the_verdict(stack, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "postgres://postgres:postgres@localhost/app")
+    stack.agent("a", """ok('{"db":"postgres"}')""")
+    job = stack.run(schema=SCHEMA)
+    assert (job.state, job.output, job.answer) == ("succeeded", {"db": "postgres"}, '{"db":"postgres"}')
+    assert not job.masked
+
+
+def test_a_structured_value_that_holds_a_secret_is_judged_and_returned_whole(stack, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", TOKEN)
+    stack.agent("a", "ok(json.dumps({'token': os.environ['API_TOKEN']}))")
+    schema = {"type": "object", "properties": {"token": {"pattern": "^tok-"}}}
+    job = stack.run(schema=schema, check="true")
+    assert (job.state, job.output, job.masked) == ("succeeded", {"token": TOKEN}, True)
+    assert job.answer == '{"token": "[API_TOKEN]"}'
+    assert "Secrets are masked" in stack.cli("status", job.id).stdout
+    assert TOKEN not in everything_stored(stack)
+
+
+def test_no_part_of_a_secret_is_stored_from_a_file_name_a_cut_command_or_a_check(stack, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", TOKEN)
+    notified = stack.scratch / "notified"
+    stack.configure(notify={"command": ["sh", "-c", f"cat >> {notified}"]})
+    script = """
+    token = os.environ['API_TOKEN']
+    write(f'export?token={token}', 'x')
+    for padding in (3990, 490, 150):
+        tool_end(tool_start('Bash', command='#' * padding + token), '#' * padding + token)
+    ok(f'It is {token}')
+    """
+    stack.agent("a", script)
+    job = stack.run(check="echo $API_TOKEN; echo $API_TOKEN | base64; exit 1", repairs=0)
+    assert [(change.path, change.by_agent) for change in job.changes] == [("export?token=[API_TOKEN]", True)]
+    until(lambda: notified.exists() and job.id in notified.read_text())
+    shown = stack.cli("status", job.id, "--detailed").stdout + json.dumps(job.model_dump(mode="json"))
+    for text in (everything_stored(stack), notified.read_text(), shown):
+        assert TOKEN[:6] not in text
+        assert TOKEN[-6:] not in text

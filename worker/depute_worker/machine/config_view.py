@@ -1,0 +1,82 @@
+"""The settings that are in force in a folder, and where each comes from."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import tomlkit
+from pydantic import BaseModel
+
+from depute.config.home import Home
+from depute.config.project import Project
+from depute.config.settings import Settings, load_settings
+from depute.errors import BadInput
+from depute_worker.machine.config_file import spelling
+
+HIDDEN = "(hidden)"
+
+Origin = Literal["default", "user", "project"]
+
+
+@dataclass(frozen=True)
+class ConfigView:
+    #: With their defaults filled in, and without what may be secret.
+    values: dict[str, Any]
+    #: By dotted key.
+    sources: dict[str, Origin]
+    files: dict[Origin, Path]
+
+    @classmethod
+    def of(cls, home: Home, folder: Path) -> Self:
+        settings = load_settings(home)
+        values = _shown(settings)
+        files: dict[Origin, Path] = {"user": home.config_file}
+        sources: dict[str, Origin] = dict.fromkeys(_keys(values), "default")
+        sources |= dict.fromkeys(_keys(_written(settings)), "user")
+        if project := Project.around(folder, home, settings):
+            files["project"], written = project.file, _written(project.settings)
+            values |= {name: values.get(name, {}) | table for name, table in written.items()}
+            sources |= dict.fromkeys(_keys(written), "project")
+        return cls(values, sources, files)
+
+    def lookup(self, dotted: str) -> Any:
+        value: Any = self.values
+        for part in dotted.split("."):
+            if not isinstance(value, dict) or spelling(value, part) not in value:
+                raise BadInput(f"{dotted} is not set. See `depute config show`.")
+            value = value[spelling(value, part)]
+        return value
+
+    def text(self) -> str:
+        document = tomlkit.parse(tomlkit.dumps(self.values))
+        self._annotate(document, "")
+        heading = "".join(f"# {origin}: {file}\n" for origin, file in self.files.items())
+        return heading + tomlkit.dumps(document).rstrip()
+
+    def _annotate(self, table: Any, above: str) -> None:
+        for key in table:
+            if isinstance(table[key], Mapping):
+                self._annotate(table[key], f"{above}{key}.")
+            else:
+                table.item(key).comment(self.sources[above + key])
+
+
+def _shown(settings: Settings) -> dict[str, Any]:
+    shown = settings.model_dump(mode="json", by_alias=True, exclude_none=True)
+    shown["backends"] = _written(settings).get("backends", {})
+    for entry in shown["backends"].values():
+        if "env" in entry:
+            entry["env"] = dict.fromkeys(entry["env"], HIDDEN)
+    if settings.notify.url:
+        shown["notify"]["url"] = HIDDEN
+    return shown
+
+
+def _written(model: BaseModel) -> dict[str, Any]:
+    return model.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
+
+
+def _keys(table: Mapping[str, Any], above: str = "") -> Iterator[str]:
+    for key, value in table.items():
+        yield from _keys(value, f"{above}{key}.") if isinstance(value, dict) else [above + key]
