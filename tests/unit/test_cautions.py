@@ -1,5 +1,7 @@
 """What raises `check_changed`, what is ordinary, and what `--protect` matches."""
 
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -325,6 +327,20 @@ def test_adding_renaming_or_reshaping_a_test_is_ordinary(path, old, new):
 def test_a_helper_named_as_an_assertion_may_be_inlined():
     old = "def assert_even(n):\n    assert n % 2 == 0\n\ndef test_two():\n    assert_even(two())\n"
     assert reasons(None, {PY: "def test_two():\n    assert two() % 2 == 0\n"}, {PY: old}) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (PY, "CASES = [(1, 1), (2, 3)]\n"),
+        (JS, "const testCases = [\n  [1, 1],\n  [2, 3],\n];\n"),
+        ("a_test.go", "var sumTests = [...]pair{{1, 1}, {2, 3}}\n"),
+    ],
+)
+def test_a_list_named_for_its_cases_is_a_table(path, text):
+    shorter = re.sub(r".2, 3.,?", "", text)
+    assert reasons(None, {path: shorter}, {path: text}) == [f"{path}: the file lost 1 of its 2 cases"]
+    assert reasons(None, {path: text}, {path: shorter}) == []
 
 
 def test_tests_may_move_between_files():

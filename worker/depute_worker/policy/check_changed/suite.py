@@ -56,8 +56,12 @@ _SET_UP = re.compile(
 )
 _FOCUS = re.compile(rf'{_RUNNER} \. only\b|f(?:it|describe) \( ""')
 _BUILD_TAG = re.compile(r"^//(?:go:build| \+build) ", re.M)
-_TABLE = re.compile(
-    r' parametrize \( (?:""|[(\[](?: ""| ,)*+ [)\]]) , [(\[]| each \( \[| \] struct \{[^{}]*+\} \{'
+_CASES = r" \w*(?i:tests|cases) (?:: )?= "
+#: Each ends at the bracket that opens the rows.
+_TABLE = _any_of(
+    r' parametrize \( (?:""|[(\[](?: ""| ,)*+ [)\]]) , [(\[]| each \( \[',
+    rf" \] struct \{{[^{{}}]*+\}} \{{|{_CASES}\[(?: \. \. \.)? \] (?!struct)\w+ \{{",  # Go
+    rf"{_CASES}\[(?!(?: \. \. \.)? \] \w+ \{{)",
 )
 _LOOP = re.compile(r"for |.*\bforEach \(")
 _CONSTANT = re.compile(r"(?:_?assert\w*|self|expect|to\w*|ok|[tT]rue|1)")
