@@ -34,6 +34,8 @@ class ToolCall:
     #: Its paths and those in its arguments. `None` once there are too many, or too long, to keep.
     reach: set[str] | None = field(default_factory=set)
     output: str = ""
+    #: The text that an edit replaces, and with what, as ACP's `diff` blocks have it.
+    diffs: list[dict[str, object]] = field(default_factory=list)
     started: bool = False
     ended: bool = False
 
@@ -117,6 +119,8 @@ class Transcript:
         if len(self._calls) > MAX_OPEN_CALLS:
             del self._calls[next(iter(self._calls))]
         call.absorb(update)
+        if self._tools.edits is not None:
+            call.diffs = [each.raw for each in update.objects("content") if "newText" in each] or call.diffs
         return call
 
     def start(self, call: ToolCall) -> Iterator[Event]:
@@ -137,7 +141,8 @@ class Transcript:
         return self._describe(call)
 
     def _describe(self, call: ToolCall) -> Event:
-        return self._tools.start(call.id, call.tool, Fields({"description": call.subject}), call.files)
+        arguments = Fields({"description": call.subject, "edits": call.diffs})
+        return self._tools.start(call.id, call.tool, arguments, call.files)
 
     def _gather(self, block_type: EventType, update: Fields) -> Iterator[Event]:
         if block_type is not self._block_type:

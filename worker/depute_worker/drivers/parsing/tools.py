@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from depute.events import Event, EventType, ToolKind
+from depute_worker.drivers.parsing.edits import FileEdit, replacements_in
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.parsing.text import clip
 
@@ -31,6 +32,9 @@ class ToolCalls:
         self._open: dict[str, Event] = {}
         self._any_allowed = False
         self._first_denied: Event | None = None
+        #: Set this to a list to have the edits noted in it. They can be large, so a running job does not.
+        self.edits: list[FileEdit] | None = None
+        self._arguments: dict[str, Fields] = {}
 
     def start(self, call_id: str, tool: str, arguments: Fields, paths: Sequence[str] = ()) -> Event:
         kind = _KINDS.get(tool.lower().replace("_", ""), "other")
@@ -47,6 +51,8 @@ class ToolCalls:
             paths=files or None,
         )
         self._open[call_id] = event
+        if self.edits is not None and kind == "edit":
+            self._arguments[call_id] = arguments
         if len(self._open) > MAX_OPEN_CALLS:
             del self._open[next(iter(self._open))]
         return event
@@ -66,6 +72,9 @@ class ToolCalls:
             ok=ok and not denied,
             denied=denied or None,
         )
+        arguments = self._arguments.pop(call_id, None)
+        if self.edits is not None and arguments is not None and event.ok:
+            self.edits.append(FileEdit(start.paths or (), list(replacements_in(arguments))))
         if denied:
             self._first_denied = self._first_denied or event
         else:
