@@ -19,6 +19,7 @@ from depute.options import Options
 from depute.outcome import Caution, CautionKind, Change, Failure, FailureKind, Usage
 from depute.overview import Conversation, Cooldown, Status, UsageRow, Worker
 from depute.request import JobRequest, Mode
+from depute.review import Diff, NeedsConsent, Reviewed
 from depute.waits import Waiting, WaitReason
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "Conversation",
     "Cooldown",
     "DeputeError",
+    "Diff",
     "Event",
     "EventType",
     "Failure",
@@ -43,9 +45,11 @@ __all__ = [
     "JobRequest",
     "Message",
     "Mode",
+    "NeedsConsent",
     "NotFound",
     "Options",
     "Question",
+    "Reviewed",
     "State",
     "Status",
     "Unreachable",

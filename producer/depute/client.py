@@ -4,7 +4,6 @@ import builtins
 import hashlib
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal, Self, Unpack
@@ -16,12 +15,14 @@ from depute.errors import BadInput, Conflict, Forbidden, NotFound
 from depute.events import START, Event, EventType, Reply
 from depute.job import FlowTag, Job, Message, Source, State, Waited
 from depute.operations.environments import Environments
+from depute.operations.reviewing import diff_of, engine, migrate
 from depute.operations.submission import CONFINED, MAX_BATCH, Submission, new_id
 from depute.operations.waiting import ended_job, explained, read_events, wait_for_jobs, whole
 from depute.options import Options
 from depute.outcome import Failure, FailureKind
 from depute.overview import Conversation, Status, UsageRow, Worker
 from depute.request import JobRequest, Mode, parse_request
+from depute.review import Diff, Reviewed
 from depute.store.record import JobRecord
 from depute.store.streams import Listen
 from depute.store.transitions import Imports, InFlow, Retried
@@ -163,6 +164,7 @@ class Client:
         self,
         *,
         state: State | str | None = None,
+        pending: bool = False,
         workspace: str | Path | None = None,
         label: str | None = None,
         flow: str | None = None,
@@ -170,12 +172,18 @@ class Client:
         before: int | None = None,
         limit: int = 20,
     ) -> builtins.list[Job]:
-        """Newest first, without their long fields. For the next page, `before` is the last one's `number`."""
+        """Newest first, without their long fields. For the next page, `before` is the last one's `number`.
+
+        `pending` lists each result that awaits a decision, under its last job.
+        """
+        if pending:
+            migrate(self._connection)
         if state and state not in builtins.list(State):
             raise BadInput(f"There is no state {state!r}. Choose from {', '.join(State)}.")
         equal = {"workspace": workspace and os.path.realpath(workspace), "label": label, "flow": flow}
         ids = self._jobs.find(
             state=State(state) if state else None,
+            pending=pending,
             equal={name: value for name, value in equal.items() if value},
             search=search,
             before=before,
@@ -221,20 +229,13 @@ class Client:
             return streams.listen(Listen.to_job(job_id, after))[:limit]
         return streams.latest(job_id, limit, before) if before != START else []
 
-    def diff(self, job_id: str) -> bytes:
-        """The job's changes, as a patch that `git apply` takes."""
-        job = self.get(job_id)
-        if job.changes is None:
-            reason = job.changes_note or f"It is {job.state}, and no attempt has ended."
-            raise Conflict(f"The changes of job {job.id} are not measured. {reason}")
-        with suppress(FileNotFoundError):
-            return self.home.patch_file(job.id).read_bytes()
-        patch = self._jobs.patch(job.id)
-        if patch is None and any(change.in_patch for change in job.changes):
-            raise Conflict(
-                f"The patch of job {job.id} is very large or holds a secret, so only its machine has it."
-            )
-        return patch or b""
+    def diff(self, job_id: str, *, turn: bool = False) -> bytes:
+        """The result up to this job, or only its own `turn`, as a patch that `git apply` takes."""
+        return self.changes(job_id, turn=turn).patch
+
+    def changes(self, job_id: str, *, turn: bool = False, patch: bool = True) -> Diff:
+        """The changed files, with the `patch`. For a job that runs on this machine, as they are now."""
+        return diff_of(self._connection, job_id, turn=turn, with_patch=patch)
 
     def usage(self, days: int = 7) -> builtins.list[UsageRow]:
         today = datetime.now(UTC).astimezone().date()
@@ -379,9 +380,40 @@ class Client:
         )
         return self._tell(job, message, f"{decision.capitalize()}: {text or asked.text}")
 
+    # Reviewing. Each is whole or does nothing, for all of its jobs together.
+
+    def apply(self, *job_ids: str, paths: Sequence[str] = (), markers: bool = False) -> Reviewed:
+        """Bring results into their workspace, after a backup. `paths` choose files or folders of them.
+
+        With `markers`, text that conflicts gets git's conflict markers, and is listed in `conflicts`.
+        """
+        return engine().apply(self._connection, job_ids, _listed(paths), markers=markers)
+
+    def revert(
+        self, *job_ids: str, paths: Sequence[str] = (), everything: bool = False, turn: bool = False
+    ) -> Reviewed:
+        """Take results, or only each job's own `turn`, out of their workspace, after a backup.
+
+        Where a change may be a person's, this raises `NeedsConsent` unless it is to take `everything`.
+        """
+        return engine().revert(self._connection, job_ids, _listed(paths), everything=everything, turn=turn)
+
+    def undo(self, *job_ids: str) -> Reviewed:
+        """Restore what the last apply or revert of these jobs replaced."""
+        return engine().undo(self._connection, job_ids)
+
+    def discard(self, *job_ids: str) -> Reviewed:
+        """Reject pending results. They can still be applied until they are collected."""
+        return engine().discard(self._connection, job_ids)
+
     def _tell(self, job: Job, message: Message, summary: str) -> Job:
         said = Event(type=EventType.MESSAGE, text=summary[:2000], job=job.id, at=datetime.now(UTC))
         if not self._jobs.tell(job.id, message, [said]):
             raise Conflict(f"Job {job.id} has ended. To follow up: depute run --from {job.id} TEXT")
         self.ensure_worker()
         return self.get(job.id)
+
+
+def _listed(paths: Sequence[str]) -> list[str]:
+    """One path by itself is not a list of letters."""
+    return [paths] if isinstance(paths, str) else list(map(os.fspath, paths))

@@ -105,3 +105,5 @@ class Change(Record):
     by_agent: bool = False
     #: False where the agent reported the edit but it could not be measured, as in an ignored file.
     in_patch: bool = True
+    #: Git ignores it. What a worktree job made there is kept with its result, and applied only when named.
+    ignored: bool = False

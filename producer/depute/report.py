@@ -55,7 +55,7 @@ def describe_change(change: Change) -> str:
     path = f"{change.old_path} → {change.path}" if change.old_path else change.path
     size = "binary" if change.added is None else f"+{change.added} −{change.removed}"
     remarks = [
-        size if change.in_patch else "not in the patch",
+        size if change.in_patch else "ignored, so not in the patch" if change.ignored else "not in the patch",
         *([] if change.by_agent else ["by a command or a person"]),
     ]
     shown = printable(path).replace("\n", "\\n")
@@ -196,7 +196,7 @@ def next_command(job: Job) -> str:
         return f"depute {'approve' if job.questions[0].kind == 'permission' else 'answer'} {job.id}"
     if not job.ended:
         return f"depute wait {job.id}"
-    if job.changes and job.worktree and not job.review:
+    if job.changes and job.review == "pending":
         return f"depute diff {job.id}, then depute apply {job.id}"
     if job.state == State.SUCCEEDED:
         return f"depute diff {job.id}" if job.changes else f"depute run --from {job.id} TEXT"

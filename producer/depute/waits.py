@@ -24,6 +24,8 @@ class WaitReason(StrEnum):
     BACKEND = "backend"
     #: The branch on which the job was submitted, and its workspace.
     BRANCH = "branch"
+    #: The folder in which an apply or a revert is writing.
+    REVIEW = "review"
     TURN = "turn"
     #: The question.
     REPLY = "reply"
@@ -69,6 +71,8 @@ class Waiting(Record):
                 return f"the {self.reason} {self.subject}, where job {jobs} goes first"
             case WaitReason.BRANCH:
                 return f"the branch {self.subject} to be checked out again, since it was submitted there"
+            case WaitReason.REVIEW:
+                return f"an apply or a revert in {self.subject} to end"
             case WaitReason.TURN:
                 return f"its turn: {self.ahead} queued ahead" if self.ahead else "a free worker: it is next"
             case WaitReason.REPLY:

@@ -46,7 +46,7 @@ def test_changes_are_measured_and_reverted_and_the_users_git_is_untouched(stack,
     assert "2 files, +2 −0" in stack.cli("diff", job.id, "--stat").stdout
     git(repo, "apply", "--check", "--reverse", input=stack.cli("diff", job.id, text=False).stdout)
 
-    assert "app.py" in stack.cli("revert", job.id).stdout.partition("Left alone")[2]
+    assert "app.py" in stack.cli("revert", job.id, "--path", "new.py").stdout.partition("Left as")[2]
     assert not (repo / "new.py").exists()
     stack.cli("revert", job.id, "--undo")
     assert (repo / "new.py").exists()
@@ -155,16 +155,16 @@ def test_a_worktree_starts_from_the_users_files_and_is_applied_with_its_follow_u
     before = git_files(repo)
     first = stack.run(worktree=True)
     second = stack.run(from_=first.id)
-    assert (second.checkout, set(summary(second))) == (first.checkout, {"turn2.txt"})
+    assert (second.checkout, set(summary(second))) == (first.checkout, {"turn1.txt", "turn2.txt"})
     assert not (repo / "turn1.txt").exists()
     stack.cli("apply", second.id)
     assert [(repo / f"turn{n}.txt").read_text() for n in (1, 2)] == ["mine\nSETTING=1\n"] * 2
     stack.cli("apply", second.id, "--undo")
     assert not list(repo.glob("turn*"))
-    assert [stack.client.get(job.id).review for job in (first, second)] == [None, None]
+    assert [stack.client.get(job.id).review for job in (first, second)] == ["pending", "pending"]
     stack.cli("apply", second.id)
     for job, left in ((second, ["turn1.txt"]), (first, [])):
-        stack.cli("revert", job.id)
+        stack.cli("revert", job.id, "--turn")
         assert [path.name for path in repo.glob("turn*")] == left
     assert git_files(repo) == before
 
@@ -195,7 +195,9 @@ def test_a_dependent_starts_from_the_answers_and_changes_of_the_jobs_before_it(s
         jobs.append(stack.submit(worktree=True, after=[jobs[-1].id]))
     assert stack.wait(jobs[2]).answer == "Saw ['step1', 'step2', 'step3']"
     assert "Saw ['step1', 'step2']" in stack.launches()[2]["prompt"]
-    assert f"depute apply {jobs[0].id} && " in stack.cli("apply", jobs[2].id, code=1).stderr
+    ids = [job.id for job in jobs]
+    assert f"depute apply {' '.join(ids)}" in stack.cli("apply", jobs[2].id, code=1).stderr
+    assert stack.client.apply(*reversed(ids)).changed == ["step1", "step2", "step3"]
 
 
 def test_a_failed_set_up_fails_the_job_before_any_agent(stack):

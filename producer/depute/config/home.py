@@ -79,6 +79,10 @@ class Home:
         """A structured value that holds a secret, and so is not in Redis."""
         return self.job_folder(job_id) / "output.json"
 
+    def unmigrated(self) -> list[str]:
+        """The jobs whose changes are still stored as format 1 stored them."""
+        return [file.stem for file in self.data.glob("shadows/*/jobs/*.ending")]
+
     @cached_property
     def redis_socket(self) -> Path:
         path = self.folder("redis").resolve() / "socket"

@@ -22,6 +22,7 @@ from depute.formats.text import one_line, printable
 from depute.job import Job, State
 from depute.options import Options
 from depute.request import MAX_TASK_BYTES, JobRequest, Mode, parse_request
+from depute.review import Action, Reviewed
 
 T = TypeVar("T")
 #: Puts a question to a person. An empty reply asks for the default.
@@ -81,6 +82,29 @@ class Flow:
         if "workspace" in request.model_fields_set or not request.from_:  # A follow-up stays where it was.
             settled["workspace"] = str(self.workspace / request.workspace)
         return request.model_copy(update=settled)
+
+    # Results. Each is done once, however often the run is resumed.
+
+    async def apply(self, *jobs: Job, paths: Sequence[str] = (), markers: bool = False) -> Reviewed:
+        """Bring the jobs' results into their workspace, all or none."""
+        return await self._review("apply", jobs, paths=paths, markers=markers)
+
+    async def revert(self, *jobs: Job, paths: Sequence[str] = (), everything: bool = False) -> Reviewed:
+        """Take the jobs' results out of their workspace, all or none."""
+        return await self._review("revert", jobs, paths=paths, everything=everything)
+
+    async def discard(self, *jobs: Job) -> Reviewed:
+        """Reject the jobs' pending results."""
+        return await self._review("discard", jobs)
+
+    async def _review(self, action: Action, jobs: Sequence[Job], **options: object) -> Reviewed:
+        async def act() -> tuple[str, Reviewed]:
+            done = await getattr(self._calls.client, action)(*ids, **options)
+            return f"{action.capitalize()} {', '.join(ids)}", done
+
+        permits.REVIEW.require(self._run.terms)
+        ids = [job.id for job in jobs]
+        return Reviewed.model_validate(await self._once("file", self._key(True, action, ids, options), act))
 
     # Shapes.
 

@@ -27,6 +27,10 @@ class Calls:
         self._withdrawn = {entry.job for entry in journal.entries if entry.type == "withdrawn"}
         self._stopping: list[str] = []
 
+    @property
+    def client(self) -> AsyncClient:
+        return self._client
+
     async def make(self, key: str, request: JobRequest, phase: str | None) -> Job:
         tag = FlowTag(run=self._run.id, name=self._run.name, phase=phase)
         return Job.model_validate(

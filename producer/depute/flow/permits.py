@@ -25,7 +25,9 @@ class Permit:
 
 SHELL = Permit("run shell commands", ("allow_shell",))
 FILES = Permit("read and write files", ("allow_files",))
+REVIEW = Permit("apply, revert or discard a result", ("allow_write",))
 BY_METHOD = {"shell": SHELL, "read_file": FILES, "write_file": FILES}
+BY_METHOD |= dict.fromkeys(("apply", "revert", "discard"), REVIEW)
 
 
 def for_agent(request: JobRequest) -> Permit | None:

@@ -124,7 +124,20 @@ function op.annotate(args)
       changed = 1
     end
   end
+  if args.fields.review then index_pending(args.id) end
   return changed
+end
+
+function op.replace_patch(args)
+  if field(args.id, 'id') then set_patch(args.id) end
+end
+
+-- Returns whoever is in the way.
+function op.hold(args)
+  drop_dead_actions()
+  local _, hold = clash(args.action, args.needs, holds())
+  if hold then return hold.job end
+  set_holds(args.action, args.needs)
 end
 
 function op.remove(args)
@@ -134,7 +147,7 @@ function op.remove(args)
         if entry and call('HGET', index, entry) == id then call('HDEL', index, entry) end
       end
       local state, thread = tostring(decoded(id, 'state')), tostring(decoded(id, 'conversation'))
-      for _, index in ipairs({K.IDS, K.JOBS, K.UNSEEN, K.STATE .. state, K.THREAD .. thread}) do
+      for _, index in ipairs({K.IDS, K.JOBS, K.UNSEEN, K.PENDING, K.STATE .. state, K.THREAD .. thread}) do
         call('ZREM', index, id)
       end
       local number = field(id, 'number') or 0
@@ -180,6 +193,10 @@ function op.find(args)
   local page = call('ZREVRANGEBYSCORE', args.index, '(' .. args.before, '-inf', 'LIMIT', 0, args.stretch)
   local found = {}
   for _, entry in ipairs(page) do
+    if args.index == K.PENDING and args.search ~= '' then
+      local number = field(entry, 'number')
+      entry = call('ZRANGEBYSCORE', K.SEARCH, number, number)[1]
+    end
     local id = string.find(entry, args.search, 1, true) and string.match(entry, '^%S*')
     if id and has_fields(id, args.equal) then found[#found + 1] = id end
     if #found == args.limit then break end
@@ -195,11 +212,6 @@ function op.obstacles(args)
     all[index] = {call('SMEMBERS', K.AWAITS .. id), blocked, call('ZRANK', K.ORDER, id) or 0}
   end
   return {call('EXISTS', K.PAUSED), all}
-end
-
-function op.holder(args)
-  local _, hold = clash('', {args.need}, holds())
-  return hold and hold.job
 end
 
 function op.workers()

@@ -157,6 +157,7 @@ class Jobs:
         self,
         *,
         state: State | None,
+        pending: bool = False,
         equal: Mapping[str, str] = {},
         search: str | None = None,
         before: int | None = None,
@@ -166,8 +167,11 @@ class Jobs:
         ids: list[str] = []
         edge = str(before or "+inf")
         index: str = Key.STATE + state if state else Key.JOBS
-        if search:
-            index, equal = Key.SEARCH, {**equal, "state": state} if state else equal
+        if search or pending:
+            index, equal = (
+                Key.PENDING if pending else Key.SEARCH,
+                {**equal, "state": state} if state else equal,
+            )
         while edge and len(ids) < limit:
             found, more = self._link.run(
                 "find",
@@ -217,10 +221,18 @@ class Jobs:
             for awaits, blocked, ahead in each
         ]
 
-    def holder(self, need: str) -> str | None:
-        """The job that has this, or a part of it, to itself."""
-        found = self._link.run("holder", need=need)
-        return found.decode() if found else None
+    def pending(self) -> list[str]:
+        """The last pending job of each conversation that has one."""
+        return self._range(Key.PENDING)
+
+    def has_patches(self, ids: Sequence[str]) -> bool:
+        return not ids or self._link.send(lambda redis: redis.exists(*(Key.PATCH + id for id in ids))) == len(
+            ids
+        )
+
+    def save_patch(self, job_id: str, patch: bytes | None) -> None:
+        """For a job that has ended. A worker goes through its lease."""
+        self._link.run("replace_patch", patch or b"", id=job_id)
 
     def patch(self, job_id: str) -> bytes | None:
         patch: Any = self._link.send(lambda redis: redis.get(Key.PATCH + job_id))

@@ -27,6 +27,7 @@ class Key(StrEnum):
     KEYS = "depute:keys"  # hash: workspace and key -> job id
     LABELS = "depute:labels"  # hash: workspace and label -> the last job's id
     THREAD = "depute:thread:"  # + a conversation's first job id; sorted set, by number
+    PENDING = "depute:pending"  # sorted set, by number: the last pending job of each conversation
     UNSEEN = "depute:unseen"  # sorted set, by number: jobs whose result no MCP caller has read
 
     # The queue. Jobs with the same queue and needs wait in one lane, so one look serves for them all.
@@ -35,7 +36,7 @@ class Key(StrEnum):
     LANES = "depute:lanes"  # sorted set: lanes, by the rank of their first job
     SHELF = "depute:shelf:"  # + job id; set: lanes that need no look until that job lets go
     BLOCKED = "depute:blocked"  # hash: lane -> the job in its way, and what they both need
-    HOLDS = "depute:holds"  # hash: need -> job id
+    HOLDS = "depute:holds"  # hash: need -> job id, or the name of an apply or revert
     PARKED = "depute:parked:"  # + queue; sorted set, by the time to wake
     AWAITS = "depute:awaits:"  # + job id; set: the unfinished jobs that it waits for
     DEPENDENTS = "depute:dependents:"  # + job id; set: the jobs that wait for it
@@ -47,6 +48,6 @@ class Key(StrEnum):
     SLOTS = "depute:slots"  # hash: name -> the job that it has claimed
     DEADLINES = "depute:deadlines"  # hash: name -> when it counts as silent
     DOORBELL = "depute:doorbell"  # channel: there may be work
-    LINE = "depute:line:"  # + worker's name; channel: its job has a message. Listening shows it alive
+    LINE = "depute:line:"  # + name of a worker or an action; channel. Listening shows it alive
     COOLDOWNS = "depute:cooldowns"  # hash: machine and target -> its cool-down
     USAGE = "depute:usage:"  # + day; hash: figure and target -> sum

@@ -82,8 +82,7 @@ class Lease:
         return needs == self._needs
 
     def save_patch(self, patch: bytes | None) -> None:
-        key = Key.PATCH + self.job.id
-        self._slot.link.send(lambda redis: redis.set(key, patch) if patch else redis.delete(key))
+        _raise_if_fenced(self._slot.run("save_patch", patch or b"", id=self.job.id))
 
     def hear(self) -> None:
         """Catch up on what people have said to the job."""
@@ -150,10 +149,14 @@ class Lease:
             usage=self._staged.usage,
             **terms,
         )
-        if outcome == b"replaced":
-            raise Replaced
-        if outcome == b"taken":
-            raise Taken
+        _raise_if_fenced(outcome)
         if outcome == b"ok":
             self.job, self._staged = changed(self.job, *transitions), _Staged()
         return bool(outcome == b"ok")
+
+
+def _raise_if_fenced(outcome: bytes) -> None:
+    if outcome == b"replaced":
+        raise Replaced
+    if outcome == b"taken":
+        raise Taken

@@ -119,15 +119,15 @@ class Link:
                     ) from None
                 time.sleep(min(RETRY_PAUSE_SECONDS + waited / 10, 1))
 
-    def run(self, operation: str, /, **arguments: object) -> Any:
+    def run(self, operation: str, blob: bytes = b"", /, **arguments: object) -> Any:
         """Run one operation of the Lua scripts. Arguments that are `None` arrive as nil."""
         payload = encode({name: value for name, value in arguments.items() if value is not None})
 
         def evaluate(server: redis.Redis) -> Any:
             try:
-                return server.evalsha(_SCRIPT_SHA, 0, operation, payload)
+                return server.evalsha(_SCRIPT_SHA, 0, operation, payload, blob)
             except NoScriptError:
-                return server.eval(_SCRIPT, 0, operation, payload)
+                return server.eval(_SCRIPT, 0, operation, payload, blob)
 
         return self.send(evaluate)
 

@@ -6,6 +6,9 @@ A need is written as a path that ends in a slash, so that one rule finds every c
 from depute.job import Job
 from depute.waits import Waiting, WaitReason
 
+#: How the name of a holder starts if it is an apply or a revert, and no job.
+ACTION = "action-"
+
 
 def workspace_need(folder: str) -> str:
     """Not tied to a machine: a container and its host see the same files at one path."""
@@ -28,4 +31,6 @@ def backend_need(program: str, host: str) -> str:
 
 def waiting_on(need: str, *holders: str) -> Waiting:
     kind, _, subject = need.removesuffix("/").partition(" ")
+    if any(holder.startswith(ACTION) for holder in holders):
+        return Waiting(reason=WaitReason.REVIEW, subject=subject)
     return Waiting(reason=WaitReason(kind), subject=subject, jobs=holders)

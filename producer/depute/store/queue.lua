@@ -40,6 +40,11 @@ local function add_events(id, events)
   end
 end
 
+-- A patch is not text, so it comes beside the JSON of the arguments.
+local function set_patch(id)
+  if ARGV[3] ~= '' then call('SET', K.PATCH .. id, ARGV[3]) else call('DEL', K.PATCH .. id) end
+end
+
 local function ring() call('PUBLISH', K.DOORBELL, '') end
 
 -- Lanes ------------------------------------------------------------------------------------------------
@@ -150,12 +155,35 @@ local function wake_if_ready(id, ended)
   join_lane(id)
 end
 
+-- A result is listed once, under the last of its pending turns.
+local function index_pending(id)
+  local listed = false
+  for _, turn in ipairs(call('ZREVRANGE', K.THREAD .. tostring(decoded(id, 'conversation')), 0, -1)) do
+    if not listed and decoded(turn, 'review') == 'pending' then
+      listed = call('ZADD', K.PENDING, field(turn, 'number'), turn)
+    else
+      call('ZREM', K.PENDING, turn)
+    end
+  end
+end
+
+-- Here, since a job can end with no worker: cancelled while parked, or given up.
+local function set_review(id)
+  local unmeasured = decoded(id, 'checkout') and field(id, 'attempts') and (field(id, 'changes') or 'null') == 'null'
+  local review = unmeasured and 'pending' or decoded(id, 'review_due')
+  if review then
+    call('HSET', K.JOB .. id, 'review', cjson.encode(review))
+    index_pending(id)
+  end
+end
+
 local function finish(id, ending)
   leave_queue(id)
   set_holds(id, {})
   set_state(id, ending.state)
   call('HDEL', K.JOB .. id, 'waiting', 'stalled', 'parked_until', 'questions')
   set_fields(id, ending.fields)
+  set_review(id)
   add_events(id, ending.events)
   for _, dependent in ipairs(call('SMEMBERS', K.DEPENDENTS .. id)) do
     if call('SREM', K.AWAITS .. dependent, id) == 1 then wake_if_ready(dependent, id) end
@@ -169,4 +197,18 @@ local function now_seconds() return tonumber(call('TIME')[1]) end
 local function alive(worker)
   local deadline = call('HGET', K.DEADLINES, worker)
   return call('PUBSUB', 'NUMSUB', K.LINE .. worker)[2] > 0 and (not deadline or tonumber(deadline) > now_seconds())
+end
+
+-- An apply or a revert holds a workspace for as long as it listens on its line, so a killed one lets go.
+local ACTION = 'action-'
+
+-- Returns whether a live one is left.
+local function drop_dead_actions()
+  local any = false
+  for _, hold in ipairs(holds()) do
+    if within(hold.job, ACTION) then
+      if alive(hold.job) then any = true else set_holds(hold.job, {}) end
+    end
+  end
+  return any
 end

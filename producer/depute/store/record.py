@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from depute.job import Attempt, Job
-from depute.outcome import Record
+from depute.job import Attempt, Job, Review
+from depute.outcome import Change, Record
 
 #: Whether the snapshot that changes are measured against is yet to be taken, or could not be.
 BaselineState = Literal["due", "taken", "failed"]
@@ -50,6 +50,14 @@ class JobRecord(Job):
     named_paths: list[str] = Field(default_factory=list)
     ran_commands: bool = False
     baseline: BaselineState = "due"
+    #: What this turn changed, where that is not all of `changes`.
+    turn_changes: list[Change] | None = None
+    #: What `review` is to be once the job has ended.
+    review_due: Review | None = None
+
+    @property
+    def own_changes(self) -> list[Change]:
+        return (self.changes or []) if self.turn_changes is None else self.turn_changes
 
     @property
     def open_attempt(self) -> Attempt | None:

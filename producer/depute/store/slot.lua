@@ -89,6 +89,8 @@ function op.claim(args)
     if next_due and (not wake or tonumber(next_due) < tonumber(wake)) then wake = next_due end
   end
   if call('EXISTS', K.PAUSED) == 1 then return {'idle', wake} end
+  -- An action that is killed rings no bell.
+  if drop_dead_actions() then wake = tostring(math.min(wake and tonumber(wake) or math.huge, args.now + 1)) end
 
   local lane, needs
   id, lane, needs = first_free(serves)
@@ -138,6 +140,13 @@ function op.save(args)
   if args.requeue then call('HDEL', K.SLOTS, args.worker) end
   if args.ending then finish(id, args.ending) end
   if args.requeue then requeue(id, args.requeue) end
+  return 'ok'
+end
+
+function op.save_patch(args)
+  if replaced(args) then return 'replaced' end
+  if call('HGET', K.SLOTS, args.worker) ~= args.id or not unfinished(args.id) then return 'taken' end
+  set_patch(args.id)
   return 'ok'
 end
 

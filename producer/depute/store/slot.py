@@ -43,8 +43,8 @@ class Slot:
         self.worker = worker
         self._epoch = secrets.token_hex(8)
 
-    def run(self, operation: str, **arguments: object) -> Any:
-        return self.link.run(operation, worker=self.worker.name, epoch=self._epoch, **arguments)
+    def run(self, operation: str, blob: bytes = b"", /, **arguments: object) -> Any:
+        return self.link.run(operation, blob, worker=self.worker.name, epoch=self._epoch, **arguments)
 
     def join(self) -> None:
         self.run("join", description=encode(self.worker))

@@ -188,6 +188,11 @@ class AttemptEnded(Transition):
 class Measured(Transition):
     changes: list[Change] | None
     changes_note: str | None
+    turn_changes: list[Change] | None = None
+
+
+class ReviewDue(Transition):
+    review_due: Review | None
 
 
 class Parsed(Transition):

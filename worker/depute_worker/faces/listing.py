@@ -28,7 +28,8 @@ def _condition(job: Job) -> str:
         return f"silent for {spoken(silence(job) or 0)}"
     if job.parked_until:
         return "parked"
-    return describe_failure(job.failure) if job.failure else job.state
+    outcome = describe_failure(job.failure) if job.failure else job.state
+    return f"{outcome}, {job.review}" if job.review else outcome
 
 
 def _target(job: Job) -> str | None:

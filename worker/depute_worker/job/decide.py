@@ -16,6 +16,7 @@ from depute.waits import Waiting, WaitReason
 from depute_worker.job.admit import admit, require_consent
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.conditions import allowance_for, survey
+from depute_worker.job.measure import own_turn
 from depute_worker.job.place import missing_branch, note_leftovers, place
 from depute_worker.job.targets import Target
 from depute_worker.policy.alerts import branch_alert, failover_alerts, parked_alert
@@ -133,9 +134,8 @@ def requeue(
     work: Assignment, needs: list[str], *news: News, keep: Sequence[str] = (), until: datetime | None = None
 ) -> None:
     """Others' edits must not be measured as this job's. It keeps its workspace, or else starts afresh."""
-    job = work.job
-    if _has_edits(job):
-        keep = [*keep, *job_needs(job)]
+    if _has_edits(work):
+        keep = [*keep, *job_needs(work.job)]
     else:
         news = (*news, Baselined(baseline="due"))
     work.lease.requeue(
@@ -147,7 +147,7 @@ def _await_branch(work: Assignment, branch: str) -> None:
     """One job looks now and then for the branch's return. The others wait behind it, in their order."""
     job, need = work.job, branch_need(branch, work.job.workspace)
     needs = [need, *job_needs(job)]
-    if work.lease.hold(needs if _has_edits(job) else [need]):
+    if work.lease.hold(needs if _has_edits(work) else [need]):
         waiting, until = waiting_on(need), datetime.now(UTC) + BRANCH_LOOK
         requeue(
             work, needs, Waits(waiting=waiting), branch_alert(job, waiting.text), keep=[need], until=until
@@ -156,8 +156,9 @@ def _await_branch(work: Assignment, branch: str) -> None:
         requeue(work, needs)
 
 
-def _has_edits(job: JobRecord) -> bool:
-    return any(attempt.mode.writes for attempt in job.attempts) and bool(job.changes or job.changes_note)
+def _has_edits(work: Assignment) -> bool:
+    job = work.job
+    return any(attempt.mode.writes for attempt in job.attempts) and bool(own_turn(work) or job.changes_note)
 
 
 def _park(work: Assignment, job: JobRecord, step: Park) -> None:

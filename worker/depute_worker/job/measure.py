@@ -1,14 +1,12 @@
-"""A job's measured changes, from the shadow repository into its record."""
+"""A job's measured changes: from its folder into its turn record, and from there into its job's record."""
 
 from pathlib import Path
 
-from depute.store.transitions import Baselined, Measured, Transition
+from depute.job import Review
+from depute.store.transitions import Baselined, Measured, ReviewDue, Reviewed, Transition
 from depute_worker.job.assignment import Assignment
-from depute_worker.workspace import Result, Shadow, WorkspaceError, record_turn
-
-#: What Redis holds for a producer on another machine. The whole patch is always on the worker's disk.
-MAX_STORED_PATCH_BYTES = 16 * 2**20
-MAX_STORED_CHANGES = 20_000
+from depute_worker.job.result import destination_of, load_result, patch_to_share, show
+from depute_worker.workspace import Result, Shadow, Turn, WorkspaceError, record_turn
 
 
 def _shadow(work: Assignment) -> Shadow:
@@ -33,29 +31,52 @@ def take_baseline(work: Assignment) -> list[Transition]:
 
 
 def measure(work: Assignment) -> Measured:
-    """What has changed since the baseline."""
-    job = work.job
+    """Record what has changed since the baseline. `changes` are the whole result's."""
+    job, home = work.job, work.home
     if job.baseline != "taken":
         return Measured(changes=job.changes, changes_note=job.changes_note)
     try:
-        folder, file = work.home.job_folder(job.id), work.home.patch_file(job.id)
-        evidence = record_turn(
-            _shadow(work),
-            job.id,
-            folder,
-            [*map(work.mask.reveal, job.named_paths)],
-            private=bool(job.checkout),
-        )
-        Result([evidence]).show(file)
+        named = [*map(work.mask.reveal, job.named_paths)]
+        turn = record_turn(_shadow(work), job.id, home.job_folder(job.id), named, private=bool(job.checkout))
+        measured = show(load_result(home, work.earlier, turn), job.id, home.patch_file(job.id))
     except WorkspaceError as error:
         work.outwait_full_disk(error)
         return Measured(changes=None, changes_note=f"The workspace could not be measured: {error}")
-    if evidence.changes or job.changes:
-        patch = file.read_bytes() if file.exists() and file.stat().st_size <= MAX_STORED_PATCH_BYTES else None
+    if measured.changes or job.changes:
+        patch = patch_to_share(work.connection, home.patch_file(job.id), work.earlier)
         work.lease.save_patch(None if patch and work.mask.finds_any(patch) else patch)
-    notes = [evidence.partial] if evidence.partial else []
-    if len(evidence.changes) > MAX_STORED_CHANGES:
-        notes.append(
-            f"Only {MAX_STORED_CHANGES:,} of {len(evidence.changes):,} changes are listed; the patch has all."
-        )
-    return Measured(changes=evidence.changes[:MAX_STORED_CHANGES], changes_note=" ".join(notes) or None)
+    work.lease.stage(ReviewDue(review_due=_review_due(work, turn)))
+    return measured
+
+
+def _review_due(work: Assignment, turn: Turn) -> Review | None:
+    """A turn that adds nothing leaves the result as it was."""
+    if turn.is_work:
+        return "pending" if turn.private else None
+    measured = [earlier for earlier in work.earlier if earlier.changes is not None]
+    return measured[-1].review if measured else None
+
+
+def own_turn(work: Assignment) -> Turn | None:
+    """The job's record as it was last measured, if it had changed anything."""
+    return Turn.read(work.home.job_folder(work.job.id))
+
+
+def result_of(work: Assignment) -> Result:
+    """The conversation's result, with the job as it was last measured."""
+    return load_result(work.home, work.earlier, own_turn(work))
+
+
+def apply_own(work: Assignment) -> None:
+    """Bring the result into the workspace, which the job must hold. `Conflict` leaves it pending.
+
+    It is safe to repeat after a crash, since what is there already is not written again.
+    """
+    result = result_of(work)
+    pending = [earlier for earlier in work.earlier if earlier.review == "pending"]
+    job = work.job.model_copy(update={"review": work.job.review_due})
+    destination_of(work.home, job, [*pending, job]).apply([result])
+    if job.review == "pending" and not result.side_work:
+        for earlier in pending:
+            work.connection.jobs.annotate(earlier.id, Reviewed(review="applied"))
+        work.lease.save(ReviewDue(review_due="applied"))

@@ -10,7 +10,7 @@ from depute.formats.text import ending, one_line
 from depute.job import Attempt, Check
 from depute.outcome import Failure, FailureKind
 from depute.store.lease import News
-from depute.store.transitions import Judged, Masked, Measured, Parsed, Waits
+from depute.store.transitions import Judged, Masked, Measured, Parsed, Waits, changed
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.follow import RAW_ANSWER
@@ -49,8 +49,10 @@ def _violation(work: Assignment, attempt: Attempt, measured: Measured) -> Failur
     """Only what its own tools could have done: a person may be editing beside a job that reads."""
     if attempt.mode.writes:
         return None
-    before = {change.model_copy(update={"by_agent": False}) for change in work.job.changes or ()}
-    new = [c for c in measured.changes or () if c.model_copy(update={"by_agent": False}) not in before]
+    before = {change.model_copy(update={"by_agent": False}) for change in work.job.own_changes}
+    # What a command leaves where git does not look, such as a cache, breaks no promise.
+    own = [c for c in changed(work.job, measured).own_changes if c.by_agent or not c.ignored]
+    new = [c for c in own if c.model_copy(update={"by_agent": False}) not in before]
     if paths := [change.path for change in new if change.by_agent or work.job.ran_commands]:
         message = (
             f"Mode {attempt.mode} only reads, but these files changed: {one_line(', '.join(paths), 500)}"

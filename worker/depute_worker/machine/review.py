@@ -1,130 +1,254 @@
-"""Taking a job's changes into the user's workspace, and taking them out again."""
+"""Showing results, and acting on them. `Client` comes here for all that needs this machine's files."""
 
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from depute.client import Client
 from depute.errors import BadInput, Conflict
-from depute.formats.text import counted, printable
 from depute.job import Job, Review
-from depute.operations.connection import connection_of
-from depute.outcome import Record
-from depute.store import transitions
-from depute.store.needs import workspace_need
-from depute_worker import workspace
-from depute_worker.job.checkout import unapplied_foundations
+from depute.operations.connection import Connection
+from depute.review import Action, Diff, NeedsConsent, Reviewed
+from depute.store.holds import holding
+from depute.store.transitions import Reviewed as Marked
+from depute_worker.job.result import destination_of, load_result, show, show_again
+from depute_worker.machine.authorship import unexplained
+from depute_worker.stack.migration import migrate
+from depute_worker.workspace import Result, Shadow, Turn, Written, record_turn
+from depute_worker.workspace.files import Edit
+from depute_worker.workspace.paths import listing, printable
+from depute_worker.workspace.result.patch import diff_edits
 
-LISTED_FILES = 50
-_DONE = {"apply": "Applied", "revert": "Reverted", "undo": "Restored"}
-
-
-class Reviewed(Record):
-    job: str
-    action: str
-    changed: list[str]
-    #: Changes that no tool of the agent named, left alone.
-    kept: list[str]
-    #: Changes whose content was never stored, left alone.
-    unmeasured: list[str]
-
-    def text(self) -> str:
-        def listed(heading: str, paths: list[str]) -> Iterator[str]:
-            if paths:
-                yield heading
-                yield from (f"  {path}" for path in paths[:LISTED_FILES])
-                yield from (
-                    [f"  … and {len(paths) - LISTED_FILES:,} more"] if len(paths) > LISTED_FILES else []
-                )
-
-        lines = [
-            *listed(f"{_DONE[self.action]} {counted(len(self.changed), 'file')}:", self.changed),
-            *([] if self.changed or self.kept else ["Nothing to do: your files are that way already."]),
-            *listed("Left alone, since no tool of the agent named them (--all reverts them too):", self.kept),
-            *listed("Left alone, since they were not measured:", self.unmeasured),
-        ]
-        if self.changed and self.action != "undo":
-            lines.append(f"To take it back: depute {self.action} --undo {self.job}")
-        return printable("\n".join(lines))
+__all__ = ["apply", "diff_now", "diff_of_turn", "discard", "migrate", "revert", "undo"]
 
 
-def _settled(client: Client, job_id: str) -> Job:
-    job = client.get(job_id)
-    if not job.ended:
-        raise Conflict(f"Job {job.id} is still {job.state}. Wait for it, or cancel it, first.")
-    if job.changes is None:
-        raise Conflict(f"Job {job.id} has no measured changes. {job.changes_note or 'It never ran.'}")
-    if job.machine != client.home.machine:
-        raise BadInput(
-            f"Job {job.id} ran on another machine. Do this there, or: depute diff {job.id} | git apply"
-        )
-    if writer := connection_of(client).jobs.holder(workspace_need(job.workspace)):
-        raise Conflict(
-            f"Job {writer} is in the middle of editing there. Try again after: depute wait {writer}"
-        )
-    return job
+@dataclass(frozen=True)
+class _Subject:
+    """A job that an action names."""
+
+    job: Job
+    #: The jobs whose result this is, which share its fate.
+    turns: list[Job]
+    result: Result
 
 
-def _destination(client: Client, job: Job) -> workspace.Destination:
-    shelf = client.home.job_folder(job.id) / "backup"
-    return workspace.Destination(Path(job.workspace), root=client.home.folder("shadows"), shelf=shelf)
+def diff_now(connection: Connection, job_id: str, *, turn: bool) -> Diff:
+    """Of a job that has not ended. Its own records stay as they are."""
+    home, jobs = connection.home, connection.jobs
+    job = jobs.record(job_id)
+    earlier = [] if turn else [each for each in jobs.read(jobs.thread(job.conversation)) if each.ended]
+    with tempfile.TemporaryDirectory(dir=home.folder("stack")) as name:
+        shadow, patch = Shadow(home.folder("shadows"), Path(job.folder)), Path(name, "patch")
+        latest = record_turn(shadow, job.id, Path(name, job.id), job.named_paths, private=bool(job.checkout))
+        shown = show(load_result(home, earlier, latest), job.id, patch)
+        return Diff(shown.changes or [], shown.changes_note, _read(patch))
 
 
-def _result(client: Client, jobs: list[Job]) -> workspace.Result:
-    turns = (workspace.Turn.read(client.home.job_folder(job.id)) for job in jobs)
-    return workspace.Result([turn for turn in turns if turn])
+def diff_of_turn(connection: Connection, job_id: str) -> Diff:
+    turn = Turn.read(connection.home.job_folder(job_id))
+    return Diff(turn.changes, turn.partial, _read(turn.patch)) if turn else Diff([], None)
 
 
-def _done(
-    client: Client, job: Job, action: str, result: workspace.Written, review: Review | None
+def _read(patch: Path) -> bytes:
+    return patch.read_bytes() if patch.exists() else b""
+
+
+def apply(connection: Connection, ids: Sequence[str], paths: Collection[str], *, markers: bool) -> Reviewed:
+    with _acting_on(connection, ids) as subjects:
+        results, turns = [each.result for each in subjects], [job for each in subjects for job in each.turns]
+        if not paths:
+            _require_foundations(connection, subjects)
+            _require_more_than_ignored_files(subjects)
+        destination = destination_of(connection.home, subjects[-1].job, turns)
+        written = destination.apply(results, paths, markers=markers)
+        # What is in no file of the user's must stay pending, or it would be collected.
+        settled = [s for s in subjects if written.whole and not (s.result.side_work or s.result.partial)]
+        _mark(connection, {job.id: "applied" for each in settled for job in each.turns if job.review})
+        return _report("apply", subjects, written, [name for result in results for name in result.side_work])
+
+
+def revert(
+    connection: Connection, ids: Sequence[str], paths: Collection[str], *, everything: bool, turn: bool
 ) -> Reviewed:
-    if result.changed or action == "apply":
-        connection_of(client).jobs.annotate(job.id, transitions.Reviewed(review=review))
-    return Reviewed(
-        job=job.id, action=action, changed=result.changed, kept=result.kept, unmeasured=result.unstored
+    with _acting_on(connection, ids, alone=turn) as subjects:
+        turns = [job for each in subjects for job in each.turns]
+        approve = None if everything else partial(_require_consent, subjects, bool(paths))
+        destination = destination_of(connection.home, subjects[-1].job, turns)
+        written = destination.revert([each.result for each in subjects], paths, approve)
+        undecided = [job for job in turns if job.review in ("pending", "discarded")]
+        if undecided == turns and not written.changed:
+            job_id = subjects[-1].job.id
+            raise Conflict(
+                f"The changes of job {job_id} are not in your files, so there is nothing to revert. "
+                f"To reject them: depute discard {job_id}"
+            )
+        if written.whole:
+            taken_out = [job for job in turns if job not in undecided and (job.changes or job.review)]
+            _mark(connection, dict.fromkeys([job.id for job in taken_out], "reverted"))
+        return _report("revert", subjects, written)
+
+
+def undo(connection: Connection, ids: Sequence[str]) -> Reviewed:
+    """Restore what the last apply or revert of these jobs replaced."""
+    with _acting_on(connection, ids) as subjects:
+        job = subjects[-1].job
+        written, reviews = destination_of(connection.home, job, []).undo()
+        if reviews is None:  # Format 1 did not note them.
+            before = "pending" if job.checkout else "reverted"
+            reviews = {
+                turn.id: "applied" if job.review == "reverted" else before for turn in subjects[-1].turns
+            }
+        if written.changed:
+            _mark(connection, reviews)
+        return _report("undo", subjects, written)
+
+
+def discard(connection: Connection, ids: Sequence[str]) -> Reviewed:
+    """It needs no files, so it works on any machine."""
+    migrate(connection)
+    jobs, rejected = _ended(connection, ids), []
+    for job in jobs:
+        thread = connection.jobs.read(connection.jobs.thread(job.conversation), brief=True)
+        if job.review not in ("pending", "discarded"):
+            way_on = f"To take its changes out of your files: depute revert {job.id}"
+            raise Conflict(f"Job {job.id} has no pending result. {way_on}")
+        if later := [
+            t.id for t in thread if t.number > job.number and (t.review == "pending" or not t.ended)
+        ]:
+            raise Conflict(
+                f"Job {later[-1]} follows up job {job.id} and has its changes too. Discard that one."
+            )
+        rejected += [turn.id for turn in thread if turn.review == "pending"]
+    _mark(connection, dict.fromkeys(rejected, "discarded"))
+    return Reviewed(job=jobs[-1].id, jobs=[job.id for job in jobs], action="discard")
+
+
+def _ended(connection: Connection, ids: Sequence[str], *, alone: bool = False) -> list[Job]:
+    """Oldest first. A job stands for the turns before it, unless each is meant `alone`."""
+    jobs = sorted(
+        map(connection.jobs.get, set(map(connection.jobs.resolve, ids))), key=lambda job: job.number
     )
+    if not jobs:
+        raise BadInput("Name at least one job. See `depute list --pending`.")
+    for job in jobs:
+        if not job.ended:
+            raise Conflict(f"Job {job.id} is still {job.state}. Wait for it, or cancel it, first.")
+    last = {job.conversation: job for job in jobs}
+    return jobs if alone else [job for job in jobs if job is last[job.conversation]]
 
 
-def apply(client: Client, job_id: str) -> Reviewed:
-    """The changes of a worktree job, with those of the turns before it."""
-    job = _settled(client, job_id)
-    if not job.worktree and job.review != "reverted":
-        raise Conflict(f"Job {job.id} ran in place, so its changes are in {job.workspace} already.")
-    foundations = unapplied_foundations(client, job) if job.worktree else []
-    if missing := [other.id for other in foundations if other.conversation != job.conversation]:
-        steps = " && ".join(f"depute apply {each}" for each in [*missing, job.id])
-        raise Conflict(f"Job {job.id} builds on changes that are not in your files yet. Use: {steps}")
-    turns = [
-        turn for turn in client.turns(job.id) if turn.changes is not None and turn.checkout == job.checkout
-    ]
-    turns = [turn for turn in turns if turn.number <= job.number] if job.worktree else [job]
-    result = _destination(client, job).apply([_result(client, turns)], ["."])
-    return _done(client, job, "apply", result, "applied")
+@contextmanager
+def _acting_on(
+    connection: Connection, ids: Sequence[str], *, alone: bool = False
+) -> Iterator[list[_Subject]]:
+    migrate(connection)
+    jobs = _ended(connection, ids, alone=alone)
+    for job in jobs:
+        if job.changes is None:
+            raise Conflict(f"Job {job.id} has no measured changes. {job.changes_note or 'It never ran.'}")
+        if job.machine != connection.home.machine:
+            raise BadInput(
+                f"Job {job.id} ran on another machine. Do this there, or: depute diff {job.id} | git apply"
+            )
+        if job.workspace != jobs[0].workspace:
+            raise BadInput(f"Jobs {jobs[0].id} and {job.id} have different workspaces. Take one at a time.")
+    with holding(connection.link, jobs[0].workspace):
+        # Read again: another action may have had the hold first.
+        yield [_subject(connection, connection.jobs.get(job.id), alone) for job in jobs]
 
 
-def revert(client: Client, job_id: str, *, everything: bool = False) -> Reviewed:
-    """In place, only what the agent's tools named, unless `everything`: the rest may be a person's."""
-    job = _settled(client, job_id)
-    # Applying a later turn brings this one's changes too, and reverting it leaves them.
-    later = [turn for turn in client.turns(job.id) if turn.number > job.number]
-    if job.worktree and job.review != "applied" and not any(turn.review for turn in later):
+def _subject(connection: Connection, job: Job, alone: bool) -> _Subject:
+    home = connection.home
+    thread = [job] if alone else connection.jobs.read(connection.jobs.thread(job.conversation))
+    measured = [turn for turn in thread if turn.ended and turn.changes is not None]
+    turns = [turn for turn in measured if turn.number <= job.number]
+    result = load_result(home, turns)
+    if job.changes and not (result.turns or alone):
+        raise Conflict(f"The result of job {job.id} is no longer in {home.job_folder(job.id)}. See its diff.")
+    for later in measured[len(turns) :]:  # A later turn that added nothing has the same result.
+        record = Turn.read(home.job_folder(later.id))
+        if record and record.is_work:
+            break
+        turns.append(later)
+    return _Subject(job, turns, result)
+
+
+def _require_foundations(connection: Connection, subjects: Sequence[_Subject]) -> None:
+    """A job that came `after` a pending result started from it."""
+    turns = [job for each in subjects for job in each.turns]
+    seen, waiting = {job.id for job in turns}, [job for job in turns if job.checkout]
+    missing = []
+    while waiting:
+        for other in connection.jobs.read(waiting.pop().after, brief=True):
+            if other.id not in seen and other.review == "pending" and other.workspace == turns[0].workspace:
+                seen.add(other.id)
+                missing.append(other)
+                waiting.append(other)
+    if missing:
+        jobs = sorted([*missing, *(each.job for each in subjects)], key=lambda job: job.number)
         raise Conflict(
-            f"The changes of job {job.id} are only in its worktree, so there is nothing to revert."
+            f"Job {subjects[-1].job.id} builds on changes that are not in your files yet. "
+            f"Use: depute apply {' '.join(job.id for job in jobs)}"
         )
-    named = [change.path for change in job.changes or () if change.by_agent and change.in_patch]
-    paths = ["."] if everything or job.worktree else named
-    result = (
-        _destination(client, job).revert([_result(client, [job])], paths) if paths else workspace.Written([])
+
+
+def _require_more_than_ignored_files(subjects: Sequence[_Subject]) -> None:
+    for each in subjects:
+        if each.result.ignored and not each.result.paths:
+            raise Conflict(
+                f"Job {each.job.id} made only files that git ignores: {listing(each.result.ignored)}. "
+                f"Name those that you want: depute apply {each.job.id} --path PATH"
+            )
+
+
+def _require_consent(subjects: Sequence[_Subject], partly: bool, edits: Mapping[str, Edit]) -> None:
+    """Nobody else edits in a checkout, so only what happened in place can be in doubt."""
+    doubtful: set[str] = set()
+    staying: set[str] = set()
+    for each in subjects:
+        for turn in (turn for turn in each.result.turns if not turn.private):
+            doubtful |= unexplained(turn, Path(each.job.workspace))
+            doubtful.update(path for path in turn.files if each.result.is_entangled(path))
+            staying.update(() if partly else turn.unstored)
+    doubtful &= edits.keys()
+    if not doubtful and not staying:
+        return
+    with tempfile.TemporaryDirectory() as name:
+        diff_edits({path: edits[path] for path in doubtful}, "", Path(name, "patch"))
+        patch = _read(Path(name, "patch"))
+    reasons = []
+    if doubtful:
+        reasons.append(f"Some of the changes in {listing(doubtful)} may be yours, and not the agent's.")
+    if staying:
+        reasons.append(f"The changes in {listing(staying)} cannot be taken back, since git ignores them.")
+    raise NeedsConsent(" ".join(reasons), sorted(map(printable, doubtful | staying)), patch)
+
+
+def _mark(connection: Connection, reviews: Mapping[str, Review | None]) -> None:
+    jobs = connection.jobs
+    for job_id, review in reviews.items():
+        jobs.annotate(job_id, Marked(review=review))
+    # Whether a follow-up removes a file of an earlier turn depends on whether that turn is applied.
+    for conversation in {job.conversation for job in jobs.read(list(reviews), brief=True)}:
+        turns = [job for job in jobs.read(jobs.thread(conversation)) if job.ended and job.changes is not None]
+        for count in range(2, len(turns) + 1):
+            if load_result(connection.home, turns[:count]).takes_back_a_file:
+                show_again(connection, turns[:count])
+
+
+def _report(
+    action: Action, subjects: Sequence[_Subject], written: Written, elsewhere: Sequence[str] = ()
+) -> Reviewed:
+    return Reviewed(
+        job=subjects[-1].job.id,
+        jobs=[each.job.id for each in subjects],
+        action=action,
+        changed=written.changed,
+        conflicts=written.marked,
+        kept=written.kept,
+        ignored=written.ignored,
+        unmeasured=written.unstored,
+        elsewhere=list(elsewhere),
     )
-    return _done(client, job, "revert", result, "reverted")
-
-
-def undo(client: Client, job_id: str) -> Reviewed:
-    """Restore what the job's last apply or revert replaced."""
-    job = _settled(client, job_id)
-    result = _destination(client, job).undo()[0]
-    review: Review | None
-    if job.worktree:
-        review = "applied" if job.review == "reverted" else None
-    else:
-        review = None if job.review == "reverted" else "reverted"
-    return _done(client, job, "undo", result, review)

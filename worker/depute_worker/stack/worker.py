@@ -26,6 +26,7 @@ from depute_worker.process.locks import try_lock
 from depute_worker.process.spawner import Spawner
 from depute_worker.stack.config import WorkerConfig
 from depute_worker.stack.logs import start_logging
+from depute_worker.stack.migration import migrate
 from depute_worker.stack.notifier import notify_for_ever
 from depute_worker.stack.retention import collect
 
@@ -81,6 +82,7 @@ class WorkerProcess:
 
     def join(self, queues: Sequence[str]) -> None:
         """Returns once the worker shows as alive."""
+        migrate(self.connection)
         self._describe([self._home.queue, *(queues or [DEFAULT_QUEUE])])
         log.info("worker started", name=self.slot.worker.name, queues=self.slot.worker.queues)
         beat = bool(self.connection.outside_redis)

@@ -44,6 +44,7 @@ def status(job_id: str | None, detailed: bool, as_json: bool) -> None:
 
 @click.command("list")
 @click.option("--state", type=click.Choice([state.value for state in State], case_sensitive=False))
+@click.option("--pending", is_flag=True, help="Only results that await `apply` or `discard`.")
 @click.option("-C", "--workspace", metavar="DIR", help="Only this workspace's jobs.")
 @click.option("--label", metavar="NAME", help="Only jobs with this label.")
 @click.option("--search", help="Only jobs with this text in their id, first line, workspace or label.")
@@ -52,6 +53,7 @@ def status(job_id: str | None, detailed: bool, as_json: bool) -> None:
 @json_option
 def list_jobs(
     state: str | None,
+    pending: bool,
     workspace: str | None,
     label: str | None,
     search: str | None,
@@ -62,7 +64,15 @@ def list_jobs(
     """List jobs, newest first. JSON leaves out the long fields."""
     client = connect()
     edge = client.get(before).number if before else None
-    jobs = client.list(state=state, workspace=workspace, label=label, search=search, before=edge, limit=limit)
+    jobs = client.list(
+        state=state,
+        pending=pending,
+        workspace=workspace,
+        label=label,
+        search=search,
+        before=edge,
+        limit=limit,
+    )
     brief = [job.model_dump(exclude=set(LONG_FIELDS)) for job in jobs] if as_json else None
     show(brief, as_json, lambda: job_table(jobs) if jobs else "No jobs.")
     if len(jobs) == limit and not as_json:
@@ -98,6 +108,8 @@ def _raw_files(client: Client, job: Job) -> Iterator[Path]:
 def _show_raw(client: Client, job: Job, follow: bool) -> None:
     if job.started_at and job.machine != client.home.machine:
         raise BadInput(f"The raw output of job {job.id} is on its worker's machine. Leave out --raw.")
+    if job.ended and any(each.seconds for each in job.attempts) and not any(_raw_files(client, job)):
+        raise BadInput(f"The raw output of job {job.id} was removed to free the disk. Leave out --raw.")
     shown: dict[Path, int] = {}
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
 

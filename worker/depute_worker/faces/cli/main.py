@@ -41,6 +41,7 @@ SECTIONS = {
         "diff": ("review", "Show what a job changed"),
         "apply": ("review", "Bring a worktree job's changes into your files"),
         "revert": ("review", "Take a job's changes out of your files"),
+        "discard": ("review", "Reject a pending result"),
     },
     "Set up": {
         "demo": ("demo", "See failover and crash recovery, with no account"),

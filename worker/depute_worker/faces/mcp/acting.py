@@ -5,13 +5,21 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from depute.client import Client
+from depute.errors import Conflict
 from depute.request import Name, Texts
+from depute.review import NeedsConsent, Reviewed
 from depute_worker.faces.directions import Decision, Steering
 from depute_worker.faces.mcp.results import ToolResult, job_facts, one_report
 from depute_worker.faces.mcp.tool import DIRECTS_AN_AGENT, Quick, Tool, ToolContext
-from depute_worker.machine import review
 
 CANCEL_SECONDS = 15
+#: The actions that each option of `act` goes with.
+_OPTIONS = {
+    "chain": ["retry"],
+    "all": ["revert"],
+    "paths": ["apply", "revert"],
+    "also": ["apply", "discard", "revert", "undo"],
+}
 
 
 class SteerTool(Quick, Steering):
@@ -45,22 +53,24 @@ class RespondTool(Quick, Decision):
 
 class ActTool(Tool):
     """cancel: stop a job; its edits stay. retry: run an ended job again, under a new id. apply: bring a
-    worktree job's changes into the workspace. revert: take a job's changes out. undo: take back the last
+    pending result into the workspace. discard: reject it. revert: take a result out. undo: take back the last
     apply or revert. Later edits are kept, and a conflict changes nothing.
     """
 
     hints = DIRECTS_AN_AGENT
 
     id: Name
-    action: Literal["cancel", "retry", "apply", "revert", "undo"]
+    action: Literal["cancel", "retry", "apply", "discard", "revert", "undo"]
     chain: Texts = Field([], description="With retry: other targets.")
-    all: bool = Field(False, description="With revert: also changes that no tool named, maybe the user's.")
+    all: bool = Field(False, description="With revert: also changes that may be the user's. Ask first.")
+    paths: Texts = Field([], description="With apply or revert: only these.")
+    also: Texts = Field([], description="More ids to apply, discard or revert as one.")
 
     @model_validator(mode="after")
     def _options_fit_the_action(self) -> Self:
-        for option, action in (("chain", "retry"), ("all", "revert")):
-            if getattr(self, option) and self.action != action:
-                raise ValueError(f"{option} goes only with {action}; leave it out")
+        for option, actions in _OPTIONS.items():
+            if getattr(self, option) and self.action not in actions:
+                raise ValueError(f"{option} goes only with {' or '.join(actions)}; leave it out")
         return self
 
     async def run(self, call: ToolContext) -> ToolResult:
@@ -70,14 +80,23 @@ class ActTool(Tool):
                 job = await client.cancel(self.id)
                 [job] = (await client.wait_many([job.id], timeout=CANCEL_SECONDS)).jobs
             case "retry":
-                changed = self.model_dump(include={"chain"}, exclude_defaults=True)
-                job = await client.retry(self.id, **changed)
+                job = await client.retry(self.id, **self.model_dump(include={"chain"}, exclude_defaults=True))
             case _:
                 done = await client.call(self._review, client.sync)
                 return ToolResult(done.text(), {"id": done.job, "changed": len(done.changed)})
         return await client.call(one_report, client.sync, job)
 
-    def _review(self, client: Client) -> review.Reviewed:
-        if self.action == "revert":
-            return review.revert(client, self.id, everything=self.all)
-        return (review.apply if self.action == "apply" else review.undo)(client, self.id)
+    def _review(self, client: Client) -> Reviewed:
+        ids = [self.id, *self.also]
+        match self.action:
+            case "apply":
+                return client.apply(*ids, paths=self.paths)
+            case "revert":
+                try:
+                    return client.revert(*ids, paths=self.paths, everything=self.all)
+                except NeedsConsent as doubt:
+                    way_on = "Nothing was changed. If the user agrees, set all; or choose with paths."
+                    raise Conflict(f"{doubt.reason} {way_on}") from None
+            case "discard":
+                return client.discard(*ids)
+        return client.undo(*ids)

@@ -64,17 +64,17 @@ def _readable(part: bytes) -> str:
 
 
 class DiffTool(Paged):
-    """What a job changed, as measured on disk. Read it before you rely on the agent's own account."""
+    """What a job and its earlier turns changed, as measured. Read it before you rely on the agent's word."""
 
     id: Name
     path: Text = Field("", description="Only files whose path contains this.")
     stat: bool = Field(False, description="Only the files and their line counts.")
+    turn: bool = Field(False, description="Without the turns before it.")
 
     def reply(self, client: Client) -> ToolResult:
         job = client.get(self.id)
-        # With nothing measured, the client says why.
-        patch = b"" if self.stat and job.changes is not None else client.diff(job.id)
-        changes = [change for change in job.changes or () if self.path in change.path]
+        found = client.changes(job.id, turn=self.turn, patch=not self.stat)
+        patch, changes = found.patch, [change for change in found.changes if self.path in change.path]
         if self.path and not changes:
             raise NotFound(
                 f"Job {job.id} changed no path that contains {self.path!r}. Set stat to list them."
@@ -82,7 +82,7 @@ class DiffTool(Paged):
         paths = (change.path for change in changes if change.in_patch)
         lines = [
             f"Job {job.id}: {describe_changes(changes)}",
-            *([f"Partial evidence: {job.changes_note}"] if job.changes_note else []),
+            *([f"Partial evidence: {found.changes_note}"] if found.changes_note else []),
             *(describe_change(change) for change in changes if self.stat or not change.in_patch),
             "".join(map(_readable, parts_for(paths, patch) if self.path else split_patch(patch))),
         ]

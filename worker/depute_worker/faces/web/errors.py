@@ -20,9 +20,11 @@ from depute.errors import (
     explain,
 )
 from depute.formats.text import shortened
+from depute.review import NeedsConsent
 from depute_worker.workspace import WorkspaceError
 
 MESSAGE_LENGTH = 4000
+PATCH_LENGTH = 100_000
 
 
 class Unauthorized(DeputeError):
@@ -34,6 +36,9 @@ class Problem(BaseModel):
     kind: str
     #: For people: the cause, and the next step.
     message: str
+    #: With `needs_consent`: the files in doubt, and the start of what the revert would do to them.
+    paths: list[str] | None = None
+    patch: str | None = None
 
 
 class ErrorBody(BaseModel):
@@ -48,6 +53,7 @@ STATUSES: dict[type, tuple[int, str]] = {
     Untrusted: (403, "untrusted"),
     NotFound: (404, "not_found"),
     Conflict: (409, "conflict"),
+    NeedsConsent: (409, "needs_consent"),
     WorkspaceError: (409, "conflict"),
     Unreachable: (503, "unreachable"),
     DeputeError: (500, "failed"),
@@ -64,6 +70,10 @@ _REFUSALS = {
 def error_response(error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         error = BadInput(_explain(error))
+    if isinstance(error, NeedsConsent):
+        message = f"{error.reason} Nothing was changed. To go on, set `everything`, or choose `paths`."
+        patch = shortened(error.patch.decode(errors="replace"), PATCH_LENGTH)
+        return _send(*STATUSES[NeedsConsent], message, paths=error.paths, patch=patch)
     if isinstance(error, DeputeError):
         status, kind = next(STATUSES[each] for each in type(error).__mro__ if each in STATUSES)
         return _send(status, kind, str(error), {"WWW-Authenticate": "Bearer"} if status == 401 else None)
@@ -85,9 +95,11 @@ def _explain(error: RequestValidationError) -> str:
     return explain(ValidationError.from_exception_data("request", parts))
 
 
-def _send(status: int, kind: str, message: str, headers: Mapping[str, str] | None = None) -> Response:
+def _send(
+    status: int, kind: str, message: str, headers: Mapping[str, str] | None = None, **facts: object
+) -> Response:
     # Escaped to ASCII, since a message can quote input that is not valid Unicode.
-    body = json.dumps({"error": {"kind": kind, "message": shortened(message, MESSAGE_LENGTH)}})
+    body = json.dumps({"error": {"kind": kind, "message": shortened(message, MESSAGE_LENGTH), **facts}})
     return Response(body, status, headers, "application/json")
 
 

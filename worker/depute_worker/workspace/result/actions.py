@@ -83,7 +83,7 @@ class Destination:
         self,
         results: Sequence[Result],
         paths: Collection[str] = (),
-        approve: Callable[[dict[str, Edit]], None] = lambda edits: None,
+        approve: Callable[[dict[str, Edit]], None] | None = None,
     ) -> Written:
         """Take results out, last first. `approve` sees what is to be written, and may raise to stop it."""
         action, chosen = f"revert {_jobs(results)}", _chosen(results, paths, "revert")
@@ -92,7 +92,8 @@ class Destination:
             for result in reversed(results):
                 plan.revert(result, chosen.intersection(result.paths))
             edits = plan.edits(action, "Move those edits aside, or leave those files out with --path.")
-            approve(edits)
+            if approve:
+                approve(edits)
             backup = self._commit(edits)
             left = self._left(results, chosen, Plan.revert)
         unstored = _shown(path for result in results for path in result.unstored)

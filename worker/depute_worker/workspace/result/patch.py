@@ -32,6 +32,7 @@ class FileChange:
     #: The two versions. Both are `None` for a change that is not in the patch.
     old: Entry | None = None
     new: Entry | None = None
+    ignored: bool = False
 
     def shown(self, named: Container[str]) -> Change:
         """`named` are the paths that the agent's tools named, as people are shown them."""
@@ -43,6 +44,7 @@ class FileChange:
             added=self.added,
             removed=self.removed,
             in_patch=bool(self.old or self.new),
+            ignored=self.ignored,
             by_agent=path in named or (old_path is not None and old_path in named),
         )
 

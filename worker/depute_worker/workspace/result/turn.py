@@ -67,6 +67,11 @@ class Turn:
     def is_empty(self) -> bool:
         return not (self.changes or self.partial or self.repository)
 
+    @property
+    def is_work(self) -> bool:
+        """Whether it holds anything that a person could want to keep."""
+        return bool(self.changes or self.partial or self.repository.branches or self.repository.stashes)
+
     def edit(self, path: str) -> Edit:
         old, new = self.files[path]
         return Edit(old and self.file(old), new and self.file(new))

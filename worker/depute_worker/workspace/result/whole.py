@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from depute.outcome import Change
 from depute_worker.workspace.files import Edit, File
@@ -11,6 +12,11 @@ from depute_worker.workspace.paths import covers, printable
 from depute_worker.workspace.result.merge import Clash, merge
 from depute_worker.workspace.result.patch import diff_edits
 from depute_worker.workspace.result.turn import Turn
+
+
+class _Folded(NamedTuple):
+    edit: Edit
+    entangled: bool
 
 
 class Result:
@@ -35,15 +41,33 @@ class Result:
 
     def edit(self, path: str) -> Edit:
         """A file without the result, and with it."""
-        first, *later = self._touched[path]
-        before, after = first.edit(path)
-        for turn in later:
-            start, end = turn.edit(path)
-            before, after = _without(Edit(before, after), start), end
+        before, after = self._fold(path).edit
         if before == after:  # One turn took back what another did, and the user may have that version.
             given = [version for job, version in self.versions(path) if job in self.applied]
             return Edit(given[-1] if given else before, after)
         return Edit(before, after)
+
+    @property
+    def takes_back_a_file(self) -> bool:
+        """If so, what it shows depends on which turns are applied."""
+        edits = (self._fold(path).edit for path, turns in self._touched.items() if len(turns) > 1)
+        return any(before == after for before, after in edits)
+
+    def is_entangled(self, path: str) -> bool:
+        """Whether somebody edited one turn's lines before the next began, which puts that edit in here."""
+        return self._fold(path).entangled
+
+    def _fold(self, path: str) -> _Folded:
+        first, *later = self._touched[path]
+        (before, after), entangled = first.edit(path), False
+        for turn in later:
+            start, end = turn.edit(path)
+            try:  # The file that this turn found, less the earlier turns. What others did in between stays.
+                before = merge(start, Edit(after, before))
+            except Clash:
+                entangled = True
+            after = end
+        return _Folded(Edit(before, after), entangled)
 
     def versions(self, path: str) -> list[tuple[str, File | None]]:
         """What each turn made of a file, oldest first, and what the next found there."""
@@ -54,21 +78,6 @@ class Result:
                 found.append((found[-1][0], start))
             found.append((turn.job, end))
         return found
-
-    def turns_of(self, path: str) -> list[Turn]:
-        return self._touched[path]
-
-    def is_entangled(self, path: str) -> bool:
-        """Whether somebody edited one turn's lines before the next began, which puts that edit in here."""
-        first, *later = self._touched[path]
-        before, after = first.edit(path)
-        for turn in later:
-            start, end = turn.edit(path)
-            try:
-                before, after = merge(start, Edit(after, before)), end
-            except Clash:
-                return True
-        return False
 
     @cached_property
     def ignored(self) -> dict[str, Turn]:
@@ -110,14 +119,6 @@ class Result:
         else:
             patch.unlink(missing_ok=True)
         return [changes[path] for path in sorted(changes)]
-
-
-def _without(earlier: Edit, start: File | None) -> File | None:
-    """The file that a turn found, less the earlier turns' edit. What others did in between stays."""
-    try:
-        return merge(start, earlier.reversed())
-    except Clash:
-        return earlier.before
 
 
 def _link(source: Path, place: Path) -> None:

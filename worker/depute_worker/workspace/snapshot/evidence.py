@@ -155,9 +155,9 @@ def _unmeasured(
         else:  # Inside an ignored folder nothing says whether a file is new, and "modified" claims the least.
             existed = path in stored or covers(baseline.unseen, path) or is_git_data(path)
         if there:
-            yield FileChange(path, "modified" if existed else "added")
+            yield FileChange(path, "modified" if existed else "added", ignored=path not in now.missed)
         elif existed:
-            yield FileChange(path, "deleted")
+            yield FileChange(path, "deleted", ignored=path not in now.missed)
 
 
 def _touched_since(workspace: Path, path: str, moment_ns: int) -> bool:

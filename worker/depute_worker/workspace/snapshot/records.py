@@ -67,9 +67,6 @@ class Records:
     def jobs(self) -> list[str]:
         return [unquote(file.name.removesuffix(".baseline")) for file in self._folder.glob("*.baseline")]
 
-    def unmigrated(self) -> list[str]:
-        return [unquote(file.name.removesuffix(".ending")) for file in self._folder.glob("*.ending")]
-
     def baseline(self, job: str) -> Baseline | None:
         stored = read_json(self._file(job, "baseline"))
         if not stored:

@@ -9,10 +9,10 @@ from pydantic import Field
 from depute.errors import NotFound
 from depute.outcome import Change, Record
 from depute.report import describe_changes
+from depute.request import Text
+from depute.review import Reviewed
 from depute_worker.faces.patches import parts_for
 from depute_worker.faces.web.routes.common import Input, JobId, Sync, reads, show
-from depute_worker.machine import review
-from depute_worker.machine.review import Reviewed
 
 router = APIRouter(prefix="/jobs/{id}", tags=["changes"])
 
@@ -29,8 +29,19 @@ class Diff(Record):
         return "\n\n".join(filter(None, parts))
 
 
-class Reverting(Input):
-    everything: bool = Field(False, description="Also the changes that no tool of the agent named.")
+class Several(Input):
+    also: list[Text] = Field([], description="More jobs, to be taken together with this one or not at all.")
+
+
+class Applying(Several):
+    paths: list[Text] = Field([], description="Only these files or folders, as `changes` names them.")
+    markers: bool = Field(False, description="Where text conflicts, write git's conflict markers.")
+
+
+class Reverting(Several):
+    paths: list[Text] = Field([], description="Only these files or folders, as `changes` names them.")
+    everything: bool = Field(False, description="Also the changes that may be a person's.")
+    turn: bool = Field(False, description="Only the job's own changes, without the turns before it.")
 
 
 @router.get("/diff", **reads(Diff, "text/x-diff"))
@@ -38,36 +49,46 @@ def diff(
     client: Sync,
     id: JobId,
     path: Annotated[str | None, Query(description="Only this file, as `changes` names it.")] = None,
+    turn: Annotated[bool, Query(description="Without the turns before this job.")] = False,
+    stat: Annotated[bool, Query(description="Without the patch.")] = False,
     format: Annotated[
         Literal["json", "md", "patch"], Query(description="`git apply` takes `patch`.")
     ] = "json",
 ) -> Response:
-    """The job's changes, as measured on disk."""
-    job = client.get(id)
-    patch, changes = client.diff(job.id), job.changes or []
+    """What the job and the turns before it changed, as measured on disk; also while it runs."""
+    found = client.changes(id, turn=turn, patch=not stat)
+    patch, changes = found.patch, found.changes
     if path is not None:
         if not (changes := [change for change in changes if change.path == path]):
-            raise NotFound(f"Job {job.id} did not change that file. Give a `path` from its `changes`.")
+            raise NotFound(f"Job {id} did not change that file. Give a `path` from its `changes`.")
         patch = b"".join(parts_for([path], patch)) if changes[0].in_patch else b""
     if format == "patch":
         return Response(patch, media_type="text/x-diff")
-    whole = Diff(changes=changes, changes_note=job.changes_note, patch=patch.decode(errors="replace"))
+    whole = Diff(changes=changes, changes_note=found.changes_note, patch=patch.decode(errors="replace"))
     return show(whole, format, whole.text)
 
 
 @router.post("/apply")
-def apply(client: Sync, id: JobId) -> Reviewed:
-    """Bring a worktree job's changes into the workspace, after a backup."""
-    return review.apply(client, id)
+def apply(client: Sync, id: JobId, what: Applying | None = None) -> Reviewed:
+    """Bring a result into the workspace, after a backup."""
+    what = what or Applying()
+    return client.apply(id, *what.also, paths=what.paths, markers=what.markers)
 
 
 @router.post("/revert")
 def revert(client: Sync, id: JobId, what: Reverting | None = None) -> Reviewed:
-    """Take a job's changes out of the workspace, after a backup."""
-    return review.revert(client, id, **dict(what or Reverting()))
+    """Take a result out of the workspace, after a backup. `needs_consent` says what may be a person's."""
+    what = what or Reverting()
+    return client.revert(id, *what.also, paths=what.paths, everything=what.everything, turn=what.turn)
 
 
 @router.post("/undo")
 def undo(client: Sync, id: JobId) -> Reviewed:
     """Restore what the job's last apply or revert replaced."""
-    return review.undo(client, id)
+    return client.undo(id)
+
+
+@router.post("/discard")
+def discard(client: Sync, id: JobId, what: Several | None = None) -> Reviewed:
+    """Reject a pending result."""
+    return client.discard(id, *(what or Several()).also)

@@ -37,6 +37,7 @@ def submit(client: Sync, request: NewJob) -> Job:
 def list_jobs(
     client: Sync,
     state: State | None = None,
+    pending: Annotated[bool, Query(description="Only results that await a decision.")] = False,
     workspace: Text | None = None,
     label: Text | None = None,
     flow: Annotated[Text | None, Query(description="A workflow run's id.")] = None,
@@ -47,7 +48,14 @@ def list_jobs(
 ) -> Response:
     """Jobs, newest first, with their long fields null."""
     jobs = client.list(
-        state=state, workspace=workspace, label=label, flow=flow, search=search, before=before, limit=limit
+        state=state,
+        pending=pending,
+        workspace=workspace,
+        label=label,
+        flow=flow,
+        search=search,
+        before=before,
+        limit=limit,
     )
     return show(jobs, format, lambda: job_table(jobs))
 

@@ -5,10 +5,12 @@ const RECONNECT_MS = 1000;
 const SILENCE_MS = 40_000;
 
 export class ApiError extends Error {
-  constructor(status, message) {
+  constructor(status, message, problem) {
     super(message);
     /** 0 if the server did not answer. */
     this.status = status;
+    /** The server's own account, if it gave one. */
+    this.problem = problem;
   }
 
   get offline() {
@@ -33,7 +35,7 @@ async function send(method, path, { query = {}, body, signal, token = localStora
   }).catch(cutOff);
   if (reply.ok) return reply;
   const problem = await reply.json().catch(() => null);
-  throw new ApiError(reply.status, problem?.error?.message ?? reply.statusText);
+  throw new ApiError(reply.status, problem?.error?.message ?? reply.statusText, problem?.error);
 }
 
 const json = async (...request) => (await send(...request)).json().catch(cutOff);

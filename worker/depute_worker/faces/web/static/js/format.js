@@ -82,6 +82,14 @@ export const stateNames = () => ({
   cancelled: t("Cancelled"),
 });
 
+export const reviewNames = () => ({
+  pending: t("Pending"),
+  applied: t("Applied"),
+  landed: t("Landed"),
+  reverted: t("Reverted"),
+  discarded: t("Discarded"),
+});
+
 export const modeNames = () => ({ agent: t("Agent"), edit: t("Edit"), plan: t("Plan"), ask: t("Ask") });
 
 export function cause({ kind }) {

@@ -18,6 +18,7 @@ export function whyItWaits({ reason, subject, jobs, until, ahead }) {
     workspace: () => t("Waiting for the workspace, where job {job} goes first", { job }),
     backend: () => t("Waiting for {subject}, where job {job} goes first", { subject, job }),
     branch: () => t("Waiting for the branch {subject} to be checked out again", { subject }),
+    review: () => t("Waiting for an apply or a revert to end"),
     turn: () =>
       ahead
         ? t("Waiting for its turn: {ahead} queued ahead", { ahead })

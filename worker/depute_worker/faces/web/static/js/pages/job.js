@@ -2,7 +2,7 @@
 
 import { get, pause } from "../api.js";
 import { h, region } from "../dom.js";
-import { clock, dollars, folderName, modeNames, number } from "../format.js";
+import { clock, dollars, folderName, modeNames, number, reviewNames } from "../format.js";
 import { moment, watch } from "../live.js";
 import { parameters, remember } from "../navigation.js";
 import { composer, jobButtons, request, standing } from "../parts/actions.js";
@@ -15,6 +15,8 @@ import { t } from "../words.js";
 
 /** The least time between two readings of the record, however fast events come. */
 const REREAD_MS = 200;
+/** The same for the changes of a running job, each reading of which looks at all of its files. */
+const REMEASURE_MS = 3000;
 
 const jobLink = (id) => id && h("a", { href: `/jobs/${id}` }, h("code", id));
 
@@ -66,7 +68,6 @@ function checkCard(line, check) {
 }
 
 function details(job) {
-  const reviews = { applied: t("Applied"), reverted: t("Reverted") };
   const resume =
     job.finished_at && job.attempts.findLast((attempt) => attempt.resume_command)?.resume_command;
   const notes = new Set([
@@ -84,7 +85,7 @@ function details(job) {
         [t("Job"), h("code", job.id)],
         [t("Workspace"), h("a", { href: sameWorkspace, title: job.workspace }, folderName(job.workspace))],
         [t("Mode"), modeNames()[job.mode]],
-        [t("Changes"), reviews[job.review] ?? (job.worktree && t("In a private checkout"))],
+        [t("Changes"), reviewNames()[job.review] ?? (job.worktree && t("In a private checkout"))],
         [t("Submitted"), clock("ago", job.created_at)],
         [t("Elapsed"), elapsed(job)],
         [
@@ -117,7 +118,7 @@ function details(job) {
 }
 
 export async function page({ id, signal }) {
-  let reread, readAt;
+  let reread, readAt, soFar, measuring;
   const [first, events] = await Promise.all([
     get(`/jobs/${id}`, {}, signal),
     timeline(id, () => reread?.(), signal),
@@ -146,14 +147,26 @@ export async function page({ id, signal }) {
     writing.show(job);
     fileCount.textContent = job.changes?.length ? number(job.changes.length) : "";
     // A later attempt can change a file's lines and not their count.
-    if (!changes.hidden)
-      changes.show(job.id, job.changes, job.changes_note, job.attempts.filter((each) => each.judged).length);
+    const version = job.attempts.filter((each) => each.judged).length;
+    const measured = (!job.finished_at && soFar) || job;
+    if (!changes.hidden) changes.show(job.id, measured.changes, measured.changes_note, version);
+  }
+
+  async function measureWhileItRuns() {
+    measuring = true;
+    while (!job.finished_at && !changes.hidden && !signal.aborted) {
+      soFar = await get(`/jobs/${job.id}/diff`, { stat: true }, signal).catch(() => null);
+      show();
+      await pause(REMEASURE_MS);
+    }
+    measuring = false;
   }
 
   function openTab(tab) {
     remember({ tab: tab === "changes" && tab });
     [events.hidden, changes.hidden] = [tab === "changes", tab !== "changes"];
     show();
+    if (!measuring) measureWhileItRuns();
   }
 
   const tab = parameters().tab === "changes" ? "changes" : "timeline";

@@ -48,6 +48,11 @@ function underWay({ running, queued, counts }) {
   ];
 }
 
+function awaitingDecision(jobs) {
+  const more = jobs.length > PAGE && h("small", t("The newest {count}", { count: PAGE }));
+  return group(t("Awaiting your decision"), jobs.slice(0, PAGE), more);
+}
+
 function results(jobs, { state, search, workspace, before }, anyJobs) {
   const filtered = state || search || workspace;
   if (!anyJobs) {
@@ -89,6 +94,7 @@ function results(jobs, { state, search, workspace, before }, anyJobs) {
 export function page({ signal }) {
   const glance = region(".glance", fleet);
   const active = region(".stack.under-way", underWay);
+  const pending = region(".stack", awaitingDecision);
   const found = region(".stack", results);
   const counters = Object.fromEntries(Object.keys(stateNames()).map((state) => [state, h("small")]));
   let searching, typing;
@@ -98,7 +104,7 @@ export function page({ signal }) {
     searching?.abort();
     searching = new AbortController();
     const [wanted, current] = [parameters(), AbortSignal.any([signal, searching.signal])];
-    active.hidden = Boolean(wanted.state || wanted.search || wanted.workspace || wanted.before);
+    active.hidden = pending.hidden = Boolean(wanted.state || wanted.search || wanted.workspace || wanted.before);
     const show = (jobs, status) => {
       found.ariaBusy = null;
       found.show(
@@ -120,6 +126,11 @@ export function page({ signal }) {
   }
 
   filter({});
+  watchLoaded(
+    () => get("/jobs", { pending: true, limit: PAGE + 1 }, signal),
+    (jobs) => pending.show(jobs),
+    signal,
+  );
   watch(({ workers, paused, counts, cooldowns, running, queued }) => {
     const titled = (worker) => ({ ...worker, title: running.find((job) => job.id === worker.job)?.title });
     glance.show({ workers: workers.map(titled), paused, counts, cooldowns });
@@ -149,6 +160,7 @@ export function page({ signal }) {
     ),
     workspace && h(".row", h("code", workspace), h("a", { href: "/" }, t("All workspaces"))),
     active,
+    pending,
     found,
   ];
 }

@@ -8,29 +8,27 @@ import { t } from "../words.js";
 import { icon } from "./icons.js";
 import { button, confirmed, form, toast } from "./widgets.js";
 
+const SHOWN_NAMES = 10;
+const some = (names) => names.slice(0, SHOWN_NAMES).join(", ") + (names.length > SHOWN_NAMES ? ", …" : "");
+
 /** The few facts that the buttons depend on, so that they are not drawn again under a finger. */
-export const standing = ({ id, state, finished_at, worktree, review, changes }) => ({
+export const standing = ({ id, state, finished_at, review, changes }) => ({
   id,
   state,
-  worktree,
   review,
   ended: Boolean(finished_at),
-  changed: Boolean(changes?.length),
+  changed: Boolean(changes?.some((change) => change.in_patch)),
 });
 
-export function jobButtons({ id, state, worktree, review, ended, changed }) {
-  const act = (verb) => post(`/jobs/${id}/${verb}`);
-  const inWorkspace = review ? review === "applied" : !worktree;
+export function jobButtons({ id, state, review, ended, changed }) {
+  const act = (verb, body) => post(`/jobs/${id}/${verb}`, body);
+  const inWorkspace = !review || review === "applied";
 
-  async function transfer(verb) {
-    const result = await act(verb);
-    const left = [...result.kept, ...result.unmeasured].length;
+  async function transfer(verb, body) {
+    const result = await act(verb, body);
+    const left = [...result.kept, ...result.ignored, ...result.unmeasured, ...result.elsewhere];
     const done = t("{count} file changed.|{count} files changed.", { count: result.changed.length });
-    if (left)
-      toast(
-        `${done} ${t("Left alone, as not measured or named by no tool: {count}.", { count: left })}`,
-        "warn",
-      );
+    if (left.length) toast(`${done} ${t("Left alone: {names}", { names: some(left) })}`, "warn");
     else toast(done);
   }
   async function cancel() {
@@ -40,13 +38,24 @@ export function jobButtons({ id, state, worktree, review, ended, changed }) {
   }
   async function revert() {
     const detail = t("Its changes are taken out of your files, after a backup. Your later edits are kept.");
-    if (await confirmed(t("Revert this job?"), detail, t("Revert"))) await transfer("revert");
+    if (await confirmed(t("Revert this job?"), detail, t("Revert"))) await transfer("revert").catch(askAgain);
+  }
+  async function askAgain(error) {
+    if (error.problem?.kind !== "needs_consent") throw error;
+    const { paths, patch } = error.problem;
+    const detail = t("These changes may be yours, or cannot be taken back: {names}", { names: some(paths) });
+    const evidence = patch && h("pre", { tabindex: 0 }, patch);
+    if (await confirmed(t("Revert all the same?"), detail, t("Revert all"), evidence))
+      await transfer("revert", { everything: true });
   }
 
   return [
     state === "queued" && button(t("Move to front"), () => act("move")),
     !ended && button(t("Cancel job"), cancel),
     ended && button(t("Retry"), async () => go(`/jobs/${(await act("retry")).id}`)),
+    review === "pending" && button(t("Discard"), () => act("discard")),
+    // The files may have been thrown away since, as by `git checkout .`.
+    ended && changed && inWorkspace && button(t("Apply again"), () => transfer("apply")),
     ended &&
       changed &&
       (inWorkspace ? button(t("Revert"), revert) : button(t("Apply"), () => transfer("apply"), "primary")),

@@ -40,6 +40,7 @@ const lineRow = ({ kind, text, before, after }) =>
   h(`.line.${kind}`, h("span", before), h("span", after), h("code", text));
 
 async function content(jobId, change) {
+  if (change.ignored) return h("p.muted", t("Git ignores this, so it is not in the patch."));
   if (!change.in_patch) return h("p.muted", t("The content of this file was not measured."));
   if (change.added == null) return h("p.muted", t("A binary file."));
   const lines = numberedLines((await get(`/jobs/${jobId}/diff`, { path: change.path })).patch);

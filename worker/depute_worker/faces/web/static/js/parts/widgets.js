@@ -50,13 +50,14 @@ export function form(selector, send, ...children) {
   return element;
 }
 
-export function confirmed(question, detail, verb) {
+export function confirmed(question, detail, verb, ...evidence) {
   const choose = (answer) => () => dialog.close(answer);
   const dialog = h(
     "dialog",
     { "aria-label": question },
     h("h2", question),
     h("p", detail),
+    evidence,
     h(
       ".row.end",
       h("button", { onclick: choose("") }, t("Go back")),

@@ -1,0 +1,85 @@
+"""Reading a result's diff from wherever it is, and the way to the code that acts on results."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import Protocol
+
+from depute.errors import BadInput, Conflict, DeputeError
+from depute.operations.connection import Connection
+from depute.review import Diff, Reviewed
+from depute.store.record import JobRecord
+
+
+class Engine(Protocol):
+    def migrate(self, connection: Connection) -> None: ...
+    def diff_now(self, connection: Connection, job_id: str, *, turn: bool) -> Diff: ...
+    def diff_of_turn(self, connection: Connection, job_id: str) -> Diff: ...
+    def apply(
+        self, connection: Connection, ids: Sequence[str], paths: Collection[str], *, markers: bool
+    ) -> Reviewed: ...
+    def revert(
+        self,
+        connection: Connection,
+        ids: Sequence[str],
+        paths: Collection[str],
+        *,
+        everything: bool,
+        turn: bool,
+    ) -> Reviewed: ...
+    def undo(self, connection: Connection, ids: Sequence[str]) -> Reviewed: ...
+    def discard(self, connection: Connection, ids: Sequence[str]) -> Reviewed: ...
+
+
+def engine() -> Engine:
+    """The library's one use of the worker's code. It is loaded late, so that a mere producer never pays."""
+    from depute_worker.machine import review
+
+    return review
+
+
+def migrate(connection: Connection) -> None:
+    if connection.home.unmigrated():
+        engine().migrate(connection)
+
+
+def diff_of(connection: Connection, job_id: str, *, turn: bool, with_patch: bool) -> Diff:
+    migrate(connection)
+    job = connection.jobs.record(connection.jobs.resolve(job_id))
+    is_here = job.machine == connection.home.machine
+    if is_here and not job.ended and job.baseline == "taken":
+        now = _while_running(connection, job, turn)
+        if now:
+            return now
+        job = connection.jobs.record(job.id)
+    if job.changes is None:
+        reason = job.changes_note or f"It is {job.state}, and no attempt has ended."
+        raise Conflict(f"The changes of job {job.id} are not measured. {reason}")
+    if not turn or job.turn_changes is None:
+        return Diff(job.changes, job.changes_note, _stored_patch(connection, job) if with_patch else b"")
+    if is_here:
+        return engine().diff_of_turn(connection, job.id)
+    if with_patch:
+        raise BadInput(f"Only the machine of job {job.id} has the patch of one turn. Leave out --turn.")
+    return Diff(job.turn_changes, job.changes_note)
+
+
+def _while_running(connection: Connection, job: JobRecord, turn: bool) -> Diff | None:
+    """`None` if the job has ended meanwhile, since its folder may then be another's."""
+    try:
+        now = engine().diff_now(connection, job.id, turn=turn)
+    except DeputeError:
+        if not connection.jobs.get(job.id).ended:
+            raise
+        return None
+    return None if connection.jobs.get(job.id).ended else now
+
+
+def _stored_patch(connection: Connection, job: JobRecord) -> bytes:
+    with suppress(FileNotFoundError):
+        return connection.home.patch_file(job.id).read_bytes()
+    patch = connection.jobs.patch(job.id)
+    if patch is None and any(change.in_patch for change in job.changes or ()):
+        raise Conflict(
+            f"The patch of job {job.id} is very large or holds a secret, so only its machine has it."
+        )
+    return patch or b""
