@@ -37,8 +37,8 @@ def new_stack(tmp_path):
     """Makes stacks that have never run, for a test that changes their workers or needs several."""
     stacks, numbers = [], itertools.count(1)
 
-    def make(redis=None):
-        stacks.append(Stack(tmp_path / f"s{next(numbers)}", redis))
+    def make(redis=None, name="s"):
+        stacks.append(Stack(tmp_path / f"{name}{next(numbers)}", redis))
         return stacks[-1]
 
     clean = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "PYTEST_CURRENT_TEST": ""}

@@ -6,7 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-from depute_worker.workspace import Destination, Result, Shadow, Turn, create_checkout, record_turn
+from depute_worker.workspace import Destination, Pool, Result, Shadow, Turn, record_turn
+from depute_worker.workspace.checkout import build
 
 IDENTITY = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
 TEN_LINES = "".join(f"line {number}\n" for number in range(10))
@@ -107,10 +108,25 @@ class Scene:
         write(folder or self.workspace, files)
         return self.measure(job, folder, named)
 
-    def checkout(self, folder=None, copy=(), patches=()):
-        return create_checkout(
-            self.root, folder or self.workspace, self.destination, copy=copy, patches=patches
-        )
+    @property
+    def pool(self):
+        return Pool(self.root.parent)
+
+    def checkout(self, folder=None, name=None, free=False, **options):
+        """At `destination`, unless it is named. With `free`, it may take over any other checkout."""
+        checkout = self.pool.checkout(name or self.destination.name)
+        spec = build.CheckoutSpec(workspace=folder or self.workspace, env=os.environ, **options)
+        with checkout.locked():
+            made = build.fill(checkout, spec, lambda name: time.time_ns() if free else None)
+            if made.setup_due:
+                subprocess.run(spec.setup, shell=True, cwd=checkout.folder / made.subfolder, check=True)
+            build.finish(checkout, made, spec, check=None, runs_code=False)
+        return checkout.folder / made.subfolder
+
+    def next_checkout(self, folder=None, **options):
+        """For another conversation, once the last has ended."""
+        self.destination = self.destination.with_name(f"{self.destination.name}+")
+        return self.checkout(folder, free=True, **options)
 
     def result(self, *jobs, applied=()):
         turns = (Turn.read(self.runs / job) for job in jobs or ["job"])

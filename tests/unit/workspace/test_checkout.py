@@ -1,15 +1,15 @@
+"""A checkout behaves as the user's folder does."""
+
+import os
+import subprocess
+from pathlib import Path
+
 import pytest
 
 from depute.errors import BadInput, Conflict
-from depute_worker.workspace import prune_shadows, save_checkout
+from depute_worker.workspace.checkout.patches import apply_patch
 from depute_worker.workspace.snapshot import capture
 from tests.unit.workspace.scene import git, state, summary, write
-
-
-def save(scene):
-    saved = save_checkout(scene.root, scene.destination, scene.folder / "saved")
-    assert list(scene.destination.parent.iterdir()) == []
-    return {path.name: path for path in saved}
 
 
 def test_a_checkout_starts_from_the_current_files_and_the_ignored_ones_asked_for(scene):
@@ -23,12 +23,46 @@ def test_a_checkout_starts_from_the_current_files_and_the_ignored_ones_asked_for
     assert git(folder, "log", "--format=%H") == scene.git("log", "--format=%H")
 
 
+def test_the_agents_files_and_what_worktreeinclude_names_come_along_though_ignored(scene, monkeypatch):
+    scene.commit(
+        {
+            ".gitignore": "*.local.*\n.env*\nkeys/\n.claude/worktrees\n",
+            ".worktreeinclude": ".env*\n!.env.prod\n",
+        }
+    )
+    wanted = {".claude/settings.local.json": "{}", "app/CLAUDE.local.md": "m", "app/.env": "e", "keys/a": "k"}
+    scene.write(wanted | {".env.prod": "p", "keys/b": "k", "x.local.y": "x", ".claude/worktrees/a/b": "b"})
+    monkeypatch.setenv("KEY_FILE", str(scene.workspace / "keys/a"))
+    assert set(state(scene.checkout())) == {".gitignore", ".worktreeinclude", *wanted}
+
+
 def test_the_agent_has_no_way_back_to_the_users_repository(scene):
-    scene.commit({"a": "1\n"})
+    scene.commit({"a": "1\n", ".gitignore": "node_modules\n"})
+    scene.git("remote", "add", "origin", str(scene.workspace))
+    scene.write({"link": scene.workspace / "a", "node_modules/own": scene.workspace, "node_modules/b/c": "c"})
     folder = scene.checkout()
     assert git(folder, "remote") == ""
     assert git(folder, "config", "core.hooksPath") == "/dev/null"
-    assert str(scene.workspace) not in (folder / ".git" / "config").read_text()
+    assert (os.readlink(folder / "link"), (folder / "node_modules/own").resolve()) == (f"{folder}/a", folder)
+    for path in folder.rglob("*"):
+        if path.is_file():
+            assert path.stat().st_nlink == 1
+            assert str(scene.workspace).encode() not in path.read_bytes()
+
+
+def test_a_link_to_a_package_beside_the_project_still_leads_there(scene):
+    write(scene.folder, {"lib/index.js": "lib"})
+    scene.write({".gitignore": "node_modules\n", "node_modules/lib": Path("../../lib")})
+    assert (scene.checkout() / "node_modules/lib/index.js").read_text() == "lib"
+
+
+def test_permissions_and_files_too_large_for_a_snapshot_come_along(scene, monkeypatch):
+    monkeypatch.setattr(capture, "MAX_FILE_BYTES", 10)
+    scene.commit({"a": "1", "b": "1", "key": "1", "large": "x" * 20})
+    (scene.workspace / "key").chmod(0o600)
+    folder = scene.checkout()
+    assert state(folder) == state(scene.workspace)
+    assert (folder / "key").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("kind", ["plain", "unborn", "subfolder", "ignored subfolder", "linked worktree"])
@@ -41,38 +75,102 @@ def test_any_kind_of_workspace_can_have_a_checkout(scene, kind):
             scene.git("worktree", "add", "--quiet", "../linked")
         scene.workspace = scene.folder / "linked" if kind == "linked worktree" else scene.workspace / "app"
     scene.write({"a": "1\n"})
+    for number in (2, 3):
+        folder = scene.next_checkout()
+        assert state(folder) == state(scene.workspace)
+        assert git(folder, "rev-parse", "--show-toplevel") == str(scene.destination)
+        scene.git("apply", scene.run({"a": f"{number}\n"}, f"job{number}", folder).patch)
+        assert state(folder) == state(scene.workspace)
+
+
+@pytest.mark.parametrize("where", ["local", "included for this folder only"])
+def test_commits_have_the_users_identity(scene, home, where):
+    scene.commit({"a": "1\n"})
+    identity = '[user]\nname = "A \\"B\\" C"\nemail = work@example.com\n'
+    condition = f'[includeIf "gitdir:{scene.workspace}/"]\npath = work\n'
+    write(home, {".gitconfig": f"[user]\nname = Home\nemail = home@example.com\n{condition}"})
+    with (scene.workspace / ".git/config" if where == "local" else home / "work").open("a") as file:
+        file.write(identity)
     folder = scene.checkout()
+    subprocess.run(["git", "commit", "--quiet", "--allow-empty", "-m", "Work"], cwd=folder, check=True)
+    assert git(folder, "log", "-1", "--format=%an %ae") == 'A "B" C work@example.com'
+
+
+def test_line_endings_are_converted_as_in_the_users_folder(scene):
+    scene.git("init", "--quiet")
+    scene.git("config", "core.autocrlf", "true")
+    scene.commit({"a": b"1\r\n", "b": b"1\r\n"})
+    folder = scene.checkout()
+    assert git(folder, "status", "--short") == ""
+    scene.begin(folder=folder)
+    write(folder, {"a": b"2\r\n"})
+    git(folder, "stash")
+    assert summary(scene.measure(folder=folder)) == {}
+
+
+def test_submodules_work_and_one_that_was_never_initialised_is_not_missed(scene):
+    library = scene.folder / "library"
+    write(library, {"lib.py": "1\n"})
+    git(library, "init"), git(library, "add", "."), git(library, "commit", "-m", "Library")
+    scene.commit({"a": "1\n"})
+    for name in ("used", "unused"):
+        scene.git("-c", "protocol.file.allow=always", "submodule", "add", library, name)
+    scene.git("commit", "-m", "Submodules"), scene.git("submodule", "deinit", "unused")
+    folder = scene.checkout()
+    git(folder, "submodule", "update", "--init", "used")
+    assert git(folder, "status", "--short") == ""
+    assert git(folder / "used", "log", "--format=%s") == "Library"
+    assert summary(scene.run({"used/lib.py": "2\n"}, folder=folder)) == {"used/lib.py": "modified"}
+
+
+def test_a_checkout_has_the_users_branches_and_tags(scene):
+    scene.commit({"a": "1\n"})
+    scene.git("branch", "topic/one"), scene.git("tag", "-am", "One", "v1")
+    scene.commit({"b": "1\n"})
+    scene.git("update-ref", "refs/remotes/origin/main", "HEAD"), scene.git("switch", "--quiet", "topic/one")
+    folder = scene.checkout()
+    assert [git(folder, "diff", "--name-only", name) for name in ("main", "origin/main")] == ["b", "b"]
+    assert (git(folder, "describe"), git(folder, "branch", "--show-current")) == ("v1", "topic/one")
+
+
+@pytest.mark.parametrize("options", [[], ["--filter=blob:none"], ["--filter=blob:none", "--depth=1"]])
+def test_files_outside_a_sparse_checkout_do_not_look_deleted(scene, options):
+    scene.commit({"a": "1\n", "outside/b": "2\n"})
+    scene.commit({"a": "3\n"})
+    scene.git("config", "uploadpack.allowFilter", "true")
+    scene.git("clone", "--sparse", *options, scene.workspace.as_uri(), "../sparse")
+    folder = scene.checkout(scene.folder / "sparse")
+    assert list(state(folder)) == ["a"]
+    assert git(folder, "status", "--short") == ""
+
+
+def test_a_base_leaves_out_the_users_work_and_is_gone_for_the_next_job(scene):
+    scene.commit({"a": "1\n", "old": "o", ".gitignore": "node_modules\n"})
+    scene.git("tag", "first")
+    scene.commit({"a": "2\n", "old": None, "new/file": "n"})
+    scene.write({"a": "3\n", "draft": "d", "node_modules/m": "m"})
+    folder = scene.checkout(base="first")
+    assert set(state(folder)) == {"a", "old", ".gitignore", "node_modules/m"}
+    assert (git(folder, "status", "--short"), git(folder, "describe", "--tags")) == ("", "first")
+    folder = scene.next_checkout()
     assert state(folder) == state(scene.workspace)
-    assert git(folder, "rev-parse", "--show-toplevel") == str(scene.destination)
-    scene.git("apply", scene.run({"a": "2\n"}, folder=folder).patch)
-    assert state(folder) == state(scene.workspace)
+    assert git(folder, "status", "--short", "--branch") == scene.git("status", "--short", "--branch")
+    with pytest.raises(BadInput, match="no commit --nonsense"):
+        scene.next_checkout(base="--nonsense")
 
 
-def test_a_finished_checkout_is_kept_and_a_half_built_one_is_not(scene):
-    scene.write({"a": "1\n"})
-    write(scene.destination.parent, {".one.building/draft/stale": "x"})
-    write(scene.checkout(), {"a": "2\n"})
-    assert state(scene.checkout()) == {"a": (b"2\n", False)}
-
-
-def test_a_checkout_starts_from_the_changes_that_it_depends_on(scene):
-    scene.commit({".gitattributes": "* text=auto\n", "app/a": b"1\r\n"})
+def test_a_patch_from_another_machine_is_applied_unless_it_is_in_or_does_not_fit(scene):
+    scene.commit({".gitattributes": "* text=auto\n", "app/name": b"1\r\n"})
     app = scene.workspace / "app"
-    applied = scene.run({"b": "b\n"}, "applied", app).patch
-    empty = scene.run({}, "empty", app).patch
-    pending = scene.run({"a": b"2\r\n"}, "pending", app).patch
-    write(app, {"a": b"1\r\n"})
-    folder = scene.checkout(app, patches=[applied, empty, pending])
-    assert state(folder) == {"a": (b"2\r\n", False), "b": (b"b\n", False)}
-
-
-def test_changes_that_do_not_fit_are_a_conflict_and_leave_no_checkout(scene):
-    scene.write({"name": "1\n"})
-    patch = scene.run({"name": "2\n"}).patch
-    scene.write({"name": "3\n"})
+    patch = scene.run({"name": b"2\r\n"}, folder=app).patch.read_bytes()
+    write(app, {"name": b"1\r\n"})
+    folder = scene.checkout(app)
+    for _ in range(2):
+        apply_patch(scene.root, patch, folder)
+        assert state(folder) == {"name": (b"2\r\n", False)}
+    write(folder, {"name": "3\n"})
     with pytest.raises(Conflict, match="name"):
-        scene.checkout(patches=[patch])
-    assert list(scene.destination.parent.iterdir()) == []
+        apply_patch(scene.root, patch, folder)
 
 
 @pytest.mark.parametrize("glob", ["../secret", "/secret", ""])
@@ -87,70 +185,3 @@ def test_a_checkout_can_lie_inside_its_workspace(scene):
     folder = scene.checkout(copy=["**/*"])
     assert list(state(folder)) == ["a"]
     assert summary(scene.run({"a": "2\n"}, folder=folder)) == {"a": "modified"}
-
-
-def test_saving_keeps_edits_commits_and_ignored_files_that_the_agent_wrote(scene):
-    scene.commit({"a": "1\n", ".gitignore": ".env\n"})
-    folder = scene.checkout()
-    scene.run({"a": "2\n", ".env": "e"}, folder=folder, named=[".env"])
-    git(folder, "commit", "--quiet", "-am", "by the agent")
-    write(folder, {"later": "by hand\n"})
-    saved = save(scene)
-    scene.git("apply", saved["changes.patch"])
-    assert (scene.workspace / "a").read_text() + (scene.workspace / "later").read_text() == "2\nby hand\n"
-    scene.git("fetch", "--quiet", saved["commits.bundle"], "HEAD")
-    assert scene.git("log", "-1", "--format=%s", "FETCH_HEAD") == "by the agent"
-    assert (saved["files"] / ".env").read_text() == "e"
-
-
-def test_an_untouched_checkout_leaves_nothing_behind(scene):
-    scene.commit({"a": "1\n"})
-    scene.write({"a": "2\n"})
-    scene.checkout()
-    assert save(scene) == save(scene) == {}
-    prune_shadows(scene.root)
-    assert not (scene.folder / "saved").exists()
-    assert list(scene.root.glob("*.git")) == []
-
-
-def test_a_checkout_that_no_patch_can_hold_is_saved_whole(scene, monkeypatch):
-    monkeypatch.setattr(capture, "MAX_FILE_BYTES", 10)
-    scene.write({"large": "x" * 20})
-    write(scene.checkout(), {"new": "y" * 20})
-    assert set(state(save(scene)["checkout"])) == {"large", "new"}
-
-
-def test_a_job_can_be_applied_after_its_checkout_is_gone(scene):
-    scene.run({"a": "1\n"}, folder=scene.checkout())
-    save(scene)
-    prune_shadows(scene.root)
-    assert scene.apply().changed == ["a"]
-
-
-def test_a_checkout_has_the_other_branches_and_does_not_save_them_as_work(scene):
-    scene.commit({"a": "1\n"})
-    scene.git("branch", "topic/one")
-    scene.commit({"b": "1\n"})
-    scene.git("switch", "--quiet", "topic/one")
-    assert git(scene.checkout(), "diff", "--name-only", "main") == "b"
-    assert save(scene) == {}
-
-
-@pytest.mark.parametrize("options", [[], ["--filter=blob:none"], ["--filter=blob:none", "--depth=1"]])
-def test_files_outside_a_sparse_checkout_do_not_look_deleted(scene, options):
-    scene.commit({"a": "1\n", "outside/b": "2\n"})
-    scene.commit({"a": "3\n"})
-    scene.git("config", "uploadpack.allowFilter", "true")
-    scene.git("clone", "--sparse", *options, scene.workspace.as_uri(), "../sparse")
-    folder = scene.checkout(scene.folder / "sparse")
-    assert list(state(folder)) == ["a"]
-    assert git(folder, "status", "--short") == ("?? a" if "--depth=1" in options else "")
-
-
-def test_a_checkout_with_several_stashes_is_saved_whole(scene):
-    scene.commit({"a": "1\n"})
-    folder = scene.checkout()
-    for text in ("one", "two"):
-        write(folder, {"a": text})
-        git(folder, "stash")
-    assert git(save(scene)["checkout"], "show", "stash@{1}:a") == "one"

@@ -16,7 +16,7 @@ from depute.outcome import Failure, FailureKind
 from depute.overview import Cooldown
 from depute.store.lease import Lease
 from depute.store.record import JobRecord
-from depute_worker.job.environment import job_environment
+from depute_worker.job.environment import in_its_folder, job_environment
 from depute_worker.job.masking import Mask
 from depute_worker.process.run import Run
 from depute_worker.process.spawner import Spawner
@@ -100,17 +100,16 @@ class Assignment:
         }
 
     @cached_property
-    def _base_env(self) -> dict[str, str]:
+    def submitted_env(self) -> dict[str, str]:
         return job_environment(self.home, self.job)
 
     @property
     def env(self) -> dict[str, str]:
-        # Some CLIs believe PWD rather than their real working folder.
-        return self._base_env | {"PWD": self.job.folder}
+        return in_its_folder(self.home, self.job, self.submitted_env)
 
     @cached_property
     def mask(self) -> Mask:
-        return Mask(self._base_env, *(backend.env for backend in self.settings.backends.values()))
+        return Mask(self.submitted_env, *(backend.env for backend in self.settings.backends.values()))
 
     @cached_property
     def earlier(self) -> list[Job]:

@@ -1,62 +1,172 @@
-"""Giving a job its private checkout."""
+"""Giving a job its private checkout, and telling when it no longer needs it."""
 
+import secrets
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from depute.client import Client
+from depute.config.home import Home
 from depute.errors import DeputeError
-from depute.formats.files import write_whole
 from depute.formats.text import ending
 from depute.job import Job
 from depute.operations.connection import connection_of
 from depute.outcome import FailureKind
 from depute.store.transitions import CheckedOut, Waits
 from depute.waits import Waiting, WaitReason
-from depute_worker import workspace
 from depute_worker.job.assignment import Assignment, JobFailed
+from depute_worker.job.environment import checkout_name, for_setup, unattended
+from depute_worker.job.layers import conversation_layers, laying, turns_in, unapplied_foundations
 from depute_worker.job.shell import run_shell
+from depute_worker.process.run import runs_in
+from depute_worker.workspace import Pool, Shadow, Turn
+from depute_worker.workspace.checkout import build
+from depute_worker.workspace.checkout.environment import turn
+from depute_worker.workspace.checkout.pool import Checkout, Released, State
+from depute_worker.workspace.checkout.setup import SetupFailed
+from depute_worker.workspace.snapshot.hand_edits import begin_before_hand_edits
+
+TRIAL = "trial-"
 
 
 def check_out(work: Assignment) -> None:
-    """Give a `worktree` job its private checkout, which its follow-ups share."""
+    """A conversation's turns share one checkout, which is made again if another has taken it over."""
     job = work.job
-    if not job.worktree or job.checkout:
+    if job.checkout or not (job.worktree or job.without):
         return
-    if shared := [turn.checkout for turn in work.earlier if turn.checkout and Path(turn.checkout).is_dir()]:
-        work.lease.save(CheckedOut(checkout=shared[-1]))
-        return
+    checkout = Pool(work.home.data).checkout(checkout_name(job))
+    spec = build.CheckoutSpec(
+        workspace=Path(job.workspace),
+        env=work.submitted_env,
+        copy=work.settings.worktree.copy_ if job.copy_ is None else job.copy_,
+        setup=work.settings.worktree.setup if job.setup is None else job.setup,
+        base=job.base,
+        progress=work.note,
+    )
     try:
-        folder = workspace.create_checkout(
-            work.home.folder("shadows"),
-            Path(job.workspace),
-            work.home.folder("checkouts") / job.conversation,
-            copy=work.settings.worktree.copy_,
-            progress=work.note,
-            patches=[_patch_of(work, other) for other in unapplied_foundations(work.client, job)],
-        )
+        with checkout.locked():
+            # Once the set-up command has begun, it may still be running there.
+            state = build.resume(checkout, spec) if work.run("setup").started else _fill(work, checkout, spec)
+            folder = checkout.folder / state.subfolder
+            if state.setup_due and spec.setup:
+                _set_up(work, spec.setup, folder, state)
+            build.finish(checkout, state, spec, check=job.check, runs_code=job.mode.writes)
+            if job.mode.writes:
+                begin_before_hand_edits(Shadow(checkout.shadows, folder), job.id)
     except DeputeError as error:
         work.outwait_full_disk(error)
-        raise JobFailed(FailureKind.SETUP_FAILED, f"No checkout could be made: {error}") from None
-    if command := work.settings.worktree.setup:
-        work.lease.save(Waits(waiting=Waiting(reason=WaitReason.SETUP)))
-        result = run_shell(work, work.run("setup"), command, str(folder), work.settings.limits)
-        if not result.passed:
-            cause = result.interruption.message if result.interruption else ending(result.output, 1000)
-            raise JobFailed(FailureKind.SETUP_FAILED, f"worktree.setup of the config failed: {cause}")
+        cause = str(error) if isinstance(error, SetupFailed) else f"No checkout could be made: {error}"
+        raise JobFailed(FailureKind.SETUP_FAILED, cause) from None
     work.lease.save(CheckedOut(checkout=str(folder)))
 
 
-def unapplied_foundations(client: Client, job: Job, seen: set[str] | None = None) -> list[Job]:
-    """The jobs whose changes this one builds on and the user's files lack, oldest first."""
-    found, seen = [], set() if seen is None else seen
-    for other in connection_of(client).jobs.read(job.awaited):
-        lacking = other.worktree and other.workspace == job.workspace and other.review != "applied"
-        if lacking and other.id not in seen:
-            seen.add(other.id)
-            found += [*unapplied_foundations(client, other, seen), *([other] if other.changes else [])]
-    return found
+def _fill(work: Assignment, checkout: Checkout, spec: build.CheckoutSpec) -> State:
+    job, client = work.job, work.client
+    turns = turns_in(checkout, work.earlier)
+    before = checkout.state if turns else None
+    foundations = before.foundations if before else {}
+    known = {each.id for each in turns}.union(*(foundations.get(each.id, []) for each in turns))
+    new = unapplied_foundations(client, job, known)
+    # A discarded turn has to come out, unless a person may be there.
+    outdated = before and not before.kept and any(each.review == "discarded" for each in turns)
+    if turns and checkout.is_ready and not outdated:
+        spec = replace(spec, lay=laying(client, job.workspace, new, []))
+        state = build.take_up(checkout, spec, _last_activity(work.home, turns))
+    else:
+        without = before.without if before else job.without
+        layers = [*conversation_layers(client, turns, before), *new]
+        spec = replace(spec, again=bool(turns), lay=laying(client, job.workspace, layers, without))
+        state = replace(build.fill(checkout, spec, released(client)), without=without)
+    if new or job.without:
+        state = checkout.save(state, foundations=foundations | {job.id: [other.id for other in new]})
+    return state
 
 
-def _patch_of(work: Assignment, other: Job) -> Path:
-    copy = work.home.job_folder(work.job.id) / f"{other.id}.patch"
-    write_whole(copy, work.client.diff(other.id), durable=False)  # It may have run on another machine.
-    return copy
+def _set_up(work: Assignment, command: str, folder: Path, state: State) -> None:
+    work.lease.save(Waits(waiting=Waiting(reason=WaitReason.SETUP)))
+    env = for_setup(turn(work.submitted_env, state.moves, None))
+    result = run_shell(work, work.run("setup"), command, str(folder), work.settings.limits, env)
+    if result.interruption and result.interruption.kind == FailureKind.CANCELLED:
+        raise JobFailed(FailureKind.CANCELLED, result.interruption.message)
+    if not result.passed:
+        raise _failed(result.interruption.message if result.interruption else result.output)
+
+
+def _failed(output: str) -> SetupFailed:
+    return SetupFailed(f"worktree.setup of the config failed: {ending(output, 1000)}")
+
+
+def released(client: Client) -> Released:
+    return partial(_released_at, client)
+
+
+def _released_at(client: Client, name: str) -> int | None:
+    """A checkout is free once its conversation has ended, and the turns' records hold all its work."""
+    if name.startswith(TRIAL):  # It is locked for as long as it is used, so this one was killed.
+        return time.time_ns()
+    home, jobs = connection_of(client).home, connection_of(client).jobs
+    turns = jobs.read(jobs.thread(name) or [name])
+    # One that no job explains may belong to another Redis.
+    if not turns or not all(each.ended and _has_let_go(home, each) for each in turns):
+        return None
+    return _last_activity(home, turns)
+
+
+def _has_let_go(home: Home, job: Job) -> bool:
+    folder = home.job_folder(job.id)
+    if any(run.alive for run in runs_in(folder)):
+        return False
+    if not job.checkout or job.review == "discarded":
+        return True
+    if job.changes is None:
+        return not job.attempts
+    try:
+        record = Turn.read(folder)
+    except DeputeError:
+        return False
+    return not (record and record.partial)
+
+
+def _last_activity(home: Home, turns: Sequence[Job]) -> int:
+    """By file times, since Redis may have another clock. A run's last act is to make a file."""
+    runs = (run for job in turns if job.checkout for run in runs_in(home.job_folder(job.id)))
+    return max((run.folder.stat().st_mtime_ns for run in runs), default=0)
+
+
+@dataclass(frozen=True)
+class Trial:
+    #: Stands for the workspace.
+    folder: Path
+    env: dict[str, str]
+
+
+@contextmanager
+def trial_checkout(
+    home: Home, workspace: Path, env: Mapping[str, str], *, setup: str | None, copy: Sequence[str]
+) -> Iterator[Trial]:
+    """A checkout outside any job, as a job would get it. Raises `SetupFailed`. It is removed afterwards."""
+    pool = Pool(home.data)
+    checkout = pool.checkout(f"{TRIAL}{secrets.token_hex(4)}")
+    spec = build.CheckoutSpec(workspace=workspace, env=unattended(env), copy=copy, setup=setup)
+    try:
+        with checkout.locked():
+            state = build.fill(checkout, spec, lambda name: None)
+            folder = checkout.folder / state.subfolder
+            if setup:
+                done = subprocess.run(
+                    ["/bin/sh", "-c", f"exec 2>&1; {setup}"],
+                    cwd=folder,
+                    env=for_setup(turn(spec.env, state.moves, None)),
+                    input=b"",
+                    stdout=subprocess.PIPE,
+                )
+                if done.returncode:
+                    raise _failed(done.stdout.decode(errors="replace").strip())
+            state = build.finish(checkout, state, spec, check=None, runs_code=True)
+            yield Trial(folder, turn(spec.env, state.moves, state.activate) | {"PWD": str(folder)})
+    finally:
+        pool.forget(checkout.conversation, lambda name: None, save=False)

@@ -10,7 +10,7 @@ from depute_worker.policy.limits import Allowance
 
 
 def survey(work: Assignment, job: JobRecord, now: datetime) -> Conditions:
-    problems = {name: why_unusable(name, job, work.settings, work.env) for name in job.chain}
+    problems = {name: why_unusable(name, job, work.settings, work.submitted_env) for name in job.chain}
     limits = [
         Target.named(name, work.settings).limits(job) for name, problem in problems.items() if not problem
     ]

@@ -4,8 +4,11 @@ import os
 from collections.abc import Mapping
 
 from depute.config.home import Home
+from depute.job import Job
 from depute.operations.environments import DEPTH_VARIABLE, JOB_VARIABLE, Environments
 from depute.store.record import JobRecord
+from depute_worker.workspace import Pool
+from depute_worker.workspace.checkout import environment
 
 #: What a parent agent sets in its shells. A child that sees them refuses to start, or takes over the
 #: parent's session or permissions. Sign-in settings are not among them.
@@ -18,6 +21,30 @@ PARENT_MARKERS = frozenset(
     }
 )
 
+#: Nobody is there to close an editor, turn a page or type a password. An editor that changes nothing lets
+#: git take its default message, or say that it needs one.
+UNATTENDED = {
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "GH_EDITOR"), "true"),
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER", "SYSTEMD_PAGER", "AWS_PAGER"), "cat"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",  # Empty, it also outranks `core.askPass`.
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+    "GH_PROMPT_DISABLED": "1",
+    "PIP_NO_INPUT": "1",
+}
+#: These lead to the submitter's terminal, or to a window on their screen.
+_PROMPTERS = frozenset({"GPG_TTY", "SSH_TTY", "SSH_ASKPASS", "SUDO_ASKPASS", "SUDO_EDITOR"})
+
+
+def unattended(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name not in _PROMPTERS} | UNATTENDED
+
+
+def for_setup(env: Mapping[str, str]) -> dict[str, str]:
+    """Outside a virtual environment, `pip install -e .` would point the user's Python at the checkout."""
+    return {"PIP_REQUIRE_VIRTUALENV": "1", **env}
+
 
 def without_parent_markers(env: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if name not in PARENT_MARKERS}
@@ -28,4 +55,28 @@ def job_environment(home: Home, job: JobRecord) -> dict[str, str]:
     env = Environments(home).read(job.id)
     if env is None:
         env = {name: value for name, value in os.environ.items() if not name.startswith("DEPUTE_REDIS_")}
-    return without_parent_markers(env) | {JOB_VARIABLE: job.id, DEPTH_VARIABLE: str(job.depth + 1)}
+    return unattended(without_parent_markers(env)) | {
+        JOB_VARIABLE: job.id,
+        DEPTH_VARIABLE: str(job.depth + 1),
+    }
+
+
+def checkout_name(job: Job) -> str:
+    """A worktree belongs to a conversation. A job that only borrows a checkout has it to itself."""
+    return job.conversation if job.worktree else job.id
+
+
+def in_its_folder(home: Home, job: Job, env: Mapping[str, str]) -> dict[str, str]:
+    """With nothing that leads from a checkout back into the user's folder."""
+    if job.checkout:
+        state = Pool(home.data).checkout(checkout_name(job)).state
+        # A job that began under format 1 has no state, and no private dependencies to turn to.
+        env = environment.turn(env, state.moves, state.activate) if state else env
+    # Some CLIs believe PWD rather than their real working folder.
+    return {**env, "PWD": job.folder}
+
+
+def check_command(home: Home, job: Job, command: str) -> str:
+    """A check may name the user's folder outright, as `cd $PWD && make test` does."""
+    state = Pool(home.data).checkout(checkout_name(job)).state if job.checkout else None
+    return environment.turn_command(command, state.moves) if state else command

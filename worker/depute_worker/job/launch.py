@@ -117,7 +117,7 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
         backend_folder=work.home.folder("backends") / target.backend_name,
         **{name: value for name, value in options.items() if name in target.driver.options},
     )
-    command = [target.program(work.env) or backend.command[0], *backend.command[1:]]
+    command = [target.program(work.submitted_env) or backend.command[0], *backend.command[1:]]
     return AttemptSpec(driver=backend.driver, command=command, turn=turn, allowance=allowance, notes=notes)
 
 

@@ -15,7 +15,7 @@ from depute.formats.files import write_whole
 from depute.job import Job, State
 from depute.store.transitions import Placed
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.checkout import unapplied_foundations
+from depute_worker.job.layers import unapplied_foundations
 from depute_worker.workspace import Turn
 
 _UNFINISHED = (State.QUEUED, State.RUNNING)

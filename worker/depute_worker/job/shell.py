@@ -1,5 +1,6 @@
 """A check or a set-up command, under a monitor, so that it too runs once and outlives a crash."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from depute.config.settings import Limits
@@ -24,12 +25,14 @@ class ShellOutcome:
         return self.exit_code == 0 and self.interruption is None
 
 
-def run_shell(work: Assignment, run: Run, command: str, folder: str, limits: Limits) -> ShellOutcome:
+def run_shell(
+    work: Assignment, run: Run, command: str, folder: str, limits: Limits, env: Mapping[str, str]
+) -> ShellOutcome:
     launch = Command(
         # One stream keeps errors in their place among the other lines.
         argv=["/bin/sh", "-c", f"exec 2>&1; {command}"],
         cwd=folder,
-        env=work.env | {"PWD": folder},
+        env={**env, "PWD": folder},
         time_limit=limits.time_limit,
         max_output=limits.max_output,
     )

@@ -13,6 +13,7 @@ from depute.store.lease import News
 from depute.store.transitions import Judged, Masked, Measured, Parsed, Waits, changed
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment
+from depute_worker.job.environment import check_command
 from depute_worker.job.follow import RAW_ANSWER
 from depute_worker.job.launch import AttemptSpec
 from depute_worker.job.measure import measure
@@ -80,7 +81,8 @@ def _structured(work: Assignment, attempt: Attempt, schema: dict[str, Any]) -> t
 def _check(work: Assignment, attempt: Attempt, command: str) -> tuple[Check, Failure | None]:
     work.lease.save(Waits(waiting=Waiting(reason=WaitReason.CHECK, subject=one_line(command, 200))))
     limits = AttemptSpec.load(work.run(attempt.number)).allowance.limits
-    result = run_shell(work, work.run(f"{attempt.number}-check"), command, work.job.folder, limits)
+    turned = check_command(work.home, work.job, command)
+    result = run_shell(work, work.run(f"{attempt.number}-check"), turned, work.job.folder, limits, work.env)
     check = Check(passed=result.passed, exit_code=result.exit_code, output=result.output)
     if result.passed:
         return check, None

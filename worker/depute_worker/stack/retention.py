@@ -17,6 +17,7 @@ from depute.operations.connection import connection_of
 from depute.operations.environments import Environments
 from depute.outcome import Record
 from depute_worker import workspace
+from depute_worker.job.checkout import released
 from depute_worker.process.locks import wait_for_lock
 from depute_worker.process.run import runs_in
 
@@ -121,14 +122,13 @@ def _alive(job_folder: Path) -> bool:
 
 
 def _retire_checkout(client: Client, conversation: str) -> list[str]:
-    home = client.home
-    checkout, into = home.folder("checkouts") / conversation, home.folder("saved") / conversation
-    if not checkout.exists():
-        return []
-    if workspace.save_checkout(home.folder("shadows"), checkout, into):
-        return [str(into)]
-    shutil.rmtree(into, ignore_errors=True)
-    return []
+    saved = workspace.Pool(client.home.data).forget(conversation, released(client))
+    last = client.turns(conversation)[-1]
+    if not saved and last.review == "pending":
+        saved = client.home.folder("saved") / conversation
+        saved.mkdir(exist_ok=True)
+        (saved / "changes.patch").write_bytes(client.diff(last.id))
+    return [str(saved)] if saved else []
 
 
 def _remove_strays(client: Client) -> None:

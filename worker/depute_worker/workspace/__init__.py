@@ -1,7 +1,6 @@
 """Snapshots, results, private checkouts, apply and revert. Knows git and files, and nothing of the queue."""
 
-from depute_worker.workspace.checkout.build import create_checkout
-from depute_worker.workspace.checkout.salvage import save_checkout
+from depute_worker.workspace.checkout.pool import Pool
 from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.result.actions import Destination, Written, lay_over
 from depute_worker.workspace.result.transaction import recover
@@ -13,15 +12,14 @@ from depute_worker.workspace.snapshot.shadow import Shadow
 
 __all__ = [
     "Destination",
+    "Pool",
     "Result",
     "Shadow",
     "Turn",
     "WorkspaceError",
     "Written",
-    "create_checkout",
     "lay_over",
     "prune_shadows",
     "record_turn",
     "recover",
-    "save_checkout",
 ]

@@ -12,9 +12,9 @@ from depute.formats.files import write_whole
 from depute_worker.workspace.git.command import WorkspaceError
 
 
-def write_json(path: Path, value: object) -> None:
+def write_json(path: Path, value: object, *, durable: bool = True) -> None:
     # The standard library, unlike pydantic, round-trips the surrogates of a name that is not UTF-8.
-    write_whole(path, json.dumps(value).encode())
+    write_whole(path, json.dumps(value).encode(), durable=durable)
 
 
 def read_json(path: Path) -> Any:

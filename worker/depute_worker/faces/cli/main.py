@@ -39,6 +39,7 @@ SECTIONS = {
     },
     "Review": {
         "diff": ("review", "Show what a job changed"),
+        "open": ("open", "Print a folder that holds a job's result"),
         "apply": ("review", "Bring a worktree job's changes into your files"),
         "revert": ("review", "Take a job's changes out of your files"),
         "discard": ("review", "Reject a pending result"),

@@ -1,144 +1,235 @@
-"""A job's private checkout: a local clone that holds the user's files as they are now."""
+"""Making a conversation's checkout ready, in two steps with the set-up command between them.
 
-import os
-import shutil
-import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from pathlib import Path, PurePosixPath
+The caller holds the checkout's lock. Either step can be repeated after a crash.
+"""
 
-from depute.errors import BadInput, Conflict
-from depute_worker.process.locks import locked_folder
-from depute_worker.workspace.checkout.clone import make_repository
-from depute_worker.workspace.disk import explained, read_json, remove_tree, write_json
-from depute_worker.workspace.files import Files
-from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
-from depute_worker.workspace.git.objects import FOLDER
-from depute_worker.workspace.git.repository import Repository, top_of
-from depute_worker.workspace.paths import covers, is_git_data, parents
-from depute_worker.workspace.snapshot.ignores import belongs_to
-from depute_worker.workspace.snapshot.shadow import Shadow, key_of
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-#: The name under which a checkout's shadow remembers how it began. No job id has a dot.
-START = "checkout.start"
+from depute.errors import BadInput
+from depute_worker.workspace.checkout import carried, environment, python
+from depute_worker.workspace.checkout.carried import Carried
+from depute_worker.workspace.checkout.contents import Contents
+from depute_worker.workspace.checkout.git_data import GitData, GitDataMaker, switch_to, write_index
+from depute_worker.workspace.checkout.inventory import Inventory, differences, note, take_inventory
+from depute_worker.workspace.checkout.mirror import Mirror
+from depute_worker.workspace.checkout.placing import Placer
+from depute_worker.workspace.checkout.pool import Checkout, Pool, Released, State
+from depute_worker.workspace.checkout.relocation import Relocation
+from depute_worker.workspace.checkout.setup import record_setup, relocate_setup, still_holds
+from depute_worker.workspace.checkout.start import Origin, Start
+from depute_worker.workspace.disk import explained, remove_tree
+from depute_worker.workspace.snapshot.hand_edits import FOUND, LEFT, note_hand_edits
+from depute_worker.workspace.snapshot.shadow import Shadow
 
-
-def create_checkout(
-    root: Path,
-    workspace: Path,
-    destination: Path,
-    *,
-    copy: Sequence[str],
-    patches: Sequence[Path] = (),
-    progress: Callable[[str], None] = lambda message: None,
-) -> Path:
-    """Build the checkout unless it is there, and return the folder in it that stands for the workspace."""
-    workspace, destination = workspace.resolve(), destination.resolve()
-    with explained(f"make a checkout of {workspace}"):
-        if not destination.exists():
-            staging = destination.with_name(f".{destination.name}.building")
-            with locked_folder(staging) as lock:
-                try:
-                    if not destination.exists():
-                        draft = Git(staging / "draft", locks=(lock,))
-                        _build(root, workspace, draft, copy, patches, progress)
-                        draft.folder.rename(destination)
-                finally:
-                    remove_tree(staging)
-        Shadow(root, destination).begin(START, progress)
-        return destination / subfolder_of(destination)
+#: The name under which a checkout's shadow is kept from pruning, for as long as the checkout lasts.
+_WARM = "checkout.start"
 
 
-def subfolder_of(checkout: Path) -> str:
-    return str(read_json(_note(checkout)) or ".")
+@dataclass(frozen=True, kw_only=True)
+class CheckoutSpec:
+    """What a checkout is to hold."""
+
+    workspace: Path
+    #: The submitter's environment.
+    env: Mapping[str, str]
+    copy: Sequence[str] = ()
+    setup: str | None = None
+    base: str | None = None
+    #: Whether the conversation has had a checkout, and so starts from the same files again.
+    again: bool = False
+    #: Writes results into the folder that stands for the workspace.
+    lay: Callable[[Path], None] | None = None
+    progress: Callable[[str], None] = lambda message: None
 
 
-def _note(checkout: Path) -> Path:
-    return checkout / ".git" / "depute-subfolder"
+def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> State:
+    """Give it the files to start from, in a free folder if there is one."""
+    with explained(f"make a checkout of {spec.workspace}"), ThreadPoolExecutor(1) as beside:
+        origin = Origin.of(spec.workspace)
+        earlier = checkout.state
+        if earlier and earlier.kept and checkout.is_ready:  # The conversation has been elsewhere since.
+            spec.progress(f"Moved the last worktree of this conversation to {checkout.set_aside()}.")
+        earlier = earlier if spec.again else None
+        state = earlier or State(source=str(origin.source), subfolder=origin.subfolder, base=spec.base)
+        state = checkout.save(state, ready_ns=0, kept=False)
+        # The user's folder and the checkout are each looked over once, and neither look needs the other.
+        starting = beside.submit(_start, checkout, origin, spec, earlier)
+        now = _find_folder(checkout, released)
+        start, git = starting.result()
+        for name in (LEFT, FOUND):
+            Shadow(checkout.shadows, checkout.folder / origin.subfolder).forget(name)
+        moves, venv = environment.moves_for(start, checkout.folder, spec.env)
+        roots = carried.settings_and_named(start, spec.copy, spec.env) | git.copies
+        roots |= ({} if spec.setup else carried.dependencies(start)) | venv
+        mirror = Mirror(checkout.folder, start, Carried(roots), git, Relocation(moves))
+
+        spellings = sorted(old for old, new in moves.items() if new == moves[str(origin.source)])
+        contents = Contents.read(checkout.contents_file)
+        if not contents or contents.spellings != spellings:
+            contents = Contents(location=str(checkout.folder), spellings=spellings)
+
+        def bring(now: Inventory, unwanted: Sequence[str]) -> set[str]:
+            touched = mirror.bring(contents, now, unwanted)
+            _complete_git_data(checkout, contents, git, hides_venv=python.OUTSIDE_VENV in venv)
+            return touched | _lay(checkout, contents, state, spec)
+
+        setup = contents.setup
+        if setup and setup.command == spec.setup:
+            if still_holds(checkout.folder, contents, setup, bring(now, ())):
+                relocate_setup(checkout.folder, contents, setup)
+            else:
+                contents.setup = None
+                bring(dict(contents.inventory), setup.made)
+        else:
+            contents.setup = None
+            bring(now, setup.made if setup else ())
+        contents.location = str(checkout.folder)
+        contents.save(checkout.contents_file)
+        due = bool(spec.setup) and not contents.setup
+        return checkout.save(state, head_file=start.head_file, moves=moves, setup_due=due)
 
 
-def _build(
-    root: Path,
-    workspace: Path,
-    draft: Git,
-    copy: Sequence[str],
-    patches: Sequence[Path],
-    progress: Callable[[str], None],
-) -> None:
-    top = top_of(workspace)
-    repository = Repository.around(workspace)
-    if repository and not belongs_to(repository, workspace):
-        repository = None
-    shadow = Shadow(root, top if repository else workspace, private=[draft.folder.parent])
-    extras = list(_matching(workspace, copy, shadow))
-    current = _current_files(shadow, f"checkout.{key_of(draft.folder)}", progress)
-
-    remove_tree(draft.folder)
-    # The workspace keeps its place below the top, so that a patch made in either fits the other.
-    subfolder = workspace.relative_to(top)
-    draft.folder.mkdir()
-    make_repository(draft, repository)
-    (draft.folder / subfolder).mkdir(parents=True, exist_ok=True)
-    copy_files([*current, *extras], shadow.workspace, draft.folder / shadow.workspace.relative_to(top))
-    write_json(_note(draft.folder), str(subfolder))
-    _apply_patches(draft, shadow, patches)
+def resume(checkout: Checkout, spec: CheckoutSpec) -> State:
+    """The state of one that is being set up. Nothing says what one of format 1 began with, so it is kept."""
+    origin = Origin.of(spec.workspace)
+    return checkout.state or State(
+        source=str(origin.source),
+        subfolder=origin.subfolder,
+        ready_ns=time.time_ns(),
+        setup_due=True,
+        kept=True,
+    )
 
 
-def _current_files(shadow: Shadow, name: str, progress: Callable[[str], None]) -> list[str]:
-    """All that a job in that folder would be measured on, and the files too large for it."""
-    shadow.forget(name)  # A build that crashed may have left it.
-    shadow.begin(name, progress)
-    with shadow.opened() as objects:
-        baseline = shadow.baseline(name)
-        entries = objects.entries(baseline.tree)
-    shadow.forget(name)
-    return [*(path for path, entry in entries.items() if entry.mode != FOLDER), *baseline.skipped]
+def take_up(checkout: Checkout, spec: CheckoutSpec, ended_ns: int) -> State:
+    """For a later turn in a checkout that is still ready. Its submitter may have another environment."""
+    with explained(f"go on in {checkout.folder}"):
+        origin = Origin.of(spec.workspace)
+        state = checkout.state or replace(resume(checkout, spec), setup_due=False)
+        if checkout.touched_since(max(ended_ns, state.ready_ns), take_inventory(checkout.folder)):
+            note_hand_edits(Shadow(checkout.shadows, checkout.folder / state.subfolder))
+            state = replace(state, kept=True)
+        start = Start.pinned(checkout.shadows, origin, checkout.start_name, state.head_file)
+        start = start or Start.now(checkout.shadows, origin, checkout.start_name, spec.progress)
+        moves, roots = environment.moves_for(start, checkout.folder, spec.env)
+        if not state.moves and not spec.setup:
+            roots |= carried.dependencies(start)
+        for path, place in roots.items():
+            _carry_whole(checkout, origin, path, place, Relocation(moves))
+        if python.OUTSIDE_VENV in roots:
+            _hide_outside_venv(checkout.folder)
+        if spec.lay:
+            spec.lay(checkout.folder / state.subfolder)
+        return checkout.save(state, moves=moves)
 
 
-def _matching(workspace: Path, globs: Iterable[str], shadow: Shadow) -> Iterator[str]:
-    files = Files(shadow.workspace)
-    for glob in globs:
-        pattern = PurePosixPath(glob)
-        try:
-            if pattern.is_absolute() or ".." in pattern.parts or not pattern.parts:
-                raise ValueError("it must name files inside the workspace")
-            matches = list(workspace.glob(glob))
-        except ValueError as error:
-            raise BadInput(f"Cannot copy {glob!r} into a worktree: {error}. Correct the pattern.") from error
-        for match in matches:
-            top = match.relative_to(shadow.workspace).as_posix()
-            for path in map(os.path.normpath, files.below(top)):
-                if files.kind(path) and not is_git_data(path) and not covers(shadow.private, path):
-                    yield path
+def finish(
+    checkout: Checkout, state: State, spec: CheckoutSpec, *, check: str | None, runs_code: bool
+) -> State:
+    """Mark it ready, now that any set-up has passed; unless its tests would not be of its own code."""
+    with explained(f"make {checkout.folder} ready"):
+        # After an agent or a person has been there, no inventory can tell the command's work from theirs.
+        if state.setup_due and spec.setup and not state.ready_ns:
+            contents = Contents.read(checkout.contents_file)
+            if contents and not contents.setup:
+                record_setup(checkout.folder, contents, spec.setup)
+                contents.save(checkout.contents_file)
+        workspace, folder = spec.workspace.resolve(), checkout.folder / state.subfolder
+        activate = None
+        if runs_code or check:
+            activate = environment.venv_to_activate(workspace, folder, spec.env, state.moves)
+        if check:
+            turned = environment.turn(spec.env, state.moves, activate)
+            environment.require_private(check, workspace, folder, spec.env, turned)
+        return checkout.save(
+            state, ready_ns=state.ready_ns or time.time_ns(), setup_due=False, activate=activate
+        )
 
 
-def copy_files(paths: Iterable[str], source: Path, target: Path) -> None:
-    """Copy files and symlinks with their permissions. What is missing or unreadable is passed over."""
-    wanted = set(paths)
-    for folder in sorted({parent for path in wanted for parent in parents(path)}):
-        (target / folder).mkdir(parents=True, exist_ok=True)
-    for path in wanted:
-        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            if stat.S_IFMT(os.lstat(source / path).st_mode) in (stat.S_IFREG, stat.S_IFLNK):
-                shutil.copy(source / path, target / path, follow_symlinks=False)
+def open_anew(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Path:
+    """For a person. The set-up command is left to the next turn, since it may run a job's code."""
+    state = fill(checkout, spec, released)
+    shadow = Shadow(checkout.shadows, checkout.folder / state.subfolder)
+    shadow.begin(LEFT)
+    checkout.save(state, ready_ns=time.time_ns(), setup_due=True, kept=True)
+    return shadow.workspace
 
 
-def _apply_patches(draft: Git, shadow: Shadow, patches: Sequence[Path]) -> None:
-    patches = [patch.absolute() for patch in patches if patch.exists() and patch.stat().st_size]
-    if not patches:
+def _start(
+    checkout: Checkout, origin: Origin, spec: CheckoutSpec, earlier: State | None
+) -> tuple[Start, GitData]:
+    start = earlier and Start.pinned(checkout.shadows, origin, checkout.start_name, earlier.head_file)
+    start = start or Start.now(checkout.shadows, origin, checkout.start_name, spec.progress)
+    maker = GitDataMaker(checkout.folder.with_name(".objects"), spec.env)
+    if origin.repository:
+        maker.add("", origin.repository, *start.head())
+    elif spec.base:
+        raise BadInput(f"{origin.workspace} is in no git repository, so it has no {spec.base}. Drop --base.")
+    else:
+        maker.add_empty("")
+    return start, maker.data
+
+
+def _find_folder(checkout: Checkout, released: Released) -> Inventory:
+    """Its own from an earlier try, or a free one, or a new one. Returns what that holds."""
+    if not checkout.folder.is_dir():
+        if (inventory := Pool(checkout.data).take_over(checkout, released)) is not None:
+            return inventory
+        checkout.contents_file.unlink(missing_ok=True)
+        checkout.folder.mkdir(mode=0o700)
+    return take_inventory(checkout.folder)
+
+
+def _complete_git_data(checkout: Checkout, contents: Contents, git: GitData, *, hides_venv: bool) -> None:
+    written = [path for path in git.indexes if path not in contents.inventory]
+    if hides_venv:
+        written.append(_hide_outside_venv(checkout.folder))
+    shadow = Shadow(checkout.shadows, checkout.folder)
+    if ".git/index" in written and not (shadow.folder / "index").exists():
+        shadow.forget(_WARM)
+        shadow.begin(_WARM)
+    for path in git.indexes.keys() & written:
+        file_times = shadow.folder / "index" if path == ".git/index" else None
+        write_index(checkout.folder / path, *git.indexes[path], file_times)
+    note(contents.inventory, checkout.folder, written)
+
+
+def _hide_outside_venv(folder: Path) -> str:
+    path = f"{python.OUTSIDE_VENV}/.gitignore"
+    (folder / path).unlink(missing_ok=True)
+    (folder / path).write_text("*\n")
+    return path
+
+
+def _lay(checkout: Checkout, contents: Contents, state: State, spec: CheckoutSpec) -> set[str]:
+    """Do what is for this conversation only, and note it, so that it is undone for the next."""
+    if not (state.base or spec.lay):
+        return set()
+    if state.base:
+        switch_to(checkout.folder, state.base, environment.turn(spec.env, {}, None))
+        (checkout.folder / state.subfolder).mkdir(parents=True, exist_ok=True)
+    if spec.lay:
+        spec.lay(checkout.folder / state.subfolder)
+    now = take_inventory(checkout.folder)
+    laid = differences(contents.inventory, now)
+    contents.inventory, contents.laid = now, sorted(laid)
+    return laid
+
+
+def _carry_whole(checkout: Checkout, origin: Origin, path: str, place: Path, relocation: Relocation) -> None:
+    """Copy a folder that the checkout lacks beside it first, so that a crash leaves no half of it."""
+    target, draft = checkout.folder / path, checkout.notes / "draft"
+    if target.exists() or not target.parent.is_dir():
         return
-    with shadow.opened() as objects:
-        # The shadow's settings keep `.gitattributes` from converting line endings.
-        git = objects.git.within(draft.folder)
-        for patch in patches:
-            attempt = git.run("apply", "--whitespace=nowarn", patch, accept=ANY_EXIT_CODE)
-            if attempt.returncode and not _is_applied(git, patch):
-                cause = attempt.stderr.decode(errors="backslashreplace").strip()[-500:]
-                raise Conflict(
-                    f"The changes of a job that this one depends on do not fit the current files:\n{cause}\n"
-                    "Apply or merge that job's changes, then submit this job without depending on it."
-                )
-
-
-def _is_applied(git: Git, patch: Path) -> bool:
-    return not git.run("apply", "--reverse", "--check", patch, accept=ANY_EXIT_CODE).returncode
+    remove_tree(draft)
+    draft.mkdir()
+    whole, placer = Carried({path: place}), Placer(origin.top, draft, relocation)
+    for each in sorted(whole.inventory()):
+        placer.copy(whole.source_of(each), each)
+    if (draft / path).exists():
+        (draft / path).rename(target)
+    remove_tree(draft)

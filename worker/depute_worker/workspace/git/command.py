@@ -15,6 +15,7 @@ ANY_EXIT_CODE = range(256)
 
 #: Git finds the user's configuration, attributes and excludes through these.
 HOME_VARIABLES = ("HOME", "XDG_CONFIG_HOME")
+_CONFIG_VARIABLES = (*HOME_VARIABLES, "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 
 _ISOLATION = {
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -41,6 +42,11 @@ class Git:
 
     def having(self, **variables: str | Path) -> Self:
         return replace(self, variables={**self.variables, **{k: str(v) for k, v in variables.items()}})
+
+    def as_user(self, env: Mapping[str, str] = os.environ) -> Self:
+        """With the global and system configuration that git would find in this environment."""
+        found = {name: env[name] for name in _CONFIG_VARIABLES if name in env}
+        return self.having(**{"GIT_CONFIG_NOSYSTEM": "0", **found})
 
     def within(self, work_tree: Path) -> Self:
         return replace(self.having(GIT_WORK_TREE=work_tree), folder=work_tree)

@@ -1,10 +1,10 @@
 """The user's own repository, which is only ever read."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from depute.config.repository import git_folder, read_git_file
 from depute_worker.workspace.git.command import Git
 
 
@@ -24,12 +24,8 @@ class Repository:
 
     @classmethod
     def at(cls, top: Path) -> Self | None:
-        git_dir = top / ".git"
-        if os.path.isfile(git_dir):
-            git_dir = top / read_text(git_dir).removeprefix("gitdir:").strip()
-        if os.path.isfile(git_dir / "HEAD"):
-            return cls(top, git_dir, git_dir / read_text(git_dir / "commondir").strip())
-        return None
+        git_dir = git_folder(top)
+        return cls(top, git_dir, git_dir / read_git_file(git_dir / "commondir").strip()) if git_dir else None
 
     @property
     def git(self) -> Git:
@@ -39,23 +35,30 @@ class Repository:
         """The folder of its objects, and those from which it borrows more."""
         stores = [(self.common_dir / "objects").resolve()]
         for store in stores:
-            lines = read_text(store / "info" / "alternates").split("\n")
+            lines = read_git_file(store / "info" / "alternates").split("\n")
             others = ((store / line).resolve() for line in lines if line and not line.startswith("#"))
             stores.extend(other for other in others if other not in stores)
         return stores
 
+    def head_file(self) -> str:
+        """What `HEAD` holds, or would hold if refs were files: the branch's name, or else a commit."""
+        if not (self.common_dir / "reftable").exists():
+            return read_git_file(self.git_dir / "HEAD")
+        branch = self.git.line("symbolic-ref", "--quiet", "HEAD", accept=(0, 1))
+        return f"ref: {branch}\n" if branch else f"{self.head()}\n"
+
     def head(self) -> str | None:
         """The commit that is checked out, if there is one yet."""
-        head = read_text(self.git_dir / "HEAD").strip()
+        head = read_git_file(self.git_dir / "HEAD").strip()
         if not head.startswith("ref: "):
             return head
         branch = head.removeprefix("ref: ")
-        loose = read_text(self.common_dir / branch).strip()
+        loose = read_git_file(self.common_dir / branch).strip()
         if loose.startswith("ref: ") or (self.common_dir / "reftable").exists():
             return self.git.line("rev-parse", "--quiet", "--verify", "HEAD", accept=(0, 1)) or None
         if loose:
             return loose
-        before, found, _ = read_text(self.common_dir / "packed-refs").partition(f" {branch}\n")
+        before, found, _ = read_git_file(self.common_dir / "packed-refs").partition(f" {branch}\n")
         return before.rpartition("\n")[2] if found else None
 
 
@@ -68,11 +71,3 @@ def top_of(workspace: Path) -> Path:
     """The folder from which `git apply`, run in the workspace, counts the paths of a patch."""
     repository = Repository.around(workspace)
     return repository.top if repository else workspace
-
-
-def read_text(path: Path) -> str:
-    """One of git's optional files. Like git, take one that cannot be read for empty."""
-    try:
-        return os.fsdecode(path.read_bytes())
-    except OSError:
-        return ""

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 
+from depute.config.repository import read_git_file
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
-from depute_worker.workspace.git.repository import Repository, read_text
+from depute_worker.workspace.git.repository import Repository
 
 MAX_LISTED_COMMITS = 200
 
@@ -53,13 +54,13 @@ class Refs(NamedTuple):
 
 def _from_files(repository: Repository) -> tuple[str, dict[str, str], list[str]]:
     common = repository.common_dir
-    branches = {name: tip for tip, name in _PACKED_BRANCH.findall(read_text(common / "packed-refs"))}
+    branches = {name: tip for tip, name in _PACKED_BRANCH.findall(read_git_file(common / "packed-refs"))}
     for folder, _, names in os.walk(common / _HEADS):
         for file in (Path(folder, name) for name in names):
-            if not (tip := read_text(file).strip()).startswith("ref: "):
+            if not (tip := read_git_file(file).strip()).startswith("ref: "):
                 branches[file.relative_to(common / _HEADS).as_posix()] = tip
-    stashes = re.findall(r"^\w+ (\w+) ", read_text(common / "logs/refs/stash"), re.MULTILINE)
-    return read_text(repository.git_dir / "HEAD").strip().removeprefix("ref: "), branches, stashes
+    stashes = re.findall(r"^\w+ (\w+) ", read_git_file(common / "logs/refs/stash"), re.MULTILINE)
+    return read_git_file(repository.git_dir / "HEAD").strip().removeprefix("ref: "), branches, stashes
 
 
 def _from_reftable(repository: Repository) -> tuple[str, dict[str, str], list[str]]:
@@ -128,7 +129,7 @@ def _checked_out_elsewhere(repository: Repository) -> set[str]:
         folder.resolve() for folder in (repository.common_dir, *repository.common_dir.glob("worktrees/*"))
     }
     others = folders - {repository.git_dir.resolve()}
-    return {read_text(folder / "HEAD").strip().removeprefix(f"ref: {_HEADS}") for folder in others}
+    return {read_git_file(folder / "HEAD").strip().removeprefix(f"ref: {_HEADS}") for folder in others}
 
 
 def _revisions(tips: list[str], known: list[str]) -> bytes:

@@ -6,6 +6,7 @@ import stat
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +19,7 @@ from depute_worker.workspace.result.patch import FileChange, diff_trees
 from depute_worker.workspace.result.turn import COMMITS, PATCH, Turn, Version
 from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER
 from depute_worker.workspace.snapshot.ending import NESTED_REPOSITORY, Snapshot, take_snapshot
+from depute_worker.workspace.snapshot.hand_edits import LEFT
 from depute_worker.workspace.snapshot.outputs import outputs
 from depute_worker.workspace.snapshot.records import Baseline
 from depute_worker.workspace.snapshot.shadow import Shadow
@@ -40,6 +42,8 @@ def record_turn(
         baseline, named = shadow.baseline(job), locate(workspace, named)
         now = take_snapshot(objects, workspace, baseline)
         shadow.records.forget_ending(job)
+        if private:
+            shadow.records.save(LEFT, replace(baseline, tree=now.tree, ignored=[*now.ignored, *now.missed]))
         return write_turn(objects, workspace, baseline, now, job_folder, named, private=private)
 
 

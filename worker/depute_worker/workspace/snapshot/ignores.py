@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from depute.config.repository import read_git_file
 from depute.formats.globs import seen_from
 from depute_worker.workspace.disk import read_json, stamp, write_json
-from depute_worker.workspace.git.command import ANY_EXIT_CODE, HOME_VARIABLES, Git, join_fields
-from depute_worker.workspace.git.repository import Repository, read_text
+from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git, join_fields
+from depute_worker.workspace.git.repository import Repository
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def outer_rules(
     patterns = [
         pattern
         for file, folder in sources
-        for line in read_text(file).removeprefix("\ufeff").split("\n")
+        for line in read_git_file(file).removeprefix("\ufeff").split("\n")
         for pattern in seen_from(workspace.relative_to(folder).parts, line.removesuffix("\r"))
     ]
     patterns += ["/" + re.sub(r"([*?[\\ ])", r"\\\1", path) for path in sorted(private)]
@@ -66,13 +67,13 @@ def _stamps(workspace: Path, repository: Repository | None, excludes: str) -> li
 def _ask_git(workspace: Path, repository: Repository | None) -> dict[str, Any]:
     git = repository.git if repository else Git(workspace)
     # A broken configuration or repository is no reason not to measure.
-    configured = _as_user(git).line("config", "--type=path", "core.excludesFile", accept=ANY_EXIT_CODE)
+    configured = git.as_user().line("config", "--type=path", "core.excludesFile", accept=ANY_EXIT_CODE)
     excludes = str(git.folder / configured if configured else _config_home() / "ignore")
     stamps = _stamps(workspace, repository, excludes)
     belongs, tracked = False, []
     if repository:
         belongs = belongs_to(repository, workspace)
-        tracked = Git(workspace, _as_user(git).variables).fields(
+        tracked = Git(workspace, git.as_user().variables).fields(
             "ls-files", "-z", "--cached", "--ignored", "--exclude-standard", accept=ANY_EXIT_CODE
         )
     return {"stamps": stamps, "excludes": excludes, "belongs": belongs, "tracked": tracked}
@@ -83,13 +84,8 @@ def belongs_to(repository: Repository, workspace: Path) -> bool:
 
     Under that repository's rules it would never show a change.
     """
-    git = _as_user(repository.git)
+    git = repository.git.as_user()
     return workspace == repository.top or not ignored_among(git, [str(workspace)], ANY_EXIT_CODE)
-
-
-def _as_user(git: Git) -> Git:
-    """With the global configuration, for questions that only read and run no program."""
-    return git.having(**{name: os.environ[name] for name in HOME_VARIABLES if name in os.environ})
 
 
 def ignored_among(git: Git, paths: Collection[str], accept: Collection[int] = (0, 1)) -> set[str]:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from depute.outcome import Change
 from depute_worker.workspace.disk import explained, read_json
-from depute_worker.workspace.git.objects import Objects, link, remove
+from depute_worker.workspace.git.objects import Objects
 from depute_worker.workspace.git.repository import Repository
-from depute_worker.workspace.paths import covers
 from depute_worker.workspace.result.commits import Refs
 from depute_worker.workspace.result.patch import diff_trees
 from depute_worker.workspace.result.turn import PATCH, Turn
 from depute_worker.workspace.snapshot.ending import take_snapshot
 from depute_worker.workspace.snapshot.evidence import contents_of, steps_of, write_turn
+from depute_worker.workspace.snapshot.hand_edits import before_hand_edits
 from depute_worker.workspace.snapshot.records import Baseline
 from depute_worker.workspace.snapshot.shadow import Shadow
 
@@ -79,8 +79,4 @@ def _before_hand_edits(shadow: Shadow, objects: Objects, baseline: Baseline, pre
         return baseline.tree
     # Each job has its own ignored set, and a file that has only become ignored was not deleted.
     blind = earlier.unseen.union(baseline.unseen, ending.unmeasured)
-    edited = {
-        p: old for p, (old, _) in objects.compare(ending.tree, baseline.tree).items() if not covers(blind, p)
-    }
-    restored = (link(path, old) for path, old in edited.items() if old)
-    return objects.write_small_tree(baseline.tree, [*map(remove, edited), *restored])
+    return before_hand_edits(objects, ending.tree, baseline, blind)

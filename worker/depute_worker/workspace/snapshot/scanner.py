@@ -12,10 +12,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from depute.config.repository import read_git_file
 from depute_worker.workspace.disk import read_json, write_json
 from depute_worker.workspace.git.command import Git, WorkspaceError, join_fields, split_fields
 from depute_worker.workspace.git.objects import EMPTY_TREE, REGULAR, UNBORN_HEAD, Objects
-from depute_worker.workspace.git.repository import read_text
 from depute_worker.workspace.paths import is_git_data, is_ignore_file
 
 _STATUS = ("status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames")
@@ -61,7 +61,7 @@ class Scanner:
         else:
             self._reset()
         exclude = objects.folder / "info" / "exclude"
-        if read_text(exclude) != patterns:
+        if read_git_file(exclude) != patterns:
             exclude.write_bytes(os.fsencode(patterns))
 
     @property
@@ -105,7 +105,7 @@ class Scanner:
             # An ignore file that ignores itself is how caches and virtual environments ask to be left out.
             for path in filter(is_ignore_file, ignored):
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                (folder / path).write_bytes(os.fsencode(read_text(self._workspace / path)))
+                (folder / path).write_bytes(os.fsencode(read_git_file(self._workspace / path)))
             git = self._git.within(folder)
             files = git.run("ls-files", "-z", ":(glob)**/.gitignore").stdout
             git.run("checkout-index", "--force", "-z", "--stdin", stdin=files)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from depute_worker.process.locks import locked_folder
-from depute_worker.workspace.disk import explained
+from depute_worker.workspace.disk import explained, remove_tree
 from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.git.objects import Objects
 from depute_worker.workspace.paths import inside
@@ -42,6 +42,13 @@ class Shadow:
                 self.records.save(
                     job, take_baseline(objects, self.workspace, self.private, Progress(progress))
                 )
+
+    def move_to(self, other: "Shadow") -> None:
+        """Follow a folder that was renamed, keeping its file times and none of its jobs."""
+        with locked_folder(self.folder):
+            remove_tree(self.folder / "jobs")
+            remove_tree(other.folder)
+            self.folder.rename(other.folder)
 
     def forget(self, job: str) -> None:
         """Let `prune_shadows` drop what only this job needed."""

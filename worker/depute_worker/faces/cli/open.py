@@ -1,0 +1,20 @@
+"""`open`."""
+
+import click
+
+from depute_worker.faces.cli.common import connect, job_argument, json_option, show
+
+
+@click.command("open")
+@job_argument
+@json_option
+def open_(job_id: str, as_json: bool) -> None:
+    """Print a folder that holds a job's result, as in: cd "$(depute open ID)"
+
+    It is the job's worktree, made again if another job has had it since. It stays until the job is removed.
+    For a job that ran in place, it is the workspace.
+    """
+    from depute_worker.machine.opening import open_result
+
+    folder = str(open_result(connect(), job_id))
+    show({"folder": folder}, as_json, lambda: folder)

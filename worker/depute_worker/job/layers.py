@@ -1,0 +1,90 @@
+"""The results that a checkout holds on top of the user's files."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+from depute.client import Client
+from depute.errors import Conflict
+from depute.job import Job
+from depute.operations.connection import connection_of
+from depute_worker.workspace import Turn, lay_over
+from depute_worker.workspace.checkout.patches import apply_patch
+from depute_worker.workspace.checkout.pool import Checkout, State
+from depute_worker.workspace.checkout.start import Origin
+from depute_worker.workspace.git.repository import top_of
+
+#: The reviews of changes that the user's files have, or are not to have.
+_SETTLED = ("applied", "landed", "discarded")
+
+
+def unapplied_foundations(client: Client, job: Job, seen: set[str] | None = None) -> list[Job]:
+    """The jobs whose changes this one builds on and the user's files lack, oldest first."""
+    found, seen = [], set() if seen is None else seen
+    for other in connection_of(client).jobs.read(job.awaited):
+        lacking = other.checkout and other.workspace == job.workspace and other.review not in _SETTLED
+        if lacking and other.id not in seen:
+            seen.add(other.id)
+            found += [*unapplied_foundations(client, other, seen), *([other] if other.changes else [])]
+    return found
+
+
+def turns_in(checkout: Checkout, turns: Sequence[Job]) -> list[Job]:
+    """The conversation's latest turns that ran in the checkout, with none elsewhere between them."""
+    found: list[Job] = []
+    for turn in turns:
+        if turn.checkout and Path(turn.checkout).is_relative_to(checkout.folder):
+            found.append(turn)
+        elif turn.checkout or turn.changes is not None:
+            found = []
+    return found
+
+
+def conversation_layers(client: Client, turns: Sequence[Job], state: State | None) -> list[Job]:
+    """The turns, each after the other jobs' results that were laid under it."""
+    layers = []
+    for turn in turns:
+        wanted = state.foundations.get(turn.id, []) if state else []
+        others = connection_of(client).jobs.read(wanted)
+        if missing := sorted(set(wanted) - {other.id for other in others}):
+            raise Conflict(f"Job {turn.id} builds on {', '.join(missing)}, which has been removed.")
+        layers += [*others, turn] if turn.review != "discarded" else others
+    return layers
+
+
+def laying(
+    client: Client, workspace: str, layers: Sequence[Job], without: Sequence[str]
+) -> Callable[[Path], None] | None:
+    """What takes the edits of `without` out of a checkout and puts those of `layers` in, if there are any."""
+
+    def lay(folder: Path) -> None:
+        _take_out(client, without, Origin.of(Path(workspace)), top_of(folder))
+        _put_in(client, layers, folder)
+
+    return lay if layers or without else None
+
+
+def _put_in(client: Client, jobs: Sequence[Job], folder: Path) -> None:
+    home = connection_of(client).home
+    for _, group in groupby(jobs, key=lambda job: job.conversation):
+        turns = list(group)
+        if turns[-1].machine == home.machine:
+            records = (Turn.read(home.job_folder(turn.id)) for turn in turns)
+            lay_over([record for record in records if record], folder)
+        else:
+            apply_patch(home.folder("shadows"), client.diff(turns[-1].id), folder)
+
+
+def _take_out(client: Client, job_ids: Sequence[str], origin: Origin, top: Path) -> None:
+    """These ran in place, perhaps in a folder above or below the one that the checkout is a copy of."""
+    connection = connection_of(client)
+    for job in reversed(connection.jobs.read(list(job_ids))):
+        if turn := Turn.read(connection.home.job_folder(job.id)):
+            places = {Path(job.workspace, path): versions for path, versions in turn.files.items()}
+            files = {
+                place.relative_to(origin.top).as_posix(): versions
+                for place, versions in places.items()
+                if place.is_relative_to(origin.source)
+            }
+            lay_over([replace(turn, files=files, renames=[])], top, reverse=True)

@@ -1,0 +1,45 @@
+"""A folder in which a person can look at a result."""
+
+import os
+from pathlib import Path
+
+from depute.client import Client
+from depute.config.settings import load_settings
+from depute.errors import BadInput, Conflict
+from depute.operations.connection import connection_of
+from depute_worker.job.checkout import released
+from depute_worker.job.environment import checkout_name
+from depute_worker.job.layers import conversation_layers, laying, turns_in
+from depute_worker.workspace import Pool
+from depute_worker.workspace.checkout import build
+
+
+def open_result(client: Client, job_id: str) -> Path:
+    """The conversation's checkout, made again if need be. From now on, no other conversation gets it."""
+    home, jobs = connection_of(client).home, connection_of(client).jobs
+    job = jobs.record(client.get(job_id).id)
+    if job.started_at and job.machine != home.machine:
+        raise BadInput(f"Job {job.id} ran on another machine. Do this there, or see: depute diff {job.id}")
+    if not (job.worktree or job.checkout):
+        return Path(job.workspace)
+    checkout = Pool(home.data).checkout(checkout_name(job))
+    turns = turns_in(checkout, client.turns(job.id) if job.worktree else [job])
+    if not turns and job.ended:
+        raise Conflict(f"Job {job.id} ended before it had a worktree. See why: depute status {job.id}")
+    if not turns:
+        raise Conflict(f"Job {job.id} has no worktree yet. Try again once its agent has started.")
+    with checkout.locked():
+        state = checkout.state
+        if checkout.is_ready:
+            if state:
+                checkout.save(state, kept=True)
+            return Path(turns[-1].checkout or "")
+        if busy := [turn.id for turn in client.turns(job.id) if turn.started_at and not turn.ended]:
+            raise Conflict(f"Job {busy[0]} is making this worktree ready. Try again in a moment.")
+        layers = conversation_layers(client, turns, state)
+        lay = laying(client, job.workspace, layers, state.without if state else [])
+        copy = load_settings(home).worktree.copy_ if job.copy_ is None else job.copy_
+        spec = build.CheckoutSpec(
+            workspace=Path(job.workspace), env=os.environ, copy=copy, again=True, lay=lay
+        )
+        return build.open_anew(checkout, spec, released(client))

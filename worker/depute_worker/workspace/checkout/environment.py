@@ -1,0 +1,144 @@
+"""Turning a job's environment towards its checkout, and refusing where it would still test the wrong code."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from depute_worker.workspace.checkout import python
+from depute_worker.workspace.checkout.relocation import Relocation, spellings_of
+from depute_worker.workspace.checkout.setup import SetupFailed
+from depute_worker.workspace.checkout.start import Start
+
+#: Git sets these for its hooks and aliases. They would tie every git command to the user's repository.
+_GIT_PLACES = frozenset(
+    {
+        *(
+            "GIT_DIR",
+            "GIT_WORK_TREE",
+            "GIT_COMMON_DIR",
+            "GIT_INDEX_FILE",
+            "GIT_OBJECT_DIRECTORY",
+            "GIT_CONFIG",
+        ),
+        *("GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_PREFIX", "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE"),
+        *("GIT_IMPLICIT_WORK_TREE", "GIT_QUARANTINE_PATH"),
+    }
+)
+#: Where programs keep their own state, such as sign-ins and conversations. That may be inside a project.
+_OWN_STATE = re.compile(
+    r"HOME|TMPDIR|XDG_.*|DEPUTE_.*|(CLAUDE|CODEBUDDY)_CONFIG_DIR|(CODEX|GEMINI_CLI)_HOME|PI_CODING_AGENT_DIR"
+)
+_USUAL_VENVS = (".venv", "venv")
+#: A check that runs one of these installs the project anew.
+_REINSTALLS = re.compile(r"\b(install|tox|nox|uv|hatch|make)\b")
+_EDITABLE = "python3 -m venv .venv && .venv/bin/pip install -e . pytest"
+
+
+def moves_for(start: Start, folder: Path, env: Mapping[str, str]) -> tuple[dict[str, str], dict[str, Path]]:
+    """What stands for each of the user's folders; and the active virtual environment, to be carried."""
+    origin, data = start.origin, start.shadow.root.parent
+    moves = dict.fromkeys(spellings_of(origin.source, env.values()), str(folder / origin.prefix))
+    if data.is_relative_to(origin.source):
+        moves[str(data)] = str(data)
+    if origin.source == Path(env.get("HOME", "/")).resolve():  # What such a repository ignores is all else.
+        others = [str(origin.top / path) for path in start.ignored if "/" not in path]
+        moves |= {path: path for path in others if not python.is_venv(Path(path))}
+    venv = python.active_venv(env, Relocation(moves))
+    if not venv:
+        return moves, {}
+    real, turned = venv.resolve(), Path(Relocation(moves).text(str(venv)))
+    if turned == venv or not turned.is_relative_to(folder):
+        turned = folder / python.OUTSIDE_VENV
+    moves |= dict.fromkeys([str(venv), str(real)], str(turned))
+    return moves, {turned.relative_to(folder).as_posix(): real}
+
+
+def turn(env: Mapping[str, str], moves: Mapping[str, str], activate: str | None) -> dict[str, str]:
+    relocation = Relocation(moves)
+    turned = {
+        name: value if _OWN_STATE.fullmatch(name) else relocation.text(value)
+        for name, value in env.items()
+        if name not in _GIT_PLACES
+    }
+    if activate:
+        turned |= {
+            "VIRTUAL_ENV": activate,
+            "PATH": f"{activate}/bin{os.pathsep}{turned.get('PATH', os.defpath)}",
+        }
+    # By default these two hard-link from a cache that the user's own packages share.
+    if turned.get("UV_LINK_MODE") != "clone":
+        turned["UV_LINK_MODE"] = "copy"
+    if any(os.path.exists(f"{new}/pnpm-lock.yaml") for new in moves.values()):
+        turned["npm_config_package_import_method"] = "clone-or-copy"
+    return turned
+
+
+def turn_command(command: str, moves: Mapping[str, str]) -> str:
+    """Word by word. What the checkout lacks, such as an ignored script or a log, stays where it is named."""
+    relocation = Relocation(moves)
+
+    def turned(word: re.Match[str]) -> str:
+        path = relocation.text(word[0])
+        quotes = re.findall(r"[\"']", command[: word.start()])
+        if path == word[0] or not os.path.lexists(path):
+            return word[0]
+        return path if len(quotes) % 2 else shlex.quote(path)
+
+    folders = "|".join(map(re.escape, sorted(moves, key=len, reverse=True)))
+    return re.sub(rf"(?<![\w./-])(?:{folders})[^\s\"';&|()<>:*?$`]*", turned, command)
+
+
+def venv_to_activate(
+    workspace: Path, folder: Path, env: Mapping[str, str], moves: Mapping[str, str]
+) -> str | None:
+    """The checkout's own, where the Python on PATH would import the user's folder. `folder` is the job's."""
+    relocation = Relocation(moves)
+    pointer = python.shared_install(turn(env, moves, None), workspace, relocation)
+    if not pointer:
+        return None
+    for name in _USUAL_VENVS:
+        if python.is_venv(folder / name):
+            return str(folder / name)
+    raise SetupFailed(
+        f"The Python on PATH imports the project from your own folder (see {pointer}), and is not a virtual "
+        f"environment that could be copied. So a test would not run the job's code. {_advice(_EDITABLE)}"
+    )
+
+
+def require_private(
+    check: str, workspace: Path, folder: Path, env: Mapping[str, str], turned: Mapping[str, str]
+) -> None:
+    """Refuse a check that could not start in the checkout, or that would not see the job's edits."""
+    venvs = [folder / name for name in _USUAL_VENVS] + [Path(turned.get("VIRTUAL_ENV", folder))]
+    if not _REINSTALLS.search(check) and any(folder in python.copied_from(venv) for venv in venvs):
+        raise SetupFailed(
+            "The project is installed in its virtual environment as a copy, which the check would test "
+            f"in place of the job's code. Install it with `pip install -e .` instead. {_advice(_EDITABLE)}"
+        )
+    word = next((word for word in check.split() if "=" not in word), "")
+    users, jobs = _program(word, workspace, env), _program(word, folder, turned)
+    if not users or not users.is_relative_to(workspace) or os.path.isabs(word):
+        return
+    if not jobs or not jobs.is_relative_to(folder):
+        raise SetupFailed(
+            f"The check runs {users}, and a worktree does not have its own. If git ignores that, name "
+            "its folder in worktree.copy. If you installed it from here, call it by its path in the project. "
+            + _advice("the command that installs it")
+        )
+
+
+def _program(word: str, folder: Path, env: Mapping[str, str]) -> Path | None:
+    """What a shell in the folder would run. An interpreter that a project only links to is not followed."""
+    places = os.pathsep.join(str(folder / place) for place in env.get("PATH", os.defpath).split(os.pathsep))
+    found = shutil.which(str(folder / word) if "/" in word else word, path=places)
+    if not found:
+        return None
+    path = Path(found).parent.resolve() / Path(found).name
+    return path if path.is_relative_to(folder) else path.resolve()
+
+
+def _advice(command: str) -> str:
+    return f'In .depute/config.toml, under [worktree], you can set: setup = "{command}"'

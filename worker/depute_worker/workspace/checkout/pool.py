@@ -1,0 +1,251 @@
+"""The checkouts on this machine, and how one passes from a conversation to the next.
+
+A checkout lies at `checkouts/CONVERSATION`, and is renamed when another conversation takes it over. So a path
+never shows another job's files, and a follow-up gets back the path by which its CLI knows the conversation.
+"""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from depute_worker.process.locks import try_lock, wait_for_lock
+from depute_worker.workspace.checkout.inventory import Inventory, take_inventory
+from depute_worker.workspace.disk import explained, read_json, remove_tree, size_of, write_json
+from depute_worker.workspace.paths import covers, is_git_data
+from depute_worker.workspace.snapshot.hand_edits import FOUND
+from depute_worker.workspace.snapshot.ignores import ignored_among
+from depute_worker.workspace.snapshot.shadow import Shadow
+
+#: Given a conversation: when its last process ended, in nanoseconds. `None` while it needs its checkout.
+Released = Callable[[str], int | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class State:
+    """What is known of a conversation's checkout. It outlasts the folder, and lies where no job writes."""
+
+    #: The user's folder that it is a copy of, and the place of the workspace in the copy.
+    source: str
+    subfolder: str
+    #: The branch on which the conversation began, as git's `HEAD` file names it.
+    head_file: str = ""
+    #: The commit that it began from, if not from the user's files.
+    base: str | None = None
+    #: For each of its jobs, the other jobs whose results were laid under it.
+    foundations: dict[str, list[str]] = field(default_factory=dict)
+    #: Failed jobs whose edits lay in the user's folder, and were taken out.
+    without: list[str] = field(default_factory=list)
+    #: When the folder came to hold the conversation's files. Zero while it does not.
+    ready_ns: int = 0
+    #: Whether the set-up command has yet to run in it.
+    setup_due: bool = False
+    #: A person may be in it, or it holds work that is in no result. No other conversation gets it.
+    kept: bool = False
+    #: The user's folders and what stands for each.
+    moves: dict[str, str] = field(default_factory=dict)
+    #: A virtual environment to put first on PATH.
+    activate: str | None = None
+
+
+class Checkout:
+    def __init__(self, data: Path, conversation: str) -> None:
+        self.data = data
+        self.conversation = conversation
+        self.folder = data / "checkouts" / conversation
+        self.shadows = data / "shadows"
+        self.notes = data / "checkouts" / ".state" / conversation
+        #: What the folder held when it was last made ready. It goes wherever the folder goes.
+        self.contents_file = self.notes / "contents.json"
+        #: The name under which the source's shadow pins the start. No job's id has a dot.
+        self.start_name = f"{conversation}.start"
+
+    @contextmanager
+    def locked(self) -> Iterator[BinaryIO]:
+        """Held for every change to it, but not while an agent works there: that is on the job's record."""
+        self.notes.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with wait_for_lock(self.notes / "lock") as lock:
+            yield lock
+
+    @property
+    def state(self) -> State | None:
+        stored = read_json(self.notes / "state.json")
+        return State(**stored) if stored else None
+
+    def save(self, state: State, **changes: Any) -> State:
+        state = replace(state, **changes)
+        write_json(self.notes / "state.json", asdict(state))
+        return state
+
+    @property
+    def is_ready(self) -> bool:
+        """Format 1 kept no state, and gave a checkout its name only once it was whole."""
+        state = self.state
+        return self.folder.is_dir() and (state is None or state.ready_ns > 0)
+
+    def size(self) -> int:
+        return size_of(self.folder)
+
+    def set_aside(self) -> Path:
+        """Move the folder to where depute never deletes anything."""
+        saved = self.data / "saved" / self.conversation / "checkout"
+        saved.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        while saved.exists():
+            saved = saved.with_name(f"{saved.name}-again")
+        return Path(shutil.move(self.folder, saved))
+
+    def shadows_of(self, *subfolders: str) -> list[Shadow]:
+        return [Shadow(self.shadows, self.folder / place) for place in dict.fromkeys([".", *subfolders])]
+
+    def touched_since(self, moment_ns: int, inventory: Inventory) -> list[str]:
+        """What has been written since, less the files that git and Python write when they only read."""
+        return [
+            path
+            for path, changed_ns in inventory.items()
+            if changed_ns > moment_ns
+            and "__pycache__/" not in path
+            and (not is_git_data(path) or "/.git/refs/" in f"/{path}" or "/.git/logs/" in f"/{path}")
+        ]
+
+    def not_ignored(self, paths: list[str]) -> set[str]:
+        if not paths:
+            return set()
+        with self.shadows_of()[0].opened() as objects:
+            return set(paths) - ignored_among(objects.git.within(self.folder), paths)
+
+
+class Pool:
+    def __init__(self, data: Path) -> None:
+        self._data = data.resolve()
+
+    def checkout(self, conversation: str) -> Checkout:
+        return Checkout(self._data, conversation)
+
+    def checkouts(self) -> list[Checkout]:
+        """Those that have a folder."""
+        folders = sorted(self._data.glob("checkouts/[!.]*"))
+        return [self.checkout(folder.name) for folder in folders]
+
+    def take_over(self, heir: Checkout, released: Released) -> Inventory | None:
+        """Give `heir`, which is locked and has no folder, a free one. Returns what that holds now."""
+        wanted = heir.state
+        assert wanted
+        for checkout in self.checkouts():
+            with self._if_free(checkout, released, wanted.source) as inventory:
+                if inventory is not None:
+                    _hand_over(checkout, heir)
+                    return inventory
+        return None
+
+    def evict(self, conversation: str, released: Released) -> bool:
+        """Remove the folder if it is free. The conversation can still get another."""
+        checkout = self.checkout(conversation)
+        with explained(f"remove {checkout.folder}"), self._if_free(checkout, released) as inventory:
+            if inventory is not None:
+                _remove(checkout)
+        return inventory is not None
+
+    def forget(self, conversation: str, released: Released, *, save: bool = True) -> Path | None:
+        """For a conversation whose jobs are about to be removed, and whose folder goes with them.
+
+        If it holds work that is in no result, it is moved to `saved/` instead, and that path is returned.
+        """
+        checkout, saved = self.checkout(conversation), None
+        if not (checkout.folder.exists() or checkout.notes.exists()):
+            return None
+        with explained(f"remove {checkout.folder}"), checkout.locked():
+            state = checkout.state
+            if save and checkout.is_ready and _holds_more(checkout, released(conversation) or 0):
+                saved = checkout.set_aside()
+            _remove(checkout)
+            if state:
+                Shadow(checkout.shadows, Path(state.source)).forget(checkout.start_name)
+            remove_tree(checkout.notes)
+        return saved
+
+    @contextmanager
+    def _if_free(
+        self, checkout: Checkout, released: Released, source: str | None = None
+    ) -> Iterator[Inventory | None]:
+        """Lock it and list its files, or else yield `None`."""
+        lock = None
+        with suppress(FileNotFoundError):  # It is of format 1, or has just been forgotten.
+            lock = try_lock(checkout.notes / "lock")
+        if not lock:
+            yield None
+            return
+        with lock:
+            yield _inventory_if_free(checkout, released, source)
+
+
+def _inventory_if_free(checkout: Checkout, released: Released, source: str | None) -> Inventory | None:
+    state = checkout.state
+    if not state or state.kept or source not in (None, state.source):
+        return None
+    ended_ns = released(checkout.conversation)
+    if ended_ns is None or checkout.folder.is_symlink() or not checkout.folder.is_dir():
+        return None
+    checkout.folder.chmod(0o700)
+    inventory = take_inventory(checkout.folder)
+    if state.ready_ns and (
+        checkout.touched_since(max(ended_ns, state.ready_ns), inventory)
+        or _beside_the_workspace(checkout, state, inventory)
+    ):
+        checkout.save(state, kept=True)
+        return None
+    return inventory
+
+
+def _holds_more(checkout: Checkout, ended_ns: int) -> bool:
+    """Whether anything but ignored files has been written there that no turn's record has."""
+    state, inventory = checkout.state, take_inventory(checkout.folder)
+    if state and checkout.shadows_of(state.subfolder)[-1].records.baseline(FOUND):
+        return True
+    if state and _beside_the_workspace(checkout, state, inventory):
+        return True
+    since_ns = max(ended_ns, state.ready_ns if state else 0)
+    return bool(checkout.not_ignored(checkout.touched_since(since_ns, inventory)))
+
+
+def _beside_the_workspace(checkout: Checkout, state: State, inventory: Inventory) -> set[str]:
+    """A job in a subfolder is measured only there, so no result has what it wrote elsewhere."""
+    if state.subfolder == ".":
+        return set()
+    written = checkout.touched_since(state.ready_ns, inventory)
+    return checkout.not_ignored(
+        [p for p in written if not covers({state.subfolder}, p) and not is_git_data(p)]
+    )
+
+
+def _hand_over(checkout: Checkout, heir: Checkout) -> None:
+    """After a crash at any step, neither is ready."""
+    state = checkout.state
+    assert state
+    checkout.save(state, ready_ns=0)
+    heir.contents_file.unlink(missing_ok=True)
+    checkout.folder.rename(heir.folder)
+    with suppress(FileNotFoundError):
+        checkout.contents_file.rename(heir.contents_file)
+    # The paths are resolved, and the job may have left a symlink in the subfolder's place.
+    for old, new in zip(checkout.shadows_of(state.subfolder), heir.shadows_of(state.subfolder), strict=True):
+        if new.workspace.is_relative_to(heir.folder):
+            old.move_to(new)
+
+
+def _remove(checkout: Checkout) -> None:
+    state = checkout.state
+    if state:
+        checkout.save(state, ready_ns=0, kept=False)
+    checkout.contents_file.unlink(missing_ok=True)
+    for shadow in checkout.shadows_of(*([state.subfolder] if state else [])):
+        for name in shadow.records.jobs():
+            if name.startswith("checkout."):
+                shadow.forget(name)
+    # Half a checkout of format 1 would pass for a whole one.
+    trash = checkout.notes / "trash"
+    remove_tree(trash)
+    if os.path.lexists(checkout.folder):
+        remove_tree(checkout.folder.rename(trash))

@@ -1,0 +1,112 @@
+"""The user's files as a conversation found them, pinned so that its checkout can be made again."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from depute_worker.workspace.git.objects import FOLDER, Entry, Objects
+from depute_worker.workspace.git.repository import Repository, top_of
+from depute_worker.workspace.snapshot.ignores import belongs_to
+from depute_worker.workspace.snapshot.records import Baseline
+from depute_worker.workspace.snapshot.shadow import Shadow
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a checkout is a copy of."""
+
+    workspace: Path
+    #: The checkout stands for this folder, so that a patch made in either fits the other.
+    top: Path
+    repository: Repository | None
+
+    @classmethod
+    def of(cls, workspace: Path) -> Self:
+        workspace = workspace.resolve()
+        repository = Repository.around(workspace)
+        belongs = repository and belongs_to(repository, workspace)
+        return cls(workspace, top_of(workspace), repository if belongs else None)
+
+    @property
+    def source(self) -> Path:
+        """The part of the top that is copied."""
+        return self.top if self.repository else self.workspace
+
+    @property
+    def prefix(self) -> str:
+        """What turns a path in the source into one in the checkout."""
+        return "".join(f"{part}/" for part in self.source.relative_to(self.top).parts)
+
+    @property
+    def subfolder(self) -> str:
+        return self.workspace.relative_to(self.top).as_posix()
+
+
+@dataclass(frozen=True)
+class Start:
+    """Its paths count from the checkout's top."""
+
+    origin: Origin
+    shadow: Shadow
+    baseline: Baseline
+    #: The content of the repository's `HEAD` file, which names the branch.
+    head_file: str
+
+    @classmethod
+    def now(cls, root: Path, origin: Origin, name: str, progress: Callable[[str], None]) -> Self:
+        """Take a snapshot, and keep it under `name` until the shadow is told to forget that."""
+        shadow = Shadow(root, origin.source)
+        shadow.forget(name)
+        shadow.begin(name, progress)
+        head_file = origin.repository.head_file() if origin.repository else ""
+        return cls(origin, shadow, shadow.baseline(name), head_file)
+
+    @classmethod
+    def pinned(cls, root: Path, origin: Origin, name: str, head_file: str) -> Self | None:
+        shadow = Shadow(root, origin.source)
+        baseline = shadow.records.baseline(name)
+        return cls(origin, shadow, baseline, head_file) if baseline else None
+
+    def head(self) -> tuple[str, str | None]:
+        """The `HEAD` file and its commit; or today's, if the user's repository has dropped that commit."""
+        repository, head = self.origin.repository, self.baseline.head
+        assert repository
+        if (
+            head
+            and head != repository.head()
+            and repository.git.run("cat-file", "-e", head, accept=(0, 1)).returncode
+        ):
+            return repository.head_file(), repository.head()
+        return self.head_file or repository.head_file(), head
+
+    @property
+    def ignored(self) -> list[str]:
+        return self._placed(set(self.baseline.ignored) - self.shadow.private)
+
+    @property
+    def unstored(self) -> list[str]:
+        """Files that a snapshot cannot hold, such as large ones."""
+        return self._placed(self.baseline.skipped)
+
+    def permissions_of(self, path: str, mode: str) -> int | None:
+        return self.baseline.permissions_of(path.removeprefix(self.origin.prefix), mode)
+
+    def changed_since(self, objects: Objects, tree: str, permissions: dict[str, int]) -> list[str]:
+        """The files in which it differs from an earlier start."""
+        unlike = {path for path, _ in permissions.items() ^ self.baseline.permissions.items()}
+        return self._placed(unlike.union(objects.compare(tree, self.baseline.tree)))
+
+    def files(self, objects: Objects, wanted: Collection[str] | None) -> Iterator[tuple[str, Entry]]:
+        """Those of the wanted paths that are its files, or with `None` all its files."""
+        prefix = self.origin.prefix
+        if wanted is not None and not wanted:
+            return
+        names = [path.removeprefix(prefix) for path in wanted or ()]
+        for path, entry in objects.entries(self.baseline.tree, names).items():
+            if entry.mode != FOLDER and (wanted is None or prefix + path in wanted):
+                yield prefix + path, entry
+
+    def _placed(self, paths: Collection[str]) -> list[str]:
+        prefix = self.origin.prefix
+        return sorted(prefix + path for path in paths)
