@@ -1,5 +1,6 @@
 """A workflow's own shell commands."""
 
+from collections.abc import Mapping
 import asyncio
 import os
 import shlex
@@ -31,11 +32,11 @@ class ShellResult(Record):
         return self.exit_code == 0
 
 
-async def run_shell(command: str, folder: Path, timeout: float | None) -> ShellResult:
+async def run_shell(command: str, folder: Path, timeout: float | None, env: Mapping[str, str] | None = None) -> ShellResult:
     # A file, since a pipe would stay open for as long as anything that the command left running.
     with tempfile.TemporaryFile() as output:
         code = None
-        async with _started(command, folder, output) as process:
+        async with _started(command, folder, env, output) as process:
             with suppress(TimeoutError):
                 code = await asyncio.wait_for(process.wait(), timeout)
         output.seek(max(0, output.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES))
@@ -44,7 +45,7 @@ async def run_shell(command: str, folder: Path, timeout: float | None) -> ShellR
 
 @asynccontextmanager
 async def _started(
-    command: str, folder: Path, output: IO[bytes]
+    command: str, folder: Path, env: Mapping[str, str] | None, output: IO[bytes]
 ) -> AsyncIterator[asyncio.subprocess.Process]:
     """The command ends with the block, or with this process however it dies: a resume will run it again."""
     posix = os.name == "posix"
@@ -53,6 +54,7 @@ async def _started(
         process = await asyncio.create_subprocess_shell(
             f"set -- {shlex.quote(command)}; {_TETHERED}" if posix else command,
             cwd=folder,
+            env=env,
             stdin=watched if posix else subprocess.DEVNULL,
             stdout=output,
             stderr=output,

@@ -46,6 +46,7 @@ SECTIONS = {
     },
     "Set up": {
         "demo": ("demo", "See failover and crash recovery, with no account"),
+        "init": ("init", "Find a project's check and set-up, and try them"),
         "trust": ("setup", "Allow agents to work in a folder"),
         "doctor": ("setup", "Check Redis, the worker, git and each agent CLI"),
         "models": ("setup", "List the models of the installed CLIs"),

@@ -1,0 +1,132 @@
+"""Proposing a project's config, and trying it in a worktree before anything relies on it."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import tomlkit
+
+from depute.config.home import Home
+from depute.config.project import PROJECT_FILE, Project
+from depute.config.settings import Settings, load_settings
+from depute.config.trust import Trust
+from depute.errors import BadInput
+from depute.flow.shell import run_shell
+from depute.formats.text import ending
+from depute.formats.units import spoken
+from depute.outcome import Record
+from depute_worker.job.checkout import trial_checkout
+from depute_worker.machine.toolchains import Toolchain, detect
+from depute_worker.workspace.checkout.setup import SetupFailed
+
+OUTPUT_LENGTH = 2000
+
+
+class Tried(Record):
+    check: str
+    setup: str | None
+    passed: bool
+    seconds: float
+    #: The end of what failed.
+    output: str = ""
+
+
+class Initialised(Record):
+    file: Path
+    tried: Tried
+    #: The file's text, if this call proposed it.
+    proposal: str | None
+    written: bool
+
+    def text(self) -> str:
+        tried = self.tried
+        what = f"`{tried.check}`" + (f", after `{tried.setup}`," if tried.setup else "")
+        if tried.passed:
+            lines = [f"✓ {what} passes in a worktree ({spoken(tried.seconds)})."]
+        else:
+            lines = [f"✗ {what} fails in a worktree:", tried.output]
+        if self.written:
+            lines += [f"Wrote {self.file}. Commit it:", "", self.proposal or ""]
+        elif self.proposal:
+            lines += ["Nothing was written. Give --check COMMAND or --setup COMMAND, or --force to keep these."]
+        else:
+            lines += [f"Those are from {self.file}, which stays as it is."]
+        return "\n".join(lines).rstrip()
+
+
+def init(
+    home: Home, workspace: Path, *, check: str | None, setup: str | None, force: bool, say: Callable[[str], None]
+) -> Initialised:
+    """A config that is there is tried, and replaced only by `force`."""
+    settings = load_settings(home)
+    Trust(home, settings).require(workspace)
+    file = workspace / PROJECT_FILE
+    project = Project.around(workspace, home, settings) if file.exists() and not force else None
+    if project and (check or setup):
+        raise BadInput(f"{file} is there already. Edit it, or add --force to replace it.")
+    if project:
+        own_setup = settings.worktree.setup if project.setup is None else project.setup
+        copy = settings.worktree.copy_ if project.copy is None else project.copy
+        tried = _try(home, workspace, settings, project.settings.job.check or "true", own_setup, copy, say)
+        return Initialised(file=file, tried=tried, proposal=None, written=False)
+
+    toolchain = _toolchain(workspace, check, setup)
+    # A copy of what is installed is much quicker than a set-up command, so that is tried first.
+    for candidate in dict.fromkeys([None if toolchain.installed else toolchain.setup, toolchain.setup]):
+        tried = _try(home, workspace, settings, toolchain.check, candidate, settings.worktree.copy_, say)
+        if tried.passed:
+            break
+    proposal = _proposal(tried, toolchain, settings)
+    if tried.passed or force:
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(proposal, "utf-8")
+    return Initialised(file=file, tried=tried, proposal=proposal, written=tried.passed or force)
+
+
+def _toolchain(workspace: Path, check: str | None, setup: str | None) -> Toolchain:
+    found = detect(workspace, os.environ) or Toolchain("")
+    if not (check or found.check):
+        raise BadInput(
+            f"Found no tests in {workspace}: no pyproject.toml, package.json with a test script, Cargo.toml,"
+            " go.mod or Makefile with a test target. Name the command: depute init --check COMMAND"
+        )
+    if setup is not None:
+        return Toolchain(check or found.check, setup or None, installed=False)
+    return Toolchain(check or found.check, found.setup, found.installed)
+
+
+def _try(
+    home: Home,
+    workspace: Path,
+    settings: Settings,
+    check: str,
+    setup: str | None,
+    copy: list[str],
+    say: Callable[[str], None],
+) -> Tried:
+    say(f"Trying `{check}` in a worktree" + (f", after `{setup}`" if setup else ""))
+    began, limit = time.monotonic(), settings.limits.time_limit or None
+    try:
+        with trial_checkout(home, workspace, os.environ, setup=setup, copy=copy) as trial:
+            result = asyncio.run(run_shell(check, trial.folder, limit, trial.env))
+        passed, output = result.ok, result.output + ("\nIt ran out of time." if result.exit_code is None else "")
+    except SetupFailed as error:
+        passed, output = False, str(error)
+    shown = "" if passed else ending(output.strip(), OUTPUT_LENGTH)
+    return Tried(check=check, setup=setup, passed=passed, seconds=time.monotonic() - began, output=shown)
+
+
+def _proposal(tried: Tried, toolchain: Toolchain, settings: Settings) -> str:
+    def line(key: str, value: object) -> str:
+        return tomlkit.dumps({key: value})
+
+    text = "# Defaults for this project's jobs. Flags outrank them.\n[job]\n"
+    text += line("check", tried.check) + line("worktree", True)
+    if tried.setup or settings.worktree.setup:  # An empty one turns the user's own off, as in the trial.
+        return f"{text}\n[worktree]\n{line('setup', tried.setup or '')}"
+    if toolchain.setup:
+        advice = "# A worktree gets a copy of the installed dependencies. To install them afresh instead:"
+        return f"{text}\n[worktree]\n{advice}\n# {line('setup', toolchain.setup)}"
+    return text
