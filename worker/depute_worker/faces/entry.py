@@ -5,6 +5,7 @@ Every import here is paid for by every command, so this uses only what the inter
 
 import _signal  # type: ignore[import-not-found]
 import _socket
+import gc
 import marshal
 import os
 import sys
@@ -80,4 +81,6 @@ def main() -> None:
 
     from depute_worker.faces.cli.main import execute
 
-    sys.exit(execute(args))
+    code = execute(args)
+    gc.freeze()  # Or the interpreter would walk every object again on its way out.
+    sys.exit(code)

@@ -1,5 +1,6 @@
 """The table of commands, and the one place where errors become messages and exit codes."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -67,6 +68,8 @@ SECTIONS = {
 }
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
 INTERRUPTED = 130
+#: At the default of 700, the collector runs again and again during the imports.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class Commands(click.Group):
@@ -128,6 +131,7 @@ def preload(names: Iterable[str]) -> None:
 
 
 def execute(args: Sequence[str]) -> int:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
