@@ -179,9 +179,9 @@ def _evidence(job: Job, detailed: bool) -> Iterator[str]:
         f"Note: {one_line(note, 2000 if detailed else 160)}" for note in (notes if detailed else notes[:3])
     )
     if job.changes:
-        where = f" in {job.checkout}" if job.checkout else ""
+        where = " in a worktree" if job.checkout else ""
         review = f", {job.review}" if job.review else ""
-        yield f"Changes{shortened(where, 150)}{review}: {describe_changes(job.changes)}"
+        yield f"Changes{where}{review}: {describe_changes(job.changes)}"
         listed = job.changes if detailed else job.changes[:15]
         yield from (
             f"  {shortened(describe_change(change), 10_000 if detailed else 150)}" for change in listed
@@ -196,8 +196,8 @@ def next_command(job: Job) -> str:
         return f"depute {'approve' if job.questions[0].kind == 'permission' else 'answer'} {job.id}"
     if not job.ended:
         return f"depute wait {job.id}"
-    if job.changes and job.review == "pending":
-        return f"depute diff {job.id}, then depute apply {job.id}"
+    if job.review == "pending":
+        return f"depute diff {job.id}, then depute apply {job.id}" if job.changes else f"depute open {job.id}"
     if job.state == State.SUCCEEDED:
         return f"depute diff {job.id}" if job.changes else f"depute run --from {job.id} TEXT"
     if kind == FailureKind.AUTH:

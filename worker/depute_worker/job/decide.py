@@ -17,7 +17,7 @@ from depute_worker.job.admit import admit, require_consent
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.conditions import allowance_for, survey
 from depute_worker.job.measure import own_turn
-from depute_worker.job.place import missing_branch, note_leftovers, place
+from depute_worker.job.place import leave, missing_branch, place
 from depute_worker.job.targets import Target
 from depute_worker.policy.alerts import branch_alert, failover_alerts, parked_alert
 from depute_worker.policy.failover import (
@@ -76,8 +76,7 @@ def decide(work: Assignment, now: datetime) -> Choice | None:
 
 
 def finish(work: Assignment, step: Finish) -> None:
-    if step.state != State.SUCCEEDED:
-        note_leftovers(work)
+    leave(work, step.state)
     work.lease.finish(Ended(state=step.state, failure=step.failure))
     if work.job.ended:
         Environments(work.home).discard([work.job.id])

@@ -3,10 +3,14 @@
 It runs where it was submitted to, unless:
 
 - it builds on a result that is in none of the user's files, and so needs a checkout that has it;
-- a job that was queued before it has failed and left edits behind, and so it needs a checkout without them;
+- a job that was queued before it has failed and left edits behind, and so it needs a checkout without them,
+  from which its work is applied if it succeeds;
 - the user has switched branches since. In place it then waits, and a worktree starts from the branch.
 """
 
+from depute.errors import Conflict, DeputeError
+from depute.store.transitions import Noted
+from depute_worker.job.measure import apply_own
 from contextlib import suppress
 from pathlib import Path
 
@@ -63,10 +67,30 @@ def _pending_foundations(work: Assignment) -> list[str]:
     return [other.id for other in in_checkouts or unapplied_foundations(work.client, work.job)]
 
 
-def note_leftovers(work: Assignment) -> None:
-    """Called as a job fails. The note holds the number of the last job that is queued behind it."""
+def leave(work: Assignment, state: State) -> None:
+    """Called as a job ends, for what that means to the user's folder."""
+    job = work.job
+    if state != State.SUCCEEDED:
+        _note_leftovers(work)
+    elif job.without and not job.worktree and job.review_due == "pending":
+        _bring_home(work)
+
+
+def _bring_home(work: Assignment) -> None:
+    """The job was meant to run in place, and has held the workspace all along."""
+    try:
+        if branch := missing_branch(work):
+            raise Conflict(f"Your folder has left the branch {branch}.")
+        apply_own(work)
+    except DeputeError as error:
+        work.outwait_full_disk(error)
+        work.lease.stage(Noted(notes=work.noting(f"Not applied. {error}")))
+
+
+def _note_leftovers(work: Assignment) -> None:
+    """The note holds the number of the last job that is queued behind it."""
     job, jobs = work.job, work.connection.jobs
-    if job.changes and not job.checkout and any(attempt.mode.writes for attempt in job.attempts):
+    if job.own_changes and not job.checkout and any(attempt.mode.writes for attempt in job.attempts):
         for newest in jobs.read(jobs.find(state=State.QUEUED, limit=1), brief=True):
             write_whole(work.home.folder("leftovers") / job.id, str(newest.number).encode())
 

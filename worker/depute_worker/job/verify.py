@@ -1,5 +1,6 @@
-"""What an agent's word is held against: the files, the schema and the check."""
+"""What an agent's word is held against: the files, the protected paths, the schema and the check."""
 
+from depute_worker.job.findings import caution, protection_failure
 from typing import Any
 
 from pydantic_core import to_json
@@ -28,21 +29,22 @@ def verify(work: Assignment) -> None:
         return
     found: list[News] = []
     failure, check = attempt.failure, None
+    measured = None
     # Once the check has begun, what it has written would count against the agent.
     if not work.run(f"{attempt.number}-check").started:
         measured = measure(work)
-        found.append(measured)
-        failure = _violation(work, attempt, measured) or failure
+        failure = _violation(work, attempt, measured) or failure or protection_failure(work, attempt, measured)
     if failure is None and job.schema_ is not None:
         parsed, failure = _structured(work, attempt, job.schema_)
         found.append(parsed)
     if failure is None and job.check:
         check, failure = _check(work, attempt, job.check)
         found.append(Event(type=EventType.CHECK, ok=check.passed, text=check.output, attempt=attempt.number))
-        found.append(measure(work))
+    if check or not measured:
+        measured = measure(work)
     _update_cooldown(work, attempt)
     judged = attempt.model_copy(update={"failure": failure, "check": check, "judged": True})
-    work.lease.stage(*found)
+    work.lease.stage(*found, measured, caution(work, judged, measured))
     work.lease.stage_judged(Judged(attempts=[*job.attempts[:-1], judged]))
 
 

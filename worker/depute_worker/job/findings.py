@@ -1,0 +1,96 @@
+"""Looking over a job's result for what its cautions and its protected paths go by."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+from depute.config.project import PROJECT_FILE
+from depute.formats.text import one_line
+from depute.job import Attempt
+from depute.outcome import Failure, FailureKind
+from depute.store.transitions import Cautioned, Measured
+from depute_worker.job.assignment import Assignment
+from depute_worker.job.measure import result_of
+from depute_worker.policy.cautions import Findings, RepositoryFacts, cautions
+from depute_worker.policy.check_changed import ChangedFile, check_changes
+from depute_worker.policy.check_changed.files import MAX_BYTES
+from depute_worker.workspace import Result, Turn
+from depute_worker.workspace.paths import printable
+
+
+def protection_failure(work: Assignment, attempt: Attempt, measured: Measured) -> Failure | None:
+    if not (work.job.protect and attempt.mode.writes):
+        return None
+    from depute_worker.policy.protection import protected  # Most workers never need pathspec's memory.
+
+    if measured.changes is None:
+        message = f"The protected paths could not be looked at. {measured.changes_note}"
+        return Failure(kind=FailureKind.INTERNAL, message=message)
+    listed = (path for change in measured.changes for path in (change.path, change.old_path) if path)
+    if paths := protected(work.job.protect, {*listed, *map(printable, result_of(work).paths)}):
+        return Failure(kind=FailureKind.PROTECTED, message=f"These protected files changed: {one_line(', '.join(paths), 1000)}")
+    return None
+
+
+def caution(work: Assignment, attempt: Attempt, measured: Measured) -> Cautioned:
+    """`attempt` is the last, as it has been judged."""
+    job, result = work.job, result_of(work)
+    attempts = [*job.attempts[:-1], attempt]
+    own = next((turn for turn in result.turns if turn.job == job.id), None)
+    free_to_write = any(each.mode.writes for each in attempts) and not job.imports
+    untouched = measured.changes is not None and not (own and (own.is_work or own.repository))
+    found = Findings(
+        changed_nothing=free_to_write and not attempt.failure and untouched,
+        check_changes=_check_changes(job.check, result, Path(job.folder)),
+        repository=_repository_facts(own) if own else RepositoryFacts(),
+        refusals=[refusal for each in attempts for refusal in each.denied],
+        partial=measured.changes_note,
+    )
+    return Cautioned(cautions=cautions(found))
+
+
+def _check_changes(check: str | None, result: Result, folder: Path) -> list[str]:
+    if not result.paths:
+        return []
+
+    def content(path: str, side: int) -> bytes | None:
+        file = result.edit(path)[side]
+        return file.data if file else None
+
+    paths = set(result.paths)
+    origins = {new: old for turn in result.turns for old, new in turn.renames if {old, new} <= paths}
+    changed = [
+        ChangedFile(path, origins.get(path), partial(content, origins.get(path, path), 0), partial(content, path, 1))
+        for path in sorted(paths - set(origins.values()))
+    ]
+    reasons = check_changes(check, changed, partial(_read, folder))
+    own_config = str(PROJECT_FILE)
+    if own_config in paths and content(own_config, 0):
+        reasons.append(f"{own_config} changed, which sets the check of later jobs")
+    return reasons
+
+
+def _read(folder: Path, path: str) -> bytes | None:
+    if not os.path.isfile(folder / path):
+        return None
+    try:
+        with (folder / path).open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError:
+        return None
+
+
+def _repository_facts(turn: Turn) -> RepositoryFacts:
+    change = turn.repository
+    before, after = change.old_branch or change.old_head or "", change.new_branch or change.new_head or ""
+    switched = change.old_branch != change.new_branch
+    moved = change.old_head != change.new_head and not (switched or change.commits)
+    return RepositoryFacts(
+        private=turn.private,
+        commits=change.commits,
+        switch=(printable(before), printable(after)) if switched else None,
+        reset_to=change.new_head if moved else None,
+        other_branches=[printable(name) for name in change.branches],
+        stashes=len(change.stashes),
+        locks=[printable(lock) for lock in change.locks],
+    )
