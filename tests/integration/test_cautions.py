@@ -78,7 +78,9 @@ def test_a_commit_in_place_is_named_with_all_that_it_took(stack, repo):
 def test_work_on_another_branch_is_named_and_is_no_no_changes(stack, repo, worktree):
     script = f"git switch -qc topic; echo a > a.txt; git add a.txt; {COMMIT} -m A; git switch -q main"
     stack.agent("a", f"shell({script!r}); ok()")
-    assert cautions(stack.run(worktree=worktree)) == {"repository_changed": "left commits on the branch topic"}
+    assert cautions(stack.run(worktree=worktree)) == {
+        "repository_changed": "left commits on the branch topic"
+    }
 
 
 def test_a_lock_that_a_stopped_git_left_is_named(stack, repo):

@@ -15,7 +15,10 @@ PIP = "python3 -m venv .venv && .venv/bin/python -m pip install -q"
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
-        ({"pyproject.toml": PYPROJECT}, (".venv/bin/python -m pytest -q", f"{PIP} -e '.[dev]' pytest", False)),
+        (
+            {"pyproject.toml": PYPROJECT},
+            (".venv/bin/python -m pytest -q", f"{PIP} -e '.[dev]' pytest", False),
+        ),
         (
             {"requirements.txt": "", ".venv/pyvenv.cfg": ""},
             (".venv/bin/python -m pytest -q", f"{PIP} -r requirements.txt pytest", True),
@@ -24,7 +27,10 @@ PIP = "python3 -m venv .venv && .venv/bin/python -m pip install -q"
             {"pyproject.toml": PYPROJECT, "uv.lock": ""},
             ("uv run --extra dev pytest -q", "uv sync --extra dev", False),
         ),
-        ({"package.json": PACKAGE, "package-lock.json": "", "node_modules/x": ""}, ("npm run test", "npm ci", True)),
+        (
+            {"package.json": PACKAGE, "package-lock.json": "", "node_modules/x": ""},
+            ("npm run test", "npm ci", True),
+        ),
         (
             {"package.json": "\ufeff" + PACKAGE, "pnpm-lock.yaml": "", "Cargo.toml": ""},
             ("pnpm run test && cargo test", "pnpm install --frozen-lockfile", False),
@@ -54,7 +60,10 @@ def test_a_check_that_fails_is_shown_and_written_only_by_force(stack):
     file = stack.workspace / ".depute/config.toml"
     assert "--check COMMAND" in stack.cli("init", code=2).stderr
     assert "It is broken" in stack.cli("init", "--check", "echo It is broken; false", code=1).stdout
-    assert "No such luck" in stack.cli("init", "--check", "true", "--setup", "echo No such luck; false", code=1).stdout
+    assert (
+        "No such luck"
+        in stack.cli("init", "--check", "true", "--setup", "echo No such luck; false", code=1).stdout
+    )
     assert not file.exists()
     stack.cli("init", "--check", 'test -e "made"', "--setup", "true", "--force", code=1)
     assert tomllib.loads(file.read_text()) == {

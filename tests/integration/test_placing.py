@@ -53,9 +53,15 @@ def test_a_job_after_a_pending_result_sees_it_in_any_mode(stack, repo, mode):
 
 
 def test_jobs_queued_behind_a_failure_are_judged_on_their_own_work_and_applied(stack, repo):
-    jobs = queued(stack, "one.txt", "break", "two.txt", ("look", {"mode": "ask"}), ("3.txt", {"worktree": True}))
+    jobs = queued(
+        stack, "one.txt", "break", "two.txt", ("look", {"mode": "ask"}), ("3.txt", {"worktree": True})
+    )
     one, broken, two, reader, apart = ended(stack, jobs)
-    assert [job.state for job in (one, broken, two, reader, apart)] == ["succeeded", "failed", *["succeeded"] * 3]
+    assert [job.state for job in (one, broken, two, reader, apart)] == [
+        "succeeded",
+        "failed",
+        *["succeeded"] * 3,
+    ]
     assert (one.checkout, two.review, apart.review) == (None, "applied", "pending")
     assert f"without the edits that job {broken.id} left" in two.notes[0]
     assert "one.txt two.txt" in reader.answer

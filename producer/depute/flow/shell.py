@@ -1,13 +1,12 @@
 """A workflow's own shell commands."""
 
-from collections.abc import Mapping
 import asyncio
 import os
 import shlex
 import signal
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -32,7 +31,9 @@ class ShellResult(Record):
         return self.exit_code == 0
 
 
-async def run_shell(command: str, folder: Path, timeout: float | None, env: Mapping[str, str] | None = None) -> ShellResult:
+async def run_shell(
+    command: str, folder: Path, timeout: float | None, env: Mapping[str, str] | None = None
+) -> ShellResult:
     # A file, since a pipe would stay open for as long as anything that the command left running.
     with tempfile.TemporaryFile() as output:
         code = None

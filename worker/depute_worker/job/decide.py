@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from depute.config.home import machine_queue
-from depute.job import Attempt, State
+from depute.job import Attempt
 from depute.operations.environments import Environments
 from depute.report import describe_failure
 from depute.store.lease import News

@@ -28,7 +28,10 @@ def protection_failure(work: Assignment, attempt: Attempt, measured: Measured) -
         return Failure(kind=FailureKind.INTERNAL, message=message)
     listed = (path for change in measured.changes for path in (change.path, change.old_path) if path)
     if paths := protected(work.job.protect, {*listed, *map(printable, result_of(work).paths)}):
-        return Failure(kind=FailureKind.PROTECTED, message=f"These protected files changed: {one_line(', '.join(paths), 1000)}")
+        return Failure(
+            kind=FailureKind.PROTECTED,
+            message=f"These protected files changed: {one_line(', '.join(paths), 1000)}",
+        )
     return None
 
 
@@ -60,7 +63,9 @@ def _check_changes(check: str | None, result: Result, folder: Path) -> list[str]
     paths = set(result.paths)
     origins = {new: old for turn in result.turns for old, new in turn.renames if {old, new} <= paths}
     changed = [
-        ChangedFile(path, origins.get(path), partial(content, origins.get(path, path), 0), partial(content, path, 1))
+        ChangedFile(
+            path, origins.get(path), partial(content, origins.get(path, path), 0), partial(content, path, 1)
+        )
         for path in sorted(paths - set(origins.values()))
     ]
     reasons = check_changes(check, changed, partial(_read, folder))

@@ -8,18 +8,17 @@ It runs where it was submitted to, unless:
 - the user has switched branches since. In place it then waits, and a worktree starts from the branch.
 """
 
-from depute.errors import Conflict, DeputeError
-from depute.store.transitions import Noted
-from depute_worker.job.measure import apply_own
 from contextlib import suppress
 from pathlib import Path
 
 from depute.config.repository import current_branch
+from depute.errors import Conflict, DeputeError
 from depute.formats.files import write_whole
 from depute.job import Job, State
-from depute.store.transitions import Placed
+from depute.store.transitions import Noted, Placed
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.layers import unapplied_foundations
+from depute_worker.job.measure import apply_own
 from depute_worker.workspace import Turn
 
 _UNFINISHED = (State.QUEUED, State.RUNNING)

@@ -1,6 +1,5 @@
 """What an agent's word is held against: the files, the protected paths, the schema and the check."""
 
-from depute_worker.job.findings import caution, protection_failure
 from typing import Any
 
 from pydantic_core import to_json
@@ -15,6 +14,7 @@ from depute.store.transitions import Judged, Masked, Measured, Parsed, Waits, ch
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.environment import check_command
+from depute_worker.job.findings import caution, protection_failure
 from depute_worker.job.follow import RAW_ANSWER
 from depute_worker.job.launch import AttemptSpec
 from depute_worker.job.measure import measure
@@ -33,7 +33,9 @@ def verify(work: Assignment) -> None:
     # Once the check has begun, what it has written would count against the agent.
     if not work.run(f"{attempt.number}-check").started:
         measured = measure(work)
-        failure = _violation(work, attempt, measured) or failure or protection_failure(work, attempt, measured)
+        failure = (
+            _violation(work, attempt, measured) or failure or protection_failure(work, attempt, measured)
+        )
     if failure is None and job.schema_ is not None:
         parsed, failure = _structured(work, attempt, job.schema_)
         found.append(parsed)

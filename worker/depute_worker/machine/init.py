@@ -50,14 +50,22 @@ class Initialised(Record):
         if self.written:
             lines += [f"Wrote {self.file}. Commit it:", "", self.proposal or ""]
         elif self.proposal:
-            lines += ["Nothing was written. Give --check COMMAND or --setup COMMAND, or --force to keep these."]
+            lines += [
+                "Nothing was written. Give --check COMMAND or --setup COMMAND, or --force to keep these."
+            ]
         else:
             lines += [f"Those are from {self.file}, which stays as it is."]
         return "\n".join(lines).rstrip()
 
 
 def init(
-    home: Home, workspace: Path, *, check: str | None, setup: str | None, force: bool, say: Callable[[str], None]
+    home: Home,
+    workspace: Path,
+    *,
+    check: str | None,
+    setup: str | None,
+    force: bool,
+    say: Callable[[str], None],
 ) -> Initialised:
     """A config that is there is tried, and replaced only by `force`."""
     settings = load_settings(home)
@@ -111,7 +119,10 @@ def _try(
     try:
         with trial_checkout(home, workspace, os.environ, setup=setup, copy=copy) as trial:
             result = asyncio.run(run_shell(check, trial.folder, limit, trial.env))
-        passed, output = result.ok, result.output + ("\nIt ran out of time." if result.exit_code is None else "")
+        passed, output = (
+            result.ok,
+            result.output + ("\nIt ran out of time." if result.exit_code is None else ""),
+        )
     except SetupFailed as error:
         passed, output = False, str(error)
     shown = "" if passed else ending(output.strip(), OUTPUT_LENGTH)

@@ -13,11 +13,15 @@ from depute_worker.machine.init import init as initialise
 @click.command()
 @job_options("workspace")
 @click.option("--check", metavar="COMMAND", help="The check, in place of the one that is found.")
-@click.option("--setup", metavar="COMMAND", help='What installs the dependencies in a worktree, or "" for a copy.')
+@click.option(
+    "--setup", metavar="COMMAND", help='What installs the dependencies in a worktree, or "" for a copy.'
+)
 @click.option("--force", is_flag=True, help="Write the config even if the check fails, or there is one.")
 @trust_option
 @json_option
-def init(workspace: str | None, check: str | None, setup: str | None, force: bool, trust: bool, as_json: bool) -> int:
+def init(
+    workspace: str | None, check: str | None, setup: str | None, force: bool, trust: bool, as_json: bool
+) -> int:
     """Find the project's check and set-up, try them in a worktree, and write .depute/config.toml.
 
     Exits with 1 if they fail. Where there is a config already, it only tries that.
