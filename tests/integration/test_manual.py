@@ -7,7 +7,8 @@ import tomllib
 import click
 import pytest
 
-from depute.config.settings import Settings, parse_settings
+from depute.config.project import ProjectSettings
+from depute.config.settings import Settings, parse_settings, parse_toml
 from depute_worker.faces.cli.main import depute
 from tests.manual import PAGES, RUNNABLE, TOP, blocks, run_examples
 
@@ -31,7 +32,9 @@ def test_commands_flags_configs_and_links_exist(page, monkeypatch):
             known = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
             assert {word for word in words if re.fullmatch(r"--?[\w-]+", word)} <= known, line
     for _, text in blocks(page, "toml"):
-        if tomllib.loads(text).keys() & Settings.model_fields.keys():
+        if "job" in tomllib.loads(text):
+            parse_toml(ProjectSettings, text, page.name)
+        elif tomllib.loads(text).keys() & Settings.model_fields.keys():
             parse_settings(text, page.name)
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / (path or page.name)
