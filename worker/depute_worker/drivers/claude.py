@@ -1,12 +1,13 @@
 """Claude Code."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from depute.request import Mode
 from depute_worker.drivers.claude_dialect import EDIT_TOOLS, READ_TOOLS, STREAM_ARGS, ClaudeDialectDriver
 from depute_worker.drivers.driver import Launch
 from depute_worker.drivers.json_lines import option
 from depute_worker.drivers.parsing import probes
+from depute_worker.drivers.state import State, home, located
 
 # Plan mode is no guard: it still runs shell commands. `--tools` leaves MCP tools, hence the last flag.
 _READ_ONLY = ("--permission-mode", "dontAsk", "--tools", READ_TOOLS, "--strict-mcp-config")
@@ -24,6 +25,9 @@ class ClaudeDriver(ClaudeDialectDriver):
     options = frozenset({"effort"})
     sign_in_probe = probes.json_flag(("auth", "status"), "loggedIn")
     sign_in_args = ("auth", "login")
+
+    def state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        return State((located(env, "CLAUDE_CONFIG_DIR", ".claude"),), (home(env) / ".claude.json",))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

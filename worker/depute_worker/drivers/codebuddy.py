@@ -1,7 +1,7 @@
 """CodeBuddy Code. It exits 0 whatever happened, and prints its errors as if the model had said them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from depute.events import Event
@@ -17,6 +17,7 @@ from depute_worker.drivers.claude_dialect import (
 from depute_worker.drivers.driver import Launch, Probe
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, STREAM_CUT, option, unless_set, used
 from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.state import State, located
 
 # Plan mode alone gives way to a user's allow rules, so the tools that write are removed too.
 _READ_ONLY = ("--permission-mode", "plan", "--tools", READ_TOOLS, "--strict-mcp-config")
@@ -40,6 +41,9 @@ class CodeBuddyDriver(ClaudeDialectDriver):
     options = frozenset({"effort", "context_window"})
     models_probe = Probe(args=("--help",), read=_read_models)
     sign_in_args = ()  # It asks when started.
+
+    def state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        return State((located(env, "CODEBUDDY_CONFIG_DIR", ".codebuddy"),))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

@@ -11,6 +11,7 @@ from depute_worker.drivers.driver import Launch, Probe, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, said
 from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.state import State, located
 
 # There is no `edit`: Codex reads files through its shell, and no sandbox allows writes but not commands.
 _MODE_ARGS = {
@@ -52,6 +53,9 @@ class CodexDriver(JsonLinesDriver):
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._last_message = ""
+
+    def state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        return State((located(env, "CODEX_HOME", ".codex"),))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

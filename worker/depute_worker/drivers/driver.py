@@ -14,6 +14,7 @@ from typing import ClassVar, Generic, TypeVar
 from depute.events import Event, Question, Reply
 from depute.outcome import Failure, Record, Usage
 from depute.request import Mode
+from depute_worker.drivers.state import State, usual_state
 
 T = TypeVar("T")
 
@@ -38,6 +39,10 @@ class Turn(Record):
     approvals: bool = False
     #: No target comes after this one, so the CLI is left to retry as it likes.
     last_target: bool = False
+    #: The CLI runs inside depute's sandbox, so it need not guard the files outside the workspace itself.
+    sandboxed: bool = False
+    #: The places outside the workspace that the user has allowed the job to write.
+    writable: tuple[Path, ...] = ()
     #: The backend's `extra_args`. The driver places them, since some CLIs care where.
     extra_args: tuple[str, ...] = ()
     #: This attempt's own folder, and one that lasts for all attempts of the backend.
@@ -130,6 +135,10 @@ class Driver(ABC):
     @abstractmethod
     def verdict(self, ended: Exit) -> Failure | None:
         """Why the attempt failed, or `None` if the CLI's closing event shows that it succeeded."""
+
+    def state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        """What the backend's `command` must be able to write for itself when it runs in `env`."""
+        return usual_state(env, Path(command[0]).name)
 
     def flush(self) -> Iterable[Event]:
         """Events that were held back for more lines, now that none will come."""

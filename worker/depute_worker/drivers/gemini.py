@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from depute.events import Event, EventType
@@ -14,6 +14,7 @@ from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, 
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.parsing.text import Gathered
+from depute_worker.drivers.state import State, located
 
 _MODE_ARGS = {
     Mode.ASK: ("--approval-mode", "default"),
@@ -40,6 +41,9 @@ class GeminiDriver(JsonLinesDriver):
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._fragments = Gathered()
+
+    def state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        return State((located(env, "GEMINI_CLI_HOME", "") / ".gemini",))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

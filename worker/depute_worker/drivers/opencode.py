@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from depute.events import Event, EventType
@@ -22,6 +22,7 @@ from depute_worker.drivers.json_lines import (
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.parsing.text import Gathered
+from depute_worker.drivers.state import State, xdg_folders
 
 #: When streams keep ending without a reason, OpenCode asks again at once and for ever.
 MAX_CUT_STREAMS = 5
@@ -61,6 +62,9 @@ class OpenCodeDriver(JsonLinesDriver):
         self._step_text = Gathered()
         self._tool_came_last = False
         self._cut_streams = 0
+
+    def state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        return State(xdg_folders(env, "opencode"))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

@@ -1,7 +1,7 @@
 """Pi. It exits 0 when the model fails, so only its last assistant message tells how the turn went."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from depute.events import Event, EventType
@@ -11,6 +11,7 @@ from depute_worker.drivers.errors import classify
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, option, said, used
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.state import State, located
 
 # Pi has no permissions. A mode holds because the tools that would break it are not there.
 _READ_ONLY = ("--tools", "read,grep,find,ls")
@@ -41,6 +42,9 @@ class PiDriver(JsonLinesDriver):
     sign_in_args = ()  # Then /login.
     delta_lines = re.compile(rb'\{"type": ?"message_update"')
     idle_lines = re.compile(rb'\{"type": ?"(?:message_start|turn_end|tool_execution_update)"')
+
+    def state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        return State((located(env, "PI_CODING_AGENT_DIR", ".pi/agent"),))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

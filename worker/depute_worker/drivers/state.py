@@ -1,0 +1,34 @@
+"""A CLI's state: its sign-in, conversations and caches, which it must be able to write in any mode."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+_XDG_DEFAULTS = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
+
+
+@dataclass(frozen=True)
+class State:
+    #: Made before the start if they are missing, since the CLI cannot make them from inside the sandbox.
+    folders: tuple[Path, ...] = ()
+    #: Files or folders that count only if they exist. A file can be rewritten, but not replaced.
+    existing: tuple[Path, ...] = ()
+
+
+def home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("HOME") or Path.home())
+
+
+def located(env: Mapping[str, str], variable: str, default: str) -> Path:
+    """The place that `variable` names, or else `default` in the home folder."""
+    return Path(env[variable]) if env.get(variable) else home(env) / default
+
+
+def xdg_folders(env: Mapping[str, str], name: str) -> tuple[Path, ...]:
+    """A program's config, data, state and cache folders, by the XDG convention."""
+    return tuple(located(env, f"XDG_{kind}_HOME", default) / name for kind, default in _XDG_DEFAULTS.items())
+
+
+def usual_state(env: Mapping[str, str], program: str) -> State:
+    """Where a program of this name keeps its state by convention."""
+    return State(existing=(home(env) / f".{program}", *xdg_folders(env, program)))
