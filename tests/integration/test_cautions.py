@@ -113,3 +113,9 @@ def test_a_change_to_a_protected_path_goes_back_to_the_agent(stack, repo):
     assert "These protected files changed: tests/test_a.py" in stack.launches()[1]["prompt"]
     stack.agent("a", "write('check.sh', 'true'); ok()")
     assert stack.run(protect="*.sh", repairs=0).failure.kind == "protected"
+
+
+def test_a_script_that_one_turn_moves_away_and_the_next_writes_anew_is_seen(stack, repo):
+    stack.agent("a", "shell('mv check.sh old.sh') if launch == 1 else write('check.sh', 'exit 0'); ok()")
+    first = stack.run(check="sh check.sh", repairs=0)
+    assert cautions(stack.run("Mend it", from_=first.id))["check_changed"].startswith("check.sh")

@@ -61,7 +61,10 @@ def _check_changes(check: str | None, result: Result, folder: Path) -> list[str]
         return file.data if file else None
 
     paths = set(result.paths)
-    origins = {new: old for turn in result.turns for old, new in turn.renames if {old, new} <= paths}
+    renames = [(old, new) for turn in result.turns for old, new in turn.renames if {old, new} <= paths]
+    origins = {
+        new: old for old, new in renames if content(old, 1) is None
+    }  # Unless a later turn made it again.
     changed = [
         ChangedFile(
             path, origins.get(path), partial(content, origins.get(path, path), 0), partial(content, path, 1)
