@@ -27,7 +27,9 @@ def outside(places: Collection[str], paths: set[str]) -> set[str]:
 
 
 def with_parents(paths: Iterable[str]) -> set[str]:
-    return {place for path in paths for place in (path, *parents(path))}
+    places = set(paths)
+    folders = {path.rpartition("/")[0] for path in places} - {""}
+    return places.union(folders, *map(parents, folders))
 
 
 def is_ignore_file(path: str) -> bool:

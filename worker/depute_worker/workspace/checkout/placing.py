@@ -41,12 +41,14 @@ class Placer:
 
     def write(self, path: str, data: bytes, permissions: int, modified_ns: int | None = None) -> None:
         descriptor = os.open(self._target(path), os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions)
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
+        try:  # A file object would take longer to make than a small file does.
+            while data:
+                data = data[os.write(descriptor, data) :]
             os.fchmod(descriptor, permissions)
             if modified_ns:
                 os.utime(descriptor, ns=(modified_ns, modified_ns))
+        finally:
+            os.close(descriptor)
 
     def write_measured(self, path: str, data: bytes, permissions: int, modified_ns: int | None) -> None:
         """A file of the snapshot stays as it is, unless it is of dependencies that git does not ignore."""

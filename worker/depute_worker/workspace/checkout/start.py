@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -33,7 +34,7 @@ class Origin:
         """The part of the top that is copied."""
         return self.top if self.repository else self.workspace
 
-    @property
+    @cached_property
     def prefix(self) -> str:
         """What turns a path in the source into one in the checkout."""
         return "".join(f"{part}/" for part in self.source.relative_to(self.top).parts)

@@ -49,9 +49,13 @@ def take_baseline(
     evicted.update(private)
     capture = capture_of(scan, evicted)
     if rules_changed or not capture.is_small or len(capture) > scanner.drift_allowance:
-        scanner.rebase(capture.store(objects, scanner.base, evicted, progress), rules)
-        scan = scanner.scan()  # This fills the index with file times, and lists the evicted as ignored.
-        capture = capture_of(scan, private)
+        base = capture.store(objects, scanner.base, evicted, progress)
+        if base == scanner.base:
+            scanner.confirm(rules)
+        else:
+            scanner.rebase(base, rules)
+            scan = scanner.scan()  # This fills the index with file times, and lists the evicted as ignored.
+            capture = capture_of(scan, private)
 
     tree = capture.store(objects, scanner.base, progress=progress)
     usual_permissions, permissions = survey(objects, workspace, scanner.base, capture.sizes)

@@ -88,8 +88,13 @@ class Scanner:
             self._reset()
             self._git.run("read-tree", tree)
         self._objects.set_head(self._git.run("commit-tree", "-m", "base", tree).stdout)
-        write_json(self._state, [tree, rules])
-        self.base, self.rules = tree, rules
+        self.base = tree
+        self.confirm(rules)
+
+    def confirm(self, rules: str) -> None:
+        """Note that the base is right for these ignore rules."""
+        write_json(self._state, [self.base, rules])
+        self.rules = rules
 
     def newly_ignored(self) -> set[str]:
         """Files of the base that an ignore pattern now matches."""
