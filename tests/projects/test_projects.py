@@ -21,7 +21,8 @@ PROJECTS = {
     "lfs": projects.lfs_with_submodule,
 }
 AGENT = """
-done = subprocess.run(prompt.partition("$ ")[2].partition("\\n")[0], shell=True, capture_output=True, text=True)
+command = prompt.partition("$ ")[2].partition("\\n")[0]
+done = subprocess.run(command, shell=True, capture_output=True, text=True)
 ok(f"{done.returncode} {done.stdout}{done.stderr}")
 """
 
@@ -94,7 +95,7 @@ def test_a_set_up_command_runs_once_and_leaves_the_users_install_alone(stack, na
 @pytest.mark.parametrize(
     ("name", "meddle", "probe"),
     [
-        ("pip", "pip uninstall -qy idna && pip install -q six", "! python -c 'import six'"),
+        ("pip", "pip uninstall -qy idna && pip install -q six", "! pip show six"),
         (
             "uv",
             "uv add -q six && echo raise > $(echo .venv/lib/*/site-packages)/idna/__init__.py",

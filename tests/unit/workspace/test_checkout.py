@@ -121,6 +121,7 @@ def test_submodules_work_and_one_that_was_never_initialised_is_not_missed(scene)
     assert git(folder, "status", "--short") == ""
     assert git(folder / "used", "log", "--format=%s") == "Library"
     assert summary(scene.run({"used/lib.py": "2\n"}, folder=folder)) == {"used/lib.py": "modified"}
+    assert list(state(scene.next_checkout(base="HEAD~"))) == ["a"]
 
 
 def test_a_checkout_has_the_users_branches_and_tags(scene):

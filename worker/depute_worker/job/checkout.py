@@ -28,6 +28,7 @@ from depute_worker.workspace.checkout import build
 from depute_worker.workspace.checkout.environment import turn
 from depute_worker.workspace.checkout.pool import Checkout, Released, State
 from depute_worker.workspace.checkout.setup import SetupFailed
+from depute_worker.workspace.result.turn import RECORD
 from depute_worker.workspace.snapshot.hand_edits import begin_before_hand_edits
 
 TRIAL = "trial-"
@@ -132,9 +133,11 @@ def _has_let_go(home: Home, job: Job) -> bool:
 
 
 def _last_activity(home: Home, turns: Sequence[Job]) -> int:
-    """By file times, since Redis may have another clock. A run's last act is to make a file."""
-    runs = (run for job in turns if job.checkout for run in runs_in(home.job_folder(job.id)))
-    return max((run.folder.stat().st_mtime_ns for run in runs), default=0)
+    """By file times, since Redis may have another clock: of each run's last file, and each turn's record."""
+    folders = [home.job_folder(job.id) for job in turns if job.checkout]
+    places = [run.folder for folder in folders for run in runs_in(folder)]
+    places += [folder / RECORD for folder in folders if (folder / RECORD).exists()]
+    return max((place.stat().st_mtime_ns for place in places), default=0)
 
 
 @dataclass(frozen=True)

@@ -60,37 +60,16 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> State:
         starting = beside.submit(_start, checkout, origin, spec, earlier)
         now = _find_folder(checkout, released)
         start, git = starting.result()
-        for name in (LEFT, FOUND):
-            Shadow(checkout.shadows, checkout.folder / origin.subfolder).forget(name)
         moves, venv = environment.moves_for(start, checkout.folder, spec.env)
         roots = carried.settings_and_named(start, spec.copy, spec.env) | git.copies
         roots |= ({} if spec.setup else carried.dependencies(start)) | venv
         mirror = Mirror(checkout.folder, start, Carried(roots), git, Relocation(moves))
-
-        spellings = sorted(old for old, new in moves.items() if new == moves[str(origin.source)])
-        contents = Contents.read(checkout.contents_file)
-        if not contents or contents.spellings != spellings:
-            contents = Contents(location=str(checkout.folder), spellings=spellings)
-
-        def bring(now: Inventory, unwanted: Sequence[str]) -> set[str]:
-            touched = mirror.bring(contents, now, unwanted)
-            _complete_git_data(checkout, contents, git, hides_venv=python.OUTSIDE_VENV in venv)
-            return touched | _lay(checkout, contents, state, spec)
-
-        setup = contents.setup
-        if setup and setup.command == spec.setup:
-            if still_holds(checkout.folder, contents, setup, bring(now, ())):
-                relocate_setup(checkout.folder, contents, setup)
-            else:
-                contents.setup = None
-                bring(dict(contents.inventory), setup.made)
-        else:
-            contents.setup = None
-            bring(now, setup.made if setup else ())
-        contents.location = str(checkout.folder)
+        state = replace(state, head_file=start.head_file, moves=moves)
+        contents = _refresh(checkout, state, spec, mirror, now)
         contents.save(checkout.contents_file)
-        due = bool(spec.setup) and not contents.setup
-        return checkout.save(state, head_file=start.head_file, moves=moves, setup_due=due)
+        for name in (LEFT, FOUND):
+            Shadow(checkout.shadows, checkout.folder / origin.subfolder).forget(name)
+        return checkout.save(state, setup_due=bool(spec.setup) and not contents.setup)
 
 
 def resume(checkout: Checkout, spec: CheckoutSpec) -> State:
@@ -176,17 +155,48 @@ def _start(
 
 def _find_folder(checkout: Checkout, released: Released) -> Inventory:
     """Its own from an earlier try, or a free one, or a new one. Returns what that holds."""
+    if checkout.folder.is_symlink():
+        checkout.folder.unlink()
     if not checkout.folder.is_dir():
-        if (inventory := Pool(checkout.data).take_over(checkout, released)) is not None:
+        inventory = Pool(checkout.data).take_over(checkout, released)
+        if inventory is not None:
             return inventory
         checkout.contents_file.unlink(missing_ok=True)
         checkout.folder.mkdir(mode=0o700)
     return take_inventory(checkout.folder)
 
 
-def _complete_git_data(checkout: Checkout, contents: Contents, git: GitData, *, hides_venv: bool) -> None:
+def _refresh(
+    checkout: Checkout, state: State, spec: CheckoutSpec, mirror: Mirror, now: Inventory
+) -> Contents:
+    """Write the folder's files. What the set-up command made last time stays if it still holds."""
+    spellings = sorted(old for old, new in state.moves.items() if new == state.moves[state.source])
+    contents = Contents.read(checkout.contents_file)
+    if not contents or contents.spellings != spellings:
+        contents = Contents(location=str(checkout.folder), spellings=spellings)
+
+    def bring(now: Inventory, unwanted: Sequence[str]) -> set[str]:
+        touched = mirror.bring(contents, now, unwanted)
+        _complete(checkout, contents, mirror.git)
+        return touched | _lay(checkout, contents, state, spec)
+
+    setup, holds = contents.setup, False
+    if setup and setup.command == spec.setup:
+        holds = still_holds(checkout.folder, contents, setup, bring(now, ()))
+        now = dict(contents.inventory)
+    if setup and holds:
+        relocate_setup(checkout.folder, contents, setup)
+    else:
+        contents.setup = None
+        bring(now, setup.made if setup else ())
+    contents.location = str(checkout.folder)
+    return contents
+
+
+def _complete(checkout: Checkout, contents: Contents, git: GitData) -> None:
+    """Write the files that are made from the others."""
     written = [path for path in git.indexes if path not in contents.inventory]
-    if hides_venv:
+    if python.OUTSIDE_VENV in contents.extras:
         written.append(_hide_outside_venv(checkout.folder))
     shadow = Shadow(checkout.shadows, checkout.folder)
     if ".git/index" in written and not (shadow.folder / "index").exists():

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -69,7 +70,7 @@ def turn(env: Mapping[str, str], moves: Mapping[str, str], activate: str | None)
             "PATH": f"{activate}/bin{os.pathsep}{turned.get('PATH', os.defpath)}",
         }
     # By default these two hard-link from a cache that the user's own packages share.
-    if turned.get("UV_LINK_MODE") != "clone":
+    if turned.get("UV_LINK_MODE", "clone" if sys.platform == "darwin" else "hardlink") != "clone":
         turned["UV_LINK_MODE"] = "copy"
     if any(os.path.exists(f"{new}/pnpm-lock.yaml") for new in moves.values()):
         turned["npm_config_package_import_method"] = "clone-or-copy"

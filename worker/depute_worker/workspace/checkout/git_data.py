@@ -24,6 +24,8 @@ _LEFT_BEHIND = re.compile(
     r"|(extensions|remote|branch|include|includeif|maintenance|hook)\..*|lfs\.storage|index\.sparse)"
 )
 _COPIED = ("info/exclude", "info/attributes", "shallow")
+#: The filters of git-crypt and transcrypt fail without these.
+_FILTER_KEYS = ("git-crypt", "crypt")
 _FOLDERS = ("objects/pack", "refs/heads", "refs/tags")
 _REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/notes", "refs/replace")
 #: Past this, a checkout gets only the LFS objects of its own commit.
@@ -36,7 +38,7 @@ class GitData:
 
     files: dict[str, bytes] = field(default_factory=dict)
     folders: list[str] = field(default_factory=list)
-    #: LFS objects, with the place to copy each from.
+    #: LFS objects and filters' keys, with the place to copy each from.
     copies: dict[str, Path] = field(default_factory=dict)
     #: Each index that is needed, with the commit that it lists and the paths that a sparse checkout lacks.
     indexes: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
@@ -65,6 +67,9 @@ class GitDataMaker:
         if head:
             self.data.indexes[f"{place}.git/index"] = (head, _outside_sparse_checkout(repository, settings))
         self._add_lfs_objects(place, repository, git, dict(settings).get("lfs.storage", "lfs"))
+        for name in _FILTER_KEYS:
+            if (repository.common_dir / name).is_dir():
+                self.data.copies[f"{place}.git/{name}"] = repository.common_dir / name
         for path in _submodule_paths(repository):
             if inner := Repository.at(repository.top / path):
                 self.add(f"{place}{path}/", inner, inner.head_file(), inner.head())
@@ -179,8 +184,11 @@ def switch_to(checkout: Path, revision: str, env: Mapping[str, str]) -> None:
         raise BadInput(
             f"The repository has no commit {revision}. Give --base a branch, a tag or a commit's id."
         )
+    submodules = list(_submodule_paths(Repository(checkout, checkout / ".git", checkout / ".git")))
     git.run("clean", "--quiet", "--force", "-d")
     git.run("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
+    if submodules:  # Git leaves the folder of one that the commit lacks.
+        git.having(GIT_LITERAL_PATHSPECS="1").run("clean", "--quiet", "-ffd", "--", *submodules)
     if (checkout / ".gitmodules").exists():
         git.run("submodule", "--quiet", "update", "--checkout", "--force", "--no-fetch", "--recursive")
         git.run("submodule", "--quiet", "foreach", "--recursive", "git clean --quiet --force -d")

@@ -30,7 +30,7 @@ class Mirror:
         self._folder = folder
         self._start = start
         self._carried = carried
-        self._git = git
+        self.git = git
         self._relocation = moves
         self._originals = carried.inventory()
         generated = git.files | {path: ascii(listed).encode() for path, listed in git.indexes.items()}
@@ -48,11 +48,11 @@ class Mirror:
 
         placer = Placer(self._start.origin.top, self._folder, self._relocation)
         stale.update(self._write_snapshot(placer, None if outdated is None else stale))
-        for path in sorted(stale.intersection(self._git.files)):
-            placer.write(path, self._git.files[path], 0o644)
+        for path in sorted(stale.intersection(self.git.files)):
+            placer.write(path, self.git.files[path], 0o644)
         for path in sorted(stale.intersection(self._originals)):
             placer.copy(self._carried.source_of(path), path)
-        folders = [*self._git.folders, self._start.origin.subfolder]
+        folders = [*self.git.folders, self._start.origin.subfolder]
         for path in folders:
             with suppress(NotADirectoryError):
                 placer.folder(path.removesuffix("."))
@@ -100,7 +100,7 @@ class Mirror:
     def _write_snapshot(self, placer: Placer, wanted: set[str] | None) -> list[str]:
         # Only a new folder gets old times: a tool may know a file of the last job by its time and size.
         modified_ns = time.time_ns() - _SETTLED_NS if wanted is None else None
-        candidates = wanted and {path for path in wanted if path not in self._git.files}
+        candidates = wanted and {path for path in wanted if path not in self.git.files}
         with self._start.shadow.opened() as objects:
             files = dict(self._start.files(objects, candidates))
             stored = objects.each_content([entry.oid for entry in files.values()]) if files else ()

@@ -51,6 +51,7 @@ def record_setup(folder: Path, contents: Contents, command: str) -> None:
     )
     note(now, folder, _unshare(folder, files))
     contents.inventory = now
+    contents.relocated = [path for path in contents.relocated if path not in made]
     relocated, movable = _naming(folder, files)
     # A command that made nothing here did its work elsewhere, and nothing shows whether that still holds.
     if movable and made - compiled:
