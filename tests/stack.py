@@ -114,6 +114,11 @@ class Stack:
         """A file for an agent to `wait_for`, outside the workspace. `touch()` opens it."""
         return self.scratch / name
 
+    def log(self, name="log"):
+        """An empty file outside the workspace, which a job may write. It could not make one there."""
+        (self.scratch / name).touch()
+        return self.scratch / name
+
     def launches(self, backend=None):
         return [entry for entry in _json_lines(self.ledger) if backend in (None, entry["backend"])]
 

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Literal, Self, Unpack
 
 from depute.broker import DeputeBroker
+from depute.config.caller import require_person
 from depute.config.settings import load_settings
 from depute.config.trust import Trust
 from depute.errors import BadInput, Conflict, Forbidden, NotFound
 from depute.events import START, Event, EventType, Reply
 from depute.job import FlowTag, Job, Message, Source, State, Waited
+from depute.operations.authority import require_own, require_reviewer
 from depute.operations.environments import Environments
 from depute.operations.reviewing import diff_of, engine, migrate
 from depute.operations.submission import CONFINED, MAX_BATCH, Submission, new_id
@@ -262,6 +264,7 @@ class Client:
 
     def reset_conversation(self, label: str | None = None, workspace: str | Path = ".") -> None:
         """Have the next `continue` with this label start afresh. The old jobs stay."""
+        require_person(self.home, "reset a conversation")
         if not self._jobs.forget_label(os.path.realpath(workspace), label):
             raise NotFound("This workspace has no conversation with that label. See `depute conversations`.")
 
@@ -297,6 +300,7 @@ class Client:
     def cancel(self, job_id: str) -> Job:
         """A queued job ends at once, and a running one when its processes are gone."""
         job_id = self._jobs.resolve(job_id)
+        require_own(self._connection, [job_id], "cancel")
         cancelled = Failure(kind=FailureKind.CANCELLED, message="Cancelled while it was queued.")
         self._jobs.tell(job_id, Message(id=new_id(), kind="cancel"), (), cancelled)
         job = self.get(job_id)
@@ -311,6 +315,7 @@ class Client:
 
     def give_up(self, job_id: str) -> Job:
         """End as `lost` a job whose machine will not come back, and free what it holds."""
+        require_person(self.home, "give up a job")
         job = self.get(job_id)
         lost = Failure(kind=FailureKind.LOST, message=f"Given up after its worker {job.worker} fell silent.")
         if not self._jobs.give_up(job.id, lost):
@@ -324,6 +329,7 @@ class Client:
     ) -> Job:
         """Put a queued job at one end of the queue, or last among those of a `priority`."""
         job_id = self._jobs.resolve(job_id)
+        require_own(self._connection, [job_id], "move")
         parse_request({"task": "move", "priority": priority or 0})
         if not self._jobs.move(job_id, to, priority):
             raise Conflict(
@@ -333,15 +339,18 @@ class Client:
 
     def pause(self) -> None:
         """Start no more jobs. Running ones go on."""
+        require_person(self.home, "pause the queue")
         self._fleet.set_paused(True)
 
     def resume(self) -> None:
+        require_person(self.home, "resume the queue")
         self._fleet.set_paused(False)
         if self._jobs.in_line(1):
             self.ensure_worker()
 
     def clear_cooldowns(self) -> None:
         """Let every target be tried again, and wake the parked jobs."""
+        require_person(self.home, "clear cooldowns")
         self._fleet.clear_cooldowns()
 
     def steer(
@@ -355,6 +364,7 @@ class Client:
     ) -> Job:
         """Redirect an unfinished job now, or with `later` give it another turn once this one succeeds."""
         job = self.get(job_id)
+        require_own(self._connection, [job.id], "steer")
         message = self._submission().steering(job, text, later=later, chain=chain, mode=mode)
         return self._tell(job, message, f"{'Next turn' if later else 'Steered'}: {text}")
 
@@ -368,6 +378,9 @@ class Client:
     ) -> Job:
         """Settle one of the job's `questions`: the oldest, unless one is named."""
         job = self.get(job_id)
+        if decision == "approve":
+            require_person(self.home, "approve a request")
+        require_own(self._connection, [job.id], decision)
         asked = next((each for each in job.open_questions if question in (None, each.id)), None)
         if asked is None:
             raise Conflict(f"Job {job.id} is not waiting for that reply. See `depute status {job.id}`.")
@@ -387,6 +400,7 @@ class Client:
 
         With `markers`, text that conflicts gets git's conflict markers, and is listed in `conflicts`.
         """
+        require_reviewer(self._connection, job_ids, "apply")
         return engine().apply(self._connection, job_ids, _listed(paths), markers=markers)
 
     def revert(
@@ -396,14 +410,17 @@ class Client:
 
         Where a change may be a person's, this raises `NeedsConsent` unless it is to take `everything`.
         """
+        require_reviewer(self._connection, job_ids, "revert")
         return engine().revert(self._connection, job_ids, _listed(paths), everything=everything, turn=turn)
 
     def undo(self, *job_ids: str) -> Reviewed:
         """Restore what the last apply or revert of these jobs replaced."""
+        require_reviewer(self._connection, job_ids, "undo")
         return engine().undo(self._connection, job_ids)
 
     def discard(self, *job_ids: str) -> Reviewed:
         """Reject pending results. They can still be applied until they are collected."""
+        require_reviewer(self._connection, job_ids, "discard")
         return engine().discard(self._connection, job_ids)
 
     def _tell(self, job: Job, message: Message, summary: str) -> Job:

@@ -149,6 +149,8 @@ class Job(JobOptions):
     #: The private checkout of a `worktree` job.
     checkout: str | None = None
     review: Review | None = None
+    #: Whether all its processes run in the sandbox. That is settled when it starts.
+    sandboxed: bool = False
 
     @computed_field  # type: ignore[prop-decorator]
     @property

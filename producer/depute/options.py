@@ -60,3 +60,7 @@ class Options(TypedDict, total=False):
     park: float | str | None
     #: Stop at this many US dollars.
     max_cost: float | None
+    #: Keep the job from writing outside its folder (default).
+    sandbox: bool | None
+    #: Another folder that the job may write.
+    add_dir: PathLike[str] | Sequence[str | PathLike[str]]

@@ -37,6 +37,7 @@ class FailureKind(StrEnum):
     READ_ONLY_VIOLATION = "read_only_violation"
     DEPENDENCY_FAILED = "dependency_failed"
     SETUP_FAILED = "setup_failed"
+    NO_SANDBOX = "no_sandbox"
     UNTRUSTED = "untrusted"
     OVER_BUDGET = "over_budget"
     OUTPUT_LIMIT = "output_limit"

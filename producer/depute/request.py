@@ -24,6 +24,8 @@ from depute.formats.units import Seconds
 
 MAX_TASK_BYTES = 4 * 1024 * 1024
 MAX_PRIORITY = 1000
+#: The options that can widen the sandbox, which only a person may do.
+WIDENING = ("sandbox", "add_dir")
 
 
 class Mode(StrEnum):
@@ -129,10 +131,18 @@ class JobOptions(BaseModel):
     time_limit: Seconds | None = Field(None, description='Limit on one attempt, such as "30m".')
     park: Seconds | None = Field(None, description='How long to wait for a usage limit to reset: "12h".')
     max_cost: float | None = Field(None, gt=0, description="Stop at this many US dollars.")
+    sandbox: bool | None = Field(None, description="Keep the job from writing outside its folder (default).")
+    add_dir: FilePaths = Field(default_factory=list, description="Another folder that the job may write.")
+
+
+def _without_widening(schema: dict[str, Any]) -> None:
+    """Only MCP and HTTP publish the schema, and they are refused these."""
+    for name in WIDENING:
+        del schema["properties"][name]
 
 
 class JobRequest(JobOptions):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", json_schema_extra=_without_widening)
 
     task: Annotated[Text, AfterValidator(checked_task)] = Field(description="What the agent should do.")
 

@@ -83,7 +83,9 @@ def test_a_backends_own_settings_reach_its_cli(stack):
 
 
 def test_a_backend_that_cannot_keep_to_the_mode_is_skipped_with_that_reason(stack):
-    job = stack.run(chain=[stack.agent("free", driver="command"), stack.agent("held")], mode="ask")
+    job = stack.run(
+        chain=[stack.agent("free", driver="command"), stack.agent("held")], mode="ask", sandbox=False
+    )
     assert "cannot be held to mode ask" in job.attempts[0].failure.message
     assert [launch["backend"] for launch in stack.launches()] == ["held"]
 

@@ -69,7 +69,7 @@ def test_a_cancelled_job_is_measured_and_one_that_never_ran_is_not(stack):
 @pytest.mark.parametrize("action", ["write('a.txt', 'x')", "shell('touch a.txt')"])
 def test_a_read_only_job_that_wrote_is_a_violation(stack, action):
     stack.agent("a", f"{action}; ok()")
-    assert kinds(stack.run(mode="ask", chain=["a", "a:other"])) == ["read_only_violation"]
+    assert kinds(stack.run(mode="ask", chain=["a", "a:other"], sandbox=False)) == ["read_only_violation"]
 
 
 def test_a_person_editing_beside_a_job_that_only_reads_does_not_fail_it(stack):

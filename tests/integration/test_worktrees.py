@@ -127,20 +127,21 @@ def test_nothing_waits_for_an_editor_a_pager_or_a_password(stack, repo, options)
 
 
 def test_a_cancel_during_set_up_is_a_cancel(stack, repo):
-    stack.configure(worktree={"setup": f"touch {stack.gate()}; sleep 600"})
+    log = stack.log()
+    stack.configure(worktree={"setup": f"echo >> {log}; sleep 600"})
     job = stack.submit(worktree=True)
-    until(stack.gate().exists)
+    until(log.read_text)
     stack.cli("cancel", job.id)
     job = stack.wait(job)
     assert (job.state, job.failure.kind) == ("cancelled", "cancelled")
 
 
 def test_a_worker_killed_during_set_up_neither_repeats_it_nor_clears_its_files(stack, repo):
-    log = stack.scratch / "log"
+    log = stack.log()
     wait = f"until [ -e {stack.gate()} ]; do sleep 0.02; done"
     stack.configure(worktree={"setup": f"echo made > out; echo >> {log}; {wait}"})
     job = stack.submit("$ cat out", worktree=True)
-    until(log.exists)
+    until(log.read_text)
     stack.kill()
     stack.gate().touch()
     assert [stack.wait(job).answer, run(stack, "cat out").answer] == ["made\n", "made\n"]

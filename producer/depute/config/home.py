@@ -95,11 +95,16 @@ class Home:
         """Of the local stack's own server."""
         return f"unix://{quote(bytes(self.redis_socket))}"
 
+    @property
+    def machine_file(self) -> Path:
+        return self.data / "identity" / "machine"
+
     @cached_property
     def machine(self) -> str:
         """This machine's identity. It lives with the data, so a recreated container keeps it."""
-        path = self.folder("identity") / "machine"
+        path = self.machine_file
         if not path.exists():
+            self.folder(path.parent.name)
             candidate = path.with_name(secrets.token_hex(4))
             write_whole(candidate, candidate.name.encode())
             with suppress(FileExistsError):  # A link, unlike a rename, lets only the first racer win.

@@ -14,7 +14,7 @@ from depute.config.trust import Trust
 from depute.errors import BadInput
 from depute.formats.files import read_text, tidy_keys
 from depute.formats.globs import seen_from
-from depute.request import JobOptions
+from depute.request import WIDENING, JobOptions
 
 PROJECT_FILE = Path(".depute/config.toml")
 #: The options that belong to one job. The last three would let a project read files or reach other machines.
@@ -29,6 +29,8 @@ class JobDefaults(JobOptions):
     def _only_defaults(cls, table: Any) -> Any:
         table = tidy_keys(table)
         for key in table if isinstance(table, dict) else ():
+            if key in WIDENING:
+                raise ValueError(f"{key}: a project cannot change the sandbox; remove it")
             if key.rstrip("_") in _NO_DEFAULT:
                 raise ValueError(f"{key} cannot have a default; remove it, and give it with each job")
         return table
@@ -42,7 +44,7 @@ class ProjectSettings(Section):
     @classmethod
     def _nothing_of_the_users(cls, table: Any) -> Any:
         for key in tidy_keys(table):
-            if key in JobOptions.model_fields and key != "worktree":
+            if key in JobOptions.model_fields and key not in ("worktree", "sandbox"):
                 raise ValueError(f"{key}: put it under [job]")
             if key in Settings.model_fields and key not in cls.model_fields:
                 raise ValueError(f"{key}: a project cannot set this; remove it, and use `depute config set`")

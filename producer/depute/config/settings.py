@@ -1,5 +1,6 @@
 """`config.toml`: its shape, its defaults, and what is wrong with it."""
 
+import os
 import re
 import shlex
 import tomllib
@@ -36,6 +37,18 @@ UNSAFE_MIDDLEWARE = {
 }
 
 Command = Annotated[list[Text], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)]
+
+
+def _anchored(path: str) -> str:
+    if not os.path.isabs(os.path.expanduser(path)):
+        raise ValueError(f'{path[:80]!r} is not a whole path. Begin it with "/" or "~/"')
+    return path
+
+
+Places = Annotated[
+    list[Annotated[Text, AfterValidator(_anchored)]],
+    BeforeValidator(lambda v: [v] if isinstance(v, str) else v),
+]
 
 
 class Section(BaseModel):
@@ -78,11 +91,19 @@ class Backend(Limits):
     context_window: int | None = Field(None, gt=0)
     #: The modes that the user vouches for, in place of those that the driver can enforce.
     modes: list[Mode] | None = None
+    #: Where its CLI keeps state that the driver does not know of.
+    writable: Places = []
 
 
 class Notify(Section):
     command: Command = []
     url: str | None = Field(None, pattern="^https?://")
+
+
+class Sandbox(Section):
+    enabled: bool = True
+    #: What every job may write, besides its own folder.
+    writable: Places = []
 
 
 class Worktree(Section):
@@ -126,6 +147,7 @@ class Settings(Section):
     limits: Limits = Field(default_factory=Limits)
     backends: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], Backend] = {}
     notify: Notify = Field(default_factory=Notify)
+    sandbox: Sandbox = Field(default_factory=Sandbox)
     worktree: Worktree = Field(default_factory=Worktree)
     worker: WorkerSettings = Field(default_factory=WorkerSettings)
     retention: Retention = Field(default_factory=Retention)

@@ -5,6 +5,7 @@ import os
 import shlex
 from pathlib import Path
 
+from depute.config.caller import require_person
 from depute.config.home import Home
 from depute.config.settings import Settings
 from depute.errors import BadInput, Untrusted
@@ -23,6 +24,7 @@ class Trust:
     """One small file for each folder, so that grants never race."""
 
     def __init__(self, home: Home, settings: Settings) -> None:
+        self._home = home
         self._grants = home.config / "trusted"
         self._configured = [
             Path(os.path.realpath(home.config / os.path.expanduser(f))) for f in settings.trusted
@@ -32,11 +34,13 @@ class Trust:
         return self._grants / hashlib.sha256(os.fsencode(folder)).hexdigest()
 
     def grant(self, folder: str | Path) -> Path:
+        require_person(self._home, "trust a folder")
         path = existing_folder(folder)
         write_whole(self._grant_file(path), os.fsencode(path))
         return path
 
     def revoke(self, folder: str | Path) -> Path:
+        require_person(self._home, "take trust back")
         path = Path(os.path.realpath(os.path.expanduser(folder)))
         if path in self._configured:
             raise BadInput(f"{path} is trusted by the config. Remove it from `trusted` there.")

@@ -3,20 +3,39 @@
 import json
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 
-from depute.config.home import Home
+from depute.config.caller import is_shut_out
+from depute.config.home import Home, private_temporary_folder
+from depute.errors import BadInput
 from depute.formats.files import sync_folder, write_whole
 
-#: Set for an agent, so that depute knows when a job is the one submitting.
-JOB_VARIABLE = "DEPUTE_JOB"
+#: How many jobs deep an agent is.
 DEPTH_VARIABLE = "DEPUTE_DEPTH"
 #: Carries the submitter's umask along with their variables.
 UMASK_VARIABLE = "DEPUTE_UMASK"
 
 
+def handover_folder() -> Path:
+    """Where a submitter that is in a sandbox leaves its environment, since it cannot write depute's data."""
+    folder = private_temporary_folder() / "environments"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
 class Environments:
     def __init__(self, home: Home) -> None:
-        self.folder = home.folder("environments")
+        self.folder = handover_folder() if is_shut_out(home) else home.folder("environments")
+
+    @cached_property
+    def folders(self) -> list[Path]:
+        """Wherever a job's may be."""
+        with suppress(OSError, BadInput):
+            if os.name == "posix":
+                return [self.folder, handover_folder()]
+        return [self.folder]
 
     def capture(self, job_ids: Sequence[str]) -> None:
         """One file with a name for each job: a large batch costs one write, and the last job frees it."""
@@ -31,11 +50,12 @@ class Environments:
             sync_folder(self.folder)
 
     def read(self, job_id: str) -> dict[str, str] | None:
-        try:
-            return dict(json.loads((self.folder / job_id).read_bytes()))
-        except FileNotFoundError:
-            return None
+        for folder in self.folders:
+            with suppress(FileNotFoundError):
+                return dict(json.loads((folder / job_id).read_bytes()))
+        return None
 
     def discard(self, job_ids: Iterable[str]) -> None:
         for job_id in job_ids:
-            (self.folder / job_id).unlink(missing_ok=True)
+            for folder in self.folders:
+                (folder / job_id).unlink(missing_ok=True)

@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
+from depute.config.caller import is_shut_out
 from depute.config.home import Home
 from depute.errors import BadInput, Unreachable
 
@@ -85,6 +86,10 @@ def ensure_stack(home: Home, wish: Literal["serve", "work", "resize"], outside: 
     """Have the server run; with `work`, a worker too. Any number of callers may race."""
     if os.name != "posix":
         raise BadInput("The local stack needs Linux, macOS or WSL. Set DEPUTE_REDIS_URL to a worker's Redis.")
+    if is_shut_out(home):  # A stack that it started would be in its sandbox, and end with it.
+        if wish == "work":
+            return
+        raise Unreachable("The stack is not running, and a job cannot start it. Ask the user for: depute up")
     deadline = time.monotonic() + START_SECONDS
     while not _tell(home, wish, outside):
         log = home.folder("logs") / "supervisor.log"

@@ -10,16 +10,18 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from depute.config.caller import calling_job, is_shut_out
 from depute.config.project import Project
 from depute.config.repository import commit_of, current_branch
 from depute.config.settings import load_settings
 from depute.config.trust import Trust
-from depute.errors import BadInput, Conflict, Forbidden, explain
+from depute.errors import BadInput, Conflict, Forbidden, Unreachable, explain
 from depute.formats.files import read_text
 from depute.job import Job, Message, Source
+from depute.operations.authority import Submitter
 from depute.operations.connection import Connection
 from depute.operations.defaults import with_defaults
-from depute.operations.environments import DEPTH_VARIABLE, JOB_VARIABLE, Environments
+from depute.operations.environments import DEPTH_VARIABLE, Environments
 from depute.overview import Worker
 from depute.request import MAX_TASK_BYTES, JobOptions, JobRequest, Mode, parse_request, split_target
 from depute.store.jobs import DEFAULT_LABEL
@@ -75,6 +77,7 @@ class Submission:
         self._home, self._jobs, self._fleet = connection.home, connection.jobs, connection.fleet
         self._source, self._shared_redis = source, bool(connection.outside_redis)
         self._settings = load_settings(self._home)
+        self._submitter = Submitter(self._home, source)
         self._trusted: dict[str, str] = {}
         self._last_labelled: dict[tuple[str, str], Job] = {}
         self._drafts: dict[str, Job] = {}
@@ -108,7 +111,8 @@ class Submission:
                 machine=self._home.machine,
                 depth=self._depth,
                 created_at=self._now,
-            )
+            ),
+            self._submitter.scope(request, parent, local=local),
         ]
         if parent:
             settled.append(self._follow_up(request, parent))
@@ -140,6 +144,8 @@ class Submission:
         }
         if old.from_:  # A worker may have given it a base and a worktree, which its conversation decides.
             del options["base"], options["worktree"]
+        if not self._submitter.is_person:
+            options |= {"sandbox": old.sandbox or None, "add_dir": []}
         if old.keeps_target:
             del options["chain"]
         if old.queue == self._home.queue:
@@ -192,6 +198,7 @@ class Submission:
         )
 
     def _check_may_run(self, job: Job, mode: Mode) -> None:
+        self._submitter.check_reach(job, mode)
         if job.check and mode != Mode.AGENT and self._source in CONFINED:
             raise Forbidden(f"A check runs commands, and mode {mode} runs none. Use mode agent, or no check.")
 
@@ -200,7 +207,12 @@ class Submission:
         depth = int(text) if text.isdecimal() else 0
         if depth >= MAX_DEPTH:
             raise Forbidden(f"Jobs have delegated to each other {depth} deep. Do this task yourself.")
-        own = self._jobs.read([os.environ[JOB_VARIABLE]], brief=True) if JOB_VARIABLE in os.environ else []
+        caller = calling_job()
+        own = self._jobs.read([caller], brief=True) if caller else []
+        if not (own or self._shared_redis) and is_shut_out(self._home) and not self._fleet.workers():
+            raise Unreachable(
+                "That stack has no worker, and a job cannot start one. Ask the user for: depute up"
+            )
         if own and not own[0].ended and not self._settings.allow_nested:
             raise Forbidden(
                 f"Job {own[0].id} is submitting to its own stack, and with one worker would wait for ever."

@@ -30,6 +30,8 @@ class JobRecord(Job):
     imports: str | None = None
     #: How many jobs deep the submitter was.
     depth: int = 0
+    #: The job that submitted it, if one did.
+    submitted_by: str | None = None
     #: `None` where the message has no options, and the job's id for its own.
     envelope: Envelope | None = None
 

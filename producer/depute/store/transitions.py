@@ -43,6 +43,12 @@ class Submitted(Transition):
     created_at: datetime
 
 
+class Scoped(Transition):
+    sandbox: bool | None
+    add_dir: list[str]
+    submitted_by: str | None
+
+
 class Chained(Transition):
     chain: list[str]
 
@@ -107,6 +113,8 @@ class Admitted(Transition):
     started_at: datetime
     machine: str
     chain: list[str]
+    sandboxed: bool
+    notes: list[str]
 
 
 class Placed(Transition):

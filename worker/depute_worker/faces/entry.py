@@ -16,7 +16,10 @@ WARM_COMMANDS = frozenset(
     | {"steer", "approve", "deny", "answer", "diff", "usage", "conversations"}
 )
 LENGTH_BYTES = 8
+#: It is followed by the path of one of depute's files. A caller that cannot write that is in a sandbox, which
+#: the warm process is not, and so it runs its command itself.
 ACCEPTED = b"y"
+GREETING_BYTES = 8192
 ACCEPT_SECONDS = 1
 
 
@@ -36,7 +39,9 @@ def _connect() -> _socket.socket | None:
         if folder.st_uid == os.getuid() and not folder.st_mode & 0o077:
             line.settimeout(ACCEPT_SECONDS)
             line.connect(path)
-            if line.recv(1) == ACCEPTED:
+            greeting = line.recv(GREETING_BYTES)
+            if greeting.startswith(ACCEPTED):
+                os.close(os.open(greeting.removeprefix(ACCEPTED), os.O_WRONLY))
                 line.settimeout(None)
                 return line
     except OSError:
@@ -76,7 +81,13 @@ def main() -> None:
     eligible = (
         os.name == "posix" and args and args[0] in WARM_COMMANDS and sys.stdin and sys.stdout and sys.stderr
     )
-    if eligible and not own_files and (line := _connect()) and (code := _hand_over(line)) is not None:
+    in_job = "DEPUTE_JOB" in os.environ
+    if (
+        eligible
+        and not (own_files or in_job)
+        and (line := _connect())
+        and (code := _hand_over(line)) is not None
+    ):
         os._exit(code)
 
     from depute_worker.faces.cli.main import execute

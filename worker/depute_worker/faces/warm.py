@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from depute.config.home import Home, private_temporary_folder
+from depute.operations.stack import redis_record
 from depute_worker.faces import entry
 from depute_worker.faces.cli.main import execute, preload
 
@@ -67,7 +68,9 @@ def _relay_signals(line: socket.socket) -> None:
     os._exit(1)  # The caller is gone, as a command of its own would be.
 
 
-def _serve_one(listener: socket.socket, parent: socket.socket, sources: dict[str, int]) -> None:
+def _serve_one(
+    listener: socket.socket, parent: socket.socket, sources: dict[str, int], greeting: bytes
+) -> None:
     # The service's lock must not stay held by a command that outlives the stack.
     low, high = sorted((listener.fileno(), parent.fileno()))
     for first, beyond in ((3, low), (low + 1, high), (high + 1, 1024)):
@@ -85,7 +88,7 @@ def _serve_one(listener: socket.socket, parent: socket.socket, sources: dict[str
     if not _unchanged(sources):  # depute has been upgraded. The caller runs the new code itself.
         parent.send(STALE)
         return
-    line.send(entry.ACCEPTED)
+    line.send(greeting)
     args = _become_caller(line)
     threading.Thread(target=_relay_signals, args=[line], daemon=True).start()
     parent.close()
@@ -99,6 +102,7 @@ def _serve_one(listener: socket.socket, parent: socket.socket, sources: dict[str
 def serve() -> NoReturn:
     preload(entry.WARM_COMMANDS)
     sources = _sources()
+    greeting = entry.ACCEPTED + bytes(redis_record(Home.find()))
     private_temporary_folder()
     path = Path(entry.warm_socket())
     path.unlink(missing_ok=True)
@@ -118,7 +122,7 @@ def serve() -> NoReturn:
         if os.fork() == 0:  # Ahead of the call, so that no caller waits for it.
             try:
                 ours.close()
-                _serve_one(listener, theirs, sources)
+                _serve_one(listener, theirs, sources, greeting)
             finally:
                 os._exit(0)
         theirs.close()

@@ -1,4 +1,4 @@
-"""What must hold before a job may start: consent, and the success of the jobs that it depends on."""
+"""What must hold before a job may start: consent, the success of the jobs that it needs, and the sandbox."""
 
 from datetime import UTC, datetime
 
@@ -8,6 +8,7 @@ from depute.job import State
 from depute.outcome import FailureKind
 from depute.store.transitions import Admitted
 from depute_worker.job.assignment import Assignment, JobFailed
+from depute_worker.job.sandbox import require_sandbox, wants_sandbox
 
 
 def require_consent(work: Assignment) -> None:
@@ -24,7 +25,15 @@ def admit(work: Assignment) -> None:
         return
     require_consent(work)
     _require_dependencies(work)
-    work.lease.stage(Admitted(started_at=datetime.now(UTC), machine=work.home.machine, chain=_chain(work)))
+    sandboxed = wants_sandbox(work)
+    admitted = Admitted(
+        started_at=datetime.now(UTC),
+        machine=work.home.machine,
+        chain=_chain(work),
+        sandboxed=sandboxed,
+        notes=work.noting(*require_sandbox(work)) if sandboxed else job.notes,
+    )
+    work.lease.stage(admitted)
 
 
 def _require_dependencies(work: Assignment) -> None:

@@ -90,7 +90,7 @@ def _fill(work: Assignment, checkout: Checkout, spec: build.CheckoutSpec) -> Sta
 def _set_up(work: Assignment, command: str, folder: Path, state: State) -> None:
     work.lease.save(Waits(waiting=Waiting(reason=WaitReason.SETUP)))
     env = for_setup(turn(work.submitted_env, state.moves, None))
-    result = run_shell(work, work.run("setup"), command, str(folder), work.settings.limits, env)
+    result = run_shell(work, work.run("setup"), command, str(folder), work.settings.limits, env, writes=True)
     if result.interruption and result.interruption.kind == FailureKind.CANCELLED:
         raise JobFailed(FailureKind.CANCELLED, result.interruption.message)
     if not result.passed:

@@ -18,6 +18,7 @@ from depute_worker.job.assignment import Assignment
 from depute_worker.job.conditions import allowance_for, survey
 from depute_worker.job.measure import own_turn
 from depute_worker.job.place import leave, missing_branch, place
+from depute_worker.job.sandbox import remove_temporary_folder
 from depute_worker.job.targets import Target
 from depute_worker.policy.alerts import branch_alert, failover_alerts, parked_alert
 from depute_worker.policy.failover import (
@@ -80,6 +81,7 @@ def finish(work: Assignment, step: Finish) -> None:
     work.lease.finish(Ended(state=step.state, failure=step.failure))
     if work.job.ended:
         Environments(work.home).discard([work.job.id])
+        remove_temporary_folder(work.job.id)
 
 
 def _machine_of_conversation(work: Assignment) -> str | None:

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Mapping
 
+from depute.config.caller import JOB_VARIABLE
 from depute.config.home import Home
 from depute.job import Job
-from depute.operations.environments import DEPTH_VARIABLE, JOB_VARIABLE, Environments
+from depute.operations.environments import DEPTH_VARIABLE, Environments
 from depute.store.record import JobRecord
 from depute_worker.workspace import Pool
 from depute_worker.workspace.checkout import environment

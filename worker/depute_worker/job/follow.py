@@ -251,6 +251,8 @@ class _Follower:
 
     def _could_change_anything(self) -> bool:
         driver = self._driver
+        if driver.turn.sandboxed:
+            return driver.turn.mode.writes and (self._activity.ran_commands or not driver.shows_tools)
         return not driver.shows_tools or (self._activity.ran_commands and not driver.sandboxes_reading)
 
     def _resume_command(self) -> str | None:

@@ -16,6 +16,7 @@ from depute_worker.drivers import load_driver
 from depute_worker.drivers.driver import Driver, Turn
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.decide import Choice
+from depute_worker.job.sandbox import added_places, enclosed, state_places
 from depute_worker.job.targets import Target
 from depute_worker.policy.alerts import failover_alerts
 from depute_worker.policy.limits import Allowance
@@ -112,6 +113,8 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
         ),
         max_cost=allowance.budget,
         last_target=allowance.last_target,
+        sandboxed=job.sandboxed,
+        writable=added_places(work.settings, job.add_dir),
         extra_args=tuple(backend.extra_args),
         run_folder=work.run(attempt.number).folder,
         backend_folder=work.home.folder("backends") / target.backend_name,
@@ -128,11 +131,12 @@ def _answered(attempt: Attempt) -> bool:
 
 def make_command(work: Assignment, spec: AttemptSpec, backend_name: str) -> Command:
     """Environment values go to the monitor over a socket, and are in no file of the run."""
-    driver, env = spec.new_driver(), work.env | work.settings.backend(backend_name).env
+    backend = work.settings.backend(backend_name)
+    driver, env = spec.new_driver(), work.env | backend.env
     wanted = driver.launch(env)
     for path, text in wanted.files.items():
         write_whole(path, text.encode(), durable=False)
-    return Command(
+    command = Command(
         argv=[*spec.command, *wanted.args],
         cwd=str(spec.turn.workspace),
         env=env | dict(wanted.env),
@@ -141,3 +145,5 @@ def make_command(work: Assignment, spec: AttemptSpec, backend_name: str) -> Comm
         time_limit=spec.allowance.limits.time_limit,
         max_output=spec.allowance.limits.max_output,
     )
+    state = state_places(work, driver.state(spec.command, command.env), backend, command.env)
+    return enclosed(work, command, writes=spec.turn.mode.writes, state=state)

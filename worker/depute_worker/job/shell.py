@@ -7,6 +7,7 @@ from depute.config.settings import Limits
 from depute.formats.text import ending
 from depute.outcome import Failure
 from depute_worker.job.assignment import Assignment
+from depute_worker.job.sandbox import enclosed
 from depute_worker.policy.verdict import CANCELLED, interruption
 from depute_worker.process import monitor
 from depute_worker.process.run import Command, Run, Stop
@@ -26,7 +27,14 @@ class ShellOutcome:
 
 
 def run_shell(
-    work: Assignment, run: Run, command: str, folder: str, limits: Limits, env: Mapping[str, str]
+    work: Assignment,
+    run: Run,
+    command: str,
+    folder: str,
+    limits: Limits,
+    env: Mapping[str, str],
+    *,
+    writes: bool,
 ) -> ShellOutcome:
     launch = Command(
         # One stream keeps errors in their place among the other lines.
@@ -36,7 +44,7 @@ def run_shell(
         time_limit=limits.time_limit,
         max_output=limits.max_output,
     )
-    for alive in run.follow(work.spawner, lambda: launch, work.wakeup.wake):
+    for alive in run.follow(work.spawner, lambda: enclosed(work, launch, writes=writes), work.wakeup.wake):
         work.listen()
         if alive and work.job.cancel_requested:
             run.stop(Stop(failure=CANCELLED))

@@ -37,9 +37,11 @@ class Target:
         backend = settings.backend(backend_name)
         return cls(backend_name, backend, model or backend.model, load_driver(backend.driver), settings)
 
-    @property
-    def modes(self) -> frozenset[Mode]:
-        return self.driver.modes if self.backend.modes is None else frozenset(self.backend.modes)
+    def modes(self, *, sandboxed: bool) -> frozenset[Mode]:
+        """The sandbox holds any CLI to reading."""
+        if self.backend.modes is not None:
+            return frozenset(self.backend.modes)
+        return self.driver.modes | {Mode.ASK, Mode.PLAN} if sandboxed else self.driver.modes
 
     @property
     def needs(self) -> list[str]:
@@ -94,8 +96,9 @@ def why_unusable(name: str, job: JobRecord, settings: Settings, env: Mapping[str
     if job.approvals and "approvals" not in target.driver.options:
         message = f"{target.backend_name} would act without asking. --approvals needs an ACP backend."
         return Failure(kind=FailureKind.UNSUPPORTED, message=message)
-    if job.mode not in target.modes and not job.imports:
-        able = ", ".join(mode for mode in Mode if mode in target.modes)
+    modes = target.modes(sandboxed=job.sandboxed)
+    if job.mode not in modes and not job.imports:
+        able = ", ".join(mode for mode in Mode if mode in modes)
         message = f"{target.backend_name} cannot be held to mode {job.mode}, only to: {able}."
         return Failure(kind=FailureKind.UNSUPPORTED, message=message)
     return None

@@ -86,7 +86,8 @@ def _check(work: Assignment, attempt: Attempt, command: str) -> tuple[Check, Fai
     work.lease.save(Waits(waiting=Waiting(reason=WaitReason.CHECK, subject=one_line(command, 200))))
     limits = AttemptSpec.load(work.run(attempt.number)).allowance.limits
     turned = check_command(work.home, work.job, command)
-    result = run_shell(work, work.run(f"{attempt.number}-check"), turned, work.job.folder, limits, work.env)
+    run = work.run(f"{attempt.number}-check")
+    result = run_shell(work, run, turned, work.job.folder, limits, work.env, writes=attempt.mode.writes)
     check = Check(passed=result.passed, exit_code=result.exit_code, output=result.output)
     if result.passed:
         return check, None

@@ -119,7 +119,7 @@ def _inspect(target: Target) -> BackendInfo:
         version=version.result(),
         signed_in=signed_in,
         fix=fix,
-        modes=[mode for mode in Mode if mode in target.modes],
+        modes=[mode for mode in Mode if mode in target.modes(sandboxed=target.settings.sandbox.enabled)],
         options=sorted(driver.options),
         exclusive=target.backend.exclusive,
     )

@@ -7,6 +7,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from depute.config.caller import require_person
 from depute.config.home import Home
 from depute.config.settings import load_settings, parse_settings, read_config
 from depute.errors import BadInput
@@ -28,6 +29,7 @@ def spelling(table: Mapping[str, Any], key: str) -> str:
 
 def update(home: Home, changes: Mapping[str, Any]) -> None:
     """Set each dotted key, or remove it for `None`. Nothing is written unless the whole result is valid."""
+    require_person(home, "change the config")
     with wait_for_lock(home.folder("stack") / "editing-config"):
         try:
             document = tomlkit.parse(read_config(home))

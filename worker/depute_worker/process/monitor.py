@@ -17,6 +17,12 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
+
+if __name__ == "__main__":  # It is started with nothing but the standard library on its path.
+    sys.path.append(os.path.normpath(f"{__file__}/../../.."))
+
+from depute_worker.process import landlock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,6 +58,13 @@ def _read(name: str) -> "Any":
         return None
 
 
+def _enter_sandbox(ruleset: int, outside: str) -> None:
+    """In the child, before it becomes the command. Nothing runs unless a write to `outside` is refused."""
+    landlock.enter(ruleset)
+    with suppress(PermissionError), open(outside, "ab"):
+        raise RuntimeError
+
+
 def _children() -> list[int]:
     found = []
     for name in filter(str.isdigit, os.listdir("/proc")):
@@ -83,6 +96,9 @@ class Monitor:
             self.spawn()
         except (OSError, ValueError) as error:
             self.record_exit({"error": str(error)})
+            return
+        except subprocess.SubprocessError:
+            self.record_exit({"error": "the sandbox did not hold. See `depute doctor`."})
             return
         try:
             self.watch()
@@ -120,6 +136,10 @@ class Monitor:
             _sync(path)
 
     def spawn(self) -> None:
+        enter = None
+        if "landlock" in self.command:
+            ruleset = landlock.make_ruleset(*self.command["landlock"])
+            enter = partial(_enter_sandbox, ruleset, os.path.abspath(STARTED))
         # Output goes straight to files, so the agent never blocks on a reader, or dies with one.
         with open(STDOUT, "ab") as out, open(STDERR, "ab") as err, open(STDIN, "rb") as prompt:
             self.agent = subprocess.Popen(
@@ -131,6 +151,7 @@ class Monitor:
                 stdout=out,
                 stderr=err,
                 start_new_session=True,
+                preexec_fn=enter,
             )
         if self.agent.stdin:
             os.set_blocking(self.agent.stdin.fileno(), False)

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -21,7 +21,8 @@ from depute.formats.files import write_whole
 from depute.operations.environments import UMASK_VARIABLE
 from depute.outcome import Failure, FailureKind, Record
 from depute_worker.policy.verdict import Ending
-from depute_worker.process import monitor
+from depute_worker.process import monitor, sandbox
+from depute_worker.process.boundary import Boundary
 from depute_worker.process.locks import is_held, try_lock, wait_for_lock
 from depute_worker.process.spawner import Spawner
 
@@ -40,6 +41,7 @@ class Command:
     max_output: int
     stdin: bytes = b""
     two_way: bool = False
+    boundary: Boundary | None = None
 
 
 class Stop(Record):
@@ -108,10 +110,14 @@ class Run:
         yield False
 
     def _place(self, command: Command) -> dict[str, object]:
-        fields = asdict(command)
+        fields = dict(vars(command))
         (self.folder / monitor.STDIN).write_bytes(fields.pop("stdin"))
-        for name in (monitor.STDOUT, monitor.STDERR):
-            (self.folder / name).touch()
+        streams = [self.folder.resolve() / name for name in (monitor.STDOUT, monitor.STDERR)]
+        for stream in streams:
+            stream.touch()
+        boundary = fields.pop("boundary")
+        # `echo > /dev/stderr` opens the file anew.
+        fields |= sandbox.for_monitor(command.argv, boundary and boundary.granting(streams))
         env = {**command.env, MARKER_VARIABLE: str(self.folder)}
         return fields | {"folder": str(self.folder), "umask": int(env.pop(UMASK_VARIABLE, -1)), "env": env}
 

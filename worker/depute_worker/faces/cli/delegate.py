@@ -14,6 +14,7 @@ from depute.events import ALERTS
 from depute.formats.text import printable
 from depute.job import Job
 from depute.report import describe_event
+from depute.request import WIDENING
 from depute_worker.faces.cli.common import (
     Duration,
     JobId,
@@ -155,7 +156,9 @@ def wait(
 @click.option(
     "--since", type=Duration(), default="24h", show_default=True, help="With --failed: how far back."
 )
-@job_options("chain", "mode", "check", "repairs", "effort", "time_limit", "park", "priority", "max_cost")
+@job_options(
+    "chain", "mode", "check", "repairs", "effort", "time_limit", "park", "priority", "max_cost", *WIDENING
+)
 @json_option
 def retry(job_ids: tuple[str, ...], failed: bool, since: float, as_json: bool, **flags: Any) -> None:
     """Submit ended jobs again, as new jobs with this shell's environment, and print the new ids."""

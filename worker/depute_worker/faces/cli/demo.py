@@ -43,10 +43,12 @@ def demo() -> None:
 
 def _play(client: Client, folder: Path) -> None:
     (workspace := folder / "app").mkdir()
+    (folder / "launches").touch()
     agent = {
         "driver": "claude",
         "command": [sys.executable, "-I", demo_agent.__file__],
         "env": {"DEMO_CUES": str(folder)},
+        "writable": [str(folder / "launches")],
     }
     config_file.update(
         client.home, {"backends.scripted": agent, "limits.stall": 2, "trusted": [str(workspace)]}

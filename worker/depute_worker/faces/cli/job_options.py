@@ -21,10 +21,12 @@ _FLAGS = {
     "workspace": ("-C", "--workspace"),
     "worktree": ("--worktree/--no-worktree",),
     "approvals": ("--approvals/--no-approvals",),
+    "sandbox": ("--sandbox/--no-sandbox",),
 }
 _METAVARS = {
     "chain": "TARGET",
     "workspace": "DIR",
+    "add_dir": "DIR",
     "context": "FILE",
     "schema_": "FILE",
     "check": "COMMAND",
@@ -43,7 +45,7 @@ _METAVARS = {
 }
 _TYPES: dict[str, click.ParamType[Any]] = {
     "mode": click.Choice([mode.value for mode in Mode], case_sensitive=False),
-    **dict.fromkeys(("workspace", "context", "schema_"), click.Path(readable=False)),
+    **dict.fromkeys(("workspace", "add_dir", "context", "schema_"), click.Path(readable=False)),
 }
 
 
@@ -60,7 +62,7 @@ def job_options(*names: str) -> Callable[[F], F]:
                 "metavar": _METAVARS.get(name),
                 "multiple": many,
             }
-            if field.annotation is bool:
+            if field.annotation in (bool, bool | None):
                 kind = {"is_flag": True, "default": None}
             help_text = f"{field.description}{' Repeatable.' if many else ''}"
             command = click.option(*flags, name, help=help_text, **kind)(command)

@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from depute.config.caller import require_person
 from depute.config.home import Home
 from depute.formats.files import write_whole
 from depute_worker.process.locks import wait_for_lock
@@ -20,6 +21,7 @@ TICKET_SECONDS = 3600
 
 class Credentials:
     def __init__(self, home: Home) -> None:
+        require_person(home, "serve the HTTP API or read its token")
         self._folder = home.folder("http")
         file = self._folder / "token"
         with wait_for_lock(self._folder / "lock"):

@@ -116,6 +116,7 @@ export function cause({ kind }) {
     read_only_violation: t("Wrote in a read-only mode"),
     dependency_failed: t("An earlier job failed"),
     setup_failed: t("Set-up failed"),
+    no_sandbox: t("No sandbox"),
     untrusted: t("Workspace not trusted"),
     over_budget: t("Over budget"),
     output_limit: t("Too much output"),

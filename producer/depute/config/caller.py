@@ -1,0 +1,48 @@
+"""Whether this process is a job's, and so may not do what is left to a person."""
+
+import errno
+import os
+from pathlib import Path
+
+from depute.config.home import Home
+from depute.errors import Forbidden
+
+#: Set for an agent, so that depute knows when a job is the one calling.
+JOB_VARIABLE = "DEPUTE_JOB"
+#: Set for a job that is in the sandbox.
+SANDBOX_VARIABLE = "DEPUTE_SANDBOXED"
+
+
+def walled_off(file: Path) -> bool:
+    """Whether a sandbox, and not the file's own permissions, keeps this process from writing it."""
+    try:
+        os.close(os.open(file, os.O_WRONLY))
+    except OSError as error:  # Seatbelt gives the first. Landlock gives the second, and `access` ignores it.
+        return error.errno == errno.EPERM or (error.errno == errno.EACCES and os.access(file, os.W_OK))
+    return False
+
+
+def is_shut_out(home: Home) -> bool:
+    """The system is asked, since some CLIs start their tools with none of the job's variables."""
+    return walled_off(home.machine_file)
+
+
+def is_sandboxed(home: Home) -> bool:
+    return SANDBOX_VARIABLE in os.environ or is_shut_out(home)
+
+
+def calling_job() -> str | None:
+    return os.environ.get(JOB_VARIABLE) or None
+
+
+def is_job(home: Home) -> bool:
+    """To a stack that it has made for itself, as a project's tests may, a job is the person."""
+    job_id = calling_job()
+    return is_shut_out(home) or bool(job_id and os.path.isdir(home.data / "runs" / job_id))
+
+
+def require_person(home: Home, action: str) -> None:
+    if is_job(home):
+        raise Forbidden(
+            f"A job, or a program in a sandbox, cannot {action}. Say in your answer what the user should do."
+        )

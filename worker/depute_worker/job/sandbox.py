@@ -1,0 +1,173 @@
+"""Drawing the boundary for each process of a job."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from depute.config.caller import SANDBOX_VARIABLE
+from depute.config.home import Home, private_temporary_folder
+from depute.config.settings import Backend, Settings
+from depute.operations.environments import handover_folder
+from depute.outcome import FailureKind
+from depute_worker.drivers.state import State
+from depute_worker.job import shared_places
+from depute_worker.job.assignment import Assignment, JobFailed
+from depute_worker.job.environment import checkout_name
+from depute_worker.process.boundary import Boundary
+from depute_worker.process.run import Command
+from depute_worker.process.sandbox import NoSandbox, prove, weakness
+from depute_worker.workspace import Pool
+from depute_worker.workspace.git.repository import Repository
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    """Whose processes they are, and so what they may write."""
+
+    home: Home
+    #: Names its own temporary folder.
+    name: str
+    workspace: Path
+    #: The top of its private checkout, if it has one.
+    checkout: Path | None
+    writes: bool
+    #: What a person has allowed besides.
+    added: tuple[Path, ...]
+
+    @classmethod
+    def of(cls, work: Assignment, *, writes: bool) -> Self:
+        job = work.job
+        private = job.checkout or job.worktree or job.without
+        return cls(
+            home=work.home,
+            name=job.id,
+            workspace=Path(job.workspace),
+            checkout=Pool(work.home.data).checkout(checkout_name(job)).folder if private else None,
+            writes=writes,
+            added=added_places(work.settings, job.add_dir),
+        )
+
+    def boundary(self) -> Boundary:
+        """Without what every job may write."""
+        deputes = Boundary(protected=_deputes(self.home))
+        added = [path for path in self.added if not deputes.protects(path)]
+        repository = Repository.around(self.workspace)
+        git_data = [repository.git_dir, repository.common_dir] if repository else []
+        if self.writes and not self.checkout:
+            return deputes.granting([*_real([self.workspace, *git_data]), *added])
+        users = _real([self.workspace, *git_data, *([repository.top] if repository else [])])
+        # Only by naming it does a person open the user's folder, and never to a job that only reads.
+        closed = [path for path in users if not (self.writes and _opened(path, users, added))]
+        own = _real([self.checkout]) if self.checkout and self.writes else ()
+        return Boundary(protected=(*deputes.protected, *closed)).granting([*own, *added])
+
+    def enclose(self, env: Mapping[str, str], state: Iterable[Path] = ()) -> tuple[Boundary, dict[str, str]]:
+        """The whole boundary, and the environment to have behind it. This makes the folders that it needs."""
+        boundary = self.boundary()
+        boundary = boundary.granting([*_shared(boundary, env), *state, handover_folder().resolve()])
+        env = {**env, SANDBOX_VARIABLE: "1"}
+        temporary = Path(os.path.realpath(env.get("TMPDIR") or "/tmp"))
+        # The temporary folder of a job that submitted this one goes when that job ends.
+        borrowed = temporary.parent == _temporary_folder(self.name).parent
+        if borrowed or not boundary.allows(temporary) or boundary.protected_in(temporary):
+            own = _temporary_folder(self.name)
+            own.mkdir(mode=0o700, exist_ok=True)
+            return boundary.granting([own]), env | {"TMPDIR": str(own)}
+        return boundary, env
+
+
+def _opened(path: Path, users: Iterable[Path], added: list[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in users if folder in added)
+
+
+def _real(paths: Iterable[Path | str]) -> tuple[Path, ...]:
+    return tuple(dict.fromkeys(Path(os.path.realpath(path)) for path in paths))
+
+
+def _deputes(home: Home) -> tuple[Path, ...]:
+    """The config may be a link to a file elsewhere."""
+    return _real([home.data, home.config, home.config_file])
+
+
+def _users_home(env: Mapping[str, str]) -> Path:
+    return Path(os.path.realpath(env.get("HOME") or os.path.expanduser("~")))
+
+
+def _shared(boundary: Boundary, env: Mapping[str, str]) -> list[Path]:
+    """A variable that names the home folder, or a place in a protected one, opens nothing."""
+    home = _users_home(env)
+    places = [path for path in shared_places.system_places() if not boundary.protects(path)]
+    for program, folder in shared_places.caches(env, home):
+        if not boundary.protects(folder):
+            shared_places.make_for(program, folder, env)
+        if os.path.exists(folder):
+            folder = folder.resolve()
+            if not (boundary.protects(folder) or home.is_relative_to(folder)):
+                places.append(folder)
+    return places
+
+
+def added_places(settings: Settings, more: Iterable[str] = ()) -> tuple[Path, ...]:
+    return _real(os.path.expanduser(path) for path in (*settings.sandbox.writable, *more))
+
+
+def state_places(work: Assignment, state: State, backend: Backend, env: Mapping[str, str]) -> Iterator[Path]:
+    """A CLI's own. One that has been pointed at the home folder, or at depute's, does not get it."""
+    deputes = Boundary(_real([work.home.data / "backends"]), _deputes(work.home))
+    home = _users_home(env)
+
+    def usable(paths: Iterable[Path]) -> list[Path]:
+        return [
+            path
+            for path in _real(work.job.folder / path for path in paths)
+            if not home.is_relative_to(path) and (deputes.allows(path) or not deputes.protects(path))
+        ]
+
+    for path in usable(state.folders):
+        with suppress(OSError):
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        yield path
+    yield from usable([*state.existing, *(Path(os.path.expanduser(path)) for path in backend.writable)])
+
+
+def enclosed(work: Assignment, command: Command, *, writes: bool, state: Iterable[Path] = ()) -> Command:
+    if not work.job.sandboxed:
+        return replace(command, env={k: v for k, v in command.env.items() if k != SANDBOX_VARIABLE})
+    boundary, env = Scope.of(work, writes=writes).enclose(command.env, state)
+    return replace(command, boundary=boundary, env=env)
+
+
+def wants_sandbox(work: Assignment) -> bool:
+    return work.settings.sandbox.enabled if work.job.sandbox is None else work.job.sandbox
+
+
+def require_sandbox(work: Assignment) -> list[str]:
+    """Fail the job where the sandbox does not hold. Returns what it should be told about this one."""
+    try:
+        prove()
+    except NoSandbox as error:
+        work.outwait_full_disk(error)
+        raise JobFailed(FailureKind.NO_SANDBOX, str(error)) from None
+    notes = [f"{weak}."] if (weak := weakness()) else []
+    workspace, in_place = Path(work.job.workspace), work.job.mode.writes and not work.job.worktree
+    deputes = Boundary((workspace,), _deputes(work.home))
+    if in_place and deputes.protected_in(workspace):
+        notes.append(
+            f"This folder holds depute's own files, so nothing can be added to, removed from or replaced in"
+            f" {', '.join(map(str, deputes.split or [workspace]))} itself. To allow that, work in a folder"
+            " that does not hold them, or give --no-sandbox."
+        )
+    return notes
+
+
+def _temporary_folder(name: str) -> Path:
+    """Not among the job's files, whose paths are too long for a socket."""
+    return private_temporary_folder().resolve() / f"tmp-{name}"
+
+
+def remove_temporary_folder(name: str) -> None:
+    shutil.rmtree(_temporary_folder(name), ignore_errors=True)

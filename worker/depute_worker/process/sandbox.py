@@ -1,0 +1,84 @@
+"""Putting a command behind a boundary, by whatever means this system has, and seeing that it holds."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from depute.config.home import private_temporary_folder
+from depute.errors import DeputeError
+from depute_worker.process import landlock, seatbelt
+from depute_worker.process.boundary import Boundary
+
+WAY_OUT = "To run without it: --no-sandbox, or `depute config set sandbox.enabled false`"
+_TRIAL = 'true > "$1/inside/new"; true > "$1/new"; rm -f "$1/kept"'
+
+
+class NoSandbox(DeputeError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The sandbox cannot be used here: {cause}. {WAY_OUT}")
+
+
+def confined(argv: Sequence[str], boundary: Boundary | None) -> list[str]:
+    """A command that runs `argv` behind the boundary."""
+    if boundary is None:
+        return list(argv)
+    if sys.platform == "linux":
+        return [sys.executable, "-I", "-S", landlock.__file__, json.dumps(_paths(boundary)), *argv]
+    return seatbelt.command(boundary, argv)
+
+
+def for_monitor(argv: Sequence[str], boundary: Boundary | None) -> dict[str, object]:
+    """The same as fields of a monitor's command. It applies Landlock itself, which saves starting Python."""
+    if boundary and sys.platform == "linux":
+        return {"argv": argv, "landlock": _paths(boundary)}
+    return {"argv": confined(argv, boundary)}
+
+
+def _paths(boundary: Boundary) -> list[list[str]]:
+    return [list(map(str, boundary.writable)), list(map(str, boundary.protected))]
+
+
+@cache
+def prove() -> str:
+    """Try writes on both sides of a boundary. Returns what enforces it, or raises `NoSandbox`."""
+    means = _means()
+    with tempfile.TemporaryDirectory(dir=private_temporary_folder()) as name:
+        folder = Path(name).resolve()
+        (folder / "inside").mkdir()
+        (folder / "kept").touch()
+        command = confined(["/bin/sh", "-c", _TRIAL, "sh", str(folder)], Boundary((folder / "inside",)))
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if not (folder / "inside" / "new").exists():
+            said = done.stderr.strip().rpartition("\n")[2]
+            raise NoSandbox(f"{means} let no command work ({said})")
+        if (folder / "new").exists() or not (folder / "kept").exists():
+            raise NoSandbox(f"{means} did not stop a write")
+    return means
+
+
+def _means() -> str:
+    if sys.platform != "linux":
+        if not Path(seatbelt.PROGRAM).exists():
+            raise NoSandbox("it needs Linux or macOS")
+        return "Seatbelt"
+    try:
+        version = landlock.version()
+    except OSError as error:
+        raise NoSandbox(
+            f"the kernel offers no Landlock ({error.strerror}). It takes Linux 5.19 or later, with landlock"
+            " in its lsm= setting, and a container's seccomp profile must allow the landlock_* calls"
+        ) from None
+    if version < landlock.MOVES_SINCE:
+        raise NoSandbox("this kernel's Landlock lets no file move between folders. Upgrade to Linux 5.19")
+    return f"Landlock {version}"
+
+
+def weakness() -> str | None:
+    """What the sandbox cannot stop here, though it can elsewhere."""
+    if sys.platform == "linux" and landlock.version() < landlock.TRUNCATION_SINCE:
+        return "Before Linux 6.2, the sandbox cannot stop a program from emptying a file with truncate(2)"
+    return None
