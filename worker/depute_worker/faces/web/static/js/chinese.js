@@ -78,6 +78,7 @@ export const CHINESE = {
   "Wrote in a read-only mode": "在只读模式下写入了文件",
   "An earlier job failed": "前置任务失败",
   "Set-up failed": "初始化失败",
+  "No sandbox": "沙箱不可用",
   "Workspace not trusted": "工作区未受信任",
   "Over budget": "超出预算",
   "Too much output": "输出过多",
