@@ -4,6 +4,7 @@ import subprocess
 from playwright.sync_api import expect
 
 from depute.job import FlowTag
+from tests.stack import until
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold'
 
@@ -130,6 +131,44 @@ def test_a_job_is_cancelled_and_retried(page, stack):
     press(page, "Retry")
     expect(state(page)).to_have_text("Succeeded")
     expect(page.locator("aside")).to_contain_text(f"Retry of{job.id}")
+
+
+def test_a_result_is_listed_until_it_is_discarded_and_can_be_applied_again(page, stack):
+    stack.agent("a", "write('a.txt', 'a'); ok()")
+    open_job(page, job := stack.run(chain=["a"], worktree=True))
+    page.get_by_role("link", name="Jobs").first.click()
+    awaiting = page.locator("section.group").filter(has_text="Awaiting your decision")
+    awaiting.get_by_role("link").click()
+    press(page, "Discard")
+    expect(page.locator("aside")).to_contain_text("Discarded")
+    assert stack.client.list(pending=True) == []
+    press(page, "Apply")
+    expect(page.locator("aside")).to_contain_text("Applied")
+    (stack.workspace / "a.txt").unlink()
+    press(page, "Apply again")
+    until((stack.workspace / "a.txt").exists)
+    assert stack.client.get(job.id).review == "applied"
+
+
+def test_revert_shows_a_change_that_may_be_the_users_before_it_takes_it_out(page, stack):
+    stack.agent("a", "shell('echo whose > a.txt'); ok()")
+    open_job(page, stack.run(chain=["a"]))
+    press(page, "Revert")
+    page.get_by_role("dialog").get_by_role("button", name="Revert").click()
+    expect(page.get_by_role("dialog")).to_contain_text("-whose")
+    assert (stack.workspace / "a.txt").exists()
+    page.get_by_role("dialog").get_by_role("button", name="Revert all").click()
+    expect(page.locator("aside")).to_contain_text("Reverted")
+    assert not (stack.workspace / "a.txt").exists()
+
+
+def test_a_running_jobs_changes_and_an_idle_jobs_caution_are_shown(page, stack):
+    stack.agent("a", "ok('Which file?') if launch == 1 else (write('a.txt', 'so far'), hang())")
+    open_job(page, stack.run(chain=["a"]))
+    expect(page.locator(".card").filter(has_text="Cautions")).to_contain_text("No changes")
+    open_job(page, stack.submit(chain=["a"]))
+    page.locator(".tabs").get_by_text("Changes").click()
+    expect(page.locator(".diff")).to_contain_text("so far", timeout=10_000)
 
 
 def test_changes_are_applied_and_reverted(page, stack):

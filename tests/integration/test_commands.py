@@ -132,8 +132,8 @@ def test_gc_removes_old_jobs_and_never_a_live_or_needed_one(stack):
     )
     assert "Removed 0 jobs" in stack.cli("gc").stdout
     stack.configure(retention={"jobs": 1})
-    assert "Removed 1 job " in stack.cli("gc").stdout
-    assert "Removed 0 jobs" in stack.cli("gc", "--older-than", "0").stdout
+    assert "Removed 0 jobs" in stack.cli("gc").stdout
+    assert "Removed 1 job " in stack.cli("gc", "--older-than", "0").stdout
     assert [job.id for job in stack.client.list()] == [live.id, needed.id]
     assert [stack.client.home.job_folder(job.id).exists() for job in (old, live)] == [False, True]
     assert stack.store.link.send(lambda redis: redis.keys(f"*{old.id}*")) == []

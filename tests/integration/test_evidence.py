@@ -1,6 +1,5 @@
 """Measured changes, checks, structured answers, worktrees, apply and revert, through the whole stack."""
 
-import json
 import subprocess
 
 import pydantic
@@ -175,15 +174,6 @@ def test_a_conflict_exits_1_names_the_file_and_changes_nothing(stack, repo):
     (repo / "app.py").write_text("mine\n")
     assert "app.py" in stack.cli("apply", job.id, code=1).stderr
     assert ((repo / "app.py").read_text(), (repo / "other.py").exists()) == ("mine\n", False)
-
-
-def test_gc_saves_a_worktrees_unapplied_work(stack, repo):
-    stack.agent("a", "write('precious.py', 'x = 1\\n'); ok()")
-    job = stack.run(worktree=True)
-    [saved] = json.loads(stack.cli("gc", "--older-than", "0", "--json").stdout)["saved"]
-    git(repo, "apply", f"{saved}/changes.patch")
-    assert (repo / "precious.py").read_text() == "x = 1\n"
-    assert not (stack.home / "checkouts" / job.id).exists()
 
 
 def test_a_dependent_starts_from_the_answers_and_changes_of_the_jobs_before_it(stack, repo):

@@ -157,6 +157,19 @@ function op.remove(args)
   end
 end
 
+-- Each conversation goes only if it still has just these turns. Returns the ids that are gone.
+function op.remove_conversations(args)
+  local gone = {}
+  for _, ids in ipairs(args.conversations) do
+    local turns = call('ZCARD', K.THREAD .. tostring(decoded(ids[1], 'conversation')))
+    if turns <= #ids then
+      op.remove({ids = ids})
+      for _, id in ipairs(ids) do gone[#gone + 1] = id end
+    end
+  end
+  return gone
+end
+
 -- Reads ------------------------------------------------------------------------------------------------
 
 -- Each job as one JSON object, without the scripts' own fields and those in `args.without`.

@@ -272,3 +272,7 @@ class Jobs:
     def remove(self, ids: Sequence[str]) -> None:
         """Those of them that have ended."""
         self._link.run("remove", ids=ids)
+
+    def remove_conversations(self, conversations: Sequence[Sequence[str]]) -> list[str]:
+        """Each is the ids of its ended turns. One that has been followed up meanwhile stays whole."""
+        return _texts(self._link.run("remove_conversations", conversations=conversations))

@@ -54,6 +54,8 @@ class JobRecord(Job):
     baseline: BaselineState = "due"
     #: What this turn changed, where that is not all of `changes`.
     turn_changes: list[Change] | None = None
+    #: The earlier turns that had been discarded when it ran, and so are no part of its result.
+    discarded_turns: list[str] = Field(default_factory=list)
     #: What `review` is to be once the job has ended.
     review_due: Review | None = None
 

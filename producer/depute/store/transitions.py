@@ -199,6 +199,10 @@ class Measured(Transition):
     turn_changes: list[Change] | None = None
 
 
+class LeftOut(Transition):
+    discarded_turns: list[str]
+
+
 class ReviewDue(Transition):
     review_due: Review | None
 

@@ -209,6 +209,15 @@ def test_act_applies_reverts_and_undoes(host, stack, delegate):
         assert file.exists() == there
 
 
+def test_act_discards_and_does_not_revert_what_may_be_the_users_unless_told(host, stack, delegate):
+    stack.agent("writer", "shell('echo x > a.txt'); ok()")
+    apart, in_place = delegate(worktree=True), delegate()
+    assert apart["review"] == "pending"
+    assert "Discarded" in host.call("act", id=apart["id"], action="discard")["text"]
+    assert "set all" in host.refusal("act", id=in_place["id"], action="revert")
+    assert host.call("act", id=in_place["id"], action="revert", all=True)["changed"] == 1
+
+
 def test_act_cancels_and_retries_on_another_target(host, stack, delegate):
     job = delegate(chain=[gated(stack)], wait_seconds=0)
     until(stack.launches)

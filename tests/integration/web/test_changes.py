@@ -37,3 +37,20 @@ def test_a_worktree_job_is_applied_reverted_and_restored(web, stack):
     for action, there in ("apply", True), ("revert", False), ("undo", True):
         assert web.post(f"/jobs/{job.id}/{action}")["changed"] == ["a.txt"]
         assert file.exists() == there
+
+
+def test_several_results_are_listed_discarded_and_applied_in_part(web, stack):
+    stack.agent("a", "write(f'file{launch}', ''); write(f'other{launch}', ''); ok()")
+    one, two, three = (stack.run(worktree=True).id for _ in range(3))
+    web.post(f"/jobs/{three}/discard")
+    assert [job["id"] for job in web.get("/jobs", pending=True)] == [two, one]
+    done = web.post(f"/jobs/{one}/apply", {"also": [two], "paths": ["file1", "file2"]})
+    assert (done["changed"], done["kept"]) == (["file1", "file2"], ["other1", "other2"])
+
+
+def test_a_revert_that_needs_consent_says_which_changes_are_in_doubt(web, stack):
+    stack.agent("a", "shell('echo whose > a.txt'); ok()")
+    job = stack.run()
+    error = web.api.post(f"/api/jobs/{job.id}/revert").json()["error"]
+    assert (error["kind"], error["paths"], "-whose" in error["patch"]) == ("needs_consent", ["a.txt"], True)
+    assert web.post(f"/jobs/{job.id}/revert", {"everything": True})["changed"] == ["a.txt"]

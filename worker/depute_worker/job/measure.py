@@ -1,11 +1,12 @@
 """A job's measured changes: from its folder into its turn record, and from there into its job's record."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from depute.job import Review
-from depute.store.transitions import Baselined, Measured, ReviewDue, Reviewed, Transition
+from depute.job import Job, Review
+from depute.store.transitions import Baselined, LeftOut, Measured, ReviewDue, Reviewed, Transition
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.result import destination_of, load_result, patch_to_share, show
+from depute_worker.job.result import built_on, destination_of, load_result, patch_to_share, show
 from depute_worker.workspace import Result, Shadow, Turn, WorkspaceError, record_turn
 
 
@@ -32,29 +33,29 @@ def take_baseline(work: Assignment) -> list[Transition]:
 
 def measure(work: Assignment) -> Measured:
     """Record what has changed since the baseline. `changes` are the whole result's."""
-    job, home = work.job, work.home
+    job, home, earlier = work.job, work.home, built_on(work.earlier)
     if job.baseline != "taken":
         return Measured(changes=job.changes, changes_note=job.changes_note)
     try:
         named = [*map(work.mask.reveal, job.named_paths)]
         turn = record_turn(_shadow(work), job.id, home.job_folder(job.id), named, private=bool(job.checkout))
-        measured = show(load_result(home, work.earlier, turn), job.id, home.patch_file(job.id))
+        measured = show(load_result(home, earlier, turn), job.id, home.patch_file(job.id))
     except WorkspaceError as error:
         work.outwait_full_disk(error)
         return Measured(changes=None, changes_note=f"The workspace could not be measured: {error}")
     if measured.changes or job.changes:
-        patch = patch_to_share(work.connection, home.patch_file(job.id), work.earlier)
+        patch = patch_to_share(work.connection, home.patch_file(job.id), earlier)
         work.lease.save_patch(None if patch and work.mask.finds_any(patch) else patch)
-    work.lease.stage(ReviewDue(review_due=_review_due(work, turn)))
+    discarded = [each.id for each in work.earlier if each.review == "discarded"]
+    work.lease.stage(LeftOut(discarded_turns=discarded), ReviewDue(review_due=_review_due(earlier, turn)))
     return measured
 
 
-def _review_due(work: Assignment, turn: Turn) -> Review | None:
+def _review_due(earlier: Sequence[Job], turn: Turn) -> Review | None:
     """A turn that adds nothing leaves the result as it was."""
     if turn.is_work:
         return "pending" if turn.private else None
-    measured = [earlier for earlier in work.earlier if earlier.changes is not None]
-    return measured[-1].review if measured else None
+    return earlier[-1].review if earlier else None
 
 
 def own_turn(work: Assignment) -> Turn | None:
@@ -64,7 +65,7 @@ def own_turn(work: Assignment) -> Turn | None:
 
 def result_of(work: Assignment) -> Result:
     """The conversation's result, with the job as it was last measured."""
-    return load_result(work.home, work.earlier, own_turn(work))
+    return load_result(work.home, built_on(work.earlier), own_turn(work))
 
 
 def apply_own(work: Assignment) -> None:

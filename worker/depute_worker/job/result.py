@@ -15,6 +15,21 @@ MAX_STORED_PATCH_BYTES = 16 * 2**20
 MAX_STORED_CHANGES = 20_000
 
 
+def turns_of(connection: Connection, job: Job) -> list[Job]:
+    """The measured turns that make up an ended job's result, itself last."""
+    jobs = connection.jobs
+    left_out = jobs.record(job.id).discarded_turns
+    turns = jobs.read([turn for turn in jobs.thread(job.conversation) if turn not in left_out])
+    return [turn for turn in turns if turn.ended and turn.changes is not None and turn.number <= job.number]
+
+
+def built_on(earlier: Sequence[Job]) -> list[Job]:
+    """Those of a conversation's turns that a job which runs now starts from."""
+    return [
+        turn for turn in earlier if turn.ended and turn.changes is not None and turn.review != "discarded"
+    ]
+
+
 def load_result(home: Home, jobs: Sequence[Job], latest: Turn | None = None) -> Result:
     """The result of these turns, and of the `latest` after them."""
     turns = [*(Turn.read(home.job_folder(job.id)) for job in jobs), latest]

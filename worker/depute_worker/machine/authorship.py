@@ -50,6 +50,7 @@ def _edits_in(run: Run) -> Iterator[tuple[FileEdit, float]]:
     edits: list[FileEdit] = []
     driver.tools.edits = edits
     for step in replay.steps(None):
+        replay.stderr.until(step.stderr)  # The steps go on until both have been read.
         for line in replay.stdout.until(step.stdout):
             list(driver.read_stdout(line, datetime.fromtimestamp(step.at, UTC)))
         yield from ((edit, step.at) for edit in edits)

@@ -13,13 +13,14 @@ from depute.operations.connection import Connection
 from depute.review import Action, Diff, NeedsConsent, Reviewed
 from depute.store.holds import holding
 from depute.store.transitions import Reviewed as Marked
-from depute_worker.job.result import destination_of, load_result, show, show_again
+from depute_worker.job.result import built_on, destination_of, load_result, show, show_again, turns_of
 from depute_worker.machine.authorship import unexplained
 from depute_worker.stack.migration import migrate
-from depute_worker.workspace import Result, Shadow, Turn, Written, record_turn
+from depute_worker.workspace import Result, Shadow, Turn, Written
 from depute_worker.workspace.files import Edit
 from depute_worker.workspace.paths import listing, printable
 from depute_worker.workspace.result.patch import diff_edits
+from depute_worker.workspace.snapshot.evidence import peek_at_turn
 
 __all__ = ["apply", "diff_now", "diff_of_turn", "discard", "migrate", "revert", "undo"]
 
@@ -38,10 +39,10 @@ def diff_now(connection: Connection, job_id: str, *, turn: bool) -> Diff:
     """Of a job that has not ended. Its own records stay as they are."""
     home, jobs = connection.home, connection.jobs
     job = jobs.record(job_id)
-    earlier = [] if turn else [each for each in jobs.read(jobs.thread(job.conversation)) if each.ended]
+    earlier = [] if turn else built_on(jobs.read(jobs.thread(job.conversation)))
     with tempfile.TemporaryDirectory(dir=home.folder("stack")) as name:
         shadow, patch = Shadow(home.folder("shadows"), Path(job.folder)), Path(name, "patch")
-        latest = record_turn(shadow, job.id, Path(name, job.id), job.named_paths, private=bool(job.checkout))
+        latest = peek_at_turn(shadow, job.id, Path(name, job.id), job.named_paths, private=bool(job.checkout))
         shown = show(load_result(home, earlier, latest), job.id, patch)
         return Diff(shown.changes or [], shown.changes_note, _read(patch))
 
@@ -161,17 +162,16 @@ def _acting_on(
 
 def _subject(connection: Connection, job: Job, alone: bool) -> _Subject:
     home = connection.home
-    thread = [job] if alone else connection.jobs.read(connection.jobs.thread(job.conversation))
-    measured = [turn for turn in thread if turn.ended and turn.changes is not None]
-    turns = [turn for turn in measured if turn.number <= job.number]
+    turns = [job] if alone else turns_of(connection, job)
     result = load_result(home, turns)
     if job.changes and not (result.turns or alone):
         raise Conflict(f"The result of job {job.id} is no longer in {home.job_folder(job.id)}. See its diff.")
-    for later in measured[len(turns) :]:  # A later turn that added nothing has the same result.
+    thread = [] if alone else connection.jobs.read(connection.jobs.thread(job.conversation))
+    for later in (turn for turn in thread if turn.number > job.number and turn.changes is not None):
         record = Turn.read(home.job_folder(later.id))
-        if record and record.is_work:
+        if not later.ended or (record and record.is_work):
             break
-        turns.append(later)
+        turns.append(later)  # It added nothing, so it has the same result.
     return _Subject(job, turns, result)
 
 
@@ -204,13 +204,13 @@ def _require_more_than_ignored_files(subjects: Sequence[_Subject]) -> None:
 
 
 def _require_consent(subjects: Sequence[_Subject], partly: bool, edits: Mapping[str, Edit]) -> None:
-    """Nobody else edits in a checkout, so only what happened in place can be in doubt."""
+    """A person may have edited between two turns, or beside one that ran in place."""
     doubtful: set[str] = set()
     staying: set[str] = set()
     for each in subjects:
+        doubtful.update(filter(each.result.is_entangled, each.result.paths))
         for turn in (turn for turn in each.result.turns if not turn.private):
             doubtful |= unexplained(turn, Path(each.job.workspace))
-            doubtful.update(path for path in turn.files if each.result.is_entangled(path))
             staying.update(() if partly else turn.unstored)
     doubtful &= edits.keys()
     if not doubtful and not staying:
@@ -232,10 +232,11 @@ def _mark(connection: Connection, reviews: Mapping[str, Review | None]) -> None:
         jobs.annotate(job_id, Marked(review=review))
     # Whether a follow-up removes a file of an earlier turn depends on whether that turn is applied.
     for conversation in {job.conversation for job in jobs.read(list(reviews), brief=True)}:
-        turns = [job for job in jobs.read(jobs.thread(conversation)) if job.ended and job.changes is not None]
-        for count in range(2, len(turns) + 1):
-            if load_result(connection.home, turns[:count]).takes_back_a_file:
-                show_again(connection, turns[:count])
+        for job in jobs.read(jobs.thread(conversation)[1:]):
+            if job.ended and job.changes is not None and job.machine == connection.home.machine:
+                turns = turns_of(connection, job)
+                if load_result(connection.home, turns).takes_back_a_file:
+                    show_again(connection, turns)
 
 
 def _report(

@@ -9,7 +9,7 @@ from depute.errors import DeputeError
 from depute.job import Job
 from depute.operations.connection import Connection
 from depute.store.transitions import Reviewed
-from depute_worker.job.result import show_again
+from depute_worker.job.result import load_result, patch_to_share, show
 from depute_worker.process.locks import wait_for_lock
 from depute_worker.workspace import Shadow, Turn
 from depute_worker.workspace.snapshot.legacy import record_old_turn
@@ -54,10 +54,20 @@ def _migrate_conversation(connection: Connection, thread: Sequence[Job]) -> None
         turn = Turn.read(home.job_folder(job.id))
         has_work = has_work or bool(turn and turn.is_work)
         if job in old:
-            show_again(connection, turns[:count])
+            _show_whole(connection, turns[:count])
         if job in old and job.checkout and has_work:
             more = job.id in grown or (turn and (turn.repository.branches or turn.repository.stashes))
             review = job.review or ("applied" if job.number < brought else "pending")
             connection.jobs.annotate(job.id, Reviewed(review="pending" if more else review))
     for job in reversed(old):  # A turn's record depends on the snapshots of the turn before it.
         shadows[job.id].records.forget_ending(job.id)
+
+
+def _show_whole(connection: Connection, turns: Sequence[Job]) -> None:
+    """Format 1 showed one turn. What a person added by hand may hold a secret, so Redis does not get it."""
+    job, patch = turns[-1], connection.home.patch_file(turns[-1].id)
+    result = load_result(connection.home, turns)
+    connection.jobs.annotate(job.id, show(result, job.id, patch))
+    listed = {turn.id: turn.changes for turn in turns}
+    searched = all(turn.changes == listed[turn.job] for turn in result.turns)
+    connection.jobs.save_patch(job.id, patch_to_share(connection, patch, turns) if searched else None)

@@ -1,150 +1,247 @@
-"""Bounding what finished jobs take up in Redis and on disk. Nothing that is alive or needed is removed."""
+"""Collecting what is no longer wanted.
+
+Age and number remove whole conversations, but never a pending result, what one depends on, or anything under
+a day old. The disk limit removes only what can be made again. One bad folder stops nothing else.
+"""
 
 import os
 import shutil
 import time
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, datetime
-from itertools import chain
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+
+from pydantic import BaseModel
 
 from depute.client import Client
 from depute.config.settings import Retention
+from depute.errors import DeputeError
+from depute.flow.folder import FlowFolder
 from depute.job import Job
 from depute.operations.connection import connection_of
 from depute.operations.environments import Environments
-from depute.outcome import Record
-from depute_worker import workspace
 from depute_worker.job.checkout import released
-from depute_worker.process.locks import wait_for_lock
+from depute_worker.job.environment import checkout_name
+from depute_worker.process import monitor
+from depute_worker.process.locks import is_held, locked_folder, wait_for_lock
 from depute_worker.process.run import runs_in
+from depute_worker.stack.expiry import DAY_SECONDS, Expiry
+from depute_worker.stack.migration import migrate
+from depute_worker.workspace import Pool, Turn
+from depute_worker.workspace.disk import remove_tree, size_of
+from depute_worker.workspace.snapshot.prune import prune_shadow
+from depute_worker.workspace.snapshot.records import Records
+from depute_worker.workspace.snapshot.shadow import SUFFIX
 
 PAGE = 100
 #: A file that no record explains may belong to another Redis, so it is given this long.
-STRAY_SECONDS = 30 * 86400
+STRAY_SECONDS = 30 * DAY_SECONDS
 
 
-class Collected(Record):
-    removed: int
-    freed_bytes: int
-    #: Where the unapplied work of removed worktrees is now.
-    saved: list[str]
+class Collected(BaseModel):
+    #: Jobs, and workflow runs.
+    removed: int = 0
+    removed_runs: int = 0
+    freed_bytes: int = 0
+    #: Where work is now that was in no result, or whose job was lost.
+    saved: list[str] = []
+    #: What could not be removed, and why.
+    problems: list[str] = []
 
 
-def collect(client: Client, retention: Retention) -> Collected:
-    home = client.home
-    with wait_for_lock(home.folder("stack") / "collecting"):
-        sizes: Counter[str] = Counter()
-        # A checkout is named after the first job that used it.
-        for path in chain(home.folder("runs").iterdir(), home.folder("checkouts").iterdir()):
-            sizes[path.name] += _size(path)
-        expired = {
-            job.id: (job.folder, job.worktree and job.conversation)
-            for job in _expired(client, retention, sizes)
-        }
-        removed, saved = [], []
-        for job_id, (folder, checkout) in expired.items():
-            if checkout:
-                # The turns of a conversation share its checkout, so they go together or not at all.
-                if not expired.keys() >= set(connection_of(client).jobs.thread(checkout)):
-                    continue
-                saved += _retire_checkout(client, checkout)
-            workspace.Shadow(home.folder("shadows"), Path(folder)).forget(job_id)
-            removed.append(job_id)
-        for start in range(0, len(removed), PAGE):
-            connection_of(client).jobs.remove(removed[start : start + PAGE])
-        for job_id in removed:
-            shutil.rmtree(home.job_folder(job_id), ignore_errors=True)
-        _remove_strays(client)
-        if removed:
-            workspace.prune_shadows(home.folder("shadows"))
-    return Collected(
-        removed=len(removed), freed_bytes=sum(sizes.get(job_id, 0) for job_id in removed), saved=saved
-    )
+@dataclass(frozen=True)
+class _Cache:
+    """Something that can be made again, or done without."""
+
+    used_at: float
+    size: int
+    #: Returns whether it has gone.
+    evict: Callable[[], bool]
 
 
-def _size(folder: Path) -> int:
-    total = 0
-    for parent, _, names in os.walk(folder):
+def collect(
+    client: Client,
+    retention: Retention,
+    *,
+    older_than: float | None = None,
+    named: Collection[str] = (),
+    now: float | None = None,
+) -> Collected:
+    """`older_than` and `named` are a person's word, which even a young job does not outlast."""
+    with wait_for_lock(client.home.folder("stack") / "collecting"):
+        migrate(connection_of(client))
+        expiry = Expiry(connection_of(client), retention, older_than, now or time.time())
+        return _Collector(client, expiry).run(named, retention.disk)
+
+
+class _Collector:
+    def __init__(self, client: Client, expiry: Expiry) -> None:
+        self._home, self._jobs, self._expiry = client.home, connection_of(client).jobs, expiry
+        self._pool, self._released = Pool(client.home.data), released(client)
+        self._done = Collected()
+
+    def run(self, named: Collection[str], disk: int) -> Collected:
+        conversations = self._expiry.named(named) if named else self._expiry.conversations()
+        for start in range(0, len(conversations), PAGE):
+            self._remove_conversations(conversations[start : start + PAGE])
+        if not named:
+            self._remove_flow_runs()
+            self._remove_strays()
+            if disk:
+                self._keep_under(disk)
+        for shadow in self._shadows():
+            with self._trying(shadow):
+                self._forget_removed_jobs(shadow)
+        return self._done
+
+    @contextmanager
+    def _trying(self, place: Path) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            pass
+        except (OSError, DeputeError) as error:
+            self._done.problems.append(f"{place}: {error}")
+
+    def _remove(self, folder: Path) -> None:
+        with self._trying(folder):
+            _open_up(folder)
+            size = size_of(folder)
+            remove_tree(folder)
+            self._done.freed_bytes += size
+
+    # By age and number.
+
+    def _remove_conversations(self, conversations: Sequence[Sequence[Job]]) -> None:
+        free = [
+            [job.id for job in turns]
+            for turns in conversations
+            if all(map(self._retire_checkout, {checkout_name(job) for job in turns}))
+        ]
+        for job_id in self._jobs.remove_conversations(free):
+            self._done.removed += 1
+            self._remove(self._home.job_folder(job_id))
+
+    def _retire_checkout(self, name: str) -> bool:
+        """If that fails, the jobs stay, so that it is tried again."""
+        checkout = self._pool.checkout(name)
+        with self._trying(checkout.folder):
+            _open_up(checkout.folder)
+            size = checkout.size()
+            if saved := self._pool.forget(name, self._released):
+                self._done.saved.append(str(saved))
+            else:
+                self._done.freed_bytes += size
+            return True
+        return False
+
+    def _remove_flow_runs(self) -> None:
+        for path in self._home.folder("flows").iterdir():
+            with self._trying(path):
+                if self._expiry.is_old(path.stat().st_mtime) and not is_held(FlowFolder(path).lock):
+                    self._remove(path)
+                    self._done.removed_runs += not path.exists()
+
+    def _remove_strays(self) -> None:
+        for folder in (Environments(self._home).folder, self._home.folder("runs")):
+            for path, ended in self._with_their_jobs(list(folder.iterdir())):
+                with self._trying(path):
+                    is_stray = ended is None and self._expiry.now - path.stat().st_mtime > STRAY_SECONDS
+                    if path.is_file() and (is_stray or ended):
+                        path.unlink()
+                    elif is_stray and not any(run.alive for run in runs_in(path)):
+                        self._remove_stray_job(path)
+
+    def _remove_stray_job(self, folder: Path) -> None:
+        """Nothing says any more whether its result was pending."""
+        turn = Turn.read(folder)
+        if turn and turn.private and turn.is_work:
+            self._done.saved.append(
+                str(shutil.move(folder, self._home.folder("saved") / f"job-{folder.name}"))
+            )
+        else:
+            self._remove(folder)
+
+    def _with_their_jobs(self, paths: Sequence[Path]) -> Iterator[tuple[Path, bool | None]]:
+        """Each with whether the job of its name has ended, or `None` if there is no such job."""
+        for start in range(0, len(paths), PAGE):
+            page = paths[start : start + PAGE]
+            ended = self._jobs.ended([path.name for path in page])
+            yield from ((path, ended.get(path.name)) for path in page)
+
+    def _shadows(self) -> list[Path]:
+        return sorted(self._home.folder("shadows").glob(f"*{SUFFIX}"))
+
+    def _forget_removed_jobs(self, shadow: Path) -> None:
+        """A name with a dot is no job's, and pins the files that a checkout began from."""
+        folders = [self._home.job_folder(name) for name in Records(shadow).jobs() if "." not in name]
+        gone = [
+            path.name for path, ended in self._with_their_jobs(folders) if ended is None and not path.exists()
+        ]
+        if gone or self._done.removed:
+            self._forget(shadow, gone)
+
+    def _forget(self, shadow: Path, jobs: Sequence[str]) -> bool:
+        with locked_folder(shadow):
+            for job in jobs:
+                Records(shadow).forget(job)
+        prune_shadow(shadow)
+        return not shadow.exists()
+
+    # By size.
+
+    def _keep_under(self, limit: int) -> None:
+        caches = [*self._free_checkouts(), *self._idle_shadows(), *self._raw_output()]
+        excess = sum(cache.size for cache in caches) - limit
+        for cache in sorted(caches, key=lambda cache: cache.used_at):
+            if excess <= 0:
+                return
+            excess -= cache.size  # What turns out to be stuck must not push out more in its place.
+            with self._trying(self._home.data):
+                self._done.freed_bytes += cache.size if cache.evict() else 0
+
+    def _free_checkouts(self) -> Iterator[_Cache]:
+        for checkout in self._pool.checkouts():
+            with self._trying(checkout.folder):
+                state, ended_ns = checkout.state, self._released(checkout.conversation)
+                if state and not state.kept and ended_ns is not None:
+                    evict = partial(self._pool.evict, checkout.conversation, self._released)
+                    yield _Cache(ended_ns / 10**9, checkout.size(), evict)
+
+    def _idle_shadows(self) -> Iterator[_Cache]:
+        unmigrated = self._home.unmigrated()
+        for shadow in self._shadows():
+            with self._trying(shadow):
+                names = Records(shadow).jobs()
+                jobs = self._with_their_jobs([Path(name) for name in names])
+                if all(ended and path.name not in unmigrated for path, ended in jobs):
+                    used_at = (shadow / "jobs").stat().st_mtime
+                    yield _Cache(used_at, size_of(shadow), partial(self._forget, shadow, names))
+
+    def _raw_output(self) -> Iterator[_Cache]:
+        for folder, ended in self._with_their_jobs(list(self._home.folder("runs").iterdir())):
+            with self._trying(folder):
+                files = (
+                    [*folder.glob(f"*/{monitor.STDOUT}"), *folder.glob(f"*/{monitor.STDERR}")]
+                    if ended
+                    else []
+                )
+                statuses = [file.stat() for file in files]
+                used_at = max((status.st_mtime for status in statuses), default=self._expiry.now)
+                if self._expiry.now - used_at > DAY_SECONDS:
+                    yield _Cache(used_at, sum(status.st_size for status in statuses), partial(_unlink, files))
+
+
+def _open_up(folder: Path) -> None:
+    """A job may have taken away the right to enter its folder."""
+    if folder.is_dir() and not folder.is_symlink():
+        folder.chmod(0o700)
+
+
+def _unlink(files: Sequence[Path]) -> bool:
+    for file in files:
         with suppress(FileNotFoundError):
-            total += sum(os.lstat(os.path.join(parent, name)).st_size for name in names)
-    return total
-
-
-def _in_pages(client: Client, ids: list[str]) -> Iterator[Job]:
-    """A worker does this too, and would keep the memory of reading them all at once."""
-    for start in range(0, len(ids), PAGE):
-        yield from connection_of(client).jobs.read(ids[start : start + PAGE], brief=True)
-
-
-def _oldest_first(client: Client) -> Iterator[Job]:
-    start = 0
-    while ids := connection_of(client).jobs.oldest(start, PAGE):
-        yield from _in_pages(client, ids)
-        start += PAGE
-
-
-def _expired(client: Client, retention: Retention, sizes: dict[str, int]) -> Iterator[Job]:
-    unfinished = [*connection_of(client).jobs.in_line(), *connection_of(client).jobs.running()]
-    needed = {other for job in _in_pages(client, unfinished) for other in (*job.after, job.conversation)}
-    excess_jobs = (
-        sum(connection_of(client).jobs.counts().values()) - len(unfinished) - retention.jobs
-        if retention.jobs
-        else 0
-    )
-    excess_bytes = sum(sizes.values()) - retention.disk if retention.disk else 0
-    now = datetime.now(UTC)
-    for job in _oldest_first(client):
-        if (
-            excess_jobs <= 0
-            and excess_bytes <= 0
-            and not 0 < retention.age < (now - job.created_at).total_seconds()
-        ):
-            return
-        old = 0 < retention.age < (now - (job.finished_at or now)).total_seconds()
-        # Another machine removes its own jobs, together with their files.
-        ours = job.machine == client.home.machine or not job.started_at
-        if (
-            job.ended
-            and ours
-            and (old or excess_jobs > 0 or (excess_bytes > 0 and job.id in sizes))
-            and not needed & {job.id, job.conversation}
-            and not _alive(client.home.job_folder(job.id))
-        ):
-            excess_jobs, excess_bytes = excess_jobs - 1, excess_bytes - sizes.get(job.id, 0)
-            yield job
-
-
-def _alive(job_folder: Path) -> bool:
-    return any(run.alive for run in runs_in(job_folder))
-
-
-def _retire_checkout(client: Client, conversation: str) -> list[str]:
-    saved = workspace.Pool(client.home.data).forget(conversation, released(client))
-    last = client.turns(conversation)[-1]
-    if not saved and last.review == "pending":
-        saved = client.home.folder("saved") / conversation
-        saved.mkdir(exist_ok=True)
-        (saved / "changes.patch").write_bytes(client.diff(last.id))
-    return [str(saved)] if saved else []
-
-
-def _remove_strays(client: Client) -> None:
-    for folder in (Environments(client.home).folder, client.home.folder("runs")):
-        names = os.listdir(folder)
-        for start in range(0, len(names), PAGE):
-            ended = connection_of(client).jobs.ended(page := names[start : start + PAGE])
-            for name in page:
-                with suppress(FileNotFoundError):
-                    _remove_if_stray(folder / name, ended.get(name))
-
-
-def _remove_if_stray(path: Path, ended: bool | None) -> None:
-    """`ended` is `None` where no job has that name."""
-    stray = ended is None and time.time() - path.stat().st_mtime > STRAY_SECONDS
-    if path.is_file() and (stray or ended):
-        path.unlink()
-    elif stray and not _alive(path):
-        shutil.rmtree(path)
+            os.unlink(file)
+    return True

@@ -9,9 +9,9 @@ from pydantic import ByteSize
 from depute.client import Client
 from depute.config.settings import load_settings
 from depute.errors import Conflict, Unreachable
-from depute.formats.text import counted
+from depute.formats.text import counted, printable
 from depute.operations.stack import ensure_stack, stop_marker
-from depute_worker.faces.cli.common import Duration, connect, json_option, show
+from depute_worker.faces.cli.common import Duration, JobId, connect, json_option, show
 from depute_worker.faces.listing import status_text
 from depute_worker.stack.services import Service, stop_stack
 from depute_worker.stack.supervisor import Supervisor, get_crew, set_crew
@@ -93,25 +93,24 @@ def worker(queues: tuple[str, ...]) -> None:
 
 
 @click.command()
-@click.option("--older-than", type=Duration(), help="In place of retention.age of the config. 0 takes all.")
+@click.argument("job_ids", metavar="[ID]...", type=JobId(), nargs=-1)
+@click.option("--older-than", type=Duration(), help="In place of retention.age of the config. It may be 0.")
 @json_option
-def gc(older_than: float | None, as_json: bool) -> None:
+def gc(job_ids: tuple[str, ...], older_than: float | None, as_json: bool) -> int:
     """Remove finished jobs that are past the config's [retention], as workers do every hour.
 
-    Nothing alive is touched, and a worktree's work is saved before the worktree goes.
+    A pending result stays, with what it builds on. With IDs, remove just their conversations, pending too.
     """
     from depute_worker.stack.retention import collect
 
     client = connect()
-    retention = load_settings(client.home).retention
-    if older_than is not None:
-        retention = retention.model_copy(update={"age": max(older_than, 1e-6)})
-    done = collect(client, retention)
+    done = collect(client, load_settings(client.home).retention, older_than=older_than, named=job_ids)
+    runs = f" and {counted(done.removed_runs, 'workflow run')}," if done.removed_runs else ""
+    freed = ByteSize(done.freed_bytes).human_readable()
     lines = [
-        f"Removed {counted(done.removed, 'job')} and {ByteSize(done.freed_bytes).human_readable()} of output."
+        f"Removed {counted(done.removed, 'job')}{runs} and freed {freed}.",
+        *(f"Saved work that is in no result in {path}" for path in done.saved),
+        *(f"! Not removed: {problem}" for problem in done.problems),
     ]
-    show(
-        done,
-        as_json,
-        lambda: "\n".join([*lines, *(f"Saved a worktree's work in {path}" for path in done.saved)]),
-    )
+    show(done, as_json, lambda: printable("\n".join(lines)))
+    return int(bool(done.problems))

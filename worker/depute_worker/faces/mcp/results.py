@@ -32,6 +32,7 @@ class ToolResult:
 def job_facts(job: Job) -> dict[str, Any]:
     """What a program would branch on, under the names that `--json` uses. The rest is in the report."""
     shown: dict[str, Any] = {"failure": {"kind"}, "stalled": True, "questions": {"__all__": {"id", "kind"}}}
+    shown |= {"review": True, "cautions": {"__all__": {"kind"}}}
     if len(to_json(job.output)) <= ANSWER_LENGTH:
         shown["output"] = True
     rest = job.model_dump(mode="json", include=shown, exclude_defaults=True)

@@ -47,6 +47,17 @@ def record_turn(
         return write_turn(objects, workspace, baseline, now, job_folder, named, private=private)
 
 
+def peek_at_turn(shadow: Shadow, job: str, folder: Path, named: Collection[str], *, private: bool) -> Turn:
+    """The same into some other folder, leaving all that is known of the job as it is."""
+    workspace = shadow.workspace
+    with explained(f"measure the changes in {workspace}"), shadow.opened() as objects:
+        baseline = shadow.baseline(job)
+        now = take_snapshot(objects, workspace, baseline)
+        return write_turn(
+            objects, workspace, baseline, now, folder, locate(workspace, named), private=private
+        )
+
+
 def write_turn(
     objects: Objects,
     workspace: Path,

@@ -15,15 +15,19 @@ from depute_worker.workspace.snapshot.shadow import SUFFIX
 def prune_shadows(root: Path) -> None:
     """Drop the objects that no job needs, and the shadows with no jobs. Safe beside running jobs."""
     for folder in sorted(root.absolute().glob(f"*{SUFFIX}")):
-        with explained(f"prune {folder}"), sole_writer(root), locked_folder(folder) as lock:
-            if Records(folder).jobs():
-                objects = Objects(folder, lock)
-                objects.keep_only(set(_needed(objects)))
-            else:
-                # Half a shadow, left by a crash, would pass for a whole one.
-                trash = root / "trash"
-                remove_tree(trash)
-                remove_tree(folder.rename(trash))
+        prune_shadow(folder)
+
+
+def prune_shadow(folder: Path) -> None:
+    with explained(f"prune {folder}"), sole_writer(folder.parent), locked_folder(folder) as lock:
+        if Records(folder).jobs():
+            objects = Objects(folder, lock)
+            objects.keep_only(set(_needed(objects)))
+        else:
+            # Half a shadow, left by a crash, would pass for a whole one.
+            trash = folder.parent / "trash"
+            remove_tree(trash)
+            remove_tree(folder.rename(trash))
 
 
 def _needed(objects: Objects) -> Iterator[str]:

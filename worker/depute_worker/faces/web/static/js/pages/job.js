@@ -48,9 +48,27 @@ function taskCard(task, acceptance, context) {
   );
 }
 
-function answerCard(answer, output) {
+function answerCard(answer, output, earlier) {
+  return [
+    earlier.map((text, index) => card(t("Answer to turn {number}", { number: index + 1 }), longText(text))),
+    answer && card(t("Answer"), output == null ? longText(answer) : h("pre", JSON.stringify(output, null, 2))),
+  ];
+}
+
+function cautionCard(cautions) {
+  const kinds = {
+    no_changes: t("No changes"),
+    check_changed: t("The check was changed"),
+    repository_changed: t("The repository was changed"),
+    blocked: t("Something was blocked"),
+    partial_evidence: t("Some changes are not stored"),
+  };
   return (
-    answer && card(t("Answer"), output == null ? longText(answer) : h("pre", JSON.stringify(output, null, 2)))
+    cautions.length > 0 &&
+    card(
+      t("Cautions"),
+      cautions.map(({ kind, text }) => h("p.prose", h("strong.warn", kinds[kind]), " ", text)),
+    )
   );
 }
 
@@ -127,7 +145,8 @@ export async function page({ id, signal }) {
   const buttons = region(".row", jobButtons);
   const requests = region(".stack", (questions) => questions.map((question) => request(first.id, question)));
   const strip = region("div", attemptStrip);
-  const answer = region(".answer", answerCard);
+  const answer = region(".answer.stack", answerCard);
+  const cautions = region("div", cautionCard);
   const check = region("div", checkCard);
   const changes = region(".diff", diff);
   const aside = region("aside.stack", details);
@@ -136,12 +155,13 @@ export async function page({ id, signal }) {
   let job = first;
 
   function show() {
-    const brief = { ...job, task: null, answer: null, output: null, changes: null };
+    const brief = { ...job, task: null, answer: null, earlier_answers: null, output: null, changes: null };
     head.show({ ...brief, alerts: null });
     buttons.show(standing(job));
     requests.show(job.questions);
     strip.show(job.attempts, job.chain, job.state);
-    answer.show(job.answer, job.output);
+    answer.show(job.answer, job.output, job.earlier_answers);
+    cautions.show(job.cautions);
     check.show(job.check, job.attempts.findLast((attempt) => attempt.check)?.check);
     aside.show({ ...brief, alerts: null, last_action: null, last_output_at: null });
     writing.show(job);
@@ -197,6 +217,7 @@ export async function page({ id, signal }) {
       h(
         ".stack",
         saysMore && taskCard(first.task, first.acceptance, first.context),
+        cautions,
         answer,
         h("section.card.tabbed", h(".tabs", tabs), events, changes),
         check,

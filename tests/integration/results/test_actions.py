@@ -1,0 +1,325 @@
+"""What is shown is what is written, and depute destroys nothing: results through the whole stack."""
+
+import asyncio
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from depute import AsyncClient, Client, Conflict, NeedsConsent
+from depute.store.lease import Lease, Taken
+from depute.store.slot import Claim, Replaced, Slot
+from depute_worker.workspace import Turn
+from tests.stack import DEPUTE, until
+from tests.unit.workspace.scene import TEN_LINES, edit, git, state, write
+
+#: For an agent's script: an edit tool that says what it replaces, as real ones do.
+EDIT = """
+def edit(path, old, new):
+    call = tool_start('Edit', file_path=os.path.abspath(path), old_string=old, new_string=new)
+    text = open(path).read()
+    open(path, 'w').write(text.replace(old, new))
+    tool_end(call)
+"""
+COMMIT = "git -c user.name=A -c user.email=a@example.invalid commit -q"
+
+
+@pytest.fixture
+def repo(stack):
+    write(stack.workspace, {"app.py": TEN_LINES, ".gitignore": "out/\n.env\n"})
+    git(stack.workspace, "init", "--initial-branch=main")
+    git(stack.workspace, "add", "."), git(stack.workspace, "commit", "-m", "Start")
+    return stack.workspace
+
+
+@pytest.fixture
+def run(stack):
+    """Run a job whose agent does this."""
+
+    def run(script, **options):
+        return stack.run(chain=[stack.agent("a", f"{EDIT}\n{script}\nok()")], **options)
+
+    return run
+
+
+def paths(changes):
+    return [change.path for change in changes]
+
+
+def pending(stack, *options):
+    return [job["id"] for job in json.loads(stack.cli("list", "--pending", "--json", *options).stdout)]
+
+
+def test_a_conversation_has_one_set_of_files_throughout(stack, repo, run):
+    first = run("write('a.txt', 'a\\n')", worktree=True)
+    stack.client.apply(first.id), stack.client.revert(first.id)
+    second = run("write('b.txt', 'b\\n')", from_=first.id)
+    both = ["a.txt", "b.txt"]
+    assert paths(second.changes) == paths(stack.client.changes(second.id).changes) == both
+    assert "2 files, +2 −0" in stack.cli("status", second.id).stdout
+    assert stack.cli("diff", second.id).stdout.count("diff --git") == 2
+    assert "a.txt" not in stack.cli("diff", second.id, "--turn").stdout
+    assert stack.client.apply(second.id).changed == stack.client.revert(second.id).changed == both
+    assert [job.review for job in stack.client.turns(second.id)] == ["reverted", "reverted"]
+
+
+def test_another_machine_gets_the_whole_result_as_a_patch(stack, repo, run, tmp_path):
+    first = run("write('a.txt', 'a\\n')", worktree=True)
+    second = run("write('b.txt', 'b\\n')", from_=first.id)
+    with Client(home=tmp_path / "laptop", redis=stack.store.link.url) as remote:
+        subprocess.run(["git", "apply"], cwd=repo, input=remote.diff(second.id), check=True)
+        assert paths(remote.changes(second.id, turn=True, patch=False).changes) == ["b.txt"]
+    assert (repo / "a.txt").exists()
+    assert (repo / "b.txt").exists()
+
+
+def test_a_secret_of_an_earlier_turn_stays_out_of_a_follow_ups_patch_in_redis(stack, repo, run, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "s3cret-t0ken-value")
+    first = run("write('a.txt', os.environ['API_TOKEN'])", worktree=True)
+    monkeypatch.delenv("API_TOKEN")
+    second = run("write('b.txt', 'b')", from_=first.id)
+    assert stack.store.jobs.patch(second.id) is None
+    assert b"s3cret-t0ken-value" in stack.client.diff(second.id)
+
+
+def test_a_follow_up_shows_that_it_removes_a_file_once_that_file_is_applied(stack, repo, run):
+    first = run("write('scratch', '2\\n'); write('a', '1\\n')", worktree=True)
+    second = run("os.remove('scratch')", from_=first.id)
+    assert paths(second.changes) == ["a"]
+    stack.client.apply(first.id)
+    assert paths(stack.client.get(second.id).changes) == ["a", "scratch"]
+    assert b"deleted file" in stack.client.diff(second.id)
+    assert stack.client.apply(second.id).changed == ["scratch"]
+
+
+@pytest.mark.parametrize("worktree", [True, False])
+def test_a_result_that_was_thrown_away_can_be_applied_again(stack, repo, run, worktree):
+    job = run("edit('app.py', 'line 1', 'agent')", worktree=worktree)
+    stack.cli("apply", job.id)
+    git(repo, "checkout", ".")
+    assert stack.client.apply(job.id).changed == ["app.py"]
+    assert "agent" in (repo / "app.py").read_text()
+
+
+def test_results_are_pending_however_their_jobs_ended_until_they_are_decided(stack, repo, run):
+    failed = run("write('f', ''); sys.exit(1)", worktree=True)
+    run("write('in-place', '')"), run("pass", worktree=True)
+    stack.agent("a", "write('c', ''); usage_limit(time.time() + 3600)")
+    parked = stack.until_job(stack.submit("Find me", worktree=True), lambda job: job.parked_until)
+    assert pending(stack) == [failed.id]
+    assert stack.client.cancel(parked.id).review == "pending"
+    stack.client.clear_cooldowns()
+    question = run("pass", from_=failed.id, mode="ask")
+    assert question.state == "succeeded"
+    assert pending(stack) == [question.id, parked.id]
+    assert pending(stack, "--search", "find") == pending(stack, "--state", "cancelled") == [parked.id]
+
+    assert f"Job {question.id} follows up" in stack.cli("discard", failed.id, code=1).stderr
+    stack.cli("discard", parked.id)
+    stack.cli("apply", failed.id)
+    assert pending(stack) == []
+    assert [stack.client.get(job.id).review for job in (parked, question)] == ["discarded", "applied"]
+    assert "depute revert" in stack.cli("discard", question.id, code=1).stderr
+    stack.cli("apply", failed.id, "--undo")
+    assert pending(stack) == [question.id]
+
+
+def test_a_follow_up_does_not_bring_a_discarded_turn_back(stack, repo, run):
+    first = run("write('rejected', '1')", worktree=True)
+    stack.client.discard(first.id)
+    second = run("write('wanted', '2')", from_=first.id)
+    assert paths(second.changes) == ["wanted"]
+    stack.client.discard(second.id)
+    assert stack.client.apply(second.id).changed == ["wanted"]
+    assert stack.client.get(first.id).review == "discarded"
+
+
+def test_a_part_leaves_a_result_pending_and_markers_exit_1(stack, repo, run):
+    job = run("edit('app.py', 'line 1', 'agent'); write('new', '')", worktree=True)
+    edit(repo / "app.py", "line 1", "mine")
+    assert "--markers" in stack.cli("apply", job.id, code=1).stderr
+    stack.cli("apply", job.id, "--path", "new")
+    assert stack.client.get(job.id).review == "pending"
+    assert "Conflict markers" in stack.cli("apply", job.id, "--markers", code=1).stdout
+    assert f"mine\n=======\nagent\n>>>>>>> job {job.id}\n" in (repo / "app.py").read_text()
+
+
+def test_a_commit_in_place_is_recorded_with_the_files_that_it_took(stack, repo, run):
+    write(repo, {"draft": "mine"})
+    job = run(f"write('a', ''); shell('git add -A; {COMMIT} -m Everything')")
+    [commit] = Turn.read(stack.client.home.job_folder(job.id)).repository.commits
+    assert (paths(job.changes), commit) == (["a"], (git(repo, "rev-parse", "HEAD"), "Everything", 2))
+
+
+def test_work_on_another_branch_stays_pending_and_can_be_reached(stack, repo, run):
+    away = f"git switch -qc topic; echo 1 > idea; git add idea; {COMMIT} -m Idea; git switch -q main"
+    job = run(f"shell({away!r}); write('a', '')", worktree=True)
+    run("write('other', '')", worktree=True)  # It takes the checkout over.
+    assert stack.client.apply(job.id).elsewhere == ["the branch topic"]
+    assert stack.client.get(job.id).review == "pending"
+    assert git(stack.cli("open", job.id).stdout.strip(), "show", "topic:idea") == "1"
+
+
+def test_an_ignored_file_of_a_worktree_is_named_and_kept_while_pending(stack, repo, run):
+    job = run("shell('mkdir out; echo x > out/report.csv')", worktree=True)
+    assert "A out/report.csv (ignored" in stack.cli("status", job.id).stdout
+    stack.configure(retention={"disk": 1})
+    stack.cli("gc", "--older-than", "0")
+    assert "--path" in stack.cli("apply", job.id, code=1).stderr
+    stack.cli("apply", job.id, "--path", "out")
+    assert (repo / "out/report.csv").read_text() == "x\n"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "shell('mv app.py final.py'); write('final.py', 'all new')",
+        "write('m.py', ''); shell('echo import m >> app.py')",
+    ],
+)
+def test_revert_is_whole_or_nothing_where_a_command_did_a_part(stack, repo, run, script):
+    start, job = state(repo), run(script)
+    end = state(repo)
+    refusal = stack.cli("revert", job.id, code=1).stderr
+    assert "diff --git a/app.py" in refusal
+    assert "--all" in refusal
+    assert (state(repo), stack.client.get(job.id).review) == (end, None)
+    stack.cli("revert", job.id, "--all")
+    assert (state(repo), stack.client.get(job.id).review) == (start, "reverted")
+
+
+@pytest.mark.parametrize(
+    "tool", ["edit('app.py', 'line 1', 'agent')", "write('app.py', open('app.py').read() + '!')"]
+)
+@pytest.mark.parametrize("first", ["agent", "user"])
+def test_a_line_that_the_user_saved_meanwhile_is_not_reverted_unasked(stack, repo, tool, first):
+    steps = [
+        tool,
+        f"say('Waiting.'); open({str(stack.gate('ready'))!r}, 'w'); wait_for({str(stack.gate())!r})",
+    ]
+    stack.agent("a", "\n".join([EDIT, *(steps if first == "agent" else steps[::-1]), "ok()"]))
+    job = stack.submit()
+    until(stack.gate("ready").exists)
+    edit(repo / "app.py", "line 8", "mine")
+    stack.gate().touch()
+    with pytest.raises(NeedsConsent) as doubt:
+        stack.client.revert(stack.wait(job).id)
+    assert (doubt.value.paths, b"-mine\n" in doubt.value.patch) == (["app.py"], True)
+    assert "mine" in (repo / "app.py").read_text()
+
+
+@pytest.mark.parametrize(("reply", "code"), [("y", 0), ("n", 1)])
+def test_at_a_terminal_revert_asks(stack, repo, run, reply, code):
+    job = run("shell('echo x > new; echo noise >&2')")
+    ours, theirs = pty.openpty()
+    os.write(ours, f"{reply}\n".encode())
+    done = subprocess.run(
+        [DEPUTE, "revert", job.id], env=stack.env, stdin=theirs, stdout=theirs, stderr=theirs
+    )
+    shown = os.read(ours, 10_000).decode()
+    os.close(ours), os.close(theirs)
+    assert "may be yours" in shown
+    assert (done.returncode, (repo / "new").exists()) == (code, bool(code))
+
+
+def test_what_only_edit_tools_did_is_reverted_unasked_after_later_commits_and_edits(stack, repo, run):
+    job = run("edit('app.py', 'line 1', 'one'); edit('app.py', 'one', 'two'); write('new.py', 'x')")
+    write(repo, {"unrelated": "1"}), git(repo, "add", "unrelated"), git(repo, "commit", "-m", "Mine")
+    edit(repo / "app.py", "line 8", "mine")
+    assert stack.client.revert(job.id).changed == ["app.py", "new.py"]
+    assert (repo / "app.py").read_text() == TEN_LINES.replace("line 8", "mine")
+
+
+def test_a_moved_nested_repository_is_not_parted_from_its_history(stack, repo, run):
+    write(repo, {"lib/code": "1\n"}), git(repo / "lib", "init")
+    job = run("shell('mkdir vendor; mv lib vendor/lib')")
+    end = state(repo)
+    assert "lib/.git" in stack.cli("revert", job.id, "--all", code=1).stderr
+    assert state(repo) == end
+
+
+def test_diff_shows_a_running_job_as_it_is_now(stack, repo, run):
+    first = run("write('a', '1\\n')", worktree=True)
+    stack.agent("a", "write('b', '2\\n'); say('Half way.'); hang()")
+    job = stack.until_job(stack.submit(from_=first.id), lambda job: "Half" in (job.last_action or ""))
+    assert stack.cli("diff", job.id).stdout.count("new file") == 2
+    assert paths(stack.client.changes(job.id, turn=True).changes) == ["b"]
+    assert stack.client.get(job.id).changes is None
+
+
+STOP_IN_MID_APPLY = """
+import os, signal, sys
+from depute import Client
+from depute_worker.workspace.files import Files
+write = Files.write
+Files.write = lambda *arguments: (write(*arguments), os.kill(os.getpid(), signal.SIGSTOP))
+Client().apply(sys.argv[1])
+"""
+
+
+def test_an_apply_holds_the_workspace_and_a_killed_one_lets_go(stack, repo, run):
+    job = run("write('a', ''); write('b', '')", worktree=True)
+    with subprocess.Popen([sys.executable, "-c", STOP_IN_MID_APPLY, job.id]) as applying:
+        try:
+            until((repo / "a").exists)
+            stack.agent("a", "ok(' '.join(sorted(os.listdir())))")
+            next_job = stack.until_job(
+                stack.submit(), lambda job: job.waiting and job.waiting.reason == "review"
+            )
+        finally:
+            applying.send_signal(signal.SIGKILL)
+    assert stack.wait(next_job).answer == ".git .gitignore app.py"
+    assert stack.client.apply(job.id).changed == ["a", "b"]
+
+
+def test_only_the_worker_that_has_a_job_can_save_its_patch(stack, repo, run):
+    job = stack.store.jobs.record(run("write('a', '')").id)
+    patch, description = stack.store.jobs.patch(job.id), stack.client.workers()[0]
+    stale = Slot(stack.store.link, description)
+    claim = Claim(job.id, 0, None, job.created_at)
+    with pytest.raises(Replaced):
+        Lease(stale, claim, job).save_patch(b"stale")
+    other = Slot(stack.store.link, description.model_copy(update={"name": "other", "queues": []}))
+    other.join()
+    with pytest.raises(Taken):
+        Lease(other, claim, job).save_patch(b"stale")
+    stack.store.link.send(lambda redis: redis.hdel("depute:workers", "other"))
+    assert stack.store.jobs.patch(job.id) == patch != b""
+
+
+def test_several_jobs_go_in_together_from_asyncio_too(stack, repo, run):
+    one, two, rival = (run(f"write({name!r}, {text!r})", worktree=True) for name, text in ("a1", "b1", "a2"))
+
+    async def main():
+        async with AsyncClient(stack.client) as client:
+            with pytest.raises(Conflict, match="conflict in a"):
+                await client.apply(one.id, two.id, rival.id)
+            assert not (repo / "b").exists()
+            await client.discard(rival.id)
+            assert (await client.apply(one.id, two.id)).changed == ["a", "b"]
+            assert (await client.undo(one.id, two.id)).changed == ["a", "b"]
+
+    asyncio.run(main())
+    assert pending(stack) == [two.id, one.id]
+
+
+WORKFLOW = """
+async def main(flow, args):
+    good, bad = [await flow.agent(task, mode="agent", worktree=True) for task in ("good", "bad")]
+    await flow.discard(bad)
+    applied = await flow.apply(good)
+    reverted = await flow.revert(good, paths=["other"])
+    return [applied.changed, reverted.changed]
+"""
+
+
+def test_a_workflow_applies_reverts_and_discards(stack, repo):
+    stack.configure(chain=[stack.agent("a", "write(f'file{launch}', ''); write('other', ''); ok()")])
+    (stack.scratch / "choose.py").write_text(WORKFLOW)
+    done = stack.cli("flow", "run", stack.scratch / "choose.py", "--allow-write")
+    assert json.loads(done.stdout) == [["file1", "other"], ["other"]]
+    assert ((repo / "file1").exists(), pending(stack)) == (True, [])
