@@ -174,6 +174,15 @@ def test_an_ignored_file_of_a_worktree_is_named_and_kept_while_pending(stack, re
     assert (repo / "out/report.csv").read_text() == "x\n"
 
 
+def test_what_a_check_or_a_reading_job_leaves_in_ignored_folders_is_no_result(stack, repo, run):
+    check = "mkdir -p out; touch out/coverage; test ! -e out/report.csv || touch out/report.csv"
+    idle = run("pass", worktree=True, check=check)
+    assert (idle.changes, idle.review, idle.cautions[0].kind) == ([], None, "no_changes")
+    assert run(f"shell({check!r})", worktree=True, mode="ask").review is None
+    busy = run("shell('mkdir out; echo x > out/report.csv')", worktree=True, check=check)
+    assert paths(busy.changes) == ["out/report.csv"]
+
+
 @pytest.mark.parametrize(
     "script",
     [

@@ -30,10 +30,10 @@ def test_the_agent_cannot_hide_a_file_by_ignoring_it(scene):
 def test_a_crowded_folder_that_the_agent_ignores_is_one_unmeasured_change(scene, monkeypatch):
     monkeypatch.setattr(ending, "MAX_HIDDEN_FILES", 2)
     scene.write({".gitignore": "build/\n"})
-    files = {f"{folder}/{name}": name for folder in ("node_modules", "build") for name in "abc"}
-    found = scene.run({".gitignore": "build/\nnode_modules/\n", **files})
-    assert summary(found) == {".gitignore": "modified", "node_modules": "added"}
-    assert "node_modules" in found.partial
+    files = {f"{folder}/{name}": name for folder in ("node_modules", "data", "build") for name in "abc"}
+    found = scene.run({".gitignore": "build/\nnode_modules/\ndata/\n", **files})
+    assert summary(found) == {".gitignore": "modified", "node_modules": "added", "data": "added"}
+    assert found.partial == "Not measured: data (newly ignored, with over 2 files)"
 
 
 @pytest.mark.parametrize("more", [{}, {".gitignore": "x\n"}])

@@ -1,5 +1,6 @@
 """A job's measured changes: from its folder into its turn record, and from there into its job's record."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from depute.job import Job, Review
 from depute.store.transitions import Baselined, LeftOut, Measured, ReviewDue, Reviewed, Transition
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.result import built_on, destination_of, load_result, patch_to_share, show
+from depute_worker.process import monitor
 from depute_worker.workspace import Result, Shadow, Turn, WorkspaceError, record_turn
 
 
@@ -38,7 +40,14 @@ def measure(work: Assignment) -> Measured:
         return Measured(changes=job.changes, changes_note=job.changes_note)
     try:
         named = [*map(work.mask.reveal, job.named_paths)]
-        turn = record_turn(_shadow(work), job.id, home.job_folder(job.id), named, private=bool(job.checkout))
+        turn = record_turn(
+            _shadow(work),
+            job.id,
+            home.job_folder(job.id),
+            named,
+            private=bool(job.checkout),
+            idle=_idle(work),
+        )
         measured = show(load_result(home, earlier, turn), job.id, home.patch_file(job.id))
     except WorkspaceError as error:
         work.outwait_full_disk(error)
@@ -49,6 +58,19 @@ def measure(work: Assignment) -> Measured:
     discarded = [each.id for each in work.earlier if each.review == "discarded"]
     work.lease.stage(LeftOut(discarded_turns=discarded), ReviewDue(review_due=_review_due(earlier, turn)))
     return measured
+
+
+def _idle(work: Assignment) -> list[range]:
+    """When no agent was free to write. What a test run leaves then, such as `.coverage`, is no result."""
+    attempts, periods = work.job.attempts, []
+    starts = [int(attempt.started_at.timestamp() * 10**9) for attempt in attempts]
+    for attempt, start, end in zip(attempts, starts, [*starts[1:], sys.maxsize], strict=True):
+        check = work.run(f"{attempt.number}-check")
+        if not attempt.mode.writes:
+            periods.append(range(start, end))
+        elif check.started:
+            periods.append(range((check.folder / monitor.STARTED).stat().st_mtime_ns, end))
+    return periods
 
 
 def _review_due(earlier: Sequence[Job], turn: Turn) -> Review | None:

@@ -13,10 +13,11 @@ from depute_worker.workspace.paths import among, is_git_data, outside, parents
 from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER, Capture
 from depute_worker.workspace.snapshot.displaced import displaced, new_places, repositories_among
 from depute_worker.workspace.snapshot.ignores import ignored_among
+from depute_worker.workspace.snapshot.outputs import is_remade
 from depute_worker.workspace.snapshot.records import Baseline
 from depute_worker.workspace.snapshot.scanner import Scan, Scanner
 
-#: A folder that the job both filled and told git to ignore is, past this size, taken for installed packages.
+#: A folder that the job both filled and told git to ignore is not read past this size.
 MAX_HIDDEN_FILES = 1000
 
 NESTED_REPOSITORY = "a repository's own data"
@@ -33,6 +34,8 @@ class Snapshot:
     ignored: frozenset[str]
     #: Ignored files and folders of the baseline that are no longer there.
     gone: set[str]
+    #: Folders of installed packages that the job has told git to ignore.
+    packages: set[str]
 
 
 def take_snapshot(objects: Objects, workspace: Path, baseline: Baseline) -> Snapshot:
@@ -58,13 +61,14 @@ def take_snapshot(objects: Objects, workspace: Path, baseline: Baseline) -> Snap
         for path, (reason, was) in baseline.skipped.items()
         if reason == UNREADABLE_FOLDER or stamp(workspace / path) != was
     }
-    missed |= dict.fromkeys(crowded, f"newly ignored, with over {MAX_HIDDEN_FILES:,} files")
+    packages = {folder for folder in crowded if is_remade(workspace, folder)}
+    missed |= dict.fromkeys(crowded - packages, f"newly ignored, with over {MAX_HIDDEN_FILES:,} files")
     missed |= dict.fromkeys(moved, "ignored before it was moved")
     changed = capture.sizes if tree != baseline.tree else ()
     missed |= dict.fromkeys(
         _repositories_come_and_gone(objects, workspace, baseline, changed), NESTED_REPOSITORY
     )
-    return Snapshot(tree, missed | capture.skipped, ignored, gone)
+    return Snapshot(tree, missed | capture.skipped, ignored, gone, packages)
 
 
 def _follow_ignored(

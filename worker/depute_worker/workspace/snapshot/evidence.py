@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -31,11 +31,18 @@ Steps = dict[str, tuple[Version | None, Version | None]]
 
 
 def record_turn(
-    shadow: Shadow, job: str, job_folder: Path, named: Collection[str] = (), *, private: bool = False
+    shadow: Shadow,
+    job: str,
+    job_folder: Path,
+    named: Collection[str] = (),
+    *,
+    private: bool = False,
+    idle: Sequence[range] = (),
 ) -> Turn:
     """Compare the folder with the job's baseline, and replace the job's record.
 
     `named` are the files that the agent's tools named. `private` says that the folder is in a checkout.
+    `idle` are times, in nanoseconds, in which ignored files were made in passing, as by a check.
     """
     workspace = shadow.workspace
     with explained(f"measure the changes in {workspace}"), shadow.opened() as objects:
@@ -44,7 +51,7 @@ def record_turn(
         shadow.records.forget_ending(job)
         if private:
             shadow.records.save(LEFT, replace(baseline, tree=now.tree, ignored=[*now.ignored, *now.missed]))
-        return write_turn(objects, workspace, baseline, now, job_folder, named, private=private)
+        return write_turn(objects, workspace, baseline, now, job_folder, named, private=private, idle=idle)
 
 
 def peek_at_turn(shadow: Shadow, job: str, folder: Path, named: Collection[str], *, private: bool) -> Turn:
@@ -67,11 +74,18 @@ def write_turn(
     named: set[str],
     *,
     private: bool,
+    idle: Sequence[range] = (),
 ) -> Turn:
     measured = diff_trees(objects, baseline.tree, now.tree, baseline.prefix, job_folder / PATCH)
     steps = _with_new_permissions(steps_of(measured, baseline), workspace)
-    kept, too_large = _outputs(workspace, baseline, now) if private else ({}, [])
-    noticed = [*now.gone, *kept, *too_large, *_out_of_sight(workspace, baseline, now, named - steps.keys())]
+    kept, too_large = _outputs(workspace, baseline, now, job_folder, idle) if private else ({}, [])
+    noticed = [
+        *now.gone,
+        *now.packages,
+        *kept,
+        *too_large,
+        *_out_of_sight(workspace, baseline, now, named - steps.keys()),
+    ]
     unmeasured = list(_unmeasured(objects, workspace, baseline, now, noticed))
     names = set(map(printable, named))
     turn = Turn(
@@ -134,8 +148,17 @@ def _oid(file: File) -> str:
     return hashlib.sha256(file.data).hexdigest()
 
 
-def _outputs(workspace: Path, baseline: Baseline, now: Snapshot) -> tuple[dict[str, File], list[str]]:
-    paths, too_large = outputs(workspace, now.ignored - now.missed.keys(), baseline.taken_at_ns)
+def _outputs(
+    workspace: Path, baseline: Baseline, now: Snapshot, job_folder: Path, idle: Sequence[range]
+) -> tuple[dict[str, File], list[str]]:
+    last = Turn.read(job_folder)
+
+    def is_the_agents(path: str, changed_ns: int) -> bool:
+        if last and path in last.ignored:  # A check may have written it again since.
+            return True
+        return changed_ns >= baseline.taken_at_ns and not any(changed_ns in period for period in idle)
+
+    paths, too_large = outputs(workspace, now.ignored - now.missed.keys(), is_the_agents)
     kept, included = {}, set(baseline.included)
     for path in paths:
         with suppress(PermissionError):

@@ -1,7 +1,7 @@
 """The ignored files that a job made in its checkout. They would be lost with it, so they are kept."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,16 +18,21 @@ _REMADE_NAMES = {"node_modules", "__pycache__", ".git"}
 _REMADE_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
 
 
-def outputs(workspace: Path, ignored: Iterable[str], since_ns: int) -> tuple[list[str], list[str]]:
-    """The files to keep, and the ignored files and folders that hold more than is kept."""
+def outputs(
+    workspace: Path, ignored: Iterable[str], is_the_agents: Callable[[str, int], bool]
+) -> tuple[list[str], list[str]]:
+    """The files to keep, and the ignored files and folders that hold more than is kept.
+
+    `is_the_agents` is asked about each file, with its change time in nanoseconds.
+    """
     places = set(ignored)
-    searched = [place for place in places if not any(_is_remade(workspace, up) for up in parents(place))]
+    searched = [place for place in places if not any(is_remade(workspace, up) for up in parents(place))]
     sizes = {
         path: status.st_size
         for path, status in statuses(
             workspace, {file for place in searched for file in _below(workspace, place)}
         )
-        if git_mode(status) and status.st_ctime_ns >= since_ns
+        if git_mode(status) and is_the_agents(path, status.st_ctime_ns)
     }
     kept, total = [], 0
     for path in sorted(sizes, key=lambda path: (sizes[path], path))[:MAX_KEPT_FILES]:
@@ -38,7 +43,7 @@ def outputs(workspace: Path, ignored: Iterable[str], since_ns: int) -> tuple[lis
     return kept, sorted({next(up for up in (path, *parents(path)) if up in places) for path in left})
 
 
-def _is_remade(workspace: Path, folder: str) -> bool:
+def is_remade(workspace: Path, folder: str) -> bool:
     marked = (os.path.exists(f"{workspace}/{folder}/{marker}") for marker in _REMADE_MARKERS)
     return os.path.basename(folder) in _REMADE_NAMES or any(marked)
 
@@ -47,7 +52,7 @@ def _below(workspace: Path, path: str) -> Iterator[str]:
     place = f"{workspace}/{path}"
     if os.path.islink(place) or not os.path.isdir(place):
         yield path
-    elif not _is_remade(workspace, path):
+    elif not is_remade(workspace, path):
         with suppress(OSError):
             for name in os.listdir(place):
                 yield from _below(workspace, f"{path}/{name}")

@@ -1,0 +1,84 @@
+"""In real projects with work in progress, a result goes in and out and touches nothing else."""
+
+import pytest
+
+from tests.projects.test_projects import PROJECTS, everything, run
+from tests.real_cli.clis import CLIS
+from tests.real_cli.script import Call, Say, Write
+from tests.unit.workspace.scene import TEN_LINES, write
+
+pytestmark = pytest.mark.timeout(600)
+
+#: How each CLI's model asks for a part of a file to be replaced. Some insist that it reads the file first.
+EDITS = {
+    "claude": lambda path, old, new: [
+        Call("Read", {"file_path": path}),
+        Call("Edit", {"file_path": path, "old_string": old, "new_string": new}),
+    ],
+    "opencode": lambda path, old, new: [
+        Call("read", {"filePath": path}),
+        Call("edit", {"filePath": path, "oldString": old, "newString": new}),
+    ],
+    "pi": lambda path, old, new: [Call("edit", {"path": path, "edits": [{"oldText": old, "newText": new}]})],
+    "gemini": lambda path, old, new: [
+        Call("replace", {"file_path": path, "instruction": "Do", "old_string": old, "new_string": new})
+    ],
+}
+EDITS["codebuddy"] = EDITS["claude"]
+
+
+@pytest.mark.parametrize("name", ["pip", "npm", "lfs"])
+def test_a_conversation_is_applied_and_reverted(stack, name):
+    project = PROJECTS[name](stack)
+    write(project.folder, {"draft.md": "mine\n", ".git/hooks/pre-commit": "#!/bin/sh\necho hook\n"})
+    (project.folder / ".git/hooks/pre-commit").chmod(0o755)
+    before = everything(stack)
+
+    first = run(stack, project, project.improves)
+    second = run(stack, project, "echo more >> draft.md", "--from", first.id)
+    files = sorted([*project.edited, "draft.md"])
+    assert [change.path for change in second.changes] == files
+    stack.configure(retention={"disk": 1})
+    stack.cli("gc", "--older-than", "0")
+    assert stack.client.apply(second.id).changed == files
+    assert stack.client.revert(second.id).changed == files
+    assert everything(stack) == before
+
+
+def test_a_new_node_project_is_applied_without_its_packages(stack):
+    project = PROJECTS["lfs"](stack)
+    install = "echo node_modules > .gitignore && npm init -y && npm install --no-audit --no-fund lodash"
+    job = run(stack, project, install)
+    done = stack.client.apply(job.id)
+    assert (done.changed, done.unmeasured) == (
+        [".gitignore", "package-lock.json", "package.json"],
+        ["node_modules"],
+    )
+    assert (job.cautions, stack.client.get(job.id).review) == ([], "applied")
+
+
+@pytest.mark.parametrize("name", [*EDITS, "codex", "acp"])
+def test_revert_tells_a_real_clis_edits_from_the_users(real, server, name):
+    write(real.workspace, {"app.py": TEN_LINES})
+    path, target = (
+        str(real.workspace / "app.py"),
+        CLIS[name].target("first") if name in CLIS else "agent:mock/first",
+    )
+    real.configure(backends={"agent": {"driver": "acp", "command": ["opencode", "acp"]}})
+    steps = EDITS.get("opencode" if name == "acp" else name, lambda *_: [])
+
+    server.script(
+        "first", *steps(path, "line 1", "agent"), Write(real.workspace / "new.py", "x\n"), Say("Done.")
+    )
+    job = real.cli_job("run", "Edit", "-m", target)
+    assert len(job.changes) == (1 if name == "codex" else 2)
+    real.cli("revert", job.id)
+    assert (real.workspace / "app.py").read_text() == TEN_LINES
+    assert not (real.workspace / "new.py").exists()
+    if name == "codex":
+        return
+
+    # The check stands in for a user who saves the file before the job has ended.
+    server.script("first", *steps(path, "line 1", "agent"), Say("Done."))
+    job = real.cli_job("run", "Edit", "-m", target, "--check", "echo mine >> app.py")
+    assert "-mine" in real.cli("revert", job.id, code=1).stderr
