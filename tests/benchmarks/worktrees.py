@@ -6,7 +6,6 @@ The agent appends one line to one file, so each job leaves a result to keep and 
 import itertools
 import os
 import random
-import shutil
 import string
 import subprocess
 import time
@@ -16,7 +15,7 @@ from tests.benchmarks.verdicts import judge, judge_ratio, note
 
 FILES, MANY_FILES, INSTALLED_FILES = 20_000, 200_000, 30_000
 FILES_PER_FOLDER = 50
-ROUNDS, COLD_ROUNDS = 9, 3
+ROUNDS, COLD_ROUNDS = 9, 5
 PENDING_RESULTS = 30
 PEER = "git worktree add"
 
@@ -37,7 +36,10 @@ def fill(folder, count):
 
 
 class Project:
-    """A clean repository whose objects are in one pack, as after a clone."""
+    """A clean repository whose objects are in one pack, as after a clone.
+
+    No round deletes the files of the last, because ext4 is slow to make files where many have just gone.
+    """
 
     def __init__(self, rig, files):
         self._rig = rig
@@ -65,7 +67,7 @@ class Project:
     def first_job(self, *options):
         """With nothing cached, and with the last round's files on disk, so that no fsync waits for them."""
         for name in ("shadows", "checkouts"):
-            shutil.rmtree(self._rig.home / name, ignore_errors=True)
+            self._rig.client.home.folder(name).rename(self._rig.folder / f"{name}{next(self._numbers)}")
         self.git("checkout", "--", ".")
         os.sync()
         return self.job(*options)
@@ -74,7 +76,6 @@ class Project:
         return timed(self.git, "status", "--porcelain")
 
     def worktree_add(self):
-        """Its files are removed only at the end: ext4 is slow to make files where many have just gone."""
         place = self._rig.folder / f"worktree{next(self._numbers)}"
         seconds = timed(self.git, "worktree", "add", "--detach", place)
         os.sync()

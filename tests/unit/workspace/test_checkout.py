@@ -186,3 +186,13 @@ def test_a_checkout_can_lie_inside_its_workspace(scene):
     folder = scene.checkout(copy=["**/*"])
     assert list(state(folder)) == ["a"]
     assert summary(scene.run({"a": "2\n"}, folder=folder)) == {"a": "modified"}
+
+
+def test_a_new_checkouts_index_is_fresh_and_still_sees_an_edit(scene):
+    scene.commit({"a": "1\n", "a.b": "1\n", "a-b/\udcff": "1\n", "link": Path("a"), "draft": "1\n"})
+    scene.write({"draft": "2\n"})
+    folder = scene.checkout()
+    git(folder, "fsck")
+    assert git(folder, "diff-index", "--name-only", "HEAD") == "draft"
+    write(folder, {"a": "2\n"})
+    assert git(folder, "diff", "--name-only").split() == ["a", "draft"]

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from depute_worker.workspace import prune_shadows
+from depute_worker.workspace.checkout import mirror
 from depute_worker.workspace.checkout.inventory import take_inventory
 from tests.unit.workspace.scene import git, python, state, summary, write
 
@@ -42,6 +43,7 @@ MISCHIEF = [
     "echo '*' > .git/info/exclude",
     "git gc -q; git repack -adq",
     "rm -rf .git",
+    "chmod 0 src lib/a .git/refs .",
 ]
 
 
@@ -129,6 +131,17 @@ def test_a_checkout_that_cannot_be_vouched_for_is_written_anew(project, monkeypa
     folder = project.next_checkout()
     assert take_inventory(folder)["src/a"] != before["src/a"]
     assert state(folder) == {path: file for path, file in state(project.workspace).items() if path != ".env"}
+
+
+def test_a_checkout_that_cannot_be_cleared_is_set_aside(project, monkeypatch):
+    def refuse(folder):
+        raise PermissionError(folder)
+
+    fresh = everything(project.checkout())
+    write(project.destination, {"out/of-root": "x"})
+    monkeypatch.setattr(mirror, "remove_tree", refuse)
+    assert everything(project.next_checkout()) == fresh
+    assert len(list(project.root.parent.glob("saved/*/checkout/out/of-root"))) == 1
 
 
 DIE_AT_STEP = """

@@ -74,7 +74,10 @@ def explained(action: str) -> Iterator[None]:
 def remove_tree(folder: Path) -> None:
     """Remove one of our folders if it is there, even where a tool such as Go has made parts read-only."""
     shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
+    if folder.is_symlink():
+        folder.unlink()
+    elif folder.exists():
+        folder.chmod(0o700)
         for above, inner, _ in os.walk(folder):
             for path in (Path(above, name) for name in inner):
                 if not path.is_symlink():

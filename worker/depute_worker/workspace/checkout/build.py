@@ -22,11 +22,9 @@ from depute_worker.workspace.checkout.relocation import Relocation
 from depute_worker.workspace.checkout.setup import record_setup, relocate_setup, still_holds
 from depute_worker.workspace.checkout.start import Origin, Start
 from depute_worker.workspace.disk import explained, remove_tree
+from depute_worker.workspace.git.index import index_of
 from depute_worker.workspace.snapshot.hand_edits import FOUND, LEFT, note_hand_edits
 from depute_worker.workspace.snapshot.shadow import Shadow
-
-#: The name under which a checkout's shadow is kept from pruning, for as long as the checkout lasts.
-_WARM = "checkout.start"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +63,13 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> State:
         roots |= ({} if spec.setup else carried.dependencies(start)) | venv
         mirror = Mirror(checkout.folder, start, Carried(roots), git, Relocation(moves))
         state = replace(state, head_file=start.head_file, moves=moves)
-        contents = _refresh(checkout, state, spec, mirror, now)
+        try:
+            contents = _refresh(checkout, state, spec, mirror, now)
+        except PermissionError:  # A container may have left files of root's. They must not fail every job.
+            if not now:
+                raise
+            spec.progress(f"A used worktree could not be cleared, and is now at {checkout.set_aside()}.")
+            contents = _refresh(checkout, state, spec, mirror, _new_folder(checkout))
         contents.save(checkout.contents_file)
         for name in (LEFT, FOUND):
             Shadow(checkout.shadows, checkout.folder / origin.subfolder).forget(name)
@@ -157,13 +161,16 @@ def _find_folder(checkout: Checkout, released: Released) -> Inventory:
     """Its own from an earlier try, or a free one, or a new one. Returns what that holds."""
     if checkout.folder.is_symlink():
         checkout.folder.unlink()
-    if not checkout.folder.is_dir():
-        inventory = Pool(checkout.data).take_over(checkout, released)
-        if inventory is not None:
-            return inventory
-        checkout.contents_file.unlink(missing_ok=True)
-        checkout.folder.mkdir(mode=0o700)
-    return take_inventory(checkout.folder)
+    if checkout.folder.is_dir():
+        return take_inventory(checkout.folder)
+    inventory = Pool(checkout.data).take_over(checkout, released)
+    return _new_folder(checkout) if inventory is None else inventory
+
+
+def _new_folder(checkout: Checkout) -> Inventory:
+    checkout.contents_file.unlink(missing_ok=True)
+    checkout.folder.mkdir(mode=0o700)
+    return {}
 
 
 def _refresh(
@@ -177,7 +184,7 @@ def _refresh(
 
     def bring(now: Inventory, unwanted: Sequence[str]) -> set[str]:
         touched = mirror.bring(contents, now, unwanted)
-        _complete(checkout, contents, mirror.git)
+        _complete(checkout, contents, mirror)
         return touched | _lay(checkout, contents, state, spec)
 
     setup, holds = contents.setup, False
@@ -193,19 +200,24 @@ def _refresh(
     return contents
 
 
-def _complete(checkout: Checkout, contents: Contents, git: GitData) -> None:
+def _complete(checkout: Checkout, contents: Contents, mirror: Mirror) -> None:
     """Write the files that are made from the others."""
-    written = [path for path in git.indexes if path not in contents.inventory]
-    if python.OUTSIDE_VENV in contents.extras:
-        written.append(_hide_outside_venv(checkout.folder))
-    shadow = Shadow(checkout.shadows, checkout.folder)
-    if ".git/index" in written and not (shadow.folder / "index").exists():
-        shadow.forget(_WARM)
-        shadow.begin(_WARM)
-    for path in git.indexes.keys() & written:
-        file_times = shadow.folder / "index" if path == ".git/index" else None
-        write_index(checkout.folder / path, *git.indexes[path], file_times)
-    note(contents.inventory, checkout.folder, written)
+    indexes = {path: listed for path, listed in mirror.git.indexes.items() if path not in contents.inventory}
+    for path, (commit, absent) in indexes.items():
+        file_times = _file_times(checkout, contents, mirror) if path == ".git/index" else None
+        write_index(checkout.folder / path, commit, absent, file_times)
+    checkout.file_times_file.unlink(missing_ok=True)
+    hidden = [_hide_outside_venv(checkout.folder)] if python.OUTSIDE_VENV in contents.extras else []
+    note(contents.inventory, checkout.folder, [*indexes, *hidden])
+
+
+def _file_times(checkout: Checkout, contents: Contents, mirror: Mirror) -> Path:
+    """An index of the checkout's files: its shadow's, once it has one."""
+    index = Shadow(checkout.shadows, checkout.folder).folder / "index"
+    if not index.exists():
+        index = checkout.file_times_file
+        index.write_bytes(index_of(checkout.folder, mirror.unaltered_files(contents)))
+    return index
 
 
 def _hide_outside_venv(folder: Path) -> str:

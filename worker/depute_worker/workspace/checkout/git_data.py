@@ -164,13 +164,13 @@ def write_index(index: Path, commit: str, absent: list[str], file_times: Path | 
     """List the commit's files. `file_times` is an index of the same folder, whose entries spare hashing."""
     # With no files to look at, git runs none of the repository's filters.
     git = Git(index.parent).within(index.parent / "refs" / "tags").having(GIT_DIR=index.parent)
-    if file_times and file_times.exists() and len(commit) == len(EMPTY_TREE):
+    if file_times and len(commit) == len(EMPTY_TREE):
         shutil.copyfile(file_times, index)
     git.run("read-tree", "--reset", "-i", "--no-sparse-checkout", "--no-recurse-submodules", commit)
     if absent:
         listed = set(git.fields("ls-files", "-z")).intersection(absent)
         git.run("update-index", "--skip-worktree", "-z", "--stdin", stdin=join_fields(listed))
-    if file_times and file_times.exists():
+    if file_times:
         shutil.copystat(file_times, index)  # An index's own time says which of its entries are too new.
 
 

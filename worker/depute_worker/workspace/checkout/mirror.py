@@ -16,7 +16,7 @@ from depute_worker.workspace.checkout.relocation import Relocation
 from depute_worker.workspace.checkout.start import Start
 from depute_worker.workspace.disk import remove_tree
 from depute_worker.workspace.git.command import WorkspaceError
-from depute_worker.workspace.git.objects import EXECUTABLE, SYMLINK
+from depute_worker.workspace.git.objects import EXECUTABLE, SYMLINK, Entry
 from depute_worker.workspace.paths import among, parents
 
 #: Git reads a file again on every scan while it is as young as the index.
@@ -65,6 +65,12 @@ class Mirror:
         note(now, self._folder, [*stale, *(path for path in folders if path != ".")])
         return stale
 
+    def unaltered_files(self, contents: Contents) -> dict[str, Entry]:
+        """The files that `bring` has left exactly as the snapshot has them."""
+        altered = {*contents.relocated, *(contents.setup.made if contents.setup else ())}
+        with self._start.shadow.opened() as objects:
+            return {path: entry for path, entry in self._start.files(objects, None) if path not in altered}
+
     def _outdated(self, contents: Contents) -> set[str] | None:
         """The paths whose originals have changed, or `None` where all must be written."""
         baseline, before = self._start.baseline, contents.usual_permissions
@@ -85,7 +91,10 @@ class Mirror:
         folders = {path for path in present if is_folder(now[path])}
         for path in present:
             if folders.isdisjoint(parents(path)):
-                (remove_tree if path in folders else os.unlink)(self._folder / path)
+                place = self._folder / path
+                if not os.access(place.parent, os.W_OK):  # The set-up command may have made it read-only.
+                    place.parent.chmod(0o755)
+                (remove_tree if path in folders else os.unlink)(place)
         return present | among(now, folders) if folders else present
 
     def _prune(self, paths: Iterable[str], contents: Contents) -> None:

@@ -60,6 +60,7 @@ class Checkout:
         self.notes = data / "checkouts" / ".state" / conversation
         #: What the folder held when it was last made ready. It goes wherever the folder goes.
         self.contents_file = self.notes / "contents.json"
+        self.file_times_file = self.notes / "file-times"
         #: The name under which the source's shadow pins the start. No job's id has a dot.
         self.start_name = f"{conversation}.start"
 

@@ -1,7 +1,9 @@
 """Running git so that nobody's configuration, hooks or variables have a say."""
 
+import fcntl
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -92,6 +94,9 @@ class Git:
             questions.seek(0)
             with self._start(arguments, subprocess.PIPE, subprocess.DEVNULL, questions) as process:
                 assert process.stdout
+                if sys.platform == "linux":  # With more room, git and the reader need not take turns.
+                    with suppress(OSError):
+                        fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 2**20)
                 yield process.stdout
 
     def _start(
