@@ -44,6 +44,7 @@ jobs:
           - lint-ci
           - test-install
           - test-real-cli
+          - test-projects
           - test-browser # The runner's image has Chromium.
           - test-deploy
           - chaos-ci

@@ -32,6 +32,7 @@ class Mirror:
         self._carried = carried
         self.git = git
         self._relocation = moves
+        self._all_files: dict[str, Entry] | None = None
         self._originals = carried.inventory()
         generated = git.files | {path: ascii(listed).encode() for path, listed in git.indexes.items()}
         self._extras = self._originals | {
@@ -68,8 +69,10 @@ class Mirror:
     def unaltered_files(self, contents: Contents) -> dict[str, Entry]:
         """The files that `bring` has left exactly as the snapshot has them."""
         altered = {*contents.relocated, *(contents.setup.made if contents.setup else ())}
-        with self._start.shadow.opened() as objects:
-            return {path: entry for path, entry in self._start.files(objects, None) if path not in altered}
+        if self._all_files is None:
+            with self._start.shadow.opened() as objects:
+                self._all_files = dict(self._start.files(objects, None))
+        return {path: entry for path, entry in self._all_files.items() if path not in altered}
 
     def _outdated(self, contents: Contents) -> set[str] | None:
         """The paths whose originals have changed, or `None` where all must be written."""
@@ -121,4 +124,6 @@ class Mirror:
                     placer.write_measured(
                         path, data, self._start.permissions_of(path, entry.mode) or usual, modified_ns
                     )
+        if wanted is None:
+            self._all_files = files
         return list(files)

@@ -159,6 +159,8 @@ class Pool:
             return None
         with explained(f"remove {checkout.folder}"), checkout.locked():
             state = checkout.state
+            if checkout.folder.is_dir() and not checkout.folder.is_symlink():
+                checkout.folder.chmod(0o700)
             if save and checkout.is_ready and _holds_more(checkout, released(conversation) or 0):
                 saved = checkout.set_aside()
             _remove(checkout)

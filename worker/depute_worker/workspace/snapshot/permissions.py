@@ -7,7 +7,7 @@ from pathlib import Path
 
 from depute_worker.workspace.disk import read_json, stamp, statuses, write_json
 from depute_worker.workspace.files import git_mode
-from depute_worker.workspace.git.objects import EXECUTABLE, FOLDER, REGULAR, Objects
+from depute_worker.workspace.git.objects import EXECUTABLE, REGULAR, Objects
 
 
 def survey(
@@ -34,7 +34,7 @@ def _files_of(objects: Objects, base: str) -> list[str]:
     cache = objects.folder / "base-files.json"
     known_base, files = read_json(cache) or (None, [])
     if known_base != base:
-        files = [path for path, entry in objects.entries(base).items() if entry.mode != FOLDER]
+        files = objects.git.fields("ls-tree", "-r", "-z", "--name-only", base)
         write_json(cache, [base, files])
     return list(files)
 
