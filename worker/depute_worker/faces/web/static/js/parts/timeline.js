@@ -53,7 +53,7 @@ function describe(event) {
     case "needs_input":
       return ["asking", "warn", said(t("Needs you"), withoutAdvice(text))];
     case "finished": {
-      const [state] = text.split(":");
+      const [state] = text.split(/[:\n]/); // Its cautions follow on further lines.
       return [
         state,
         { succeeded: "good", failed: "bad" }[state] ?? "note",
