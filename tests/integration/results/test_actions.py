@@ -165,13 +165,15 @@ def test_work_on_another_branch_stays_pending_and_can_be_reached(stack, repo, ru
 
 
 def test_an_ignored_file_of_a_worktree_is_named_and_kept_while_pending(stack, repo, run):
-    job = run("shell('mkdir out; echo x > out/report.csv')", worktree=True)
+    job = run("shell('mkdir out; echo x > out/report.csv; touch out/log')", worktree=True)
     assert "A out/report.csv (ignored" in stack.cli("status", job.id).stdout
     stack.configure(retention={"disk": 1})
     stack.cli("gc", "--older-than", "0")
     assert "--path" in stack.cli("apply", job.id, code=1).stderr
+    stack.cli("apply", job.id, "--path", "out/log")
+    assert pending(stack) == [job.id]
     stack.cli("apply", job.id, "--path", "out")
-    assert (repo / "out/report.csv").read_text() == "x\n"
+    assert ((repo / "out/report.csv").read_text(), pending(stack)) == ("x\n", [])
 
 
 def test_what_a_check_or_a_reading_job_leaves_in_ignored_folders_is_no_result(stack, repo, run):
@@ -249,6 +251,12 @@ def test_a_moved_nested_repository_is_not_parted_from_its_history(stack, repo, r
     end = state(repo)
     assert "lib/.git" in stack.cli("revert", job.id, "--all", code=1).stderr
     assert state(repo) == end
+
+
+def test_a_job_cannot_remove_results(stack, repo, run):
+    job = run("write('a', '')", worktree=True)
+    stack.cli("gc", job.id, env={"DEPUTE_JOB": job.id}, code=2)
+    assert pending(stack) == [job.id]
 
 
 def test_diff_shows_a_running_job_as_it_is_now(stack, repo, run):

@@ -88,6 +88,15 @@ def test_a_follow_up_of_an_applied_turn_applies_on_top_of_it(left):
     assert (left.folder / "c.txt").read_text() == "three\n"
 
 
+def test_a_worker_converts_what_a_follow_up_needs_before_anybody_has_looked(new_stack, tmp_path):
+    stack, old = new_stack(), released.unpack(tmp_path / "release")
+    stack.agent("a", "write(f'turn{launch}', ''); ok()")
+    first = json.loads(stack.cli("run", "Go", "-m", "a", "--worktree", "--json", env=old).stdout)["id"]
+    stack.cli("down", env=old)
+    second = stack.cli_job("run", "More", "--from", first)
+    assert stack.client.apply(second.id).changed == ["turn1", "turn2"]
+
+
 def test_old_backups_are_restored(left):
     assert left.client.undo(left.undoable).changed == ["d.txt"]
     assert left.client.undo(left.reverted).changed == ["e.txt"]

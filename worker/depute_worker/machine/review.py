@@ -17,6 +17,7 @@ from depute_worker.job.result import built_on, destination_of, load_result, show
 from depute_worker.machine.authorship import unexplained
 from depute_worker.stack.migration import migrate
 from depute_worker.workspace import Result, Shadow, Turn, Written
+from depute_worker.workspace.disk import explained
 from depute_worker.workspace.files import Edit
 from depute_worker.workspace.paths import listing, printable
 from depute_worker.workspace.result.patch import diff_edits
@@ -40,7 +41,7 @@ def diff_now(connection: Connection, job_id: str, *, turn: bool) -> Diff:
     home, jobs = connection.home, connection.jobs
     job = jobs.record(job_id)
     earlier = [] if turn else built_on(jobs.read(jobs.thread(job.conversation)))
-    with tempfile.TemporaryDirectory(dir=home.folder("stack")) as name:
+    with explained(f"look at job {job.id}"), tempfile.TemporaryDirectory(dir=home.folder("stack")) as name:
         shadow, patch = Shadow(home.folder("shadows"), Path(job.folder)), Path(name, "patch")
         latest = peek_at_turn(shadow, job.id, Path(name, job.id), job.named_paths, private=bool(job.checkout))
         shown = show(load_result(home, earlier, latest), job.id, patch)
@@ -65,9 +66,14 @@ def apply(connection: Connection, ids: Sequence[str], paths: Collection[str], *,
         destination = destination_of(connection.home, subjects[-1].job, turns)
         written = destination.apply(results, paths, markers=markers)
         # What is in no file of the user's must stay pending, or it would be collected.
-        settled = [s for s in subjects if written.whole and not (s.result.side_work or s.result.partial)]
+        settled = [each for each in subjects if written.whole and not _holds_more(each.result, written)]
         _mark(connection, {job.id: "applied" for each in settled for job in each.turns if job.review})
         return _report("apply", subjects, written, [name for result in results for name in result.side_work])
+
+
+def _holds_more(result: Result, written: Written) -> bool:
+    """Ignored files count only where they are all that the job made."""
+    return bool(result.side_work or result.partial or (written.ignored and not result.paths))
 
 
 def revert(
@@ -98,11 +104,9 @@ def undo(connection: Connection, ids: Sequence[str]) -> Reviewed:
         written, reviews = destination_of(connection.home, job, []).undo()
         if reviews is None:  # Format 1 did not note them.
             before = "pending" if job.checkout else "reverted"
-            reviews = {
-                turn.id: "applied" if job.review == "reverted" else before for turn in subjects[-1].turns
-            }
-        if written.changed:
-            _mark(connection, reviews)
+            turns = [turn.id for turn in subjects[-1].turns] if written.changed else []
+            reviews = dict.fromkeys(turns, "applied" if job.review == "reverted" else before)
+        _mark(connection, reviews)
         return _report("undo", subjects, written)
 
 

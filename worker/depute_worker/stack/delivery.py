@@ -22,6 +22,7 @@ from depute_worker.policy.alerts import reattached_alert
 from depute_worker.policy.failover import Finish
 from depute_worker.process.run import stop_all
 from depute_worker.stack.logs import about_job
+from depute_worker.stack.migration import migrate
 from depute_worker.stack.worker import WorkerProcess
 
 log = structlog.get_logger()
@@ -91,6 +92,8 @@ class Delivery:
         try:
             if self._claim.inherited and self.job.id not in faults:
                 self._announce_reattachment()
+            if self.job.awaited:  # It needs those jobs' results, which may still be being converted.
+                migrate(self._process.connection)
             run_job(self._work, self._claim.at)
         except (Taken, Replaced):
             raise

@@ -82,7 +82,6 @@ class WorkerProcess:
 
     def join(self, queues: Sequence[str]) -> None:
         """Returns once the worker shows as alive."""
-        migrate(self.connection)
         self._describe([self._home.queue, *(queues or [DEFAULT_QUEUE])])
         log.info("worker started", name=self.slot.worker.name, queues=self.slot.worker.queues)
         beat = bool(self.connection.outside_redis)
@@ -116,6 +115,7 @@ class WorkerProcess:
             return self.slot.claim(orphans, acked)
 
     def _collect_for_ever(self) -> NoReturn:
+        migrate(self.connection)
         time.sleep(FIRST_COLLECTION_SECONDS)
         while True:
             try:

@@ -7,6 +7,7 @@ import click
 from pydantic import ByteSize
 
 from depute.client import Client
+from depute.config.caller import require_person
 from depute.config.settings import load_settings
 from depute.errors import Conflict, Unreachable
 from depute.formats.text import counted, printable
@@ -104,6 +105,7 @@ def gc(job_ids: tuple[str, ...], older_than: float | None, as_json: bool) -> int
     from depute_worker.stack.retention import collect
 
     client = connect()
+    require_person(client.home, "remove jobs")
     done = collect(client, load_settings(client.home).retention, older_than=older_than, named=job_ids)
     runs = f" and {counted(done.removed_runs, 'workflow run')}," if done.removed_runs else ""
     freed = ByteSize(done.freed_bytes).human_readable()

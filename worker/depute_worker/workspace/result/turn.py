@@ -4,6 +4,7 @@ It is a zip archive of `turn.json`, each version of each file under its git obje
 ran in a checkout, `commits.pack`. A job that changed nothing has no record.
 """
 
+import io
 import json
 import os
 import shutil
@@ -23,6 +24,7 @@ from depute_worker.workspace.result.commits import RepositoryChange
 RECORD, PATCH = "turn.zip", "turn.patch"
 COMMITS = "commits.pack"
 _INDEX = "turn.json"
+_SMALL_BYTES = 2**18
 
 
 class Version(NamedTuple):
@@ -90,7 +92,11 @@ class Turn:
 
     @cached_property
     def _archive(self) -> zipfile.ZipFile:
-        return zipfile.ZipFile(self.folder / RECORD)
+        """A small one is read whole, since a long conversation would use up the file descriptors."""
+        record = self.folder / RECORD
+        return zipfile.ZipFile(
+            io.BytesIO(record.read_bytes()) if record.stat().st_size < _SMALL_BYTES else record
+        )
 
     @classmethod
     def read(cls, job_folder: Path) -> Self | None:
