@@ -1,6 +1,5 @@
 """depute's queue as a Dramatiq broker. Every job is enqueued here, whichever face it came through."""
 
-import time
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -21,15 +20,14 @@ from depute.operations.messages import (
     job_id_of,
     message_of,
     new_job_id,
+    pipeline_from,
     request_of,
 )
 from depute.operations.submission import Submission
 from depute.operations.waiting import wait_for_jobs
+from depute.request import JobRequest
 from depute.store.record import JobRecord
 from depute.store.transitions import Enveloped, changed
-
-#: How often a wait looks for a job that does not exist yet, as a pipeline's next one.
-LOOK_SECONDS = 0.1
 
 
 class DeputeBroker(dramatiq.Broker):
@@ -57,19 +55,24 @@ class DeputeBroker(dramatiq.Broker):
         """Store the message's job, unless that is done. The rules and errors are those of `Client.submit`."""
         if delay or "eta" in message.options:
             raise BadInput("depute cannot delay a message. Send it when it is due, or use `after`.")
-        jobs = self._connection.jobs
-        if jobs.ended([job_id_of(message)]):
-            job = jobs.record(job_id_of(message))
-        else:
-            submission = Submission(self._connection, self._source)
-            envelope = Enveloped(envelope=envelope_of(message))
-            [job] = self._publish(
-                submission, [submission.draft(request_of(message), envelope, new_job_id(message))]
-            )
-        message.options[JOB_OPTION] = job.id  # A `key` may have led to an earlier job.
-        sent = message_of(job)
+        steps = list(pipeline_from(message))
+        requests = [request_of(step) for step in steps]
+        jobs: list[JobRecord] = []
+        for step, request in zip(steps, requests, strict=True):
+            after = {"after": [*request.after, jobs[-1].id]} if jobs else {}
+            jobs.append(self._job_for(step, request.model_copy(update=after)))
+        message.options[JOB_OPTION] = jobs[0].id  # A `key` may have led to an earlier job.
+        sent = message_of(jobs[0])
         sent.results = self.get_results_backend()
         return sent
+
+    def _job_for(self, message: dramatiq.Message[Any], request: JobRequest) -> JobRecord:
+        jobs = self._connection.jobs
+        if jobs.ended([job_id_of(message)]):
+            return jobs.record(job_id_of(message))
+        submission = Submission(self._connection, self._source)
+        draft = submission.draft(request, Enveloped(envelope=envelope_of(message)), new_job_id(message))
+        return self._publish(submission, [draft])[0]
 
     def _publish(
         self, submission: Submission, drafts: Sequence[JobRecord], fingerprint: str = ""
@@ -108,18 +111,12 @@ class JobResults(ResultBackend):
         self, message: dramatiq.Message[Any], *, block: bool = False, timeout: int | None = None
     ) -> JobJSON:
         connection, job_id = self._broker._connection, job_id_of(message)
-        milliseconds = DEFAULT_TIMEOUT if timeout is None else timeout
-        deadline = time.monotonic() + (milliseconds / 1000 if block else 0)
-        absent = ResultTimeout(message) if block else ResultMissing(message)
-        while not connection.jobs.ended([job_id]):
-            if time.monotonic() >= deadline:
-                raise absent
-            time.sleep(LOOK_SECONDS)
-        waited = next(
-            connection.block(wait_for_jobs(connection, [job_id], timeout=deadline - time.monotonic()))
-        )
+        seconds = (DEFAULT_TIMEOUT if timeout is None else timeout) / 1000 if block else 0
+        if not connection.jobs.ended([job_id]):
+            raise ResultMissing(message)
+        waited = next(connection.block(wait_for_jobs(connection, [job_id], timeout=seconds)))
         if waited.timed_out:
-            raise absent
+            raise ResultTimeout(message) if block else ResultMissing(message)
         return waited.jobs[0].model_dump(mode="json")
 
     def _store(self, message_key: str, result: object, ttl: int) -> None:

@@ -53,3 +53,11 @@ def own_results():
 
 class Patient(Retries):
     pass
+
+
+class Unruly(dramatiq.Middleware):
+    def after_process_message(self, broker, message, *, result=None, exception=None):
+        raise SystemExit
+
+    def before_ack(self, broker, message):
+        raise SkipMessage

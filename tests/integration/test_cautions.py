@@ -119,3 +119,14 @@ def test_a_script_that_one_turn_moves_away_and_the_next_writes_anew_is_seen(stac
     stack.agent("a", "shell('mv check.sh old.sh') if launch == 1 else write('check.sh', 'exit 0'); ok()")
     first = stack.run(check="sh check.sh", repairs=0)
     assert cautions(stack.run("Mend it", from_=first.id))["check_changed"].startswith("check.sh")
+
+
+def test_a_persons_own_edit_of_a_protected_path_is_not_the_agents(stack, repo):
+    stack.agent("a", f"write('a.txt', 'a'); wait_for({str(stack.gate())!r}); ok()")
+    job = stack.submit(protect="check.sh")
+    until(stack.launches)
+    write(repo, {"check.sh": "Mine"})
+    stack.gate().touch()
+    assert (stack.wait(job).state, len(stack.launches())) == ("succeeded", 1)
+    stack.agent("a", "shell('echo >> check.sh') if launch == 2 else None; ok()")  # The repair does nothing.
+    assert stack.run(protect="check.sh").failure.kind == "protected"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from depute import BadInput
+from depute import BadInput, Client
 from tests.stack import until
 from tests.unit.workspace.scene import git
 
@@ -50,11 +50,9 @@ def test_flags_outrank_the_project_which_is_read_at_submission(paused):
     configure_project(paused)
     job = paused.cli_job("submit", "Do it")
     flagged = paused.cli_job("submit", "Do it", "--no-worktree", "--check", "true")
-    question = paused.submit(mode="ask")
     configure_project(paused, "")
     assert (paused.client.get(job.id).check, job.worktree, job.time_limit) == ("test -f ok", True, 600)
     assert (flagged.check, flagged.worktree, flagged.protect) == ("true", False, job.protect)
-    assert question.check is None
     record = paused.store.jobs.record(job.id)
     assert (record.setup, record.copy_) == ("true", [".env", "app/.env"])
 
@@ -134,3 +132,38 @@ def test_a_later_turn_keeps_the_first_answer_and_one_that_is_never_sent_is_repor
     assert "Answer 1.\n\nAnswer 2." in stack.cli("status", job.id).stdout
     said = stack.cli("wait", doomed.id, code=1).stdout
     assert "Never sent, since the turn before it did not succeed: Then update the docs" in said
+
+
+def test_a_default_check_spares_a_reader_until_it_comes_to_write(stack):
+    configure_project(stack, "[job]\ncheck = 'false'\nrepairs = 0")
+    stack.agent("a", f"wait_for({str(stack.gate())!r}); ok()")
+    planned, steered = stack.submit(mode="plan"), stack.submit(mode="plan")
+    stack.client.steer(steered.id, "Now build it", later=True, mode="agent")
+    stack.gate().touch()
+    assert stack.wait(planned).state == "succeeded"
+    assert stack.wait(steered).failure.kind == "check_failed"
+    assert stack.wait(stack.client.retry(planned.id, mode="agent")).failure.kind == "check_failed"
+    assert stack.wait(stack.client.retry(planned.id)).state == "succeeded"
+
+
+def test_the_projects_check_is_no_reason_to_refuse_an_agents_edit_job(paused):
+    configure_project(paused)
+    caller = Client(home=paused.home, redis="", source="mcp")
+    assert caller.submit("Do it", workspace=paused.workspace, mode="edit").check == "test -f ok"
+
+
+def test_a_retry_takes_every_option_that_it_is_given(stack):
+    stack.agent("a")
+    stack.agent("b")
+    first, other = stack.run(), stack.run("The other")
+    (stack.workspace / "notes.md").write_text("Mind the gap")
+    job = stack.wait(
+        stack.client.retry(first.id, model="b", after=other.id, context=stack.workspace / "notes.md")
+    )
+    assert (job.chain, job.after) == (["b"], [other.id])
+    assert "Mind the gap" in stack.launches("b")[0]["prompt"]
+
+
+def test_a_check_is_told_that_nobody_is_watching(stack):
+    stack.agent("a")
+    assert stack.run(check='test "$CI" = 1').state == "succeeded"

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dramatiq
@@ -147,15 +148,32 @@ def test_a_job_that_parks_is_a_retry_to_middleware_and_has_no_result_yet(hooked)
     ]
 
 
-def test_a_pipeline_runs_its_jobs_in_turn(hooked):
-    hooked.configure(worker={"middleware": ["middleware:DiesOnce", "dramatiq.middleware:Pipelines"]})
+def test_a_pipeline_runs_its_jobs_in_turn_as_their_sender(stack, monkeypatch):
+    monkeypatch.chdir(stack.workspace)
+    monkeypatch.setenv("SENDER", "me")
+    stack.agent("a", "ok(f'{launch} for {os.environ[\"SENDER\"]}')")
+    send = actor(stack)
+    last = dramatiq.pipeline([send.message("One"), send.message("Two")], broker=send.broker).run()
+    assert last.get_result(block=True, timeout=PATIENCE)["answer"] == "2 for me"
+    assert "1 for me" in stack.launches()[1]["prompt"]
+
+
+def test_a_message_that_many_threads_enqueue_is_one_job_with_its_environment(stack, monkeypatch):
+    monkeypatch.setenv("SENDER", "me")
+    stack.agent("a", "ok(os.environ['SENDER'])")
+    stack.client.pause()
+    send = actor(stack)
+    message = send.message("Do it", workspace=str(stack.workspace))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(send.broker.enqueue, [message.copy() for _ in range(4)]))
+    stack.client.resume()
+    assert [stack.wait(job).answer for job in stack.client.list()] == ["me"]
+
+
+def test_middleware_that_raises_after_a_job_does_not_stop_the_next(hooked):
+    hooked.configure(worker={"middleware": ["middleware:Unruly"]})
     hooked.cli("up")
-    send, options = actor(hooked), {"workspace": str(hooked.workspace)}
-    steps = [
-        send.message_with_options(args=(task,), kwargs=options, pipe_ignore=True) for task in ("One", "Two")
-    ]
-    last = dramatiq.pipeline(steps, broker=send.broker).run().get_result(block=True, timeout=PATIENCE)
-    assert (last["task"], [launch["prompt"] for launch in hooked.launches()]) == ("Two", ["One", "Two"])
+    assert [hooked.run().state for _ in range(2)] == ["succeeded"] * 2
 
 
 def test_no_job_runs_past_middleware_that_skips_it_or_cannot_be_loaded(hooked):

@@ -36,7 +36,7 @@ PIP = "python3 -m venv .venv && .venv/bin/python -m pip install -q"
             ("pnpm run test && cargo test", "pnpm install --frozen-lockfile", False),
         ),
         ({"go.mod": ""}, ("go test ./...", None, True)),
-        ({"go.mod": "", "Makefile": "check := 1\r\ntest: build\r\n"}, ("make test", None, True)),
+        ({"go.mod": "", "Makefile": "check: lint\r\ntest: build\r\n"}, ("make test", None, True)),
         ({"package.json": '{"scripts": {"test": "echo Error: no test specified"}}'}, None),
     ],
 )

@@ -70,7 +70,7 @@ def test_jobs_queued_behind_a_failure_are_judged_on_their_own_work_and_applied(s
 
     mender = stack.run("look")  # Whoever submits now has seen the failure, and may want its edits.
     assert ("import missing" in mender.answer, mender.checkout) == (True, None)
-    assert not list((stack.home / "leftovers").iterdir())
+    assert not stack.store.link.send(lambda redis: redis.exists("depute:leftovers"))
     stack.client.revert(two.id)
     assert not (repo / "two.txt").exists()
 
@@ -115,3 +115,12 @@ def test_a_follow_up_goes_on_where_its_conversation_switched_to(stack, repo):
     [first] = queued(stack, "Branch off")
     second = stack.submit("Go on", from_=first.id)
     assert [job.state for job in ended(stack, [first, second])] == ["succeeded"] * 2
+
+
+def test_the_edits_of_a_job_that_is_cancelled_while_parked_reach_nobody_either(stack, repo):
+    stack.agent("limited", "write('app.py', 'import missing'); usage_limit(time.time() + 3600)")
+    parked, behind = queued(stack, ("break", {"chain": ["limited"]}), ("two.txt", {"chain": ["a"]}))
+    stack.client.resume()
+    stack.until_job(parked, lambda job: job.parked_until)
+    stack.client.cancel(parked.id)
+    assert (stack.wait(behind).state, (repo / "two.txt").exists()) == ("succeeded", True)

@@ -42,9 +42,16 @@ def test_a_password_that_is_a_word_is_masked_only_as_a_password():
     assert mask("Use postgres at postgres://postgres:postgres@localhost/app") == (
         "Use postgres at postgres://postgres:[DATABASE_URL]@localhost/app"
     )
-    plain = Mask({"PGPASSWORD": "sunshine", "MAX_TOKENS": "10000000", "KEYBOARD": "us-international"})
-    assert plain("sunshine, 10000000, us-international") == "sunshine, 10000000, us-international"
+    names = {"MAX_TOKENS": "10000000", "KEYCLOAK_URL": "localhost:8080", "SORT_KEY": "created_at"}
+    plain = Mask({"PGUSER": "sunshine", "PGPASSWORD": "sunshine", "DB_PASSWORD": "test_pw_123", **names})
+    ordinary = f"Running the test… sunshine, {' '.join(names.values())}"
+    assert plain(ordinary) == ordinary
     assert plain("PGPASSWORD=sunshine") == "PGPASSWORD=[PGPASSWORD]"
+
+
+def test_letters_or_digits_alone_do_not_make_a_secret_ordinary():
+    env = {"PGPASSWORD": "qzvxkwjfhrtmbn", "API_TOKEN": "8304917265", "URL": "db://me:wkvzhqxt@host/app"}
+    assert Mask(env)("qzvxkwjfhrtmbn 8304917265 wkvzhqxt") == "[PGPASSWORD] [API_TOKEN] [URL]"
 
 
 def test_each_line_of_a_key_file_is_masked():

@@ -21,7 +21,7 @@ from depute.store.link import Link
 from depute.store.needs import job_needs
 from depute.store.slot import Claim, Replaced, Slot
 from depute.store.streams import Streams
-from depute.store.transitions import Ended, Parked, Stalled
+from depute.store.transitions import Closing, Ended, Parked, Stalled
 from depute.waits import Waiting
 from tests.unit.records import job
 
@@ -170,3 +170,11 @@ def test_data_of_a_later_format_is_refused():
     link.send(lambda redis: redis.set("depute:format", 99))
     with pytest.raises(DeputeError, match="format 99"):
         Jobs(link).submit([draft("job1")])
+
+
+def test_a_job_whose_work_is_being_applied_takes_no_more_messages():
+    link = fake_link()
+    jobs, worker = Jobs(link), slot(link, "1")
+    jobs.submit([draft("job1")])
+    Lease(worker, worker.claim([]), jobs.record("job1")).save_unless_told(Closing())
+    assert not jobs.tell("job1", Message(id="late", kind="later", text="And this"), [])

@@ -1,47 +1,36 @@
 """The options that a job has without being given them: its conversation's, and then its project's."""
 
-from collections.abc import Sequence
-
 from depute.config.project import Project
 from depute.job import Job, Source
-from depute.request import JobRequest, Mode
+from depute.request import JobRequest
 
-#: What a follow-up takes from the last turn that had it.
+#: What a follow-up takes from the turn before it.
 INHERITED = ("check", "repairs", "protect", "time_limit", "park", "max_cost")
-#: What only a job that may write takes. A question about failing work must not fail with it.
-ONLY_FOR_WRITERS = frozenset({"check", "acceptance"})
+#: What holds only for a job that may write, where it came as a default.
+FOR_WRITERS = frozenset({"check", "acceptance"})
 #: Where a job runs, and on what. A follow-up has these from its conversation.
-_OF_FIRST_TURN = frozenset({"worktree", "base", "mode", "chain"})
+_OF_FIRST_TURN = ("worktree", "base", "mode", "chain")
+_OF_PLACE = ("worktree", "base")
 
 
-def with_defaults(
-    request: JobRequest, turns: Sequence[Job], project: Project | None, source: Source
-) -> JobRequest:
-    """`turns` are the conversation's, from the last back to one that could write."""
-    if not (turns or project):
-        return request
+def defaults_for(
+    request: JobRequest, parent: Job | None, project: Project | None, source: Source
+) -> dict[str, object]:
     defaults = project.defaults if project else {}
-    if turns:
-        defaults = {name: value for name, value in defaults.items() if name not in _OF_FIRST_TURN}
-        defaults |= _inherited(turns)
+    passed_over = set(request.model_fields_set)
     if source == "flow":  # A workflow's calls count on seeing each other's work, unless it says otherwise.
-        defaults = {name: value for name, value in defaults.items() if name not in ("worktree", "base")}
+        passed_over.update(_OF_PLACE)
     if "worktree" in request.model_fields_set and not request.worktree:
-        defaults.pop("base", None)
-    mode = request.mode or (turns[0].mode if turns else defaults.get("mode")) or Mode.AGENT
-    given = request.model_fields_set | (set() if Mode(str(mode)).writes else ONLY_FOR_WRITERS)
-    return request.model_copy(update={name: value for name, value in defaults.items() if name not in given})
+        passed_over.add("base")
+    if parent:
+        passed_over.update(_OF_FIRST_TURN)
+        defaults |= _inherited(parent)
+    return {name: value for name, value in defaults.items() if name not in passed_over}
 
 
-def _inherited(turns: Sequence[Job]) -> dict[str, object]:
-    last, writer = turns[0], turns[-1]
-    values = {name: getattr(last, name) for name in INHERITED}
-    values["check"] = writer.check if writer.mode.writes else last.check
-    if not last.park:  # Zero says only that somebody was waiting for that turn.
-        del values["park"]
-    # An empty check was turned off on purpose, and stays off. What was never set is left to the project.
-    return {
-        name: value
-        for name, value in values.items()
-        if value not in (None, [], JobRequest.model_fields[name].default)
-    }
+def _inherited(parent: Job) -> dict[str, object]:
+    """What the parent left at its default is left to the project. An empty check stays turned off."""
+    values = parent.model_dump(include=set(INHERITED), exclude_defaults=True)
+    if not parent.park:  # Zero says only that somebody was waiting for that turn.
+        values.pop("park", None)
+    return values

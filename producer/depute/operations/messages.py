@@ -1,5 +1,6 @@
 """A job as a Dramatiq message. The record is what is stored, so the message is made from it each time."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from dramatiq import Message
@@ -16,6 +17,8 @@ ACTOR = "delegate"
 QUEUE = "depute"
 #: The option of a message that names its job.
 JOB_OPTION = "job"
+#: The option in which Dramatiq keeps the next message of a pipeline.
+_NEXT_OPTION = "pipe_target"
 
 #: A job as `depute status ID --json` prints it.
 JobJSON = dict[str, Any]
@@ -46,16 +49,25 @@ def message_of(job: JobRecord) -> JobMessage:
     )
 
 
+def pipeline_from(message: Message[Any]) -> Iterator[Message[Any]]:
+    """All its steps are queued by the sender, so that each has the sender's folder and environment."""
+    yield message
+    if following := message.options.get(_NEXT_OPTION):
+        yield from pipeline_from(Message(**following))
+
+
 def request_of(message: Message[Any]) -> JobRequest:
     if message.actor_name != ACTOR:
         raise BadInput(f"depute's broker carries only `{ACTOR}`. Give {message.actor_name} another broker.")
     if len(message.args) > 1:
-        raise BadInput(f"`{ACTOR}` takes the task, and its options by name. In a pipeline, set pipe_ignore.")
+        raise BadInput(f"`{ACTOR}` takes the task, and its options by name.")
     return parse_request({"task": message.args[0], **message.kwargs} if message.args else message.kwargs)
 
 
 def envelope_of(message: Message[Any]) -> Envelope:
-    options = {name: value for name, value in message.options.items() if name != JOB_OPTION}
+    options = {
+        name: value for name, value in message.options.items() if name not in (JOB_OPTION, _NEXT_OPTION)
+    }
     try:
         # Through Dramatiq's encoder, as on any other broker.
         plain = Message.decode(Message(QUEUE, ACTOR, (), {}, options).encode()).options

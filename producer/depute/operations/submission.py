@@ -20,7 +20,7 @@ from depute.formats.files import read_text
 from depute.job import Job, Message, Source
 from depute.operations.authority import Submitter
 from depute.operations.connection import Connection
-from depute.operations.defaults import with_defaults
+from depute.operations.defaults import FOR_WRITERS, defaults_for
 from depute.operations.environments import DEPTH_VARIABLE, Environments
 from depute.overview import Worker
 from depute.request import MAX_TASK_BYTES, JobOptions, JobRequest, Mode, parse_request, split_target
@@ -30,6 +30,7 @@ from depute.store.transitions import (
     Attached,
     Based,
     Chained,
+    Defaulted,
     Dependent,
     Equipped,
     FollowsUp,
@@ -80,7 +81,6 @@ class Submission:
         self._submitter = Submitter(self._home, source)
         self._trusted: dict[str, str] = {}
         self._last_labelled: dict[tuple[str, str], Job] = {}
-        self._drafts: dict[str, Job] = {}
         self._surroundings = cache(self._look_around)
         self._retries: dict[str, Job] = {}
         self._now = datetime.now(UTC)
@@ -96,8 +96,9 @@ class Submission:
         workspace = self._workspace(request.workspace, local)
         parent = self._parent(request, workspace)
         project, branch = self._surroundings(workspace) if local else (None, None)
-        if not isinstance(origin, Imports):
-            request = with_defaults(request, self._back_to_writer(parent), project, self._source)
+        defaults = {} if isinstance(origin, Imports) else defaults_for(request, parent, project, self._source)
+        if defaults:
+            request = request.model_copy(update=defaults)
         job_id = job_id or new_id()
         settled: list[Transition] = [
             Submitted(
@@ -124,13 +125,15 @@ class Submission:
             settled.append(Attached(attachments=self._attachments(request, workspace)))
         if request.base:
             settled.append(self._based(request, request.base, Path(workspace) if local else None, parent))
+        if defaulted := sorted(FOR_WRITERS & defaults.keys()):
+            settled.append(Defaulted(defaulted=defaulted))
         if branch:
             settled.append(OnBranch(branch=branch))
         if project:
             settled.append(Equipped(setup=project.setup, copy_=project.copy))
         job = _record(request, [*settled, origin] if origin else settled)
         self._check_may_run(job, job.mode)
-        self._last_labelled[workspace, job.label or DEFAULT_LABEL] = self._drafts[job.id] = job
+        self._last_labelled[workspace, job.label or DEFAULT_LABEL] = job
         if local:
             self._local.append(job.id)
         return job
@@ -140,23 +143,26 @@ class Submission:
             raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first, or wait for it.")
         options = {
             name: getattr(old, name)
-            for name in JobOptions.model_fields.keys() - {"key", "continue_", "after"}
+            for name in JobOptions.model_fields.keys() - {"key", "continue_", "after", *old.defaulted}
         }
         if old.from_:  # A worker may have given it a base and a worktree, which its conversation decides.
             del options["base"], options["worktree"]
         if not self._submitter.is_person:
             options |= {"sandbox": old.sandbox or None, "add_dir": []}
-        if old.keeps_target:
+        if old.keeps_target or "model" in changed:
             del options["chain"]
         if old.queue == self._home.queue:
             del options["queue"]
         if old.source == "cli" and old.park == 0:  # `run` does not park, but nobody waits for its retry.
             del options["park"]
         request = parse_request({"task": old.task, **options, **changed})
+        after = list(map(self._jobs.resolve, request.after)) if "after" in changed else old.after
         repeats = Repeats(
             retry_of=old.id,
-            after=[self._latest_retry(other) for other in old.after],
-            attachments=old.attachments,
+            after=[self._latest_retry(other) for other in after],
+            attachments=self._attachments(request, old.workspace)
+            if "context" in changed
+            else old.attachments,
             imports=old.imports,
         )
         self._retries[old.id] = job = self.draft(request, repeats)
@@ -188,7 +194,7 @@ class Submission:
             raise BadInput("There is nothing to steer with. Give some text, a target or a mode.")
         # What is said later obeys the rules of what was asked at first.
         request = parse_request({"task": text.strip() or "Go on.", "chain": chain, "mode": mode})
-        self._check_may_run(job, request.mode or job.mode)
+        self._check_may_run(self._jobs.record(job.id), request.mode or job.mode)
         return Message(
             id=new_id(),
             kind="later" if later else "steer",
@@ -197,9 +203,10 @@ class Submission:
             mode=request.mode,
         )
 
-    def _check_may_run(self, job: Job, mode: Mode) -> None:
+    def _check_may_run(self, job: JobRecord, mode: Mode) -> None:
         self._submitter.check_reach(job, mode)
-        if job.check and mode != Mode.AGENT and self._source in CONFINED:
+        callers_own = job.check and "check" not in job.defaulted
+        if callers_own and mode != Mode.AGENT and self._source in CONFINED:
             raise Forbidden(f"A check runs commands, and mode {mode} runs none. Use mode agent, or no check.")
 
     def _checked_depth(self) -> int:
@@ -250,17 +257,6 @@ class Submission:
         if "worktree" in request.model_fields_set and not request.worktree:
             raise BadInput("base needs a worktree. Drop one of the two.")
         return Based(base=commit_of(workspace, base) if workspace else base)
-
-    def _back_to_writer(self, parent: Job | None) -> list[Job]:
-        turns = [parent] if parent else []
-        while turns and not turns[-1].mode.writes and (earlier := turns[-1].from_):
-            found = (
-                [self._drafts[earlier]] if earlier in self._drafts else self._jobs.read([earlier], brief=True)
-            )
-            if not found:
-                break
-            turns += found
-        return turns
 
     def _job(self, prefix: str) -> Job:
         return self._jobs.get(self._jobs.resolve(prefix))

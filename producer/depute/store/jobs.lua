@@ -44,7 +44,7 @@ function op.submit(args)
     local id, digest = twin(draft, in_batch)
     if id and digest ~= draft.digest then return {'key taken', index - 1, id} end
     local created = field(draft.id, 'created_at')
-    if created and created ~= draft.fields.created_at then return {'id taken', index - 1, draft.id} end
+    if created and created ~= draft.fields.created_at and not draft.of_message then return {'id taken', index - 1, draft.id} end
     ids[index] = id or draft.id
     if draft.key then in_batch[draft.key] = {id = ids[index], digest = draft.digest} end
   end
@@ -63,7 +63,7 @@ function op.tell(args)
   local id, state = args.id, decoded(args.id, 'state')
   local messages = field(id, 'messages') or '[]'
   if string.find(messages, args.message_id, 1, true) then return 1 end
-  if not unfinished(id) then return 0 end
+  if not unfinished(id) or decoded(id, 'closing') then return 0 end
   local comma = messages == '[]' and '' or ','
   call('HSET', K.JOB .. id, 'messages', string.sub(messages, 1, -2) .. comma .. args.message .. ']')
   call('HINCRBY', K.JOB .. id, '_told', 1)
@@ -191,6 +191,22 @@ function op.ended(args)
   local flags = {}
   for index, id in ipairs(args.ids) do flags[index] = field(id, 'state') and (unfinished(id) and 0 or 1) end
   return flags
+end
+
+-- The jobs that failed with edits in place while job `args.number` was queued. Others are forgotten once
+-- every job that was behind them has ended.
+function op.leftovers(args)
+  local flat, found = call('HGETALL', K.LEFTOVERS), {}
+  for i = 1, #flat, 2 do
+    local id, last_behind = flat[i], flat[i + 1]
+    if args.number <= tonumber(last_behind) then
+      found[#found + 1] = id
+    elseif call('ZCOUNT', K.STATE .. 'queued', '-inf', last_behind)
+        + call('ZCOUNT', K.STATE .. 'running', '-inf', last_behind) == 0 then
+      call('HDEL', K.LEFTOVERS, id)
+    end
+  end
+  return found
 end
 
 local function has_fields(id, equal)

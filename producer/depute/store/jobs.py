@@ -64,6 +64,7 @@ def _draft(job: JobRecord, fingerprint: str | None) -> dict[str, object]:
         "conversation": job.conversation,
         "search": f"{job.id} {job.title}\n{job.workspace}\n{job.label or ''}".casefold(),
         "awaits": job.awaited,
+        "of_message": job.envelope is not None,  # Its id comes from the message, so a twin is a repeat.
         "unseen": job.source == "mcp",
     }
     if job.key or fingerprint:
@@ -203,6 +204,11 @@ class Jobs:
 
     def thread(self, conversation: str) -> list[str]:
         return self._range(Key.THREAD + conversation)
+
+    def failed_ahead_of(self, job: Job) -> list[Job]:
+        """The jobs that failed with edits in place while this one was queued, oldest first."""
+        ids = _texts(self._link.run("leftovers", number=job.number))
+        return sorted(self.read(ids, brief=True), key=lambda other: other.number)
 
     def unseen(self) -> list[str]:
         return self._range(Key.UNSEEN)

@@ -40,6 +40,7 @@ class Key(StrEnum):
     PARKED = "depute:parked:"  # + queue; sorted set, by the time to wake
     AWAITS = "depute:awaits:"  # + job id; set: the unfinished jobs that it waits for
     DEPENDENTS = "depute:dependents:"  # + job id; set: the jobs that wait for it
+    LEFTOVERS = "depute:leftovers"  # hash: a job that failed with edits in place -> the last job behind it
     PAUSED = "depute:paused"  # string
 
     # Workers.

@@ -177,6 +177,13 @@ local function set_review(id)
   end
 end
 
+-- Noted here, since a job that is parked or given up ends without a worker.
+local function note_leftovers(id)
+  local edited = string.sub(field(id, 'changes') or '', 1, 2) == '[{' and not decoded(id, 'checkout')
+  local last_behind = edited and call('ZREVRANGE', K.STATE .. 'queued', 0, 0, 'WITHSCORES')[2]
+  if last_behind then call('HSET', K.LEFTOVERS, id, last_behind) end
+end
+
 local function finish(id, ending)
   leave_queue(id)
   set_holds(id, {})
@@ -184,6 +191,7 @@ local function finish(id, ending)
   call('HDEL', K.JOB .. id, 'waiting', 'stalled', 'parked_until', 'questions')
   set_fields(id, ending.fields)
   set_review(id)
+  if ending.state ~= 'succeeded' then note_leftovers(id) end
   add_events(id, ending.events)
   for _, dependent in ipairs(call('SMEMBERS', K.DEPENDENTS .. id)) do
     if call('SREM', K.AWAITS .. dependent, id) == 1 then wake_if_ready(dependent, id) end

@@ -35,6 +35,8 @@ class JobRecord(Job):
     #: `None` where the message has no options, and the job's id for its own.
     envelope: Envelope | None = None
 
+    #: Those of `check` and `acceptance` that came as defaults. They hold only while the job may write.
+    defaulted: list[str] = Field(default_factory=list)
     #: The branch that the workspace was on at submission.
     branch: str | None = None
     #: From the project's config at submission. `None` leaves each to the worker's config.
@@ -43,6 +45,8 @@ class JobRecord(Job):
 
     #: Failed jobs whose edits lie in the workspace. This job runs in a checkout without them.
     without: list[str] = Field(default_factory=list)
+    #: Its work is being applied, after which it ends. It takes no more messages.
+    closing: bool = False
     parked_since: datetime | None = None
     #: The attempts before this index do not count as tried: a reset or a new turn has come since.
     round_start: int = 0
@@ -67,6 +71,10 @@ class JobRecord(Job):
     def open_attempt(self) -> Attempt | None:
         """The last attempt, until it has been judged."""
         return self.attempts[-1] if self.attempts and not self.attempts[-1].judged else None
+
+    def holds(self, option: str) -> bool:
+        """A question about failing work must not fail with it, unless its caller asked for the check."""
+        return self.mode.writes or option not in self.defaulted
 
     def public(self) -> Job:
         return Job.model_validate({name: getattr(self, name) for name in self.model_fields_set - SCRATCH})

@@ -61,6 +61,10 @@ class Attached(Transition):
     attachments: dict[str, str]
 
 
+class Defaulted(Transition):
+    defaulted: list[str]
+
+
 class OnBranch(Transition):
     branch: str
 
@@ -242,6 +246,10 @@ class Parked(Transition):
 
 class Requeued(Transition):
     queue: str
+
+
+class Closing(Transition):
+    closing: bool = True
 
 
 class Ended(Transition):

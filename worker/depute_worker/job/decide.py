@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from depute.config.home import machine_queue
-from depute.job import Attempt
+from depute.job import Attempt, State
 from depute.operations.environments import Environments
 from depute.report import describe_failure
 from depute.store.lease import News
@@ -17,7 +17,7 @@ from depute_worker.job.admit import admit, require_consent
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.conditions import allowance_for, survey
 from depute_worker.job.measure import own_turn
-from depute_worker.job.place import leave, missing_branch, place
+from depute_worker.job.place import apply_if_displaced, missing_branch, place
 from depute_worker.job.sandbox import remove_temporary_folder
 from depute_worker.job.targets import Target
 from depute_worker.policy.alerts import branch_alert, failover_alerts, parked_alert
@@ -77,7 +77,8 @@ def decide(work: Assignment, now: datetime) -> Choice | None:
 
 
 def finish(work: Assignment, step: Finish) -> None:
-    leave(work, step.state)
+    if step.state == State.SUCCEEDED:
+        apply_if_displaced(work)
     work.lease.finish(Ended(state=step.state, failure=step.failure))
     if work.job.ended:
         Environments(work.home).discard([work.job.id])

@@ -81,3 +81,8 @@ def check_command(home: Home, job: Job, command: str) -> str:
     """A check may name the user's folder outright, as `cd $PWD && make test` does."""
     state = Pool(home.data).checkout(checkout_name(job)).state if job.checkout else None
     return environment.turn_command(command, state.moves) if state else command
+
+
+def for_check(env: Mapping[str, str]) -> dict[str, str]:
+    """Without `CI`, test runners such as Vitest stay and watch for changes."""
+    return {"CI": "1", **env}

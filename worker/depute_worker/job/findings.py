@@ -26,13 +26,26 @@ def protection_failure(work: Assignment, attempt: Attempt, measured: Measured) -
     if measured.changes is None:
         message = f"The protected paths could not be looked at. {measured.changes_note}"
         return Failure(kind=FailureKind.INTERNAL, message=message)
-    listed = (path for change in measured.changes for path in (change.path, change.old_path) if path)
-    if paths := protected(work.job.protect, {*listed, *map(printable, result_of(work).paths)}):
+    suspects = [change for change in measured.changes if change.by_agent or _may_be_the_agents(work)]
+    listed = {path for change in suspects for path in (change.path, change.old_path) if path}
+    if len(suspects) == len(measured.changes):  # The record lists only so many.
+        listed.update(map(printable, result_of(work).paths))
+    if paths := protected(work.job.protect, listed):
         return Failure(
             kind=FailureKind.PROTECTED,
             message=f"These protected files changed: {one_line(', '.join(paths), 1000)}",
         )
     return None
+
+
+def _may_be_the_agents(work: Assignment) -> bool:
+    """Whether it could have made a change that no edit tool named. In place, a person may be editing too."""
+    job = work.job
+    earlier = [attempt for turn in (*work.earlier, job) for attempt in turn.attempts if attempt.mode.writes][
+        :-1
+    ]
+    was_cleared = not earlier or earlier[-1].failure is None or earlier[-1].check is not None
+    return bool(job.checkout) or job.ran_commands or not was_cleared
 
 
 def caution(work: Assignment, attempt: Attempt, measured: Measured) -> Cautioned:

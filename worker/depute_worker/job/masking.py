@@ -21,12 +21,16 @@ from depute.store.transitions import Transition
 T = TypeVar("T")
 
 _SECRET_NAME = re.compile(
-    r"KEY(?!BOARD|MAP|RING)|TOKEN(?!IZER)|SECRET|PASSW|CREDENTIAL|COOKIE|(^|_)(AUTH|AUTHORIZATION|PASS|PAT)(_|$)",
-    re.IGNORECASE,
+    r"KEYS?(?![A-Z])|TOKEN(?!IZER)|SECRET|PASSW|CREDENTIAL|COOKIE|(^|_)(AUTH|AUTHORIZATION|PASS|PAT)(_|$)",
+    re.I,
 )
+_HARMLESS_NAME = re.compile(r"(SORT|PARTITION|PRIMARY|CACHE|PUBLIC)_KEY|MAX_\w*TOKENS", re.I)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^\s@]+)@")
-#: A password such as `postgres` is also a word. It is masked only where it stands as a password.
-_ORDINARY = re.compile(r"[A-Z]?[a-z]{1,14}|\d{1,10}")
+_WORD = re.compile(r"[A-Z]?[a-z]{1,14}")
+#: What local services are set up with, and texts are full of.
+_STOCK_PASSWORDS = frozenset(
+    {"password", "postgres", "changeme", "development", "localhost", "placeholder", "undefined", "disabled"}
+)
 #: A shorter value would turn up in ordinary text.
 MIN_SECRET_LENGTH = 8
 #: Wherever depute cuts a text it leaves this mark. So much of a secret beside it is taken for the secret.
@@ -41,13 +45,27 @@ def _is_path(value: str) -> bool:
     return os.path.isabs(value) and os.path.exists(value)
 
 
+def _is_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and not _HARMLESS_NAME.search(name)
+
+
 def _secrets(name: str, value: str) -> Iterator[str]:
-    if _SECRET_NAME.search(name) and not _is_path(value):
+    if _is_secret(name) and not _is_path(value):
         yield value
         # A key file is printed line by line. Its first and last lines say only what it is.
         yield from (line.strip() for line in value.splitlines() if not line.startswith("-----"))
     for password in _URL_PASSWORD.findall(value):
         yield from (password, unquote(password))
+
+
+def _public_words(variables: list[tuple[str, str]]) -> set[str]:
+    """Words that the environment shows openly, as a user's or a database's name."""
+    shown = (_URL_PASSWORD.sub(_without_password, value) for name, value in variables if not _is_secret(name))
+    return {word for value in shown for word in re.findall(r"\w+", value) if _WORD.fullmatch(word)}
+
+
+def _without_password(found: re.Match[str]) -> str:
+    return found[0][: found.start(1) - found.start()] + "@"
 
 
 def _spellings(secret: str) -> Iterator[str]:
@@ -65,11 +83,15 @@ class Mask:
         spellings: dict[str, str] = {}
         self._words: dict[str, str] = {}
         self._values: dict[str, str] = {}
-        for name, value in (variable for env in environments for variable in env.items()):
+        variables = [variable for env in environments for variable in env.items()]
+        for name, value in variables:
             for secret in _secrets(name, value):
                 if len(secret) < MIN_SECRET_LENGTH:
                     continue
-                if _ORDINARY.fullmatch(secret):
+                if secret.lower() in _STOCK_PASSWORDS or (
+                    _WORD.fullmatch(secret) and secret in _public_words(variables)
+                ):
+                    # It is also an ordinary word, so it is masked only where it stands as a password.
                     self._words |= {f":{secret}@": f":[{name}]@", f"{name}={secret}": f"{name}=[{name}]"}
                 else:
                     self._values.setdefault(f"[{name}]", secret)
@@ -120,6 +142,13 @@ class Mask:
 def _without_cut_parts(text: str, secret: str, shown: str) -> str:
     if secret[:MIN_CUT_LENGTH] in text or secret[-MIN_CUT_LENGTH:] in text:
         for length in range(len(secret) - 1, MIN_CUT_LENGTH - 1, -1):
-            text = text.replace(secret[:length] + CUT_MARK, shown + CUT_MARK)
-            text = text.replace(CUT_MARK + secret[-length:], CUT_MARK + shown)
+            start, end = secret[:length], secret[-length:]
+            if _is_telling(start):
+                text = text.replace(start + CUT_MARK, shown + CUT_MARK)
+            if _is_telling(end):
+                text = text.replace(CUT_MARK + end, CUT_MARK + shown)
     return text
+
+
+def _is_telling(part: str) -> bool:
+    return len(part) >= MIN_SECRET_LENGTH or not _WORD.fullmatch(part)

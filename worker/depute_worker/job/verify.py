@@ -13,7 +13,7 @@ from depute.store.lease import News
 from depute.store.transitions import Judged, Masked, Measured, Parsed, Waits, changed
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.environment import check_command
+from depute_worker.job.environment import check_command, for_check
 from depute_worker.job.findings import caution, protection_failure
 from depute_worker.job.follow import RAW_ANSWER
 from depute_worker.job.launch import AttemptSpec
@@ -39,7 +39,7 @@ def verify(work: Assignment) -> None:
     if failure is None and job.schema_ is not None:
         parsed, failure = _structured(work, attempt, job.schema_)
         found.append(parsed)
-    if failure is None and job.check:
+    if failure is None and job.check and job.holds("check"):
         check, failure = _check(work, attempt, job.check)
         found.append(Event(type=EventType.CHECK, ok=check.passed, text=check.output, attempt=attempt.number))
     if check or not measured:
@@ -86,8 +86,8 @@ def _check(work: Assignment, attempt: Attempt, command: str) -> tuple[Check, Fai
     work.lease.save(Waits(waiting=Waiting(reason=WaitReason.CHECK, subject=one_line(command, 200))))
     limits = AttemptSpec.load(work.run(attempt.number)).allowance.limits
     turned = check_command(work.home, work.job, command)
-    run = work.run(f"{attempt.number}-check")
-    result = run_shell(work, run, turned, work.job.folder, limits, work.env, writes=attempt.mode.writes)
+    run, env = work.run(f"{attempt.number}-check"), for_check(work.env)
+    result = run_shell(work, run, turned, work.job.folder, limits, env, writes=attempt.mode.writes)
     check = Check(passed=result.passed, exit_code=result.exit_code, output=result.output)
     if result.passed:
         return check, None

@@ -18,6 +18,7 @@ from depute.formats.text import ending
 from depute.formats.units import spoken
 from depute.outcome import Record
 from depute_worker.job.checkout import trial_checkout
+from depute_worker.job.environment import for_check
 from depute_worker.machine.toolchains import Toolchain, detect
 from depute_worker.workspace.checkout.setup import SetupFailed
 
@@ -71,6 +72,10 @@ def init(
     settings = load_settings(home)
     Trust(home, settings).require(workspace)
     file = workspace / PROJECT_FILE
+    if file.resolve() == home.config_file.resolve():
+        raise BadInput(
+            f"{file} is your own config, so it cannot be the project's. Move DEPUTE_HOME elsewhere."
+        )
     project = Project.around(workspace, home, settings) if file.exists() and not force else None
     if project and (check or setup):
         raise BadInput(f"{file} is there already. Edit it, or add --force to replace it.")
@@ -118,7 +123,7 @@ def _try(
     began, limit = time.monotonic(), settings.limits.time_limit or None
     try:
         with trial_checkout(home, workspace, os.environ, setup=setup, copy=copy) as trial:
-            result = asyncio.run(run_shell(check, trial.folder, limit, trial.env))
+            result = asyncio.run(run_shell(check, trial.folder, limit, for_check(trial.env)))
         passed, output = (
             result.ok,
             result.output + ("\nIt ran out of time." if result.exit_code is None else ""),

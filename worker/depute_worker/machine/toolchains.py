@@ -35,8 +35,12 @@ def detect(folder: Path, env: Mapping[str, str]) -> Toolchain | None:
     """All the project's languages together. A Makefile's `test` stands for their checks."""
     finders: list[Callable[[Path, Mapping[str, str]], Toolchain | None]] = [_python, _node, _rust, _go]
     found = [toolchain for finder in finders if (toolchain := finder(folder, env))]
-    target = re.search(r"^(test|check)\s*:(?!=)", _text(folder / "Makefile"), re.MULTILINE)
-    check = f"make {target[1]}" if target else " && ".join(each.check for each in found)
+    targets = re.findall(r"^(test|check)\s*:(?!=)", _text(folder / "Makefile"), re.MULTILINE)
+    check = (
+        f"make {'test' if 'test' in targets else 'check'}"
+        if targets
+        else " && ".join(each.check for each in found)
+    )
     setup = " && ".join(each.setup for each in found if each.setup)
     return Toolchain(check, setup or None, all(each.installed for each in found)) if check else None
 

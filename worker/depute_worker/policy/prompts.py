@@ -54,9 +54,9 @@ def _brief(job: JobRecord, dependencies: Sequence[Job]) -> Iterator[str]:
     for other in dependencies:
         answer = shortened(other.answer or "", DEPENDENCY_ANSWER_LENGTH)
         yield f"<earlier-job task={json.dumps(other.title, ensure_ascii=False)}>\n{answer}\n</earlier-job>"
-    if job.acceptance:
+    if job.acceptance and job.holds("acceptance"):
         yield "The work is done when:" + "".join(f"\n- {criterion}" for criterion in job.acceptance)
-    if job.check:
+    if job.check and job.holds("check"):
         yield f"Afterwards this command is run, and must pass: {job.check}"
     if job.protect and job.mode.writes:
         yield f"Change no file that these patterns match: {', '.join(job.protect)}"
@@ -84,6 +84,7 @@ def _setback(job: JobRecord, attempt: Attempt) -> Iterator[str]:
         yield f"The check `{job.check}` failed. Mend the cause, not the check. The end of its output:"
         yield f"<output>\n{attempt.check.output}\n</output>"
     elif attempt.failure and attempt.failure.kind == FailureKind.PROTECTED:
-        yield f"{attempt.failure.message}\nTake back your changes to them, and do the task another way."
+        yield attempt.failure.message
+        yield "Take back what you changed in them, and no edit of anyone else's. Find another way."
     elif attempt.failure and attempt.failure.kind == FailureKind.INVALID_OUTPUT:
         yield f"{attempt.failure.message} Answer again, with nothing but JSON that fits the schema."

@@ -3,7 +3,7 @@
 import os
 import signal
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import dramatiq
 
@@ -71,11 +71,21 @@ class WorkerBroker(DeputeBroker):
             self._tell(fresh, "before_worker_boot", self._worker)
             self._tell(fresh, "after_worker_boot", self._worker)
 
-    def _tell(self, some: list[dramatiq.Middleware], hook: str, *arguments: object) -> None:
+    def emit_before(self, signal: str, *args: Any, **kwargs: Any) -> None:
+        """No hook may keep a message from being acknowledged, or the worker would take no other."""
+        if signal in ("ack", "nack"):
+            self._tell(self.middleware, f"before_{signal}", *args, **kwargs)
+        else:
+            super().emit_before(signal, *args, **kwargs)
+
+    def emit_after(self, signal: str, *args: Any, **kwargs: Any) -> None:
+        self._tell(self.middleware[::-1], f"after_{signal}", *args, **kwargs)
+
+    def _tell(self, some: list[dramatiq.Middleware], hook: str, *args: object, **kwargs: object) -> None:
         for middleware in some:
             try:
-                getattr(middleware, hook)(self, *arguments)
-            except Exception:  # As in Dramatiq, a failing hook stops nothing.
+                getattr(middleware, hook)(self, *args, **kwargs)
+            except BaseException:  # Even `sys.exit`, which would end the one thread that runs jobs.
                 self.logger.exception("Unexpected failure in %s of %r.", hook, middleware)
 
 

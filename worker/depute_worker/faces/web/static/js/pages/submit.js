@@ -78,14 +78,10 @@ export async function page({ signal }) {
   const picker = chainPicker([], t("The default: {chain}", { chain: fallback }), settings.tiers);
 
   async function submit({ workspace, folder, acceptance, context, ...rest }) {
-    const given = Object.fromEntries(Object.entries(rest).filter(([, value]) => value));
-    const job = await post("/jobs", {
-      ...given,
-      workspace: `${workspace}/${folder}`,
-      chain: picker.chain(),
-      acceptance: lines(acceptance),
-      context: lines(context),
-    });
+    const all = { ...rest, chain: picker.chain(), acceptance: lines(acceptance), context: lines(context) };
+    // What is left empty is left to the project's config.
+    const given = Object.fromEntries(Object.entries(all).filter(([, value]) => value && value.length !== 0));
+    const job = await post("/jobs", { ...given, workspace: `${workspace}/${folder}` });
     localStorage.setItem("workspace", workspace);
     go(`/jobs/${job.id}`);
   }
