@@ -167,7 +167,7 @@ def test_a_running_jobs_changes_and_an_idle_jobs_caution_are_shown(page, stack):
     open_job(page, stack.run(chain=["a"]))
     expect(page.locator(".card").filter(has_text="Cautions")).to_contain_text("No changes")
     open_job(page, stack.submit(chain=["a"]))
-    page.locator(".tabs").get_by_text("Changes").click()
+    page.get_by_role("radio", name="Changes").check()
     expect(page.locator(".diff")).to_contain_text("so far", timeout=10_000)
 
 

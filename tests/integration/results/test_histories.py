@@ -173,7 +173,7 @@ class History:
     # What depute does.
 
     def act(self):
-        talk = self.chance.choice(self.conversations)
+        talk = self.chance.choice([*self.conversations, *self.conversations[-1:] * 2])
         job = self.chance.choice([*talk.jobs, talk.jobs[-1]])
         command = self.chance.choice([["apply"], ["apply"], ["revert"], ["revert", "--all"]])
         shown = json.loads(self.cli("diff", job, "--json").stdout)

@@ -137,6 +137,17 @@ def test_a_nested_repository_is_not_parted_from_its_history(scene, fate):
     assert state(scene.workspace) == end
 
 
+def test_a_nested_repository_that_was_moved_in_a_checkout_is_applied_once_the_user_has_moved_it(scene):
+    scene.commit({"a": "1\n"})
+    scene.write({"lib/code": "2\n"})
+    git(scene.workspace / "lib", "init"), git(scene.workspace / "lib", "add", ".")
+    scene.run({"lib/code": None, "moved/code": "2\n", "a": "3\n"}, folder=scene.checkout())
+    with pytest.raises(Conflict, match="out of the repository in lib"):
+        scene.apply()
+    (scene.workspace / "lib").rename(scene.workspace / "moved")
+    assert scene.apply().changed == ["a"]
+
+
 def test_ignored_files_of_a_checkout_are_named_and_kept_smallest_first_but_caches_are_not(scene, monkeypatch):
     monkeypatch.setattr(outputs, "MAX_KEPT_BYTES", 10)
     scene.commit({".gitignore": "out/\ntarget/\n.env\n.cache/\n__pycache__/\nnode_modules/\n"})

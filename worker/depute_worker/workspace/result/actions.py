@@ -1,7 +1,7 @@
 """Apply, revert and undo, which are the only ways in which depute changes a workspace; and `lay_over`."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,9 @@ from typing import Any
 from depute.errors import BadInput, Conflict, NotFound
 from depute_worker.workspace.disk import explained
 from depute_worker.workspace.files import Edit, Files
-from depute_worker.workspace.git.command import WorkspaceError
-from depute_worker.workspace.paths import covers, listing, printable
+from depute_worker.workspace.git.command import ANY_EXIT_CODE, WorkspaceError
+from depute_worker.workspace.git.repository import Repository
+from depute_worker.workspace.paths import covers, listing, printable, with_parents
 from depute_worker.workspace.result.backup import Backup, newest
 from depute_worker.workspace.result.commits import restore_commits
 from depute_worker.workspace.result.plan import Plan
@@ -67,6 +68,12 @@ class Destination:
             edits = plan.edits(
                 action, way_on if markers else f"{way_on} For text, --markers writes both sides."
             )
+            if not paths and (emptied := list(_repositories_emptied(self._files, edits))):
+                raise Conflict(
+                    f"Cannot {action}: it takes all the files out of the repository in {listing(emptied)}, "
+                    "and would leave their history behind. Nothing was changed. Move or delete that folder "
+                    f"yourself and try again, or take only the files with --path {EVERYTHING}"
+                )
             backup = self._commit(edits)
             left = self._left(results, chosen, Plan.apply)
         return Written(
@@ -143,6 +150,17 @@ def lay_over(turns: Sequence[Turn], folder: Path, reverse: bool = False) -> None
         for turn in turns:
             if not reverse and turn.private and turn.repository.tips:
                 restore_commits(folder, turn.repository, turn.member(COMMITS), turn.job)
+
+
+def _repositories_emptied(files: Files, edits: Mapping[str, Edit]) -> Iterator[str]:
+    """A checkout has a nested repository's files but may lack its `.git`, so the job could not move that."""
+    written = with_parents(path for path, edit in edits.items() if edit.after)
+    for folder in with_parents(edits) - written - edits.keys():
+        if repository := Repository.at(files.top / folder):
+            tracked = repository.git.fields("ls-files", "-z", accept=ANY_EXIT_CODE)
+            present = {f"{folder}/{path}" for path in tracked if files.kind(f"{folder}/{path}")}
+            if present and present <= edits.keys():
+                yield folder
 
 
 def _chosen(results: Sequence[Result], names: Collection[str], verb: str) -> set[str]:
