@@ -86,7 +86,7 @@ def test_a_job_that_breaks_the_code_fails_and_a_good_one_passes(stack, build):
     ],
 )
 def test_a_set_up_command_runs_once_and_leaves_the_users_install_alone(stack, name, setup):
-    project, log = PROJECTS[name](stack), stack.scratch / "set-ups"
+    project, log = PROJECTS[name](stack), stack.log()
     stack.configure(worktree={"setup": f"{setup} && echo >> {log}"})
     fails_then_passes(stack, project)
     assert log.read_text() == "\n"
