@@ -64,3 +64,5 @@ def test_jobs_that_the_release_left_running_and_parked_are_taken_up(new_stack, r
     assert stack.client.get(parked).waiting.reason == "parked"
     stack.client.clear_cooldowns()
     assert stack.client.wait(parked, 40).answer == "At last."
+    # Its workers know of no sandbox and no pending result, so it must not serve this data again.
+    assert "Upgrade depute" in stack.cli("list", env=old, code=1).stderr

@@ -5,8 +5,8 @@ A name that ends in a colon is completed by an id or a name, as its comment says
 
 from enum import StrEnum
 
-#: The version of everything stored. A release that cannot read a version refuses it.
-FORMAT_VERSION = 1
+#: The version of everything stored. A release opens earlier ones, and refuses later ones.
+FORMAT_VERSION = 2
 
 
 class Key(StrEnum):

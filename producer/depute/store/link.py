@@ -42,10 +42,12 @@ _PASSING = re.compile("BUSY|OOM|maxmemory|MISCONF|READONLY|read only")
 _SCRIPT = "\n".join(
     [
         "local K = {" + ", ".join(f"{key.name} = '{key}'" for key in Key) + "}",
-        f"local FORMAT_VERSION, op = '{FORMAT_VERSION}', {{}}",
+        f"local FORMAT_VERSION, op = {FORMAT_VERSION}, {{}}",
         *(files(__package__).joinpath(f"{name}.lua").read_text() for name in ("queue", "jobs", "slot")),
         "local stored = call('GET', K.FORMAT)",
-        "if stored and stored ~= FORMAT_VERSION then return redis.error_reply('FORMAT ' .. stored) end",
+        "if stored and tonumber(stored) > FORMAT_VERSION then",
+        "  return redis.error_reply('FORMAT ' .. stored)",
+        "end",
         "return op[ARGV[1]](cjson.decode(ARGV[2]))",
     ]
 )
