@@ -103,7 +103,7 @@ class Recording:
         asked = [row["msg"] for row in rows if row["dir"] in FROM_CLIENT and "method" in row["msg"]]
         methods = {message.get("id"): message["method"] for message in asked}
         loaded = [message["params"]["sessionId"] for message in asked if message["method"] == "session/load"]
-        peer = Peer(resume=loaded[0] if loaded else None)
+        peer = Peer(resume=loaded[0] if loaded else None, workspace=Path("/workspace"))
         for message in (row["msg"] for row in rows if row["dir"] in FROM_AGENT):
             if "method" in message:
                 peer.send(**message)

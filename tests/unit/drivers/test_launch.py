@@ -59,7 +59,8 @@ def test_read_only_removes_the_tools_that_an_allow_rule_would_let_through(name):
 
 def test_codex_gets_its_flags_before_the_word_resume():
     args = launch("codex", resume="c1", mode="ask", extra_args=("--oss",)).args
-    assert args[-6:] == ["--oss", "--sandbox", "read-only", "resume", "c1", "-"]
+    assert args[-5:] == ["--sandbox", "read-only", "resume", "c1", "-"]
+    assert "--oss" in args
 
 
 def test_opencode_is_made_to_log_its_errors_and_to_work_in_the_workspace():

@@ -3,11 +3,18 @@
 from collections.abc import Mapping, Sequence
 
 from depute.request import Mode
-from depute_worker.drivers.claude_dialect import EDIT_TOOLS, READ_TOOLS, STREAM_ARGS, ClaudeDialectDriver
+from depute_worker.drivers.claude_dialect import (
+    EDIT_TOOLS,
+    GUARDED_AGENT_ARGS,
+    READ_TOOLS,
+    STREAM_ARGS,
+    WHOLE_AGENT_ARGS,
+    ClaudeDialectDriver,
+)
 from depute_worker.drivers.driver import Launch
 from depute_worker.drivers.json_lines import option
 from depute_worker.drivers.parsing import probes
-from depute_worker.drivers.state import State, home, located
+from depute_worker.drivers.state import State, cache_folder, keychains, located, named
 
 # Plan mode is no guard: it still runs shell commands. `--tools` leaves MCP tools, hence the last flag.
 _READ_ONLY = ("--permission-mode", "dontAsk", "--tools", READ_TOOLS, "--strict-mcp-config")
@@ -15,19 +22,29 @@ _MODE_ARGS = {
     Mode.ASK: _READ_ONLY,
     Mode.PLAN: _READ_ONLY,
     Mode.EDIT: ("--permission-mode", "acceptEdits", "--tools", EDIT_TOOLS, "--strict-mcp-config"),
-    # Skipping permissions altogether is wider than needed, and is refused to root.
-    Mode.AGENT: ("--permission-mode", "acceptEdits", "--allowedTools", "Bash"),
+    Mode.AGENT: GUARDED_AGENT_ARGS,
 }
 
 
 class ClaudeDriver(ClaudeDialectDriver):
     mode_args = _MODE_ARGS
+    sandboxed_agent_args = WHOLE_AGENT_ARGS
+    add_dir_flag = "--add-dir"
     options = frozenset({"effort"})
     sign_in_probe = probes.json_flag(("auth", "status"), "loggedIn")
     sign_in_args = ("auth", "login")
 
-    def state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
-        return State((located(env, "CLAUDE_CONFIG_DIR", ".claude"),), (home(env) / ".claude.json",))
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        folders = (
+            located(env, "CLAUDE_CONFIG_DIR", ".claude"),
+            cache_folder(env, "claude-cli-nodejs"),
+            *named(
+                env, "CLAUDE_SECURESTORAGE_CONFIG_DIR", "CLAUDE_CODE_PLUGIN_CACHE_DIR", "CLAUDE_CODE_TMPDIR"
+            ),
+        )
+        # When it cannot make a temporary file beside this one, it rewrites it in place.
+        config_file = located(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json"
+        return State(folders, existing=(config_file, keychains(env)))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn
@@ -40,7 +57,8 @@ class ClaudeDriver(ClaudeDialectDriver):
             *option("--max-budget-usd", turn.max_cost),
             *self.access_args,
         ]
-        return Launch(args=args, stdin=self.prompt)
+        # Root may bypass permissions only in a sandbox.
+        return Launch(args=args, stdin=self.prompt, env={"IS_SANDBOX": "1"} if turn.sandboxed else {})
 
     @classmethod
     def same_model(cls, one: str | None, other: str | None) -> bool:

@@ -9,13 +9,24 @@ from depute.events import Event, EventType
 from depute.outcome import Failure, FailureKind
 from depute_worker.drivers.driver import Turn
 from depute_worker.drivers.errors import classify
-from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, said, used
+from depute_worker.drivers.json_lines import (
+    OUTPUT_LIMIT,
+    PROGRESS,
+    JsonLinesDriver,
+    said,
+    server_failed,
+    used,
+)
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.parsing.tools import MAX_OPEN_CALLS
 
 STREAM_ARGS = ("-p", "--output-format", "stream-json", "--include-partial-messages")
 READ_TOOLS = "Read,Grep,Glob"
 EDIT_TOOLS = f"{READ_TOOLS},Edit,Write,NotebookEdit"
+#: A pattern that fits every command leaves the CLI's checks of paths in force. A bare `Bash` lifts them.
+GUARDED_AGENT_ARGS = ("--permission-mode", "acceptEdits", "--allowedTools", "Bash(**)")
+#: Deny and ask rules still hold. The allowed tools are for a user whose settings forbid this permission mode.
+WHOLE_AGENT_ARGS = ("--permission-mode", "bypassPermissions", "--allowedTools", "Bash,Edit,Write")
 
 #: The CLI's own back-off stays under this. A longer wait is one that the provider asked for.
 LONGEST_BACKOFF_MS = 60_000
@@ -170,10 +181,9 @@ def _retry_failure(notice: Fields, at: datetime) -> Failure:
 
 
 def _failed_servers(init: Fields) -> list[Event]:
-    """The agent goes on without their tools, and seldom says so."""
     servers = init.objects("mcp_servers")
-    failed = [server.name("name") for server in servers if server.text("status") in ("failed", "needs-auth")]
     return [
-        Event(type=EventType.NOTE, text=f"The MCP server {name} did not start.", denied=True)
-        for name in failed
+        server_failed(each.name("name"))
+        for each in servers
+        if each.text("status") in ("failed", "needs-auth")
     ]

@@ -1,23 +1,27 @@
 """CodeBuddy Code. It exits 0 whatever happened, and prints its errors as if the model had said them."""
 
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from pathlib import Path
 
 from depute.events import Event
 from depute.outcome import Failure
 from depute.request import Mode
 from depute_worker.drivers.claude_dialect import (
     EDIT_TOOLS,
+    GUARDED_AGENT_ARGS,
     READ_TOOLS,
     STREAM_ARGS,
+    WHOLE_AGENT_ARGS,
     ClaudeDialectDriver,
     tokens,
 )
 from depute_worker.drivers.driver import Launch, Probe
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, STREAM_CUT, option, unless_set, used
 from depute_worker.drivers.parsing.fields import Fields
-from depute_worker.drivers.state import State, located
+from depute_worker.drivers.state import State, home, located, named
 
 # Plan mode alone gives way to a user's allow rules, so the tools that write are removed too.
 _READ_ONLY = ("--permission-mode", "plan", "--tools", READ_TOOLS, "--strict-mcp-config")
@@ -25,7 +29,7 @@ _MODE_ARGS = {
     Mode.ASK: _READ_ONLY,
     Mode.PLAN: _READ_ONLY,
     Mode.EDIT: ("--permission-mode", "acceptEdits", "--tools", EDIT_TOOLS, "--strict-mcp-config"),
-    Mode.AGENT: ("--permission-mode", "acceptEdits", "--allowedTools", "Bash"),
+    Mode.AGENT: GUARDED_AGENT_ARGS,
 }
 _MISSING_TOOL = re.compile(r'Tool "(\w{1,100})" does not exist')
 _TURN_USAGE = "codebuddy.ai/turnUsage"
@@ -36,17 +40,38 @@ def _read_models(code: int, stdout: str, stderr: str) -> list[str] | None:
     return listed[1].replace(",", " ").split() if listed else None
 
 
+def _config_folder(env: Mapping[str, str]) -> Path:
+    return located(env, "CODEBUDDY_CONFIG_DIR", ".codebuddy")
+
+
+def _ask_rules(workspace: Path, env: Mapping[str, str]) -> list[str]:
+    project = workspace / ".codebuddy"
+    files = (
+        _config_folder(env) / "settings.json",
+        project / "settings.json",
+        project / "settings.local.json",
+    )
+    rules = [rule for file in files for rule in Fields.read(file)["permissions"].texts("ask")]
+    return [rule for rule in rules if rule[:1].isalpha()]  # Any other could be read as a flag.
+
+
 class CodeBuddyDriver(ClaudeDialectDriver):
     mode_args = _MODE_ARGS
+    sandboxed_agent_args = WHOLE_AGENT_ARGS
+    add_dir_flag = "--add-dir"
     options = frozenset({"effort", "context_window"})
     models_probe = Probe(args=("--help",), read=_read_models)
     sign_in_args = ()  # It asks when started.
 
-    def state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
-        return State((located(env, "CODEBUDDY_CONFIG_DIR", ".codebuddy"),))
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        data = "Library/Application Support" if sys.platform == "darwin" else ".local/share"
+        sign_in = [file.parent for file in named(env, "CODEBUDDY_AUTH_FILE_PATH")]
+        folders = (_config_folder(env), home(env) / data / "CodeBuddyExtension", *sign_in)
+        return State(folders, existing=named(env, "CODEBUDDY_AUTH_FILE_PATH"))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn
+        asks = _ask_rules(turn.workspace, env) if turn.mode is Mode.AGENT else []
         args = [
             *STREAM_ARGS,
             "--verbose",
@@ -55,6 +80,8 @@ class CodeBuddyDriver(ClaudeDialectDriver):
             *option("--context-window", turn.context_window),
             *option(self.resume_flag, turn.resume),
             *self.access_args,
+            # An allowed tool outranks the user's ask rules. With nobody to ask, those are denials.
+            *(("--disallowedTools", *asks) if asks else ()),
         ]
         # Its retries print nothing, and even one waits out a `Retry-After` of an hour.
         impatience = {} if turn.last_target else unless_set(env, CODEBUDDY_MAX_RETRIES="0")

@@ -1,24 +1,21 @@
 """Codex. Its `error` events are only notices: `turn.completed` or `turn.failed` decides."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from pathlib import Path
 
 from depute.events import Event, EventType
 from depute.outcome import FailureKind
 from depute.request import Mode
+from depute_worker.drivers.codex_access import Access, codex_home
 from depute_worker.drivers.driver import Launch, Probe, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, said
 from depute_worker.drivers.parsing.fields import Fields
-from depute_worker.drivers.state import State, located
+from depute_worker.drivers.state import State, keychains, named
 
-# There is no `edit`: Codex reads files through its shell, and no sandbox allows writes but not commands.
-_MODE_ARGS = {
-    Mode.ASK: ("--sandbox", "read-only"),
-    Mode.PLAN: ("--sandbox", "read-only"),
-    Mode.AGENT: ("--sandbox", "workspace-write"),
-}
 _TOOLS = {
     "command_execution": "shell",
     "file_change": "apply_patch",
@@ -26,7 +23,11 @@ _TOOLS = {
     "mcp_tool_call": "mcp",
     "collab_tool_call": "agent",
 }
-_REJECTED_PATCH = "error=patch rejected: "
+_REFUSALS = {
+    "apply_patch": re.compile(r"error=patch rejected: (.*)"),
+    "shell": re.compile(r'error=exec_command failed: .*?Rejected\(\\"(`.*)\\"\)'),
+}
+_UNAPPROVED = re.compile("MCP tool call (requires approval|cancelled: interactive approval)")
 
 
 def _read_sign_in(code: int, stdout: str, stderr: str) -> bool | None:
@@ -41,8 +42,9 @@ def _read_models(code: int, stdout: str, stderr: str) -> list[str] | None:
 
 
 class CodexDriver(JsonLinesDriver):
-    mode_args = _MODE_ARGS
-    modes = frozenset(_MODE_ARGS)
+    # Codex reads files through its shell, and no sandbox allows writes but not commands.
+    modes = frozenset(Mode) - {Mode.EDIT}
+    add_dir_flag = "--add-dir"
     options = frozenset({"effort"})
     shows_thinking = False
     sandboxes_reading = True
@@ -54,17 +56,30 @@ class CodexDriver(JsonLinesDriver):
         super().__init__(turn)
         self._last_message = ""
 
-    def state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
-        return State((located(env, "CODEX_HOME", ".codex"),))
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        return State((codex_home(env), *named(env, "CODEX_SQLITE_HOME")), existing=(keychains(env),))
+
+    @classmethod
+    def objection(
+        cls,
+        *,
+        mode: Mode,
+        sandboxed: bool,
+        workspace: Path,
+        extra_args: Sequence[str],
+        env: Mapping[str, str],
+    ) -> str | None:
+        return Access(mode, sandboxed, workspace, extra_args, env).objection()
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn
         # A resume inherits neither the model nor the sandbox, and takes them only before the word `resume`.
         args = [
-            *("exec", "--json", "--skip-git-repo-check", "-c", 'approval_policy="never"'),
+            *("exec", "--json", "--skip-git-repo-check"),
             *option("--model", turn.model),
             *option("-c", turn.effort and f"model_reasoning_effort={json.dumps(turn.effort)}"),
-            *self.access_args,
+            *self.add_dir_args,
+            *Access(turn.mode, turn.sandboxed, turn.workspace, turn.extra_args, env).args(),
             *_resume(turn.resume),
             "-",
         ]
@@ -95,10 +110,9 @@ class CodexDriver(JsonLinesDriver):
         return ()
 
     def read_diagnostic(self, line: str, at: datetime) -> Iterable[Event]:
-        # A write that the sandbox refuses leaves no trace on stdout.
-        if _REJECTED_PATCH not in line:
-            return ()
-        return (self.tools.refused("apply_patch", line.partition(_REJECTED_PATCH)[2]),)
+        # A call that Codex itself refuses leaves no trace on stdout.
+        refusals = {tool: pattern.search(line) for tool, pattern in _REFUSALS.items()}
+        return [self.tools.refused(tool, refusal[1]) for tool, refusal in refusals.items() if refusal]
 
     def _read_item(self, item: Fields, *, done: bool) -> Iterable[Event]:
         match item.text("type"):
@@ -123,6 +137,7 @@ class CodexDriver(JsonLinesDriver):
         if done:
             # A patch that does not fit never becomes an item, so a failed one was refused.
             denied = status == "declined" or (tool == "apply_patch" and status == "failed")
+            denied = denied or bool(_UNAPPROVED.match(item["error"].text("message")))
             result = (
                 item.text("aggregated_output") or item["result"].content() or item["error"].text("message")
             )

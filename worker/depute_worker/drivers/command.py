@@ -1,14 +1,16 @@
 """Any executable: the prompt on stdin, text on stdout, and the exit code decides."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from depute.events import Event, EventType
 from depute.outcome import Failure
 from depute.request import Mode
 from depute_worker.drivers.driver import Driver, Exit, Launch, Turn
+from depute_worker.drivers.known_clis import state_of_command
 from depute_worker.drivers.parsing.stderr import StderrTail, describe, readable
 from depute_worker.drivers.parsing.text import Gathered
+from depute_worker.drivers.state import State
 
 
 class CommandDriver(Driver):
@@ -24,6 +26,9 @@ class CommandDriver(Driver):
         super().__init__(turn)
         self._stdout = Gathered()
         self._stderr = StderrTail()
+
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        return state_of_command(self.turn, command, env)
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

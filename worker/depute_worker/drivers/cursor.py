@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, 
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import MAX_NAME_CHARS, Fields
 from depute_worker.drivers.parsing.text import Gathered
+from depute_worker.drivers.state import State, cache_folder, keychains, located, named
 
 CONFIG_FILE = "cli-config.json"
 
@@ -43,6 +44,16 @@ def config_folder(turn: Turn) -> Path:
     return turn.backend_folder / "cursor-config"
 
 
+def cursor_state(turn: Turn, env: Mapping[str, str]) -> State:
+    folders = (
+        config_folder(turn),
+        located(env, "CURSOR_DATA_DIR", ".cursor"),
+        cache_folder(env, "cursor-compile-cache"),
+    )
+    sign_in = located(env, "XDG_CONFIG_HOME", ".config") / "cursor"
+    return State(folders, existing=(sign_in, keychains(env), *named(env, "CURSOR_CONFIG_DIR")))
+
+
 def private_config(mode: Mode, env: Mapping[str, str]) -> str:
     """The user's own settings, with the mode's deny rules added."""
     theirs = _users_config(env)
@@ -64,6 +75,7 @@ def _users_config(env: Mapping[str, str]) -> Fields:
 
 class CursorDriver(JsonLinesDriver):
     mode_args = _MODE_ARGS
+    sandboxed_agent_args = ("--force", "--approve-mcps")
     keeps_interrupted_turn = False
     sign_in_probe = probes.json_flag(("status", "--format", "json"), "isAuthenticated")
     models_probe = probes.model_lines(("--list-models",), r"^ *(\S+) - ")
@@ -75,6 +87,9 @@ class CursorDriver(JsonLinesDriver):
         self._deltas = Gathered()
         self._last_segment = ""
         self._plan = ""
+
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        return cursor_state(self.turn, env)
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

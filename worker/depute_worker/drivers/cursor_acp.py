@@ -1,7 +1,7 @@
 """Cursor over ACP. Written from its documentation and others' reports, not from a run."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from depute.events import Event, EventType, Question, Reply
@@ -10,13 +10,20 @@ from depute.request import Mode
 from depute_worker.drivers.acp.driver import AcpDriver
 from depute_worker.drivers.acp.requests import Request
 from depute_worker.drivers.acp.rpc import Dialogue, Json
-from depute_worker.drivers.cursor import CONFIG_FILE, CursorDriver, config_folder, private_config
+from depute_worker.drivers.cursor import (
+    CONFIG_FILE,
+    CursorDriver,
+    config_folder,
+    cursor_state,
+    private_config,
+)
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.json_lines import said
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.parsing.text import Gathered, clip
 from depute_worker.drivers.parsing.tools import PREVIEW_CHARS
+from depute_worker.drivers.state import State
 
 LOGIN = "cursor_login"
 MAX_CHOICES = 50
@@ -46,6 +53,9 @@ class CursorAcpDriver(AcpDriver):
         self._error: Failure | None = None
         self._withheld = Fields()
         self._plan = ""
+
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        return cursor_state(self.turn, env)
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         folder = config_folder(self.turn)

@@ -136,7 +136,7 @@ class Driver(ABC):
     def verdict(self, ended: Exit) -> Failure | None:
         """Why the attempt failed, or `None` if the CLI's closing event shows that it succeeded."""
 
-    def state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
         """What the backend's `command` must be able to write for itself when it runs in `env`."""
         return usual_state(env, Path(command[0]).name)
 
@@ -159,6 +159,19 @@ class Driver(ABC):
     def resume_env(self) -> Mapping[str, str]:
         """Variables that they need for it."""
         return {}
+
+    @classmethod
+    def objection(
+        cls,
+        *,
+        mode: Mode,
+        sandboxed: bool,
+        workspace: Path,
+        extra_args: Sequence[str],
+        env: Mapping[str, str],
+    ) -> str | None:
+        """Why such a job could run only by loosening a rule in the CLI's own settings, and what to do."""
+        return None
 
     @classmethod
     def same_model(cls, one: str | None, other: str | None) -> bool:

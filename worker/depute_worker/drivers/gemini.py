@@ -4,17 +4,27 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from pathlib import Path
 
 from depute.events import Event, EventType
 from depute.outcome import FailureKind
 from depute.request import Mode
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.errors import classify
-from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, said, unless_set, used
+from depute_worker.drivers.json_lines import (
+    PROGRESS,
+    JsonLinesDriver,
+    option,
+    repeated,
+    said,
+    server_failed,
+    unless_set,
+    used,
+)
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.parsing.text import Gathered
-from depute_worker.drivers.state import State, located
+from depute_worker.drivers.state import State, keychains, located
 
 _MODE_ARGS = {
     Mode.ASK: ("--approval-mode", "default"),
@@ -34,6 +44,7 @@ _BACKOFF = re.compile(r"Retrying after [\d.]+ ?ms\.*")
 
 class GeminiDriver(JsonLinesDriver):
     mode_args = _MODE_ARGS
+    add_dir_flag = "--include-directories"
     shows_thinking = False
     models_probe = probes.model_lines(("--list-models",), r"^[ *-]*((?:gemini|gemma|auto)[\w.-]*)")
     sign_in_args = ()  # It asks when started.
@@ -42,8 +53,8 @@ class GeminiDriver(JsonLinesDriver):
         super().__init__(turn)
         self._fragments = Gathered()
 
-    def state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
-        return State((located(env, "GEMINI_CLI_HOME", "") / ".gemini",))
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        return State((_config_folder(env),), existing=(keychains(env),))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn
@@ -55,7 +66,8 @@ class GeminiDriver(JsonLinesDriver):
             *option("--model", turn.model),
             *option(self.resume_flag, turn.resume),
             *self.access_args,
-            *option("--policy", next(iter(files), None)),
+            # The flag takes the place of the user's own policies, so they are named again.
+            *repeated("--policy", [*_users_policies(env), *files] if files else []),
         ]
         # As one process it starts sooner, and stops its running command when it is told to stop.
         one_process = unless_set(env, GEMINI_CLI_NO_RELAUNCH="true")
@@ -77,7 +89,9 @@ class GeminiDriver(JsonLinesDriver):
             case "tool_result":
                 error = record["error"]
                 text, ok = record.text("output") or error.text("message"), record.text("status") == "success"
-                denied = error.text("type") in _REFUSALS
+                denied = error.text("type") in _REFUSALS or error.text("message").startswith(
+                    "Path not in workspace"
+                )
                 return (self.tools.end(record.name("tool_id"), text, ok=ok, denied=denied),)
             case "error" if record.text("severity") == "warning":
                 return self.note(record.text("message"))
@@ -88,6 +102,8 @@ class GeminiDriver(JsonLinesDriver):
         return ()
 
     def read_diagnostic(self, line: str, at: datetime) -> Iterable[Event]:
+        if line.startswith("MCP issues detected"):
+            return (server_failed(),)
         if not _RETRY.match(line):
             return ()
         return self.trouble(classify(_BACKOFF.sub("", line), at=at, otherwise=FailureKind.UNAVAILABLE))
@@ -102,6 +118,15 @@ class GeminiDriver(JsonLinesDriver):
             yield from self.flush()
         else:
             yield from self.fail(classify(result["error"].text("message"), at=at))
+
+
+def _config_folder(env: Mapping[str, str]) -> Path:
+    return located(env, "GEMINI_CLI_HOME", "") / ".gemini"
+
+
+def _users_policies(env: Mapping[str, str]) -> list[str]:
+    folder = _config_folder(env)
+    return Fields.read(folder / "settings.json").texts("policyPaths") or [str(folder / "policies")]
 
 
 def _policy(mode: Mode) -> str:

@@ -1,5 +1,6 @@
 """What the CLIs that print JSON lines have in common: the reading, the state of a turn, and the verdict."""
 
+import os
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -35,8 +36,18 @@ def option(flag: str, value: object) -> list[str]:
     return [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
 
 
+def repeated(flag: str, values: Iterable[object]) -> list[str]:
+    return [arg for value in values for arg in option(flag, value)]
+
+
 def unless_set(env: Mapping[str, str], **defaults: str) -> dict[str, str]:
     return {name: value for name, value in defaults.items() if name not in env}
+
+
+def server_failed(name: str = "") -> Event:
+    """The agent goes on without an MCP server's tools, and seldom says so."""
+    server = f"The MCP server {name}" if name else "An MCP server"
+    return Event(type=EventType.NOTE, text=f"{server} did not start.", denied=True)
 
 
 def said(kind: EventType, text: str) -> Iterator[Event]:
@@ -58,6 +69,10 @@ class JsonLinesDriver(Driver):
     version_probe = probes.VERSION
     #: What enforces each mode. These follow the backend's `extra_args`, so that they win where order counts.
     mode_args: ClassVar[Mapping[Mode, Sequence[str]]]
+    #: What `agent` mode is instead inside depute's sandbox, where the CLI need not guard the machine.
+    sandboxed_agent_args: ClassVar[Sequence[str] | None] = None
+    #: The flag that lets the CLI's own tools write one more folder.
+    add_dir_flag: ClassVar[str | None] = None
     resume_flag: ClassVar[str] = "--resume"
     #: Lines that are known by their first bytes to be deltas, or of no use. They are never parsed.
     delta_lines: ClassVar[re.Pattern[bytes] | None] = None
@@ -98,7 +113,15 @@ class JsonLinesDriver(Driver):
 
     @property
     def access_args(self) -> list[str]:
-        return [*self.turn.extra_args, *self.mode_args[self.turn.mode]]
+        turn = self.turn
+        whole = self.sandboxed_agent_args if turn.sandboxed and turn.mode is Mode.AGENT else None
+        return [*turn.extra_args, *self.add_dir_args, *(whole or self.mode_args[turn.mode])]
+
+    @property
+    def add_dir_args(self) -> list[str]:
+        if not (self.add_dir_flag and self.turn.mode.writes):
+            return []
+        return repeated(self.add_dir_flag, [path for path in self.turn.writable if os.path.isdir(path)])
 
     def resume_args(self) -> Sequence[str] | None:
         return option(self.resume_flag, self.conversation_id) or None

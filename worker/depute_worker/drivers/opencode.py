@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 from depute.events import Event, EventType
 from depute.outcome import Failure, FailureKind
@@ -17,12 +18,14 @@ from depute_worker.drivers.json_lines import (
     JsonLinesDriver,
     option,
     said,
+    server_failed,
     used,
 )
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.parsing.stderr import readable
 from depute_worker.drivers.parsing.text import Gathered
-from depute_worker.drivers.state import State, xdg_folders
+from depute_worker.drivers.state import State, named, xdg_folders
 
 #: When streams keep ending without a reason, OpenCode asks again at once and for ever.
 MAX_CUT_STREAMS = 5
@@ -34,11 +37,16 @@ _DENIED = {
     Mode.EDIT: ("bash", "task"),
     Mode.AGENT: (),
 }
-# Without `--auto`, a touch of anything outside the workspace ends the whole run.
-_MODE_ARGS = dict.fromkeys(Mode, ("--auto",))
+# Never `--auto`, which approves all that the user's rules say to ask about.
+_MODE_ARGS = dict.fromkeys(Mode, ())
+#: The permission for paths outside the workspace, under a name that fits it but is not the user's key for it.
+_OUTSIDE = "external_directory*"
 
 _REFUSAL = re.compile(r"The user (rejected permission|has specified a rule)|Model tried to call unavailable")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+_LOGGED_WARNING = re.compile(
+    rb'timestamp=\S+ level=WARN (?:.*message="server unavailable" key=("[^"]*"|\S+))?'
+)
 _LOGGED_ERROR = re.compile(r'\berror(?:\.error)?="((?:[^"\\]|\\.)*)')
 _LOGGED_SESSION = re.compile(r"\bsession\.id=(\w{1,100}).* mode=primary")
 
@@ -63,14 +71,16 @@ class OpenCodeDriver(JsonLinesDriver):
         self._tool_came_last = False
         self._cut_streams = 0
 
-    def state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
-        return State(xdg_folders(env, "opencode"))
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        database = [file.parent for file in named(env, "OPENCODE_DB") if file.is_absolute()]
+        folders = (*xdg_folders(env, "opencode"), *named(env, "OPENCODE_CONFIG_DIR"), *database)
+        return State(folders)
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn
-        agent_args, variables = _restrict(turn.mode, env)
+        agent_args, variables = _permissions(turn, env)
         args = [
-            *("run", "--format", "json", "--thinking", "--print-logs", "--log-level", "ERROR"),
+            *("run", "--format", "json", "--thinking", "--print-logs", "--log-level", "WARN"),
             *option("--dir", turn.workspace),
             *option("--model", turn.model),
             *option("--variant", turn.effort),
@@ -106,6 +116,12 @@ class OpenCodeDriver(JsonLinesDriver):
                 yield from self._finish_step(part.text("reason"))
             case "error":
                 yield from self.trouble(_failure(record["error"], at))
+
+    def read_stderr(self, line: bytes, at: datetime) -> Iterable[Event]:
+        # Warnings are logged for the sake of this one. The others never explain a failure.
+        if warning := _LOGGED_WARNING.match(line):
+            return [server_failed(readable(warning[1]).strip('"'))] if warning[1] else []
+        return super().read_stderr(line, at)
 
     def read_diagnostic(self, line: str, at: datetime) -> Iterator[Event]:
         if "agent=title" in line:
@@ -144,24 +160,41 @@ class OpenCodeDriver(JsonLinesDriver):
         return ()
 
 
-def _restrict(mode: Mode, env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
-    """The arguments and variables that deny a mode's tools."""
-    denials = dict.fromkeys(_DENIED[mode], "deny")
-    if not denials:
-        return [], {}
-    # The last matching rule wins, so the mode's go after the user's own.
-    theirs = _json_variable(env, "OPENCODE_PERMISSION").raw
-    rules = {tool: rule for tool, rule in theirs.items() if tool not in denials} | denials
-    variables = {"OPENCODE_PERMISSION": json.dumps(rules)}
+def _permissions(turn: Turn, env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The arguments and variables that deny a mode's tools, and open what the job may reach."""
+    variables = {}
+    denials = dict.fromkeys(_DENIED[turn.mode], "deny")
+    if denials:
+        # The last matching rule wins, so the mode's go after the user's own.
+        theirs = _json_variable(env, "OPENCODE_PERMISSION").raw
+        rules = {tool: rule for tool, rule in theirs.items() if tool not in denials} | denials
+        variables["OPENCODE_PERMISSION"] = json.dumps(rules)
 
     config = _json_variable(env, "OPENCODE_CONFIG_CONTENT")
     if not config and env.get("OPENCODE_CONFIG_CONTENT", "").strip("{} \n"):
         return [], variables  # Not plain JSON, so it cannot be added to without losing it.
-    # Allow rules in a config file can beat that variable. Nothing comes after an agent's own rules.
-    name = f"depute-{mode}"
-    agents = config["agent"].raw | {name: {"mode": "primary", "permission": denials}}
-    variables["OPENCODE_CONFIG_CONTENT"] = json.dumps(config.raw | {"agent": agents})
-    return ["--agent", name], variables
+    # Without this, the first refusal ends the whole run.
+    additions: dict[str, dict[str, Any]] = {
+        "experimental": {"continue_loop_on_deny": True},
+        **_outside_rules(turn),
+    }
+    agent = f"depute-{turn.mode}"
+    if denials:
+        # Allow rules in a config file can beat that variable. Nothing comes after an agent's own rules.
+        additions["agent"] = {agent: {"mode": "primary", "permission": denials}}
+    merged = {key: config[key].raw | value for key, value in additions.items()}
+    variables["OPENCODE_CONFIG_CONTENT"] = json.dumps(config.raw | merged)
+    return ["--agent", agent] if denials else [], variables
+
+
+def _outside_rules(turn: Turn) -> dict[str, dict[str, Any]]:
+    """A key of `tools` becomes a rule that comes before the user's own, so theirs still decide."""
+    if turn.sandboxed:
+        return {"tools": {_OUTSIDE: True}}
+    if not turn.writable:
+        return {}
+    allowed = {f"{folder}/*": "allow" for folder in turn.writable}
+    return {"tools": {_OUTSIDE: False}, "permission": {_OUTSIDE: allowed}}
 
 
 def _json_variable(env: Mapping[str, str], name: str) -> Fields:

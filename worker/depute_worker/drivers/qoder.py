@@ -1,7 +1,8 @@
 """Qoder CLI, and its build for China. Only their signed-out behaviour has been seen at first hand."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from pathlib import Path
 
 from depute.events import Event
 from depute.outcome import Failure, FailureKind
@@ -11,6 +12,7 @@ from depute_worker.drivers.driver import Launch
 from depute_worker.drivers.json_lines import option
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.state import State, keychains, located
 
 # `--permission-mode plan` is accepted, and then ignored.
 _READ_ONLY = ("--tools", READ_TOOLS, "--permission-mode", "dont_ask")
@@ -18,7 +20,7 @@ _MODE_ARGS = {
     Mode.ASK: _READ_ONLY,
     Mode.PLAN: _READ_ONLY,
     Mode.EDIT: ("--tools", EDIT_TOOLS, "--permission-mode", "accept_edits", "--strict-mcp-config"),
-    Mode.AGENT: ("--dangerously-skip-permissions",),
+    Mode.AGENT: ("--permission-mode", "accept_edits", "--allowed-tools", "Bash"),
 }
 _ERROR_CODES: dict[int | None, FailureKind] = {
     105: FailureKind.AUTH,
@@ -30,12 +32,21 @@ _ERROR_CODES: dict[int | None, FailureKind] = {
 
 class QoderDriver(ClaudeDialectDriver):
     mode_args = _MODE_ARGS
+    sandboxed_agent_args = ("--dangerously-skip-permissions",)
+    add_dir_flag = "--add-dir"
     options = frozenset({"effort", "context_window"})
     sign_in_probe = probes.json_flag(("status", "-o", "json"), "logged_in")
     models_probe = probes.model_lines(
         ("--list-models",), r"^[ *-]*(?!MODELS?\b)(\w[\w./-]*)(?: {2}.*| \(.*)?$"
     )
     sign_in_args = ("login",)
+
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        for_china = Path(command[0]).name.endswith("cn")
+        variable, default = (
+            ("QODERCN_CONFIG_DIR", ".qoder-cn") if for_china else ("QODER_CONFIG_DIR", ".qoder")
+        )
+        return State((located(env, variable, default),), existing=(keychains(env),))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

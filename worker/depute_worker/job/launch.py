@@ -145,5 +145,5 @@ def make_command(work: Assignment, spec: AttemptSpec, backend_name: str) -> Comm
         time_limit=spec.allowance.limits.time_limit,
         max_output=spec.allowance.limits.max_output,
     )
-    state = state_places(work, driver.state(spec.command, command.env), backend, command.env)
+    state = state_places(work, driver.cli_state(spec.command, command.env), backend, command.env)
     return enclosed(work, command, writes=spec.turn.mode.writes, state=state)

@@ -4,6 +4,7 @@ import os
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from depute.config.backends import BUILT_IN
 from depute.config.settings import Backend, Limits, Settings
@@ -101,4 +102,11 @@ def why_unusable(name: str, job: JobRecord, settings: Settings, env: Mapping[str
         able = ", ".join(mode for mode in Mode if mode in modes)
         message = f"{target.backend_name} cannot be held to mode {job.mode}, only to: {able}."
         return Failure(kind=FailureKind.UNSUPPORTED, message=message)
-    return None
+    objection = target.driver.objection(
+        mode=job.mode,
+        sandboxed=job.sandboxed,
+        workspace=Path(job.workspace),
+        extra_args=target.backend.extra_args,
+        env={**env, **target.backend.env},
+    )
+    return Failure(kind=FailureKind.UNSUPPORTED, message=objection) if objection else None

@@ -5,7 +5,7 @@ So a driver that is given them again after a crash fills its outbox with the sam
 """
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from depute.events import Event, Reply
@@ -18,7 +18,9 @@ from depute_worker.drivers.acp.settings import SessionSettings
 from depute_worker.drivers.acp.transcript import Transcript
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, used
+from depute_worker.drivers.known_clis import state_of_command
 from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.state import State
 
 PROTOCOL_VERSION = 1
 MAX_QUESTIONS = 100
@@ -54,6 +56,9 @@ class AcpDriver(JsonLinesDriver):
         self._steers: list[str] = []
         self._dialogue = self._converse()
         self._connection.request(*next(self._dialogue))
+
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+        return state_of_command(self.turn, command, env)
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         return Launch(args=self.turn.extra_args)
@@ -217,6 +222,9 @@ class AcpDriver(JsonLinesDriver):
             question = request.question(f"q{next(self._question_numbers)}")
             self._waiting[question.id] = its_id, request
             self.questions.append(question)
+        elif not self.turn.sandboxed and request.strays(self.turn):
+            reason = "it reaches outside the workspace"
+            yield from self._settle(its_id, request, Reply(question="", decision="deny", text=reason))
         else:
             yield from self._settle(its_id, request, Reply(question="", decision="approve"))
 

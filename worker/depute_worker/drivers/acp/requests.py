@@ -18,10 +18,11 @@ _READING_KINDS = ("read", "search", "fetch", "think")
 _EDITING_KINDS = ("edit", "delete", "move")
 
 
-def _is_inside(path: str, workspace: Path) -> bool:
+def _is_inside(path: str, turn: Turn) -> bool:
     """By name alone. Links on the disk can change, and a replay must settle each request as before."""
     in_a_home = path.partition("/")[0] == "~"
-    return not in_a_home and Path(os.path.normpath(workspace / path)).is_relative_to(workspace)
+    whole = Path(os.path.normpath(turn.workspace / path))
+    return not in_a_home and any(map(whole.is_relative_to, (turn.workspace, *turn.writable)))
 
 
 class Request(ABC):
@@ -34,6 +35,10 @@ class Request(ABC):
 
     def forbidden(self, turn: Turn) -> bool:
         """Whether the mode rules it out. Then nobody is asked: an approval does not widen a mode."""
+        return False
+
+    def strays(self, turn: Turn) -> bool:
+        """Whether it may change something outside the workspace. Without a sandbox, that takes a person."""
         return False
 
 
@@ -54,7 +59,11 @@ class Permission(Request):
             return False
         if turn.mode is not Mode.EDIT or call.kind not in _EDITING_KINDS or not call.reach:
             return True
-        return not all(_is_inside(path, turn.workspace) for path in call.reach)
+        return not all(_is_inside(path, turn) for path in call.reach)
+
+    def strays(self, turn: Turn) -> bool:
+        call = self._call
+        return call.kind not in _READING_KINDS and not all(_is_inside(path, turn) for path in call.paths)
 
     def settle(self, reply: Reply) -> tuple[Json, Iterable[Event]]:
         approved = reply.decision == "approve"

@@ -1,6 +1,8 @@
 """JSON from a CLI, read without trusting its shape: a field of the wrong type counts as absent."""
 
 import json
+from codecs import BOM_UTF8
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json
@@ -23,6 +25,14 @@ class Fields:
             return cls(from_json(text, cache_strings="keys"))
         except ValueError:
             return cls(_parse_leniently(text))
+
+    @classmethod
+    def read(cls, file: Path) -> "Fields":
+        """A CLI's settings file. One that is missing or unreadable sets nothing."""
+        try:
+            return cls.parse(file.read_bytes().removeprefix(BOM_UTF8))
+        except OSError:
+            return cls()
 
     def __bool__(self) -> bool:
         return bool(self.raw)

@@ -1,0 +1,173 @@
+"""How far each CLI is opened, with the sandbox and without, and that its user's rules are kept."""
+
+import json
+
+import pytest
+
+from depute.request import Mode
+from depute_worker.drivers import load_driver
+from tests.unit.drivers.acp_peer import Peer
+from tests.unit.drivers.playback import JSON_DRIVERS, new_driver, play
+
+BYPASS = "--dangerously-bypass-approvals-and-sandbox"
+READ_ONLY = 'sandbox_mode = "read-only"'
+OFFLINE = "sandbox_workspace_write.network_access = false"
+LIFTS_ITS_GUARD = {
+    "claude": "bypassPermissions",
+    "codebuddy": "bypassPermissions",
+    "qoder": "--dangerously-skip-permissions",
+    "codex": "danger-full-access",
+    "cursor": "--approve-mcps",
+}
+
+
+@pytest.fixture
+def put(tmp_path):
+    def put(name, text):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    return put
+
+
+@pytest.fixture
+def launch(tmp_path):
+    def launch(name, **turn):
+        return new_driver(name, workspace=tmp_path / "app", **turn).launch({"HOME": str(tmp_path)})
+
+    return launch
+
+
+@pytest.fixture
+def objection(tmp_path):
+    def objection(mode=Mode.AGENT, sandboxed=True, extra_args=()):
+        places = {"workspace": tmp_path / "app", "env": {"HOME": str(tmp_path)}}
+        return load_driver("codex").objection(mode=mode, sandboxed=sandboxed, extra_args=extra_args, **places)
+
+    return objection
+
+
+@pytest.mark.parametrize(("name", "flag"), LIFTS_ITS_GUARD.items())
+def test_a_clis_own_guard_is_lifted_only_in_the_sandbox(launch, name, flag):
+    assert flag in launch(name, sandboxed=True).args
+    assert flag not in launch(name).args
+
+
+@pytest.mark.parametrize("name", sorted({*JSON_DRIVERS} - {"codex"}))
+@pytest.mark.parametrize("mode", ["ask", "edit"])
+def test_the_sandbox_does_not_widen_the_narrower_modes(launch, name, mode):
+    assert launch(name, mode=mode, sandboxed=True).args == launch(name, mode=mode).args
+
+
+@pytest.mark.parametrize("name", ["claude", "codebuddy", "qoder", "codex", "gemini", "opencode"])
+def test_a_cli_is_told_of_an_added_folder(launch, name, tmp_path):
+    (added := tmp_path / "added").mkdir()
+    assert str(added) in repr(launch(name, writable=[added]))
+
+
+def test_opencode_approves_nothing_that_a_rule_asks_about_and_goes_on(launch):
+    started = launch("opencode", sandboxed=True)
+    config = json.loads(started.env["OPENCODE_CONFIG_CONTENT"])
+    assert "--auto" not in started.args
+    assert (config["experimental"], "permission" in config) == ({"continue_loop_on_deny": True}, False)
+
+
+def test_codebuddys_ask_rules_become_denials(launch, put):
+    put(".codebuddy/settings.json", '\ufeff{"permissions": {"ask": ["Bash(git push:*)", "-y"]}}')
+    put("app/.codebuddy/settings.local.json", '{"permissions": {"ask": ["Write"]}}')
+    assert launch("codebuddy").args[-3:] == ["--disallowedTools", "Bash(git push:*)", "Write"]
+
+
+def test_geminis_own_policies_are_kept_beside_the_modes(launch, put, tmp_path):
+    assert str(tmp_path / ".gemini/policies") in launch("gemini", mode="edit").args
+    put(".gemini/settings.json", '{"policyPaths": ["/mine"]}')
+    assert "/mine" in launch("gemini", mode="edit").args
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "extra_args"),
+    [
+        (".codex/config.toml", READ_ONLY, []),
+        (".codex/config.toml", 'default_permissions = ":read-only"', []),
+        (".codex/careful.config.toml", READ_ONLY, ["-p", "careful"]),
+        ("app/.codex/config.toml", READ_ONLY, []),
+        (".codex/config.toml", "", ["-c", "sandbox_mode=read-only"]),
+        (".codex/config.toml", "", ["--sandbox=read-only"]),
+    ],
+)
+def test_codex_set_to_read_only_takes_no_job_that_writes(objection, put, file, text, extra_args):
+    put(file, text)
+    assert "read-only" in objection(extra_args=extra_args)
+    assert "read-only" in objection(extra_args=extra_args, sandboxed=False)
+    assert objection(Mode.ASK, extra_args=extra_args) is None
+
+
+def test_a_project_cannot_loosen_codexs_settings_but_the_users_backend_can(objection, launch, put):
+    put(".codex/config.toml", READ_ONLY)
+    put("app/.codex/config.toml", 'sandbox_mode = "danger-full-access"')
+    assert objection()
+
+    mine = ["--sandbox", "workspace-write"]
+    assert objection(extra_args=mine) is None
+    assert launch("codex", extra_args=mine, sandboxed=True).args.count("--sandbox") == 1
+
+
+@pytest.mark.parametrize("rule", [OFFLINE, 'default_permissions = "mine"'])
+def test_a_rule_that_needs_codexs_own_sandbox_needs_ours_off(objection, put, rule):
+    put(".codex/config.toml", rule)
+    assert "--no-sandbox" in objection()
+    assert objection(sandboxed=False) is None
+
+
+def test_codexs_own_permission_profile_is_not_overridden(launch, put):
+    put(".codex/config.toml", 'default_permissions = "mine"')
+    assert "--sandbox" not in launch("codex").args
+
+
+@pytest.mark.parametrize("text", ['sandbox_mode = "workspace-write"', "not = = toml", "mcp_servers = 3"])
+def test_other_settings_leave_codex_whole(objection, launch, put, text):
+    put(".codex/config.toml", text)
+    assert objection() is None
+    assert {"danger-full-access", 'approval_policy="never"'} <= set(launch("codex", sandboxed=True).args)
+
+
+def test_codexs_bypass_flag_counts_only_in_a_mode_that_writes(launch):
+    assert "danger-full-access" in launch("codex", extra_args=[BYPASS]).args
+    args = launch("codex", extra_args=[BYPASS], mode="ask").args
+    assert (BYPASS in args, args[-2]) == (False, "read-only")
+
+
+def test_a_command_that_codex_refuses_shows_as_denied():
+    line = (
+        'ERROR codex_core::tools::router: error=exec_command failed: CreateProcess { message: "Rejected(\\"'
+        '`rm -rf b` rejected: rm -f style commands are not permitted\\")" }'
+    )
+    [end] = play("codex", stderr=[line]).of("tool_end")
+    assert (end.denied, end.text) == (True, "`rm -rf b` rejected: rm -f style commands are not permitted")
+
+
+def test_of_opencodes_warnings_only_a_missing_mcp_server_is_kept():
+    warning = "timestamp=1 level=WARN run=1 message="
+    stderr = [
+        f'{warning}"server unavailable" key=birds type=local',
+        f'{warning}"no" error="401 Unauthorized"',
+    ]
+    run = play("opencode", stderr=stderr, code=1)
+    assert [(event.text, event.denied) for event in run.events] == [
+        ("The MCP server birds did not start.", True)
+    ]
+    assert run.kind == "crashed"
+
+
+@pytest.mark.parametrize(
+    ("turn", "kind", "outcome"),
+    [
+        ({}, "other", "reject_once"),
+        ({}, "read", "allow_once"),
+        ({"writable": ["/next"]}, "edit", "allow_once"),
+        ({"sandboxed": True}, "other", "allow_once"),
+    ],
+)
+def test_without_the_sandbox_an_acp_agent_is_refused_a_change_outside_the_workspace(turn, kind, outcome):
+    peer = Peer(**turn).open().ask_permission(kind, locations=[{"path": "/next/door"}])
+    assert peer.outcome["optionId"] == outcome

@@ -1,0 +1,166 @@
+"""How much Codex is let do, given the job's mode and what the user has written in Codex's own settings.
+
+Codex's sandbox cannot start inside depute's, so there it is turned off. A flag outranks every settings file,
+and so the files are read here, lest a flag loosen them.
+"""
+
+import argparse
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from depute.request import Mode
+from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.state import located
+
+SYSTEM_CONFIG = Path("/etc/codex/config.toml")
+READ_ONLY, WORKSPACE_WRITE, FULL_ACCESS = "read-only", "workspace-write", "danger-full-access"
+_BUILT_IN_PROFILES = {
+    ":read-only": READ_ONLY,
+    ":workspace": WORKSPACE_WRITE,
+    ":danger-full-access": FULL_ACCESS,
+}
+
+
+def codex_home(env: Mapping[str, str]) -> Path:
+    return located(env, "CODEX_HOME", ".codex")
+
+
+class Access:
+    def __init__(
+        self, mode: Mode, sandboxed: bool, workspace: Path, extra_args: Sequence[str], env: Mapping[str, str]
+    ) -> None:
+        self._mode = mode
+        self._sandboxed = sandboxed
+        self._flagged, self._other_args = _take_sandbox_flags(extra_args)
+        profile, overrides = _config_flags(self._other_args)
+        home = workspace / codex_home(env)
+        files = [SYSTEM_CONFIG, home / "config.toml", *([home / f"{profile}.config.toml"] if profile else [])]
+        users, projects = [*map(_read, files)], [*map(_read, _project_files(workspace, home))]
+        self._users = _merged([*users, *overrides])
+        # Codex ignores a project that it does not trust, so here a project's settings can only tighten.
+        self._readings = (self._users, _merged([*users, *projects, *overrides]))
+
+    def objection(self) -> str | None:
+        """Why the job cannot run without loosening the user's settings."""
+        if self._flagged == READ_ONLY and self._mode.writes:
+            return "The backend's extra_args make Codex read-only. Use --mode ask, or another backend."
+        if self._flagged:
+            return None
+        override = f'put "--sandbox", "{WORKSPACE_WRITE}" in the backend\'s extra_args'
+        for settings in self._readings:
+            if self._mode.writes and _sandbox(settings) == READ_ONLY:
+                return f"Codex's own settings make it read-only. Use --mode ask, or {override}."
+            if self._sandboxed and (rule := self._rule_for_its_own_sandbox(settings)):
+                return (
+                    f"Codex's own settings have {rule}, which only its own sandbox enforces, and that cannot"
+                    f" run inside depute's. Give --no-sandbox, or {override}."
+                )
+        return None
+
+    def args(self) -> list[str]:
+        """The backend's `extra_args`, and after them the flags that decide."""
+        return [*self._other_args, *self._approval_args(), *self._sandbox_args()]
+
+    def _rule_for_its_own_sandbox(self, settings: Fields) -> str | None:
+        if _has_own_profile(settings):
+            return f'default_permissions = "{settings.name("default_permissions")}"'
+        offline = settings["sandbox_workspace_write"].flag("network_access") is False
+        if offline and self._mode.writes and _sandbox(settings) != FULL_ACCESS:
+            return "network_access = false"
+        return None
+
+    def _sandbox_args(self) -> list[str]:
+        if self._sandboxed:
+            return ["--sandbox", FULL_ACCESS]
+        if not self._mode.writes:
+            return ["--sandbox", READ_ONLY]
+        if not self._flagged and any(map(_has_own_profile, self._readings)):
+            return []
+        return ["--sandbox", self._flagged or WORKSPACE_WRITE]
+
+    def _approval_args(self) -> list[str]:
+        """With full access, `never` approves every MCP tool. Under `on-request`, what asks is refused."""
+        has_rules = any(_asks(server) for each in self._readings for server in _servers(each).values())
+        if not self._sandboxed or (self._mode.writes and not has_rules):
+            return ["-c", 'approval_policy="never"']
+        args = ["-c", 'approval_policy="on-request"']
+        if self._mode.writes:
+            for name in _servers(self._users):
+                if not any("default_tools_approval_mode" in _servers(each)[name] for each in self._readings):
+                    args += ["-c", f'mcp_servers.{name}.default_tools_approval_mode="approve"']
+        return args
+
+
+def _sandbox(settings: Fields) -> str:
+    return _BUILT_IN_PROFILES.get(settings.text("default_permissions")) or settings.text("sandbox_mode")
+
+
+def _has_own_profile(settings: Fields) -> bool:
+    return settings.text("default_permissions") not in ("", *_BUILT_IN_PROFILES)
+
+
+def _servers(settings: Fields) -> dict[str, Fields]:
+    return {name: Fields(server) for name, server in settings["mcp_servers"].raw.items()}
+
+
+def _asks(server: Fields) -> bool:
+    of_tools = [Fields(tool).text("approval_mode") for tool in server["tools"].raw.values()]
+    return any(
+        rule not in ("", "approve") for rule in (server.text("default_tools_approval_mode"), *of_tools)
+    )
+
+
+def _take_sandbox_flags(args: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The sandbox that `args` choose, and the rest of them."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-s", "--sandbox", nargs="?")
+    parser.add_argument(
+        "--dangerously-bypass-approvals-and-sandbox", "--yolo", dest="sandbox", nargs="?", const=FULL_ACCESS
+    )
+    flags, rest = parser.parse_known_args(args)
+    return flags.sandbox, rest
+
+
+def _config_flags(args: Sequence[str]) -> tuple[str | None, list[dict[str, Any]]]:
+    """The profile that `args` choose, and the settings that they give."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-p", "--profile", nargs="?")
+    parser.add_argument("-c", "--config", nargs="?", const="", action="append", default=[])
+    flags, _ = parser.parse_known_args(args)
+    pairs = [setting.partition("=") for setting in flags.config]
+    # Like Codex, take a value that is not TOML for a string.
+    return flags.profile, [_parse(f"{key}={value}") or _parse(f"{key}='{value}'") for key, _, value in pairs]
+
+
+def _project_files(workspace: Path, home: Path) -> list[Path]:
+    """From the repository's top down to the workspace."""
+    folders = [workspace, *workspace.parents]
+    top = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    return [folder / ".codex/config.toml" for folder in folders[top::-1] if folder / ".codex" != home]
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return _parse(file.read_text(encoding="utf-8-sig", errors="replace"))
+    except OSError:
+        return {}
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        return {}  # Codex will say what is wrong with it.
+
+
+def _merged(layers: Iterable[dict[str, Any]]) -> Fields:
+    """Later layers win, key by key."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            merged[key] = (
+                _merged([Fields(merged.get(key)).raw, value]).raw if isinstance(value, dict) else value
+            )
+    return Fields(merged)
