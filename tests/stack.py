@@ -6,9 +6,10 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -23,6 +24,7 @@ from depute_worker.stack.services import Service, stop_stack
 DEPUTE = str(Path(sys.executable).with_name("depute"))
 FAKES = Path(__file__).parent / "fakes"
 PATIENCE_SECONDS = 40
+_OUTSIDE_TMP = "/srv" if os.access("/srv", os.W_OK) else Path.home()
 
 
 def until(condition, seconds=PATIENCE_SECONDS):
@@ -32,6 +34,13 @@ def until(condition, seconds=PATIENCE_SECONDS):
         assert time.monotonic() < deadline, f"still false after {seconds} s: {condition}"
         time.sleep(0.02)
     return value
+
+
+@contextmanager
+def folder_outside_tmp():
+    """Every job may write the temporary folders, so the sandbox shows only elsewhere."""
+    with tempfile.TemporaryDirectory(prefix=".depute-test-", dir=_OUTSIDE_TMP) as name:
+        yield Path(name).resolve()
 
 
 def kinds(job):
@@ -55,7 +64,9 @@ def kill(pid, number=signal.SIGKILL):
 class Stack:
     """Nothing starts until a command needs it. With `redis`, a URL, only `cli("up")` starts workers."""
 
-    def __init__(self, folder, redis=None):
+    def __init__(self, folder, redis=None, uid=None):
+        """With `uid`, for root only, the commands and so the stack run as that user."""
+        self.uid = uid
         self.folder = Path(folder).resolve()
         self.home = self.folder / "depute"
         self.home.mkdir(parents=True)
@@ -144,11 +155,21 @@ class Stack:
 
     # Through the command.
 
+    def _command(self, args):
+        if self.uid is None:
+            return [DEPUTE, *map(str, args)]
+        # It may fail on a file that has just gone.
+        subprocess.run(["chown", "-Rhf", f"{self.uid}:{self.uid}", self.folder, self.scratch])
+        user = [f"--reuid={self.uid}", f"--regid={self.uid}", "--clear-groups"]
+        # Python may be installed where only root can read. This gives no right to write.
+        reading = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+        return ["setpriv", *user, *reading, DEPUTE, *map(str, args)]
+
     def cli(self, *args, code=0, env=None, **options):
         """Run `depute` in the workspace, and check its exit code unless `code` is None."""
         options = {"cwd": self.workspace, "timeout": 100, "text": True, **options}
         stdin = {} if options.keys() & {"input", "stdin"} else {"stdin": subprocess.DEVNULL}
-        argv = [DEPUTE, *map(str, args)]
+        argv = self._command(args)
         done = subprocess.run(argv, env=self.env | (env or {}), capture_output=True, **stdin, **options)
         assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         assert "Traceback" not in str(done.stderr), done.stderr
@@ -161,7 +182,7 @@ class Stack:
     def spawn(self, *args, env=None, **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = {"cwd": self.workspace, "text": True, **pipes, **options}
-        return subprocess.Popen([DEPUTE, *map(str, args)], env=self.env | (env or {}), **options)
+        return subprocess.Popen(self._command(args), env=self.env | (env or {}), **options)
 
     # Processes.
 

@@ -68,8 +68,8 @@ class Rig(Stack):
 
 
 @contextmanager
-def rig():
-    with tempfile.TemporaryDirectory() as folder:
+def rig(new_folder=tempfile.TemporaryDirectory):
+    with new_folder() as folder:
         made = Rig(folder)
         with mock.patch.dict(os.environ, made.env, clear=True):
             try:

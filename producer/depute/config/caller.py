@@ -41,6 +41,12 @@ def is_job(home: Home) -> bool:
     return is_shut_out(home) or bool(job_id and os.path.isdir(home.data / "runs" / job_id))
 
 
+def require_unconfined(home: Home, action: str) -> None:
+    """For what takes writing depute's own files, and is open to a job that is in no sandbox."""
+    if is_shut_out(home):
+        require_person(home, action)
+
+
 def require_person(home: Home, action: str) -> None:
     if is_job(home):
         raise Forbidden(

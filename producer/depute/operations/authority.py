@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterable
 
-from depute.config.caller import calling_job, is_job, is_sandboxed, is_shut_out, require_person
+from depute.config.caller import calling_job, is_job, is_sandboxed, require_person, require_unconfined
 from depute.config.home import Home
 from depute.errors import BadInput, Forbidden
 from depute.job import Job, Source
@@ -25,8 +25,7 @@ def require_own(connection: Connection, job_ids: Iterable[str], action: str) -> 
 
 
 def require_reviewer(connection: Connection, job_ids: Iterable[str], action: str) -> None:
-    if is_shut_out(connection.home):
-        require_person(connection.home, f"{action} results")
+    require_unconfined(connection.home, f"{action} results")
     require_own(connection, job_ids, action)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Protocol
 
+from depute.config.caller import is_shut_out
 from depute.errors import BadInput, Conflict, DeputeError
 from depute.operations.connection import Connection
 from depute.review import Diff, Reviewed
@@ -38,14 +39,14 @@ def engine() -> Engine:
 
 
 def migrate(connection: Connection) -> None:
-    if connection.home.unmigrated():
+    if connection.home.unmigrated() and not is_shut_out(connection.home):
         engine().migrate(connection)
 
 
 def diff_of(connection: Connection, job_id: str, *, turn: bool, with_patch: bool) -> Diff:
     migrate(connection)
     job = connection.jobs.record(connection.jobs.resolve(job_id))
-    is_here = job.machine == connection.home.machine
+    is_here = job.machine == connection.home.machine and not is_shut_out(connection.home)
     if is_here and not job.ended and job.baseline == "taken":
         now = _while_running(connection, job, turn)
         if now:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from depute.events import Event, EventType
 from depute.formats.text import one_line, shortened
+from depute_worker.policy.refusals import MAX_PATHS, refused_paths
 
 TEXT_LENGTH = 4000
 RESULT_LENGTH = 500
@@ -23,6 +24,8 @@ class Activity:
         self._ran_commands = False
         self._recent: deque[Event] = deque(maxlen=RECENT_ACTIONS)
         self.denied: list[str] = []
+        #: The paths that its tools say the system refused them.
+        self.refused: list[str] = []
         self.notes: list[str] = []
 
     def observe(self, event: Event) -> None:
@@ -43,9 +46,12 @@ class Activity:
         start = self._open.pop(end.call_id, None)
         if start is None:  # Some CLIs show a tool only when it is over.
             self._recent.append(start := self._brief(end))
+        kind = end.tool_kind or start.tool_kind
+        if kind != "read":
+            self.refused = list(dict.fromkeys([*self.refused, *refused_paths(end.text)]))[:MAX_PATHS]
         if end.denied:
             self.denied = [*self.denied, self._describe(start)][:MAX_REMARKS]
-        elif (kind := end.tool_kind or start.tool_kind) == "edit":
+        elif kind == "edit":
             if end.ok is not False and len(self._named) < MAX_NAMED_PATHS:
                 self._named.update(start.paths or (), end.paths or ())
         elif kind != "read":

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from depute.client import Client
 from depute.config.home import Home
+from depute.config.settings import load_settings
 from depute.errors import DeputeError
 from depute.formats.text import ending
 from depute.job import Job
@@ -19,15 +20,19 @@ from depute.outcome import FailureKind
 from depute.store.transitions import CheckedOut, Waits
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment, JobFailed
+from depute_worker.job.blocked import blocked_writes
 from depute_worker.job.environment import checkout_name, for_setup, unattended
 from depute_worker.job.layers import conversation_layers, laying, turns_in, unapplied_foundations
+from depute_worker.job.sandbox import Scope, remove_temporary_folder
 from depute_worker.job.shell import run_shell
+from depute_worker.policy.refusals import refused_paths
 from depute_worker.process.run import runs_in
 from depute_worker.workspace import Pool, Shadow, Turn
 from depute_worker.workspace.checkout import build
 from depute_worker.workspace.checkout.environment import turn
 from depute_worker.workspace.checkout.pool import Checkout, Released, State
 from depute_worker.workspace.checkout.setup import SetupFailed
+from depute_worker.workspace.git.command import Confine
 from depute_worker.workspace.result.turn import RECORD
 from depute_worker.workspace.snapshot.hand_edits import begin_before_hand_edits
 
@@ -47,6 +52,7 @@ def check_out(work: Assignment) -> None:
         setup=work.settings.worktree.setup if job.setup is None else job.setup,
         base=job.base,
         progress=work.note,
+        confine=Scope.of(work, writes=True).confine if job.sandboxed else list,
     )
     try:
         with checkout.locked():
@@ -94,7 +100,9 @@ def _set_up(work: Assignment, command: str, folder: Path, state: State) -> None:
     if result.interruption and result.interruption.kind == FailureKind.CANCELLED:
         raise JobFailed(FailureKind.CANCELLED, result.interruption.message)
     if not result.passed:
-        raise _failed(result.interruption.message if result.interruption else result.output)
+        output = result.interruption.message if result.interruption else result.output
+        blocked = blocked_writes(work, refused_paths(output), writes=True)
+        raise _failed("\n".join([output, *(f"Blocked: {each}" for each in blocked)]))
 
 
 def _failed(output: str) -> SetupFailed:
@@ -145,6 +153,8 @@ class Trial:
     #: Stands for the workspace.
     folder: Path
     env: dict[str, str]
+    #: Puts a command in the sandbox.
+    confine: Confine
 
 
 @contextmanager
@@ -154,14 +164,19 @@ def trial_checkout(
     """A checkout outside any job, as a job would get it. Raises `SetupFailed`. It is removed afterwards."""
     pool = Pool(home.data)
     checkout = pool.checkout(f"{TRIAL}{secrets.token_hex(4)}")
-    spec = build.CheckoutSpec(workspace=workspace, env=unattended(env), copy=copy, setup=setup)
+    settings = load_settings(home)
+    scope = Scope.in_checkout(home, settings, workspace, checkout, env)
+    confine: Confine = scope.confine if settings.sandbox.enabled else list
+    spec = build.CheckoutSpec(
+        workspace=workspace, env=unattended(env), copy=copy, setup=setup, confine=confine
+    )
     try:
         with checkout.locked():
             state = build.fill(checkout, spec, lambda name: None)
             folder = checkout.folder / state.subfolder
             if setup:
                 done = subprocess.run(
-                    ["/bin/sh", "-c", f"exec 2>&1; {setup}"],
+                    spec.confine(["/bin/sh", "-c", f"exec 2>&1; {setup}"]),
                     cwd=folder,
                     env=for_setup(turn(spec.env, state.moves, None)),
                     input=b"",
@@ -170,6 +185,9 @@ def trial_checkout(
                 if done.returncode:
                     raise _failed(done.stdout.decode(errors="replace").strip())
             state = build.finish(checkout, state, spec, check=None, runs_code=True)
-            yield Trial(folder, turn(spec.env, state.moves, state.activate) | {"PWD": str(folder)})
+            yield Trial(
+                folder, turn(spec.env, state.moves, state.activate) | {"PWD": str(folder)}, spec.confine
+            )
     finally:
+        remove_temporary_folder(scope.name)
         pool.forget(checkout.conversation, lambda name: None, save=False)

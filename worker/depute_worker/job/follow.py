@@ -15,9 +15,11 @@ from depute.store.transitions import AttemptEnded, Progressed, Stalled
 from depute_worker.drivers.driver import Exit
 from depute_worker.job.activity import Activity
 from depute_worker.job.assignment import Assignment
+from depute_worker.job.blocked import blocked_writes
 from depute_worker.job.launch import AttemptSpec, make_command
 from depute_worker.policy.alerts import question_alert, stall_alert, stall_id
 from depute_worker.policy.limits import Trouble, Watchdog
+from depute_worker.policy.refusals import refused_paths
 from depute_worker.policy.verdict import CANCELLED, STEERED, interruption, verdict
 from depute_worker.process import monitor
 from depute_worker.process.replay import Replay, Step
@@ -27,6 +29,8 @@ from depute_worker.process.run import Run, Stop
 SHORT_GRACE_SECONDS = 0.4
 #: How stale `last_output_at` may be while only unfinished output arrives.
 REFRESH_SECONDS = 2
+#: How much of the end of raw output is searched for refused writes.
+SEARCHED_BYTES = 2**16
 #: In the run's folder: the answer as it was given, where the record's is masked.
 RAW_ANSWER = "answer"
 
@@ -230,7 +234,7 @@ class _Follower:
                 "model": driver.model,
                 "resume_command": self._resume_command(),
                 "usage": self._watchdog.usage,
-                "denied": self._activity.denied,
+                "denied": [*self._activity.denied, *self._blocked(failed=failure is not None)],
                 "notes": notes,
                 "messages": [*self._attempt.messages, *self._steered],
                 "recent": self._activity.recent,
@@ -248,6 +252,15 @@ class _Follower:
             last_action=self._activity.last_action,
         )
         work.lease.stage(ended, *self._activity.timeline(events, attempt=attempt.number, at=at))
+
+    def _blocked(self, *, failed: bool) -> list[str]:
+        """A CLI's own complaints count only if it failed, or if they are all that it shows of its tools."""
+        streams = [monitor.STDERR] if failed else []
+        if not self._driver.shows_tools:
+            streams = [monitor.STDOUT, monitor.STDERR]
+        printed = "\n".join(self._run.tail(stream, SEARCHED_BYTES) for stream in streams)
+        refused = [*self._activity.refused, *refused_paths(printed)]
+        return blocked_writes(self._work, refused, writes=self._attempt.mode.writes)
 
     def _could_change_anything(self) -> bool:
         driver = self._driver

@@ -1,8 +1,7 @@
 """Drawing the boundary for each process of a job."""
 
 import os
-import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Self
 from depute.config.caller import SANDBOX_VARIABLE
 from depute.config.home import Home, private_temporary_folder
 from depute.config.settings import Backend, Settings
+from depute.errors import DeputeError
 from depute.operations.environments import handover_folder
 from depute.outcome import FailureKind
 from depute_worker.drivers.state import State
@@ -19,8 +19,10 @@ from depute_worker.job.assignment import Assignment, JobFailed
 from depute_worker.job.environment import checkout_name
 from depute_worker.process.boundary import Boundary
 from depute_worker.process.run import Command
-from depute_worker.process.sandbox import NoSandbox, prove, weakness
+from depute_worker.process.sandbox import NoSandbox, confined, prove, weakness
 from depute_worker.workspace import Pool
+from depute_worker.workspace.checkout.pool import Checkout
+from depute_worker.workspace.disk import remove_tree
 from depute_worker.workspace.git.repository import Repository
 
 
@@ -37,6 +39,7 @@ class Scope:
     writes: bool
     #: What a person has allowed besides.
     added: tuple[Path, ...]
+    env: Mapping[str, str]
 
     @classmethod
     def of(cls, work: Assignment, *, writes: bool) -> Self:
@@ -49,11 +52,33 @@ class Scope:
             checkout=Pool(work.home.data).checkout(checkout_name(job)).folder if private else None,
             writes=writes,
             added=added_places(work.settings, job.add_dir),
+            env=work.submitted_env,
         )
+
+    @classmethod
+    def in_checkout(
+        cls, home: Home, settings: Settings, workspace: Path, checkout: Checkout, env: Mapping[str, str]
+    ) -> Self:
+        """For a project's programs that depute runs outside any job."""
+        return cls(
+            home=home,
+            name=checkout.conversation,
+            workspace=workspace,
+            checkout=checkout.folder,
+            writes=True,
+            added=added_places(settings),
+            env=env,
+        )
+
+    def confine(self, argv: Sequence[str]) -> list[str]:
+        """A command that runs `argv` in the sandbox, where no monitor does so."""
+        prove()
+        boundary, variables = self.enclose(self.env)
+        return confined(["env", *(f"{name}={value}" for name, value in variables.items()), *argv], boundary)
 
     def boundary(self) -> Boundary:
         """Without what every job may write."""
-        deputes = Boundary(protected=_deputes(self.home))
+        deputes = Boundary(protected=deputes_own(self.home))
         added = [path for path in self.added if not deputes.protects(path)]
         repository = Repository.around(self.workspace)
         git_data = [repository.git_dir, repository.common_dir] if repository else []
@@ -66,18 +91,18 @@ class Scope:
         return Boundary(protected=(*deputes.protected, *closed)).granting([*own, *added])
 
     def enclose(self, env: Mapping[str, str], state: Iterable[Path] = ()) -> tuple[Boundary, dict[str, str]]:
-        """The whole boundary, and the environment to have behind it. This makes the folders that it needs."""
+        """The whole boundary, and the variables to set behind it. This makes the folders that it needs."""
         boundary = self.boundary()
         boundary = boundary.granting([*_shared(boundary, env), *state, handover_folder().resolve()])
-        env = {**env, SANDBOX_VARIABLE: "1"}
+        variables = {SANDBOX_VARIABLE: "1"}
         temporary = Path(os.path.realpath(env.get("TMPDIR") or "/tmp"))
         # The temporary folder of a job that submitted this one goes when that job ends.
         borrowed = temporary.parent == _temporary_folder(self.name).parent
         if borrowed or not boundary.allows(temporary) or boundary.protected_in(temporary):
             own = _temporary_folder(self.name)
             own.mkdir(mode=0o700, exist_ok=True)
-            return boundary.granting([own]), env | {"TMPDIR": str(own)}
-        return boundary, env
+            return boundary.granting([own]), variables | {"TMPDIR": str(own)}
+        return boundary, variables
 
 
 def _opened(path: Path, users: Iterable[Path], added: list[Path]) -> bool:
@@ -88,7 +113,7 @@ def _real(paths: Iterable[Path | str]) -> tuple[Path, ...]:
     return tuple(dict.fromkeys(Path(os.path.realpath(path)) for path in paths))
 
 
-def _deputes(home: Home) -> tuple[Path, ...]:
+def deputes_own(home: Home) -> tuple[Path, ...]:
     """The config may be a link to a file elsewhere."""
     return _real([home.data, home.config, home.config_file])
 
@@ -117,7 +142,7 @@ def added_places(settings: Settings, more: Iterable[str] = ()) -> tuple[Path, ..
 
 def state_places(work: Assignment, state: State, backend: Backend, env: Mapping[str, str]) -> Iterator[Path]:
     """A CLI's own. One that has been pointed at the home folder, or at depute's, does not get it."""
-    deputes = Boundary(_real([work.home.data / "backends"]), _deputes(work.home))
+    deputes = Boundary(_real([work.home.data / "backends"]), deputes_own(work.home))
     home = _users_home(env)
 
     def usable(paths: Iterable[Path]) -> list[Path]:
@@ -137,8 +162,8 @@ def state_places(work: Assignment, state: State, backend: Backend, env: Mapping[
 def enclosed(work: Assignment, command: Command, *, writes: bool, state: Iterable[Path] = ()) -> Command:
     if not work.job.sandboxed:
         return replace(command, env={k: v for k, v in command.env.items() if k != SANDBOX_VARIABLE})
-    boundary, env = Scope.of(work, writes=writes).enclose(command.env, state)
-    return replace(command, boundary=boundary, env=env)
+    boundary, variables = Scope.of(work, writes=writes).enclose(command.env, state)
+    return replace(command, boundary=boundary, env={**command.env, **variables})
 
 
 def wants_sandbox(work: Assignment) -> bool:
@@ -154,7 +179,7 @@ def require_sandbox(work: Assignment) -> list[str]:
         raise JobFailed(FailureKind.NO_SANDBOX, str(error)) from None
     notes = [f"{weak}."] if (weak := weakness()) else []
     workspace, in_place = Path(work.job.workspace), work.job.mode.writes and not work.job.worktree
-    deputes = Boundary((workspace,), _deputes(work.home))
+    deputes = Boundary((workspace,), deputes_own(work.home))
     if in_place and deputes.protected_in(workspace):
         notes.append(
             f"This folder holds depute's own files, so nothing can be added to, removed from or replaced in"
@@ -170,4 +195,5 @@ def _temporary_folder(name: str) -> Path:
 
 
 def remove_temporary_folder(name: str) -> None:
-    shutil.rmtree(_temporary_folder(name), ignore_errors=True)
+    with suppress(OSError, DeputeError):  # Where /tmp is unusable, there is none.
+        remove_tree(_temporary_folder(name))

@@ -14,12 +14,14 @@ from depute.store.transitions import Judged, Masked, Measured, Parsed, Waits, ch
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.environment import check_command, for_check
+from depute_worker.job.blocked import blocked_writes
 from depute_worker.job.findings import caution, protection_failure
 from depute_worker.job.follow import RAW_ANSWER
 from depute_worker.job.launch import AttemptSpec
 from depute_worker.job.measure import measure
 from depute_worker.job.shell import run_shell
 from depute_worker.policy.failover import cooldown_after
+from depute_worker.policy.refusals import refused_paths
 
 
 def verify(work: Assignment) -> None:
@@ -45,7 +47,11 @@ def verify(work: Assignment) -> None:
     if check or not measured:
         measured = measure(work)
     _update_cooldown(work, attempt)
-    judged = attempt.model_copy(update={"failure": failure, "check": check, "judged": True})
+    refused = refused_paths(check.output) if check and not check.passed else []
+    denied = list(
+        dict.fromkeys([*attempt.denied, *blocked_writes(work, refused, writes=attempt.mode.writes)])
+    )
+    judged = attempt.model_copy(update={"failure": failure, "check": check, "denied": denied, "judged": True})
     work.lease.stage(*found, measured, caution(work, judged, measured))
     work.lease.stage_judged(Judged(attempts=[*job.attempts[:-1], judged]))
 

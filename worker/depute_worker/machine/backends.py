@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
+from depute.config.caller import is_shut_out
 from depute.config.home import Home
 from depute.config.settings import load_settings
 from depute.errors import BadInput
@@ -80,7 +81,7 @@ def _ask(target: Target, probe: Probe[T] | None) -> T | None:
 
 
 def _cached(home: Home, kind: str, target: Target, refresh: bool, shape: type[T], find: Callable[[], T]) -> T:
-    adapter, file = TypeAdapter(shape), home.folder("cache") / f"{kind}-{target.backend_name}.json"
+    adapter, file = TypeAdapter(shape), home.data / "cache" / f"{kind}-{target.backend_name}.json"
     with suppress(OSError, ValueError):
         age = time.time() - file.stat().st_mtime
         config_is_older = (
@@ -88,7 +89,9 @@ def _cached(home: Home, kind: str, target: Target, refresh: bool, shape: type[T]
         )
         if not refresh and 0 <= age < CACHE_SECONDS and config_is_older:
             return adapter.validate_json(file.read_bytes())
-    write_whole(file, adapter.dump_json(found := find()), durable=False)
+    found = find()
+    if not is_shut_out(home):
+        write_whole(file, adapter.dump_json(found), durable=False)
     return found
 
 

@@ -20,6 +20,7 @@ from depute.outcome import Record
 from depute.request import split_target
 from depute.store.link import without_password
 from depute_worker.machine.backends import BackendInfo, inspect_backends
+from depute_worker.process.sandbox import WAY_OUT, NoSandbox, prove, weakness
 from depute_worker.stack.middleware import load_middleware
 from depute_worker.stack.services import find_server
 
@@ -51,6 +52,7 @@ def examine(client: Client) -> list[Finding]:
     backends = probed.result()
     return [
         *findings,
+        _sandbox(settings),
         *_notifier(settings),
         *_middleware(settings),
         *(_backend(info, settings) for info in backends),
@@ -87,6 +89,21 @@ def _queue(client: Client) -> Iterator[Finding]:
         )
     else:
         yield Finding(name="worker", state="ok", detail="not running; the first job starts one")
+
+
+def _sandbox(settings: Settings) -> Finding:
+    if not settings.sandbox.enabled:
+        detail, fix = (
+            "off, so a job may write wherever you may",
+            "Turn it on with: depute config unset sandbox.enabled",
+        )
+        return Finding(name="sandbox", state="warning", detail=detail, fix=fix)
+    try:
+        detail = f"{prove()} stopped a trial write outside, and allowed one inside"
+    except NoSandbox as error:
+        return Finding(name="sandbox", state="problem", detail=error.cause, fix=WAY_OUT)
+    weak = weakness()
+    return Finding(name="sandbox", state="warning" if weak else "ok", detail=detail, fix=weak)
 
 
 def _notifier(settings: Settings) -> Iterator[Finding]:

@@ -2,12 +2,14 @@
 
 import asyncio
 import os
+import shlex
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import tomlkit
 
+from depute.config.caller import require_person
 from depute.config.home import Home
 from depute.config.project import PROJECT_FILE, Project
 from depute.config.settings import Settings, load_settings
@@ -69,6 +71,7 @@ def init(
     say: Callable[[str], None],
 ) -> Initialised:
     """A config that is there is tried, and replaced only by `force`."""
+    require_person(home, "set a project up")
     settings = load_settings(home)
     Trust(home, settings).require(workspace)
     file = workspace / PROJECT_FILE
@@ -123,7 +126,8 @@ def _try(
     began, limit = time.monotonic(), settings.limits.time_limit or None
     try:
         with trial_checkout(home, workspace, os.environ, setup=setup, copy=copy) as trial:
-            result = asyncio.run(run_shell(check, trial.folder, limit, for_check(trial.env)))
+            confined = shlex.join(trial.confine(["/bin/sh", "-c", check]))
+            result = asyncio.run(run_shell(confined, trial.folder, limit, for_check(trial.env)))
         passed, output = (
             result.ok,
             result.output + ("\nIt ran out of time." if result.exit_code is None else ""),

@@ -6,12 +6,15 @@ from pathlib import Path
 from depute.client import Client
 from depute.config.settings import load_settings
 from depute.errors import BadInput, Conflict
+from depute.operations.authority import require_reviewer
 from depute.operations.connection import connection_of
 from depute_worker.job.checkout import released
 from depute_worker.job.environment import checkout_name
 from depute_worker.job.layers import conversation_layers, laying, turns_in
+from depute_worker.job.sandbox import Scope
 from depute_worker.workspace import Pool
 from depute_worker.workspace.checkout import build
+from depute_worker.workspace.git.command import Confine
 
 
 def open_result(client: Client, job_id: str) -> Path:
@@ -22,6 +25,7 @@ def open_result(client: Client, job_id: str) -> Path:
         raise BadInput(f"Job {job.id} ran on another machine. Do this there, or see: depute diff {job.id}")
     if not (job.worktree or job.checkout):
         return Path(job.workspace)
+    require_reviewer(connection_of(client), [job.id], "open")
     checkout = Pool(home.data).checkout(checkout_name(job))
     turns = turns_in(checkout, client.turns(job.id) if job.worktree else [job])
     if not turns and job.ended:
@@ -38,8 +42,11 @@ def open_result(client: Client, job_id: str) -> Path:
             raise Conflict(f"Job {busy[0]} is making this worktree ready. Try again in a moment.")
         layers = conversation_layers(client, turns, state)
         lay = laying(client, job.workspace, layers, state.without if state else [])
-        copy = load_settings(home).worktree.copy_ if job.copy_ is None else job.copy_
+        settings = load_settings(home)
+        scope = Scope.in_checkout(home, settings, Path(job.workspace), checkout, os.environ)
+        confine: Confine = scope.confine if job.sandboxed else list
+        copy = settings.worktree.copy_ if job.copy_ is None else job.copy_
         spec = build.CheckoutSpec(
-            workspace=Path(job.workspace), env=os.environ, copy=copy, again=True, lay=lay
+            workspace=Path(job.workspace), env=os.environ, copy=copy, again=True, lay=lay, confine=confine
         )
         return build.open_anew(checkout, spec, released(client))

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from depute.config.home import private_temporary_folder
-from depute.errors import DeputeError
+from depute.errors import BadInput, DeputeError
 from depute_worker.process import landlock, seatbelt
 from depute_worker.process.boundary import Boundary
 
@@ -20,12 +20,11 @@ _TRIAL = 'true > "$1/inside/new"; true > "$1/new"; rm -f "$1/kept"'
 class NoSandbox(DeputeError):
     def __init__(self, cause: str) -> None:
         super().__init__(f"The sandbox cannot be used here: {cause}. {WAY_OUT}")
+        self.cause = cause
 
 
-def confined(argv: Sequence[str], boundary: Boundary | None) -> list[str]:
+def confined(argv: Sequence[str], boundary: Boundary) -> list[str]:
     """A command that runs `argv` behind the boundary."""
-    if boundary is None:
-        return list(argv)
     if sys.platform == "linux":
         return [sys.executable, "-I", "-S", landlock.__file__, json.dumps(_paths(boundary)), *argv]
     return seatbelt.command(boundary, argv)
@@ -35,7 +34,7 @@ def for_monitor(argv: Sequence[str], boundary: Boundary | None) -> dict[str, obj
     """The same as fields of a monitor's command. It applies Landlock itself, which saves starting Python."""
     if boundary and sys.platform == "linux":
         return {"argv": argv, "landlock": _paths(boundary)}
-    return {"argv": confined(argv, boundary)}
+    return {"argv": confined(argv, boundary) if boundary else argv}
 
 
 def _paths(boundary: Boundary) -> list[list[str]]:
@@ -46,7 +45,11 @@ def _paths(boundary: Boundary) -> list[list[str]]:
 def prove() -> str:
     """Try writes on both sides of a boundary. Returns what enforces it, or raises `NoSandbox`."""
     means = _means()
-    with tempfile.TemporaryDirectory(dir=private_temporary_folder()) as name:
+    try:
+        temporary = private_temporary_folder()
+    except (BadInput, OSError) as error:
+        raise NoSandbox(f"it needs a folder of its own in /tmp ({error})") from None
+    with tempfile.TemporaryDirectory(dir=temporary) as name:
         folder = Path(name).resolve()
         (folder / "inside").mkdir()
         (folder / "kept").touch()

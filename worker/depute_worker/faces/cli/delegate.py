@@ -25,6 +25,7 @@ from depute_worker.faces.cli.common import (
     show_jobs,
     verdict_code,
 )
+from depute_worker.faces.cli.consent import what_agents_can_do
 from depute_worker.faces.cli.job_options import given, job_options, read_batch, read_task
 from depute_worker.faces.cli.progress import ProgressView
 
@@ -37,12 +38,15 @@ file_option = click.option("--file", type=click.Path(readable=False), help="Read
 trust_option = click.option("--trust", is_flag=True, help="Trust the workspace, from now on.")
 
 
-def with_consent(client: Client, trust: bool, submit: Callable[[], T]) -> T:
+def with_consent(client: Client, trust: bool, submit: Callable[[], T], sandbox: bool | None = None) -> T:
     while True:
         try:
             return submit()
         except Untrusted as error:
-            question = f"Let agents edit files and run commands in {printable(error.workspace)}, unattended?"
+            question = (
+                f"Agents will edit files and run commands, unattended.\n{what_agents_can_do(client.home, sandbox)}\n"
+                f"Let agents work in {printable(error.workspace)}?"
+            )
             if not (
                 trust or (sys.stdin.isatty() and sys.stderr.isatty() and click.confirm(question, err=True))
             ):
@@ -71,7 +75,7 @@ def run(
     client, text, options = connect(), read_task(task, file), given(flags)
     options.setdefault("park", 0)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    job = with_consent(client, trust, lambda: client.submit(text, **options))
+    job = with_consent(client, trust, lambda: client.submit(text, **options), flags["sandbox"])
     progress = ProgressView(client, job, quiet=quiet)
     try:
         if not quiet:
@@ -106,13 +110,15 @@ def submit(
     client, options = connect(), given(flags)
     if batch is None:
         text = read_task(task, file)
-        jobs = [with_consent(client, trust, lambda: client.submit(text, **options))]
+        jobs = [with_consent(client, trust, lambda: client.submit(text, **options), flags["sandbox"])]
     elif task is not None or file is not None:
         raise BadInput("A batch holds its own tasks. Give either --batch or a task.")
     else:
         if not (lines := dict(read_batch(batch, options))):
             raise BadInput(f'{batch} holds no task. Write one a line, as in {{"task": "Add CSV export"}}.')
-        jobs = with_consent(client, trust, lambda: client.submit_batch(lines.values(), names=list(lines)))
+        jobs = with_consent(
+            client, trust, lambda: client.submit_batch(lines.values(), names=list(lines)), flags["sandbox"]
+        )
     _show_ids(client, jobs, as_json)
 
 

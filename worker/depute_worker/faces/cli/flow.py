@@ -12,6 +12,7 @@ import click
 
 from depute.aio import AsyncClient
 from depute.client import Client
+from depute.config.caller import require_unconfined
 from depute.config.home import Home
 from depute.config.settings import load_settings
 from depute.config.trust import Trust, existing_folder
@@ -74,7 +75,7 @@ def run_flow(name: str, text: str, workspace: str | None, trust: bool, as_json: 
     args = parse_json(read_text(Path(text[1:]), MAX_TASK_BYTES) if text[:1] == "@" else text, "--input")
     workflow = find_workflow(name, place)
     workflow.parse()
-    with_consent(client, trust, lambda: _require_trust(client.home, place))
+    with_consent(client, trust, lambda: _require_consent(client.home, place))
     terms = _terms(client.home, Terms(), flags)
     return _attend(client, FlowFolder.create(client.home, workflow, place, args, terms), terms, as_json)
 
@@ -94,7 +95,7 @@ def resume(run_id: str | None, retry_failed: bool, as_json: bool, **flags: Any) 
     run = folder.read()
     if run.state == "succeeded" and not retry_failed:
         return _report(folder, run, None, as_json)
-    _require_trust(client.home, Path(run.workspace))
+    _require_consent(client.home, Path(run.workspace))
     return _attend(client, folder, _terms(client.home, run.terms, flags), as_json, retry_failed)
 
 
@@ -138,7 +139,8 @@ def view(run_id: str | None, as_json: bool) -> None:
     show(whole, as_json, lambda: f"{summarise(run, entries)}\nFolder: {printable(str(folder.path))}")
 
 
-def _require_trust(home: Home, workspace: Path) -> None:
+def _require_consent(home: Home, workspace: Path) -> None:
+    require_unconfined(home, "run a workflow")
     Trust(home, load_settings(home)).require(workspace)
 
 

@@ -10,6 +10,7 @@ from depute.config.settings import load_settings
 from depute.config.trust import Trust
 from depute.formats.text import printable
 from depute_worker.faces.cli.common import connect, json_option, say, show
+from depute_worker.faces.cli.consent import what_agents_can_do
 from depute_worker.machine import config_file
 from depute_worker.machine.backends import list_models
 from depute_worker.machine.config_view import ConfigView
@@ -27,8 +28,11 @@ def trust(folder: str, remove: bool, listing: bool, as_json: bool) -> None:
     grants = Trust(home, load_settings(home))
     if listing:
         text = "\n".join(map(str, grants.folders())) or "No folder is trusted."
+    elif remove:
+        text = f"No longer trusted: {grants.revoke(folder)}"
     else:
-        text = f"No longer trusted: {grants.revoke(folder)}" if remove else f"Trusted: {grants.grant(folder)}"
+        text = f"Trusted: {grants.grant(folder)}"
+        say(f"Agents may now edit files and run commands there, unattended.\n{what_agents_can_do(home)}")
     show([printable(str(path)) for path in grants.folders()], as_json, lambda: printable(text))
 
 
@@ -52,7 +56,7 @@ _MARKS = {"ok": "✓", "warning": "!", "problem": "✗", "absent": "·"}
 @click.command()
 @json_option
 def doctor(as_json: bool) -> int:
-    """Check the config, Redis, the worker, git, and each agent CLI's path, version and sign-in.
+    """Check the config, Redis, the worker, git, the sandbox, and each agent CLI's path, version and sign-in.
 
     Exits with 1 if something needs mending.
     """

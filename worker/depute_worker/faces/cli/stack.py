@@ -41,6 +41,7 @@ def up(workers: int | None, queues: tuple[str, ...], foreground: bool, as_json: 
     `run` and `submit` do this by themselves, for one worker.
     """
     client = connect()
+    require_person(client.home, "start the stack")
     load_settings(client.home)
     count, served = get_crew(client.home)
     set_crew(client.home, count := workers or count, queues or served)
@@ -72,6 +73,7 @@ def down(as_json: bool) -> None:
     from depute_worker.process.run import live_jobs
 
     home = connect().home
+    require_person(home, "stop the stack")
     stop_marker(home).touch()
     stopped = stop_stack(home)
     set_crew(home, 1, [])
@@ -89,7 +91,9 @@ def worker(queues: tuple[str, ...]) -> None:
     """Run one worker here, logging to stderr. Stopping it leaves its agent running."""
     from depute_worker.stack.broker import serve
 
-    connect().workers()
+    client = connect()
+    require_person(client.home, "start a worker")
+    client.workers()
     serve(queues, echo=True)
 
 

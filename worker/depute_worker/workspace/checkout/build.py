@@ -22,6 +22,7 @@ from depute_worker.workspace.checkout.relocation import Relocation
 from depute_worker.workspace.checkout.setup import record_setup, relocate_setup, still_holds
 from depute_worker.workspace.checkout.start import Origin, Start
 from depute_worker.workspace.disk import explained, remove_tree
+from depute_worker.workspace.git.command import Confine
 from depute_worker.workspace.git.index import index_of
 from depute_worker.workspace.snapshot.hand_edits import FOUND, LEFT, note_hand_edits
 from depute_worker.workspace.snapshot.shadow import Shadow
@@ -42,6 +43,7 @@ class CheckoutSpec:
     #: Writes results into the folder that stands for the workspace.
     lay: Callable[[Path], None] | None = None
     progress: Callable[[str], None] = lambda message: None
+    confine: Confine = list
 
 
 def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> State:
@@ -101,11 +103,13 @@ def take_up(checkout: Checkout, spec: CheckoutSpec, ended_ns: int) -> State:
         moves, roots = environment.moves_for(start, checkout.folder, spec.env)
         if not state.moves and not spec.setup:
             roots |= carried.dependencies(start)
+        roots = {path: place for path, place in roots.items() if _is_plain(checkout, path)}
         for path, place in roots.items():
             _carry_whole(checkout, origin, path, place, Relocation(moves))
         if python.OUTSIDE_VENV in roots:
             _hide_outside_venv(checkout.folder)
         if spec.lay:
+            _require_own_folders(checkout, state)
             spec.lay(checkout.folder / state.subfolder)
         return checkout.save(state, moves=moves)
 
@@ -124,7 +128,7 @@ def finish(
         workspace, folder = spec.workspace.resolve(), checkout.folder / state.subfolder
         activate = None
         if runs_code or check:
-            activate = environment.venv_to_activate(workspace, folder, spec.env, state.moves)
+            activate = environment.venv_to_activate(workspace, folder, spec.env, state.moves, spec.confine)
         if check:
             turned = environment.turn(spec.env, state.moves, activate)
             environment.require_private(check, workspace, folder, spec.env, turned)
@@ -232,7 +236,7 @@ def _lay(checkout: Checkout, contents: Contents, state: State, spec: CheckoutSpe
     if not (state.base or spec.lay):
         return set()
     if state.base:
-        switch_to(checkout.folder, state.base, environment.turn(spec.env, {}, None))
+        switch_to(checkout.folder, state.base, environment.turn(spec.env, {}, None), spec.confine)
         (checkout.folder / state.subfolder).mkdir(parents=True, exist_ok=True)
     if spec.lay:
         spec.lay(checkout.folder / state.subfolder)
@@ -240,6 +244,23 @@ def _lay(checkout: Checkout, contents: Contents, state: State, spec: CheckoutSpe
     laid = differences(contents.inventory, now)
     contents.inventory, contents.laid = now, sorted(laid)
     return laid
+
+
+def _is_plain(checkout: Checkout, path: str) -> bool:
+    """Whether no link of a job's would lead depute's own writes elsewhere."""
+    return (checkout.folder / path).resolve() == checkout.folder.resolve() / path
+
+
+def _require_own_folders(checkout: Checkout, state: State) -> None:
+    git = checkout.folder / ".git"
+    own_git = git.is_dir() and not (git / "commondir").exists()
+    written = [git, *git.glob("*"), *git.glob("refs/**/*"), *git.glob("logs/**/*"), *git.glob("objects/*")]
+    linked = any(path.is_symlink() for path in written if path.name != "hooks")
+    if linked or not (own_git and _is_plain(checkout, state.subfolder)):
+        raise BadInput(
+            f"An earlier turn removed the git data of {checkout.folder}, or linked it or the workspace elsewhere."
+            " Start a new conversation, with --after."
+        )
 
 
 def _carry_whole(checkout: Checkout, origin: Origin, path: str, place: Path, relocation: Relocation) -> None:

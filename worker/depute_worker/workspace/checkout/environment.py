@@ -12,6 +12,7 @@ from depute_worker.workspace.checkout import python
 from depute_worker.workspace.checkout.relocation import Relocation, spellings_of
 from depute_worker.workspace.checkout.setup import SetupFailed
 from depute_worker.workspace.checkout.start import Start
+from depute_worker.workspace.git.command import Confine
 
 #: Git sets these for its hooks and aliases. They would tie every git command to the user's repository.
 _GIT_PLACES = frozenset(
@@ -93,11 +94,11 @@ def turn_command(command: str, moves: Mapping[str, str]) -> str:
 
 
 def venv_to_activate(
-    workspace: Path, folder: Path, env: Mapping[str, str], moves: Mapping[str, str]
+    workspace: Path, folder: Path, env: Mapping[str, str], moves: Mapping[str, str], confine: Confine
 ) -> str | None:
     """The checkout's own, where the Python on PATH would import the user's folder. `folder` is the job's."""
     relocation = Relocation(moves)
-    pointer = python.shared_install(turn(env, moves, None), workspace, relocation)
+    pointer = python.shared_install(turn(env, moves, None), workspace, relocation, confine)
     if not pointer:
         return None
     for name in _USUAL_VENVS:

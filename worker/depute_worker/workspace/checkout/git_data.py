@@ -8,12 +8,12 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from depute.config.repository import read_git_file
 from depute.errors import BadInput
-from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git, join_fields
+from depute_worker.workspace.git.command import ANY_EXIT_CODE, Confine, Git, join_fields
 from depute_worker.workspace.git.objects import EMPTY_TREE
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.snapshot.shadow import key_of
@@ -174,7 +174,7 @@ def write_index(index: Path, commit: str, absent: list[str], file_times: Path | 
         shutil.copystat(file_times, index)  # An index's own time says which of its entries are too new.
 
 
-def switch_to(checkout: Path, revision: str, env: Mapping[str, str]) -> None:
+def switch_to(checkout: Path, revision: str, env: Mapping[str, str], confine: Confine) -> None:
     """Leave only a commit's files and the ignored ones. The user's filters run, as LFS needs."""
     git = Git(checkout).as_user(env).having(PATH=env.get("PATH", os.defpath))
     commit = git.line(
@@ -186,6 +186,7 @@ def switch_to(checkout: Path, revision: str, env: Mapping[str, str]) -> None:
         )
     submodules = list(_submodule_paths(Repository(checkout, checkout / ".git", checkout / ".git")))
     git.run("clean", "--quiet", "--force", "-d")
+    git = replace(git, confine=confine)
     git.run("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
     if submodules:  # Git leaves the folder of one that the commit lacks.
         git.having(GIT_LITERAL_PATHSPECS="1").run("clean", "--quiet", "-ffd", "--", *submodules)

@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from depute_worker.workspace.checkout.relocation import Relocation
+from depute_worker.workspace.git.command import Confine
 
 #: Where a checkout keeps its copy of a virtual environment that lies outside the project.
 OUTSIDE_VENV = ".depute-venv"
@@ -36,7 +37,9 @@ def active_venv(env: Mapping[str, str], project: Relocation) -> Path | None:
     return None
 
 
-def shared_install(env: Mapping[str, str], folder: Path, project: Relocation) -> Path | None:
+def shared_install(
+    env: Mapping[str, str], folder: Path, project: Relocation, confine: Confine
+) -> Path | None:
     """The file by which the Python on PATH imports the user's folder, if it does."""
     python = _python(env)
     packaged = any(os.path.exists(folder / name) for name in _PROJECT_FILES)
@@ -45,7 +48,7 @@ def shared_install(env: Mapping[str, str], folder: Path, project: Relocation) ->
     if is_venv(venv := Path(python).parent.parent) and not _sees_system_packages(venv):
         return _pointer_into(project, _sites_in(venv))
     # Only it knows, since it may be a shim. Isolated, it runs none of the project's code.
-    ask = [python, "-I", "-B", "-c", _ASK_FOR_SITES]
+    ask = confine([python, "-I", "-B", "-c", _ASK_FOR_SITES])
     with suppress(OSError, ValueError, subprocess.TimeoutExpired):
         answer = subprocess.run(
             ask, cwd=folder, env=env, input=b"", capture_output=True, timeout=_ANSWER_SECONDS

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +14,8 @@ from typing import IO, Self
 from depute.errors import DeputeError
 
 ANY_EXIT_CODE = range(256)
+#: Puts a command in the sandbox. It is for those that run programs which a job could have chosen.
+Confine = Callable[[Sequence[str]], list[str]]
 
 #: Git finds the user's configuration, attributes and excludes through these.
 HOME_VARIABLES = ("HOME", "XDG_CONFIG_HOME")
@@ -23,6 +25,7 @@ _ISOLATION = {
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_ATTR_NOSYSTEM": "1",
     "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ALLOW_PROTOCOL": "",  # Or a missing object would be fetched, by a program that the repository names.
     "LC_ALL": "C",  # Warnings are parsed.
 }
 #: A repository's own configuration may name programs too.
@@ -41,6 +44,7 @@ class Git:
     variables: Mapping[str, str] = field(default_factory=dict)
     #: Locks that git inherits, so that one which outlives us still keeps our successor out.
     locks: tuple[int, ...] = ()
+    confine: Confine = list
 
     def having(self, **variables: str | Path) -> Self:
         return replace(self, variables={**self.variables, **{k: str(v) for k, v in variables.items()}})
@@ -113,7 +117,7 @@ class Git:
         }
         try:
             return subprocess.Popen(
-                ["git", *_NO_PROGRAMS, *arguments],
+                self.confine(["git", *_NO_PROGRAMS, *map(str, arguments)]),
                 cwd=self.folder,
                 env={**inherited, **_ISOLATION, **self.variables},
                 stdin=stdin,

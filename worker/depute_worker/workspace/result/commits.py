@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
@@ -188,7 +189,8 @@ def restore_commits(folder: Path, change: RepositoryChange, pack: bytes, job: st
             git.run("stash", "store", "--message", f"Job {job}", stash)
     if change.commits and change.new_head:
         if now.head == change.old_head:
-            git.run("reset", "--quiet", "--mixed", "--no-refresh", change.new_head)
+            with tempfile.TemporaryDirectory() as empty:  # With no files to look at, git runs no filter.
+                git.within(Path(empty)).run("reset", "--quiet", "--mixed", "--no-refresh", change.new_head)
         elif not (now.head and _leads_to(git, now.head, change.new_head)):
             git.run("update-ref", f"{_HEADS}depute/{job}", change.new_head)
 

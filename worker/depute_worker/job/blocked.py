@@ -1,0 +1,51 @@
+"""Telling which refused writes were the sandbox's doing, and what would allow each."""
+
+import os
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+from depute.formats.text import printable
+from depute_worker.job.assignment import Assignment
+from depute_worker.job.sandbox import Scope, deputes_own
+
+NAMED_PATHS = 3
+
+
+def blocked_writes(work: Assignment, refused: Iterable[str], *, writes: bool) -> list[str]:
+    """Of the paths in programs' errors, only those count that the files' own permissions would allow."""
+    paths = dict.fromkeys(Path(os.path.realpath(os.path.join(work.job.folder, name))) for name in refused)
+    possible = [path for path in paths if _permitted(path)]
+    if not (work.job.sandboxed and possible):
+        return []
+    scope = Scope.of(work, writes=writes)
+    boundary, _ = scope.enclose(work.env)
+    by_remedy: dict[str, list[str]] = {}
+    for path in possible:
+        if not boundary.allows(path):
+            by_remedy.setdefault(_remedy(scope, path), []).append(str(path))
+        elif path.parent in boundary.split:
+            inside = boundary.protected_in(path.parent)[0]
+            remedy = f"{path.parent} holds {inside}, so its own entries are fixed. To allow it: --no-sandbox"
+            by_remedy.setdefault(remedy, []).append(str(path))
+    return [
+        printable(f"the sandbox refused a write to {_some(named)}. {remedy}")
+        for remedy, named in by_remedy.items()
+    ]
+
+
+def _permitted(path: Path) -> bool:
+    return os.access(path if os.path.lexists(path) else path.parent, os.W_OK)
+
+
+def _remedy(scope: Scope, path: Path) -> str:
+    if not scope.writes and path.is_relative_to(scope.checkout or scope.workspace):
+        return "To allow it: --mode agent"
+    if any(map(path.is_relative_to, deputes_own(scope.home))):
+        return "No job may write depute's own files"
+    return f"To allow it: --add-dir {shlex.quote(str(path.parent))}"
+
+
+def _some(paths: list[str]) -> str:
+    more = len(paths) - NAMED_PATHS
+    return ", ".join(paths[:NAMED_PATHS]) + (f" and {more} more" if more > 0 else "")
