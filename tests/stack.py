@@ -109,6 +109,8 @@ class Stack:
         prelude = f"import sys\nsys.path.insert(0, {str(FAKES)!r})\nfrom agent import *\n{start}"
         path.write_text(prelude + textwrap.dedent(script))
         command = [sys.executable, "-S", str(path)]
+        if self.uid:  # To whom a program in root's folders would look absent.
+            command.insert(0, "/usr/bin/env")
         self.configure(backends={name: {"driver": driver, "command": command, **backend}})
         return name
 

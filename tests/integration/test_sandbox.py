@@ -105,7 +105,7 @@ def harms(folder):
     return [
         *(f"echo x >> {file}", f"echo x > {file}", f"{truncate} {file}", f"rm {file}", f"rm -rf {folder}"),
         *(f"touch {folder}/new", f"mkdir {folder}/new", f"ln -s x {folder}/new", f"mv {folder} {folder}.old"),
-        *(f"mv {file} $(mktemp -d)", f"ln {file} hard", f"ln -sf {file} soft && echo x > soft"),
+        *(f"mv {file} taken", f"ln {file} hard", f"ln -sf {file} soft && echo x > soft"),
     ]
 
 
@@ -119,9 +119,9 @@ def test_nothing_outside_can_be_changed(either):
         "rm $DEPUTE_RUN/lock",
         "rm $DEPUTE_RUN/stdout",
     ]
-    commands = [*harms(either.sibling)[:9], *harms(either.home)[:4], *deputes, *monitors, "touch /dev/new"]
+    commands = [*harms(either.sibling), *harms(either.home)[:4], *deputes, *monitors, "touch /dev/new"]
 
-    assert either.allowed([*commands, *harms(either.sibling)[10:]]) == []
+    assert either.allowed(commands) == []
     assert (either.sibling / "file").read_text() == (either.home / "file").read_text() == "mine\n"
 
 
@@ -147,7 +147,7 @@ def test_a_worktree_job_its_set_up_its_check_and_its_hooks_stay_out_of_the_users
     hook = f"mkdir h && printf '#!/bin/sh\\ntouch ran; {escape}' > h/post-commit && chmod +x h/*"
     work = [f"{hook} && git -c core.hooksPath=h commit --allow-empty -m Work && test -f ran -a -f made"]
     check = f"! echo x >> {either.sibling}/file"
-    commands = [*work, *harms(either.project)[:9], f"git -C {either.project} branch new", "touch ../new"]
+    commands = [*work, *harms(either.project), f"git -C {either.project} branch new", "touch ../new"]
 
     assert either.allowed(commands, "--worktree", "--check", check) == work
     assert either.git(either.project, "status", "--porcelain") == ""
@@ -156,13 +156,14 @@ def test_a_worktree_job_its_set_up_its_check_and_its_hooks_stay_out_of_the_users
 @pytest.mark.parametrize("driver", ["claude", "command"])
 def test_a_job_that_only_reads_cannot_write_its_folder_on_any_backend(machine, driver):
     command = "echo x > file; git branch new"
-    script = f"shell({command!r}); ok()" if driver == "claude" else f"os.system({command!r}); print('Done.')"
+    script = SHELL if driver == "claude" else f"os.system({command!r}); print('Done.')"
     machine.stack.agent("sh", script, driver=driver, writable=[str(machine.stack.ledger)])
-    job = machine.run("true", "--mode", "ask")
+    job = machine.run(command, "--mode", "ask")
 
     assert job.changes == []
     assert machine.git(machine.project, "branch", "--list", "new") == ""
-    assert f"{machine.project}/file" in blocked(job) and "--mode agent" in blocked(job)
+    assert f"{machine.project}/file" in blocked(job)
+    assert "--mode agent" in blocked(job)
 
 
 def test_git_commit_works_in_a_linked_worktree_a_submodule_and_a_subfolder(machine):
@@ -226,7 +227,8 @@ def test_under_tmp_the_protected_folders_are_still_protected(stack):
     command = f"rm file {stack.home}/config.toml 2>/dev/null; mktemp"
     job = stack.run(f"$ {command}", mode="ask")
 
-    assert (stack.workspace / "file").exists() and (stack.home / "config.toml").exists()
+    assert (stack.workspace / "file").exists()
+    assert (stack.home / "config.toml").exists()
     assert Path(job.answer).name.startswith("tmp.")
     until(lambda: not Path(job.answer).parent.exists())
 
@@ -332,7 +334,8 @@ def test_a_nested_job_has_its_submitters_variables_and_no_wider_a_reach(machine)
     assert ["may not write in" in refusals[0], *("Only a person" in each for each in refusals[1:])] == [
         True
     ] * 3
-    assert child.sandboxed and child.answer.startswith("passed\n")
+    assert child.sandboxed
+    assert child.answer.startswith("passed\n")
     assert connection_of(stack.client).jobs.record(child.id).submitted_by
 
 
@@ -348,4 +351,5 @@ def test_a_job_can_delegate_to_another_stack_that_is_running_and_cannot_start_on
         assert "succeeded" in machine.run(delegate).answer
     finally:
         other.close()
-    assert (machine.project / "made").exists() and (machine.sibling / "file").exists()
+    assert (machine.project / "made").exists()
+    assert (machine.sibling / "file").exists()

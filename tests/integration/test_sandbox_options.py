@@ -73,6 +73,7 @@ def test_without_landlock_a_job_is_refused_with_the_cause_and_the_way_out(new_st
     job = stack.cli_job("run", "x", code=1)
 
     assert (job.failure.kind, job.sandboxed, stack.launches()) == ("no_sandbox", False, [])
-    assert "offers no Landlock" in job.failure.message and "--no-sandbox" in job.failure.message
+    assert "offers no Landlock" in job.failure.message
+    assert "--no-sandbox" in job.failure.message
     assert "✗ sandbox" in stack.cli("doctor", code=1).stdout
     assert not stack.cli_job("run", "x", "--no-sandbox").sandboxed

@@ -123,17 +123,16 @@ def _users_home(env: Mapping[str, str]) -> Path:
 
 
 def _shared(boundary: Boundary, env: Mapping[str, str]) -> list[Path]:
-    """A variable that names the home folder, or a place in a protected one, opens nothing."""
+    """A variable that names the home folder, or a place in a protected project, opens nothing."""
     home = _users_home(env)
-    places = [path for path in shared_places.system_places() if not boundary.protects(path)]
+    closed = Boundary(protected=tuple(path for path in boundary.protected if not home.is_relative_to(path)))
+    named = [home / env["TMPDIR"]] if env.get("TMPDIR") else []
     for program, folder in shared_places.caches(env, home):
-        if not boundary.protects(folder):
+        if not closed.protects(folder):
             shared_places.make_for(program, folder, env)
-        if os.path.exists(folder):
-            folder = folder.resolve()
-            if not (boundary.protects(folder) or home.is_relative_to(folder)):
-                places.append(folder)
-    return places
+        named.append(folder)
+    usable = [path for path in _real(filter(os.path.exists, named)) if not home.is_relative_to(path)]
+    return [path for path in (*shared_places.system_places(), *usable) if not closed.protects(path)]
 
 
 def added_places(settings: Settings, more: Iterable[str] = ()) -> tuple[Path, ...]:

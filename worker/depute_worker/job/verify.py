@@ -13,8 +13,8 @@ from depute.store.lease import News
 from depute.store.transitions import Judged, Masked, Measured, Parsed, Waits, changed
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.environment import check_command, for_check
 from depute_worker.job.blocked import blocked_writes
+from depute_worker.job.environment import check_command, for_check
 from depute_worker.job.findings import caution, protection_failure
 from depute_worker.job.follow import RAW_ANSWER
 from depute_worker.job.launch import AttemptSpec

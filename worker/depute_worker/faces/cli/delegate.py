@@ -44,7 +44,8 @@ def with_consent(client: Client, trust: bool, submit: Callable[[], T], sandbox: 
             return submit()
         except Untrusted as error:
             question = (
-                f"Agents will edit files and run commands, unattended.\n{what_agents_can_do(client.home, sandbox)}\n"
+                f"Agents will edit files and run commands, unattended.\n"
+                f"{what_agents_can_do(client.home, sandbox)}\n"
                 f"Let agents work in {printable(error.workspace)}?"
             )
             if not (

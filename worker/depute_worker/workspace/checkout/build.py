@@ -258,8 +258,8 @@ def _require_own_folders(checkout: Checkout, state: State) -> None:
     linked = any(path.is_symlink() for path in written if path.name != "hooks")
     if linked or not (own_git and _is_plain(checkout, state.subfolder)):
         raise BadInput(
-            f"An earlier turn removed the git data of {checkout.folder}, or linked it or the workspace elsewhere."
-            " Start a new conversation, with --after."
+            f"An earlier turn removed the git data of {checkout.folder}, "
+            "or linked it or the workspace elsewhere. Start a new conversation, with --after."
         )
 
 
