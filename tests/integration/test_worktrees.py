@@ -89,6 +89,7 @@ def test_an_install_that_cannot_be_made_private_fails_before_the_agent(stack, re
         sysconfig.get_path("purelib", sysconfig.get_preferred_scheme("user"), {"userbase": user_base})
     )
     write(site, {"__editable__.app.pth": f"{repo}/src\n"})
+    (repo / "pyproject.toml").rename(repo / "src/pyproject.toml")
     write(stack.scratch, {"bin/python3": Path(sys.executable).resolve()})
     env = {"PYTHONUSERBASE": str(user_base), "PATH": f"{stack.scratch}/bin:/usr/bin:/bin"}
     check = ("--check", "python3 -c 'import app' 2>&1 | tail -1; false")
@@ -220,3 +221,60 @@ def test_worktree_jobs_that_the_release_left_ended_running_and_queued_go_on(new_
     assert changed == [["turn1"], ["turn2"], ["turn3"]]
     assert stack.run(from_=ended).answer == ".git .gitignore mine node_modules turn1 turn4"
     assert Path(stack.cli("open", running).stdout.strip(), "turn2").exists()
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "{outside}/bin/app-test",
+        ". {outside}/bin/activate && app-test",
+        "cd ~/workspace/src && python3 app.py",
+    ],
+)
+def test_a_check_that_names_the_users_places_outright_still_tests_the_jobs_code(stack, repo, check):
+    install(outside := stack.scratch / "envs/app", repo)
+    job = run(
+        stack,
+        BREAK,
+        "--check",
+        f"({check.format(outside=outside)}) 2>&1 | grep nonsense",
+        env={"HOME": str(stack.scratch)},
+    )
+    assert "No module named 'nonsense'" in job.attempts[0].check.output
+
+
+def test_init_tries_the_check_as_a_job_would_run_it(stack, repo):
+    stack.cli("init", "--check", f"cd {repo} && touch made")
+    assert not (repo / "made").exists()
+
+
+def test_a_check_that_needs_a_package_beside_the_project_fails_before_the_agent(stack, repo):
+    write(
+        stack.scratch,
+        {"core/x": "", "workspace/pyproject.toml": '[tool.uv.sources]\ncore = { path = "../core" }\n'},
+    )
+    refused = run(stack, "true", "--check", "uv run pytest", code=1)
+    assert (f"{stack.scratch}/core" in refused.failure.message, stack.launches()) == (True, [])
+
+
+def test_a_job_in_a_subfolder_that_edits_elsewhere_has_partial_evidence(stack, repo):
+    assert not run(stack, "echo >> app.py", cwd=repo / "src").changes_note
+    job = run(stack, "echo >> app.py; rm ../pyproject.toml", cwd=repo / "src")
+    assert "pyproject.toml (outside the job's folder" in job.changes_note
+    run(stack, "true", cwd=repo / "src")
+    assert os.path.exists(job.checkout)
+
+
+def test_a_conversation_outlasts_a_rewrite_of_the_users_history(stack, repo):
+    first = run(stack, "echo one > one; git add one; git commit -qm One")
+    git(repo, "commit", "--amend", "-m", "Other"), git(repo, "reflog", "expire", "--expire=now", "--all")
+    git(repo, "gc", "--prune=now")
+    for _ in ("in its own folder", "after reuse"):
+        assert run(stack, "git log --format=%s", "--from", first.id).answer.split() == ["One", "Start"]
+        run(stack, "true")
+
+
+def test_open_says_how_to_run_the_results_code(stack, repo):
+    activated = install(repo / ".venv", repo)
+    opened = stack.cli("open", run(stack, "true", env=activated).id, env=activated)
+    assert f". {opened.stdout.strip()}/.venv/bin/activate" in opened.stderr

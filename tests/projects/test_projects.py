@@ -126,7 +126,7 @@ def test_a_check_may_name_a_virtual_environment_that_is_not_active(stack):
 def test_an_install_as_a_copy_is_refused_before_the_agent_starts(stack):
     project = projects.pip_editable(stack)
     project.shell("pip install -q . && rm -r build")
-    options = ("-m", stack.agent("a"), "--worktree", "--check", project.check)
+    options = ("-m", stack.agent("a"), "--worktree", "--check", "make test")
     refused = stack.cli_job("run", "Anything", *options, env=project.env, code=1)
     assert (refused.failure.kind, "pip install -e ." in refused.failure.message) == ("setup_failed", True)
     assert stack.launches() == []

@@ -120,7 +120,7 @@ class Scene:
             made = build.fill(checkout, spec, lambda name: time.time_ns() if free else None)
             if made.setup_due:
                 subprocess.run(spec.setup, shell=True, cwd=checkout.folder / made.subfolder, check=True)
-            build.finish(checkout, made, spec, check=None, runs_code=False)
+            build.finish(checkout, made, spec, runs_code=False)
         return checkout.folder / made.subfolder
 
     def next_checkout(self, folder=None, **options):

@@ -53,7 +53,12 @@ def test_the_agent_has_no_way_back_to_the_users_repository(scene):
 def test_a_link_to_a_package_beside_the_project_still_leads_there(scene):
     write(scene.folder, {"lib/index.js": "lib"})
     scene.write({".gitignore": "node_modules\n", "node_modules/lib": Path("../../lib")})
-    assert (scene.checkout() / "node_modules/lib/index.js").read_text() == "lib"
+    scene.commit({"tracked": Path("../lib")})
+    folder = scene.checkout()
+    assert [(folder / link / "index.js").read_text() for link in ("node_modules/lib", "tracked")] == [
+        "lib"
+    ] * 2
+    assert "tracked" not in git(folder, "status", "--short")
 
 
 def test_permissions_and_files_too_large_for_a_snapshot_come_along(scene, monkeypatch):
@@ -196,3 +201,9 @@ def test_a_new_checkouts_index_is_fresh_and_still_sees_an_edit(scene):
     assert git(folder, "diff-index", "--name-only", "HEAD") == "draft"
     write(folder, {"a": "2\n"})
     assert git(folder, "diff", "--name-only").split() == ["a", "draft"]
+
+
+def test_a_base_keeps_the_agents_untracked_settings(scene):
+    scene.commit({"a": "1\n"})
+    scene.write({".claude/settings.local.json": "{}"})
+    assert state(scene.checkout(base="HEAD")) == state(scene.workspace)

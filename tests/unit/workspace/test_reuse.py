@@ -194,15 +194,20 @@ def test_of_several_workers_only_one_gets_a_free_checkout(project):
     assert state(folders[0]) == state(folders[1]) == state(folders[2])
 
 
-@pytest.mark.parametrize("work", ["a hand edit", "an edit beside the workspace"])
+@pytest.mark.parametrize("work", ["a hand edit", "a commit in a submodule"])
 def test_work_that_is_in_no_result_is_neither_reused_nor_evicted_nor_lost(project, work):
-    workspace = project.workspace / "src"
-    project.checkout(workspace)
+    shell(
+        project.workspace,
+        "mkdir sub; cd sub; git init; git commit --allow-empty -m One; cd ..; git submodule add ./sub",
+    )
+    project.checkout()
     ended_ns = time.time_ns() + (0 if work == "a hand edit" else 10**10)
     time.sleep(0.02)  # File times lag the clock.
-    write(project.destination, {"src/a" if work == "a hand edit" else "lib/a": "precious"})
+    write(project.destination, {"sub/a": "precious"})
+    if work != "a hand edit":
+        shell(project.destination / "sub", "git add a; git commit -m Two")
     assert not project.pool.evict("one", lambda name: ended_ns)
-    project.next_checkout(workspace)
+    project.next_checkout()
     saved = project.pool.forget("one", lambda name: ended_ns)
     assert (b"precious", False) in state(saved).values()
 
@@ -211,7 +216,7 @@ def test_a_forgotten_checkout_leaves_nothing_behind(project):
     project.checkout()
     assert project.pool.forget("one", lambda name: time.time_ns()) is None
     prune_shadows(project.root)
-    assert [*project.root.glob("*.git"), *project.root.parent.glob("checkouts/**/one")] == []
+    assert [*project.root.glob("*.git"), *project.root.parent.glob("checkouts/*/*")] == []
 
 
 def test_a_conversation_gets_its_own_start_back_after_pruning(project):
@@ -267,6 +272,19 @@ class TestSetUp:
         fresh = everything(project.checkout())
         project.next_checkout(setup=f"{self.INSTALL}; git config a.b c; rm lib/a; echo x >> src/a")
         assert everything(project.next_checkout()) == fresh
+
+    def test_an_install_script_of_the_projects_own_makes_it_a_build(self, project):
+        project.write({"package.json": '{"scripts": {"postinstall": "generate"}}'})
+        assert self.runs(project, self.INSTALL, lambda folder: project.write({"src/a": "edited"})) == [True]
+
+    def test_what_it_made_of_one_conversations_work_does_not_reach_another(self, project):
+        setup = "mkdir node_modules; cat src/*/* > node_modules/made"
+        project.checkout(setup=setup, lay=lambda folder: write(folder, {"src/deep/b": "of a job"}))
+        assert (project.next_checkout(setup=setup) / "node_modules/made").read_text() == "b\n"
+
+    def test_it_runs_again_for_another_value_of_a_variable_or_other_tags(self, project, monkeypatch):
+        steps = (lambda folder: monkeypatch.setenv("FLAVOUR", "x"), lambda folder: project.git("tag", "v1"))
+        assert self.runs(project, "echo $FLAVOUR > out", *steps) == [True, True]
 
     def test_its_hard_links_become_copies(self, project):
         write(project.folder, {"cached": "shared"})

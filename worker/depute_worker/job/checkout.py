@@ -1,7 +1,7 @@
 """Giving a job its private checkout, and telling when it no longer needs it."""
 
 import secrets
-import subprocess
+import shlex
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -29,7 +29,7 @@ from depute_worker.policy.refusals import refused_paths
 from depute_worker.process.run import runs_in
 from depute_worker.workspace import Pool, Shadow, Turn
 from depute_worker.workspace.checkout import build
-from depute_worker.workspace.checkout.environment import turn
+from depute_worker.workspace.checkout.environment import turn, turn_command
 from depute_worker.workspace.checkout.pool import Checkout, Released, State
 from depute_worker.workspace.checkout.setup import SetupFailed
 from depute_worker.workspace.git.command import Confine
@@ -50,6 +50,7 @@ def check_out(work: Assignment) -> None:
         env=work.submitted_env,
         copy=work.settings.worktree.copy_ if job.copy_ is None else job.copy_,
         setup=work.settings.worktree.setup if job.setup is None else job.setup,
+        check=job.check,
         base=job.base,
         progress=work.note,
         confine=Scope.of(work, writes=True).confine if job.sandboxed else list,
@@ -61,7 +62,7 @@ def check_out(work: Assignment) -> None:
             folder = checkout.folder / state.subfolder
             if state.setup_due and spec.setup:
                 _set_up(work, spec.setup, folder, state)
-            build.finish(checkout, state, spec, check=job.check, runs_code=job.mode.writes)
+            build.finish(checkout, state, spec, runs_code=job.mode.writes)
             if job.mode.writes:
                 begin_before_hand_edits(Shadow(checkout.shadows, folder), job.id)
     except DeputeError as error:
@@ -152,6 +153,8 @@ def _last_activity(home: Home, turns: Sequence[Job]) -> int:
 class Trial:
     #: Stands for the workspace.
     folder: Path
+    #: Turned towards the checkout, as is the environment.
+    check: str
     env: dict[str, str]
     #: Puts a command in the sandbox.
     confine: Confine
@@ -159,35 +162,36 @@ class Trial:
 
 @contextmanager
 def trial_checkout(
-    home: Home, workspace: Path, env: Mapping[str, str], *, setup: str | None, copy: Sequence[str]
+    home: Home, workspace: Path, env: Mapping[str, str], *, check: str, setup: str | None, copy: Sequence[str]
 ) -> Iterator[Trial]:
     """A checkout outside any job, as a job would get it. Raises `SetupFailed`. It is removed afterwards."""
+    import asyncio  # A worker has no use for the memory of these two.
+
+    from depute.flow import shell
+
     pool = Pool(home.data)
     checkout = pool.checkout(f"{TRIAL}{secrets.token_hex(4)}")
     settings = load_settings(home)
     scope = Scope.in_checkout(home, settings, workspace, checkout, env)
     confine: Confine = scope.confine if settings.sandbox.enabled else list
     spec = build.CheckoutSpec(
-        workspace=workspace, env=unattended(env), copy=copy, setup=setup, confine=confine
+        workspace=workspace, env=unattended(env), copy=copy, setup=setup, check=check, confine=confine
     )
     try:
         with checkout.locked():
             state = build.fill(checkout, spec, lambda name: None)
             folder = checkout.folder / state.subfolder
             if setup:
-                done = subprocess.run(
-                    spec.confine(["/bin/sh", "-c", f"exec 2>&1; {setup}"]),
-                    cwd=folder,
-                    env=for_setup(turn(spec.env, state.moves, None)),
-                    input=b"",
-                    stdout=subprocess.PIPE,
+                command = shlex.join(spec.confine(["/bin/sh", "-c", setup]))
+                turned = for_setup(turn(spec.env, state.moves, None))
+                done = asyncio.run(
+                    shell.run_shell(command, folder, settings.limits.time_limit or None, turned)
                 )
-                if done.returncode:
-                    raise _failed(done.stdout.decode(errors="replace").strip())
-            state = build.finish(checkout, state, spec, check=None, runs_code=True)
-            yield Trial(
-                folder, turn(spec.env, state.moves, state.activate) | {"PWD": str(folder)}, spec.confine
-            )
+                if not done.ok:
+                    raise _failed("It ran out of time." if done.exit_code is None else done.output.strip())
+            state = build.finish(checkout, state, spec, runs_code=True)
+            turned = turn(spec.env, state.moves, state.activate) | {"PWD": str(folder)}
+            yield Trial(folder, turn_command(check, state.moves), turned, spec.confine)
     finally:
         remove_temporary_folder(scope.name)
         pool.forget(checkout.conversation, lambda name: None, save=False)

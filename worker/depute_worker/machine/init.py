@@ -125,8 +125,8 @@ def _try(
     say(f"Trying `{check}` in a worktree" + (f", after `{setup}`" if setup else ""))
     began, limit = time.monotonic(), settings.limits.time_limit or None
     try:
-        with trial_checkout(home, workspace, os.environ, setup=setup, copy=copy) as trial:
-            confined = shlex.join(trial.confine(["/bin/sh", "-c", check]))
+        with trial_checkout(home, workspace, os.environ, check=check, setup=setup, copy=copy) as trial:
+            confined = shlex.join(trial.confine(["/bin/sh", "-c", trial.check]))
             result = asyncio.run(run_shell(confined, trial.folder, limit, for_check(trial.env)))
         passed, output = (
             result.ok,

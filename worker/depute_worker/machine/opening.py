@@ -1,6 +1,7 @@
 """A folder in which a person can look at a result."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from depute.client import Client
@@ -14,7 +15,9 @@ from depute_worker.job.layers import conversation_layers, laying, turns_in
 from depute_worker.job.sandbox import Scope
 from depute_worker.workspace import Pool
 from depute_worker.workspace.checkout import build
+from depute_worker.workspace.checkout.python import OUTSIDE_VENV, is_venv
 from depute_worker.workspace.git.command import Confine
+from depute_worker.workspace.git.repository import top_of
 
 
 def open_result(client: Client, job_id: str) -> Path:
@@ -47,6 +50,21 @@ def open_result(client: Client, job_id: str) -> Path:
         confine: Confine = scope.confine if job.sandboxed else list
         copy = settings.worktree.copy_ if job.copy_ is None else job.copy_
         spec = build.CheckoutSpec(
-            workspace=Path(job.workspace), env=os.environ, copy=copy, again=True, lay=lay, confine=confine
+            workspace=Path(job.workspace),
+            env=os.environ,
+            copy=copy,
+            check=turns[-1].check,
+            again=True,
+            lay=lay,
+            confine=confine,
         )
         return build.open_anew(checkout, spec, released(client))
+
+
+def activation_script(folder: Path, env: Mapping[str, str]) -> str | None:
+    """Of the folder's copy of the active virtual environment, if it has one."""
+    active, top = env.get("VIRTUAL_ENV"), top_of(folder)
+    if not active or Path(active).is_relative_to(top):
+        return None
+    copies = [place / name for place in (folder, top) for name in (Path(active).name, OUTSIDE_VENV)]
+    return next((f"{copy}/bin/activate" for copy in copies if is_venv(copy)), None)

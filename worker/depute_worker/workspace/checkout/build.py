@@ -4,7 +4,7 @@ The caller holds the checkout's lock. Either step can be repeated after a crash.
 """
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,11 +19,12 @@ from depute_worker.workspace.checkout.mirror import Mirror
 from depute_worker.workspace.checkout.placing import Placer
 from depute_worker.workspace.checkout.pool import Checkout, Pool, Released, State
 from depute_worker.workspace.checkout.relocation import Relocation
-from depute_worker.workspace.checkout.setup import record_setup, relocate_setup, still_holds
+from depute_worker.workspace.checkout.setup import record_setup, relocate_setup, settings_of, still_holds
 from depute_worker.workspace.checkout.start import Origin, Start
 from depute_worker.workspace.disk import explained, remove_tree
 from depute_worker.workspace.git.command import Confine
 from depute_worker.workspace.git.index import index_of
+from depute_worker.workspace.snapshot.beside import WHOLE
 from depute_worker.workspace.snapshot.hand_edits import FOUND, LEFT, note_hand_edits
 from depute_worker.workspace.snapshot.shadow import Shadow
 
@@ -37,6 +38,7 @@ class CheckoutSpec:
     env: Mapping[str, str]
     copy: Sequence[str] = ()
     setup: str | None = None
+    check: str | None = None
     base: str | None = None
     #: Whether the conversation has had a checkout, and so starts from the same files again.
     again: bool = False
@@ -60,7 +62,7 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> State:
         starting = beside.submit(_start, checkout, origin, spec, earlier)
         now = _find_folder(checkout, released)
         start, git = starting.result()
-        moves, venv = environment.moves_for(start, checkout.folder, spec.env)
+        moves, venv = environment.moves_for(start, checkout.folder, spec.env, spec.check)
         roots = carried.settings_and_named(start, spec.copy, spec.env) | git.copies
         roots |= ({} if spec.setup else carried.dependencies(start)) | venv
         mirror = Mirror(checkout.folder, start, Carried(roots), git, Relocation(moves))
@@ -75,7 +77,9 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> State:
         contents.save(checkout.contents_file)
         for name in (LEFT, FOUND):
             Shadow(checkout.shadows, checkout.folder / origin.subfolder).forget(name)
-        return checkout.save(state, setup_due=bool(spec.setup) and not contents.setup)
+        Shadow(checkout.shadows, checkout.folder).forget(WHOLE)
+        due = bool(spec.setup) and not contents.setup
+        return checkout.save(state, setup_due=due, has_python=python.has_package(contents.inventory))
 
 
 def resume(checkout: Checkout, spec: CheckoutSpec) -> State:
@@ -100,38 +104,38 @@ def take_up(checkout: Checkout, spec: CheckoutSpec, ended_ns: int) -> State:
             state = replace(state, kept=True)
         start = Start.pinned(checkout.shadows, origin, checkout.start_name, state.head_file)
         start = start or Start.now(checkout.shadows, origin, checkout.start_name, spec.progress)
-        moves, roots = environment.moves_for(start, checkout.folder, spec.env)
+        moves, roots = environment.moves_for(start, checkout.folder, spec.env, spec.check)
         if not state.moves and not spec.setup:
             roots |= carried.dependencies(start)
         roots = {path: place for path, place in roots.items() if _is_plain(checkout, path)}
         for path, place in roots.items():
             _carry_whole(checkout, origin, path, place, Relocation(moves))
-        if python.OUTSIDE_VENV in roots:
-            _hide_outside_venv(checkout.folder)
+        _hide_outside_venvs(checkout.folder, roots)
         if spec.lay:
             _require_own_folders(checkout, state)
             spec.lay(checkout.folder / state.subfolder)
         return checkout.save(state, moves=moves)
 
 
-def finish(
-    checkout: Checkout, state: State, spec: CheckoutSpec, *, check: str | None, runs_code: bool
-) -> State:
+def finish(checkout: Checkout, state: State, spec: CheckoutSpec, *, runs_code: bool) -> State:
     """Mark it ready, now that any set-up has passed; unless its tests would not be of its own code."""
     with explained(f"make {checkout.folder} ready"):
         # After an agent or a person has been there, no inventory can tell the command's work from theirs.
         if state.setup_due and spec.setup and not state.ready_ns:
             contents = Contents.read(checkout.contents_file)
             if contents and not contents.setup:
-                record_setup(checkout.folder, contents, spec.setup)
+                record_setup(checkout.folder, contents, spec.setup, spec.env)
                 contents.save(checkout.contents_file)
         workspace, folder = spec.workspace.resolve(), checkout.folder / state.subfolder
         activate = None
-        if runs_code or check:
+        if state.has_python and (runs_code or spec.check):
             activate = environment.venv_to_activate(workspace, folder, spec.env, state.moves, spec.confine)
-        if check:
+        if spec.check:
             turned = environment.turn(spec.env, state.moves, activate)
-            environment.require_private(check, workspace, folder, spec.env, turned)
+            environment.require_private(spec.check, workspace, folder, spec.env, turned)
+            environment.require_self_contained(spec.check, workspace, folder, checkout.folder)
+        if state.subfolder != ".":
+            Shadow(checkout.shadows, checkout.folder).begin(WHOLE)
         return checkout.save(
             state, ready_ns=state.ready_ns or time.time_ns(), setup_due=False, activate=activate
         )
@@ -151,9 +155,11 @@ def _start(
 ) -> tuple[Start, GitData]:
     start = earlier and Start.pinned(checkout.shadows, origin, checkout.start_name, earlier.head_file)
     start = start or Start.now(checkout.shadows, origin, checkout.start_name, spec.progress)
-    maker = GitDataMaker(checkout.folder.with_name(".objects"), spec.env)
+    maker = GitDataMaker(checkout.stores, checkout.notes / "claims", spec.env)
     if origin.repository:
-        maker.add("", origin.repository, *start.head())
+        maker.add(
+            "", origin.repository, start.head_file or origin.repository.head_file(), start.baseline.head
+        )
     elif spec.base:
         raise BadInput(f"{origin.workspace} is in no git repository, so it has no {spec.base}. Drop --base.")
     else:
@@ -192,7 +198,7 @@ def _refresh(
         return touched | _lay(checkout, contents, state, spec)
 
     setup, holds = contents.setup, False
-    if setup and setup.command == spec.setup:
+    if setup and spec.setup and setup.settings == settings_of(spec.setup, spec.env):
         holds = still_holds(checkout.folder, contents, setup, bring(now, ()))
         now = dict(contents.inventory)
     if setup and holds:
@@ -209,9 +215,11 @@ def _complete(checkout: Checkout, contents: Contents, mirror: Mirror) -> None:
     indexes = {path: listed for path, listed in mirror.git.indexes.items() if path not in contents.inventory}
     for path, (commit, absent) in indexes.items():
         file_times = _file_times(checkout, contents, mirror) if path == ".git/index" else None
-        write_index(checkout.folder / path, commit, absent, file_times)
+        # A tracked link that was turned must not be committed that way.
+        overlooked = [*absent, *contents.relocated] if path == ".git/index" else absent
+        write_index(checkout.folder / path, commit, overlooked, file_times)
     checkout.file_times_file.unlink(missing_ok=True)
-    hidden = [_hide_outside_venv(checkout.folder)] if python.OUTSIDE_VENV in contents.extras else []
+    hidden = _hide_outside_venvs(checkout.folder, contents.extras)
     note(contents.inventory, checkout.folder, [*indexes, *hidden])
 
 
@@ -224,11 +232,12 @@ def _file_times(checkout: Checkout, contents: Contents, mirror: Mirror) -> Path:
     return index
 
 
-def _hide_outside_venv(folder: Path) -> str:
-    path = f"{python.OUTSIDE_VENV}/.gitignore"
-    (folder / path).unlink(missing_ok=True)
-    (folder / path).write_text("*\n")
-    return path
+def _hide_outside_venvs(folder: Path, carried: Iterable[str]) -> list[str]:
+    paths = [f"{venv}/.gitignore" for venv in python.outside_copies(carried)]
+    for path in paths:
+        (folder / path).unlink(missing_ok=True)
+        (folder / path).write_text("*\n")
+    return paths
 
 
 def _lay(checkout: Checkout, contents: Contents, state: State, spec: CheckoutSpec) -> set[str]:

@@ -19,6 +19,8 @@ class SetupRun:
     """What the set-up command did."""
 
     command: str
+    #: A digest of it, with the variables that it may have read.
+    settings: str = ""
     #: The paths that it added, changed or removed.
     made: list[str]
     #: Those of them that name the checkout, and must be rewritten when it is renamed.

@@ -35,12 +35,17 @@ _OWN_STATE = re.compile(
 )
 _USUAL_VENVS = (".venv", "venv")
 #: A check that runs one of these installs the project anew.
-_REINSTALLS = re.compile(r"\b(install|tox|nox|uv|hatch|make)\b")
+_REINSTALLS = re.compile(r"\b(pip3? install|tox|nox|uv (run|sync))\b")
+#: The tools that follow a manifest's relative paths, and how such a path is written.
+_MANIFESTS = {"uv": "pyproject.toml", "cargo": "Cargo.toml", "go": "go.mod"}
+_RELATIVE_PATH = re.compile(r"""^[^#\n]*(?:\bpath\s*=\s*["']|=>\s*)(\.\./[^"'\s]+)""", re.MULTILINE)
 _EDITABLE = "python3 -m venv .venv && .venv/bin/pip install -e . pytest"
 
 
-def moves_for(start: Start, folder: Path, env: Mapping[str, str]) -> tuple[dict[str, str], dict[str, Path]]:
-    """What stands for each of the user's folders; and the active virtual environment, to be carried."""
+def moves_for(
+    start: Start, folder: Path, env: Mapping[str, str], check: str | None
+) -> tuple[dict[str, str], dict[str, Path]]:
+    """What stands for each of the user's folders; and the virtual environments in use, to be carried."""
     origin, data = start.origin, start.shadow.root.parent
     moves = dict.fromkeys(spellings_of(origin.source, env.values()), str(folder / origin.prefix))
     if data.is_relative_to(origin.source):
@@ -48,14 +53,17 @@ def moves_for(start: Start, folder: Path, env: Mapping[str, str]) -> tuple[dict[
     if origin.source == Path(env.get("HOME", "/")).resolve():  # What such a repository ignores is all else.
         others = [str(origin.top / path) for path in start.ignored if "/" not in path]
         moves |= {path: path for path in others if not python.is_venv(Path(path))}
-    venv = python.active_venv(env, Relocation(moves))
-    if not venv:
-        return moves, {}
-    real, turned = venv.resolve(), Path(Relocation(moves).text(str(venv)))
-    if turned == venv or not turned.is_relative_to(folder):
-        turned = folder / python.OUTSIDE_VENV
-    moves |= dict.fromkeys([str(venv), str(real)], str(turned))
-    return moves, {turned.relative_to(folder).as_posix(): real}
+    project, home, carried = Relocation(moves), env.get("HOME", "/"), dict[str, Path]()
+    venvs = [python.active_venv(env, project), *python.named_venvs(check or "", home, project)]
+    for number, venv in enumerate(dict.fromkeys(filter(None, venvs))):
+        real, turned = venv.resolve(), Path(project.text(str(venv)))
+        if turned == venv or not turned.is_relative_to(folder):
+            turned = folder / f"{python.OUTSIDE_VENV}{number or ''}"
+        moves |= dict.fromkeys([str(venv), str(real)], str(turned))
+        carried[turned.relative_to(folder).as_posix()] = real
+    below_home = {old.removeprefix(home): new for old, new in moves.items() if old.startswith(f"{home}/")}
+    moves |= {name + rest: new for rest, new in below_home.items() for name in ("~", "$HOME", "${HOME}")}
+    return moves, carried
 
 
 def turn(env: Mapping[str, str], moves: Mapping[str, str], activate: str | None) -> dict[str, str]:
@@ -130,6 +138,18 @@ def require_private(
             "its folder in worktree.copy. If you installed it from here, call it by its path in the project. "
             + _advice("the command that installs it")
         )
+
+
+def require_self_contained(check: str, workspace: Path, folder: Path, checkout: Path) -> None:
+    """Refuse a check whose tool would look for a package beside the checkout."""
+    for tool, name in _MANIFESTS.items():
+        if re.search(rf"\b{tool} ", check) and (folder / name).is_file():
+            for path in _RELATIVE_PATH.findall((folder / name).read_text(errors="replace")):
+                if not (folder / path).resolve().is_relative_to(checkout) and (workspace / path).exists():
+                    raise SetupFailed(
+                        f"{name} names {path}, which is outside the project, so a worktree lacks it. "
+                        f"Name it as {(workspace / path).resolve()}, or run the job in place."
+                    )
 
 
 def _program(word: str, folder: Path, env: Mapping[str, str]) -> Path | None:

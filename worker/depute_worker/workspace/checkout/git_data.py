@@ -7,16 +7,16 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from depute.config.repository import read_git_file
 from depute.errors import BadInput
+from depute_worker.workspace.checkout.carried import AGENT_FILES
+from depute_worker.workspace.checkout.history import claim_objects
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, Confine, Git, join_fields
 from depute_worker.workspace.git.objects import EMPTY_TREE
 from depute_worker.workspace.git.repository import Repository
-from depute_worker.workspace.snapshot.shadow import key_of
 
 #: Settings that describe the user's own folder, lead to a remote, or would start a program by themselves.
 _LEFT_BEHIND = re.compile(
@@ -45,10 +45,10 @@ class GitData:
 
 
 class GitDataMaker:
-    def __init__(self, links: Path, env: Mapping[str, str]) -> None:
-        """`links` is a folder for symlinks to the user's objects. `env` says where their settings are."""
+    def __init__(self, stores: Path, claims: Path, env: Mapping[str, str]) -> None:
+        """The folders are for `claim_objects`. `env` says where the user's settings are."""
         self.data = GitData()
-        self._links = links
+        self._stores, self._claims = stores, claims
         self._env = env
 
     def add_empty(self, place: str) -> None:
@@ -61,7 +61,10 @@ class GitDataMaker:
         settings = _settings(git)
         files = {name: read_git_file(repository.common_dir / name) for name in _COPIED}
         files["info/sparse-checkout"] = read_git_file(repository.git_dir / "info" / "sparse-checkout")
-        files["objects/info/alternates"] = f"{self._link_to(repository.common_dir / 'objects')}\n"
+        stores = claim_objects(self._stores, self._claims, repository)
+        files["objects/info/alternates"] = "".join(f"{store}\n" for store in stores)
+        if head and head != repository.head() and not any(_has(repository, store, head) for store in stores):
+            head_file, head = repository.head_file(), repository.head()
         files["packed-refs"] = _refs(repository, head_file, head)
         self._add(place, head_file, settings, files)
         if head:
@@ -81,14 +84,6 @@ class GitDataMaker:
         self.data.files |= {f"{place}.git/{name}": os.fsencode(text) for name, text in files.items() if text}
         self.data.folders += [f"{place}.git/{name}" for name in _FOLDERS]
 
-    def _link_to(self, store: Path) -> Path:
-        """Given the real path, git-lfs would find the user's LFS objects beside it, and hard-link them."""
-        link = self._links / key_of(store.resolve())
-        self._links.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with suppress(FileExistsError):
-            link.symlink_to(store.resolve())
-        return link
-
     def _add_lfs_objects(self, place: str, repository: Repository, git: Git, storage: str) -> None:
         store = repository.common_dir / storage / "objects"
         files = list(store.glob("??/??/*"))
@@ -96,6 +91,11 @@ class GitDataMaker:
             current = git.line("lfs", "ls-files", "--long", "HEAD", accept=ANY_EXIT_CODE).split()
             files = list(filter(Path.is_file, (store / oid[:2] / oid[2:4] / oid for oid in current)))
         self.data.copies |= {f"{place}.git/lfs/objects/{file.relative_to(store)}": file for file in files}
+
+
+def _has(repository: Repository, store: Path, commit: str) -> bool:
+    git = repository.git.having(GIT_OBJECT_DIRECTORY=store)
+    return not git.run("cat-file", "-e", commit, accept=ANY_EXIT_CODE).returncode
 
 
 def _settings(git: Git) -> list[tuple[str, str]]:
@@ -175,7 +175,7 @@ def write_index(index: Path, commit: str, absent: list[str], file_times: Path | 
 
 
 def switch_to(checkout: Path, revision: str, env: Mapping[str, str], confine: Confine) -> None:
-    """Leave only a commit's files and the ignored ones. The user's filters run, as LFS needs."""
+    """Leave only a commit's files, ignored ones and the agents'. The user's filters run, as LFS needs."""
     git = Git(checkout).as_user(env).having(PATH=env.get("PATH", os.defpath))
     commit = git.line(
         "rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}", accept=(0, 1)
@@ -185,7 +185,7 @@ def switch_to(checkout: Path, revision: str, env: Mapping[str, str], confine: Co
             f"The repository has no commit {revision}. Give --base a branch, a tag or a commit's id."
         )
     submodules = list(_submodule_paths(Repository(checkout, checkout / ".git", checkout / ".git")))
-    git.run("clean", "--quiet", "--force", "-d")
+    git.run("clean", "--quiet", "--force", "-d", *(f"--exclude={name}" for name in sorted(AGENT_FILES)))
     git = replace(git, confine=confine)
     git.run("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
     if submodules:  # Git leaves the folder of one that the commit lacks.

@@ -118,7 +118,7 @@ class Mirror:
             stored = objects.each_content([entry.oid for entry in files.values()]) if files else ()
             for (path, entry), data in zip(files.items(), stored, strict=True):
                 if entry.mode == SYMLINK:
-                    placer.link(path, os.fsdecode(data))
+                    placer.link(path, os.fsdecode(data), f"{self._start.origin.top}/{path}")
                 else:
                     usual = 0o755 if entry.mode == EXECUTABLE else 0o644
                     placer.write_measured(

@@ -56,8 +56,11 @@ class Placer:
             data = self._relocate(path, data)
         self.write(path, data, permissions, modified_ns)
 
-    def link(self, path: str, target: str) -> None:
-        turned = self._relocation.link(target)
+    def link(self, path: str, target: str, source: str) -> None:
+        """`source` is the user's link. A target that climbs out of the project is made absolute."""
+        leaves = os.path.normpath(os.path.join(os.path.dirname(path), target)).startswith("../")
+        reached = os.path.normpath(os.path.join(os.path.dirname(source), target)) if leaves else target
+        turned = self._relocation.link(reached)
         if turned != target:
             self.relocated.add(path)
         os.symlink(turned, self._target(path))
@@ -80,7 +83,7 @@ class Placer:
             if stat.S_ISDIR(status.st_mode):
                 self.folder(path)
             elif stat.S_ISLNK(status.st_mode):
-                self.link(path, self._reaching(source, path))
+                self.link(path, os.readlink(source), source)
             elif stat.S_ISREG(status.st_mode):
                 self._copy_file(source, path, status)
 
@@ -99,12 +102,6 @@ class Placer:
             shutil.copyfile(source, target)
         os.chmod(target, permissions)
         os.utime(target, ns=(status.st_mtime_ns, status.st_mtime_ns))
-
-    def _reaching(self, source: str, path: str) -> str:
-        """A symlink's target, made absolute if it climbs out of the project, as `npm link` has it do."""
-        target = os.readlink(source)
-        leaves = os.path.normpath(os.path.join(os.path.dirname(path), target)).startswith("../")
-        return os.path.normpath(os.path.join(os.path.dirname(source), target)) if leaves else target
 
     def _relocate(self, path: str, data: bytes) -> bytes:
         turned = self._relocation.file(data)

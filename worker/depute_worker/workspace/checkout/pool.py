@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from depute_worker.process.locks import try_lock, wait_for_lock
+from depute_worker.workspace.checkout.history import drop_unclaimed
 from depute_worker.workspace.checkout.inventory import Inventory, take_inventory
 from depute_worker.workspace.disk import explained, read_json, remove_tree, size_of, write_json
-from depute_worker.workspace.paths import covers, is_git_data
+from depute_worker.workspace.paths import is_git_data
 from depute_worker.workspace.snapshot.hand_edits import FOUND
 from depute_worker.workspace.snapshot.ignores import ignored_among
 from depute_worker.workspace.snapshot.shadow import Shadow
@@ -47,6 +48,8 @@ class State:
     kept: bool = False
     #: The user's folders and what stands for each.
     moves: dict[str, str] = field(default_factory=dict)
+    #: Whether a Python package is in it, which might have been installed from the user's folder.
+    has_python: bool = True
     #: A virtual environment to put first on PATH.
     activate: str | None = None
 
@@ -57,6 +60,7 @@ class Checkout:
         self.conversation = conversation
         self.folder = data / "checkouts" / conversation
         self.shadows = data / "shadows"
+        self.stores = data / "checkouts" / ".objects"
         self.notes = data / "checkouts" / ".state" / conversation
         #: What the folder held when it was last made ready. It goes wherever the folder goes.
         self.contents_file = self.notes / "contents.json"
@@ -167,6 +171,7 @@ class Pool:
             if state:
                 Shadow(checkout.shadows, Path(state.source)).forget(checkout.start_name)
             remove_tree(checkout.notes)
+            drop_unclaimed(checkout.stores)
         return saved
 
     @contextmanager
@@ -195,7 +200,7 @@ def _inventory_if_free(checkout: Checkout, released: Released, source: str | Non
     inventory = take_inventory(checkout.folder)
     if state.ready_ns and (
         checkout.touched_since(max(ended_ns, state.ready_ns), inventory)
-        or _beside_the_workspace(checkout, state, inventory)
+        or _has_inner_commits(state, inventory)
     ):
         checkout.save(state, kept=True)
         return None
@@ -207,20 +212,21 @@ def _holds_more(checkout: Checkout, ended_ns: int) -> bool:
     state, inventory = checkout.state, take_inventory(checkout.folder)
     if state and checkout.shadows_of(state.subfolder)[-1].records.baseline(FOUND):
         return True
-    if state and _beside_the_workspace(checkout, state, inventory):
+    if state and _has_inner_commits(state, inventory):
         return True
     since_ns = max(ended_ns, state.ready_ns if state else 0)
     return bool(checkout.not_ignored(checkout.touched_since(since_ns, inventory)))
 
 
-def _beside_the_workspace(checkout: Checkout, state: State, inventory: Inventory) -> set[str]:
-    """A job in a subfolder is measured only there, so no result has what it wrote elsewhere."""
-    if state.subfolder == ".":
-        return set()
-    written = checkout.touched_since(state.ready_ns, inventory)
-    return checkout.not_ignored(
-        [p for p in written if not covers({state.subfolder}, p) and not is_git_data(p)]
-    )
+def _has_inner_commits(state: State, inventory: Inventory) -> bool:
+    """A turn's record has a submodule's files, but not the commits that were made in it."""
+    inner = "/.git/objects/"
+    written = {
+        path.partition(inner)[0]
+        for path, mark in inventory.items()
+        if mark > state.ready_ns and inner in path
+    }
+    return any(f"{folder}{inner}info/alternates" in inventory for folder in written)
 
 
 def _hand_over(checkout: Checkout, heir: Checkout) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
@@ -26,6 +27,24 @@ def is_venv(folder: Path) -> bool:
     return os.path.isfile(folder / "pyvenv.cfg")
 
 
+def has_package(paths: Iterable[str]) -> bool:
+    return any(path.endswith(_PROJECT_FILES) for path in paths)
+
+
+def outside_copies(paths: Iterable[str]) -> list[str]:
+    """Those of a checkout's paths that are copies of virtual environments outside the project."""
+    return [path for path in paths if path.startswith(OUTSIDE_VENV) and "/" not in path]
+
+
+def named_venvs(command: str, home: str, project: Relocation) -> list[Path]:
+    """Those that have the project installed, and of which the command names a part by its full path."""
+    words = re.findall(
+        r"(?<![\w.])/[^\s;&|()<>:]+", re.sub(r"~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: home, command)
+    )
+    folders = {folder for word in words for folder in Path(word.strip("\"'"), "bin").parents}
+    return sorted(venv for venv in folders if is_venv(venv) and _pointer_into(project, _sites_in(venv)))
+
+
 def active_venv(env: Mapping[str, str], project: Relocation) -> Path | None:
     """The one that a variable names, or else the first on PATH if the project is installed in it."""
     for name in VENV_VARIABLES:
@@ -42,8 +61,7 @@ def shared_install(
 ) -> Path | None:
     """The file by which the Python on PATH imports the user's folder, if it does."""
     python = _python(env)
-    packaged = any(os.path.exists(folder / name) for name in _PROJECT_FILES)
-    if not python or not packaged:
+    if not python:
         return None
     if is_venv(venv := Path(python).parent.parent) and not _sees_system_packages(venv):
         return _pointer_into(project, _sites_in(venv))

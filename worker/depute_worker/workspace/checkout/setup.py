@@ -6,7 +6,7 @@ import mmap
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,7 +27,8 @@ _MANIFEST = re.compile(
     r"|environment\.ya?ml|.*\.sh"
 )
 #: Where they write, besides virtual environments.
-_INSTALLED = re.compile(r"(^|/)(node_modules|\.yarn|\.pnp\.[^/]*|\.husky|\.git|[^/]*\.egg-info)(/|$)")
+_INSTALLERS_OWN = re.compile(r"(^|/)(node_modules|\.yarn|\.pnp\.[^/]*|\.husky|\.git|[^/]*\.egg-info)(/|$)")
+_INSTALLER_VARIABLE = re.compile(r"NODE_ENV|(PIP|UV|YARN|CARGO|POETRY)_.*|(?i:npm_config_).*")
 #: With one of these, an editable install compiles the project's code.
 _NATIVE_BUILDS = ("Cargo.toml", "meson.build", "CMakeLists.txt")
 
@@ -36,16 +37,27 @@ class SetupFailed(DeputeError):
     """A checkout could not be given what the project needs to run."""
 
 
-def record_setup(folder: Path, contents: Contents, command: str) -> None:
+def settings_of(command: str, env: Mapping[str, str]) -> str:
+    """A digest of the command, with the variables that it names and those that installers read."""
+    named = set(re.findall(r"\w+", command)) - {"PWD", "OLDPWD", "DEPUTE_JOB"}
+    values = sorted(
+        item for item in env.items() if item[0] in named or _INSTALLER_VARIABLE.fullmatch(item[0])
+    )
+    return hashlib.sha256(ascii([command, values]).encode()).hexdigest()
+
+
+def record_setup(folder: Path, contents: Contents, command: str, env: Mapping[str, str]) -> None:
     """Take what has changed since the inventory for the work of the command, which has just passed."""
     now = take_inventory(folder)
     made = {path for path in differences(contents.inventory, now) if not path.endswith(".git/index")}
     files = [path for path in made if not is_folder(now.get(path, -1))]
     venvs = {path.rpartition("/")[0] for path in now if path.endswith("/pyvenv.cfg")}
-    beside = {path for path in made if not (covers(venvs, path) or _INSTALLED.search(path))}
+    beside = {path for path in made if not (covers(venvs, path) or _INSTALLERS_OWN.search(path))}
     compiled = {path for path in beside if "__pycache__" in path}
     builds = (
         any(not _is_manifest(path) for path in beside - compiled)
+        or bool(contents.laid)  # Whatever it read of one conversation's work must not reach another.
+        or any(_has_install_script(folder, path) for path in now if path.endswith("package.json"))
         or any(place.is_relative_to(folder) for venv in venvs for place in copied_from(folder / venv))
         or (bool(venvs) and any(name in now for name in _NATIVE_BUILDS))
     )
@@ -57,7 +69,11 @@ def record_setup(folder: Path, contents: Contents, command: str) -> None:
     if movable and made - compiled:
         contents.laid += compiled
         contents.setup = SetupRun(
-            command=command, made=sorted(made - compiled), relocated=relocated, builds=builds
+            command=command,
+            settings=settings_of(command, env),
+            made=sorted(made - compiled),
+            relocated=relocated,
+            builds=builds,
         )
         contents.setup.digest = _digest(folder, contents, contents.setup)
     else:
@@ -87,6 +103,17 @@ def relocate_setup(folder: Path, contents: Contents, setup: SetupRun) -> None:
     note(contents.inventory, folder, setup.relocated)
 
 
+def _has_install_script(folder: Path, manifest: str) -> bool:
+    """Of the project's own, which may read any of its files. Husky's only installs hooks."""
+    if "node_modules/" in manifest:
+        return False
+    with suppress(OSError, ValueError, AttributeError):
+        scripts = json.loads((folder / manifest).read_bytes()).get("scripts", {})
+        own = (scripts.get(name) for name in ("preinstall", "install", "postinstall", "prepare"))
+        return any(script not in (None, "husky", "husky install") for script in own)
+    return False
+
+
 def _is_manifest(path: str) -> bool:
     folder, _, name = path.rpartition("/")
     return bool(_MANIFEST.fullmatch(name)) or folder.endswith("requirements")
@@ -103,11 +130,10 @@ def _digest(folder: Path, contents: Contents, setup: SetupRun) -> str:
     digest = hashlib.sha256()
     if setup.builds:
         inputs.update(path for path in others.intersection(contents.laid) if "__pycache__" not in path)
-        extras = {path: mark for path, mark in contents.extras.items() if not path.endswith("/packed-refs")}
         gone = [
             path for path in contents.laid if path not in contents.inventory and "__pycache__" not in path
         ]
-        digest.update(json.dumps([contents.tree, extras, sorted(gone)], sort_keys=True).encode())
+        digest.update(json.dumps([contents.tree, contents.extras, sorted(gone)], sort_keys=True).encode())
     # A file that names the checkout differs with each name, so its original stands for it.
     relocated = set(contents.relocated)
     for path in sorted(inputs):

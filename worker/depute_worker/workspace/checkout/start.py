@@ -69,18 +69,6 @@ class Start:
         baseline = shadow.records.baseline(name)
         return cls(origin, shadow, baseline, head_file) if baseline else None
 
-    def head(self) -> tuple[str, str | None]:
-        """The `HEAD` file and its commit; or today's, if the user's repository has dropped that commit."""
-        repository, head = self.origin.repository, self.baseline.head
-        assert repository
-        if (
-            head
-            and head != repository.head()
-            and repository.git.run("cat-file", "-e", head, accept=(0, 1)).returncode
-        ):
-            return repository.head_file(), repository.head()
-        return self.head_file or repository.head_file(), head
-
     @property
     def ignored(self) -> list[str]:
         return self._placed(set(self.baseline.ignored) - self.shadow.private)

@@ -78,20 +78,8 @@ class Objects:
         (self.folder / "HEAD.draft").replace(self.folder / "HEAD")
 
     def share(self, store: Path) -> None:
-        """Hard-link another repository's objects, which so outlast its `git gc`. Git never edits one.
-
-        Loose objects go first, because a `git gc` that runs meanwhile moves them into packs.
-        """
-        for folder in store.glob("[0-9a-f][0-9a-f]"):
-            mine = self.folder / "objects" / folder.name
-            mine.mkdir(exist_ok=True)
-            for name in os.listdir(folder):
-                with suppress(FileExistsError, FileNotFoundError):
-                    os.link(f"{folder}/{name}", f"{mine}/{name}")
-        for index in store.glob("pack/pack-*.idx"):
-            for file in (index.with_suffix(".pack"), index):
-                with suppress(FileExistsError):
-                    os.link(file, self._packs / file.name)
+        """Take another repository's objects without copying them."""
+        for index in link_objects(store, self.folder / "objects"):
             # The mark keeps git from repacking it, which would copy it.
             (self._packs / index.name).with_suffix(".keep").write_bytes(os.fsencode(index))
 
@@ -182,6 +170,24 @@ class Objects:
         """Whether the repository that a pack came from still has it, so that it takes no space here."""
         origin = Path(os.fsdecode(mark.read_bytes()))
         return origin.is_file() and mark.with_suffix(".pack").exists()
+
+
+def link_objects(origin: Path, store: Path) -> list[Path]:
+    """Hard-link a repository's objects, which git never edits, and return the indexes of its packs.
+
+    Loose objects go first, because a `git gc` that runs meanwhile moves them into packs.
+    """
+    for folder in (name for name in os.listdir(origin) if len(name) == 2):
+        with suppress(FileExistsError):
+            os.mkdir(f"{store}/{folder}")
+        for name in set(os.listdir(f"{origin}/{folder}")).difference(os.listdir(f"{store}/{folder}")):
+            with suppress(FileNotFoundError):
+                os.link(f"{origin}/{folder}/{name}", f"{store}/{folder}/{name}")
+    indexes = list(origin.glob("pack/pack-*.idx"))
+    for file in (file for index in indexes for file in (index.with_suffix(".pack"), index)):
+        with suppress(FileExistsError):
+            os.link(file, store / "pack" / file.name)
+    return indexes
 
 
 def put(path: str, mode: str, data: bytes) -> Iterator[bytes]:

@@ -17,6 +17,7 @@ from depute_worker.workspace.paths import covers, is_git_data, listing, locate, 
 from depute_worker.workspace.result.commits import RepositoryChange, pack_commits
 from depute_worker.workspace.result.patch import FileChange, diff_trees
 from depute_worker.workspace.result.turn import COMMITS, PATCH, Turn, Version
+from depute_worker.workspace.snapshot.beside import changed_beside
 from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER
 from depute_worker.workspace.snapshot.ending import NESTED_REPOSITORY, Snapshot, take_snapshot
 from depute_worker.workspace.snapshot.hand_edits import LEFT
@@ -76,6 +77,7 @@ def write_turn(
     private: bool,
     idle: Sequence[range] = (),
 ) -> Turn:
+    beside = changed_beside(objects.folder.parent, workspace) if private else {}
     measured = diff_trees(objects, baseline.tree, now.tree, baseline.prefix, job_folder / PATCH)
     steps = _with_new_permissions(steps_of(measured, baseline), workspace)
     kept, too_large = _outputs(workspace, baseline, now, job_folder, idle) if private else ({}, [])
@@ -97,7 +99,7 @@ def write_turn(
         renames=[[change.old_path, change.path] for change in measured if change.old_path],
         ignored={path: Version(file.mode, _oid(file), file.permissions) for path, file in kept.items()},
         unstored=[change.path for change in unmeasured if change.path not in kept],
-        partial=_why_partial(now.missed),
+        partial=_why_partial(now.missed | beside),
         repository=RepositoryChange.since(baseline.refs, workspace),
     )
     turn.save(_members(objects, turn, kept, workspace, baseline))
