@@ -104,3 +104,13 @@ def test_a_built_in_cli_is_found_in_its_installers_folder(stack):
 def test_an_agent_has_its_submitters_umask(stack):
     stack.agent("a", "ok(oct(os.umask(0)))")
     assert [stack.cli_job("run", "x", umask=umask).answer for umask in (0o027, 0o002)] == ["0o27", "0o2"]
+
+
+def test_a_stack_outlasts_the_temporary_folder_of_the_shell_that_started_it(new_stack, tmp_path):
+    stack, temporary = new_stack(), tmp_path / "passing"
+    temporary.mkdir()
+    stack.agent("a", "write('a.txt', str(launch)); ok()")
+    stack.cli("up", env={"TMPDIR": str(temporary)})
+    assert stack.run().changes
+    temporary.rmdir()
+    assert [change.path for change in stack.run(worktree=True).changes] == ["a.txt"]

@@ -6,6 +6,7 @@ It keeps nothing that matters in memory, so it needs no shutdown: to stop it is 
 import math
 import os
 import socket
+import tempfile
 import threading
 import time
 from collections import Counter
@@ -56,6 +57,8 @@ class WorkerProcess:
         self.connection, self._home = connection_of(self.client), self.client.home
         self._number, self._name_lock = self._take_name()
         start_logging(self._home.folder("logs") / f"worker-{self._number}.log", echo=echo)
+        # The TMPDIR of the shell that started the stack may be gone long before the stack is.
+        tempfile.tempdir = str(self._home.folder("tmp"))
         self.config = WorkerConfig(self._home)
         description = Worker(
             name=self._name(self._number),
