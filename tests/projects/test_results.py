@@ -41,7 +41,9 @@ def test_a_conversation_is_applied_and_reverted(stack, name):
     stack.configure(retention={"disk": 1})
     stack.cli("gc", "--older-than", "0")
     assert stack.client.apply(second.id).changed == files
-    assert stack.client.revert(second.id).changed == files
+    # A stash keeps a result pending, and the revert of a pending result asks first.
+    assert stack.client.get(second.id).review == ("pending" if name == "lfs" else "applied")
+    assert stack.client.revert(second.id, everything=name == "lfs").changed == files
     assert everything(stack) == before
 
 

@@ -171,6 +171,7 @@ end
 local function set_review(id)
   local unmeasured = decoded(id, 'checkout') and field(id, 'attempts') and (field(id, 'changes') or 'null') == 'null'
   local review = unmeasured and 'pending' or decoded(id, 'review_due')
+    or decoded(decoded(id, 'reviewed_with') or id, 'review')
   if review then
     call('HSET', K.JOB .. id, 'review', cjson.encode(review))
     index_pending(id)

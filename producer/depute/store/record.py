@@ -58,10 +58,12 @@ class JobRecord(Job):
     baseline: BaselineState = "due"
     #: What this turn changed, where that is not all of `changes`.
     turn_changes: list[Change] | None = None
-    #: The earlier turns that had been discarded when it ran, and so are no part of its result.
+    #: The earlier turns that had been discarded, or reverted in place, when it ran. Its result lacks them.
     discarded_turns: list[str] = Field(default_factory=list)
     #: What `review` is to be once the job has ended.
     review_due: Review | None = None
+    #: Or the earlier turn whose `review` it is to get then, since it has added nothing to that result.
+    reviewed_with: str | None = None
 
     @property
     def own_changes(self) -> list[Change]:

@@ -209,6 +209,7 @@ class LeftOut(Transition):
 
 class ReviewDue(Transition):
     review_due: Review | None
+    reviewed_with: str | None = None
 
 
 class Parsed(Transition):
@@ -265,5 +266,5 @@ class Retried(Transition):
     retried_as: str
 
 
-class Reviewed(Transition):
+class Decided(Transition):
     review: Review | None

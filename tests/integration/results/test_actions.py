@@ -14,6 +14,7 @@ from depute import AsyncClient, Client, Conflict, NeedsConsent
 from depute.store.lease import Lease, Taken
 from depute.store.slot import Claim, Replaced, Slot
 from depute_worker.workspace import Turn
+from depute_worker.workspace.snapshot.outputs import MAX_KEPT_BYTES
 from tests.stack import DEPUTE, until
 from tests.unit.workspace.scene import TEN_LINES, edit, git, state, write
 
@@ -84,6 +85,82 @@ def test_a_secret_of_an_earlier_turn_stays_out_of_a_follow_ups_patch_in_redis(st
     second = run("write('b.txt', 'b')", from_=first.id)
     assert stack.store.jobs.patch(second.id) is None
     assert b"s3cret-t0ken-value" in stack.client.diff(second.id)
+
+
+def test_a_secret_in_a_binary_file_or_in_an_earlier_turns_file_name_stays_out_of_redis(
+    stack, repo, run, monkeypatch
+):
+    monkeypatch.setenv("API_TOKEN", "s3cret-t0ken-value")
+    binary = run("write('db.bin', '\\0' + os.environ['API_TOKEN'])", worktree=True)
+    assert stack.store.jobs.patch(binary.id) is None
+    first = run("write('export?token=' + os.environ['API_TOKEN'], '')", worktree=True)
+    monkeypatch.delenv("API_TOKEN")
+    second = run("write('b.txt', 'b')", from_=first.id)
+    assert paths(second.changes) == ["b.txt", "export?token=[API_TOKEN]"]
+    assert "s3cret" not in stack.store.jobs.record(second.id).model_dump_json()
+
+
+def test_revert_asks_before_it_takes_out_what_only_looks_like_a_pending_result(stack, repo, run):
+    job = run("write('__init__.py', '')", worktree=True)
+    write(repo, {"__init__.py": ""})
+    assert "may be yours" in stack.cli("revert", job.id, code=1).stderr
+    assert (repo / "__init__.py").exists()
+
+
+def test_ignored_output_that_is_too_large_to_keep_stays_in_its_checkout_while_pending(stack, repo, run):
+    job = run(f"os.mkdir('out'); open('out/big', 'w').truncate({MAX_KEPT_BYTES + 1})", worktree=True)
+    run("pass", worktree=True)
+    assert f"depute open {job.id}" in stack.cli("apply", job.id, code=1).stderr
+    stack.cli("apply", job.id, "--path", ".")
+    assert pending(stack) == [job.id]
+    assert os.path.getsize(f"{stack.cli('open', job.id).stdout.strip()}/out/big") > MAX_KEPT_BYTES
+
+
+def test_a_job_that_had_to_leave_its_folder_delivers_its_ignored_files_too(stack, repo):
+    (
+        stack.agent("a", "write('half', ''); sys.exit(1)"),
+        stack.agent("b", "shell('mkdir out; echo x > out/r'); ok()"),
+    )
+    stack.client.pause()
+    _, behind = stack.submit(chain=["a"]), stack.submit(chain=["b"])
+    stack.client.resume()
+    assert (stack.wait(behind).review, (repo / "out/r").read_text()) == ("applied", "x\n")
+
+
+def test_undo_takes_back_the_last_action_of_every_job_named_and_only_once(stack, repo, run):
+    one, two = (run(f"write({name!r}, '')", worktree=True).id for name in "ab")
+    stack.client.apply(one), stack.client.apply(two)
+    assert stack.client.undo(one, two).changed == ["a", "b"]
+    stack.client.apply(one, two)
+    assert stack.client.undo(one).changed == ["a", "b"]
+    stack.client.discard(two)
+    assert (stack.client.undo(two).changed, pending(stack)) == ([], [one])
+
+
+def test_a_discarded_result_is_applied_when_named_and_missed_when_built_on(stack, repo, run):
+    first = run("write('a', '')", worktree=True)
+    dependent = run("write('c', '')", worktree=True, after=[first.id])
+    stack.client.discard(first.id)
+    assert f"apply {first.id} {dependent.id}" in stack.cli("apply", dependent.id, code=1).stderr
+    second = run("write('b', '')", from_=first.id)
+    assert stack.client.apply(first.id, second.id).changed == ["a", "b"]
+
+
+def test_a_follow_up_that_adds_nothing_gets_the_review_that_the_result_has_by_its_end(stack, repo, run):
+    first = run("write('a', '')", worktree=True)
+    stack.client.apply(first.id)
+    stack.agent("a", f"say('Looking.'); wait_for({str(stack.gate())!r}); ok()")
+    second = stack.until_job(stack.submit(from_=first.id), lambda job: job.last_action)
+    stack.client.revert(first.id)
+    stack.gate().touch()
+    assert stack.wait(second).review == "reverted"
+
+
+def test_a_follow_up_in_place_does_not_list_what_was_reverted(stack, repo, run):
+    first = run("write('a', '')")
+    stack.client.revert(first.id)
+    second = run("write('b', '')", from_=first.id)
+    assert (paths(second.changes), stack.client.apply(second.id).changed) == (["b"], [])
 
 
 def test_a_follow_up_shows_that_it_removes_a_file_once_that_file_is_applied(stack, repo, run):

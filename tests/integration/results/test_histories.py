@@ -88,6 +88,7 @@ class Conversation:
     worktree: bool
     jobs: list[str] = field(default_factory=list)
     pending: bool = False
+    applied: bool = False
     #: What its jobs wrote to ignored files.
     outputs: set[str] = field(default_factory=set)
 
@@ -114,6 +115,8 @@ class History:
 
     def play(self):
         steps = {self.job: 4, self.act: 6, self.user_edits: 2, self.user_uses_git: 1, self.gc: 1}
+        if not RELEASED:  # It had none of these.
+            steps |= {self.discard: 1, self.act_on_a_choice: 2}
         for _ in range(STEPS):
             [step] = (
                 self.chance.choices(list(steps), list(steps.values())) if self.conversations else [self.job]
@@ -177,6 +180,7 @@ class History:
         job = self.chance.choice([*talk.jobs, talk.jobs[-1]])
         command = self.chance.choice([["apply"], ["apply"], ["revert"], ["revert", "--all"]])
         shown = json.loads(self.cli("diff", job, "--json").stdout)
+        shown["was_applied"] = not talk.worktree or talk.applied
         before, repository = files_in(self.folder), files_in(self.folder / ".git")
         kill_at = self.chance.choice([0, 0, 0, 1, 2])
         done = subprocess.run(
@@ -201,8 +205,50 @@ class History:
             self.cli(command[0], job, "--undo")
             assert files_in(self.folder) == before, "3: undo did not bring everything back"
         elif command == ["apply"]:
-            review = json.loads(self.cli("status", talk.jobs[-1], "--json").stdout)["review"]
-            talk.pending &= review != "applied"
+            talk.applied = True
+            self.note_review(talk)
+
+    def discard(self):
+        talk = self.chance.choice(self.conversations)
+        before, done = files_in(self.folder), self.cli("discard", talk.jobs[-1], code=None)
+        print("discard", talk.jobs[-1], "- exit", done.returncode)
+        assert files_in(self.folder) == before
+        if not done.returncode:
+            talk.pending, talk.outputs = False, set()
+
+    def act_on_a_choice(self):
+        """Several jobs at once, some of their files, or with markers. It is then undone."""
+        jobs = [
+            talk.jobs[-1] for talk in self.chance.sample(self.conversations, min(2, len(self.conversations)))
+        ]
+        changes = [c for job in jobs for c in json.loads(self.cli("diff", job, "--json").stdout)["changes"]]
+        listed = {c[key] for c in changes for key in ("path", "old_path") if c["in_patch"] and c[key]}
+        chosen = ["--path", self.chance.choice([*sorted(listed), "."])] * self.chance.randint(0, 1)
+        command = self.chance.choice([["apply"], ["apply", "--markers"], ["revert", "--all"]])
+        before, done = files_in(self.folder), self.cli(*command, *jobs, *chosen, "--json", code=None)
+        print(
+            *command,
+            *jobs,
+            *chosen,
+            "- exit",
+            done.returncode,
+            done.stdout.strip(),
+            done.stderr.strip()[-300:],
+        )
+        after = files_in(self.folder)
+        written = {path for path in before | after if before.get(path) != after.get(path)}
+        assert written <= listed, "1: files were written that the diff does not show"
+        assert written == set(json.loads(done.stdout)["changed"] if done.stdout else ()), "2: it hid a change"
+        if written:
+            self.cli(command[0], *jobs, "--undo")
+            assert files_in(self.folder) == before, "3: undo did not bring everything back"
+        elif command[0] == "apply":
+            for talk in self.conversations:
+                self.note_review(talk)
+
+    def note_review(self, talk):
+        if json.loads(self.cli("status", talk.jobs[-1], "--json").stdout)["review"] == "applied":
+            talk.pending, talk.applied = False, True
 
     def check_written(self, talk, command, shown, before, after, told):
         written = {path for path in before | after if before.get(path) != after.get(path)}
@@ -217,11 +263,13 @@ class History:
         come, go = (plus - minus, minus - plus) if command == ["apply"] else (minus - plus, plus - minus)
         was, now = words(before.values()), words(after.values())
         excused = {word for word, who in self.overwritten.items() if who is not talk or command == ["apply"]}
-        if not (command == ["apply"] and told["kept"]):
-            assert come - excused <= now, "1: lines that the diff shows were not written"
-            assert not go & words(after.get(path, "") for path in listed), (
-                "1: lines that the diff removes stay"
-            )
+        # Only a file that the user has reworked since it was applied may stay as it is, and that is said.
+        parts = shown["patch"].split("diff --git ")
+        spared = words(part for part in parts if any(f" b/{path}\n" in part for path in told["kept"]))
+        spared = spared if command == ["apply"] and shown["was_applied"] else set()
+        assert come - excused - spared <= now, "1: lines that the diff shows were not written"
+        staying = words(after.get(path, "") for path in listed)
+        assert not (go - spared) & staying, "1: lines that the diff removes stay"
 
         lost = was - now
         unasked = {word for word in lost if word.startswith("user")} - (go if command == ["apply"] else set())

@@ -134,7 +134,7 @@ class Scene:
 
     @property
     def target(self):
-        return Destination(self.workspace, root=self.root, shelf=self.backup)
+        return Destination(self.workspace, root=self.root, shelves=[self.backup])
 
     def apply(self, *jobs, paths=(), applied=(), markers=False):
         return self.target.apply([self.result(*jobs, applied=applied)], paths, markers=markers)
@@ -143,4 +143,4 @@ class Scene:
         return self.target.revert([self.result(*jobs)], paths)
 
     def undo(self):
-        return self.target.undo()[0]
+        return self.target.undo()

@@ -207,6 +207,29 @@ def test_a_fresh_checkout_gets_a_turns_files_commits_branches_and_stashes(scene,
     assert git(again, "status", "--short") == ("M a" if user_commits else "")
 
 
+def test_commits_that_were_left_on_a_detached_head_are_kept(scene):
+    scene.commit({"a": "1\n"})
+    folder = scene.checkout()
+    scene.begin(folder=folder)
+    git(folder, "checkout", "--detach"), git(folder, "checkout", "main")
+    assert scene.measure(folder=folder).is_empty
+    git(folder, "checkout", "--detach"), git(folder, "commit", "--allow-empty", "-m", "Idea")
+    idea = git(folder, "rev-parse", "HEAD")
+    git(folder, "checkout", "main")
+    lay_over([scene.measure(folder=folder)], again := fresh_checkout(scene))
+    assert git(again, "rev-parse", f"detached-{idea[:12]}") == idea
+
+
+def test_a_result_that_was_thrown_away_is_not_applied_in_half(scene):
+    scene.write({"a": TEN_LINES})
+    scene.run({"a": lines(agent=1), "new": "1"}, folder=scene.checkout())
+    scene.write({"a": lines(user=1)})
+    with pytest.raises(Conflict, match="conflict in a"):
+        scene.apply(applied=["job"])
+    scene.write({"new": "1"})
+    assert scene.apply(applied=["job"], markers=True).marked == ["a"]
+
+
 def test_a_failed_jobs_edits_can_be_left_out_of_a_checkout_unless_they_conflict(scene):
     scene.write({"a": TEN_LINES})
     turn = scene.run({"a": lines(broken=1), "junk": "1"})

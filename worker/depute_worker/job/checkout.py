@@ -138,7 +138,7 @@ def _has_let_go(home: Home, job: Job) -> bool:
         record = Turn.read(folder)
     except DeputeError:
         return False
-    return not (record and record.partial)
+    return not (record and (record.partial or (record.overflow and job.review == "pending")))
 
 
 def _last_activity(home: Home, turns: Sequence[Job]) -> int:

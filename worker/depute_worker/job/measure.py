@@ -1,13 +1,20 @@
 """A job's measured changes: from its folder into its turn record, and from there into its job's record."""
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
-from depute.job import Job, Review
-from depute.store.transitions import Baselined, LeftOut, Measured, ReviewDue, Reviewed, Transition
+from depute.store.transitions import Baselined, Decided, LeftOut, Measured, ReviewDue, Transition
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.result import built_on, destination_of, load_result, patch_to_share, show
+from depute_worker.job.result import (
+    as_masked,
+    built_on,
+    destination_of,
+    is_delivered,
+    is_thrown_out,
+    load_result,
+    patch_to_share,
+    show,
+)
 from depute_worker.process import monitor
 from depute_worker.workspace import Result, Shadow, Turn, WorkspaceError, record_turn
 
@@ -48,16 +55,31 @@ def measure(work: Assignment) -> Measured:
             private=bool(job.checkout),
             idle=_idle(work),
         )
-        measured = show(load_result(home, earlier, turn), job.id, home.patch_file(job.id))
+        result = load_result(home, earlier, turn)
+        measured = as_masked(work.connection, show(result, job.id, home.patch_file(job.id)), result, earlier)
     except WorkspaceError as error:
         work.outwait_full_disk(error)
         return Measured(changes=None, changes_note=f"The workspace could not be measured: {error}")
     if measured.changes or job.changes:
         patch = patch_to_share(work.connection, home.patch_file(job.id), earlier)
-        work.lease.save_patch(None if patch and work.mask.finds_any(patch) else patch)
-    discarded = [each.id for each in work.earlier if each.review == "discarded"]
-    work.lease.stage(LeftOut(discarded_turns=discarded), ReviewDue(review_due=_review_due(earlier, turn)))
+        work.lease.save_patch(None if patch and _holds_a_secret(work, patch, result) else patch)
+    work.lease.stage(LeftOut(discarded_turns=[each.id for each in work.earlier if is_thrown_out(each)]))
+    if turn.is_work:
+        work.lease.stage(ReviewDue(review_due="pending" if turn.private else None))
+    else:
+        work.lease.stage(ReviewDue(review_due=None, reviewed_with=earlier[-1].id if earlier else None))
     return measured
+
+
+def _holds_a_secret(work: Assignment, patch: bytes, result: Result) -> bool:
+    """A patch has binary files compressed, so they are searched as they are."""
+    if work.mask.finds_any(patch):
+        return True
+    for path in result.paths if b"\nGIT binary patch\n" in patch else ():
+        sides = [file.data for file in result.edit(path) if file]
+        if any(b"\0" in side for side in sides) and any(map(work.mask.finds_any, sides)):
+            return True
+    return False
 
 
 def _idle(work: Assignment) -> list[range]:
@@ -71,13 +93,6 @@ def _idle(work: Assignment) -> list[range]:
         elif check.started:
             periods.append(range((check.folder / monitor.STARTED).stat().st_mtime_ns, end))
     return periods
-
-
-def _review_due(earlier: Sequence[Job], turn: Turn) -> Review | None:
-    """A turn that adds nothing leaves the result as it was."""
-    if turn.is_work:
-        return "pending" if turn.private else None
-    return earlier[-1].review if earlier else None
 
 
 def own_turn(work: Assignment) -> Turn | None:
@@ -98,8 +113,10 @@ def apply_own(work: Assignment) -> None:
     result = result_of(work)
     pending = [earlier for earlier in work.earlier if earlier.review == "pending"]
     job = work.job.model_copy(update={"review": work.job.review_due})
-    destination_of(work.home, job, [*pending, job]).apply([result])
-    if job.review == "pending" and not result.side_work:
+    # In place, its ignored files would have been written too.
+    written = destination_of(work.home, [job], [*pending, job]).apply([result], with_ignored=True)
+    if is_delivered(result, written) and not result.outputs - result.ignored.keys():
         for earlier in pending:
-            work.connection.jobs.annotate(earlier.id, Reviewed(review="applied"))
-        work.lease.save(ReviewDue(review_due="applied"))
+            work.connection.jobs.annotate(earlier.id, Decided(review="applied"))
+        if job.review == "pending":
+            work.lease.save(ReviewDue(review_due="applied"))

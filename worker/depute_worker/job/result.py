@@ -7,8 +7,9 @@ from pathlib import Path
 from depute.config.home import Home
 from depute.job import Job
 from depute.operations.connection import Connection
+from depute.outcome import Change
 from depute.store.transitions import Measured
-from depute_worker.workspace import Destination, Result, Turn
+from depute_worker.workspace import Destination, Result, Turn, Written
 
 #: What Redis holds for a producer on another machine. The whole patch is always on the worker's disk.
 MAX_STORED_PATCH_BYTES = 16 * 2**20
@@ -25,9 +26,12 @@ def turns_of(connection: Connection, job: Job) -> list[Job]:
 
 def built_on(earlier: Sequence[Job]) -> list[Job]:
     """Those of a conversation's turns that a job which runs now starts from."""
-    return [
-        turn for turn in earlier if turn.ended and turn.changes is not None and turn.review != "discarded"
-    ]
+    return [turn for turn in earlier if turn.ended and turn.changes is not None and not is_thrown_out(turn)]
+
+
+def is_thrown_out(turn: Job) -> bool:
+    """A turn that was reverted is still in its checkout, if it had one."""
+    return turn.review == "discarded" or (turn.review == "reverted" and not turn.checkout)
 
 
 def load_result(home: Home, jobs: Sequence[Job], latest: Turn | None = None) -> Result:
@@ -65,23 +69,58 @@ def show_again(connection: Connection, turns: Sequence[Job]) -> None:
     """Bring the patch and the record of an ended follow-up, the last of `turns`, up to date."""
     home, job = connection.home, turns[-1]
     patch = home.patch_file(job.id)
-    measured = show(load_result(home, turns), job.id, patch)
+    result = load_result(home, turns)
+    connection.jobs.annotate(job.id, as_masked(connection, show(result, job.id, patch), result, turns))
     connection.jobs.save_patch(job.id, patch_to_share(connection, patch, turns))
-    # The job's secrets are no longer known, so no name goes into Redis that is not there already.
-    known = {
-        name for turn in turns for change in turn.changes or () for name in (change.path, change.old_path)
-    }
-    listed = [*(measured.changes or ()), *(measured.turn_changes or ())]
-    if known.issuperset(name for change in listed for name in (change.path, change.old_path) if name):
-        connection.jobs.annotate(job.id, measured)
 
 
-def destination_of(home: Home, job: Job, touched: Sequence[Job]) -> Destination:
-    """The job's workspace. The backup notes the reviews of the `touched` jobs, for `undo`."""
+def as_masked(connection: Connection, measured: Measured, result: Result, ended: Sequence[Job]) -> Measured:
+    """With each file named as the job that changed it named it, since only that job knew its secrets."""
+    names: dict[str, str] = {}
+    masked = {job.id for job in ended if job.masked}
+    for turn in (turn for turn in result.turns if turn.job in masked):
+        for raw, shown in zip(turn.changes, connection.jobs.record(turn.job).own_changes, strict=False):
+            pairs = [(raw.path, shown.path), (raw.old_path or "", shown.old_path or "")]
+            names |= {name: stored for name, stored in pairs if name != stored}
+    if not names:
+        return measured
+
+    def renamed(changes: list[Change]) -> list[Change]:
+        return [
+            c.model_copy(
+                update={
+                    "path": names.get(c.path, c.path),
+                    "old_path": names.get(c.old_path or "", c.old_path),
+                }
+            )
+            for c in changes
+        ]
+
+    note = measured.changes_note
+    for name, stored in names.items():
+        note = note and note.replace(name, stored)
+    return Measured(
+        changes=measured.changes and renamed(measured.changes),
+        changes_note=note,
+        turn_changes=measured.turn_changes and renamed(measured.turn_changes),
+    )
+
+
+def is_delivered(result: Result, written: Written) -> bool:
+    """Whether an apply has brought all of a result to the user's files. If not, it stays pending.
+
+    Ignored files count only where they are all that the job made.
+    """
+    outputs_left = not result.paths and (written.ignored or result.outputs - result.ignored.keys())
+    return written.whole and not (result.side_work or result.partial or outputs_left)
+
+
+def destination_of(home: Home, named: Sequence[Job], touched: Sequence[Job]) -> Destination:
+    """The `named` jobs' workspace. The backup notes the reviews of the `touched` jobs, for `undo`."""
     return Destination(
-        Path(job.workspace),
+        Path(named[-1].workspace),
         root=home.folder("shadows"),
-        shelf=backup_shelf(home, job.id),
+        shelves=[backup_shelf(home, job.id) for job in named],
         reviews={each.id: each.review for each in touched},
     )
 

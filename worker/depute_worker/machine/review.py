@@ -12,8 +12,16 @@ from depute.job import Job, Review
 from depute.operations.connection import Connection
 from depute.review import Action, Diff, NeedsConsent, Reviewed
 from depute.store.holds import holding
-from depute.store.transitions import Reviewed as Marked
-from depute_worker.job.result import built_on, destination_of, load_result, show, show_again, turns_of
+from depute.store.transitions import Decided
+from depute_worker.job.result import (
+    built_on,
+    destination_of,
+    is_delivered,
+    load_result,
+    show,
+    show_again,
+    turns_of,
+)
 from depute_worker.machine.authorship import unexplained
 from depute_worker.stack.migration import migrate
 from depute_worker.workspace import Result, Shadow, Turn, Written
@@ -24,6 +32,9 @@ from depute_worker.workspace.result.patch import diff_edits
 from depute_worker.workspace.snapshot.evidence import peek_at_turn
 
 __all__ = ["apply", "diff_now", "diff_of_turn", "discard", "migrate", "revert", "undo"]
+
+#: The reviews of results that the user's files lack.
+_LACKING = ("pending", "discarded", "reverted")
 
 
 @dataclass(frozen=True)
@@ -63,17 +74,12 @@ def apply(connection: Connection, ids: Sequence[str], paths: Collection[str], *,
         if not paths:
             _require_foundations(connection, subjects)
             _require_more_than_ignored_files(subjects)
-        destination = destination_of(connection.home, subjects[-1].job, turns)
+        destination = destination_of(connection.home, [each.job for each in subjects], turns)
         written = destination.apply(results, paths, markers=markers)
         # What is in no file of the user's must stay pending, or it would be collected.
-        settled = [each for each in subjects if written.whole and not _holds_more(each.result, written)]
+        settled = [each for each in subjects if is_delivered(each.result, written)]
         _mark(connection, {job.id: "applied" for each in settled for job in each.turns if job.review})
         return _report("apply", subjects, written, [name for result in results for name in result.side_work])
-
-
-def _holds_more(result: Result, written: Written) -> bool:
-    """Ignored files count only where they are all that the job made."""
-    return bool(result.side_work or result.partial or (written.ignored and not result.paths))
 
 
 def revert(
@@ -82,7 +88,7 @@ def revert(
     with _acting_on(connection, ids, alone=turn) as subjects:
         turns = [job for each in subjects for job in each.turns]
         approve = None if everything else partial(_require_consent, subjects, bool(paths))
-        destination = destination_of(connection.home, subjects[-1].job, turns)
+        destination = destination_of(connection.home, [each.job for each in subjects], turns)
         written = destination.revert([each.result for each in subjects], paths, approve)
         undecided = [job for job in turns if job.review in ("pending", "discarded")]
         if undecided == turns and not written.changed:
@@ -101,12 +107,11 @@ def undo(connection: Connection, ids: Sequence[str]) -> Reviewed:
     """Restore what the last apply or revert of these jobs replaced."""
     with _acting_on(connection, ids) as subjects:
         job = subjects[-1].job
-        written, reviews = destination_of(connection.home, job, []).undo()
-        if reviews is None:  # Format 1 did not note them.
-            before = "pending" if job.checkout else "reverted"
-            turns = [turn.id for turn in subjects[-1].turns] if written.changed else []
-            reviews = dict.fromkeys(turns, "applied" if job.review == "reverted" else before)
-        _mark(connection, reviews)
+        # Format 1 did not note the reviews in its backups.
+        before: Review = "applied" if job.review == "reverted" else "pending" if job.checkout else "reverted"
+        guessed = {turn.id: before for turn in subjects[-1].turns}
+        destination = destination_of(connection.home, [each.job for each in subjects], [])
+        written = destination.undo(lambda reviews: _mark(connection, guessed if reviews is None else reviews))
         return _report("undo", subjects, written)
 
 
@@ -140,8 +145,8 @@ def _ended(connection: Connection, ids: Sequence[str], *, alone: bool = False) -
     for job in jobs:
         if not job.ended:
             raise Conflict(f"Job {job.id} is still {job.state}. Wait for it, or cancel it, first.")
-    last = {job.conversation: job for job in jobs}
-    return jobs if alone else [job for job in jobs if job is last[job.conversation]]
+    covered = {turn.id for job in jobs for turn in turns_of(connection, job) if turn.id != job.id}
+    return jobs if alone else [job for job in jobs if job.id not in covered]
 
 
 @contextmanager
@@ -180,13 +185,13 @@ def _subject(connection: Connection, job: Job, alone: bool) -> _Subject:
 
 
 def _require_foundations(connection: Connection, subjects: Sequence[_Subject]) -> None:
-    """A job that came `after` a pending result started from it."""
+    """A job that came `after` another started from its result."""
     turns = [job for each in subjects for job in each.turns]
     seen, waiting = {job.id for job in turns}, [job for job in turns if job.checkout]
     missing = []
     while waiting:
         for other in connection.jobs.read(waiting.pop().after, brief=True):
-            if other.id not in seen and other.review == "pending" and other.workspace == turns[0].workspace:
+            if other.id not in seen and other.review in _LACKING and other.workspace == turns[0].workspace:
                 seen.add(other.id)
                 missing.append(other)
                 waiting.append(other)
@@ -194,16 +199,16 @@ def _require_foundations(connection: Connection, subjects: Sequence[_Subject]) -
         jobs = sorted([*missing, *(each.job for each in subjects)], key=lambda job: job.number)
         raise Conflict(
             f"Job {subjects[-1].job.id} builds on changes that are not in your files yet. "
-            f"Use: depute apply {' '.join(job.id for job in jobs)}"
+            f"Use: depute apply {' '.join(job.id for job in jobs)} (or, to go without them, add --path .)"
         )
 
 
 def _require_more_than_ignored_files(subjects: Sequence[_Subject]) -> None:
     for each in subjects:
-        if each.result.ignored and not each.result.paths:
+        if each.result.outputs and not each.result.paths:
             raise Conflict(
-                f"Job {each.job.id} made only files that git ignores: {listing(each.result.ignored)}. "
-                f"Name those that you want: depute apply {each.job.id} --path PATH"
+                f"Job {each.job.id} made only files that git ignores: {listing(each.result.outputs)}. "
+                f"Name those that you want with --path, or copy them from: depute open {each.job.id}"
             )
 
 
@@ -213,6 +218,8 @@ def _require_consent(subjects: Sequence[_Subject], partly: bool, edits: Mapping[
     staying: set[str] = set()
     for each in subjects:
         doubtful.update(filter(each.result.is_entangled, each.result.paths))
+        # If the files look like a turn that is not applied, somebody else has made them so.
+        doubtful.update(*(turn.files for turn in each.result.turns if turn.job not in each.result.applied))
         for turn in (turn for turn in each.result.turns if not turn.private):
             doubtful |= unexplained(turn, Path(each.job.workspace))
             staying.update(() if partly else turn.unstored)
@@ -233,7 +240,7 @@ def _require_consent(subjects: Sequence[_Subject], partly: bool, edits: Mapping[
 def _mark(connection: Connection, reviews: Mapping[str, Review | None]) -> None:
     jobs = connection.jobs
     for job_id, review in reviews.items():
-        jobs.annotate(job_id, Marked(review=review))
+        jobs.annotate(job_id, Decided(review=review))
     # Whether a follow-up removes a file of an earlier turn depends on whether that turn is applied.
     for conversation in {job.conversation for job in jobs.read(list(reviews), brief=True)}:
         for job in jobs.read(jobs.thread(conversation)[1:]):

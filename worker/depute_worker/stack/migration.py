@@ -8,7 +8,7 @@ import structlog
 from depute.errors import DeputeError
 from depute.job import Job
 from depute.operations.connection import Connection
-from depute.store.transitions import Reviewed
+from depute.store.transitions import Decided
 from depute_worker.job.result import load_result, patch_to_share, show
 from depute_worker.process.locks import wait_for_lock
 from depute_worker.workspace import Shadow, Turn
@@ -58,7 +58,7 @@ def _migrate_conversation(connection: Connection, thread: Sequence[Job]) -> None
         if job in old and job.checkout and has_work:
             more = job.id in grown or (turn and (turn.repository.branches or turn.repository.stashes))
             review = job.review or ("applied" if job.number < brought else "pending")
-            connection.jobs.annotate(job.id, Reviewed(review="pending" if more else review))
+            connection.jobs.annotate(job.id, Decided(review="pending" if more else review))
     for job in reversed(old):  # A turn's record depends on the snapshots of the turn before it.
         shadows[job.id].records.forget_ending(job.id)
 

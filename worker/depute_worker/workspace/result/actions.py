@@ -12,7 +12,7 @@ from depute_worker.workspace.files import Edit, Files
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, WorkspaceError
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.paths import covers, listing, printable, with_parents
-from depute_worker.workspace.result.backup import Backup, newest
+from depute_worker.workspace.result.backup import DONE, UNDONE, Backup, newest, share
 from depute_worker.workspace.result.commits import restore_commits
 from depute_worker.workspace.result.plan import Plan
 from depute_worker.workspace.result.transaction import commit, sole_writer, write_edits
@@ -45,26 +45,37 @@ class Written:
 class Destination:
     """A workspace, and where a backup goes before it is changed."""
 
-    def __init__(self, workspace: Path, *, root: Path, shelf: Path, reviews: dict[str, Any] | None = None):
-        """`root` is the shadows' folder. `reviews` go into the backup, and `undo` hands them back."""
+    def __init__(
+        self, workspace: Path, *, root: Path, shelves: Sequence[Path], reviews: dict[str, Any] | None = None
+    ) -> None:
+        """`root` is the shadows' folder, and each job that is acted on has one of the `shelves` for backups.
+
+        `reviews` go into the backup, and `undo` hands them back.
+        """
         if not os.path.isdir(workspace):
             raise WorkspaceError(f"The workspace {workspace} is gone. Put it back and try again.")
         self._files = Files(workspace.resolve())
-        self._root, self._shelf, self._reviews = root.resolve(), shelf.absolute(), reviews or {}
+        self._root, self._reviews = root.resolve(), reviews or {}
+        self._shelves = [shelf.absolute() for shelf in shelves]
 
     def apply(
-        self, results: Sequence[Result], paths: Collection[str] = (), *, markers: bool = False
+        self,
+        results: Sequence[Result],
+        paths: Collection[str] = (),
+        *,
+        markers: bool = False,
+        with_ignored: bool = False,
     ) -> Written:
         """Bring results in, in order. With `paths`, only the files at or below those."""
         action, chosen = f"apply {_jobs(results)}", _chosen(results, paths, "apply")
+        if with_ignored:
+            chosen.update(*(result.ignored for result in results))
         way_on = "Move those edits aside, or leave those files out with --path."
         with explained(f"{action} to {self._files.top}"), sole_writer(self._root):
             plan = Plan(self._files, markers=markers)
             for result in results:
                 plan.apply(result, chosen.intersection(result.paths))
-                for path in chosen.intersection(result.ignored):
-                    keeper = result.ignored[path]
-                    plan.add(path, Edit(self._files.read(path), keeper.file(keeper.ignored[path])))
+                plan.put_ignored(result, chosen.intersection(result.ignored))
             edits = plan.edits(
                 action, way_on if markers else f"{way_on} For text, --markers writes both sides."
             )
@@ -106,22 +117,44 @@ class Destination:
         unstored = _shown(path for result in results for path in result.unstored)
         return Written(_shown(edits), whole=not left, kept=_shown(left), unstored=unstored, backup=backup)
 
-    def undo(self) -> tuple[Written, dict[str, Any] | None]:
-        """Put back what the last apply or revert replaced. Also returns the reviews in its backup."""
-        with explained(f"restore the backup in {self._shelf}"), sole_writer(self._root):
-            if not (last := newest(self._shelf)):
-                raise NotFound("There is nothing to undo: no apply or revert of this job has changed a file.")
-            plan = Plan(self._files)
-            for path, edit in last.edits.items():
-                plan.add(path, edit.reversed())
-            edits = plan.edits("undo", f"Move those edits aside, or copy by hand from {self._shelf}.")
-            return Written(_shown(edits), backup=self._commit(edits, undoing=last)), last.reviews
+    def undo(self, restore: Callable[[dict[str, Any] | None], None] = lambda reviews: None) -> Written:
+        """Put back what each job's last apply or revert replaced. `restore` gets each backup's reviews."""
+        with explained(f"restore the backup in {self._shelves[-1]}"), sole_writer(self._root):
+            folders = [folder for folder in self._last_backups() if not (folder / UNDONE).exists()]
+            backups, plan = list(filter(None, map(Backup.load, folders))), Plan(self._files)
+            for backup in backups:
+                for path, edit in backup.edits.items():
+                    plan.add(path, edit.reversed())
+            edits = plan.edits("undo", f"Move those edits aside, or copy by hand from {self._shelves[-1]}.")
+            saved = self._commit(edits, undoing=backups)
+            for folder, backup in zip(folders, backups, strict=True):
+                if edits or backup.reviews is not None:  # Format 1 did not note what it had undone.
+                    restore(backup.reviews)
+                (folder / UNDONE).touch()
+            return Written(_shown(edits), backup=saved)
 
-    def _commit(self, edits: dict[str, Edit], undoing: Backup | None = None) -> Path | None:
+    def _last_backups(self) -> list[Path]:
+        """Newest first."""
+        folders = set()
+        for shelf in self._shelves:
+            folder = newest(shelf)
+            if not folder:
+                job = shelf.parent.name
+                raise NotFound(
+                    f"There is nothing to undo: no apply or revert of job {job} has changed a file."
+                )
+            folders.add(folder)
+        return sorted(folders, key=lambda folder: -(folder / DONE).stat().st_mtime_ns)
+
+    def _commit(self, edits: dict[str, Edit], undoing: Sequence[Backup] = ()) -> Path | None:
         if not edits:  # A backup of nothing would hide the one that `undo` should restore.
             return None
-        backup = Backup.of(self._root, self._files, edits, self._reviews, is_undo=undoing is not None)
-        return commit(backup, self._shelf, undoing.folders if undoing else ())
+        *others, shelf = self._shelves
+        backup = Backup.of(self._root, self._files, edits, self._reviews, is_undo=bool(undoing))
+        folder = commit(backup, shelf, undoing[-1].folders if undoing else ())
+        for other in others:
+            share(folder, other)
+        return folder
 
     def _left(
         self, results: Sequence[Result], chosen: set[str], step: Callable[[Plan, Result, list[str]], None]
@@ -143,8 +176,7 @@ def lay_over(turns: Sequence[Turn], folder: Path, reverse: bool = False) -> None
             plan.revert(result, result.paths)
         else:
             plan.apply(result, result.paths)
-            for path, keeper in result.ignored.items():
-                plan.add(path, Edit(plan.files.read(path), keeper.file(keeper.ignored[path])))
+            plan.put_ignored(result, result.ignored)
         action = f"{'leave out' if reverse else 'build on'} the changes of {_jobs([result])}"
         write_edits(plan.files, plan.edits(action, "Apply, revert or discard them first."))
         for turn in turns:

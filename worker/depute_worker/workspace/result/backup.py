@@ -1,5 +1,6 @@
 """The copy that is taken before a workspace is changed. It is also the journal of that change."""
 
+import os
 import shutil
 import stat
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from depute_worker.workspace.files import Edit, File, Files
 from depute_worker.workspace.paths import parents
 
 _INDEX = "backup.json"
+#: Files in a backup that say that its action went through, and that it has been taken back.
+DONE, UNDONE = "done", "undone"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +41,7 @@ class Backup:
 
     def save(self, shelf: Path) -> Path:
         """Write to a new numbered folder, with plain `before/` and `after/` trees that a person can read."""
-        shelf.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder = shelf / f"{max((int(old.name) for old in _numbered(shelf)), default=0) + 1:04}"
+        folder = _next_place(shelf)
         folder.mkdir(mode=0o700)
         try:
             edits = {
@@ -85,12 +87,23 @@ class Backup:
         )
 
 
-def newest(shelf: Path) -> Backup | None:
+def newest(shelf: Path) -> Path | None:
     """The backup of the last apply or revert that went through."""
     for folder in sorted(_numbered(shelf), key=lambda folder: int(folder.name), reverse=True):
-        if (folder / "done").exists() and (backup := Backup.load(folder)) and not backup.is_undo:
-            return backup
+        stored = read_json(folder / _INDEX) if (folder / DONE).exists() else None
+        if stored and not stored["is_undo"]:
+            return folder.resolve()
     return None
+
+
+def share(backup: Path, shelf: Path) -> None:
+    """Put the backup of an action on several jobs on another one's shelf too."""
+    _next_place(shelf).symlink_to(os.path.relpath(backup, shelf))
+
+
+def _next_place(shelf: Path) -> Path:
+    shelf.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return shelf / f"{max((int(old.name) for old in _numbered(shelf)), default=0) + 1:04}"
 
 
 def _numbered(shelf: Path) -> list[Path]:

@@ -3,6 +3,8 @@
 import os
 import re
 import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
@@ -14,6 +16,8 @@ from depute_worker.workspace.git.repository import Repository
 MAX_LISTED_COMMITS = 200
 
 _HEADS = "refs/heads/"
+_RECENT_LOG_BYTES = 2**16
+_LEFT_DETACHED = re.compile(rb"\tcheckout: moving from ([0-9a-f]{40,}) to ")
 _PACKED_BRANCH = re.compile(r"^([0-9a-f]+) refs/heads/(.*)$", re.MULTILINE)
 
 
@@ -34,6 +38,8 @@ class Refs(NamedTuple):
     #: Oldest first.
     stashes: list[str]
     locks: list[str]
+    #: The commits at which a detached HEAD was lately left.
+    left: Sequence[str] = ()
 
     @classmethod
     def of(cls, folder: Path) -> Self | None:
@@ -46,11 +52,18 @@ class Refs(NamedTuple):
         locks = sorted(name for name in os.listdir(repository.git_dir) if name.endswith(".lock"))
         locks += [f"{_HEADS}{name}" for name in branches if name.endswith(".lock")]
         tips = {name: tip for name, tip in branches.items() if not name.endswith(".lock")}
-        return cls(repository.head(), branch, tips, stashes, locks)
+        return cls(repository.head(), branch, tips, stashes, locks, _left_detached(repository))
 
     @property
     def tips(self) -> list[str]:
         return [tip for tip in (self.head, *self.branches.values(), *self.stashes) if tip]
+
+
+def _left_detached(repository: Repository) -> list[str]:
+    with suppress(OSError), (repository.git_dir / "logs/HEAD").open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - _RECENT_LOG_BYTES))
+        return [commit.decode() for commit in _LEFT_DETACHED.findall(log.read())]
+    return []
 
 
 def _from_files(repository: Repository) -> tuple[str, dict[str, str], list[str]]:
@@ -103,6 +116,9 @@ class RepositoryChange:
             return cls()
         git, elsewhere = repository.git, _checked_out_elsewhere(repository)
         moved = {name: tip for name, tip in new.branches.items() if tip != old.branches.get(name)}
+        for tip in set(new.left).difference(old.left):  # No branch leads to these, so each is given one.
+            if _commits(git, tip, new.tips):
+                moved[f"detached-{tip[:12]}"] = tip
         return cls(
             old_head=old.head,
             new_head=new.head,

@@ -25,9 +25,10 @@ class Plan:
         self.reworked: set[str] = set()
 
     def apply(self, result: Result, paths: Iterable[str]) -> None:
+        applied = () if self._markers or self._was_thrown_away(result) else result.applied
         for path in paths:
             current, (before, after) = self._current(path), result.edit(path)
-            start = _nearest(current, [before, *_reached(result, path, before, current)])
+            start = _nearest(current, [before, *_reached(result, path, before, current, applied)])
             if start == after != current and not _holds(current, Edit(before, after)):
                 self.reworked.add(path)
             self.add(path, Edit(start, after), f"job {result.turns[-1].job}")
@@ -36,8 +37,22 @@ class Plan:
         for path in paths:
             current, (before, after) = self._current(path), result.edit(path)
             if current != before:
-                reached = _reached(result, path, before, current) or [after]
+                reached = _reached(result, path, before, current, result.applied) or [after]
                 self.add(path, Edit(_nearest(current, reached), before))
+
+    def put_ignored(self, result: Result, paths: Iterable[str]) -> None:
+        """They have no old version to merge from, so they replace whatever is there."""
+        for path in paths:
+            keeper = result.ignored[path]
+            self.add(path, Edit(self._current(path), keeper.file(keeper.ignored[path])))
+
+    def _was_thrown_away(self, result: Result) -> bool:
+        """Whether a file of an applied turn is as it was before, so that `applied` is out of date."""
+        for path in result.paths if result.applied else ():
+            given = [version for job, version in result.versions(path) if job in result.applied]
+            if given and given[-1] != result.edit(path).before == self._current(path):
+                return True
+        return False
 
     def add(self, path: str, edit: Edit, label: str = "") -> None:
         current = self._current(path)
@@ -84,7 +99,9 @@ class Plan:
         return any(obstacle not in edits or edits[obstacle].after for obstacle in obstacles)
 
 
-def _reached(result: Result, path: str, before: File | None, current: File | None) -> list[File | None]:
+def _reached(
+    result: Result, path: str, before: File | None, current: File | None, applied: Collection[str]
+) -> list[File | None]:
     """The result's versions of a file that the user's may stem from.
 
     The files decide, so a result that was applied and thrown away applies again. Only where the user has
@@ -95,7 +112,7 @@ def _reached(result: Result, path: str, before: File | None, current: File | Non
     return [
         version
         for job, version in result.versions(path)
-        if version != before and _holds(current, Edit(before, version), if_unclear=job in result.applied)
+        if version != before and _holds(current, Edit(before, version), if_unclear=job in applied)
     ]
 
 

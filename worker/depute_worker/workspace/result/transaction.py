@@ -18,7 +18,7 @@ from depute_worker.process.locks import locked_folder
 from depute_worker.workspace.disk import explained, read_json, write_json, write_synced
 from depute_worker.workspace.files import Edit, Files
 from depute_worker.workspace.paths import parents, printable
-from depute_worker.workspace.result.backup import Backup
+from depute_worker.workspace.result.backup import DONE, Backup
 
 #: Waits on a pipe. A line says that all is well, and the end of the pipe that the writer has died.
 _GUARD = 'read _ || exec "$0" -P -c "$1" "$2"'
@@ -46,7 +46,7 @@ def commit(backup: Backup, shelf: Path, keep_folders: Collection[str] = ()) -> P
         try:
             write_json(_note(backup.root), str(folder))
             write_edits(Files(backup.workspace), backup.edits, keep_folders)
-            write_synced(folder / "done", b"")
+            write_synced(folder / DONE, b"")
             sync_folder(folder)
             _clear_note(backup.root)
         except BaseException:
@@ -73,7 +73,7 @@ def _roll_back(root: Path) -> None:
     folder = Path(noted)
     with explained(f"roll back a change (restore {folder / 'before'} by hand, then delete {_note(root)})"):
         if backup := Backup.load(folder):
-            (folder / "done").unlink(missing_ok=True)
+            (folder / DONE).unlink(missing_ok=True)
             _restore(backup)
         _clear_note(root)
 

@@ -52,6 +52,8 @@ class Turn:
     ignored: dict[str, Version] = field(default_factory=dict)
     #: Files and folders that changed, and whose content is not here.
     unstored: list[str] = field(default_factory=list)
+    #: Those of them that hold more ignored output than is kept. Only the checkout has that.
+    overflow: list[str] = field(default_factory=list)
     #: Why the record lacks more than ignored files.
     partial: str | None = None
     repository: RepositoryChange = field(default_factory=RepositoryChange)
@@ -112,6 +114,7 @@ class Turn:
             renames=stored["renames"],
             ignored={path: Version(*version) for path, version in stored["ignored"].items()},
             unstored=stored["unstored"],
+            overflow=stored.get("overflow", []),
             partial=stored["partial"],
             repository=RepositoryChange.from_json(stored["repository"]),
         )

@@ -94,6 +94,11 @@ class Result:
         return {path for turn in self.turns for path in turn.unstored} - self.ignored.keys()
 
     @property
+    def outputs(self) -> set[str]:
+        """The ignored files that it made, kept or not."""
+        return {*self.ignored, *(path for turn in self.turns for path in turn.overflow)}
+
+    @property
     def partial(self) -> str | None:
         return " ".join(dict.fromkeys(turn.partial for turn in self.turns if turn.partial)) or None
 

@@ -99,6 +99,7 @@ def write_turn(
         renames=[[change.old_path, change.path] for change in measured if change.old_path],
         ignored={path: Version(file.mode, _oid(file), file.permissions) for path, file in kept.items()},
         unstored=[change.path for change in unmeasured if change.path not in kept],
+        overflow=too_large,
         partial=_why_partial(now.missed | beside),
         repository=RepositoryChange.since(baseline.refs, workspace),
     )
