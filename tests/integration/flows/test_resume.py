@@ -8,6 +8,7 @@ import pytest
 from depute.flow.journal import Journal, JournalEntry
 from depute.flow.loop import FlowLoop
 from tests import released
+from tests.integration.flows.conftest import Flows
 from tests.stack import until
 
 
@@ -131,16 +132,18 @@ INNER = "return (await flow.race(flow.shell('printf deep'), flow.shell('sleep 60
 
 @pytest.mark.parametrize("writer", ["today", "released"])
 def test_a_resume_keeps_the_order_through_deep_branches_whichever_version_began_the_run(
-    flows, stack, tmp_path, writer
+    new_stack, tmp_path, writer
 ):
+    flows = Flows(stack := new_stack())
     flows.write(INNER, name="inner")
     flows.write(ORDERED)
     env = released.unpack(tmp_path / "released") if writer == "released" else {}
-    stack.cli("up")
+    stack.cli("up", env=env)
     first = flows.command("run", "mine", "--allow-shell", env=env)
     assert first["result"] == "deep shallow"
     events = Path(first["folder"], "events.jsonl")
     recorded = events.read_bytes()
+    stack.cli("down", env=env)
 
     assert flows.command("resume")["result"] == "deep shallow"
     assert events.read_bytes() == recorded
