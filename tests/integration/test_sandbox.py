@@ -292,7 +292,39 @@ def test_depute_writes_through_no_link_that_a_job_made(machine):
     assert machine.git(machine.sibling, "status", "--porcelain") == ""
 
 
+def test_a_repository_of_dotfiles_is_not_a_jobs_git_data(machine):
+    (scratch := machine.project / "scratch").mkdir()
+    assert machine.allowed(["rm ../.git/HEAD"], cwd=scratch, env={"HOME": str(machine.project)}) == []
+
+
+def test_git_that_is_stopped_outside_a_subfolder_raises_the_caution(machine):
+    (part := machine.project / "part").mkdir()
+    (machine.project / "file").write_text("edited\n")
+    assert f"{machine.project}/file" in blocked(machine.run("git checkout ../file", cwd=part))
+
+
+def test_the_home_folder_is_never_the_advice(machine):
+    assert blocked(machine.run("touch ~/.newrc")).endswith("To allow it: --no-sandbox")
+
+
+@pytest.mark.skipif(not shutil.which("gpg"), reason="It needs gpg.")
+def test_a_commit_can_be_signed_while_the_keys_stay_out_of_reach(machine):
+    (keys := machine.home / "keys").mkdir(mode=0o700)
+    env = machine.stack.env | {"GNUPGHOME": str(keys)}
+    new_key = ["gpg", "-q", "--batch", "--passphrase", "", "--quick-gen-key", "t@example.invalid", "ed25519"]
+    sign = "git -c user.signingkey=t@example.invalid commit -S --allow-empty -m Work"
+    try:
+        subprocess.run(new_key, env=env, check=True)
+        assert machine.allowed([sign, f"rm {keys}/pubring.kbx"], env=env) == [sign]
+    finally:
+        subprocess.run(["gpgconf", "--kill", "all"], env=env)
+
+
 # Through depute itself.
+
+
+def test_a_job_without_its_variables_still_needs_allow_nested(machine):
+    assert "its own stack" in machine.run("env -u DEPUTE_JOB -u DEPUTE_SANDBOXED depute submit x").answer
 
 
 def test_a_job_cannot_do_what_is_a_persons_to_do(machine):

@@ -216,6 +216,8 @@ class Submission:
             raise Forbidden(f"Jobs have delegated to each other {depth} deep. Do this task yourself.")
         caller = calling_job()
         own = self._jobs.read([caller], brief=True) if caller else []
+        if not caller and is_shut_out(self._home):  # A job without its variables may be any that is running.
+            own = self._jobs.read(self._jobs.running()[:1], brief=True)
         if not (own or self._shared_redis) and is_shut_out(self._home) and not self._fleet.workers():
             raise Unreachable(
                 "That stack has no worker, and a job cannot start one. Ask the user for: depute up"

@@ -8,13 +8,14 @@ from pathlib import Path
 from depute.formats.text import printable
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.sandbox import Scope, deputes_own
+from depute_worker.workspace.git.repository import top_of
 
 NAMED_PATHS = 3
 
 
 def blocked_writes(work: Assignment, refused: Iterable[str], *, writes: bool) -> list[str]:
     """Of the paths in programs' errors, only those count that the files' own permissions would allow."""
-    paths = dict.fromkeys(Path(os.path.realpath(os.path.join(work.job.folder, name))) for name in refused)
+    paths = dict.fromkeys(_located(name, Path(work.job.folder)) for name in refused)
     possible = [path for path in paths if _permitted(path)]
     if not (work.job.sandboxed and possible):
         return []
@@ -34,6 +35,12 @@ def blocked_writes(work: Assignment, refused: Iterable[str], *, writes: bool) ->
     ]
 
 
+def _located(name: str, folder: Path) -> Path:
+    """Git counts paths from the top of the repository."""
+    candidates = [base / name for base in (folder, top_of(folder))]
+    return Path(os.path.realpath(next(filter(os.path.lexists, candidates), candidates[0])))
+
+
 def _permitted(path: Path) -> bool:
     return os.access(path if os.path.lexists(path) else path.parent, os.W_OK)
 
@@ -43,6 +50,8 @@ def _remedy(scope: Scope, path: Path) -> str:
         return "To allow it: --mode agent"
     if any(map(path.is_relative_to, deputes_own(scope.home))):
         return "No job may write depute's own files"
+    if any(own.is_relative_to(path.parent) for own in deputes_own(scope.home)):  # As the home folder does.
+        return "To allow it: --no-sandbox"
     return f"To allow it: --add-dir {shlex.quote(str(path.parent))}"
 
 

@@ -140,6 +140,7 @@ def requeue(
         keep = [*keep, *job_needs(work.job)]
     else:
         news = (*news, Baselined(baseline="due"))
+    remove_temporary_folder(work.job.id)  # Cancelled in the queue, it would never come back for it.
     work.lease.requeue(
         work.home.queue, *news, needs=[*dict.fromkeys([*keep, *needs])], keep=keep, until=until
     )

@@ -83,7 +83,9 @@ class Scope:
         repository = Repository.around(self.workspace)
         git_data = [repository.git_dir, repository.common_dir] if repository else []
         if self.writes and not self.checkout:
-            return deputes.granting([*_real([self.workspace, *git_data]), *added])
+            # A repository of dotfiles is not the project of every folder under it.
+            dotfiles = repository and _users_home(self.env).is_relative_to(repository.top)
+            return deputes.granting([*_real([self.workspace, *([] if dotfiles else git_data)]), *added])
         users = _real([self.workspace, *git_data, *([repository.top] if repository else [])])
         # Only by naming it does a person open the user's folder, and never to a job that only reads.
         closed = [path for path in users if not (self.writes and _opened(path, users, added))]
@@ -95,6 +97,8 @@ class Scope:
         boundary = self.boundary()
         boundary = boundary.granting([*_shared(boundary, env), *state, handover_folder().resolve()])
         variables = {SANDBOX_VARIABLE: "1"}
+        if shims := shared_places.lockless_gpg(env, _users_home(env), self.home.data / "shims"):
+            variables["PATH"] = f"{shims}{os.pathsep}{env.get('PATH', os.defpath)}"
         temporary = Path(os.path.realpath(env.get("TMPDIR") or "/tmp"))
         # The temporary folder of a job that submitted this one goes when that job ends.
         borrowed = temporary.parent == _temporary_folder(self.name).parent

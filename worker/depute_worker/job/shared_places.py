@@ -1,12 +1,16 @@
 """What every job may write, because ordinary tools do: devices, temporary folders and caches."""
 
+import hashlib
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+from depute.formats.files import write_whole
 
 #: Not all of /dev, where root would find the disks.
 _DEVICES = (
@@ -53,6 +57,19 @@ def caches(env: Mapping[str, str], home: Path) -> Iterator[tuple[str, Path]]:
         if base := env.get(variable) or usual:
             yield from ((program, home / base / name) for name in inside.split(" "))
     yield from (("sh", home / env[name]) for name in _FOLDER_VARIABLES if env.get(name))
+
+
+def lockless_gpg(env: Mapping[str, str], home: Path, shims: Path) -> Path | None:
+    """A folder for PATH. To sign a commit, gpg would make a lock beside the keys, which no job may touch."""
+    has_keys = os.path.isdir(env.get("GNUPGHOME") or home / ".gnupg")
+    program = has_keys and shutil.which("gpg", path=env.get("PATH"))
+    if not program:
+        return None
+    shim = shims / hashlib.sha256(os.fsencode(program)).hexdigest()[:16] / "gpg"
+    if not os.access(shim, os.X_OK):
+        write_whole(shim, os.fsencode(f'#!/bin/sh\nexec {shlex.quote(program)} --lock-never "$@"\n'))
+        shim.chmod(0o700)
+    return shim.parent
 
 
 def make_for(program: str, folder: Path, env: Mapping[str, str]) -> None:
