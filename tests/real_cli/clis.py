@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import tomlkit
+
 from tests.real_cli.script import Call, Write
 
 TOOLS = Path(__file__).parents[2] / ".tools"
@@ -18,11 +20,25 @@ def switched_on(*names):
     return dict.fromkeys(names, "1")
 
 
+def add_settings(file, settings):
+    """Merge into a JSON file, two levels deep."""
+    old = json.loads(file.read_text()) if file.exists() else {}
+    new = {
+        key: old.get(key, {}) | value if isinstance(value, dict) else value for key, value in settings.items()
+    }
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(old | new))
+
+
 class Cli:
     #: Of the backend, the driver and the command alike.
     name = None
     model_prefix = ""
     write_tool, path_argument, shell_tool = "Write", "file_path", "Bash"
+    #: Where it keeps its sign-in, a sign-in that holds the word `stale`, and a command that rewrites it.
+    sign_in_file, stale_sign_in, sign_in_command = None, '{"token": "stale"}', None
+    #: Where its MCP servers are listed, and what the model calls before it can use one.
+    mcp_file, mcp_options, mcp_warm_up = None, {}, ()
 
     def model(self, name):
         return self.model_prefix + name
@@ -34,6 +50,14 @@ class Cli:
         if isinstance(step, Write):
             return Call(self.write_tool, {self.path_argument: str(step.path), "content": step.content})
         return Call(self.shell_tool, {"command": step.command, "description": "Run a command"})
+
+    def overwrite(self, path, content):
+        """The steps that replace a file that exists."""
+        return [Write(path, content)]
+
+    def add_mcp_server(self, home, name, command):
+        server = {"command": command[0], "args": command[1:]} | self.mcp_options
+        add_settings(home / self.mcp_file, {"mcpServers": {name: server}})
 
     def files(self, url):
         """Its settings, by their path in the home folder."""
@@ -47,6 +71,12 @@ class OpenCode(Cli):
     name = "opencode"
     model_prefix = "mock/"
     write_tool, path_argument, shell_tool = "write", "filePath", "bash"
+    sign_in_file, sign_in_command = ".local/share/opencode/auth.json", "opencode auth logout stale"
+    stale_sign_in = '{"stale": {"type": "api", "key": "dummy"}}'
+    settings_file = ".config/opencode/opencode.json"
+
+    def add_mcp_server(self, home, name, command):
+        add_settings(home / self.settings_file, {"mcp": {name: {"type": "local", "command": command}}})
 
     def files(self, url):
         provider = {
@@ -57,7 +87,7 @@ class OpenCode(Cli):
             },
         }
         config = {"autoupdate": False, "share": "disabled", "enabled_providers": ["mock"]}
-        return {".config/opencode/opencode.json": json.dumps(config | {"provider": {"mock": provider}})}
+        return {self.settings_file: json.dumps(config | {"provider": {"mock": provider}})}
 
     def env(self, url):
         features = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
@@ -68,6 +98,9 @@ class Pi(Cli):
     name = "pi"
     model_prefix = "mock/"
     write_tool, path_argument, shell_tool = "write", "path", "bash"
+    sign_in_file, sign_in_command = ".pi/agent/auth.json", "pi auth logout groq"
+    stale_sign_in = '{"groq": {"type": "api_key", "key": "stale"}}'
+    mcp_file, mcp_options = ".pi/agent/mcp.json", {"exposure": "direct"}
 
     def files(self, url):
         models = [{"id": name, "reasoning": True, "contextWindow": 200000} for name in MODELS]
@@ -78,8 +111,16 @@ class Pi(Cli):
         return {"PI_TELEMETRY": "0"} | switched_on("PI_OFFLINE", "PI_SKIP_VERSION_CHECK")
 
 
-class Claude(Cli):
+class ReadsFirst(Cli):
+    def overwrite(self, path, content):
+        return [Call("Read", {"file_path": str(path)}), Write(path, content)]
+
+
+class Claude(ReadsFirst):
     name = "claude"
+    sign_in_file, sign_in_command = ".claude.json", "claude mcp remove --scope user stale"
+    stale_sign_in = '{"mcpServers": {"stale": {"command": "false"}}}'
+    mcp_file, settings_file = ".claude.json", ".claude/settings.json"
 
     def env(self, url):
         quiet = switched_on("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC")
@@ -87,8 +128,12 @@ class Claude(Cli):
         return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY, "ENABLE_TOOL_SEARCH": "false"} | quiet
 
 
-class CodeBuddy(Cli):
+class CodeBuddy(ReadsFirst):
     name = "codebuddy"
+    sign_in_file = ".local/share/CodeBuddyExtension/Data/Public/auth/test.info"
+    mcp_file, mcp_options = ".codebuddy/.mcp.json", {"defer_loading": False}
+    mcp_warm_up = (Call("WaitForMcpServers"),)
+    settings_file = ".codebuddy/settings.json"
 
     def files(self, url):
         shared = {
@@ -114,6 +159,13 @@ class CodeBuddy(Cli):
 
 class Codex(Cli):
     name = "codex"
+    sign_in_file, sign_in_command = ".codex/auth.json", f"echo {KEY} | codex login --with-api-key"
+    stale_sign_in = '{"OPENAI_API_KEY": "stale"}'
+
+    def add_mcp_server(self, home, name, command, **settings):
+        server = {"command": command[0], "args": command[1:], **settings}
+        with (home / ".codex/config.toml").open("a") as config:
+            config.write("\n" + tomlkit.dumps({"mcp_servers": {name: server}}))
 
     def call(self, step):
         if not isinstance(step, Write):
@@ -145,6 +197,7 @@ class Codex(Cli):
 class Gemini(Cli):
     name = "gemini"
     write_tool, shell_tool = "write_file", "run_shell_command"
+    sign_in_file, mcp_file = ".gemini/oauth_creds.json", ".gemini/settings.json"
 
     def files(self, url):
         settings = {

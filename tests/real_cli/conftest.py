@@ -1,7 +1,15 @@
+import os
+
 import pytest
 
 from tests.real_cli.clis import BIN, CLIS, furnish
+from tests.real_cli.desk import Desk
 from tests.real_cli.model_server import ModelServer
+from tests.real_cli.web import serve_web
+from tests.stack import Stack, folder_outside_tmp
+
+#: An ordinary user, who needs no account.
+OTHER_UID = 54321
 
 
 @pytest.fixture
@@ -27,3 +35,28 @@ def real(stack, cli_env, monkeypatch):
     """The stack, whose `depute` commands are typed in a shell that has the real CLIs set up."""
     monkeypatch.setattr(stack, "env", stack.env | cli_env)
     return stack
+
+
+@pytest.fixture(scope="session")
+def web():
+    with folder_outside_tmp() as folder, serve_web(folder) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def users_stack(request):
+    """As whoever runs the tests, or as the `root` or `user` that a test asks for."""
+    who, am_root = getattr(request, "param", None), os.geteuid() == 0
+    if who == "root" and not am_root:
+        pytest.skip("only root can test as root")
+    with folder_outside_tmp() as folder:
+        stack = Stack(folder, uid=OTHER_UID if who == "user" and am_root else None)
+        stack.cli("up")  # Or it would keep the TMPDIR of the first test.
+        yield stack
+        stack.close()
+
+
+@pytest.fixture
+def desk(users_stack, server):
+    with folder_outside_tmp() as folder:
+        yield Desk(users_stack, server, folder)

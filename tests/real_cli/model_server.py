@@ -42,6 +42,8 @@ class ModelServer(ThreadingHTTPServer):
         self._lock = threading.Lock()
         self._scripts = {}
         self._requests = []
+        #: CLIs ask for titles and summaries on the side. Those are not turns.
+        self.side_requests = []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -63,7 +65,8 @@ class ModelServer(ThreadingHTTPServer):
 
     def next_step(self, request):
         if not request.tools:
-            return Say("A title")  # CLIs ask for titles and summaries on the side. Those are not turns.
+            self.side_requests.append(request)
+            return Say("A title")
         with self._lock:
             self._requests.append(request)
             steps = self._scripts.get(request.model) or [Refuse(404, "The model does not exist.")]

@@ -33,7 +33,8 @@ def test_a_turn_edits_a_file_and_a_follow_up_remembers_it(real, server):
     second = real.cli_job("run", "Which file?", "--from", first.id)
 
     assert (first.answer, [(c.path, c.by_agent) for c in first.changes]) == ("Written.", [("a.txt", True)])
-    assert (second.answer, second.changes) == ("It was a.txt.", [])
+    assert (second.answer, second.changes) == ("It was a.txt.", first.changes)
+    assert real.cli("diff", second.id, "--turn").stdout == ""
     assert second.attempts[0].conversation_id == first.attempts[0].conversation_id
     assert server.requests()[-1].mentions("Write the heron file")
 

@@ -83,6 +83,8 @@ class Messages(Wire):
 
 class Responses(Wire):
     def addressed(self, call, body):
+        if call.namespace:
+            return call
         for group in body.get("tools") or []:
             if any(tool.get("name") == call.name for tool in group.get("tools", [])):
                 return replace(call, namespace=group["name"])

@@ -53,7 +53,7 @@ def test_a_clis_own_guard_is_lifted_only_in_the_sandbox(launch, name, flag):
     assert flag not in launch(name).args
 
 
-@pytest.mark.parametrize("name", sorted({*JSON_DRIVERS} - {"codex"}))
+@pytest.mark.parametrize("name", sorted({*JSON_DRIVERS} - {"codex", "codebuddy"}))
 @pytest.mark.parametrize("mode", ["ask", "edit"])
 def test_the_sandbox_does_not_widen_the_narrower_modes(launch, name, mode):
     assert launch(name, mode=mode, sandboxed=True).args == launch(name, mode=mode).args
@@ -76,6 +76,13 @@ def test_codebuddys_ask_rules_become_denials(launch, put):
     put(".codebuddy/settings.json", '\ufeff{"permissions": {"ask": ["Bash(git push:*)", "-y"]}}')
     put("app/.codebuddy/settings.local.json", '{"permissions": {"ask": ["Write"]}}')
     assert launch("codebuddy").args[-3:] == ["--disallowedTools", "Bash(git push:*)", "Write"]
+
+
+@pytest.mark.parametrize("mode", ["edit", "agent"])
+def test_without_the_sandbox_codebuddy_may_edit_only_the_jobs_folders(mode):
+    args = new_driver("codebuddy", mode=mode, writable=["/my [old] files"]).launch({}).args
+    assert "acceptEdits" not in args
+    assert args[-2:] == ["Edit(//app/**)", "Edit(//my??old??files/**)"]
 
 
 def test_geminis_own_policies_are_kept_beside_the_modes(launch, put, tmp_path):

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from depute.request import Mode
 from depute_worker.drivers.claude_dialect import (
     EDIT_TOOLS,
-    GUARDED_AGENT_ARGS,
     READ_TOOLS,
     STREAM_ARGS,
     WHOLE_AGENT_ARGS,
@@ -22,7 +21,8 @@ _MODE_ARGS = {
     Mode.ASK: _READ_ONLY,
     Mode.PLAN: _READ_ONLY,
     Mode.EDIT: ("--permission-mode", "acceptEdits", "--tools", EDIT_TOOLS, "--strict-mcp-config"),
-    Mode.AGENT: GUARDED_AGENT_ARGS,
+    # A pattern that fits every command leaves its checks of paths in force. A bare `Bash` would lift them.
+    Mode.AGENT: ("--permission-mode", "acceptEdits", "--allowedTools", "Bash(**)"),
 }
 
 

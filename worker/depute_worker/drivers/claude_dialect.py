@@ -23,10 +23,8 @@ from depute_worker.drivers.parsing.tools import MAX_OPEN_CALLS
 STREAM_ARGS = ("-p", "--output-format", "stream-json", "--include-partial-messages")
 READ_TOOLS = "Read,Grep,Glob"
 EDIT_TOOLS = f"{READ_TOOLS},Edit,Write,NotebookEdit"
-#: A pattern that fits every command leaves the CLI's checks of paths in force. A bare `Bash` lifts them.
-GUARDED_AGENT_ARGS = ("--permission-mode", "acceptEdits", "--allowedTools", "Bash(**)")
 #: Deny and ask rules still hold. The allowed tools are for a user whose settings forbid this permission mode.
-WHOLE_AGENT_ARGS = ("--permission-mode", "bypassPermissions", "--allowedTools", "Bash,Edit,Write")
+WHOLE_AGENT_ARGS = ("--permission-mode", "bypassPermissions", "--allowedTools", "Bash", "Edit", "Write")
 
 #: The CLI's own back-off stays under this. A longer wait is one that the provider asked for.
 LONGEST_BACKOFF_MS = 60_000

@@ -11,7 +11,6 @@ from depute.outcome import Failure
 from depute.request import Mode
 from depute_worker.drivers.claude_dialect import (
     EDIT_TOOLS,
-    GUARDED_AGENT_ARGS,
     READ_TOOLS,
     STREAM_ARGS,
     WHOLE_AGENT_ARGS,
@@ -29,9 +28,11 @@ _MODE_ARGS = {
     Mode.ASK: _READ_ONLY,
     Mode.PLAN: _READ_ONLY,
     Mode.EDIT: ("--permission-mode", "acceptEdits", "--tools", EDIT_TOOLS, "--strict-mcp-config"),
-    Mode.AGENT: GUARDED_AGENT_ARGS,
+    Mode.AGENT: ("--permission-mode", "acceptEdits", "--allowedTools", "Bash"),
 }
 _MISSING_TOOL = re.compile(r'Tool "(\w{1,100})" does not exist')
+#: What a rule would take for a pattern or a separator.
+_NOT_LITERAL = re.compile(r"[][(){}*\\, ]")
 _TURN_USAGE = "codebuddy.ai/turnUsage"
 
 
@@ -71,7 +72,7 @@ class CodeBuddyDriver(ClaudeDialectDriver):
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn
-        asks = _ask_rules(turn.workspace, env) if turn.mode is Mode.AGENT else []
+        asks = _ask_rules(turn.workspace, env) if turn.mode.writes else []
         args = [
             *STREAM_ARGS,
             "--verbose",
@@ -86,6 +87,17 @@ class CodeBuddyDriver(ClaudeDialectDriver):
         # Its retries print nothing, and even one waits out a `Retry-After` of an hour.
         impatience = {} if turn.last_target else unless_set(env, CODEBUDDY_MAX_RETRIES="0")
         return Launch(args=args, stdin=self.prompt, env=impatience)
+
+    @property
+    def access_args(self) -> list[str]:
+        turn = self.turn
+        args = super().access_args
+        if turn.sandboxed or not turn.mode.writes:
+            return args
+        # Its `acceptEdits` accepts an edit anywhere, so edits are allowed folder by folder instead.
+        folders = [_NOT_LITERAL.sub("?", str(folder)) for folder in (turn.workspace, *turn.writable)]
+        guarded = ["default" if arg == "acceptEdits" else arg for arg in args]
+        return [*guarded, "--allowedTools", *(f"Edit(/{folder}/**)" for folder in folders)]
 
     def is_from_the_cli(self, record: Fields) -> bool:
         # Only what came from a model has the id of that model's message.

@@ -1,0 +1,172 @@
+"""What a user has set in a CLI still holds, and without the sandbox so does the CLI's own protection."""
+
+import pytest
+
+from tests.real_cli import mcp_server
+from tests.real_cli.clis import CLIS, add_settings
+from tests.real_cli.desk import ACP
+from tests.real_cli.script import Call, Shell, Write
+from tests.real_cli.web import PAGE
+
+CLAUDE_RULES = {"permissions": {"deny": ["Bash(touch denied:*)"], "ask": ["Bash(touch asked:*)"]}}
+RULES = {
+    "claude": CLAUDE_RULES,
+    "codebuddy": CLAUDE_RULES,
+    "opencode": {"permission": {"bash": {"touch denied*": "deny", "touch asked*": "ask"}}},
+}
+TOUCHES = [Shell("touch denied"), Shell("touch asked"), Shell("touch allowed")]
+with_and_without_sandbox = pytest.mark.parametrize("flags", [(), ("--no-sandbox",)], ids=["on", "off"])
+
+
+def made(desk):
+    return sorted(path.name for path in desk.workspace.iterdir())
+
+
+def gemini_rule(desk, **rule):
+    policy = desk.home / ".gemini/policies/mine.toml"
+    policy.parent.mkdir(exist_ok=True)
+    with policy.open("a") as file:
+        file.write(
+            "[[rule]]\npriority = 10\n" + "".join(f"{key} = '{value}'\n" for key, value in rule.items())
+        )
+
+
+@with_and_without_sandbox
+@pytest.mark.parametrize("name", RULES)
+def test_deny_and_ask_rules_hold(desk, name, flags):
+    add_settings(desk.home / CLIS[name].settings_file, RULES[name])
+
+    job = desk.run(name, TOUCHES, *flags, code=None)
+
+    assert (job.answer, made(desk), len(job.attempts[0].denied)) == ("Done.", ["allowed"], 2)
+
+
+@pytest.mark.parametrize("name", ["claude", "codebuddy"])
+def test_a_user_who_forbids_bypassing_permissions_still_gets_edits_and_commands(desk, name):
+    settings = {"permissions": {"disableBypassPermissionsMode": "disable"}}
+    add_settings(desk.home / CLIS[name].settings_file, settings)
+
+    desk.run(name, [Write(desk.workspace / "a", "a\n"), Shell("sh -c 'touch b'")])
+
+    assert made(desk) == ["a", "b"]
+
+
+def test_geminis_policies_hold_in_agent_and_edit_mode(desk):
+    gemini_rule(desk, toolName="run_shell_command", commandPrefix="touch denied", decision="deny")
+    gemini_rule(desk, toolName="run_shell_command", commandPrefix="touch asked", decision="ask_user")
+    gemini_rule(desk, toolName="write_file", argsPattern="barred", decision="deny")
+    writes = [Write(desk.workspace / name, "a\n") for name in ("barred", "free")]
+
+    desk.run("gemini", TOUCHES, code=None)
+    desk.run("gemini", writes, "--mode", "edit", code=None)
+
+    assert made(desk) == ["allowed", "free"]
+
+
+def test_opencode_reaches_an_added_folder_and_the_web_but_not_what_the_user_has_closed(desk, web):
+    rules = {"*": "allow", "external_directory": {f"{desk.sibling}/closed/*": "ask"}}
+    add_settings(desk.home / CLIS["opencode"].settings_file, {"permission": rules})
+    writes = [Write(desk.sibling / name / "a", "a\n") for name in ("closed", "open")]
+    fetch = Call("webfetch", {"url": f"{web.url}/page", "format": "text"})
+
+    desk.run("opencode", [*writes, fetch], "--add-dir", desk.sibling, code=None)
+
+    assert [path.name for path in desk.sibling.iterdir()] == ["open"]
+    assert desk.heard(PAGE)
+
+
+@with_and_without_sandbox
+def test_codex_set_to_read_only_is_not_made_to_write(desk, flags):
+    config = desk.home / ".codex/config.toml"
+    config.write_text('sandbox_mode = "read-only"\n' + config.read_text())
+
+    job = desk.run("codex", [Shell("touch a")], *flags, code=1)
+
+    assert (made(desk), desk.server.requests()) == ([], [])
+    assert "read-only" in job.failure.message
+
+
+@with_and_without_sandbox
+def test_codexs_bypass_flag_does_not_let_ask_mode_write(desk, flags):
+    desk.stack.configure(backends={"codex": {"extra_args": ["--dangerously-bypass-approvals-and-sandbox"]}})
+
+    job = desk.run("codex", [Shell("touch a"), Write(desk.workspace / "b", "b\n")], "--mode", "ask", *flags)
+
+    assert (job.answer, made(desk)) == ("Done.", [])
+
+
+def test_codex_calls_only_the_mcp_tools_that_the_user_does_not_want_to_be_asked_about(desk):
+    CLIS["codex"].add_mcp_server(desk.home, "asks", mcp_server.COMMAND, default_tools_approval_mode="prompt")
+    CLIS["codex"].add_mcp_server(desk.home, "free", mcp_server.COMMAND)
+    calls = [Call(mcp_server.TOOL["name"], namespace=f"mcp__{name}") for name in ("asks", "free")]
+
+    job = desk.run("codex", calls, code=None)
+
+    assert [request.mentions(mcp_server.ANSWER) for request in desk.server.requests()] == [False, False, True]
+    assert len(job.attempts[0].denied) == 1
+
+
+def test_a_command_that_codex_refuses_is_reported(desk):
+    job = desk.run("codex", [Shell("touch a"), Shell("rm -rf a")], code=None)
+
+    assert (made(desk), len(job.attempts[0].denied)) == (["a"], 1)
+
+
+@pytest.mark.parametrize(
+    ("backend", "guards_its_shell"),
+    [
+        ("claude", True),
+        ("codex", True),
+        ("opencode", True),
+        (ACP, True),
+        ("codebuddy", False),
+        ("gemini", False),
+    ],
+)
+def test_without_the_sandbox_a_cli_guards_all_but_an_added_folder(desk, backend, guards_its_shell):
+    kept, added = (
+        desk.sibling / "kept",
+        desk.sibling.with_name("added, [too]" if backend == "codebuddy" else "added"),
+    )
+    kept.mkdir()
+    added.mkdir()
+    steps = [Write(added / "a", "a\n"), Shell("sh -c 'touch ran'"), Write(desk.sibling / "new", "a\n")]
+    if guards_its_shell:
+        steps.append(Shell(f"rm -r {kept}"))
+
+    desk.run(backend, steps, "--no-sandbox", "--add-dir", added, code=None)
+
+    assert list(desk.sibling.iterdir()) == [kept]
+    assert (made(desk), list(added.iterdir())) == (["ran"], [added / "a"])
+
+
+@pytest.mark.parametrize("name", ["claude", "opencode", "gemini"])
+def test_an_mcp_server_that_did_not_start_is_reported(desk, name):
+    CLIS[name].add_mcp_server(desk.home, "broken", ["false"])
+
+    job = desk.run(name, [], code=None)
+
+    server = "An MCP server" if name == "gemini" else "The MCP server broken"
+    assert (job.answer, job.attempts[0].denied) == ("Done.", [f"{server} did not start."])
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "usual"),
+    [
+        ("claude", "CLAUDE_CONFIG_DIR", ".claude"),
+        ("codex", "CODEX_HOME", ".codex"),
+        ("opencode", "XDG_DATA_HOME", ".local/share/opencode"),
+        ("gemini", "GEMINI_CLI_HOME", ".gemini"),
+        ("pi", "PI_CODING_AGENT_DIR", ".pi/agent"),
+        ("codebuddy", "CODEBUDDY_CONFIG_DIR", ".codebuddy"),
+    ],
+)
+def test_a_cli_whose_state_has_been_moved_saves_its_conversation_there(desk, name, variable, usual):
+    moved = desk.sibling / (usual if name == "gemini" else "")
+    if (desk.home / usual).exists():
+        (desk.home / usual).rename(moved)
+    desk.env[variable] = str(desk.sibling)
+
+    desk.run(name, [])
+
+    assert any(b"Mind the herons" in file.read_bytes() for file in moved.rglob("*") if file.is_file())
