@@ -89,7 +89,9 @@ def work():
     if PART["kind"] != "read":
         flawed = PART["kind"] == "hopeless" or (PART["kind"] == "repair" and first)
         call = agent.tool_start("Write", file_path=str(FILE.absolute()))
+        record("writing")
         patiently(FILE.write_text, "flawed\n" if flawed else "sound\n")
+        record("wrote")
         agent.tool_end(call)
     if ROLE == "limited" and first:
         agent.usage_limit(time.time() + 2)

@@ -31,7 +31,7 @@ from depute_worker.process.run import Run
 from depute_worker.process.spawner import Spawner
 from depute_worker.stack import broker
 
-READS = {"GET", "HGET", "HGETALL", "ZRANGE", "read", "ended", "workers", "leftovers"}
+READS = {"GET", "HGET", "HMGET", "HGETALL", "ZRANGE", "read", "ended", "workers", "leftovers"}
 #: Where a step is taken is told by the nearest function that is in none of these files.
 PLUMBING = {"disk.py", "command.py", "records.py"}
 

@@ -122,9 +122,18 @@ class Case:
             return
         if job.changes is None and self.arena.disk_was_full and job.changes_note:
             return
-        wrote = [f"{name}.txt"] * (self.arena.stack.workspace / job.folder / f"{name}.txt").exists()
-        if (listed := job.changes and [change.path for change in job.changes]) != wrote:
-            yield f"lists the changes {listed}, not {wrote}: {job.changes_note}"
+        possible = [[f"{name}.txt"] * wrote for wrote in self._may_have_written()]
+        if (listed := job.changes and [change.path for change in job.changes]) not in possible:
+            yield f"lists the changes {listed}, not {possible[0]}: {job.changes_note}"
+
+    def _may_have_written(self):
+        """A checkout has gone to the next job, so there the ledger tells. A kill in mid-write leaves both."""
+        if not self.job.checkout:
+            return [(self.arena.stack.workspace / self.job.folder / f"{self.part.name}.txt").exists()]
+        events = {entry["event"] for entry in self.entries}
+        if events & {"wrote", "answering"}:
+            return [True]
+        return [True, False] if events & {"writing", "prompted"} else [False]
 
     def _alerts(self, broadcast):
         timeline = list(self.arena.client.events(self.job.id))

@@ -23,7 +23,7 @@ def submit_next(arena, kind):
     [
         ("repair", ["git in", "fsync in launch.save", "in verify._check", "in run.stop", "in decide.finish"]),
         ("acp", ["input in", "journal in"]),
-        ("exclusive", ["in git_data.", "in checkout.check_out"]),
+        ("exclusive", ["in pool.", "in checkout.check_out"]),
     ],
 )
 def test_a_job_survives_the_death_of_its_worker_at_each_step(arena, work, kind, landmarks):
