@@ -29,7 +29,7 @@ from depute_worker.process import monitor
 from depute_worker.process.replay import Replay
 from depute_worker.process.run import Run
 from depute_worker.process.spawner import Spawner
-from depute_worker.stack import broker
+from depute_worker.stack.worker import broker
 
 READS = {"GET", "HGET", "HMGET", "HGETALL", "ZRANGE", "read", "ended", "workers", "leftovers"}
 #: Where a step is taken is told by the nearest function that is in none of these files.

@@ -5,7 +5,7 @@ import pytest
 from depute.config.settings import Settings
 from depute.events import Event
 from depute.outcome import Failure, Usage
-from depute_worker.job.targets import Target
+from depute_worker.job.choosing.targets import Target
 from depute_worker.policy.limits import Allowance, Watchdog
 from tests.unit.records import NOW, job
 

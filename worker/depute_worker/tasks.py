@@ -2,8 +2,8 @@
 
 import dramatiq
 
-from depute_worker.stack.broker import WorkerBroker
-from depute_worker.stack.worker import WorkerProcess
+from depute_worker.stack.worker.broker import WorkerBroker
+from depute_worker.stack.worker.process import WorkerProcess
 
 broker = WorkerBroker(WorkerProcess(echo=True))
 dramatiq.set_broker(broker)

@@ -9,7 +9,8 @@ import pytest
 from depute.errors import Conflict
 from depute_worker.workspace import Shadow, WorkspaceError
 from depute_worker.workspace.git.command import Git
-from depute_worker.workspace.snapshot import capture, evidence
+from depute_worker.workspace.measuring import evidence
+from depute_worker.workspace.snapshot import capture
 from tests.unit.workspace.scene import TEN_LINES, git, state, summary, write
 
 

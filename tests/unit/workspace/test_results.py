@@ -6,7 +6,7 @@ import pytest
 
 from depute.errors import BadInput, Conflict
 from depute_worker.workspace import Turn, lay_over
-from depute_worker.workspace.snapshot import outputs
+from depute_worker.workspace.measuring import outputs
 from tests.unit.workspace.scene import TEN_LINES, edit, git, state, summary, write
 from tests.unit.workspace.test_transfer import lines
 

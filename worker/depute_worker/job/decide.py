@@ -13,13 +13,13 @@ from depute.store.needs import branch_need, job_needs, waiting_on
 from depute.store.record import JobRecord
 from depute.store.transitions import AttemptSkipped, Baselined, Ended, Parked, Redirected, Waits, changed
 from depute.waits import Waiting, WaitReason
-from depute_worker.job.admit import admit, require_consent
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.conditions import allowance_for, survey
-from depute_worker.job.measure import own_turn
-from depute_worker.job.place import apply_if_displaced, missing_branch, place
-from depute_worker.job.sandbox import remove_temporary_folder
-from depute_worker.job.targets import Target
+from depute_worker.job.choosing.admit import admit, require_consent
+from depute_worker.job.choosing.conditions import allowance_for, survey
+from depute_worker.job.choosing.place import apply_if_displaced, missing_branch, place
+from depute_worker.job.choosing.targets import Target
+from depute_worker.job.evidence.measure import own_turn
+from depute_worker.job.sandbox.reach import remove_temporary_folder
 from depute_worker.policy.alerts import branch_alert, failover_alerts, parked_alert
 from depute_worker.policy.failover import (
     Conditions,

@@ -9,7 +9,7 @@ from depute.job import Job
 from depute.operations.environments import DEPTH_VARIABLE, Environments
 from depute.store.record import JobRecord
 from depute_worker.workspace import Pool
-from depute_worker.workspace.checkout import environment
+from depute_worker.workspace.checkout.dependencies import environment
 
 #: What a parent agent sets in its shells. A child that sees them refuses to start, or takes over the
 #: parent's session or permissions. Sign-in settings are not among them.

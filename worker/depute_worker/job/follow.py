@@ -15,8 +15,8 @@ from depute.store.transitions import AttemptEnded, Progressed, Stalled
 from depute_worker.drivers.driver import Exit
 from depute_worker.job.activity import Activity
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.blocked import blocked_writes
 from depute_worker.job.launch import AttemptSpec, make_command
+from depute_worker.job.sandbox.blocked import blocked_writes
 from depute_worker.policy.alerts import question_alert, stall_alert, stall_id
 from depute_worker.policy.limits import Trouble, Watchdog
 from depute_worker.policy.refusals import refused_paths

@@ -15,9 +15,9 @@ from depute.store.transitions import Answered, AttemptBegan, changed
 from depute_worker.drivers import load_driver
 from depute_worker.drivers.driver import Driver, Turn
 from depute_worker.job.assignment import Assignment
+from depute_worker.job.choosing.targets import Target
 from depute_worker.job.decide import Choice
-from depute_worker.job.sandbox import added_places, enclosed, state_places
-from depute_worker.job.targets import Target
+from depute_worker.job.sandbox.reach import added_places, enclosed, state_places
 from depute_worker.policy.alerts import failover_alerts
 from depute_worker.policy.limits import Allowance
 from depute_worker.policy.prompts import compose

@@ -1,8 +1,8 @@
 """Making a job's folder ready for an attempt."""
 
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.checkout import check_out
-from depute_worker.job.measure import take_baseline
+from depute_worker.job.evidence.measure import take_baseline
+from depute_worker.job.worktree.checkout import check_out
 
 
 def prepare(work: Assignment) -> None:

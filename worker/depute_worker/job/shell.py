@@ -7,7 +7,7 @@ from depute.config.settings import Limits
 from depute.formats.text import ending
 from depute.outcome import Failure
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.sandbox import enclosed
+from depute_worker.job.sandbox.reach import enclosed
 from depute_worker.policy.verdict import CANCELLED, interruption
 from depute_worker.process import monitor
 from depute_worker.process.run import Command, Run, Stop

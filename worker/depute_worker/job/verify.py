@@ -13,12 +13,12 @@ from depute.store.lease import News
 from depute.store.transitions import Judged, Masked, Measured, Parsed, Waits, changed
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.blocked import blocked_writes
 from depute_worker.job.environment import check_command, for_check
-from depute_worker.job.findings import caution, protection_failure
+from depute_worker.job.evidence.findings import caution, protection_failure
+from depute_worker.job.evidence.measure import measure
 from depute_worker.job.follow import RAW_ANSWER
 from depute_worker.job.launch import AttemptSpec
-from depute_worker.job.measure import measure
+from depute_worker.job.sandbox.blocked import blocked_writes
 from depute_worker.job.shell import run_shell
 from depute_worker.policy.failover import cooldown_after
 from depute_worker.policy.refusals import refused_paths

@@ -21,8 +21,8 @@ from depute.formats.files import write_whole
 from depute.outcome import Record
 from depute.request import Mode
 from depute_worker.drivers.driver import Probe
+from depute_worker.job.choosing.targets import Target
 from depute_worker.job.environment import without_parent_markers
-from depute_worker.job.targets import Target
 
 T = TypeVar("T")
 

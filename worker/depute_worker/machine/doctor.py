@@ -21,8 +21,8 @@ from depute.request import split_target
 from depute.store.link import without_password
 from depute_worker.machine.backends import BackendInfo, inspect_backends
 from depute_worker.process.sandbox import WAY_OUT, NoSandbox, prove, weakness
-from depute_worker.stack.middleware import load_middleware
 from depute_worker.stack.services import find_server
+from depute_worker.stack.worker.middleware import load_middleware
 
 OLDEST_GIT = (2, 36)
 

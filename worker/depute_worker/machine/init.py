@@ -19,10 +19,10 @@ from depute.flow.shell import run_shell
 from depute.formats.text import ending
 from depute.formats.units import spoken
 from depute.outcome import Record
-from depute_worker.job.checkout import trial_checkout
 from depute_worker.job.environment import for_check
+from depute_worker.job.worktree.checkout import trial_checkout
 from depute_worker.machine.toolchains import Toolchain, detect
-from depute_worker.workspace.checkout.setup import SetupFailed
+from depute_worker.workspace.checkout.dependencies.setup import SetupFailed
 
 OUTPUT_LENGTH = 2000
 

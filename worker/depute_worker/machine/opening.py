@@ -9,13 +9,13 @@ from depute.config.settings import load_settings
 from depute.errors import BadInput, Conflict
 from depute.operations.authority import require_reviewer
 from depute.operations.connection import connection_of
-from depute_worker.job.checkout import released
 from depute_worker.job.environment import checkout_name
-from depute_worker.job.layers import conversation_layers, laying, turns_in
-from depute_worker.job.sandbox import Scope
+from depute_worker.job.sandbox.reach import Scope
+from depute_worker.job.worktree.checkout import released
+from depute_worker.job.worktree.layers import conversation_layers, laying, turns_in
 from depute_worker.workspace import Pool
 from depute_worker.workspace.checkout import build
-from depute_worker.workspace.checkout.python import OUTSIDE_VENV, is_venv
+from depute_worker.workspace.checkout.dependencies.python import OUTSIDE_VENV, is_venv
 from depute_worker.workspace.git.command import Confine
 from depute_worker.workspace.git.repository import top_of
 

@@ -13,7 +13,7 @@ from depute.operations.connection import Connection
 from depute.review import Action, Diff, NeedsConsent, Reviewed
 from depute.store.holds import holding
 from depute.store.transitions import Decided
-from depute_worker.job.result import (
+from depute_worker.job.evidence.result import (
     built_on,
     destination_of,
     is_delivered,
@@ -27,9 +27,9 @@ from depute_worker.stack.migration import migrate
 from depute_worker.workspace import Result, Shadow, Turn, Written
 from depute_worker.workspace.disk import explained
 from depute_worker.workspace.files import Edit
+from depute_worker.workspace.measuring.evidence import peek_at_turn
 from depute_worker.workspace.paths import listing, printable
 from depute_worker.workspace.result.patch import diff_edits
-from depute_worker.workspace.snapshot.evidence import peek_at_turn
 
 __all__ = ["apply", "diff_now", "diff_of_turn", "discard", "migrate", "revert", "undo"]
 

@@ -8,7 +8,7 @@ if __name__ == "__main__":
     sys.modules["rich"] = None  # type: ignore[assignment]
 
     gc.disable()  # Imports make little garbage, and looking for it would delay the first job.
-    from depute_worker.stack.broker import serve
+    from depute_worker.stack.worker.broker import serve
 
     gc.freeze()
     gc.enable()

@@ -7,7 +7,7 @@ from depute.config.settings import Retention
 from depute.errors import Conflict
 from depute.job import Job
 from depute.operations.connection import Connection
-from depute_worker.job.result import backup_shelf
+from depute_worker.job.evidence.result import backup_shelf
 from depute_worker.process.run import runs_in
 
 DAY_SECONDS = 86400

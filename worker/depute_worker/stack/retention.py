@@ -22,8 +22,8 @@ from depute.flow.folder import FlowFolder
 from depute.job import Job
 from depute.operations.connection import connection_of
 from depute.operations.environments import Environments
-from depute_worker.job.checkout import released
 from depute_worker.job.environment import checkout_name
+from depute_worker.job.worktree.checkout import released
 from depute_worker.process import monitor
 from depute_worker.process.locks import is_held, locked_folder, wait_for_lock
 from depute_worker.process.run import runs_in

@@ -2,11 +2,11 @@
 
 from depute_worker.workspace.checkout.pool import Pool
 from depute_worker.workspace.git.command import WorkspaceError
+from depute_worker.workspace.measuring.evidence import record_turn
 from depute_worker.workspace.result.actions import Destination, Written, lay_over
 from depute_worker.workspace.result.transaction import recover
 from depute_worker.workspace.result.turn import Turn
 from depute_worker.workspace.result.whole import Result
-from depute_worker.workspace.snapshot.evidence import record_turn
 from depute_worker.workspace.snapshot.prune import prune_shadows
 from depute_worker.workspace.snapshot.shadow import Shadow
 

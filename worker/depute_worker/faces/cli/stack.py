@@ -89,7 +89,7 @@ def down(as_json: bool) -> None:
 @queue_option
 def worker(queues: tuple[str, ...]) -> None:
     """Run one worker here, logging to stderr. Stopping it leaves its agent running."""
-    from depute_worker.stack.broker import serve
+    from depute_worker.stack.worker.broker import serve
 
     client = connect()
     require_person(client.home, "start a worker")

@@ -10,22 +10,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from depute.errors import BadInput
-from depute_worker.workspace.checkout import carried, environment, python
-from depute_worker.workspace.checkout.carried import Carried
 from depute_worker.workspace.checkout.contents import Contents
+from depute_worker.workspace.checkout.dependencies import carried, environment, python
+from depute_worker.workspace.checkout.dependencies.carried import Carried
+from depute_worker.workspace.checkout.dependencies.relocation import Relocation
+from depute_worker.workspace.checkout.dependencies.setup import (
+    record_setup,
+    relocate_setup,
+    settings_of,
+    still_holds,
+)
 from depute_worker.workspace.checkout.git_data import GitData, GitDataMaker, switch_to, write_index
 from depute_worker.workspace.checkout.inventory import Inventory, differences, note, take_inventory
 from depute_worker.workspace.checkout.mirror import Mirror
 from depute_worker.workspace.checkout.placing import Placer
 from depute_worker.workspace.checkout.pool import Checkout, Pool, Released, State
-from depute_worker.workspace.checkout.relocation import Relocation
-from depute_worker.workspace.checkout.setup import record_setup, relocate_setup, settings_of, still_holds
 from depute_worker.workspace.checkout.start import Origin, Start
 from depute_worker.workspace.disk import explained, remove_tree
 from depute_worker.workspace.git.command import Confine
 from depute_worker.workspace.git.index import index_of
-from depute_worker.workspace.snapshot.beside import WHOLE
-from depute_worker.workspace.snapshot.hand_edits import FOUND, LEFT, note_hand_edits
+from depute_worker.workspace.measuring.beside import WHOLE
+from depute_worker.workspace.measuring.hand_edits import FOUND, LEFT, note_hand_edits
 from depute_worker.workspace.snapshot.shadow import Shadow
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from depute.config.repository import read_git_file
 from depute.errors import BadInput
-from depute_worker.workspace.checkout.carried import AGENT_FILES
+from depute_worker.workspace.checkout.dependencies.carried import AGENT_FILES
 from depute_worker.workspace.checkout.history import claim_objects
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, Confine, Git, join_fields
 from depute_worker.workspace.git.objects import EMPTY_TREE

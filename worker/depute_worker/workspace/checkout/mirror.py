@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from depute_worker.workspace.checkout.carried import Carried
 from depute_worker.workspace.checkout.contents import Contents
+from depute_worker.workspace.checkout.dependencies.carried import Carried
+from depute_worker.workspace.checkout.dependencies.relocation import Relocation
 from depute_worker.workspace.checkout.git_data import GitData
 from depute_worker.workspace.checkout.inventory import Inventory, differences, is_folder, note
 from depute_worker.workspace.checkout.placing import Placer
-from depute_worker.workspace.checkout.relocation import Relocation
 from depute_worker.workspace.checkout.start import Start
 from depute_worker.workspace.disk import remove_tree
 from depute_worker.workspace.git.command import WorkspaceError

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from depute_worker.workspace.checkout.relocation import Relocation
+from depute_worker.workspace.checkout.dependencies.relocation import Relocation
 
 #: Larger files are not searched for paths.
 MAX_TEXT_BYTES = 2**20

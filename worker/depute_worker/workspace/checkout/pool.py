@@ -16,8 +16,8 @@ from depute_worker.process.locks import try_lock, wait_for_lock
 from depute_worker.workspace.checkout.history import drop_unclaimed
 from depute_worker.workspace.checkout.inventory import Inventory, take_inventory
 from depute_worker.workspace.disk import explained, read_json, remove_tree, size_of, write_json
+from depute_worker.workspace.measuring.hand_edits import FOUND
 from depute_worker.workspace.paths import is_git_data
-from depute_worker.workspace.snapshot.hand_edits import FOUND
 from depute_worker.workspace.snapshot.ignores import ignored_among
 from depute_worker.workspace.snapshot.shadow import Shadow
 

@@ -14,9 +14,9 @@ from depute.config.repository import current_branch
 from depute.errors import Conflict, DeputeError
 from depute.store.transitions import Closing, Noted, Placed
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.layers import unapplied_foundations
-from depute_worker.job.leftovers import failures_in_the_way
-from depute_worker.job.measure import apply_own
+from depute_worker.job.choosing.leftovers import failures_in_the_way
+from depute_worker.job.evidence.measure import apply_own
+from depute_worker.job.worktree.layers import unapplied_foundations
 from depute_worker.workspace import Turn
 
 

@@ -21,9 +21,9 @@ from depute_worker.job.lifecycle import run_job
 from depute_worker.policy.alerts import reattached_alert
 from depute_worker.policy.failover import Finish
 from depute_worker.process.run import stop_all
-from depute_worker.stack.logs import about_job
 from depute_worker.stack.migration import migrate
-from depute_worker.stack.worker import WorkerProcess
+from depute_worker.stack.worker.logs import about_job
+from depute_worker.stack.worker.process import WorkerProcess
 
 log = structlog.get_logger()
 

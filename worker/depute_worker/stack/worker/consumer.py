@@ -12,8 +12,8 @@ import dramatiq
 
 from depute.operations.messages import message_of
 from depute.store.slot import Claim
-from depute_worker.stack.delivery import Delivery
-from depute_worker.stack.worker import WorkerProcess, vital
+from depute_worker.stack.worker.delivery import Delivery
+from depute_worker.stack.worker.process import WorkerProcess, vital
 
 #: An idle worker looks this often though nothing rang: for orphans, and for the time after a sleep.
 IDLE_SECONDS = 5

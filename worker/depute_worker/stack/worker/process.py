@@ -25,11 +25,11 @@ from depute.store.slot import Claim, Replaced, Slot
 from depute_worker.job.assignment import Wakeup
 from depute_worker.process.locks import try_lock
 from depute_worker.process.spawner import Spawner
-from depute_worker.stack.config import WorkerConfig
-from depute_worker.stack.logs import start_logging
 from depute_worker.stack.migration import migrate
 from depute_worker.stack.notifier import notify_for_ever
 from depute_worker.stack.retention import collect
+from depute_worker.stack.worker.config import WorkerConfig
+from depute_worker.stack.worker.logs import start_logging
 
 log = structlog.get_logger()
 

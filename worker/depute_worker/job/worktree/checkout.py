@@ -20,21 +20,21 @@ from depute.outcome import FailureKind
 from depute.store.transitions import CheckedOut, Waits
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment, JobFailed
-from depute_worker.job.blocked import blocked_writes
 from depute_worker.job.environment import checkout_name, for_setup, unattended
-from depute_worker.job.layers import conversation_layers, laying, turns_in, unapplied_foundations
-from depute_worker.job.sandbox import Scope, remove_temporary_folder
+from depute_worker.job.sandbox.blocked import blocked_writes
+from depute_worker.job.sandbox.reach import Scope, remove_temporary_folder
 from depute_worker.job.shell import run_shell
+from depute_worker.job.worktree.layers import conversation_layers, laying, turns_in, unapplied_foundations
 from depute_worker.policy.refusals import refused_paths
 from depute_worker.process.run import runs_in
 from depute_worker.workspace import Pool, Shadow, Turn
 from depute_worker.workspace.checkout import build
-from depute_worker.workspace.checkout.environment import turn, turn_command
+from depute_worker.workspace.checkout.dependencies.environment import turn, turn_command
+from depute_worker.workspace.checkout.dependencies.setup import SetupFailed
 from depute_worker.workspace.checkout.pool import Checkout, Released, State
-from depute_worker.workspace.checkout.setup import SetupFailed
 from depute_worker.workspace.git.command import Confine
+from depute_worker.workspace.measuring.hand_edits import begin_before_hand_edits
 from depute_worker.workspace.result.turn import RECORD
-from depute_worker.workspace.snapshot.hand_edits import begin_before_hand_edits
 
 TRIAL = "trial-"
 

@@ -14,9 +14,9 @@ from depute.errors import DeputeError
 from depute.operations.environments import handover_folder
 from depute.outcome import FailureKind
 from depute_worker.drivers.state import State
-from depute_worker.job import shared_places
 from depute_worker.job.assignment import Assignment, JobFailed
 from depute_worker.job.environment import checkout_name
+from depute_worker.job.sandbox import shared_places
 from depute_worker.process.boundary import Boundary
 from depute_worker.process.run import Command
 from depute_worker.process.sandbox import NoSandbox, confined, prove, weakness

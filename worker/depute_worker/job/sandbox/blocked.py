@@ -7,7 +7,7 @@ from pathlib import Path
 
 from depute.formats.text import printable
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.sandbox import Scope, deputes_own
+from depute_worker.job.sandbox.reach import Scope, deputes_own
 from depute_worker.workspace.git.repository import top_of
 
 NAMED_PATHS = 3

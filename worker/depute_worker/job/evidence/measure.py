@@ -5,7 +5,7 @@ from pathlib import Path
 
 from depute.store.transitions import Baselined, Decided, LeftOut, Measured, ReviewDue, Transition
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.result import (
+from depute_worker.job.evidence.result import (
     as_masked,
     built_on,
     destination_of,

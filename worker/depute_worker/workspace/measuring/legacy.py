@@ -8,12 +8,12 @@ from depute.outcome import Change
 from depute_worker.workspace.disk import explained, read_json
 from depute_worker.workspace.git.objects import Objects
 from depute_worker.workspace.git.repository import Repository
+from depute_worker.workspace.measuring.evidence import contents_of, steps_of, write_turn
+from depute_worker.workspace.measuring.hand_edits import before_hand_edits
 from depute_worker.workspace.result.commits import Refs
 from depute_worker.workspace.result.patch import diff_trees
 from depute_worker.workspace.result.turn import PATCH, Turn
 from depute_worker.workspace.snapshot.ending import take_snapshot
-from depute_worker.workspace.snapshot.evidence import contents_of, steps_of, write_turn
-from depute_worker.workspace.snapshot.hand_edits import before_hand_edits
 from depute_worker.workspace.snapshot.records import Baseline
 from depute_worker.workspace.snapshot.shadow import Shadow
 

@@ -10,9 +10,9 @@ import dramatiq
 from depute.broker import DeputeBroker
 from depute.errors import BadInput
 from depute.operations.messages import ACTOR, QUEUE, JobJSON
-from depute_worker.stack.consumer import SlotConsumer
-from depute_worker.stack.middleware import load_middleware
-from depute_worker.stack.worker import WorkerProcess, vital
+from depute_worker.stack.worker.consumer import SlotConsumer
+from depute_worker.stack.worker.middleware import load_middleware
+from depute_worker.stack.worker.process import WorkerProcess, vital
 
 #: How often Dramatiq's idle thread looks whether it should stop. Under `serve`, it never should.
 QUIET_MILLISECONDS = 60_000

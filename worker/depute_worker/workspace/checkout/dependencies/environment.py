@@ -8,9 +8,9 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from depute_worker.workspace.checkout import python
-from depute_worker.workspace.checkout.relocation import Relocation, spellings_of
-from depute_worker.workspace.checkout.setup import SetupFailed
+from depute_worker.workspace.checkout.dependencies import python
+from depute_worker.workspace.checkout.dependencies.relocation import Relocation, spellings_of
+from depute_worker.workspace.checkout.dependencies.setup import SetupFailed
 from depute_worker.workspace.checkout.start import Start
 from depute_worker.workspace.git.command import Confine
 

@@ -8,7 +8,7 @@ from depute.job import State
 from depute.outcome import FailureKind
 from depute.store.transitions import Admitted
 from depute_worker.job.assignment import Assignment, JobFailed
-from depute_worker.job.sandbox import require_sandbox, wants_sandbox
+from depute_worker.job.sandbox.reach import require_sandbox, wants_sandbox
 
 
 def require_consent(work: Assignment) -> None:

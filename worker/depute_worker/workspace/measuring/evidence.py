@@ -13,14 +13,14 @@ from typing import IO
 from depute_worker.workspace.disk import explained, statuses
 from depute_worker.workspace.files import File, Files
 from depute_worker.workspace.git.objects import SYMLINK, Objects
+from depute_worker.workspace.measuring.beside import changed_beside
+from depute_worker.workspace.measuring.hand_edits import LEFT
 from depute_worker.workspace.paths import covers, is_git_data, listing, locate, parents, printable
 from depute_worker.workspace.result.commits import RepositoryChange, pack_commits
 from depute_worker.workspace.result.patch import FileChange, diff_trees
 from depute_worker.workspace.result.turn import COMMITS, PATCH, Turn, Version
-from depute_worker.workspace.snapshot.beside import changed_beside
 from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER
 from depute_worker.workspace.snapshot.ending import NESTED_REPOSITORY, Snapshot, take_snapshot
-from depute_worker.workspace.snapshot.hand_edits import LEFT
 from depute_worker.workspace.snapshot.outputs import outputs
 from depute_worker.workspace.snapshot.records import Baseline
 from depute_worker.workspace.snapshot.shadow import Shadow

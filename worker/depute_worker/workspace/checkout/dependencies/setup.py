@@ -12,10 +12,10 @@ from pathlib import Path
 
 from depute.errors import DeputeError
 from depute_worker.workspace.checkout.contents import Contents, SetupRun
+from depute_worker.workspace.checkout.dependencies.python import copied_from
+from depute_worker.workspace.checkout.dependencies.relocation import Relocation
 from depute_worker.workspace.checkout.inventory import differences, is_folder, note, take_inventory
 from depute_worker.workspace.checkout.placing import MAX_TEXT_BYTES, REWRITTEN_NS
-from depute_worker.workspace.checkout.python import copied_from
-from depute_worker.workspace.checkout.relocation import Relocation
 from depute_worker.workspace.files import read_file
 from depute_worker.workspace.paths import covers, is_git_data
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from depute.store.record import JobRecord
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.targets import Target, why_unusable
+from depute_worker.job.choosing.targets import Target, why_unusable
 from depute_worker.policy.failover import Conditions, Try, waited_for_output
 from depute_worker.policy.limits import Allowance
 

@@ -10,7 +10,7 @@ from depute.job import Attempt
 from depute.outcome import Failure, FailureKind
 from depute.store.transitions import Cautioned, Measured
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.measure import result_of
+from depute_worker.job.evidence.measure import result_of
 from depute_worker.policy.cautions import Findings, RepositoryFacts, cautions
 from depute_worker.policy.check_changed import ChangedFile, check_changes
 from depute_worker.policy.check_changed.files import MAX_BYTES

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from depute_worker.workspace.checkout.relocation import Relocation
+from depute_worker.workspace.checkout.dependencies.relocation import Relocation
 from depute_worker.workspace.git.command import Confine
 
 #: Where a checkout keeps its copy of a virtual environment that lies outside the project.

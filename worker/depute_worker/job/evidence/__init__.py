@@ -1,0 +1,1 @@
+"""What a job changed, and what follows from that for its record and its cautions."""

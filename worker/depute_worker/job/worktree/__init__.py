@@ -1,0 +1,1 @@
+"""Giving a job a checkout that holds the right files."""

@@ -1,0 +1,1 @@
+"""Making a job's turn record from its snapshots, and from what no snapshot holds."""
