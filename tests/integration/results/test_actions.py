@@ -13,7 +13,7 @@ import pytest
 from depute import AsyncClient, Client, Conflict, NeedsConsent
 from depute.store.lease import Lease, Taken
 from depute.store.slot import Claim, Replaced, Slot
-from depute_worker.workspace import Turn
+from depute_worker.workspace import TurnRecord
 from depute_worker.workspace.snapshot.outputs import MAX_KEPT_BYTES
 from tests.stack import DEPUTE, until
 from tests.unit.workspace.scene import TEN_LINES, edit, git, state, write
@@ -228,7 +228,7 @@ def test_a_part_leaves_a_result_pending_and_markers_exit_1(stack, repo, run):
 def test_a_commit_in_place_is_recorded_with_the_files_that_it_took(stack, repo, run):
     write(repo, {"draft": "mine"})
     job = run(f"write('a', ''); shell('git add -A; {COMMIT} -m Everything')")
-    [commit] = Turn.read(stack.client.home.job_folder(job.id)).repository.commits
+    [commit] = TurnRecord.read(stack.client.home.job_folder(job.id)).repository.commits
     assert (paths(job.changes), commit) == (["a"], (git(repo, "rev-parse", "HEAD"), "Everything", 2))
 
 

@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from depute_worker.workspace import Destination, Pool, Result, Shadow, Turn, record_turn
+from depute_worker.workspace import Destination, Pool, Result, Shadow, TurnRecord, record_turn
 from depute_worker.workspace.checkout import build
 
 IDENTITY = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
@@ -129,7 +129,7 @@ class Scene:
         return self.checkout(folder, free=True, **options)
 
     def result(self, *jobs, applied=()):
-        turns = (Turn.read(self.runs / job) for job in jobs or ["job"])
+        turns = (TurnRecord.read(self.runs / job) for job in jobs or ["job"])
         return Result([turn for turn in turns if turn], applied)
 
     @property

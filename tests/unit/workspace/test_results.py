@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from depute.errors import BadInput, Conflict
-from depute_worker.workspace import Turn, lay_over
-from depute_worker.workspace.measuring import outputs
+from depute_worker.workspace import TurnRecord, lay_over
+from depute_worker.workspace.snapshot import outputs
 from tests.unit.workspace.scene import TEN_LINES, edit, git, state, summary, write
 from tests.unit.workspace.test_transfer import lines
 
@@ -170,7 +170,7 @@ def test_a_commit_in_place_is_named_with_all_the_files_that_it_took(scene):
     scene.git("add", "-A"), scene.git("commit", "-m", "Change a")
     (scene.workspace / ".git/index.lock").touch()
     assert list(summary(scene.measure())) == ["a"]
-    change = Turn.read(scene.runs / "job").repository
+    change = TurnRecord.read(scene.runs / "job").repository
     assert change.commits == [(scene.git("rev-parse", "HEAD"), "Change a", 2)]
     assert (change.branches, change.locks) == ({}, ["index.lock"])
 

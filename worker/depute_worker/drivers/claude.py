@@ -13,7 +13,7 @@ from depute_worker.drivers.claude_dialect import (
 from depute_worker.drivers.driver import Launch
 from depute_worker.drivers.json_lines import option
 from depute_worker.drivers.parsing import probes
-from depute_worker.drivers.state import State, cache_folder, keychains, located, named
+from depute_worker.drivers.state import CliState, cache_folder, keychains, located, named
 
 # Plan mode is no guard: it still runs shell commands. `--tools` leaves MCP tools, hence the last flag.
 _READ_ONLY = ("--permission-mode", "dontAsk", "--tools", READ_TOOLS, "--strict-mcp-config")
@@ -34,7 +34,7 @@ class ClaudeDriver(ClaudeDialectDriver):
     sign_in_probe = probes.json_flag(("auth", "status"), "loggedIn")
     sign_in_args = ("auth", "login")
 
-    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         folders = (
             located(env, "CLAUDE_CONFIG_DIR", ".claude"),
             cache_folder(env, "claude-cli-nodejs"),
@@ -44,7 +44,7 @@ class ClaudeDriver(ClaudeDialectDriver):
         )
         # When it cannot make a temporary file beside this one, it rewrites it in place.
         config_file = located(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json"
-        return State(folders, existing=(config_file, keychains(env)))
+        return CliState(folders, existing=(config_file, keychains(env)))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

@@ -20,7 +20,7 @@ from depute_worker.drivers.claude_dialect import (
 from depute_worker.drivers.driver import Launch, Probe
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, STREAM_CUT, option, unless_set, used
 from depute_worker.drivers.parsing.fields import Fields
-from depute_worker.drivers.state import State, home, located, named
+from depute_worker.drivers.state import CliState, home, located, named
 
 # Plan mode alone gives way to a user's allow rules, so the tools that write are removed too.
 _READ_ONLY = ("--permission-mode", "plan", "--tools", READ_TOOLS, "--strict-mcp-config")
@@ -64,11 +64,11 @@ class CodeBuddyDriver(ClaudeDialectDriver):
     models_probe = Probe(args=("--help",), read=_read_models)
     sign_in_args = ()  # It asks when started.
 
-    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         data = "Library/Application Support" if sys.platform == "darwin" else ".local/share"
         sign_in = [file.parent for file in named(env, "CODEBUDDY_AUTH_FILE_PATH")]
         folders = (_config_folder(env), home(env) / data / "CodeBuddyExtension", *sign_in)
-        return State(folders, existing=named(env, "CODEBUDDY_AUTH_FILE_PATH"))
+        return CliState(folders, existing=named(env, "CODEBUDDY_AUTH_FILE_PATH"))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

@@ -14,7 +14,7 @@ from depute_worker.drivers.driver import Launch, Probe, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, said
 from depute_worker.drivers.parsing.fields import Fields
-from depute_worker.drivers.state import State, keychains, named
+from depute_worker.drivers.state import CliState, keychains, named
 
 _TOOLS = {
     "command_execution": "shell",
@@ -56,8 +56,8 @@ class CodexDriver(JsonLinesDriver):
         super().__init__(turn)
         self._last_message = ""
 
-    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
-        return State((codex_home(env), *named(env, "CODEX_SQLITE_HOME")), existing=(keychains(env),))
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
+        return CliState((codex_home(env), *named(env, "CODEX_SQLITE_HOME")), existing=(keychains(env),))
 
     @classmethod
     def objection(

@@ -10,7 +10,7 @@ from depute_worker.drivers.driver import Driver, Exit, Launch, Turn
 from depute_worker.drivers.known_clis import state_of_command
 from depute_worker.drivers.parsing.stderr import StderrTail, describe, readable
 from depute_worker.drivers.parsing.text import Gathered
-from depute_worker.drivers.state import State
+from depute_worker.drivers.state import CliState
 
 
 class CommandDriver(Driver):
@@ -27,7 +27,7 @@ class CommandDriver(Driver):
         self._stdout = Gathered()
         self._stderr = StderrTail()
 
-    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         return state_of_command(self.turn, command, env)
 
     def launch(self, env: Mapping[str, str]) -> Launch:

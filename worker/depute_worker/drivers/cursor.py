@@ -15,7 +15,7 @@ from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, 
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import MAX_NAME_CHARS, Fields
 from depute_worker.drivers.parsing.text import Gathered
-from depute_worker.drivers.state import State, cache_folder, keychains, located, named
+from depute_worker.drivers.state import CliState, cache_folder, keychains, located, named
 
 CONFIG_FILE = "cli-config.json"
 
@@ -44,14 +44,14 @@ def config_folder(turn: Turn) -> Path:
     return turn.backend_folder / "cursor-config"
 
 
-def cursor_state(turn: Turn, env: Mapping[str, str]) -> State:
+def cursor_state(turn: Turn, env: Mapping[str, str]) -> CliState:
     folders = (
         config_folder(turn),
         located(env, "CURSOR_DATA_DIR", ".cursor"),
         cache_folder(env, "cursor-compile-cache"),
     )
     sign_in = located(env, "XDG_CONFIG_HOME", ".config") / "cursor"
-    return State(folders, existing=(sign_in, keychains(env), *named(env, "CURSOR_CONFIG_DIR")))
+    return CliState(folders, existing=(sign_in, keychains(env), *named(env, "CURSOR_CONFIG_DIR")))
 
 
 def private_config(mode: Mode, env: Mapping[str, str]) -> str:
@@ -88,7 +88,7 @@ class CursorDriver(JsonLinesDriver):
         self._last_segment = ""
         self._plan = ""
 
-    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         return cursor_state(self.turn, env)
 
     def launch(self, env: Mapping[str, str]) -> Launch:

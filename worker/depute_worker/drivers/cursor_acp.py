@@ -23,7 +23,7 @@ from depute_worker.drivers.json_lines import said
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.parsing.text import Gathered, clip
 from depute_worker.drivers.parsing.tools import PREVIEW_CHARS
-from depute_worker.drivers.state import State
+from depute_worker.drivers.state import CliState
 
 LOGIN = "cursor_login"
 MAX_CHOICES = 50
@@ -54,7 +54,7 @@ class CursorAcpDriver(AcpDriver):
         self._withheld = Fields()
         self._plan = ""
 
-    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         return cursor_state(self.turn, env)
 
     def launch(self, env: Mapping[str, str]) -> Launch:

@@ -14,7 +14,7 @@ from typing import ClassVar, Generic, TypeVar
 from depute.events import Event, Question, Reply
 from depute.outcome import Failure, Record, Usage
 from depute.request import Mode
-from depute_worker.drivers.state import State, usual_state
+from depute_worker.drivers.state import CliState, usual_state
 
 T = TypeVar("T")
 
@@ -136,7 +136,7 @@ class Driver(ABC):
     def verdict(self, ended: Exit) -> Failure | None:
         """Why the attempt failed, or `None` if the CLI's closing event shows that it succeeded."""
 
-    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         """What the backend's `command` must be able to write for itself when it runs in `env`."""
         return usual_state(env, Path(command[0]).name)
 

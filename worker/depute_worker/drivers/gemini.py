@@ -24,7 +24,7 @@ from depute_worker.drivers.json_lines import (
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.parsing.text import Gathered
-from depute_worker.drivers.state import State, keychains, located
+from depute_worker.drivers.state import CliState, keychains, located
 
 _MODE_ARGS = {
     Mode.ASK: ("--approval-mode", "default"),
@@ -53,8 +53,8 @@ class GeminiDriver(JsonLinesDriver):
         super().__init__(turn)
         self._fragments = Gathered()
 
-    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
-        return State((_config_folder(env),), existing=(keychains(env),))
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
+        return CliState((_config_folder(env),), existing=(keychains(env),))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

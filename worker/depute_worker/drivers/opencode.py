@@ -25,7 +25,7 @@ from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.parsing.stderr import readable
 from depute_worker.drivers.parsing.text import Gathered
-from depute_worker.drivers.state import State, named, xdg_folders
+from depute_worker.drivers.state import CliState, named, xdg_folders
 
 #: When streams keep ending without a reason, OpenCode asks again at once and for ever.
 MAX_CUT_STREAMS = 5
@@ -71,10 +71,10 @@ class OpenCodeDriver(JsonLinesDriver):
         self._tool_came_last = False
         self._cut_streams = 0
 
-    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         database = [file.parent for file in named(env, "OPENCODE_DB") if file.is_absolute()]
         folders = (*xdg_folders(env, "opencode"), *named(env, "OPENCODE_CONFIG_DIR"), *database)
-        return State(folders)
+        return CliState(folders)
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

@@ -11,7 +11,7 @@ from depute_worker.drivers.errors import classify
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, option, said, used
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import Fields
-from depute_worker.drivers.state import State, located, named
+from depute_worker.drivers.state import CliState, located, named
 
 # Pi has no permissions. A mode holds because the tools that would break it are not there.
 _READ_ONLY = ("--tools", "read,grep,find,ls")
@@ -43,8 +43,8 @@ class PiDriver(JsonLinesDriver):
     delta_lines = re.compile(rb'\{"type": ?"message_update"')
     idle_lines = re.compile(rb'\{"type": ?"(?:message_start|turn_end|tool_execution_update)"')
 
-    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
-        return State(
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
+        return CliState(
             (located(env, "PI_CODING_AGENT_DIR", ".pi/agent"), *named(env, "PI_CODING_AGENT_SESSION_DIR"))
         )
 

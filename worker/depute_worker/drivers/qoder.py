@@ -12,7 +12,7 @@ from depute_worker.drivers.driver import Launch
 from depute_worker.drivers.json_lines import option
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import Fields
-from depute_worker.drivers.state import State, keychains, located
+from depute_worker.drivers.state import CliState, keychains, located
 
 # `--permission-mode plan` is accepted, and then ignored.
 _READ_ONLY = ("--tools", READ_TOOLS, "--permission-mode", "dont_ask")
@@ -41,12 +41,12 @@ class QoderDriver(ClaudeDialectDriver):
     )
     sign_in_args = ("login",)
 
-    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         for_china = Path(command[0]).name.endswith("cn")
         variable, default = (
             ("QODERCN_CONFIG_DIR", ".qoder-cn") if for_china else ("QODER_CONFIG_DIR", ".qoder")
         )
-        return State((located(env, variable, default),), existing=(keychains(env),))
+        return CliState((located(env, variable, default),), existing=(keychains(env),))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

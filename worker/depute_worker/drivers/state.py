@@ -9,7 +9,7 @@ _XDG_DEFAULTS = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/s
 
 
 @dataclass(frozen=True)
-class State:
+class CliState:
     #: Made before the start if they are missing, since the CLI cannot make them from inside the sandbox.
     folders: tuple[Path, ...] = ()
     #: Files or folders that count only if they exist. A file can be rewritten, but not replaced.
@@ -45,6 +45,6 @@ def keychains(env: Mapping[str, str]) -> Path:
     return home(env) / "Library/Keychains"
 
 
-def usual_state(env: Mapping[str, str], program: str) -> State:
+def usual_state(env: Mapping[str, str], program: str) -> CliState:
     """Where a program of this name keeps its state by convention."""
-    return State(existing=(home(env) / f".{program}", *xdg_folders(env, program)))
+    return CliState(existing=(home(env) / f".{program}", *xdg_folders(env, program)))

@@ -16,7 +16,7 @@ from depute_worker.drivers.parsing.edits import FileEdit, Replacement
 from depute_worker.job.launch import AttemptSpec
 from depute_worker.process.replay import Replay
 from depute_worker.process.run import Run
-from depute_worker.workspace import Turn
+from depute_worker.workspace import TurnRecord
 from depute_worker.workspace.files import Edit
 from depute_worker.workspace.paths import locate
 
@@ -27,7 +27,7 @@ class _Call(NamedTuple):
     ended_at: float
 
 
-def unexplained(turn: Turn, workspace: Path) -> set[str]:
+def unexplained(turn: TurnRecord, workspace: Path) -> set[str]:
     """The files in which some change may be a command's or a person's."""
     calls: dict[str, list[_Call]] = defaultdict(list)
     attempts = sorted(int(name) for name in os.listdir(turn.folder) if name.isdecimal())

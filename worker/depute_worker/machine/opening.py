@@ -10,7 +10,7 @@ from depute.errors import BadInput, Conflict
 from depute.operations.authority import require_reviewer
 from depute.operations.connection import connection_of
 from depute_worker.job.environment import checkout_name
-from depute_worker.job.sandbox.reach import Scope
+from depute_worker.job.sandbox.reach import Reach
 from depute_worker.job.worktree.checkout import released
 from depute_worker.job.worktree.layers import conversation_layers, laying, turns_in
 from depute_worker.workspace import Pool
@@ -46,7 +46,7 @@ def open_result(client: Client, job_id: str) -> Path:
         layers = conversation_layers(client, turns, state)
         lay = laying(client, job.workspace, layers, state.without if state else [])
         settings = load_settings(home)
-        scope = Scope.in_checkout(home, settings, Path(job.workspace), checkout, os.environ)
+        scope = Reach.in_checkout(home, settings, Path(job.workspace), checkout, os.environ)
         confine: Confine = scope.confine if job.sandboxed else list
         copy = settings.worktree.copy_ if job.copy_ is None else job.copy_
         spec = build.CheckoutSpec(

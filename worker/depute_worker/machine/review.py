@@ -24,7 +24,7 @@ from depute_worker.job.evidence.result import (
 )
 from depute_worker.machine.authorship import unexplained
 from depute_worker.stack.migration import migrate
-from depute_worker.workspace import Result, Shadow, Turn, Written
+from depute_worker.workspace import Result, Shadow, TurnRecord, Written
 from depute_worker.workspace.disk import explained
 from depute_worker.workspace.files import Edit
 from depute_worker.workspace.measuring.evidence import peek_at_turn
@@ -60,7 +60,7 @@ def diff_now(connection: Connection, job_id: str, *, turn: bool) -> Diff:
 
 
 def diff_of_turn(connection: Connection, job_id: str) -> Diff:
-    turn = Turn.read(connection.home.job_folder(job_id))
+    turn = TurnRecord.read(connection.home.job_folder(job_id))
     return Diff(turn.changes, turn.partial, _read(turn.patch)) if turn else Diff([], None)
 
 
@@ -177,7 +177,7 @@ def _subject(connection: Connection, job: Job, alone: bool) -> _Subject:
         raise Conflict(f"The result of job {job.id} is no longer in {home.job_folder(job.id)}. See its diff.")
     thread = [] if alone else connection.jobs.read(connection.jobs.thread(job.conversation))
     for later in (turn for turn in thread if turn.number > job.number and turn.changes is not None):
-        record = Turn.read(home.job_folder(later.id))
+        record = TurnRecord.read(home.job_folder(later.id))
         if not later.ended or (record and record.is_work):
             break
         turns.append(later)  # It added nothing, so it has the same result.

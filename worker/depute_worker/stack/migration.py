@@ -11,7 +11,7 @@ from depute.operations.connection import Connection
 from depute.store.transitions import Decided
 from depute_worker.job.evidence.result import load_result, patch_to_share, show
 from depute_worker.process.locks import wait_for_lock
-from depute_worker.workspace import Shadow, Turn
+from depute_worker.workspace import Shadow, TurnRecord
 from depute_worker.workspace.measuring.legacy import record_old_turn
 
 log = structlog.get_logger()
@@ -51,7 +51,7 @@ def _migrate_conversation(connection: Connection, thread: Sequence[Job]) -> None
     brought = max((job.number for job in turns if job.review == "applied"), default=0)
     has_work = False
     for count, job in enumerate(turns, start=1):
-        turn = Turn.read(home.job_folder(job.id))
+        turn = TurnRecord.read(home.job_folder(job.id))
         has_work = has_work or bool(turn and turn.is_work)
         if job in old:
             _show_whole(connection, turns[:count])

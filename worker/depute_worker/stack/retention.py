@@ -29,7 +29,7 @@ from depute_worker.process.locks import is_held, locked_folder, wait_for_lock
 from depute_worker.process.run import runs_in
 from depute_worker.stack.expiry import DAY_SECONDS, Expiry
 from depute_worker.stack.migration import migrate
-from depute_worker.workspace import Pool, Turn
+from depute_worker.workspace import Pool, TurnRecord
 from depute_worker.workspace.disk import remove_tree, size_of
 from depute_worker.workspace.snapshot.prune import prune_shadow
 from depute_worker.workspace.snapshot.records import Records
@@ -156,7 +156,7 @@ class _Collector:
 
     def _remove_stray_job(self, folder: Path) -> None:
         """Nothing says any more whether its result was pending."""
-        turn = Turn.read(folder)
+        turn = TurnRecord.read(folder)
         if turn and turn.private and turn.is_work:
             self._done.saved.append(
                 str(shutil.move(folder, self._home.folder("saved") / f"job-{folder.name}"))

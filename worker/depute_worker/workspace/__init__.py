@@ -5,7 +5,7 @@ from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.measuring.evidence import record_turn
 from depute_worker.workspace.result.actions import Destination, Written, lay_over
 from depute_worker.workspace.result.transaction import recover
-from depute_worker.workspace.result.turn import Turn
+from depute_worker.workspace.result.turn import TurnRecord
 from depute_worker.workspace.result.whole import Result
 from depute_worker.workspace.snapshot.prune import prune_shadows
 from depute_worker.workspace.snapshot.shadow import Shadow
@@ -15,7 +15,7 @@ __all__ = [
     "Pool",
     "Result",
     "Shadow",
-    "Turn",
+    "TurnRecord",
     "WorkspaceError",
     "Written",
     "lay_over",

@@ -13,14 +13,14 @@ from depute.outcome import Failure, FailureKind
 from depute.request import Mode
 from depute_worker.drivers.acp import models
 from depute_worker.drivers.acp.requests import CANCELLED, Permission, Request
-from depute_worker.drivers.acp.rpc import Connection, Dialogue, Failed, Json, RequestId, request_id
+from depute_worker.drivers.acp.rpc import Dialogue, Failed, Json, RequestId, RpcChannel, request_id
 from depute_worker.drivers.acp.settings import SessionSettings
 from depute_worker.drivers.acp.transcript import Transcript
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, used
 from depute_worker.drivers.known_clis import state_of_command
 from depute_worker.drivers.parsing.fields import Fields
-from depute_worker.drivers.state import State
+from depute_worker.drivers.state import CliState
 
 PROTOCOL_VERSION = 1
 MAX_QUESTIONS = 100
@@ -46,7 +46,7 @@ class AcpDriver(JsonLinesDriver):
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self.transcript = Transcript(self.tools)
-        self._connection = Connection(self.outbox)
+        self._connection = RpcChannel(self.outbox)
         self._events: list[Event] = []
         self._settings = SessionSettings(turn, lambda text: self._events.extend(self.note(text)))
         self._waiting: dict[str, tuple[RequestId, Request]] = {}
@@ -57,7 +57,7 @@ class AcpDriver(JsonLinesDriver):
         self._dialogue = self._converse()
         self._connection.request(*next(self._dialogue))
 
-    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> State:
+    def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         return state_of_command(self.turn, command, env)
 
     def launch(self, env: Mapping[str, str]) -> Launch:

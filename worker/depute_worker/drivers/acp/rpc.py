@@ -33,7 +33,7 @@ def request_id(message: Fields) -> RequestId | None:
     return value if usable else None
 
 
-class Connection:
+class RpcChannel:
     def __init__(self, outbox: bytearray) -> None:
         self._outbox = outbox
         #: Only one request is ever in flight.

@@ -35,7 +35,7 @@ _PURPOSES = {
 
 
 @dataclass
-class Choice:
+class Selector:
     current: str
     #: From each value to its display name.
     values: dict[str, str]
@@ -54,7 +54,7 @@ class SessionSettings:
     def __init__(self, turn: Turn, note: Callable[[str], None]) -> None:
         self._turn = turn
         self._note = note
-        self._choices: dict[str, Choice] = {}
+        self._choices: dict[str, Selector] = {}
         self._session = ""
 
     @property
@@ -67,13 +67,17 @@ class SessionSettings:
             listing, title = offer[f"{purpose}s"], purpose.title()
             if values := _values(listing.objects(f"available{title}s"), id_key):
                 current = listing.name(f"current{title}Id")
-                self._choices[purpose] = Choice(current, values, f"session/set_{purpose}", f"{purpose}Id", {})
+                self._choices[purpose] = Selector(
+                    current, values, f"session/set_{purpose}", f"{purpose}Id", {}
+                )
         # Backwards, because the first of two options with one purpose is the one that counts.
         for option in reversed(offer.objects("configOptions")):
             purpose = _PURPOSES.get(option.name("id")) or _PURPOSES.get(option.name("category"), "")
             if purpose and (values := _values(option.objects("options"), "value")):
                 current, params = option.name("currentValue"), {"configId": option.name("id")}
-                self._choices[purpose] = Choice(current, values, "session/set_config_option", "value", params)
+                self._choices[purpose] = Selector(
+                    current, values, "session/set_config_option", "value", params
+                )
 
     def select_model(self, session: str) -> Dialogue[None]:
         """Even if it looks current: Cursor's choice is global, and may have changed since it was listed."""
@@ -81,7 +85,7 @@ class SessionSettings:
         if not turn.model:
             return
         # With no list to check against, the agent is left to accept or refuse the name.
-        unlisted = Choice("", {turn.model: ""}, "session/set_model", "modelId", {})
+        unlisted = Selector("", {turn.model: ""}, "session/set_model", "modelId", {})
         offered = self._choices.setdefault("model", unlisted).values
         yield from self._select("model", resolve(turn.model, offered, turn.effort, turn.context_window))
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from depute.job import Job, State
 from depute_worker.job.assignment import Assignment
-from depute_worker.workspace import Turn
+from depute_worker.workspace import TurnRecord
 
 
 def failures_in_the_way(work: Assignment) -> list[str]:
@@ -19,7 +19,7 @@ def _concerns(work: Assignment, failed: Job) -> bool:
     wrote = any(attempt.mode.writes for attempt in failed.attempts)
     if not (overlaps and wrote) or failed.conversation == work.job.conversation:
         return False
-    turn = Turn.read(work.home.job_folder(failed.id))
+    turn = TurnRecord.read(work.home.job_folder(failed.id))
     return bool(turn and turn.files)
 
 

@@ -17,7 +17,7 @@ from depute_worker.job.assignment import Assignment
 from depute_worker.job.choosing.leftovers import failures_in_the_way
 from depute_worker.job.evidence.measure import apply_own
 from depute_worker.job.worktree.layers import unapplied_foundations
-from depute_worker.workspace import Turn
+from depute_worker.workspace import TurnRecord
 
 
 def place(work: Assignment) -> None:
@@ -48,7 +48,7 @@ def missing_branch(work: Assignment) -> str | None:
         return None
     # Where this job, or one that it builds on, made the switch, the work goes on there.
     own = [job.id, *job.after, *(turn.id for turn in work.earlier)]
-    turns = filter(None, (Turn.read(work.home.job_folder(job_id)) for job_id in own))
+    turns = filter(None, (TurnRecord.read(work.home.job_folder(job_id)) for job_id in own))
     switched = any(
         not turn.private and turn.repository and turn.repository.new_branch == branch for turn in turns
     )

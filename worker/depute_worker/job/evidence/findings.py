@@ -14,7 +14,7 @@ from depute_worker.job.evidence.measure import result_of
 from depute_worker.policy.cautions import Findings, RepositoryFacts, cautions
 from depute_worker.policy.check_changed import ChangedFile, check_changes
 from depute_worker.policy.check_changed.files import MAX_BYTES
-from depute_worker.workspace import Result, Turn
+from depute_worker.workspace import Result, TurnRecord
 from depute_worker.workspace.paths import printable
 
 
@@ -101,7 +101,7 @@ def _read(folder: Path, path: str) -> bytes | None:
         return None
 
 
-def _repository_facts(turn: Turn) -> RepositoryFacts:
+def _repository_facts(turn: TurnRecord) -> RepositoryFacts:
     change = turn.repository
     before, after = change.old_branch or change.old_head or "", change.new_branch or change.new_head or ""
     switched = change.old_branch != change.new_branch

@@ -16,7 +16,7 @@ from depute_worker.job.evidence.result import (
     show,
 )
 from depute_worker.process import monitor
-from depute_worker.workspace import Result, Shadow, Turn, WorkspaceError, record_turn
+from depute_worker.workspace import Result, Shadow, TurnRecord, WorkspaceError, record_turn
 
 
 def _shadow(work: Assignment) -> Shadow:
@@ -95,9 +95,9 @@ def _idle(work: Assignment) -> list[range]:
     return periods
 
 
-def own_turn(work: Assignment) -> Turn | None:
+def own_turn(work: Assignment) -> TurnRecord | None:
     """The job's record as it was last measured, if it had changed anything."""
-    return Turn.read(work.home.job_folder(work.job.id))
+    return TurnRecord.read(work.home.job_folder(work.job.id))
 
 
 def result_of(work: Assignment) -> Result:

@@ -9,7 +9,7 @@ from depute.job import Job
 from depute.operations.connection import Connection
 from depute.outcome import Change
 from depute.store.transitions import Measured
-from depute_worker.workspace import Destination, Result, Turn, Written
+from depute_worker.workspace import Destination, Result, TurnRecord, Written
 
 #: What Redis holds for a producer on another machine. The whole patch is always on the worker's disk.
 MAX_STORED_PATCH_BYTES = 16 * 2**20
@@ -34,9 +34,9 @@ def is_thrown_out(turn: Job) -> bool:
     return turn.review == "discarded" or (turn.review == "reverted" and not turn.checkout)
 
 
-def load_result(home: Home, jobs: Sequence[Job], latest: Turn | None = None) -> Result:
+def load_result(home: Home, jobs: Sequence[Job], latest: TurnRecord | None = None) -> Result:
     """The result of these turns, and of the `latest` after them."""
-    turns = [*(Turn.read(home.job_folder(job.id)) for job in jobs), latest]
+    turns = [*(TurnRecord.read(home.job_folder(job.id)) for job in jobs), latest]
     applied = {job.id for job in jobs if job.review == "applied" or not (job.review or job.checkout)}
     return Result([turn for turn in turns if turn and not turn.is_empty], applied)
 

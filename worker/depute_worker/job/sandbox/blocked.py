@@ -7,7 +7,7 @@ from pathlib import Path
 
 from depute.formats.text import printable
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.sandbox.reach import Scope, deputes_own
+from depute_worker.job.sandbox.reach import Reach, deputes_own
 from depute_worker.workspace.git.repository import top_of
 
 NAMED_PATHS = 3
@@ -19,7 +19,7 @@ def blocked_writes(work: Assignment, refused: Iterable[str], *, writes: bool) ->
     possible = [path for path in paths if _permitted(path)]
     if not (work.job.sandboxed and possible):
         return []
-    scope = Scope.of(work, writes=writes)
+    scope = Reach.of(work, writes=writes)
     boundary, _ = scope.enclose(work.env)
     by_remedy: dict[str, list[str]] = {}
     for path in possible:
@@ -45,7 +45,7 @@ def _permitted(path: Path) -> bool:
     return os.access(path if os.path.lexists(path) else path.parent, os.W_OK)
 
 
-def _remedy(scope: Scope, path: Path) -> str:
+def _remedy(scope: Reach, path: Path) -> str:
     if not scope.writes and path.is_relative_to(scope.checkout or scope.workspace):
         return "To allow it: --mode agent"
     if any(map(path.is_relative_to, deputes_own(scope.home))):

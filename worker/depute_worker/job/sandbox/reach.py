@@ -13,7 +13,7 @@ from depute.config.settings import Backend, Settings
 from depute.errors import DeputeError
 from depute.operations.environments import handover_folder
 from depute.outcome import FailureKind
-from depute_worker.drivers.state import State
+from depute_worker.drivers.state import CliState
 from depute_worker.job.assignment import Assignment, JobFailed
 from depute_worker.job.environment import checkout_name
 from depute_worker.job.sandbox import shared_places
@@ -27,7 +27,7 @@ from depute_worker.workspace.git.repository import Repository
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scope:
+class Reach:
     """Whose processes they are, and so what they may write."""
 
     home: Home
@@ -78,19 +78,19 @@ class Scope:
 
     def boundary(self) -> Boundary:
         """Without what every job may write."""
-        deputes = Boundary(protected=deputes_own(self.home))
-        added = [path for path in self.added if not deputes.protects(path)]
+        own_files = Boundary(protected=deputes_own(self.home))
+        added = [path for path in self.added if not own_files.protects(path)]
         repository = Repository.around(self.workspace)
         git_data = [repository.git_dir, repository.common_dir] if repository else []
         if self.writes and not self.checkout:
             # A repository of dotfiles is not the project of every folder under it.
             dotfiles = repository and _users_home(self.env).is_relative_to(repository.top)
-            return deputes.granting([*_real([self.workspace, *([] if dotfiles else git_data)]), *added])
-        users = _real([self.workspace, *git_data, *([repository.top] if repository else [])])
+            return own_files.granting([*_real([self.workspace, *([] if dotfiles else git_data)]), *added])
+        users_folders = _real([self.workspace, *git_data, *([repository.top] if repository else [])])
         # Only by naming it does a person open the user's folder, and never to a job that only reads.
-        closed = [path for path in users if not (self.writes and _opened(path, users, added))]
+        closed = [path for path in users_folders if not (self.writes and _opened(path, users_folders, added))]
         own = _real([self.checkout]) if self.checkout and self.writes else ()
-        return Boundary(protected=(*deputes.protected, *closed)).granting([*own, *added])
+        return Boundary(protected=(*own_files.protected, *closed)).granting([*own, *added])
 
     def enclose(self, env: Mapping[str, str], state: Iterable[Path] = ()) -> tuple[Boundary, dict[str, str]]:
         """The whole boundary, and the variables to set behind it. This makes the folders that it needs."""
@@ -109,8 +109,8 @@ class Scope:
         return boundary, variables
 
 
-def _opened(path: Path, users: Iterable[Path], added: list[Path]) -> bool:
-    return any(path.is_relative_to(folder) for folder in users if folder in added)
+def _opened(path: Path, users_folders: Iterable[Path], added: list[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in users_folders if folder in added)
 
 
 def _real(paths: Iterable[Path | str]) -> tuple[Path, ...]:
@@ -143,16 +143,18 @@ def added_places(settings: Settings, more: Iterable[str] = ()) -> tuple[Path, ..
     return _real(os.path.expanduser(path) for path in (*settings.sandbox.writable, *more))
 
 
-def state_places(work: Assignment, state: State, backend: Backend, env: Mapping[str, str]) -> Iterator[Path]:
+def state_places(
+    work: Assignment, state: CliState, backend: Backend, env: Mapping[str, str]
+) -> Iterator[Path]:
     """A CLI's own. One that has been pointed at the home folder, or at depute's, does not get it."""
-    deputes = Boundary(_real([work.home.data / "backends"]), deputes_own(work.home))
+    own_files = Boundary(_real([work.home.data / "backends"]), deputes_own(work.home))
     home = _users_home(env)
 
     def usable(paths: Iterable[Path]) -> list[Path]:
         return [
             path
             for path in _real(work.job.folder / path for path in paths)
-            if not home.is_relative_to(path) and (deputes.allows(path) or not deputes.protects(path))
+            if not home.is_relative_to(path) and (own_files.allows(path) or not own_files.protects(path))
         ]
 
     for path in usable(state.folders):
@@ -165,7 +167,7 @@ def state_places(work: Assignment, state: State, backend: Backend, env: Mapping[
 def enclosed(work: Assignment, command: Command, *, writes: bool, state: Iterable[Path] = ()) -> Command:
     if not work.job.sandboxed:
         return replace(command, env={k: v for k, v in command.env.items() if k != SANDBOX_VARIABLE})
-    boundary, variables = Scope.of(work, writes=writes).enclose(command.env, state)
+    boundary, variables = Reach.of(work, writes=writes).enclose(command.env, state)
     return replace(command, boundary=boundary, env={**command.env, **variables})
 
 
@@ -182,11 +184,11 @@ def require_sandbox(work: Assignment) -> list[str]:
         raise JobFailed(FailureKind.NO_SANDBOX, str(error)) from None
     notes = [f"{weak}."] if (weak := weakness()) else []
     workspace, in_place = Path(work.job.workspace), work.job.mode.writes and not work.job.worktree
-    deputes = Boundary((workspace,), deputes_own(work.home))
-    if in_place and deputes.protected_in(workspace):
+    own_files = Boundary((workspace,), deputes_own(work.home))
+    if in_place and own_files.protected_in(workspace):
         notes.append(
             f"This folder holds depute's own files, so nothing can be added to, removed from or replaced in"
-            f" {', '.join(map(str, deputes.split or [workspace]))} itself. To allow that, work in a folder"
+            f" {', '.join(map(str, own_files.split or [workspace]))} itself. To allow that, work in a folder"
             " that does not hold them, or give --no-sandbox."
         )
     return notes

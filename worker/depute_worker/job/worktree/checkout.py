@@ -22,16 +22,16 @@ from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment, JobFailed
 from depute_worker.job.environment import checkout_name, for_setup, unattended
 from depute_worker.job.sandbox.blocked import blocked_writes
-from depute_worker.job.sandbox.reach import Scope, remove_temporary_folder
+from depute_worker.job.sandbox.reach import Reach, remove_temporary_folder
 from depute_worker.job.shell import run_shell
 from depute_worker.job.worktree.layers import conversation_layers, laying, turns_in, unapplied_foundations
 from depute_worker.policy.refusals import refused_paths
 from depute_worker.process.run import runs_in
-from depute_worker.workspace import Pool, Shadow, Turn
+from depute_worker.workspace import Pool, Shadow, TurnRecord
 from depute_worker.workspace.checkout import build
 from depute_worker.workspace.checkout.dependencies.environment import turn, turn_command
 from depute_worker.workspace.checkout.dependencies.setup import SetupFailed
-from depute_worker.workspace.checkout.pool import Checkout, Released, State
+from depute_worker.workspace.checkout.pool import Checkout, CheckoutState, Released
 from depute_worker.workspace.git.command import Confine
 from depute_worker.workspace.measuring.hand_edits import begin_before_hand_edits
 from depute_worker.workspace.result.turn import RECORD
@@ -53,7 +53,7 @@ def check_out(work: Assignment) -> None:
         check=job.check,
         base=job.base,
         progress=work.note,
-        confine=Scope.of(work, writes=True).confine if job.sandboxed else list,
+        confine=Reach.of(work, writes=True).confine if job.sandboxed else list,
     )
     try:
         with checkout.locked():
@@ -72,7 +72,7 @@ def check_out(work: Assignment) -> None:
     work.lease.save(CheckedOut(checkout=str(folder)))
 
 
-def _fill(work: Assignment, checkout: Checkout, spec: build.CheckoutSpec) -> State:
+def _fill(work: Assignment, checkout: Checkout, spec: build.CheckoutSpec) -> CheckoutState:
     job, client = work.job, work.client
     turns = turns_in(checkout, work.earlier)
     before = checkout.state if turns else None
@@ -94,7 +94,7 @@ def _fill(work: Assignment, checkout: Checkout, spec: build.CheckoutSpec) -> Sta
     return state
 
 
-def _set_up(work: Assignment, command: str, folder: Path, state: State) -> None:
+def _set_up(work: Assignment, command: str, folder: Path, state: CheckoutState) -> None:
     work.lease.save(Waits(waiting=Waiting(reason=WaitReason.SETUP)))
     env = for_setup(turn(work.submitted_env, state.moves, None))
     result = run_shell(work, work.run("setup"), command, str(folder), work.settings.limits, env, writes=True)
@@ -135,7 +135,7 @@ def _has_let_go(home: Home, job: Job) -> bool:
     if job.changes is None:
         return not job.attempts
     try:
-        record = Turn.read(folder)
+        record = TurnRecord.read(folder)
     except DeputeError:
         return False
     return not (record and (record.partial or (record.overflow and job.review == "pending")))
@@ -172,7 +172,7 @@ def trial_checkout(
     pool = Pool(home.data)
     checkout = pool.checkout(f"{TRIAL}{secrets.token_hex(4)}")
     settings = load_settings(home)
-    scope = Scope.in_checkout(home, settings, workspace, checkout, env)
+    scope = Reach.in_checkout(home, settings, workspace, checkout, env)
     confine: Confine = scope.confine if settings.sandbox.enabled else list
     spec = build.CheckoutSpec(
         workspace=workspace, env=unattended(env), copy=copy, setup=setup, check=check, confine=confine

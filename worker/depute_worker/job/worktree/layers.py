@@ -9,9 +9,9 @@ from depute.client import Client
 from depute.errors import Conflict
 from depute.job import Job
 from depute.operations.connection import connection_of
-from depute_worker.workspace import Turn, lay_over
+from depute_worker.workspace import TurnRecord, lay_over
 from depute_worker.workspace.checkout.patches import apply_patch
-from depute_worker.workspace.checkout.pool import Checkout, State
+from depute_worker.workspace.checkout.pool import Checkout, CheckoutState
 from depute_worker.workspace.checkout.start import Origin
 from depute_worker.workspace.git.repository import top_of
 
@@ -41,7 +41,7 @@ def turns_in(checkout: Checkout, turns: Sequence[Job]) -> list[Job]:
     return found
 
 
-def conversation_layers(client: Client, turns: Sequence[Job], state: State | None) -> list[Job]:
+def conversation_layers(client: Client, turns: Sequence[Job], state: CheckoutState | None) -> list[Job]:
     """The turns, each after the other jobs' results that were laid under it."""
     layers = []
     for turn in turns:
@@ -70,7 +70,7 @@ def _put_in(client: Client, jobs: Sequence[Job], folder: Path) -> None:
     for _, group in groupby(jobs, key=lambda job: job.conversation):
         turns = list(group)
         if turns[-1].machine == home.machine:
-            records = (Turn.read(home.job_folder(turn.id)) for turn in turns)
+            records = (TurnRecord.read(home.job_folder(turn.id)) for turn in turns)
             lay_over([record for record in records if record], folder)
         else:
             apply_patch(home.folder("shadows"), client.diff(turns[-1].id), folder)
@@ -80,7 +80,7 @@ def _take_out(client: Client, job_ids: Sequence[str], origin: Origin, top: Path)
     """These ran in place, perhaps in a folder above or below the one that the checkout is a copy of."""
     connection = connection_of(client)
     for job in reversed(connection.jobs.read(list(job_ids))):
-        if turn := Turn.read(connection.home.job_folder(job.id)):
+        if turn := TurnRecord.read(connection.home.job_folder(job.id)):
             places = {Path(job.workspace, path): versions for path, versions in turn.files.items()}
             files = {
                 place.relative_to(origin.top).as_posix(): versions

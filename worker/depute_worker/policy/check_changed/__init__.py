@@ -6,7 +6,7 @@
 
 from collections.abc import Callable, Sequence
 
-from depute_worker.policy.check_changed.files import MAX_BYTES, ChangedFile, Files
+from depute_worker.policy.check_changed.files import MAX_BYTES, ChangedFile, FileStates
 from depute_worker.policy.check_changed.reach import changed_settings
 from depute_worker.policy.check_changed.weakened import weakened_tests
 
@@ -20,7 +20,7 @@ def check_changes(
     check: str | None, changed: Sequence[ChangedFile], read: Callable[[str], bytes | None]
 ) -> list[str]:
     """The reasons for a `check_changed` caution, each with a path. `read` gives an unchanged file."""
-    files = Files(changed, read)
+    files = FileStates(changed, read)
     found = [*changed_settings(check or "", files), *weakened_tests(changed, files)]
     reasons = [reason[:MAX_REASON_CHARACTERS] for reason in dict.fromkeys(found)]
     if len(reasons) > MAX_REASONS:

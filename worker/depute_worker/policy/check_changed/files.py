@@ -27,7 +27,7 @@ def resolve(folder: str, word: str) -> str:
     return normpath(join(folder, word))
 
 
-class Files:
+class FileStates:
     """Both states of any path. A rename is one path that went and one that came."""
 
     def __init__(self, changed: Sequence[ChangedFile], read: Callable[[str], bytes | None]) -> None:

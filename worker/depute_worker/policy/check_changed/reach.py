@@ -8,9 +8,9 @@ from itertools import islice
 from posixpath import basename, dirname
 
 from depute_worker.policy.check_changed import config, shell, tasks
-from depute_worker.policy.check_changed.files import Files, resolve
+from depute_worker.policy.check_changed.files import FileStates, resolve
 from depute_worker.policy.check_changed.outline import LANGUAGES, suffix
-from depute_worker.policy.check_changed.shell import Command
+from depute_worker.policy.check_changed.shell import ShellCommand
 from depute_worker.policy.check_changed.suite import holds_tests
 
 #: A check that reaches more commands than this is followed no further.
@@ -25,7 +25,7 @@ _CONFIG_OPTIONS = ("-c", "--config", "--config-file", "--rcfile", "-p", "--proje
 _EVERY_PACKAGE = re.compile(r"-[rwF]|-ws|--recursive|--filter|(--)?workspaces?|turbo|lerna")
 
 
-def changed_settings(check: str, files: Files) -> Iterator[str]:
+def changed_settings(check: str, files: FileStates) -> Iterator[str]:
     reach = _Reach(files)
     reach.follow(check)
     yield from reach.reasons
@@ -36,7 +36,7 @@ def changed_settings(check: str, files: Files) -> Iterator[str]:
             yield from _changed_config(path, tools, files)
 
 
-def _changed_config(path: str, tools: set[str], files: Files) -> Iterator[str]:
+def _changed_config(path: str, tools: set[str], files: FileStates) -> Iterator[str]:
     if not tools:
         return
     if files.too_large(path):
@@ -51,13 +51,13 @@ def _changed_config(path: str, tools: set[str], files: Files) -> Iterator[str]:
 class _Reach:
     """Only the old files are followed: new ones can come into the check only through a change to those."""
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: FileStates) -> None:
         self.reasons: list[str] = []
         #: The tools that the check runs, by the folder that it runs them in.
         self.tools: dict[str, set[str]] = defaultdict(set)
         self._files = files
         #: Scripts still to read, and whether each is part of the check's own command.
-        self._waiting: deque[tuple[Iterator[Command], bool]] = deque()
+        self._waiting: deque[tuple[Iterator[ShellCommand], bool]] = deque()
         self._seen: set[tuple[str, ...]] = set()
         self._task_files: dict[str, tasks.TaskFile] = {}
 
@@ -76,12 +76,12 @@ class _Reach:
     def _queue(self, script: str, folder: str, *, direct: bool = False) -> None:
         self._waiting.append((shell.commands(script, folder), direct))
 
-    def _commands(self) -> Iterator[tuple[Command, bool]]:
+    def _commands(self) -> Iterator[tuple[ShellCommand, bool]]:
         while self._waiting:
             commands, direct = self._waiting.popleft()
             yield from ((command, direct) for command in commands)
 
-    def _note_tools(self, command: Command) -> None:
+    def _note_tools(self, command: ShellCommand) -> None:
         known = {name for name in map(basename, command.words) if name in config.TOOLS}
         program = basename(command.programs[-1]) if command.programs else "."
         is_tool = program not in tasks.TASK_FILES and not shell.LAUNCHER.fullmatch(program)
@@ -111,7 +111,7 @@ class _Reach:
         if self._files.too_large(path) or config.meaning(path, old) != config.meaning(path, new):
             self.reasons.append(_reason(path, what, old, new))
 
-    def _run_runner(self, command: Command) -> None:
+    def _run_runner(self, command: ShellCommand) -> None:
         word = next((word for word in command.programs if basename(word) in tasks.TASK_FILES), None)
         if word is None:
             return
@@ -156,7 +156,7 @@ class _Reach:
         return first
 
 
-def _files_run(command: Command) -> Iterator[str]:
+def _files_run(command: ShellCommand) -> Iterator[str]:
     for program in command.programs:
         if "/" in program or program != command.words[0]:  # The shell finds a bare name on PATH.
             yield program
@@ -165,7 +165,7 @@ def _files_run(command: Command) -> Iterator[str]:
         yield from (f"{module}.py", f"{module}/__main__.py")
 
 
-def _inline_scripts(command: Command) -> list[str]:
+def _inline_scripts(command: ShellCommand) -> list[str]:
     if command.words[0] == "concurrently":
         return [word.replace("npm:", "npm run ") for word in command.words[1:]]
     if "-c" in command.options and any(program.endswith("sh") for program in command.programs):

@@ -27,7 +27,7 @@ _QUOTED = re.compile(r""""((?:\\.|[^"\\])*+)"?|'([^']*+)'?""", re.S)
 
 
 @dataclass(frozen=True)
-class Command:
+class ShellCommand:
     words: list[str]
     #: The word after each option, which may be its value.
     options: dict[str, str]
@@ -36,7 +36,7 @@ class Command:
     folder: str
 
 
-def commands(script: str, folder: str) -> Iterator[Command]:
+def commands(script: str, folder: str) -> Iterator[ShellCommand]:
     outer_folders = []
     for words in _split(script):
         if words == ["("]:
@@ -49,12 +49,12 @@ def commands(script: str, folder: str) -> Iterator[Command]:
             yield _command(words, folder)
 
 
-def _command(words: list[str], folder: str) -> Command:
+def _command(words: list[str], folder: str) -> ShellCommand:
     words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
     options = {option: value for option, value in pairwise(words) if option.startswith("-")}
     for option in FOLDER_OPTIONS:
         folder = resolve(folder, options.get(option, "."))
-    return Command(words, options, _programs(words), folder)
+    return ShellCommand(words, options, _programs(words), folder)
 
 
 def _programs(words: list[str]) -> list[str]:

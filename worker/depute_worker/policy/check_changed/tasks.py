@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from depute_worker.policy.check_changed.config import parse, table
-from depute_worker.policy.check_changed.files import MAX_BYTES, Files, resolve
+from depute_worker.policy.check_changed.files import MAX_BYTES, FileStates, resolve
 
 #: The files in which each runner looks for its tasks.
 TASK_FILES = {
@@ -54,7 +54,7 @@ class TaskFile:
     too_large: bool
 
     @classmethod
-    def read(cls, path: str, folder: str, files: Files) -> "TaskFile":
+    def read(cls, path: str, folder: str, files: FileStates) -> "TaskFile":
         included = " ".join(_INCLUDE.findall(files.old(path) or "")).split()
         paths = list(dict.fromkeys([path, *(resolve(folder, name) for name in included)]))
         blamed = next((part for part in paths if part in files.changed), path)

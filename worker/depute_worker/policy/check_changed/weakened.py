@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from depute_worker.policy.check_changed.files import ChangedFile, Files
+from depute_worker.policy.check_changed.files import ChangedFile, FileStates
 from depute_worker.policy.check_changed.outline import suffix
 from depute_worker.policy.check_changed.suite import Function, functions, may_hold_tests, named_as_test
 
@@ -15,7 +15,7 @@ SAME_TEST_SHARE = 0.5
 MAX_CANDIDATES = 20
 
 
-def weakened_tests(changed: Sequence[ChangedFile], files: Files) -> Iterator[str]:
+def weakened_tests(changed: Sequence[ChangedFile], files: FileStates) -> Iterator[str]:
     before: list[Function] = []
     after: list[Function] = []
     for path in sorted(filter(may_hold_tests, files.changed)):

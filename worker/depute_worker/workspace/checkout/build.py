@@ -24,7 +24,7 @@ from depute_worker.workspace.checkout.git_data import GitData, GitDataMaker, swi
 from depute_worker.workspace.checkout.inventory import Inventory, differences, note, take_inventory
 from depute_worker.workspace.checkout.mirror import Mirror
 from depute_worker.workspace.checkout.placing import Placer
-from depute_worker.workspace.checkout.pool import Checkout, Pool, Released, State
+from depute_worker.workspace.checkout.pool import Checkout, CheckoutState, Pool, Released
 from depute_worker.workspace.checkout.start import Origin, Start
 from depute_worker.workspace.disk import explained, remove_tree
 from depute_worker.workspace.git.command import Confine
@@ -53,7 +53,7 @@ class CheckoutSpec:
     confine: Confine = list
 
 
-def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> State:
+def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> CheckoutState:
     """Give it the files to start from, in a free folder if there is one."""
     with explained(f"make a checkout of {spec.workspace}"), ThreadPoolExecutor(1) as beside:
         origin = Origin.of(spec.workspace)
@@ -61,7 +61,9 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> State:
         if earlier and earlier.kept and checkout.is_ready:  # The conversation has been elsewhere since.
             spec.progress(f"Moved the last worktree of this conversation to {checkout.set_aside()}.")
         earlier = earlier if spec.again else None
-        state = earlier or State(source=str(origin.source), subfolder=origin.subfolder, base=spec.base)
+        state = earlier or CheckoutState(
+            source=str(origin.source), subfolder=origin.subfolder, base=spec.base
+        )
         state = checkout.save(state, ready_ns=0, kept=False)
         # The user's folder and the checkout are each looked over once, and neither look needs the other.
         starting = beside.submit(_start, checkout, origin, spec, earlier)
@@ -87,10 +89,10 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> State:
         return checkout.save(state, setup_due=due, has_python=python.has_package(contents.inventory))
 
 
-def resume(checkout: Checkout, spec: CheckoutSpec) -> State:
+def resume(checkout: Checkout, spec: CheckoutSpec) -> CheckoutState:
     """The state of one that is being set up. Nothing says what one of format 1 began with, so it is kept."""
     origin = Origin.of(spec.workspace)
-    return checkout.state or State(
+    return checkout.state or CheckoutState(
         source=str(origin.source),
         subfolder=origin.subfolder,
         ready_ns=time.time_ns(),
@@ -99,7 +101,7 @@ def resume(checkout: Checkout, spec: CheckoutSpec) -> State:
     )
 
 
-def take_up(checkout: Checkout, spec: CheckoutSpec, ended_ns: int) -> State:
+def take_up(checkout: Checkout, spec: CheckoutSpec, ended_ns: int) -> CheckoutState:
     """For a later turn in a checkout that is still ready. Its submitter may have another environment."""
     with explained(f"go on in {checkout.folder}"):
         origin = Origin.of(spec.workspace)
@@ -122,7 +124,7 @@ def take_up(checkout: Checkout, spec: CheckoutSpec, ended_ns: int) -> State:
         return checkout.save(state, moves=moves)
 
 
-def finish(checkout: Checkout, state: State, spec: CheckoutSpec, *, runs_code: bool) -> State:
+def finish(checkout: Checkout, state: CheckoutState, spec: CheckoutSpec, *, runs_code: bool) -> CheckoutState:
     """Mark it ready, now that any set-up has passed; unless its tests would not be of its own code."""
     with explained(f"make {checkout.folder} ready"):
         # After an agent or a person has been there, no inventory can tell the command's work from theirs.
@@ -156,7 +158,7 @@ def open_anew(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Pat
 
 
 def _start(
-    checkout: Checkout, origin: Origin, spec: CheckoutSpec, earlier: State | None
+    checkout: Checkout, origin: Origin, spec: CheckoutSpec, earlier: CheckoutState | None
 ) -> tuple[Start, GitData]:
     start = earlier and Start.pinned(checkout.shadows, origin, checkout.start_name, earlier.head_file)
     start = start or Start.now(checkout.shadows, origin, checkout.start_name, spec.progress)
@@ -189,7 +191,7 @@ def _new_folder(checkout: Checkout) -> Inventory:
 
 
 def _refresh(
-    checkout: Checkout, state: State, spec: CheckoutSpec, mirror: Mirror, now: Inventory
+    checkout: Checkout, state: CheckoutState, spec: CheckoutSpec, mirror: Mirror, now: Inventory
 ) -> Contents:
     """Write the folder's files. What the set-up command made last time stays if it still holds."""
     spellings = sorted(old for old, new in state.moves.items() if new == state.moves[state.source])
@@ -245,7 +247,7 @@ def _hide_outside_venvs(folder: Path, carried: Iterable[str]) -> list[str]:
     return paths
 
 
-def _lay(checkout: Checkout, contents: Contents, state: State, spec: CheckoutSpec) -> set[str]:
+def _lay(checkout: Checkout, contents: Contents, state: CheckoutState, spec: CheckoutSpec) -> set[str]:
     """Do what is for this conversation only, and note it, so that it is undone for the next."""
     if not (state.base or spec.lay):
         return set()
@@ -265,7 +267,7 @@ def _is_plain(checkout: Checkout, path: str) -> bool:
     return (checkout.folder / path).resolve() == checkout.folder.resolve() / path
 
 
-def _require_own_folders(checkout: Checkout, state: State) -> None:
+def _require_own_folders(checkout: Checkout, state: CheckoutState) -> None:
     git = checkout.folder / ".git"
     own_git = git.is_dir() and not (git / "commondir").exists()
     written = [git, *git.glob("*"), *git.glob("refs/**/*"), *git.glob("logs/**/*"), *git.glob("objects/*")]

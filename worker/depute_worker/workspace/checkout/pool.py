@@ -26,7 +26,7 @@ Released = Callable[[str], int | None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class State:
+class CheckoutState:
     """What is known of a conversation's checkout. It outlasts the folder, and lies where no job writes."""
 
     #: The user's folder that it is a copy of, and the place of the workspace in the copy.
@@ -76,11 +76,11 @@ class Checkout:
             yield lock
 
     @property
-    def state(self) -> State | None:
+    def state(self) -> CheckoutState | None:
         stored = read_json(self.notes / "state.json")
-        return State(**stored) if stored else None
+        return CheckoutState(**stored) if stored else None
 
-    def save(self, state: State, **changes: Any) -> State:
+    def save(self, state: CheckoutState, **changes: Any) -> CheckoutState:
         state = replace(state, **changes)
         write_json(self.notes / "state.json", asdict(state))
         return state
@@ -218,7 +218,7 @@ def _holds_more(checkout: Checkout, ended_ns: int) -> bool:
     return bool(checkout.not_ignored(checkout.touched_since(since_ns, inventory)))
 
 
-def _has_inner_commits(state: State, inventory: Inventory) -> bool:
+def _has_inner_commits(state: CheckoutState, inventory: Inventory) -> bool:
     """A turn's record has a submodule's files, but not the commits that were made in it."""
     inner = "/.git/objects/"
     written = {

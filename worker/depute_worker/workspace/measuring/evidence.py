@@ -18,7 +18,7 @@ from depute_worker.workspace.measuring.hand_edits import LEFT
 from depute_worker.workspace.paths import covers, is_git_data, listing, locate, parents, printable
 from depute_worker.workspace.result.commits import RepositoryChange, pack_commits
 from depute_worker.workspace.result.patch import FileChange, diff_trees
-from depute_worker.workspace.result.turn import COMMITS, PATCH, Turn, Version
+from depute_worker.workspace.result.turn import COMMITS, PATCH, TurnRecord, Version
 from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER
 from depute_worker.workspace.snapshot.ending import NESTED_REPOSITORY, Snapshot, take_snapshot
 from depute_worker.workspace.snapshot.outputs import outputs
@@ -39,7 +39,7 @@ def record_turn(
     *,
     private: bool = False,
     idle: Sequence[range] = (),
-) -> Turn:
+) -> TurnRecord:
     """Compare the folder with the job's baseline, and replace the job's record.
 
     `named` are the files that the agent's tools named. `private` says that the folder is in a checkout.
@@ -55,7 +55,9 @@ def record_turn(
         return write_turn(objects, workspace, baseline, now, job_folder, named, private=private, idle=idle)
 
 
-def peek_at_turn(shadow: Shadow, job: str, folder: Path, named: Collection[str], *, private: bool) -> Turn:
+def peek_at_turn(
+    shadow: Shadow, job: str, folder: Path, named: Collection[str], *, private: bool
+) -> TurnRecord:
     """The same into some other folder, leaving all that is known of the job as it is."""
     workspace = shadow.workspace
     with explained(f"measure the changes in {workspace}"), shadow.opened() as objects:
@@ -76,7 +78,7 @@ def write_turn(
     *,
     private: bool,
     idle: Sequence[range] = (),
-) -> Turn:
+) -> TurnRecord:
     beside = changed_beside(objects.folder.parent, workspace) if private else {}
     measured = diff_trees(objects, baseline.tree, now.tree, baseline.prefix, job_folder / PATCH)
     steps = _with_new_permissions(steps_of(measured, baseline), workspace)
@@ -90,7 +92,7 @@ def write_turn(
     ]
     unmeasured = list(_unmeasured(objects, workspace, baseline, now, noticed))
     names = set(map(printable, named))
-    turn = Turn(
+    turn = TurnRecord(
         folder=job_folder,
         private=private,
         prefix=baseline.prefix,
@@ -135,7 +137,7 @@ def contents_of(objects: Objects, steps: Steps) -> Iterator[tuple[str, bytes]]:
 
 
 def _members(
-    objects: Objects, turn: Turn, kept: dict[str, File], workspace: Path, baseline: Baseline
+    objects: Objects, turn: TurnRecord, kept: dict[str, File], workspace: Path, baseline: Baseline
 ) -> Iterator[tuple[str, bytes | IO[bytes]]]:
     yield from contents_of(objects, turn.files)
     yield from {_oid(file): file.data for file in kept.values()}.items()
@@ -154,7 +156,7 @@ def _oid(file: File) -> str:
 def _outputs(
     workspace: Path, baseline: Baseline, now: Snapshot, job_folder: Path, idle: Sequence[range]
 ) -> tuple[dict[str, File], list[str]]:
-    last = Turn.read(job_folder)
+    last = TurnRecord.read(job_folder)
 
     def is_the_agents(path: str, changed_ns: int) -> bool:
         if last and path in last.ignored:  # A check may have written it again since.

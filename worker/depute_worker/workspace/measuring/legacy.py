@@ -12,7 +12,7 @@ from depute_worker.workspace.measuring.evidence import contents_of, steps_of, wr
 from depute_worker.workspace.measuring.hand_edits import before_hand_edits
 from depute_worker.workspace.result.commits import Refs
 from depute_worker.workspace.result.patch import diff_trees
-from depute_worker.workspace.result.turn import PATCH, Turn
+from depute_worker.workspace.result.turn import PATCH, TurnRecord
 from depute_worker.workspace.snapshot.ending import take_snapshot
 from depute_worker.workspace.snapshot.records import Baseline
 from depute_worker.workspace.snapshot.shadow import Shadow
@@ -49,7 +49,7 @@ def record_old_turn(
             return now.tree != ending.tree
         measured = diff_trees(objects, start, ending.tree, baseline.prefix, job_folder / PATCH)
         changes = [change.shown(named) for change in measured] + [c for c in listed if not c.in_patch]
-        turn = Turn(
+        turn = TurnRecord(
             folder=job_folder,
             private=private,
             prefix=baseline.prefix,

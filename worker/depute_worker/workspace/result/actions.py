@@ -16,7 +16,7 @@ from depute_worker.workspace.result.backup import DONE, UNDONE, Backup, newest, 
 from depute_worker.workspace.result.commits import restore_commits
 from depute_worker.workspace.result.plan import Plan
 from depute_worker.workspace.result.transaction import commit, sole_writer, write_edits
-from depute_worker.workspace.result.turn import COMMITS, Turn
+from depute_worker.workspace.result.turn import COMMITS, TurnRecord
 from depute_worker.workspace.result.whole import Result
 
 #: As a chosen path, every file in the patch.
@@ -166,7 +166,7 @@ class Destination:
         return plan.paths
 
 
-def lay_over(turns: Sequence[Turn], folder: Path, reverse: bool = False) -> None:
+def lay_over(turns: Sequence[TurnRecord], folder: Path, reverse: bool = False) -> None:
     """Write turns into a fresh checkout, with their ignored files and commits; or take their edits out."""
     if not turns:
         return

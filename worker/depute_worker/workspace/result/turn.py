@@ -35,7 +35,7 @@ class Version(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Turn:
+class TurnRecord:
     #: The job's folder, which is named by its id.
     folder: Path
     #: Whether the job ran in a checkout, where nobody else was editing.

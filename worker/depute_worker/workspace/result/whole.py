@@ -11,7 +11,7 @@ from depute_worker.workspace.files import Edit, File
 from depute_worker.workspace.paths import covers, printable
 from depute_worker.workspace.result.merge import Clash, merge
 from depute_worker.workspace.result.patch import diff_edits
-from depute_worker.workspace.result.turn import Turn
+from depute_worker.workspace.result.turn import TurnRecord
 
 
 class _Folded(NamedTuple):
@@ -20,12 +20,12 @@ class _Folded(NamedTuple):
 
 
 class Result:
-    def __init__(self, turns: Sequence[Turn], applied: Collection[str] = ()) -> None:
+    def __init__(self, turns: Sequence[TurnRecord], applied: Collection[str] = ()) -> None:
         """`applied` are the jobs whose changes are known to have reached the user's files."""
         self.turns = turns
         self.applied = applied
         #: The turns that changed each path.
-        self._touched: dict[str, list[Turn]] = {}
+        self._touched: dict[str, list[TurnRecord]] = {}
         for turn in turns:
             for path in turn.files:
                 self._touched.setdefault(path, []).append(turn)
@@ -80,9 +80,9 @@ class Result:
         return found
 
     @cached_property
-    def ignored(self) -> dict[str, Turn]:
+    def ignored(self) -> dict[str, TurnRecord]:
         """The kept ignored files, each with the turn that has its last version."""
-        found: dict[str, Turn] = {}
+        found: dict[str, TurnRecord] = {}
         for turn in self.turns:
             superseded = {*turn.unstored, *turn.files}
             found = {path: keeper for path, keeper in found.items() if not covers(superseded, path)}

@@ -50,7 +50,7 @@ class Baseline:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ending:
+class Format1Ending:
     """Format 1's record of how a job left the workspace. It is read only to make the job's turn record."""
 
     tree: str
@@ -73,9 +73,9 @@ class Records:
             return None
         return Baseline(**stored | {"refs": Refs(*stored["refs"]) if stored.get("refs") else None})
 
-    def ending(self, job: str) -> Ending | None:
+    def ending(self, job: str) -> Format1Ending | None:
         stored = read_json(self._file(job, "ending"))
-        return Ending(**stored) if stored else None
+        return Format1Ending(**stored) if stored else None
 
     def save(self, job: str, baseline: Baseline) -> None:
         stored = {name: getattr(baseline, name) for name in baseline.__dataclass_fields__}

@@ -17,7 +17,7 @@ from depute_worker.faces.web.routes.common import Input, JobId, Sync, reads, sho
 router = APIRouter(prefix="/jobs/{id}", tags=["changes"])
 
 
-class Diff(Record):
+class DiffBody(Record):
     changes: list[Change]
     changes_note: str | None
     #: With any bytes that are not UTF-8 replaced. `format=patch` has them as they are.
@@ -44,7 +44,7 @@ class Reverting(Several):
     turn: bool = Field(False, description="Only the job's own changes, without the turns before it.")
 
 
-@router.get("/diff", **reads(Diff, "text/x-diff"))
+@router.get("/diff", **reads(DiffBody, "text/x-diff"))
 def diff(
     client: Sync,
     id: JobId,
@@ -64,7 +64,7 @@ def diff(
         patch = b"".join(parts_for([path], patch)) if changes[0].in_patch else b""
     if format == "patch":
         return Response(patch, media_type="text/x-diff")
-    whole = Diff(changes=changes, changes_note=found.changes_note, patch=patch.decode(errors="replace"))
+    whole = DiffBody(changes=changes, changes_note=found.changes_note, patch=patch.decode(errors="replace"))
     return show(whole, format, whole.text)
 
 
