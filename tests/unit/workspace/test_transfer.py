@@ -22,7 +22,8 @@ def write_then_die(self, folder, file):
     if file.data == b"last":
         os.kill(os.getpid(), 9)
 files.Files._write_draft = write_then_die
-Destination(workspace, root=root, shelves=[backup]).revert([Result([Turn.read(root.parent / "runs/job")])])
+result = Result([TurnRecord.read(root.parent / "runs/job")])
+Destination(workspace, root=root, shelves=[backup]).revert([result])
 """
 
 
