@@ -35,11 +35,13 @@ def claim(thing, how=fcntl.LOCK_EX):
 
 
 def enter():
-    record("launch")
+    # A job that comes after a pending result is given a worktree, and then has no part in the folder.
+    folder = PART["holds"] if Path.cwd().is_relative_to(PART["workspace"]) or not PART["after"] else None
+    record("launch", holds=folder)
     claim(PART["name"])
     if ROLE == "solo":
         claim("solo")
-    if folder := PART["holds"]:
+    if folder:
         claim(f"folder {folder}")
         for outer in Path(folder).parents[:-1]:
             claim(f"folder {outer}", fcntl.LOCK_SH)

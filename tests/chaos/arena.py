@@ -88,6 +88,7 @@ class Arena:
             args += ["--after", self.ids[part.after][0]]
         seconds = 2 * STALL_SECONDS if part.kind == "stall" else part.seconds
         told = {"name": part.name, "kind": part.kind, "seconds": seconds, "holds": part.holds}
+        told |= {"after": part.after, "workspace": str(self.stack.workspace)}
         env = {"CHAOS_PART": json.dumps(told | {"ledger": str(self._ledger)})}
         return [*map(str, args), *part.script.flags], env
 

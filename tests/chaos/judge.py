@@ -174,12 +174,13 @@ def _overlaps(arena, ledger):
             yield Violation("overlap", f"{part.name} found {entry['thing']} in use")
         if entry["event"] != "launch":
             continue
-        rivals = {holders.get(folder) for folder in FOLDERS if part.holds and _nested(folder, part.holds)}
+        holds = entry["holds"]
+        rivals = {holders.get(folder) for folder in FOLDERS if holds and _nested(folder, holds)}
         for other in {*rivals, part.after} - {None, part.name}:
             if last.get(other, 0) > index:
                 yield Violation("overlap", f"{part.name} began before {other} was done")
         if (part.kind, entry["role"]) != ("requeue", "refuser"):  # With nothing changed, it may let go.
-            holders[part.holds] = part.name
+            holders[holds] = part.name
 
 
 def _nested(one, other):
