@@ -28,7 +28,9 @@ def wake_delay(stack, host):
     waiting.wait()
     gate.touch()
     result, arrived = call.result(), time.time()
-    assert result.structured_content["jobs"] == [{"id": job_id, "state": "succeeded"}]
+    assert result.structured_content["jobs"] == [
+        {"id": job_id, "state": "succeeded", "cautions": [{"kind": "no_changes"}]}
+    ]
     return arrived - stack.client.get(job_id).finished_at.timestamp()
 
 

@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from depute_worker.workspace import Shadow
+from depute_worker.workspace import Shadow, record_turn
 
 SIZES = (20_000, 200_000)
 FILES_PER_FOLDER = 50
@@ -53,7 +53,7 @@ def timed(action, *arguments):
 
 def bench(folder, size):
     """Print the figures for one size, and return the worst ratio."""
-    workspace, patch = folder / "workspace", folder / "patch"
+    workspace, job_folder = folder / "workspace", folder / "job"
     build(workspace, size)
     shadow = Shadow(folder / "data" / "shadows", workspace)
     print(f"{size:,} files: cold snapshot {timed(shadow.begin, 'cold', lambda message: None):.2f} s")
@@ -66,12 +66,12 @@ def bench(folder, size):
 
     for round_ in range(ROUNDS):
         compare("begin, clean", shadow.begin, f"clean{round_}")
-        compare("measure, clean", shadow.measure, f"clean{round_}", (), patch)
+        compare("measure, clean", record_turn, shadow, f"clean{round_}", job_folder)
     for round_ in range(ROUNDS):
         edit(workspace, size, f"# by hand {round_}\n")
         compare(f"begin, {EDITS} edits", shadow.begin, f"edits{round_}")
         edit(workspace, size, f"# by the agent {round_}\n")
-        compare(f"measure and diff, {EDITS} edits", shadow.measure, f"edits{round_}", (), patch)
+        compare(f"measure and diff, {EDITS} edits", record_turn, shadow, f"edits{round_}", job_folder)
 
     ratios = []
     for name, times in pairs.items():

@@ -16,8 +16,12 @@ J = TypeVar("J", bound=Job)
 
 
 def encode(value: object) -> str:
+    return encode_bytes(value).decode()
+
+
+def encode_bytes(value: object) -> bytes:
     try:
-        return to_json(value).decode()
+        return to_json(value)
     except PydanticSerializationError:
         raise BadInput("Some of that text is not valid Unicode. Give it as UTF-8.") from None
 

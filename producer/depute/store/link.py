@@ -17,7 +17,7 @@ from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
 from depute.errors import BadInput, DeputeError, Unreachable
-from depute.store.encoding import encode
+from depute.store.encoding import encode_bytes
 from depute.store.keys import FORMAT_VERSION, Key
 
 T = TypeVar("T")
@@ -123,7 +123,7 @@ class Link:
 
     def run(self, operation: str, blob: bytes = b"", /, **arguments: object) -> Any:
         """Run one operation of the Lua scripts. Arguments that are `None` arrive as nil."""
-        payload = encode({name: value for name, value in arguments.items() if value is not None})
+        payload = encode_bytes({name: value for name, value in arguments.items() if value is not None})
 
         def evaluate(server: redis.Redis) -> Any:
             try:
