@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 INSTALLED := $(VENV)/.installed
 READY := $(VENV)/.ready
 
-.PHONY: demo test lint lint-ci generate test-install test-real-cli test-projects test-browser test-deploy chaos-ci chaos bench
+.PHONY: demo test test-slow lint lint-ci generate test-install test-real-cli test-projects test-browser test-deploy chaos-ci chaos bench
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -22,8 +22,14 @@ $(READY): $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/depute demo
 
+# These run the released commit, type checkers or long histories, and would take `make test` past three minutes.
+SLOW := tests/typing tests/integration/test_released.py $(addprefix tests/integration/results/,test_migration.py test_histories.py)
+
 test: $(READY)
-	$(PYTEST) --numprocesses 4
+	$(PYTEST) --numprocesses 4 tests/unit tests/integration $(addprefix --ignore=,$(SLOW))
+
+test-slow: $(READY)
+	$(PYTEST) --numprocesses 4 $(SLOW)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -42,6 +42,7 @@ jobs:
         target:
           - lint
           - lint-ci
+          - test-slow
           - test-install
           - test-real-cli
           - test-projects
