@@ -22,14 +22,12 @@ $(READY): $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/depute demo
 
-# These run the released commit, type checkers or long histories, and would take `make test` past three minutes.
-SLOW := tests/typing tests/integration/test_released.py $(addprefix tests/integration/results/,test_migration.py test_histories.py)
-
 test: $(READY)
-	$(PYTEST) --numprocesses 4 tests/unit tests/integration $(addprefix --ignore=,$(SLOW))
+	$(PYTEST) --numprocesses 4 -m "not slow"
 
+# These would take `make test` past three minutes.
 test-slow: $(READY)
-	$(PYTEST) --numprocesses 4 $(SLOW)
+	$(PYTEST) --numprocesses 4 -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -11,6 +11,8 @@ from tests import released
 from tests.manual import RUNNABLE, blocks, run_examples
 from tests.stack import until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):

@@ -10,6 +10,8 @@ import pytest
 from tests.manual import PAGES, blocks
 from tests.typing import generate
 
+pytestmark = pytest.mark.slow
+
 RIGHT_AND_WRONG = """\
 from pathlib import Path
 

@@ -19,7 +19,7 @@ from depute.store.link import Link
 from depute.store.streams import Listen, Streams
 
 if TYPE_CHECKING:
-    from depute.client import Client
+    from depute.client.connected import Connected
 
 T = TypeVar("T")
 #: A wait: it yields a `Listen` where it would block, is sent the events that came, and yields its results.
@@ -77,6 +77,6 @@ class Connection:
             self.ensure_worker()
 
 
-def connection_of(client: "Client") -> Connection:
+def connection_of(client: "Connected") -> Connection:
     """For the parts of depute that work on the store itself. The faces may not import this."""
     return client._connection

@@ -28,6 +28,8 @@ from tests import released
 from tests.stack import Stack, until
 from tests.unit.workspace.scene import git, write
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("HISTORIES", 3)))
 RELEASED = bool(os.environ.get("RELEASED"))
 STEPS = 12

@@ -10,6 +10,8 @@ from tests import released
 from tests.stack import Stack
 from tests.unit.workspace.scene import TEN_LINES, edit, git, state, write
 
+pytestmark = pytest.mark.slow
+
 COMMIT = "git -c user.name=A -c user.email=a@example.invalid commit -q"
 
 
