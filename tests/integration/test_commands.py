@@ -124,6 +124,7 @@ def test_wait_any_returns_on_the_first_and_never_cancels(stack):
     assert not stack.client.get(slow.id).ended
 
 
+@pytest.mark.slow
 def test_gc_removes_old_jobs_and_never_a_live_or_needed_one(stack):
     stack.agent("a")
     old, needed = stack.run(), stack.run()
@@ -155,6 +156,7 @@ def test_racing_commands_start_one_stack_and_queries_start_no_worker(new_stack):
     until(lambda: all(map(gone, pids)))
 
 
+@pytest.mark.slow
 def test_the_bundled_server_and_a_long_path_work_and_the_data_opens_under_either_server(new_stack):
     stack = new_stack()
     env = {"DEPUTE_HOME": str(stack.folder / ("deep" * 30)), "PATH": str(stack.folder)}

@@ -111,6 +111,7 @@ def test_an_acp_agent_is_steered_in_place_and_told_nothing_twice_after_a_crash(s
     assert methods == ["initialize", "session/new", "session/prompt", "session/cancel", "session/prompt"]
 
 
+@pytest.mark.slow
 def test_an_approval_covers_one_request_survives_a_restart_and_is_no_stall(stack):
     edits = [{"edit": name, "content": "x", "ask": True} for name in ("yes.txt", "no.txt")]
     stack.acp_agent("acp", turns=[[*edits, {"say": "Done."}]], backend={"stall": 2, "idle": 2})

@@ -196,6 +196,7 @@ def test_middleware_that_could_start_a_live_agent_again_is_refused_by_name(stack
     assert "Remove it" in refused.stderr
 
 
+@pytest.mark.slow
 def test_dramatiqs_own_command_is_a_worker(hooked):
     command = [
         Path(sys.executable).with_name("dramatiq"),

@@ -148,6 +148,7 @@ def test_a_bad_schema_is_refused_at_submission(stack, schema):
         stack.submit(schema=schema)
 
 
+@pytest.mark.slow
 def test_a_worktree_starts_from_the_users_files_and_is_applied_with_its_follow_up(stack, repo):
     stack.configure(worktree={"setup": "cp .env built", "copy": [".env"]})
     stack.agent("a", "write(f'turn{launch}.txt', open('draft.txt').read() + open('built').read()); ok()")

@@ -97,6 +97,7 @@ def test_when_all_are_cooling_and_it_may_not_park_they_are_tried_anyway(stack):
     assert stack.client.status().cooldowns == []
 
 
+@pytest.mark.slow
 def test_a_batch_of_30_parks_at_a_usage_limit_resumes_at_the_reset_and_finishes_in_order(stack):
     stack.agent("a", "usage_limit(time.time() + 3) if launch == 3 else ok()")
     jobs = stack.client.submit_batch({"task": str(n), "workspace": stack.workspace} for n in range(1, 31))

@@ -327,6 +327,7 @@ def test_a_job_without_its_variables_still_needs_allow_nested(machine):
     assert "its own stack" in machine.run("env -u DEPUTE_JOB -u DEPUTE_SANDBOXED depute submit x").answer
 
 
+@pytest.mark.slow
 def test_a_job_cannot_do_what_is_a_persons_to_do(machine):
     stack = machine.stack
     pending = machine.run("echo x > new", "--worktree").id
@@ -371,6 +372,7 @@ def test_a_nested_job_has_its_submitters_variables_and_no_wider_a_reach(machine)
     assert connection_of(stack.client).jobs.record(child.id).submitted_by
 
 
+@pytest.mark.slow
 def test_a_job_can_delegate_to_another_stack_that_is_running_and_cannot_start_one(machine):
     other = Stack(machine.stack.scratch / "other")
     try:

@@ -47,6 +47,7 @@ def test_a_probe_that_hangs_gives_no_answer(stack, monkeypatch):
     assert backends.list_models(stack.client.home, ["opencode"], refresh=True) == {"opencode": None}
 
 
+@pytest.mark.slow
 def test_config_keeps_comments_hides_secrets_and_refuses_what_is_wrong(stack):
     file = stack.home / "config.toml"
     file.write_bytes(
@@ -101,6 +102,7 @@ def test_cursors_quota_is_off_by_default_and_never_gives_the_token_away(stack, m
     assert "dummy-token" not in quota.model_dump_json() + str(refusal.value)
 
 
+@pytest.mark.slow
 def test_the_demo_fails_over_stalls_and_re_attaches_in_a_folder_of_its_own(stack):
     (temporary := stack.scratch / "tmp").mkdir()
     shown = stack.cli("demo", env={"TMPDIR": str(temporary)}).stdout

@@ -45,6 +45,7 @@ class Crowd:
             assert self.stack.wait(job).state == "succeeded"
 
 
+@pytest.mark.slow
 def test_three_machines_overlap_only_where_it_is_allowed(new_stack, redis_port):
     machines, producer = [new_stack(url(redis_port)) for _ in range(3)], new_stack(url(redis_port))
     top = producer.workspace
@@ -99,6 +100,7 @@ def test_a_blocked_job_is_not_starved_and_a_dead_workers_job_is_adopted(new_stac
     assert [launch["job"] for launch in stack.launches()] == [left.id, whole.id, right.id]
 
 
+@pytest.mark.slow
 def test_a_producer_elsewhere_follows_steers_and_reads_the_diff(new_stack, redis_port):
     machine, producer = new_stack(url(redis_port)), new_stack(url(redis_port))
     machine.agent(
@@ -119,6 +121,7 @@ def test_a_producer_elsewhere_follows_steers_and_reads_the_diff(new_stack, redis
 
 
 @pytest.mark.parametrize("given_up", [False, True])
+@pytest.mark.slow
 def test_a_job_on_a_machine_that_is_cut_off_waits_for_it_unless_given_up(new_stack, redis_port, given_up):
     with Cable(redis_port) as cable:
         far, near = new_stack(url(cable.port)), new_stack(url(redis_port))
@@ -155,6 +158,7 @@ def test_a_worker_whose_heartbeat_has_stopped_shows_as_gone(new_stack, redis_por
     )
 
 
+@pytest.mark.slow
 def test_tls_and_a_password_work_and_the_password_is_never_shown(new_stack, tmp_path):
     key, cert = tmp_path / "key.pem", tmp_path / "cert.pem"
     subject = [
@@ -197,6 +201,7 @@ def test_tls_and_a_password_work_and_the_password_is_never_shown(new_stack, tmp_
     assert "dummy-password" not in shown + "".join(log.read_text() for log in stack.home.glob("logs/*"))
 
 
+@pytest.mark.slow
 def test_a_follow_up_runs_on_the_machine_that_has_its_conversation(new_stack, redis_port):
     one, other = new_stack(url(redis_port)), new_stack(url(redis_port))
     one.agent("a"), other.agent("a")

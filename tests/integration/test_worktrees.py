@@ -173,6 +173,7 @@ def test_a_checkout_with_work_that_no_record_holds_is_not_reused(stack, repo):
     assert Path(partial.checkout, "large").exists()
 
 
+@pytest.mark.slow
 def test_open_makes_a_folder_that_stays_and_whose_edits_count_for_the_next_turn(stack, repo):
     first = run(stack, "echo one > one")
     run(stack, "echo other > other")
@@ -203,6 +204,7 @@ def test_a_job_can_start_from_a_base_and_its_follow_up_does_too(stack, repo):
     assert second.answer.splitlines() == ["VALUE = 1", "one", "?? one"]
 
 
+@pytest.mark.slow
 def test_worktree_jobs_that_the_release_left_ended_running_and_queued_go_on(new_stack, tmp_path):
     stack, old = new_stack(), released.unpack(tmp_path / "release")
     write(stack.workspace, {"mine": "", ".gitignore": "node_modules\n", "node_modules/m": ""})
@@ -243,6 +245,7 @@ def test_a_check_that_names_the_users_places_outright_still_tests_the_jobs_code(
     assert "No module named 'nonsense'" in job.attempts[0].check.output
 
 
+@pytest.mark.slow
 def test_init_tries_the_check_as_a_job_would_run_it(stack, repo):
     stack.cli("init", "--check", f"cd {repo} && touch made")
     assert not (repo / "made").exists()

@@ -12,6 +12,7 @@ from tests.integration.flows.conftest import Flows
 from tests.stack import until
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_its_frozen_source_and_repeats_only_what_opted_out(flows, stack):
     path = flows.write(
         """
@@ -131,6 +132,7 @@ INNER = "return (await flow.race(flow.shell('printf deep'), flow.shell('sleep 60
 
 
 @pytest.mark.parametrize("writer", ["today", "released"])
+@pytest.mark.slow
 def test_a_resume_keeps_the_order_through_deep_branches_whichever_version_began_the_run(
     new_stack, tmp_path, writer
 ):

@@ -182,6 +182,7 @@ def test_a_result_that_was_thrown_away_can_be_applied_again(stack, repo, run, wo
     assert "agent" in (repo / "app.py").read_text()
 
 
+@pytest.mark.slow
 def test_results_are_pending_however_their_jobs_ended_until_they_are_decided(stack, repo, run):
     failed = run("write('f', ''); sys.exit(1)", worktree=True)
     run("write('in-place', '')"), run("pass", worktree=True)
@@ -241,6 +242,7 @@ def test_work_on_another_branch_stays_pending_and_can_be_reached(stack, repo, ru
     assert git(stack.cli("open", job.id).stdout.strip(), "show", "topic:idea") == "1"
 
 
+@pytest.mark.slow
 def test_an_ignored_file_of_a_worktree_is_named_and_kept_while_pending(stack, repo, run):
     job = run("shell('mkdir out; echo x > out/report.csv; touch out/log')", worktree=True)
     assert "A out/report.csv (ignored" in stack.cli("status", job.id).stdout

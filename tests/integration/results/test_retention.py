@@ -74,6 +74,7 @@ def test_the_disk_limit_takes_only_what_can_be_made_again(stack):
     assert stack.client.revert(in_place.id, everything=True).changed == ["file5"]
 
 
+@pytest.mark.slow
 def test_age_and_number_spare_what_is_young_pending_or_built_on(stack):
     foundation = stack.run(worktree=True)
     waiting = stack.run(worktree=True, after=[foundation.id])
@@ -135,6 +136,7 @@ print(collect(client, Retention(), older_than=0).model_dump_json())
 """
 
 
+@pytest.mark.slow
 def test_bad_folders_do_not_stop_it():
     with tempfile.TemporaryDirectory() as folder:
         stack = Stack(folder)

@@ -60,6 +60,7 @@ turns = st.fixed_dictionaries(
 @seed(1)
 @settings(max_examples=300, deadline=None, database=None)
 @given(turns, st.booleans(), st.lists(lines | replies | st.just("steer"), max_size=15))
+@pytest.mark.slow
 def test_any_input_is_survived_and_gives_the_same_bytes_again(turn, opened, inputs):
     def play():
         peer = Peer(**turn).open() if opened else Peer(**turn)

@@ -161,6 +161,7 @@ with checkout.locked():
 """
 
 
+@pytest.mark.slow
 def test_a_crash_at_any_point_leaves_nothing_that_passes_for_clean(project):
     fresh = everything(project.checkout())
     for step in range(0, 1000, 5):

@@ -55,6 +55,7 @@ def test_a_stale_lock_or_a_damaged_index_changes_nothing(scene, leftover):
     assert summary(scene.run({"b": None}, "next")) == {"b": "deleted"}
 
 
+@pytest.mark.slow
 def test_several_processes_measure_and_prune_one_shadow_at_once(scene):
     scene.write({"a": "1\n"})
     processes = [python(SIDE_BY_SIDE, scene.root, scene.workspace, name) for name in "xyz"]
