@@ -115,6 +115,7 @@ class AsyncClient:
     import_conversation = _awaitable(Client.import_conversation)
     get = _awaitable(Client.get)
     list = _awaitable(Client.list)
+    batch = _awaitable(Client.batch)
     status = _awaitable(Client.status)
     workers = _awaitable(Client.workers)
     paused = _awaitable(Client.paused)

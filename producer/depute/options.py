@@ -48,6 +48,8 @@ class Options(TypedDict, total=False):
     approvals: bool
     #: The same key and workspace give the same job.
     key: str | None
+    #: A name to list, wait for and cancel jobs by.
+    batch: str | PathLike[str] | None
     #: Higher runs first.
     priority: int
     #: Jobs that must succeed first.

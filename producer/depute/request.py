@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from depute.errors import BadInput, explain
+from depute.formats.text import printable
 from depute.formats.units import Seconds
 
 MAX_TASK_BYTES = 4 * 1024 * 1024
@@ -74,6 +75,10 @@ Name = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_stora
 Texts = Annotated[list[Text], Field(max_length=100), BeforeValidator(_one_or_many)]
 Globs = Annotated[Texts, AfterValidator(_usable_globs)]
 FilePath = Annotated[Text, BeforeValidator(_spelt_out)]
+#: A backlog's whole path is its batch's name, unless it is given another.
+BatchName = Annotated[
+    str, Field(min_length=1, max_length=4096), BeforeValidator(_spelt_out), AfterValidator(printable)
+]
 FilePaths = Annotated[list[FilePath], Field(max_length=100), BeforeValidator(_one_or_many)]
 
 
@@ -125,6 +130,7 @@ class JobOptions(BaseModel):
     context_window: int | None = Field(None, gt=0, lt=10**9, description="Context size in tokens.")
     approvals: bool = Field(False, description="Wait for replies to the agent's requests (ACP).")
     key: Name | None = Field(None, description="The same key and workspace give the same job.")
+    batch: BatchName | None = Field(None, description="A name to list, wait for and cancel jobs by.")
     priority: int = Field(0, ge=-MAX_PRIORITY, le=MAX_PRIORITY, description="Higher runs first.")
     after: Texts = Field(default_factory=list, description="Jobs that must succeed first.")
     queue: Name | None = Field(None, description="Run on the workers of this queue.")

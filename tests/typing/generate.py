@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
 #: What a caller may give for each kind of field that converts its input.
 GIVEN = [
     (request.FilePath, "str | PathLike[str]"),
+    (request.BatchName, "str | PathLike[str]"),
     (request.FilePaths, "PathLike[str] | Sequence[str | PathLike[str]]"),
     (request.Globs, "Sequence[str]"),
     (request.Texts, "Sequence[str]"),

@@ -38,6 +38,7 @@ class Reading(Connected):
         pending: bool = False,
         workspace: str | Path | None = None,
         label: str | None = None,
+        batch: str | Path | None = None,
         flow: str | None = None,
         search: str | None = None,
         before: int | None = None,
@@ -55,12 +56,23 @@ class Reading(Connected):
         ids = self._jobs.find(
             state=State(state) if state else None,
             pending=pending,
+            batch=self._jobs.batch_called(batch) if batch else None,
             equal={name: value for name, value in equal.items() if value},
             search=search,
             before=before,
             limit=limit,
         )
         return self._explained(self._jobs.read(ids, brief=True))
+
+    def batch(self, name: str | Path) -> builtins.list[Job]:
+        """A batch's jobs, oldest first and without their long fields. A retry stands in for its job.
+
+        A backlog that was given no name goes by its path.
+        """
+        jobs = self._jobs.read(self._jobs.in_batch(self._jobs.batch_called(name)), brief=True)
+        if not jobs:
+            raise NotFound(f"There is no batch {str(name)[:200]!r}. Give its name, or its backlog's path.")
+        return self._explained([job for job in jobs if not job.retried_as])
 
     def status(self) -> Status:
         now = datetime.now(UTC)

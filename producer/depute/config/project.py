@@ -17,8 +17,11 @@ from depute.formats.globs import seen_from
 from depute.request import WIDENING, JobOptions
 
 PROJECT_FILE = Path(".depute/config.toml")
-#: The options that belong to one job. The last three would let a project read files or reach other machines.
-_NO_DEFAULT = ("workspace", "label", "continue", "from", "key", "after", "context", "schema", "queue")
+#: The options that belong to one job. The second row would let a project read files or reach other machines.
+_NO_DEFAULT = (
+    *("workspace", "label", "continue", "from", "key", "batch", "at", "after"),
+    *("context", "image", "schema", "queue"),
+)
 
 
 class JobDefaults(JobOptions):

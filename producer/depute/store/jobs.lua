@@ -23,6 +23,7 @@ local function create(draft)
   call('ZADD', K.ORDER, rank, id)
   call('ZADD', K.THREAD .. draft.conversation, number, id)
   call('HSET', K.LABELS, draft.label, id)
+  if draft.batch then call('ZADD', K.BATCH .. draft.batch, number, id) end
   if draft.unseen then call('ZADD', K.UNSEEN, number, id) end
   if draft.key then
     call('HSET', K.KEYS, draft.key, id)
@@ -150,6 +151,7 @@ function op.remove(args)
       for _, index in ipairs({K.IDS, K.JOBS, K.UNSEEN, K.PENDING, K.STATE .. state, K.THREAD .. thread}) do
         call('ZREM', index, id)
       end
+      if decoded(id, 'batch') then call('ZREM', K.BATCH .. decoded(id, 'batch'), id) end
       local number = field(id, 'number') or 0
       call('ZREMRANGEBYSCORE', K.SEARCH, number, number)
       call('UNLINK', K.JOB .. id, K.EVENTS .. id, K.PATCH .. id)

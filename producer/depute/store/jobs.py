@@ -1,6 +1,7 @@
 """Job records, as producers write and read them."""
 
 import hashlib
+import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pydantic_core import from_json
 
 from depute.errors import BadInput, Conflict, NotFound, Unreadable
 from depute.events import Event
+from depute.formats.text import printable
 from depute.job import LONG_FIELDS, Job, Message, State
 from depute.outcome import Failure
 from depute.store.encoding import (
@@ -67,6 +69,8 @@ def _draft(job: JobRecord, fingerprint: str | None) -> dict[str, object]:
         "of_message": job.envelope is not None,  # Its id comes from the message, so a twin is a repeat.
         "unseen": job.source == "mcp",
     }
+    if job.batch:
+        draft["batch"] = job.batch
     if job.key or fingerprint:
         key = encode([job.workspace, job.key]) if job.key else fingerprint
         draft |= {"key": key, "digest": _digest(job.task or ""), "while_unfinished": not job.key}
@@ -159,6 +163,7 @@ class Jobs:
         *,
         state: State | None,
         pending: bool = False,
+        batch: str | None = None,
         equal: Mapping[str, str] = {},
         search: str | None = None,
         before: int | None = None,
@@ -168,11 +173,12 @@ class Jobs:
         ids: list[str] = []
         edge = str(before or "+inf")
         index: str = Key.STATE + state if state else Key.JOBS
+        if batch:
+            index, equal = Key.BATCH + batch, {**equal, "batch": batch}
         if search or pending:
-            index, equal = (
-                Key.PENDING if pending else Key.SEARCH,
-                {**equal, "state": state} if state else equal,
-            )
+            index = Key.PENDING if pending else Key.SEARCH
+        if state and index != Key.STATE + state:
+            equal = {**equal, "state": state}
         while edge and len(ids) < limit:
             found, more = self._link.run(
                 "find",
@@ -204,6 +210,14 @@ class Jobs:
 
     def thread(self, conversation: str) -> list[str]:
         return self._range(Key.THREAD + conversation)
+
+    def batch_called(self, name: str | os.PathLike[str]) -> str:
+        """The name itself if a batch has it, or else the whole path of the backlog that it names."""
+        name = printable(os.fspath(name))
+        return name if self._range(Key.BATCH + name, count=1) else printable(os.path.realpath(name))
+
+    def in_batch(self, name: str) -> list[str]:
+        return self._range(Key.BATCH + name)
 
     def failed_ahead_of(self, job: Job) -> list[Job]:
         """The jobs that failed with edits in place while this one was queued, oldest first."""

@@ -27,6 +27,7 @@ class Key(StrEnum):
     KEYS = "depute:keys"  # hash: workspace and key -> job id
     LABELS = "depute:labels"  # hash: workspace and label -> the last job's id
     THREAD = "depute:thread:"  # + a conversation's first job id; sorted set, by number
+    BATCH = "depute:batch:"  # + a batch's name; sorted set, by number
     PENDING = "depute:pending"  # sorted set, by number: the last pending job of each conversation
     UNSEEN = "depute:unseen"  # sorted set, by number: jobs whose result no MCP caller has read
 

@@ -27,7 +27,7 @@ def pages(host, tool, **arguments):
         offset = following
 
 
-def test_eight_annotated_tools_fit_in_8000_characters(host):
+def test_eight_annotated_tools_fit_in_10000_characters(host):
     tools = host.tools()
 
     assert {tool.name: tool.annotations.read_only_hint for tool in tools} == {
@@ -35,7 +35,7 @@ def test_eight_annotated_tools_fit_in_8000_characters(host):
         **dict.fromkeys(("wait", "status", "diff", "backends"), True),
     }
     listed = json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])
-    assert len(listed) < 8000
+    assert len(listed) < 10_000
     assert "$ref" not in listed
     assert "anyOf" not in listed
 

@@ -19,11 +19,21 @@ from depute_worker.drivers.state import CliState, usual_state
 T = TypeVar("T")
 
 
+class Image(Record):
+    """A file in the run folder, whose name ends as its type demands. It lasts as long as the run."""
+
+    path: Path
+    #: `image/png`, `image/jpeg`, `image/gif` or `image/webp`.
+    media_type: str
+
+
 class Turn(Record):
     """What one attempt asks of a CLI."""
 
     #: Empty only to load the conversation `resume` without a model call (see `Driver.can_import`).
     prompt: str
+    #: To be shown to the model with the prompt. Only a driver with `images` among its `options` gets any.
+    images: tuple[Image, ...] = ()
     workspace: Path
     mode: Mode = Mode.AGENT
     model: str | None = None
@@ -81,7 +91,7 @@ class Probe(Generic[T]):
 class Driver(ABC):
     #: The modes that the CLI can be made to keep to.
     modes: ClassVar[frozenset[Mode]] = frozenset(Mode)
-    #: Which of the turn's `effort`, `context_window` and `approvals` reach the CLI.
+    #: Which of the turn's `effort`, `context_window`, `approvals` and `images` reach the CLI.
     options: ClassVar[frozenset[str]] = frozenset()
     can_resume: ClassVar[bool] = True
     #: Whether it can load a conversation without a model call.

@@ -7,8 +7,9 @@ import click
 
 from depute.errors import BadInput
 from depute.formats.text import counted
+from depute.job import State
 from depute_worker.faces.cli.common import JobId, connect, job_argument, json_option, say, show, show_jobs
-from depute_worker.faces.cli.job_options import given, job_options, read_task
+from depute_worker.faces.cli.job_options import batch_option, given, job_options, read_task
 
 CANCEL_SECONDS = 15
 
@@ -17,15 +18,22 @@ question_option = click.option("--question", metavar="ID", help="Which request, 
 
 @click.command()
 @click.argument("job_ids", metavar="[ID]...", type=JobId(), nargs=-1)
-@click.option("--queued", is_flag=True, help="Take every job that is queued.")
+@batch_option
+@click.option("--queued", is_flag=True, help="Take every job that is queued, or only the batch's.")
 @click.option("--lost", is_flag=True, help="Give up, as lost, a job whose machine will not come back.")
 @json_option
-def cancel(job_ids: Sequence[str], queued: bool, lost: bool, as_json: bool) -> None:
+def cancel(job_ids: Sequence[str], batch: str | None, queued: bool, lost: bool, as_json: bool) -> None:
     """Stop jobs, with every process that they started. Their edits stay, and are measured."""
-    if not (job_ids or queued):
-        raise BadInput("Name the jobs to cancel, or give --queued.")
+    if not (job_ids or batch or queued):
+        raise BadInput("Name the jobs to cancel, or give --batch or --queued.")
     client = connect()
-    job_ids = [*job_ids, *(client.queued_ids() if queued else ())]
+    if batch:  # With it, --queued spares the batch's running jobs, and reaches no others.
+        states = [State.QUEUED] if queued else [State.QUEUED, State.RUNNING]
+        job_ids = [*job_ids, *(job.id for job in client.batch(batch) if job.state in states)]
+    elif queued:
+        job_ids = [*job_ids, *client.queued_ids()]
+    if not job_ids:
+        say("There is nothing to cancel.")
     if lost:
         for job_id in job_ids:
             client.give_up(job_id)

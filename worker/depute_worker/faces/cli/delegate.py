@@ -12,7 +12,7 @@ from depute.client import Client
 from depute.errors import BadInput, Untrusted, WaitTimeout
 from depute.events import ALERTS
 from depute.formats.text import printable
-from depute.job import Job
+from depute.job import Job, State
 from depute.report import describe_event
 from depute.request import WIDENING
 from depute_worker.faces.cli.common import (
@@ -26,7 +26,7 @@ from depute_worker.faces.cli.common import (
     verdict_code,
 )
 from depute_worker.faces.cli.consent import what_agents_can_do
-from depute_worker.faces.cli.job_options import given, job_options, read_batch, read_task
+from depute_worker.faces.cli.job_options import batch_option, given, job_options, read_batch, read_task
 from depute_worker.faces.cli.progress import ProgressView
 
 T = TypeVar("T")
@@ -95,13 +95,16 @@ def run(
 @task_argument
 @file_option
 @click.option(
-    "--batch", type=click.Path(readable=False), help="Queue every line of this JSONL file, or none."
+    "--batch",
+    "backlog",
+    type=click.Path(readable=False),
+    help="Queue every line of this JSONL file, or none.",
 )
 @job_options()
 @trust_option
 @json_option
 def submit(
-    task: str | None, file: str | None, batch: str | None, trust: bool, as_json: bool, **flags: Any
+    task: str | None, file: str | None, backlog: str | None, trust: bool, as_json: bool, **flags: Any
 ) -> None:
     """Queue TASK (- reads stdin) and print its id. From then on the job survives any crash.
 
@@ -109,14 +112,14 @@ def submit(
     names, and the options given here are its defaults.
     """
     client, options = connect(), given(flags)
-    if batch is None:
+    if backlog is None:
         text = read_task(task, file)
         jobs = [with_consent(client, trust, lambda: client.submit(text, **options), flags["sandbox"])]
     elif task is not None or file is not None:
         raise BadInput("A batch holds its own tasks. Give either --batch or a task.")
     else:
-        if not (lines := dict(read_batch(batch, options))):
-            raise BadInput(f'{batch} holds no task. Write one a line, as in {{"task": "Add CSV export"}}.')
+        if not (lines := dict(read_batch(backlog, options))):
+            raise BadInput(f'{backlog} holds no task. Write one a line, as in {{"task": "Add CSV export"}}.')
         jobs = with_consent(
             client, trust, lambda: client.submit_batch(lines.values(), names=list(lines)), flags["sandbox"]
         )
@@ -133,7 +136,8 @@ def _show_ids(client: Client, jobs: list[Job], as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("job_ids", metavar="ID...", type=JobId(), nargs=-1, required=True)
+@click.argument("job_ids", metavar="[ID]...", type=JobId(), nargs=-1)
+@batch_option
 @click.option("--any", "first", is_flag=True, help="Return when the first one ends.")
 @click.option(
     "--alerts", is_flag=True, help="Return on a stall, question or other alert too, with exit code 4."
@@ -142,10 +146,20 @@ def _show_ids(client: Client, jobs: list[Job], as_json: bool) -> None:
 @detailed_option
 @json_option
 def wait(
-    job_ids: tuple[str, ...], first: bool, alerts: bool, timeout: float | None, detailed: bool, as_json: bool
+    job_ids: tuple[str, ...],
+    batch: str | None,
+    first: bool,
+    alerts: bool,
+    timeout: float | None,
+    detailed: bool,
+    as_json: bool,
 ) -> int:
     """Wait until the jobs have ended, and print their reports. Never cancels them."""
+    if not (job_ids or batch):
+        raise BadInput("Name the jobs to wait for, or give --batch.")
     client = connect()
+    if batch:
+        job_ids += tuple(job.id for job in client.batch(batch))
     waited = client.wait_many(job_ids, first=first, alerts=ALERTS if alerts else (), timeout=timeout)
     cut_short = waited.alert or waited.timed_out
     show_jobs(client, [job for job in waited.jobs if job.ended or cut_short], as_json, detailed)
@@ -160,6 +174,7 @@ def wait(
 @click.command()
 @click.argument("job_ids", metavar="[ID]...", type=JobId(), nargs=-1)
 @click.option("--failed", is_flag=True, help="Take every failed job that has not been retried.")
+@click.option("--batch", metavar="NAME", help="Take the failed jobs of this batch, however old.")
 @click.option(
     "--since", type=Duration(), default="24h", show_default=True, help="With --failed: how far back."
 )
@@ -167,13 +182,18 @@ def wait(
     "chain", "mode", "check", "repairs", "effort", "time_limit", "park", "priority", "max_cost", *WIDENING
 )
 @json_option
-def retry(job_ids: tuple[str, ...], failed: bool, since: float, as_json: bool, **flags: Any) -> None:
+def retry(
+    job_ids: tuple[str, ...], failed: bool, batch: str | None, since: float, as_json: bool, **flags: Any
+) -> None:
     """Submit ended jobs again, as new jobs with this shell's environment, and print the new ids."""
-    if bool(job_ids) == failed:
-        raise BadInput("Name the jobs to retry, or give --failed.")
-    client = connect()
-    ids = job_ids or [job.id for job in client.failed_since(datetime.now(UTC) - timedelta(seconds=since))]
+    if bool(job_ids) == bool(failed or batch):
+        raise BadInput("Name the jobs to retry, or give --failed or --batch.")
+    client, ids = connect(), list(job_ids)
+    if batch:
+        ids = [job.id for job in client.batch(batch) if job.state == State.FAILED]
+    elif failed:
+        ids = [job.id for job in client.failed_since(datetime.now(UTC) - timedelta(seconds=since))]
     if not ids:
-        say("No job has failed in that time, or all have been retried.")
-    skip = (lambda error: say(f"! Not retried. {error}")) if failed else None
+        say(f"No job has failed in that {'batch' if batch else 'time'}, or all have been retried.")
+    skip = None if job_ids else lambda error: say(f"! Not retried. {error}")
     _show_ids(client, client.retry_many(ids, skip=skip, **given(flags)), as_json)

@@ -19,6 +19,7 @@ MAX_BATCH_BYTES = 256 * 2**20
 _FLAGS = {
     "chain": ("-m", "--model"),
     "workspace": ("-C", "--workspace"),
+    "batch": ("--batch-name",),
     "worktree": ("--worktree/--no-worktree",),
     "approvals": ("--approvals/--no-approvals",),
     "sandbox": ("--sandbox/--no-sandbox",),
@@ -41,12 +42,17 @@ _METAVARS = {
     "priority": "N",
     "context_window": "TOKENS",
     "label": "NAME",
+    "batch": "NAME",
     "queue": "NAME",
 }
 _TYPES: dict[str, click.ParamType[Any]] = {
     "mode": click.Choice([mode.value for mode in Mode], case_sensitive=False),
     **dict.fromkeys(("workspace", "add_dir", "context", "schema_"), click.Path(readable=False)),
 }
+
+batch_option = click.option(
+    "--batch", metavar="NAME", help="Take the jobs of this batch: its name, or its backlog's path."
+)
 
 
 def job_options(*names: str) -> Callable[[F], F]:

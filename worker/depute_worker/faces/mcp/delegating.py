@@ -15,7 +15,7 @@ from depute.errors import DeputeError
 from depute.events import EventType
 from depute.formats.text import counted, one_line, printable
 from depute.job import Job
-from depute.request import JobRequest, Text, Texts
+from depute.request import JobRequest, Name, Text, Texts
 from depute_worker.faces.mcp.results import ToolResult, many_reports, one_report
 from depute_worker.faces.mcp.tool import DIRECTS_AN_AGENT, READS, Tool, ToolContext
 
@@ -85,21 +85,33 @@ class WaitTool(Blocking):
     hints = READS
 
     ids: Texts = Field([])
+    batch: Name | None = Field(None, description="Instead, this batch's unfinished jobs.")
     all: bool = Field(False, description="Wait for every end, not only the first.")
     workspace: Text = Field(".", description="Default: the current folder.")
 
     async def run(self, call: ToolContext) -> ToolResult:
         client = call.client
-        ids, elsewhere = (self.ids, "") if self.ids else await client.call(self._unseen, client.sync)
+        ids, remark = await client.call(self._chosen, client.sync)
         if ids:
             jobs = await watch(call, ids, self.wait_seconds, first=not self.all)
             reply = await client.call(many_reports, client.sync, jobs)
         else:
             reply = ToolResult("No delegated job here is unfinished or unseen.", {"jobs": [], "pending": []})
-        return replace(reply, text=reply.text + elsewhere)
+        return replace(reply, text=reply.text + remark)
+
+    def _chosen(self, client: Client) -> tuple[list[str], str]:
+        """The ids to wait for, and a remark on the jobs that are left out."""
+        if self.ids:
+            return self.ids, ""
+        if not self.batch:
+            return self._unseen(client)
+        jobs = client.batch(self.batch)
+        ids = [job.id for job in jobs if not job.ended][:MAX_AWAITED]
+        others = len(jobs) - len(ids)
+        return ids, f"\n\nThe batch has {counted(others, 'other job')}. See status." if others else ""
 
     def _unseen(self, client: Client) -> tuple[list[str], str]:
-        """Their ids, and a remark on the rest. Those in other folders may be another parent's to collect."""
+        """Those in other folders may be another parent's to collect."""
         folder = Path(os.path.realpath(os.path.expanduser(self.workspace)))
         unseen = client.unseen()
         ids = [job.id for job in unseen if Path(job.workspace).is_relative_to(folder)][:MAX_AWAITED]

@@ -33,11 +33,14 @@ class StatusTool(Paged):
     """
 
     id: Name | None = None
+    batch: Name | None = Field(None, description="Instead, list this batch's jobs.")
     part: Literal["report", "answer", "detailed"] = Field(
         "report", description="answer: the whole answer. detailed: every tool call too, which is long."
     )
 
     def reply(self, client: Client) -> ToolResult:
+        if self.id is None and self.batch:
+            return page(job_table(client.batch(self.batch)), self.offset)
         if self.id is None:
             return self._overview(client)
         job = client.get(self.id)
