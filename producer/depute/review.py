@@ -52,7 +52,7 @@ class Reviewed(Record):
     ignored: list[str] = Field(default_factory=list)
     #: Changes whose content was never stored.
     unmeasured: list[str] = Field(default_factory=list)
-    #: Branches and stashes that are only in the result.
+    #: Branches, tags, stashes and commits in submodules that are only in the result.
     elsewhere: list[str] = Field(default_factory=list)
 
     def text(self) -> str:

@@ -167,6 +167,32 @@ def test_a_follow_up_gets_its_files_commits_and_path_back_after_another_job_had_
     assert (second.checkout, os.path.exists(other.checkout)) == (first.checkout, False)
 
 
+def test_tags_branch_names_and_a_submodules_commits_are_in_the_result(stack, repo):
+    write(repo, {"lib/code": "1\n"})
+    git(repo / "lib", "init"), git(repo / "lib", "add", "."), git(repo / "lib", "commit", "-m", "Library")
+    git(repo, "submodule", "add", "./lib"), git(repo, "commit", "-m", "Add it"), git(repo, "tag", "mine")
+    inner = "echo 2 > lib/code; git -C lib -c user.name=A -c user.email=a@example.invalid commit -qam Inner"
+    first = run(stack, f"git branch backup; git switch -qc topic; {inner}; git tag -am Release v1")
+    assert [each.text for each in first.cautions] == ["made the tag v1; left commits in the submodule lib"]
+    assert stack.client.apply(first.id).elsewhere == ["commits in lib", "the tag v1"]
+    assert stack.client.get(first.id).review == "pending"
+    assert (run(stack, "git tag").answer, os.path.exists(first.checkout)) == ("mine\n", False)
+
+    folder = Path(stack.cli("open", first.id).stdout.strip())
+    assert git(folder, "tag", "-n").split() == ["mine", "Add", "it", "v1", "Release"]
+    assert git(folder, "branch").split() == ["backup", "main", "*", "topic"]
+    assert git(folder / "lib", "log", "--format=%s").split() == ["Inner", "Library"]
+
+
+@pytest.mark.parametrize("by_hand", [{}, {"mine": "precious"}])
+def test_a_result_that_was_opened_and_then_discarded_is_gone_for_the_follow_up(stack, repo, by_hand):
+    first = run(stack, "echo one > one")
+    write(Path(stack.cli("open", first.id).stdout.strip()), by_hand)
+    stack.cli("discard", first.id)
+    assert run(stack, "ls", "--from", first.id).answer.split() == ["pyproject.toml", "src"]
+    assert (stack.home / "saved" / first.id / "checkout/mine").exists() == bool(by_hand)
+
+
 def test_a_checkout_with_work_that_no_record_holds_is_not_reused(stack, repo):
     partial = run(stack, "truncate -s 70M large")
     run(stack, "true")

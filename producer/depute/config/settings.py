@@ -111,6 +111,11 @@ class Worktree(Section):
     #: Ignored files to copy in, as globs.
     copy_: Texts = Field([], alias="copy")
 
+    def overridden(self, setup: str | None, copy: list[str] | None) -> "Worktree":
+        """With what a project's config sets. An empty value there turns the user's own off."""
+        given = {"setup": setup, "copy_": copy}
+        return self.model_copy(update={key: value for key, value in given.items() if value is not None})
+
 
 def _usable_middleware(name: str) -> str:
     if not re.fullmatch(r"[\w.]+:[\w.]+", name):

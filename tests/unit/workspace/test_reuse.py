@@ -195,18 +195,11 @@ def test_of_several_workers_only_one_gets_a_free_checkout(project):
     assert state(folders[0]) == state(folders[1]) == state(folders[2])
 
 
-@pytest.mark.parametrize("work", ["a hand edit", "a commit in a submodule"])
-def test_work_that_is_in_no_result_is_neither_reused_nor_evicted_nor_lost(project, work):
-    shell(
-        project.workspace,
-        "mkdir sub; cd sub; git init; git commit --allow-empty -m One; cd ..; git submodule add ./sub",
-    )
+def test_a_hand_edit_is_neither_reused_nor_evicted_nor_lost(project):
     project.checkout()
-    ended_ns = time.time_ns() + (0 if work == "a hand edit" else 10**10)
+    ended_ns = time.time_ns()
     time.sleep(0.02)  # File times lag the clock.
-    write(project.destination, {"sub/a": "precious"})
-    if work != "a hand edit":
-        shell(project.destination / "sub", "git add a; git commit -m Two")
+    write(project.destination, {"src/a": "precious"})
     assert not project.pool.evict("one", lambda name: ended_ns)
     project.next_checkout()
     saved = project.pool.forget("one", lambda name: ended_ns)

@@ -83,9 +83,10 @@ def init(
     if project and (check or setup):
         raise BadInput(f"{file} is there already. Edit it, or add --force to replace it.")
     if project:
-        own_setup = settings.worktree.setup if project.setup is None else project.setup
-        copy = settings.worktree.copy_ if project.copy is None else project.copy
-        tried = _try(home, workspace, settings, project.settings.job.check or "true", own_setup, copy, say)
+        own = settings.worktree.overridden(project.setup, project.copy)
+        tried = _try(
+            home, workspace, settings, project.settings.job.check or "true", own.setup, own.copy_, say
+        )
         return Initialised(file=file, tried=tried, proposal=None, written=False)
 
     toolchain = _toolchain(workspace, check, setup)

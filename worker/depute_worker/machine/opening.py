@@ -39,7 +39,7 @@ def open_result(client: Client, job_id: str) -> Path:
         state = checkout.state
         if checkout.is_ready:
             if state:
-                checkout.save(state, kept=True)
+                checkout.save(state, reserved=True)
             return Path(turns[-1].checkout or "")
         if busy := [turn.id for turn in client.turns(job.id) if turn.started_at and not turn.ended]:
             raise Conflict(f"Job {busy[0]} is making this worktree ready. Try again in a moment.")
@@ -48,11 +48,10 @@ def open_result(client: Client, job_id: str) -> Path:
         settings = load_settings(home)
         scope = Reach.in_checkout(home, settings, Path(job.workspace), checkout, os.environ)
         confine: Confine = scope.confine if job.sandboxed else list
-        copy = settings.worktree.copy_ if job.copy_ is None else job.copy_
         spec = build.CheckoutSpec(
             workspace=Path(job.workspace),
             env=os.environ,
-            copy=copy,
+            copy=settings.worktree.overridden(job.setup, job.copy_).copy_,
             check=turns[-1].check,
             again=True,
             lay=lay,

@@ -23,6 +23,10 @@ class RepositoryFacts:
     #: Where HEAD went without a new commit or another branch, as by `git reset`.
     reset_to: str | None = None
     other_branches: Sequence[str] = ()
+    #: Its new tags and notes, as people call them.
+    labels: Sequence[str] = ()
+    #: The submodules in which it left commits.
+    submodules: Sequence[str] = ()
     stashes: int = 0
     locks: Sequence[str] = ()
 
@@ -62,5 +66,7 @@ def _repository_news(facts: RepositoryFacts) -> Iterator[str]:
             yield f"moved HEAD to {facts.reset_to[:10]}"
         yield from (f"left git's {lock} behind, which blocks git until you remove it" for lock in facts.locks)
     yield from (f"left commits on the branch {branch}" for branch in facts.other_branches)
+    yield from (f"made {label}" for label in facts.labels)
+    yield from (f"left commits in the submodule {path}" for path in facts.submodules)
     if facts.stashes:
         yield f"stashed changes {counted(facts.stashes, 'time')}"

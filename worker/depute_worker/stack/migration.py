@@ -56,7 +56,7 @@ def _migrate_conversation(connection: Connection, thread: Sequence[Job]) -> None
         if job in old:
             _show_whole(connection, turns[:count])
         if job in old and job.checkout and has_work:
-            more = job.id in grown or (turn and (turn.repository.branches or turn.repository.stashes))
+            more = job.id in grown or (turn and turn.side_work)
             review = job.review or ("applied" if job.number < brought else "pending")
             connection.jobs.annotate(job.id, Decided(review="pending" if more else review))
     for job in reversed(old):  # A turn's record depends on the snapshots of the turn before it.

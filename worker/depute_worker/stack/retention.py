@@ -206,7 +206,7 @@ class _Collector:
         for checkout in self._pool.checkouts():
             with self._trying(checkout.folder):
                 state, ended_ns = checkout.state, self._released(checkout.conversation)
-                if state and not state.kept and ended_ns is not None:
+                if state and not state.reserved and ended_ns is not None:
                     evict = partial(self._pool.evict, checkout.conversation, self._released)
                     yield _Cache(ended_ns / 10**9, checkout.size(), evict)
 

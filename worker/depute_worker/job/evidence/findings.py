@@ -112,6 +112,8 @@ def _repository_facts(turn: TurnRecord) -> RepositoryFacts:
         switch=(printable(before), printable(after)) if switched else None,
         reset_to=change.new_head if moved else None,
         other_branches=[printable(name) for name in change.branches],
+        labels=change.labels,
+        submodules=turn.submodules_with_work,
         stashes=len(change.stashes),
         locks=[printable(lock) for lock in change.locks],
     )

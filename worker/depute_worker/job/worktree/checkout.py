@@ -45,11 +45,12 @@ def check_out(work: Assignment) -> None:
     if job.checkout or not (job.worktree or job.without):
         return
     checkout = Pool(work.home.data).checkout(checkout_name(job))
+    worktree = work.settings.worktree.overridden(job.setup, job.copy_)
     spec = build.CheckoutSpec(
         workspace=Path(job.workspace),
         env=work.submitted_env,
-        copy=work.settings.worktree.copy_ if job.copy_ is None else job.copy_,
-        setup=work.settings.worktree.setup if job.setup is None else job.setup,
+        copy=worktree.copy_,
+        setup=worktree.setup,
         check=job.check,
         base=job.base,
         progress=work.note,
@@ -79,12 +80,12 @@ def _fill(work: Assignment, checkout: Checkout, spec: build.CheckoutSpec) -> Che
     foundations = before.foundations if before else {}
     known = {each.id for each in turns}.union(*(foundations.get(each.id, []) for each in turns))
     new = unapplied_foundations(client, job, known)
-    # A discarded turn has to come out, unless a person may be there.
-    outdated = before and not before.kept and any(each.review == "discarded" for each in turns)
-    if turns and checkout.is_ready and not outdated:
+    # Turns are discarded from the last one back. They have to come out of the folder.
+    if turns and checkout.is_ready and turns[-1].review != "discarded":
         spec = replace(spec, lay=laying(client, job.workspace, new, []))
         state = build.take_up(checkout, spec, _last_activity(work.home, turns))
     else:
+        _save_what_is_in_no_result(work, checkout)
         without = before.without if before else job.without
         layers = [*conversation_layers(client, turns, before), *new]
         spec = replace(spec, again=bool(turns), lay=laying(client, job.workspace, layers, without))
@@ -92,6 +93,16 @@ def _fill(work: Assignment, checkout: Checkout, spec: build.CheckoutSpec) -> Che
     if new or job.without:
         state = checkout.save(state, foundations=foundations | {job.id: [other.id for other in new]})
     return state
+
+
+def _save_what_is_in_no_result(work: Assignment, checkout: Checkout) -> None:
+    """For a folder that is about to be filled anew, though it has served the conversation."""
+    turns = [each for each in work.earlier if each.checkout and checkout_name(each) == checkout.conversation]
+    if not (turns and checkout.is_ready):
+        return
+    is_recorded = all(_has_let_go(work.home, each) for each in turns)
+    if not is_recorded or checkout.has_hand_edits(_last_activity(work.home, turns)):
+        work.note(f"Moved the last worktree of this conversation to {checkout.set_aside()}.")
 
 
 def _set_up(work: Assignment, command: str, folder: Path, state: CheckoutState) -> None:

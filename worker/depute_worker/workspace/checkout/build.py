@@ -57,14 +57,11 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Checkout
     """Give it the files to start from, in a free folder if there is one."""
     with explained(f"make a checkout of {spec.workspace}"), ThreadPoolExecutor(1) as beside:
         origin = Origin.of(spec.workspace)
-        earlier = checkout.state
-        if earlier and earlier.kept and checkout.is_ready:  # The conversation has been elsewhere since.
-            spec.progress(f"Moved the last worktree of this conversation to {checkout.set_aside()}.")
-        earlier = earlier if spec.again else None
+        earlier = checkout.state if spec.again else None
         state = earlier or CheckoutState(
             source=str(origin.source), subfolder=origin.subfolder, base=spec.base
         )
-        state = checkout.save(state, ready_ns=0, kept=False)
+        state = checkout.save(state, ready_ns=0)
         # The user's folder and the checkout are each looked over once, and neither look needs the other.
         starting = beside.submit(_start, checkout, origin, spec, earlier)
         now = _find_folder(checkout, released)
@@ -90,14 +87,14 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Checkout
 
 
 def resume(checkout: Checkout, spec: CheckoutSpec) -> CheckoutState:
-    """The state of one that is being set up. Nothing says what one of format 1 began with, so it is kept."""
+    """The state of one that is being set up. One of format 1 is reserved, since its start is unknown."""
     origin = Origin.of(spec.workspace)
     return checkout.state or CheckoutState(
         source=str(origin.source),
         subfolder=origin.subfolder,
         ready_ns=time.time_ns(),
         setup_due=True,
-        kept=True,
+        reserved=True,
     )
 
 
@@ -106,9 +103,9 @@ def take_up(checkout: Checkout, spec: CheckoutSpec, ended_ns: int) -> CheckoutSt
     with explained(f"go on in {checkout.folder}"):
         origin = Origin.of(spec.workspace)
         state = checkout.state or replace(resume(checkout, spec), setup_due=False)
-        if checkout.touched_since(max(ended_ns, state.ready_ns), take_inventory(checkout.folder)):
+        if checkout.touched_since(ended_ns, take_inventory(checkout.folder)):
             note_hand_edits(Shadow(checkout.shadows, checkout.folder / state.subfolder))
-            state = replace(state, kept=True)
+            state = replace(state, reserved=True)
         start = Start.pinned(checkout.shadows, origin, checkout.start_name, state.head_file)
         start = start or Start.now(checkout.shadows, origin, checkout.start_name, spec.progress)
         moves, roots = environment.moves_for(start, checkout.folder, spec.env, spec.check)
@@ -153,7 +150,7 @@ def open_anew(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Pat
     state = fill(checkout, spec, released)
     shadow = Shadow(checkout.shadows, checkout.folder / state.subfolder)
     shadow.begin(LEFT)
-    checkout.save(state, ready_ns=time.time_ns(), setup_due=True, kept=True)
+    checkout.save(state, ready_ns=time.time_ns(), setup_due=True, reserved=True)
     return shadow.workspace
 
 

@@ -44,8 +44,8 @@ class CheckoutState:
     ready_ns: int = 0
     #: Whether the set-up command has yet to run in it.
     setup_due: bool = False
-    #: A person may be in it, or it holds work that is in no result. No other conversation gets it.
-    kept: bool = False
+    #: No other conversation gets the folder.
+    reserved: bool = False
     #: The user's folders and what stands for each.
     moves: dict[str, str] = field(default_factory=dict)
     #: Whether a Python package is in it, which might have been installed from the user's folder.
@@ -105,8 +105,13 @@ class Checkout:
     def shadows_of(self, *subfolders: str) -> list[Shadow]:
         return [Shadow(self.shadows, self.folder / place) for place in dict.fromkeys([".", *subfolders])]
 
-    def touched_since(self, moment_ns: int, inventory: Inventory) -> list[str]:
-        """What has been written since, less the files that git and Python write when they only read."""
+    def touched_since(self, ended_ns: int, inventory: Inventory) -> list[str]:
+        """What has been written since it was made ready and since its last job ended.
+
+        That leaves out the files that git and Python write when they only read.
+        """
+        state = self.state
+        moment_ns = max(ended_ns, state.ready_ns if state else 0)
         return [
             path
             for path, changed_ns in inventory.items()
@@ -115,11 +120,16 @@ class Checkout:
             and (not is_git_data(path) or "/.git/refs/" in f"/{path}" or "/.git/logs/" in f"/{path}")
         ]
 
-    def not_ignored(self, paths: list[str]) -> set[str]:
-        if not paths:
-            return set()
+    def has_hand_edits(self, ended_ns: int) -> bool:
+        """Whether anything but ignored files has been written there that no turn's record has."""
+        state = self.state
+        if state and self.shadows_of(state.subfolder)[-1].records.baseline(FOUND):
+            return True
+        touched = self.touched_since(ended_ns, take_inventory(self.folder))
+        if not touched:
+            return False
         with self.shadows_of()[0].opened() as objects:
-            return set(paths) - ignored_among(objects.git.within(self.folder), paths)
+            return bool(set(touched) - ignored_among(objects.git.within(self.folder), touched))
 
 
 class Pool:
@@ -165,7 +175,7 @@ class Pool:
             state = checkout.state
             if checkout.folder.is_dir() and not checkout.folder.is_symlink():
                 checkout.folder.chmod(0o700)
-            if save and checkout.is_ready and _holds_more(checkout, released(conversation) or 0):
+            if save and checkout.is_ready and checkout.has_hand_edits(released(conversation) or 0):
                 saved = checkout.set_aside()
             _remove(checkout)
             if state:
@@ -191,42 +201,17 @@ class Pool:
 
 def _inventory_if_free(checkout: Checkout, released: Released, source: str | None) -> Inventory | None:
     state = checkout.state
-    if not state or state.kept or source not in (None, state.source):
+    if not state or state.reserved or source not in (None, state.source):
         return None
     ended_ns = released(checkout.conversation)
     if ended_ns is None or checkout.folder.is_symlink() or not checkout.folder.is_dir():
         return None
     checkout.folder.chmod(0o700)
     inventory = take_inventory(checkout.folder)
-    if state.ready_ns and (
-        checkout.touched_since(max(ended_ns, state.ready_ns), inventory)
-        or _has_inner_commits(state, inventory)
-    ):
-        checkout.save(state, kept=True)
+    if state.ready_ns and checkout.touched_since(ended_ns, inventory):
+        checkout.save(state, reserved=True)
         return None
     return inventory
-
-
-def _holds_more(checkout: Checkout, ended_ns: int) -> bool:
-    """Whether anything but ignored files has been written there that no turn's record has."""
-    state, inventory = checkout.state, take_inventory(checkout.folder)
-    if state and checkout.shadows_of(state.subfolder)[-1].records.baseline(FOUND):
-        return True
-    if state and _has_inner_commits(state, inventory):
-        return True
-    since_ns = max(ended_ns, state.ready_ns if state else 0)
-    return bool(checkout.not_ignored(checkout.touched_since(since_ns, inventory)))
-
-
-def _has_inner_commits(state: CheckoutState, inventory: Inventory) -> bool:
-    """A turn's record has a submodule's files, but not the commits that were made in it."""
-    inner = "/.git/objects/"
-    written = {
-        path.partition(inner)[0]
-        for path, mark in inventory.items()
-        if mark > state.ready_ns and inner in path
-    }
-    return any(f"{folder}{inner}info/alternates" in inventory for folder in written)
 
 
 def _hand_over(checkout: Checkout, heir: Checkout) -> None:
@@ -247,7 +232,7 @@ def _hand_over(checkout: Checkout, heir: Checkout) -> None:
 def _remove(checkout: Checkout) -> None:
     state = checkout.state
     if state:
-        checkout.save(state, ready_ns=0, kept=False)
+        checkout.save(state, ready_ns=0, reserved=False)
     checkout.contents_file.unlink(missing_ok=True)
     for shadow in checkout.shadows_of(*([state.subfolder] if state else [])):
         for name in shadow.records.jobs():

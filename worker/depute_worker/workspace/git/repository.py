@@ -31,6 +31,11 @@ class Repository:
     def git(self) -> Git:
         return Git(self.top).within(self.top).having(GIT_DIR=self.git_dir, GIT_OPTIONAL_LOCKS="0")
 
+    @property
+    def has_reftable(self) -> bool:
+        """If so, its refs are not files that can simply be read."""
+        return (self.common_dir / "reftable").exists()
+
     def object_stores(self) -> list[Path]:
         """The folder of its objects, and those from which it borrows more."""
         stores = [(self.common_dir / "objects").resolve()]
@@ -42,7 +47,7 @@ class Repository:
 
     def head_file(self) -> str:
         """What `HEAD` holds, or would hold if refs were files: the branch's name, or else a commit."""
-        if not (self.common_dir / "reftable").exists():
+        if not self.has_reftable:
             return read_git_file(self.git_dir / "HEAD")
         branch = self.git.line("symbolic-ref", "--quiet", "HEAD", accept=(0, 1))
         return f"ref: {branch}\n" if branch else f"{self.head()}\n"
@@ -54,7 +59,7 @@ class Repository:
             return head
         branch = head.removeprefix("ref: ")
         loose = read_git_file(self.common_dir / branch).strip()
-        if loose.startswith("ref: ") or (self.common_dir / "reftable").exists():
+        if loose.startswith("ref: ") or self.has_reftable:
             return self.git.line("rev-parse", "--quiet", "--verify", "HEAD", accept=(0, 1)) or None
         if loose:
             return loose

@@ -13,12 +13,13 @@ from typing import IO
 from depute_worker.workspace.disk import explained, statuses
 from depute_worker.workspace.files import File, Files
 from depute_worker.workspace.git.objects import SYMLINK, Objects
+from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.measuring.beside import changed_beside
 from depute_worker.workspace.measuring.hand_edits import LEFT
 from depute_worker.workspace.paths import covers, is_git_data, listing, locate, parents, printable
 from depute_worker.workspace.result.commits import RepositoryChange, pack_commits
 from depute_worker.workspace.result.patch import FileChange, diff_trees
-from depute_worker.workspace.result.turn import COMMITS, PATCH, TurnRecord, Version
+from depute_worker.workspace.result.turn import PATCH, TurnRecord, Version, pack_name
 from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER
 from depute_worker.workspace.snapshot.ending import NESTED_REPOSITORY, Snapshot, take_snapshot
 from depute_worker.workspace.snapshot.outputs import outputs
@@ -104,6 +105,7 @@ def write_turn(
         overflow=too_large,
         partial=_why_partial(now.missed | beside),
         repository=RepositoryChange.since(baseline.refs, workspace),
+        submodules=_submodule_changes(workspace, baseline),
     )
     turn.save(_members(objects, turn, kept, workspace, baseline))
     return turn
@@ -141,11 +143,22 @@ def _members(
 ) -> Iterator[tuple[str, bytes | IO[bytes]]]:
     yield from contents_of(objects, turn.files)
     yield from {_oid(file): file.data for file in kept.values()}.items()
-    if turn.private and baseline.refs and turn.repository.tips:
+    for path, change in turn.packed().items():
+        old = baseline.submodules[path] if path else baseline.refs
+        assert old
         with tempfile.TemporaryFile(dir=objects.folder) as pack:
-            pack_commits(workspace, turn.repository, baseline.refs, pack)
+            pack_commits(workspace / path, change, old, pack)
             pack.seek(0)
-            yield COMMITS, pack
+            yield pack_name(path), pack
+
+
+def _submodule_changes(workspace: Path, baseline: Baseline) -> dict[str, RepositoryChange]:
+    changes = {
+        path: RepositoryChange.since(refs, workspace / path)
+        for path, refs in baseline.submodules.items()
+        if Repository.at(workspace / path)
+    }
+    return {path: change for path, change in changes.items() if change}
 
 
 def _oid(file: File) -> str:

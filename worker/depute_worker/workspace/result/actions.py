@@ -16,7 +16,7 @@ from depute_worker.workspace.result.backup import DONE, UNDONE, Backup, newest, 
 from depute_worker.workspace.result.commits import restore_commits
 from depute_worker.workspace.result.plan import Plan
 from depute_worker.workspace.result.transaction import commit, sole_writer, write_edits
-from depute_worker.workspace.result.turn import COMMITS, TurnRecord
+from depute_worker.workspace.result.turn import TurnRecord, pack_name
 from depute_worker.workspace.result.whole import Result
 
 #: As a chosen path, every file in the patch.
@@ -179,9 +179,15 @@ def lay_over(turns: Sequence[TurnRecord], folder: Path, reverse: bool = False) -
             plan.put_ignored(result, result.ignored)
         action = f"{'leave out' if reverse else 'build on'} the changes of {_jobs([result])}"
         write_edits(plan.files, plan.edits(action, "Apply, revert or discard them first."))
-        for turn in turns:
-            if not reverse and turn.private and turn.repository.tips:
-                restore_commits(folder, turn.repository, turn.member(COMMITS), turn.job)
+        for turn in () if reverse else turns:
+            for path, change in turn.packed().items():
+                if not path or _is_submodule(folder.resolve() / path):
+                    restore_commits(folder / path, change, turn.member(pack_name(path)), turn.job)
+
+
+def _is_submodule(folder: Path) -> bool:
+    """With git data of its own, to which no job's link has been put in the way."""
+    return (folder / ".git").is_dir() and (folder / ".git").resolve() == folder / ".git"
 
 
 def _repositories_emptied(files: Files, edits: Mapping[str, Edit]) -> Iterator[str]:

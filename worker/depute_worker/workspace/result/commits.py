@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,13 +12,15 @@ from typing import IO, Any, NamedTuple, Self
 from depute.config.repository import read_git_file
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
 from depute_worker.workspace.git.repository import Repository
+from depute_worker.workspace.paths import printable
 
 MAX_LISTED_COMMITS = 200
 
 _HEADS = "refs/heads/"
+#: The other refs that a job may make, and what each kind is called.
+_LABELS = {"refs/tags/": "the tag", "refs/notes/": "the notes"}
 _RECENT_LOG_BYTES = 2**16
 _LEFT_DETACHED = re.compile(rb"\tcheckout: moving from ([0-9a-f]{40,}) to ")
-_PACKED_BRANCH = re.compile(r"^([0-9a-f]+) refs/heads/(.*)$", re.MULTILINE)
 
 
 class Commit(NamedTuple):
@@ -40,19 +42,28 @@ class Refs(NamedTuple):
     locks: list[str]
     #: The commits at which a detached HEAD was lately left.
     left: Sequence[str] = ()
+    #: Tags and notes, by full name. Only of a checkout: in the user's repository, any fetch brings some.
+    labels: Mapping[str, str] | None = None
 
     @classmethod
-    def of(cls, folder: Path) -> Self | None:
+    def of(cls, folder: Path, *, labels: bool = False) -> Self | None:
         """Read from git's files, because a process would be a good part of a small job's cost."""
         if not (repository := Repository.around(folder)):
             return None
-        read = _from_reftable if (repository.common_dir / "reftable").exists() else _from_files
-        head, branches, stashes = read(repository)
-        branch = head.removeprefix(_HEADS) if head.startswith(_HEADS) else None
+        head = repository.head_file().strip()
+        branch = head.removeprefix(f"ref: {_HEADS}") if head.startswith(f"ref: {_HEADS}") else None
+        branches = {name.removeprefix(_HEADS): tip for name, tip in _refs(repository, [_HEADS]).items()}
         locks = sorted(name for name in os.listdir(repository.git_dir) if name.endswith(".lock"))
         locks += [f"{_HEADS}{name}" for name in branches if name.endswith(".lock")]
-        tips = {name: tip for name, tip in branches.items() if not name.endswith(".lock")}
-        return cls(repository.head(), branch, tips, stashes, locks, _left_detached(repository))
+        return cls(
+            head=repository.head(),
+            branch=branch,
+            branches=_without_locks(branches),
+            stashes=_stashes(repository),
+            locks=locks,
+            left=_left_detached(repository),
+            labels=_without_locks(_refs(repository, list(_LABELS))) if labels else None,
+        )
 
     @property
     def tips(self) -> list[str]:
@@ -66,23 +77,30 @@ def _left_detached(repository: Repository) -> list[str]:
     return []
 
 
-def _from_files(repository: Repository) -> tuple[str, dict[str, str], list[str]]:
+def _refs(repository: Repository, prefixes: Sequence[str]) -> dict[str, str]:
+    if repository.has_reftable:
+        listed = repository.git.line("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).split()
+        return dict(zip(listed[::2], listed[1::2], strict=True))
+    found: dict[str, str] = {}
     common = repository.common_dir
-    branches = {name: tip for tip, name in _PACKED_BRANCH.findall(read_git_file(common / "packed-refs"))}
-    for folder, _, names in os.walk(common / _HEADS):
-        for file in (Path(folder, name) for name in names):
-            if not (tip := read_git_file(file).strip()).startswith("ref: "):
-                branches[file.relative_to(common / _HEADS).as_posix()] = tip
-    stashes = re.findall(r"^\w+ (\w+) ", read_git_file(common / "logs/refs/stash"), re.MULTILINE)
-    return read_git_file(repository.git_dir / "HEAD").strip().removeprefix("ref: "), branches, stashes
+    packed = read_git_file(common / "packed-refs")
+    for prefix in prefixes:
+        found |= {name: tip for tip, name in re.findall(rf"^(\w+) ({prefix}.*)$", packed, re.MULTILINE)}
+        for folder, _, names in os.walk(common / prefix):
+            for file in (Path(folder, name) for name in names):
+                found[file.relative_to(common).as_posix()] = read_git_file(file).strip()
+    return {name: tip for name, tip in found.items() if not tip.startswith("ref: ")}
 
 
-def _from_reftable(repository: Repository) -> tuple[str, dict[str, str], list[str]]:
-    git = repository.git
-    listed = git.line("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", _HEADS).split()
-    stashes = git.line("rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--").split()
-    head = git.line("symbolic-ref", "--quiet", "HEAD", accept=(0, 1))
-    return head, dict(zip(listed[::2], listed[1::2], strict=True)), stashes[::-1]
+def _without_locks(refs: dict[str, str]) -> dict[str, str]:
+    return {name: tip for name, tip in refs.items() if not name.endswith(".lock")}
+
+
+def _stashes(repository: Repository) -> list[str]:
+    if repository.has_reftable:
+        listed = repository.git.line("rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--")
+        return listed.split()[::-1]
+    return re.findall(r"^\w+ (\w+) ", read_git_file(repository.common_dir / "logs/refs/stash"), re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,10 +118,16 @@ class RepositoryChange:
     stashes: list[str] = field(default_factory=list)
     #: Lock files that were left behind, relative to the git folder.
     locks: list[str] = field(default_factory=list)
+    #: In a checkout, the other refs that were made or moved, by full name. That includes branches which have
+    #: no commits of their own.
+    refs: dict[str, str] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        moved = (self.old_head, self.old_branch) != (self.new_head, self.new_branch)
-        return bool(moved or self.branches or self.stashes or self.locks)
+        return bool(self.moved_head or self.branches or self.stashes or self.locks or self.refs)
+
+    @property
+    def moved_head(self) -> bool:
+        return (self.old_head, self.old_branch) != (self.new_head, self.new_branch)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -111,7 +135,8 @@ class RepositoryChange:
 
     @classmethod
     def since(cls, old: Refs | None, folder: Path) -> Self:
-        new, repository = Refs.of(folder), Repository.around(folder)
+        new = old and Refs.of(folder, labels=old.labels is not None)
+        repository = Repository.around(folder)
         if not old or not new or not repository or old == new:
             return cls()
         git, elsewhere = repository.git, _checked_out_elsewhere(repository)
@@ -119,25 +144,49 @@ class RepositoryChange:
         for tip in set(new.left).difference(old.left):  # No branch leads to these, so each is given one.
             if _commits(git, tip, new.tips):
                 moved[f"detached-{tip[:12]}"] = tip
+        with_work = {
+            name: tip
+            for name, tip in moved.items()
+            if name not in elsewhere and _commits(git, tip, [*old.tips, new.head or old.head or tip])
+        }
+        refs = {}
+        if old.labels is not None and new.labels is not None:
+            refs = {name: tip for name, tip in new.labels.items() if tip != old.labels.get(name)}
+            refs |= {_HEADS + name: moved[name] for name in moved.keys() - with_work.keys() - {new.branch}}
         return cls(
             old_head=old.head,
             new_head=new.head,
             old_branch=old.branch,
             new_branch=new.branch,
             commits=_commits(git, new.head, old.tips) if new.head and new.head != old.head else [],
-            branches={
-                name: tip
-                for name, tip in moved.items()
-                if name not in elsewhere and _commits(git, tip, [*old.tips, new.head or old.head or tip])
-            },
+            branches=with_work,
             stashes=[stash for stash in new.stashes if stash not in old.stashes],
             locks=[lock for lock in new.locks if lock not in old.locks],
+            refs=refs,
         )
 
     @property
     def tips(self) -> list[str]:
-        """What leads to all of the job's commits."""
-        return [*(commit.id for commit in self.commits[-1:]), *self.branches.values(), *self.stashes]
+        """What leads to all of the job's commits and tags."""
+        head = [self.new_head] if self.new_head and self.moved_head else []
+        return [*head, *self.branches.values(), *self.stashes, *self.refs.values()]
+
+    @property
+    def labels(self) -> list[str]:
+        """Its tags and notes, as people call them."""
+        return [
+            f"{kind} {printable(name.removeprefix(prefix))}"
+            for name in sorted(self.refs)
+            for prefix, kind in _LABELS.items()
+            if name.startswith(prefix)
+        ]
+
+    def side_work(self) -> Iterator[str]:
+        """What is in no file, and not among the commits of HEAD."""
+        yield from (f"the branch {printable(name)}" for name in self.branches)
+        yield from self.labels
+        if self.stashes:
+            yield "a stash"
 
 
 def _checked_out_elsewhere(repository: Repository) -> set[str]:
@@ -185,7 +234,7 @@ def _present(git: Git, commits: list[str]) -> list[str]:
 
 
 def restore_commits(folder: Path, change: RepositoryChange, pack: bytes, job: str) -> None:
-    """Give a checkout a turn's commits, branches and stashes. Its files stay as they are."""
+    """Give a checkout a turn's commits, refs and stashes. Its files stay as they are."""
     if not (repository := Repository.around(folder)):
         return
     git = repository.git.having(GIT_COMMITTER_NAME="depute", GIT_COMMITTER_EMAIL="depute@localhost")
@@ -195,20 +244,38 @@ def restore_commits(folder: Path, change: RepositoryChange, pack: bytes, job: st
         return
     now = Refs.of(folder)
     assert now
+    branch = now.branch
+    if change.new_head and change.moved_head:
+        if now.head == change.old_head:
+            branch = _move_head(git, change, now)
+        elif change.commits and not (now.head and _leads_to(git, now.head, change.new_head)):
+            git.run("update-ref", f"{_HEADS}depute/{job}", change.new_head)
     for name, tip in change.branches.items():
-        if name not in now.branches or (name != now.branch and _leads_to(git, tip, now.branches[name])):
+        if name not in now.branches or (name != branch and _leads_to(git, tip, now.branches[name])):
             git.run("update-ref", f"{_HEADS}{name}", tip)
         elif not _leads_to(git, now.branches[name], tip):
             git.run("update-ref", f"{_HEADS}depute/{job}-{name.replace('/', '-')}", tip)
+    for name, tip in change.refs.items():
+        if name != f"{_HEADS}{branch}":  # Git refuses `a/b` if the user has made an `a` since.
+            git.run("update-ref", name, tip, accept=ANY_EXIT_CODE)
     for stash in change.stashes:
         if stash not in now.stashes:
             git.run("stash", "store", "--message", f"Job {job}", stash)
-    if change.commits and change.new_head:
-        if now.head == change.old_head:
-            with tempfile.TemporaryDirectory() as empty:  # With no files to look at, git runs no filter.
-                git.within(Path(empty)).run("reset", "--quiet", "--mixed", "--no-refresh", change.new_head)
-        elif not (now.head and _leads_to(git, now.head, change.new_head)):
-            git.run("update-ref", f"{_HEADS}depute/{job}", change.new_head)
+
+
+def _move_head(git: Git, change: RepositoryChange, now: Refs) -> str | None:
+    """From where the turn found it to where it left it. Returns the branch that is then checked out."""
+    assert change.new_head
+    branch = now.branch if change.new_branch == change.old_branch else change.new_branch
+    if branch != now.branch:
+        git.run("update-ref", "--no-deref", "HEAD", change.new_head)
+    if branch != now.branch and branch:
+        taken = git.run("update-ref", f"{_HEADS}{branch}", change.new_head, accept=ANY_EXIT_CODE).returncode
+        if not taken:
+            git.run("symbolic-ref", "HEAD", f"{_HEADS}{branch}")
+    with tempfile.TemporaryDirectory() as empty:  # With no files to look at, git runs no filter.
+        git.within(Path(empty)).run("reset", "--quiet", "--mixed", "--no-refresh", change.new_head)
+    return branch
 
 
 def _leads_to(git: Git, tip: str, ancestor: str) -> bool:

@@ -1,7 +1,7 @@
 """A turn's record: all that one job changed, in one file that needs no shadow, checkout or repository.
 
 It is a zip archive of `turn.json`, each version of each file under its git object id, and, for a job that
-ran in a checkout, `commits.pack`. A job that changed nothing has no record.
+ran in a checkout, a `commits.pack` for each repository. A job that changed nothing has no record.
 """
 
 import io
@@ -14,11 +14,13 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
+from urllib.parse import quote
 
 from depute.formats.files import sync_folder
 from depute.outcome import Change
 from depute_worker.workspace.files import Edit, File
 from depute_worker.workspace.git.command import WorkspaceError
+from depute_worker.workspace.paths import printable
 from depute_worker.workspace.result.commits import RepositoryChange
 
 RECORD, PATCH = "turn.zip", "turn.patch"
@@ -57,6 +59,8 @@ class TurnRecord:
     #: Why the record lacks more than ignored files.
     partial: str | None = None
     repository: RepositoryChange = field(default_factory=RepositoryChange)
+    #: Those of a checkout's submodules in which something happened, by path.
+    submodules: dict[str, RepositoryChange] = field(default_factory=dict)
 
     @property
     def job(self) -> str:
@@ -69,12 +73,27 @@ class TurnRecord:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.changes or self.partial or self.repository)
+        return not (self.changes or self.partial or self.repository or self.submodules)
 
     @property
     def is_work(self) -> bool:
         """Whether it holds anything that a person could want to keep."""
-        return bool(self.changes or self.partial or self.repository.branches or self.repository.stashes)
+        return bool(self.changes or self.partial or self.side_work)
+
+    @property
+    def side_work(self) -> list[str]:
+        """What it left in git's data that no apply or landing brings along."""
+        return [*self.repository.side_work(), *(f"commits in {path}" for path in self.submodules_with_work)]
+
+    @property
+    def submodules_with_work(self) -> list[str]:
+        changes = self.submodules.items()
+        return [printable(path) for path, change in changes if change.commits or any(change.side_work())]
+
+    def packed(self) -> dict[str, RepositoryChange]:
+        """The repositories whose commits it holds, by path. Its own has the empty one."""
+        changes = {"": self.repository, **self.submodules} if self.private else {}
+        return {path: change for path, change in changes.items() if change.tips}
 
     def edit(self, path: str) -> Edit:
         old, new = self.files[path]
@@ -117,6 +136,10 @@ class TurnRecord:
             overflow=stored.get("overflow", []),
             partial=stored["partial"],
             repository=RepositoryChange.from_json(stored["repository"]),
+            submodules={
+                path: RepositoryChange.from_json(change)
+                for path, change in stored.get("submodules", {}).items()
+            },
         )
 
     def save(self, members: Iterable[tuple[str, bytes | IO[bytes]]]) -> None:
@@ -127,6 +150,7 @@ class TurnRecord:
             return
         index = {name: getattr(self, name) for name in self.__dataclass_fields__ if name != "folder"}
         index |= {"changes": [c.model_dump() for c in self.changes], "repository": asdict(self.repository)}
+        index["submodules"] = {path: asdict(change) for path, change in self.submodules.items()}
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with draft.open("wb") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -137,6 +161,11 @@ class TurnRecord:
             os.fsync(file.fileno())
         draft.replace(record)
         sync_folder(self.folder)
+
+
+def pack_name(repository: str) -> str:
+    """The member with the commits of the repository at this path."""
+    return f"{quote(os.fsencode(repository))}/{COMMITS}" if repository else COMMITS
 
 
 def _add(archive: zipfile.ZipFile, name: str, content: bytes | IO[bytes]) -> None:

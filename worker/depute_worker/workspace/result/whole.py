@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from depute.outcome import Change
 from depute_worker.workspace.files import Edit, File
-from depute_worker.workspace.paths import covers, printable
+from depute_worker.workspace.paths import covers
 from depute_worker.workspace.result.merge import Clash, merge
 from depute_worker.workspace.result.patch import diff_edits
 from depute_worker.workspace.result.turn import TurnRecord
@@ -105,9 +105,7 @@ class Result:
     @property
     def side_work(self) -> list[str]:
         """What jobs left in their checkout's repository, and in none of its files."""
-        repositories = [turn.repository for turn in self.turns if turn.private]
-        branches = {f"the branch {printable(name)}" for each in repositories for name in each.branches}
-        return sorted(branches) + (["a stash"] if any(each.stashes for each in repositories) else [])
+        return list(dict.fromkeys(work for turn in self.turns if turn.private for work in turn.side_work))
 
     def show(self, patch: Path) -> list[Change]:
         """List the changes, and write them as a patch. Where none is stored, there is no patch."""

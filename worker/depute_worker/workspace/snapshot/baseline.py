@@ -21,7 +21,7 @@ from depute_worker.workspace.snapshot.seed import seed
 
 
 def take_baseline(
-    objects: Objects, workspace: Path, private: Collection[str], progress: Progress
+    objects: Objects, workspace: Path, private: Collection[str], progress: Progress, *, in_checkout: bool
 ) -> Baseline:
     taken_at_ns = time.time_ns()
     cache = objects.folder / "outer-rules.json"
@@ -59,6 +59,8 @@ def take_baseline(
 
     tree = capture.store(objects, scanner.base, progress=progress)
     usual_permissions, permissions = survey(objects, workspace, scanner.base, capture.sizes)
+    repositories = nested_repositories(objects, workspace, scanner.base, capture.sizes)
+    submodules = {path: Refs.of(workspace / path, labels=True) for path in repositories if in_checkout}
     return Baseline(
         tree=tree,
         base=scanner.base,
@@ -72,6 +74,7 @@ def take_baseline(
         inodes=inodes_of(workspace, scan.ignored.difference(private)),
         usual_permissions=usual_permissions,
         permissions=permissions,
-        refs=Refs.of(workspace),
-        repositories=nested_repositories(objects, workspace, scanner.base, capture.sizes),
+        refs=Refs.of(workspace, labels=in_checkout),
+        repositories=repositories,
+        submodules={path: refs for path, refs in submodules.items() if refs},
     )

@@ -39,6 +39,8 @@ class Baseline:
     refs: Refs | None = None
     #: The folders below the top that are repositories of their own.
     repositories: list[str] = field(default_factory=list)
+    #: In a checkout, the refs of each of those, which are its submodules.
+    submodules: dict[str, Refs] = field(default_factory=dict)
 
     def permissions_of(self, path: str, mode: str) -> int | None:
         return self.permissions.get(path, self.usual_permissions.get(mode))
@@ -71,7 +73,9 @@ class Records:
         stored = read_json(self._file(job, "baseline"))
         if not stored:
             return None
-        return Baseline(**stored | {"refs": Refs(*stored["refs"]) if stored.get("refs") else None})
+        refs = Refs(*stored["refs"]) if stored.get("refs") else None
+        submodules = {path: Refs(*inner) for path, inner in stored.get("submodules", {}).items()}
+        return Baseline(**stored | {"refs": refs, "submodules": submodules})
 
     def ending(self, job: str) -> Format1Ending | None:
         stored = read_json(self._file(job, "ending"))

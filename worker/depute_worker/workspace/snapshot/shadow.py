@@ -31,6 +31,8 @@ class Shadow:
         ours = [self.root, self.root.parent, *(Path(os.path.realpath(folder)) for folder in private)]
         #: depute's own folders, where they lie in the workspace.
         self.private = inside(self.workspace, ours)
+        #: Every workspace in the data folder is depute's own.
+        self.in_checkout = self.root.parent in self.workspace.parents
 
     def begin(self, job: str, progress: Callable[[str], None] = lambda message: None) -> None:
         """Store the job's baseline, unless it has one."""
@@ -39,9 +41,10 @@ class Shadow:
             recover(self.root)
         with explained(f"take a snapshot of {self.workspace}"), self.opened() as objects:
             if not self.records.baseline(job):
-                self.records.save(
-                    job, take_baseline(objects, self.workspace, self.private, Progress(progress))
+                baseline = take_baseline(
+                    objects, self.workspace, self.private, Progress(progress), in_checkout=self.in_checkout
                 )
+                self.records.save(job, baseline)
 
     def move_to(self, other: "Shadow") -> None:
         """Follow a folder that was renamed, keeping its file times and none of its jobs."""
