@@ -174,7 +174,7 @@ def test_tags_branch_names_and_a_submodules_commits_are_in_the_result(stack, rep
     inner = "echo 2 > lib/code; git -C lib -c user.name=A -c user.email=a@example.invalid commit -qam Inner"
     first = run(stack, f"git branch backup; git switch -qc topic; {inner}; git tag -am Release v1")
     assert [each.text for each in first.cautions] == ["made the tag v1; left commits in the submodule lib"]
-    assert stack.client.apply(first.id).elsewhere == ["commits in lib", "the tag v1"]
+    assert stack.client.apply(first.id).elsewhere == ["the tag v1", "commits in lib"]
     assert stack.client.get(first.id).review == "pending"
     assert (run(stack, "git tag").answer, os.path.exists(first.checkout)) == ("mine\n", False)
 
