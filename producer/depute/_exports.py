@@ -16,7 +16,16 @@ from depute.errors import (
 from depute.events import Event, EventType, Question
 from depute.job import Attempt, Check, Job, Message, State, Waited
 from depute.options import Options
-from depute.outcome import Caution, CautionKind, Change, Failure, FailureKind, Usage
+from depute.outcome import (
+    Caution,
+    CautionKind,
+    Change,
+    Failure,
+    FailureKind,
+    NotLanded,
+    NotLandedReason,
+    Usage,
+)
 from depute.overview import Conversation, Cooldown, Status, UsageRow, Worker
 from depute.request import JobRequest, Mode
 from depute.review import Diff, NeedsConsent, Reviewed
@@ -47,6 +56,8 @@ __all__ = [
     "Mode",
     "NeedsConsent",
     "NotFound",
+    "NotLanded",
+    "NotLandedReason",
     "Options",
     "Question",
     "Reviewed",

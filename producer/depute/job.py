@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, computed_field
 
 from depute.events import Event, Question, Reply
-from depute.outcome import Caution, Change, Failure, Record, Usage
+from depute.outcome import Caution, Change, Failure, NotLanded, Record, Usage
 from depute.request import JobOptions, Mode
 from depute.waits import Waiting
 
@@ -149,6 +149,16 @@ class Job(JobOptions):
     #: The private checkout of a `worktree` job.
     checkout: str | None = None
     review: Review | None = None
+    #: The branch on which the result has landed, and the commit that it became there.
+    landed_on: str | None = None
+    commit: str | None = None
+    #: The address of its pull request.
+    pull_request: str | None = None
+    not_landed: NotLanded | None = None
+    #: The job whose result this one was asked to mend, by `land` or `apply`.
+    mends: str | None = None
+    #: The later turn that took over this one's changes, when it started again from newer files.
+    superseded_by: str | None = None
     #: Whether all its processes run in the sandbox. That is settled when it starts.
     sandboxed: bool = False
 

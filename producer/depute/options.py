@@ -34,6 +34,10 @@ class Options(TypedDict, total=False):
     worktree: bool
     #: Start a worktree from this commit or branch.
     base: str | None
+    #: Commit the checked result on this branch.
+    land: str | None
+    #: Push the checked result, and open a pull request.
+    pr: bool
     #: A name for the conversation.
     label: str | None
     #: Continue the last conversation with this label.

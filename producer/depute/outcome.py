@@ -73,6 +73,43 @@ class Caution(Record):
         return f"! {self.kind.replace('_', ' ').capitalize()}: {self.text}"
 
 
+class NotLandedReason(StrEnum):
+    CONFLICT = "conflict"
+    CHECK_FAILED = "check_failed"
+    HOOK_FAILED = "hook_failed"
+    #: Its job did not succeed.
+    JOB_FAILED = "job_failed"
+    CHECK_CHANGED = "check_changed"
+    PARTIAL_EVIDENCE = "partial_evidence"
+    #: It would commit, or overwrite, work that the user has not committed.
+    UNCOMMITTED_WORK = "uncommitted_work"
+    #: It builds on a result that is not on the branch.
+    DEPENDENCY = "dependency"
+    #: A job, a merge or a rebase is under way where the branch is checked out.
+    BUSY = "busy"
+    PUSH_FAILED = "push_failed"
+    #: Git or the set-up command failed.
+    ERROR = "error"
+
+
+class NotLanded(Record):
+    """Why a result that was to land has not."""
+
+    reason: NotLandedReason
+    #: One line, with the next step.
+    text: str
+    #: The files that it is about.
+    paths: list[str] = []
+    #: The end of what the command that failed printed.
+    output: str = ""
+
+    @property
+    def is_mendable(self) -> bool:
+        """Whether the agent could do something about it."""
+        reasons = NotLandedReason
+        return self.reason in (reasons.CONFLICT, reasons.CHECK_FAILED, reasons.HOOK_FAILED)
+
+
 class Usage(Record):
     """What a model consumed. `None` is unknown, which is not zero."""
 

@@ -123,6 +123,8 @@ class JobOptions(BaseModel):
     schema_: dict[str, Any] | None = Field(None, description="A JSON Schema that the answer must fit.")
     worktree: bool = Field(False, description="Work in a private checkout, to apply later.")
     base: Name | None = Field(None, description="Start a worktree from this commit or branch.")
+    land: Text | None = Field(None, description="Commit the checked result on this branch.")
+    pr: bool = Field(False, description="Push the checked result, and open a pull request.")
     label: Name | None = Field(None, description="A name for the conversation.")
     continue_: bool = Field(False, description="Continue the last conversation with this label.")
     from_: Name | None = Field(None, description="Continue this job's conversation.")

@@ -34,6 +34,8 @@ class JobDefaults(JobOptions):
         for key in table if isinstance(table, dict) else ():
             if key in WIDENING:
                 raise ValueError(f"{key}: a project cannot change the sandbox; remove it")
+            if key in ("land", "pr"):
+                raise ValueError(f"{key}: only whoever submits a job can have it land; remove it")
             if key.rstrip("_") in _NO_DEFAULT:
                 raise ValueError(f"{key} cannot have a default; remove it, and give it with each job")
         return table

@@ -22,6 +22,7 @@ _FLAGS = {
     "batch": ("--batch-name",),
     "worktree": ("--worktree/--no-worktree",),
     "approvals": ("--approvals/--no-approvals",),
+    "pr": ("--pr/--no-pr",),
     "sandbox": ("--sandbox/--no-sandbox",),
 }
 _METAVARS = {
@@ -33,6 +34,7 @@ _METAVARS = {
     "check": "COMMAND",
     "protect": "GLOB",
     "base": "REF",
+    "land": "BRANCH",
     "from_": "ID",
     "after": "ID",
     "time_limit": "DURATION",
