@@ -16,6 +16,7 @@ from depute.operations.messages import (
     JOB_OPTION,
     JobJSON,
     JobMessage,
+    delay_of,
     envelope_of,
     job_id_of,
     message_of,
@@ -53,10 +54,8 @@ class DeputeBroker(dramatiq.Broker):
 
     def enqueue(self, message: dramatiq.Message[Any], *, delay: int | None = None) -> JobMessage:
         """Store the message's job, unless that is done. The rules and errors are those of `Client.submit`."""
-        if delay or "eta" in message.options:
-            raise BadInput("depute cannot delay a message. Send it when it is due, or use `after`.")
         steps = list(pipeline_from(message))
-        requests = [request_of(step) for step in steps]
+        requests = [request_of(step, delay if step is message else None) for step in steps]
         jobs: list[JobRecord] = []
         for step, request in zip(steps, requests, strict=True):
             after = {"after": [*request.after, jobs[-1].id]} if jobs else {}
@@ -81,14 +80,14 @@ class DeputeBroker(dramatiq.Broker):
         self._connection.ensure_worker()
         jobs = submission.store([self._announced(draft) for draft in drafts], fingerprint)
         for job in jobs:
-            self.emit_after("enqueue", message_of(job), None)
+            self.emit_after("enqueue", message_of(job), delay_of(job))
         return jobs
 
     def _announced(self, draft: JobRecord) -> JobRecord:
         """Middleware may add to a message's options, as tracing does."""
         message = message_of(draft)
         options = dict(message.options)
-        self.emit_before("enqueue", message, None)
+        self.emit_before("enqueue", message, delay_of(draft))
         return (
             draft if message.options == options else changed(draft, Enveloped(envelope=envelope_of(message)))
         )

@@ -1,6 +1,7 @@
 """The job options as keywords. `make generate` makes this from `request.JobOptions`: edit that."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from os import PathLike
 from typing import Any, Literal, TypedDict
 
@@ -20,6 +21,8 @@ class Options(TypedDict, total=False):
     mode: Mode | Literal["ask", "plan", "edit", "agent"] | None
     #: Text files to include with the task.
     context: PathLike[str] | Sequence[str | PathLike[str]]
+    #: Images to show with the task.
+    image: PathLike[str] | Sequence[str | PathLike[str]]
     #: Criteria that the work must meet.
     acceptance: Sequence[str]
     #: A shell command that must pass afterwards.
@@ -56,6 +59,8 @@ class Options(TypedDict, total=False):
     batch: str | PathLike[str] | None
     #: Higher runs first.
     priority: int
+    #: Start no sooner than this: "23:00", "+2h" or ISO.
+    at: datetime | str | None
     #: Jobs that must succeed first.
     after: Sequence[str]
     #: Run on the workers of this queue.

@@ -20,10 +20,13 @@ from pydantic import (
 )
 
 from depute.errors import BadInput, explain
+from depute.formats.moments import Moment
 from depute.formats.text import printable
 from depute.formats.units import Seconds
 
 MAX_TASK_BYTES = 4 * 1024 * 1024
+MAX_BATCH = 50_000
+MAX_BATCH_BYTES = 256 * 2**20
 MAX_PRIORITY = 1000
 #: The options that can widen the sandbox, which only a person may do.
 WIDENING = ("sandbox", "add_dir")
@@ -116,6 +119,7 @@ class JobOptions(BaseModel):
         None, description="ask and plan only read; edit writes files; agent (default) also runs commands."
     )
     context: FilePaths = Field(default_factory=list, description="Text files to include with the task.")
+    image: FilePaths = Field(default_factory=list, description="Images to show with the task.")
     acceptance: Texts = Field(default_factory=list, description="Criteria that the work must meet.")
     check: Text | None = Field(None, description="A shell command that must pass afterwards.")
     repairs: int = Field(1, ge=0, le=100, description="Rounds a target gets to mend a failed check.")
@@ -134,6 +138,7 @@ class JobOptions(BaseModel):
     key: Name | None = Field(None, description="The same key and workspace give the same job.")
     batch: BatchName | None = Field(None, description="A name to list, wait for and cancel jobs by.")
     priority: int = Field(0, ge=-MAX_PRIORITY, le=MAX_PRIORITY, description="Higher runs first.")
+    at: Moment | None = Field(None, description='Start no sooner than this: "23:00", "+2h" or ISO.')
     after: Texts = Field(default_factory=list, description="Jobs that must succeed first.")
     queue: Name | None = Field(None, description="Run on the workers of this queue.")
     time_limit: Seconds | None = Field(None, description='Limit on one attempt, such as "30m".')

@@ -13,6 +13,8 @@ class WaitReason(StrEnum):
     PAUSED = "paused"
     #: The target whose usage limit resets at `until`.
     PARKED = "parked"
+    #: It was submitted to start no sooner than `until`.
+    SCHEDULED = "scheduled"
     DEPENDENCIES = "dependencies"
     #: The queue that nobody serves. There is none for a machine's own queue.
     NO_WORKER = "no_worker"
@@ -57,6 +59,8 @@ class Waiting(Record):
             case WaitReason.PARKED:
                 when = f", at {time_of_day(self.until)}" if self.until else ""
                 return f"the usage limit of {self.subject or 'its target'} to reset{when}"
+            case WaitReason.SCHEDULED:
+                return f"its start time, {time_of_day(self.until)}" if self.until else "its start time"
             case WaitReason.DEPENDENCIES:
                 return f"job {jobs} to end"
             case WaitReason.NO_WORKER:

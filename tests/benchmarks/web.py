@@ -12,7 +12,7 @@ from unittest import mock
 
 import psutil
 
-from depute.operations.submission import MAX_BATCH
+from depute.request import MAX_BATCH
 from depute.store.keys import Key
 from tests.benchmarks.rig import chosen, timed
 from tests.benchmarks.verdicts import conclude, judge_no_slower, judge_seconds, note, spread

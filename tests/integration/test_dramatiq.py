@@ -67,14 +67,25 @@ def test_a_message_is_json_and_becomes_one_job_whose_json_is_its_result(stack):
     assert (result["state"], len(stack.client.list()), len(stack.launches())) == ("succeeded", 1, 1)
 
 
+def test_a_delay_holds_the_job_as_at_does(stack):
+    send, options = actor(stack), {"workspace": stack.workspace, "chain": [stack.agent("a")]}
+    eta = int(time.time() * 1000) + 400
+    by_eta = send.send_with_options(args=("By eta",), kwargs=options, eta=eta)
+    delayed = send.send_with_options(args=("Delayed",), kwargs=options, delay=400)
+    assert dramatiq.Message.decode(delayed.encode()).kwargs["at"]
+    for message in (by_eta, delayed):
+        assert message.get_result(block=True, timeout=PATIENCE)["state"] == "succeeded"
+    assert [launch["at"] * 1000 >= eta for launch in stack.launches()] == [True, True]
+
+
 def test_a_bad_message_is_refused_as_a_bad_submission_is(stack):
     send, good = actor(stack), {"workspace": stack.workspace, "chain": [stack.agent("a")]}
     with pytest.raises(BadInput, match="worktre: unknown key"):
         send.send("Do it", worktre=True)
     with pytest.raises(Untrusted):
         send.send("Do it", workspace=stack.scratch)
-    with pytest.raises(BadInput, match="cannot delay"):
-        send.send_with_options(args=("Do it",), kwargs=good, delay=1000)
+    with pytest.raises(BadInput, match="both a delay and `at`"):
+        send.send_with_options(args=("Do it",), kwargs={**good, "at": "23:00"}, delay=1000)
     with pytest.raises(BadInput, match="must be JSON"):
         send.send_with_options(args=("Do it",), kwargs=good, trace=object())
     with pytest.raises(BadInput, match="another broker"):

@@ -12,12 +12,14 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 from pydantic import AliasChoices
 
 import depute.request as request
+from depute.formats.moments import Moment
 from depute.formats.units import Seconds
 
 FILE = Path(request.__file__).with_name("options.py")
 HEAD = '''"""The job options as keywords. `make generate` makes this from `request.JobOptions`: edit that."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from os import PathLike
 from typing import Any, Literal, TypedDict
 
@@ -36,6 +38,7 @@ GIVEN = [
     (request.Globs, "Sequence[str]"),
     (request.Texts, "Sequence[str]"),
     (request.Mode, "Mode | Literal[" + ", ".join(f'"{mode}"' for mode in request.Mode) + "]"),
+    (Moment, "datetime | str"),
     (Seconds, "float | str"),
     (dict[str, Any], "dict[str, Any] | type[BaseModel]"),
     (NoneType, "None"),

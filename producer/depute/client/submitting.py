@@ -11,9 +11,9 @@ from depute.config.settings import load_settings
 from depute.config.trust import Trust
 from depute.errors import BadInput, Forbidden
 from depute.job import FlowTag, Job, State
-from depute.operations.submission import CONFINED, MAX_BATCH, Submission
+from depute.operations.submission import CONFINED, Submission
 from depute.options import Options
-from depute.request import JobRequest, parse_request
+from depute.request import MAX_BATCH, JobRequest, parse_request
 from depute.store.record import JobRecord
 from depute.store.transitions import Imports, InFlow, Retried
 

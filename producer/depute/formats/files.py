@@ -9,22 +9,34 @@ from typing import Any, BinaryIO
 from depute.errors import BadInput
 
 
-def read_stream(stream: BinaryIO, name: str, limit: int) -> str:
+def read_limited(stream: BinaryIO, name: str, limit: int) -> bytes:
     data = stream.read(limit + 1)
     if len(data) > limit:
         raise BadInput(f"{name} is over {limit // 2**20} MiB. Split it, or leave the bulk in the workspace.")
+    return data
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            return read_limited(stream, str(path), limit)
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def decode_text(data: bytes, name: str) -> str:
     try:
         return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise BadInput(f"{name} is not UTF-8 text (see byte {error.start}). Save it as UTF-8.") from None
 
 
+def read_stream(stream: BinaryIO, name: str, limit: int) -> str:
+    return decode_text(read_limited(stream, name, limit), name)
+
+
 def read_text(path: Path, limit: int) -> str:
-    try:
-        with path.open("rb") as stream:
-            return read_stream(stream, str(path), limit)
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    return decode_text(read_bytes(path, limit), str(path))
 
 
 def tidy_key(key: object) -> str:

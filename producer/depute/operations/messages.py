@@ -1,5 +1,6 @@
 """A job as a Dramatiq message. The record is what is stored, so the message is made from it each time."""
 
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +20,8 @@ QUEUE = "depute"
 JOB_OPTION = "job"
 #: The option in which Dramatiq keeps the next message of a pipeline.
 _NEXT_OPTION = "pipe_target"
+#: When a delayed message is due. Dramatiq's worker would hold such a message back itself.
+_TIME_OPTION = "eta"
 
 #: A job as `depute status ID --json` prints it.
 JobJSON = dict[str, Any]
@@ -38,11 +41,14 @@ class JobMessage(Message[JobJSON]):
 
 
 def message_of(job: JobRecord) -> JobMessage:
+    options = {name.rstrip("_"): getattr(job, name) for name in job.model_fields_set & _OPTIONS}
+    if job.at:
+        options["at"] = job.at.isoformat()  # A message is JSON.
     return JobMessage(
         queue_name=QUEUE,
         actor_name=ACTOR,
         args=(job.task,),
-        kwargs={name.rstrip("_"): getattr(job, name) for name in job.model_fields_set & _OPTIONS},
+        kwargs=options,
         options={**(job.envelope.options if job.envelope else {}), JOB_OPTION: job.id},
         message_id=job.envelope.message_id if job.envelope else job.id,
         message_timestamp=int(job.created_at.timestamp() * 1000),
@@ -56,17 +62,33 @@ def pipeline_from(message: Message[Any]) -> Iterator[Message[Any]]:
         yield from pipeline_from(Message(**following))
 
 
-def request_of(message: Message[Any]) -> JobRequest:
+def request_of(message: Message[Any], delay: int | None) -> JobRequest:
+    """A `delay` in milliseconds, or else the message's own time, becomes the job's `at`."""
     if message.actor_name != ACTOR:
         raise BadInput(f"depute's broker carries only `{ACTOR}`. Give {message.actor_name} another broker.")
     if len(message.args) > 1:
         raise BadInput(f"`{ACTOR}` takes the task, and its options by name.")
-    return parse_request({"task": message.args[0], **message.kwargs} if message.args else message.kwargs)
+    values = {"task": message.args[0], **message.kwargs} if message.args else dict(message.kwargs)
+    eta = message.options.get(_TIME_OPTION)
+    if not delay and isinstance(eta, int | float):
+        delay = int(eta - time.time() * 1000)
+    if delay and values.get("at"):
+        raise BadInput("The message has both a delay and `at`. Give one of them.")
+    if delay and delay > 0:
+        values["at"] = f"+{delay}ms"
+    return parse_request(values)
+
+
+def delay_of(job: JobRecord) -> int | None:
+    """In milliseconds, as Dramatiq's middleware is told it."""
+    return max(0, round((job.at - job.created_at).total_seconds() * 1000)) if job.at else None
 
 
 def envelope_of(message: Message[Any]) -> Envelope:
     options = {
-        name: value for name, value in message.options.items() if name not in (JOB_OPTION, _NEXT_OPTION)
+        name: value
+        for name, value in message.options.items()
+        if name not in (JOB_OPTION, _NEXT_OPTION, _TIME_OPTION)
     }
     try:
         # Through Dramatiq's encoder, as on any other broker.

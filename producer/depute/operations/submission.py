@@ -16,14 +16,14 @@ from depute.config.repository import commit_of, current_branch
 from depute.config.settings import load_settings
 from depute.config.trust import Trust
 from depute.errors import BadInput, Conflict, Forbidden, Unreachable, explain
-from depute.formats.files import read_text
 from depute.job import Job, Message, Source
+from depute.operations.attachments import Attachments
 from depute.operations.authority import Submitter
 from depute.operations.connection import Connection
 from depute.operations.defaults import FOR_WRITERS, defaults_for
 from depute.operations.environments import DEPTH_VARIABLE, Environments
 from depute.overview import Worker
-from depute.request import MAX_TASK_BYTES, JobOptions, JobRequest, Mode, parse_request, split_target
+from depute.request import JobOptions, JobRequest, Mode, parse_request, split_target
 from depute.store.jobs import DEFAULT_LABEL
 from depute.store.record import JobRecord
 from depute.store.transitions import (
@@ -43,7 +43,6 @@ from depute.store.transitions import (
 )
 
 DEFAULT_QUEUE = "default"
-MAX_BATCH = 50_000
 MAX_DEPTH = 3
 TITLE_LENGTH = 120
 #: Callers that are not the person at the keyboard.
@@ -79,6 +78,7 @@ class Submission:
         self._source, self._shared_redis = source, bool(connection.outside_redis)
         self._settings = load_settings(self._home)
         self._submitter = Submitter(self._home, source)
+        self._attachments = Attachments(confined=source in CONFINED, takes_stdin=source == "cli")
         self._trusted: dict[str, str] = {}
         self._last_labelled: dict[tuple[str, str], Job] = {}
         self._surroundings = cache(self._look_around)
@@ -121,8 +121,8 @@ class Submission:
             settled.append(Chained(chain=self._chain(request.chain, queue, local)))
         if request.after:
             settled.append(Dependent(after=list(dict.fromkeys(map(self._jobs.resolve, request.after)))))
-        if request.context and not isinstance(origin, Repeats):
-            settled.append(Attached(attachments=self._attachments(request, workspace)))
+        if (request.context or request.image) and not isinstance(origin, Repeats):
+            settled.append(self._attached(request, workspace))
         if request.base:
             settled.append(self._based(request, request.base, Path(workspace) if local else None, parent))
         if defaulted := sorted(FOR_WRITERS & defaults.keys()):
@@ -143,7 +143,7 @@ class Submission:
             raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first, or wait for it.")
         options = {
             name: getattr(old, name)
-            for name in JobOptions.model_fields.keys() - {"key", "continue_", "after", *old.defaulted}
+            for name in JobOptions.model_fields.keys() - {"key", "continue_", "at", "after", *old.defaulted}
         }
         if old.from_:  # A worker may have given it a base and a worktree, which its conversation decides.
             del options["base"], options["worktree"]
@@ -157,12 +157,14 @@ class Submission:
             del options["park"]
         request = parse_request({"task": old.task, **options, **changed})
         after = list(map(self._jobs.resolve, request.after)) if "after" in changed else old.after
+        unchanged: dict[str, list[str]] = {name: [] for name in ("context", "image") if name not in changed}
+        read = self._attached(request.model_copy(update=unchanged), old.workspace)
         repeats = Repeats(
             retry_of=old.id,
             after=[self._latest_retry(other) for other in after],
-            attachments=self._attachments(request, old.workspace)
-            if "context" in changed
-            else old.attachments,
+            context_files=read.context_files if "context" in changed else old.context_files,
+            image_files=read.image_files if "image" in changed else old.image_files,
+            attachments={} if "context" in changed else old.attachments,
             imports=old.imports,
         )
         self._retries[old.id] = job = self.draft(request, repeats)
@@ -180,7 +182,7 @@ class Submission:
         if captured:  # First, so that no worker ever finds a job without it.
             environments.capture(captured)
         try:
-            stored = self._jobs.submit(drafts, fingerprint or None)
+            stored = self._jobs.submit(drafts, fingerprint or None, self._attachments.contents)
         except (BadInput, Conflict):  # After any other error the jobs may be stored after all.
             environments.discard(captured)
             raise
@@ -307,20 +309,11 @@ class Submission:
             raise BadInput(f"chain: {problem}")
         return chain
 
-    def _attachments(self, request: JobRequest, workspace: str) -> dict[str, str]:
-        confined = self._source in CONFINED
-        if confined:  # Even for another machine's job, the files are read here.
+    def _attached(self, request: JobRequest, workspace: str) -> Attached:
+        if self._source in CONFINED and (request.context or request.image):
+            # Even for another machine's job, the files are read here.
             Trust(self._home, self._settings).require(workspace)
-        attachments, size = {}, len(request.task.encode())
-        for name in request.context:
-            path = Path(
-                os.path.realpath(os.path.join(workspace, name) if confined else os.path.expanduser(name))
-            )
-            if confined and not (path.is_relative_to(workspace) and os.path.isfile(path)):
-                raise Forbidden(f"The context {name} is not a file in the workspace. Name one that is.")
-            attachments[name] = read_text(
-                path if confined else Path(os.path.expanduser(name)), MAX_TASK_BYTES
-            )
-            if (size := size + len(attachments[name].encode())) > MAX_TASK_BYTES:
-                raise BadInput("The task and its context are over 4 MiB. Name the files in the task instead.")
-        return attachments
+        return Attached(
+            context_files=self._attachments.context(request, workspace),
+            image_files=self._attachments.images(request, workspace),
+        )

@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from pydantic_core import from_json
 
@@ -67,6 +68,8 @@ def _while_queued(job: Job, obstacles: Obstacles, workers: Sequence[Worker]) -> 
         return job.waiting
     if job.parked_until:  # Format 1 stored the reason only in words.
         return Waiting(reason=WaitReason.PARKED, until=job.parked_until)
+    if job.at and job.at > datetime.now(UTC):
+        return Waiting(reason=WaitReason.SCHEDULED, until=job.at)
     if obstacles.awaits:
         return Waiting(reason=WaitReason.DEPENDENCIES, jobs=tuple(obstacles.awaits))
     if not any(job.queue in worker.queues for worker in workers):

@@ -11,7 +11,32 @@ local function twin(draft, in_batch)
   if id and (not draft.while_unfinished or unfinished(id)) then return id, field(id, '_digest') end
 end
 
-local function create(draft)
+-- Files are not text, so they come one after another beside the JSON. Returns each one's place there.
+local function file_spans(files)
+  local spans, last = {}, 0
+  for _, file in ipairs(files) do
+    spans[file[1]] = {last + 1, last + file[2]}
+    last = last + file[2]
+  end
+  return spans
+end
+
+local function hold_files(id, digests, spans)
+  call('HSET', K.JOB .. id, '_files', cjson.encode(digests))
+  for _, digest in ipairs(digests) do
+    if call('HINCRBY', K.FILE .. digest, 'jobs', 1) == 1 then
+      call('HSET', K.FILE .. digest, 'data', string.sub(ARGV[3], unpack(spans[digest])))
+    end
+  end
+end
+
+local function release_files(id)
+  for _, digest in ipairs(decoded(id, '_files') or {}) do
+    if call('HINCRBY', K.FILE .. digest, 'jobs', -1) <= 0 then call('UNLINK', K.FILE .. digest) end
+  end
+end
+
+local function create(draft, spans)
   local id, number = draft.id, call('INCR', K.COUNTER)
   local rank = number - draft.priority * PRIORITY_STEP
   set_fields(id, draft.fields)
@@ -24,6 +49,8 @@ local function create(draft)
   call('ZADD', K.THREAD .. draft.conversation, number, id)
   call('HSET', K.LABELS, draft.label, id)
   if draft.batch then call('ZADD', K.BATCH .. draft.batch, number, id) end
+  if draft.at then call('HSET', K.JOB .. id, '_at', draft.at) end
+  if draft.files then hold_files(id, draft.files, spans) end
   if draft.unseen then call('ZADD', K.UNSEEN, number, id) end
   if draft.key then
     call('HSET', K.KEYS, draft.key, id)
@@ -40,19 +67,22 @@ end
 
 -- A script is not rolled back, so every draft is looked at before any is written.
 function op.submit(args)
-  local ids, in_batch = {}, {}
+  local ids, in_batch, spans = {}, {}, file_spans(args.files)
   for index, draft in ipairs(args.drafts) do
     local id, digest = twin(draft, in_batch)
     if id and digest ~= draft.digest then return {'key taken', index - 1, id} end
     local created = field(draft.id, 'created_at')
     if created and created ~= draft.fields.created_at and not draft.of_message then return {'id taken', index - 1, draft.id} end
+    for _, file in ipairs(draft.files or {}) do
+      if not spans[file] and call('EXISTS', K.FILE .. file) == 0 then return {'file gone'} end
+    end
     ids[index] = id or draft.id
     if draft.key then in_batch[draft.key] = {id = ids[index], digest = draft.digest} end
   end
   call('SET', K.FORMAT, FORMAT_VERSION)
   local numbers = {}
   for index, draft in ipairs(args.drafts) do
-    if ids[index] == draft.id and call('EXISTS', K.JOB .. draft.id) == 0 then create(draft) end
+    if ids[index] == draft.id and call('EXISTS', K.JOB .. draft.id) == 0 then create(draft, spans) end
     numbers[index] = field(ids[index], 'number')
   end
   ring()
@@ -154,6 +184,7 @@ function op.remove(args)
       if decoded(id, 'batch') then call('ZREM', K.BATCH .. decoded(id, 'batch'), id) end
       local number = field(id, 'number') or 0
       call('ZREMRANGEBYSCORE', K.SEARCH, number, number)
+      release_files(id)
       call('UNLINK', K.JOB .. id, K.EVENTS .. id, K.PATCH .. id)
     end
   end

@@ -71,6 +71,10 @@ def _draft(job: JobRecord, fingerprint: str | None) -> dict[str, object]:
     }
     if job.batch:
         draft["batch"] = job.batch
+    if job.at:
+        draft["at"] = str(job.at.timestamp())
+    if job.context_files or job.image_files:
+        draft["files"] = [*job.context_files.values(), *job.image_files]
     if job.key or fingerprint:
         key = encode([job.workspace, job.key]) if job.key else fingerprint
         draft |= {"key": key, "digest": _digest(job.task or ""), "while_unfinished": not job.key}
@@ -81,9 +85,21 @@ class Jobs:
     def __init__(self, link: Link) -> None:
         self._link = link
 
-    def submit(self, jobs: Sequence[JobRecord], fingerprint: str | None = None) -> list[JobRecord]:
-        """Store all or none. A job whose key, or else `fingerprint`, is taken yields the earlier one."""
-        outcome, *details = self._link.run("submit", drafts=[_draft(job, fingerprint) for job in jobs])
+    def submit(
+        self, jobs: Sequence[JobRecord], fingerprint: str | None = None, files: Mapping[str, bytes] = {}
+    ) -> list[JobRecord]:
+        """Store all or none. A job whose key, or else `fingerprint`, is taken yields the earlier one.
+
+        `files` are what the jobs' digests stand for.
+        """
+        outcome, *details = self._link.run(
+            "submit",
+            b"".join(files.values()),
+            drafts=[_draft(job, fingerprint) for job in jobs],
+            files=[[digest, len(data)] for digest, data in files.items()],
+        )
+        if outcome == b"file gone":
+            raise Conflict("That job has just been removed, with its files. Submit its task again.")
         if outcome == b"key taken":
             raise BadInput(
                 f"The key {jobs[details[0]].key!r} belongs to job {details[1].decode()}, which has a"
@@ -257,6 +273,10 @@ class Jobs:
     def patch(self, job_id: str) -> bytes | None:
         patch: Any = self._link.send(lambda redis: redis.get(Key.PATCH + job_id))
         return bytes(patch) if patch is not None else None
+
+    def file(self, digest: str) -> bytes | None:
+        data: Any = self._link.send(lambda redis: redis.hget(Key.FILE + digest, "data"))
+        return bytes(data) if data is not None else None
 
     def tell(
         self, job_id: str, message: Message, events: Sequence[Event], cancel: Failure | None = None

@@ -17,6 +17,7 @@ class Key(StrEnum):
     JOB = "depute:job:"  # + job id; hash
     EVENTS = "depute:events:"  # + job id; stream
     PATCH = "depute:patch:"  # + job id; string
+    FILE = "depute:file:"  # + digest; hash: the `data` of a context or image, and how many `jobs` have it
     ALERTS = "depute:alerts"  # stream: every job's alerts, which waiters and notifiers read
 
     # Indexes.
@@ -38,7 +39,7 @@ class Key(StrEnum):
     SHELF = "depute:shelf:"  # + job id; set: lanes that need no look until that job lets go
     BLOCKED = "depute:blocked"  # hash: lane -> the job in its way, and what they both need
     HOLDS = "depute:holds"  # hash: need -> job id, or the name of an apply or revert
-    PARKED = "depute:parked:"  # + queue; sorted set, by the time to wake
+    PARKED = "depute:parked:"  # + queue; sorted set: parked and scheduled jobs, by the time to wake
     AWAITS = "depute:awaits:"  # + job id; set: the unfinished jobs that it waits for
     DEPENDENTS = "depute:dependents:"  # + job id; set: the jobs that wait for it
     LEFTOVERS = "depute:leftovers"  # hash: a job that failed with edits in place -> the last job behind it

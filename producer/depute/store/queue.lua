@@ -59,8 +59,10 @@ local function rank_lane(lane)
   end
 end
 
+-- A job that is scheduled sleeps among the parked ones instead, whatever else has made it ready.
 local function join_lane(id)
-  local lane = field(id, '_lane')
+  local lane, at = unpack(call('HMGET', K.JOB .. id, '_lane', '_at'))
+  if at then return call('ZADD', K.PARKED .. tostring(decoded(id, 'queue')), at, id) end
   call('ZADD', K.LANE .. lane, field(id, '_rank'), id)
   rank_lane(lane)
 end

@@ -22,7 +22,10 @@ class Envelope(Record):
 class JobRecord(Job):
     """The job, and what only depute needs in order to carry it out."""
 
-    #: The `context` files, as they were at submission.
+    #: The digests under which the `context` and `image` files are stored, as they were at submission.
+    context_files: dict[str, str] = Field(default_factory=dict)
+    image_files: list[str] = Field(default_factory=list)
+    #: The text of the `context` files, in a record of format 1.
     attachments: dict[str, str] = Field(default_factory=dict)
     #: Start on the target that last answered in the conversation, since the caller chose none.
     keeps_target: bool = False

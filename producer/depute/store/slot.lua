@@ -82,6 +82,7 @@ function op.claim(args)
   for _, queue in ipairs(args.queues) do
     serves[queue] = true
     for _, due in ipairs(call('ZRANGEBYSCORE', K.PARKED .. queue, '-inf', args.now)) do
+      call('HDEL', K.JOB .. due, '_at')
       unpark(due)
       call('ZREM', K.PARKED .. queue, due)
     end

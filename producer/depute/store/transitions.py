@@ -58,7 +58,8 @@ class Dependent(Transition):
 
 
 class Attached(Transition):
-    attachments: dict[str, str]
+    context_files: dict[str, str]
+    image_files: list[str]
 
 
 class Defaulted(Transition):
@@ -92,6 +93,8 @@ class FollowsUp(Transition):
 class Repeats(Transition):
     retry_of: str
     after: list[str]
+    context_files: dict[str, str]
+    image_files: list[str]
     attachments: dict[str, str]
     imports: str | None
 

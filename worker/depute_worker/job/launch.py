@@ -15,6 +15,7 @@ from depute.store.transitions import Answered, AttemptBegan, changed
 from depute_worker.drivers import load_driver
 from depute_worker.drivers.driver import Driver, Turn
 from depute_worker.job.assignment import Assignment
+from depute_worker.job.attachments import context_of, written_images
 from depute_worker.job.choosing.targets import Target
 from depute_worker.job.decide import Choice
 from depute_worker.job.sandbox.reach import added_places, enclosed, state_places
@@ -84,7 +85,7 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
         and (target.driver.keeps_interrupted_turn or _answered(resumed))
     )
     prompt = compose(
-        job,
+        job.model_copy(update={"attachments": context_of(work)}),
         knows=resumed if remembers else None,
         earlier=[] if resumed else work.earlier,
         dependencies=work.dependencies,
@@ -104,6 +105,7 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
     conversation = resumed.conversation_id if resumed else job.imports
     turn = Turn(
         prompt="" if job.imports else prompt,
+        images=() if remembers else written_images(work, work.run(attempt.number).folder),
         workspace=Path(job.folder),
         mode=attempt.mode,
         model=target.model,

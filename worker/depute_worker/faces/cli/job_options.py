@@ -10,11 +10,10 @@ import click
 
 from depute.errors import BadInput
 from depute.formats.files import read_stream, read_text, tidy_keys
-from depute.request import MAX_TASK_BYTES, JobOptions, Mode
+from depute.request import MAX_BATCH_BYTES, MAX_TASK_BYTES, JobOptions, Mode
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-MAX_BATCH_BYTES = 256 * 2**20
 #: Where a flag is not simply its field's name.
 _FLAGS = {
     "chain": ("-m", "--model"),
@@ -30,6 +29,8 @@ _METAVARS = {
     "workspace": "DIR",
     "add_dir": "DIR",
     "context": "FILE",
+    "image": "FILE",
+    "at": "TIME",
     "schema_": "FILE",
     "check": "COMMAND",
     "protect": "GLOB",
@@ -49,7 +50,7 @@ _METAVARS = {
 }
 _TYPES: dict[str, click.ParamType[Any]] = {
     "mode": click.Choice([mode.value for mode in Mode], case_sensitive=False),
-    **dict.fromkeys(("workspace", "add_dir", "context", "schema_"), click.Path(readable=False)),
+    **dict.fromkeys(("workspace", "add_dir", "context", "image", "schema_"), click.Path(readable=False)),
 }
 
 batch_option = click.option(

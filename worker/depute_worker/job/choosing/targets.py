@@ -97,6 +97,9 @@ def why_unusable(name: str, job: JobRecord, settings: Settings, env: Mapping[str
     if job.approvals and "approvals" not in target.driver.options:
         message = f"{target.backend_name} would act without asking. --approvals needs an ACP backend."
         return Failure(kind=FailureKind.UNSUPPORTED, message=message)
+    if job.image and "images" not in target.driver.options:
+        message = f"{target.backend_name} takes no images. Drop --image, or name a backend that takes them."
+        return Failure(kind=FailureKind.UNSUPPORTED, message=message)
     modes = target.modes(sandboxed=job.sandboxed)
     if job.mode not in modes and not job.imports:
         able = ", ".join(mode for mode in Mode if mode in modes)

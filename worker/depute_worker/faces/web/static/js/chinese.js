@@ -4,6 +4,7 @@
 export const CHINESE = {
   "Waiting: the queue is paused": "队列已暂停，等待继续",
   "Waiting for a usage limit to reset, at {time}": "等待用量限额于 {time} 重置",
+  "Waiting for its start time, {time}": "等待预定的开始时间 {time}",
   "Waiting for job {job} to end": "等待任务 {job} 结束",
   "Waiting for a worker. Start one with {command}": "没有可用的工作进程，请运行 {command}",
   "Waiting for worker {subject}, which is gone or cut off": "工作进程 {subject} 已退出或失联，等待其恢复",

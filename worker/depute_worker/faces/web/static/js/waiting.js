@@ -9,6 +9,7 @@ export function whyItWaits({ reason, subject, jobs, until, ahead }) {
   const sentences = {
     paused: () => t("Waiting: the queue is paused"),
     parked: () => t("Waiting for a usage limit to reset, at {time}", { time: moment(new Date(until)) }),
+    scheduled: () => t("Waiting for its start time, {time}", { time: moment(new Date(until)) }),
     dependencies: () => t("Waiting for job {job} to end", { job }),
     no_worker: () =>
       t("Waiting for a worker. Start one with {command}", {
