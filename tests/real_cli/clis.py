@@ -118,8 +118,7 @@ class ReadsFirst(Cli):
 
 class Claude(ReadsFirst):
     name = "claude"
-    sign_in_file, sign_in_command = ".claude.json", "claude mcp remove --scope user stale"
-    stale_sign_in = '{"mcpServers": {"stale": {"command": "false"}}}'
+    sign_in_file = ".claude/.credentials.json"
     mcp_file, settings_file = ".claude.json", ".claude/settings.json"
 
     def env(self, url):
@@ -130,7 +129,7 @@ class Claude(ReadsFirst):
 
 class CodeBuddy(ReadsFirst):
     name = "codebuddy"
-    sign_in_file = ".local/share/CodeBuddyExtension/Data/Public/auth/test.info"
+    sign_in_file = ".local/share/CodeBuddyExtension/Data/Public/auth/Tencent-Cloud.coding-copilot.info"
     mcp_file, mcp_options = ".codebuddy/.mcp.json", {"defer_loading": False}
     mcp_warm_up = (Call("WaitForMcpServers"),)
     settings_file = ".codebuddy/settings.json"

@@ -10,14 +10,13 @@ TARGET = "agent:mock/first"
 
 @pytest.fixture(autouse=True)
 def backend(real):
-    real.configure(
-        backends={"agent": {"driver": "acp", "command": ["opencode", "acp"], "env": OPENCODE_ASKS}}
-    )
+    real.configure(backends={"agent": {"driver": "acp", "command": ["opencode", "acp"]}})
 
 
 @pytest.fixture
 def asking(real, server):
     """The id of a job that waits for permission to run a command."""
+    real.env |= OPENCODE_ASKS
     server.script("first", Shell("echo ran >> runs.log"), Say("It ran."))
     job_id = real.cli("submit", "Run it", "--approvals", "-m", TARGET).stdout.strip()
     job = real.cli_job("wait", job_id, "--alerts", code=4)

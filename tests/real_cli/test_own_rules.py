@@ -1,11 +1,14 @@
 """What a user has set in a CLI still holds, and without the sandbox so does the CLI's own protection."""
 
+import json
+import sys
+
 import pytest
 
 from tests.real_cli import mcp_server
 from tests.real_cli.clis import CLIS, add_settings
 from tests.real_cli.desk import ACP
-from tests.real_cli.script import Call, Shell, Write
+from tests.real_cli.script import Call, Say, Shell, Write
 from tests.real_cli.web import PAGE
 
 CLAUDE_RULES = {"permissions": {"deny": ["Bash(touch denied:*)"], "ask": ["Bash(touch asked:*)"]}}
@@ -170,3 +173,67 @@ def test_a_cli_whose_state_has_been_moved_saves_its_conversation_there(desk, nam
     desk.run(name, [])
 
     assert any(b"Mind the herons" in file.read_bytes() for file in moved.rglob("*") if file.is_file())
+
+
+@pytest.mark.parametrize(
+    "command", ["opencode acp", "gemini --acp --model first", "codebuddy --acp --model first"]
+)
+def test_an_acp_agents_ask_rules_hold_and_all_else_is_approved(desk, command):
+    name = command.split()[0]
+    desk.stack.configure(backends={"mine": {"driver": "acp", "command": command.split()}})
+    if name == "gemini":
+        gemini_rule(desk, toolName="run_shell_command", commandPrefix="touch asked", decision="ask_user")
+    else:
+        add_settings(desk.home / CLIS[name].settings_file, RULES[name])
+    outside = Write(desk.sibling / "a", "a\n") if name == "opencode" else Shell(f"touch {desk.sibling}/a")
+    desk.server.script("first", Shell("touch asked"), Shell("touch allowed"), outside, Say("Done."))
+    target = "mine:mock/first" if name == "opencode" else "mine"
+
+    job = desk.stack.cli_job("run", "Go", "-m", target, "--add-dir", desk.sibling, env=desk.env)
+
+    assert (job.answer, made(desk), (desk.sibling / "a").exists()) == ("Done.", ["allowed"], True)
+
+
+@pytest.mark.parametrize("agent", ["build", "mine"])
+def test_the_rules_of_opencodes_default_agent_hold_in_edit_mode_and_do_not_widen_it(desk, agent):
+    rules = {"bash": "allow", "*": "allow", "edit": {"*barred": "deny"}}
+    settings = {"default_agent": agent, "agent": {agent: {"permission": rules}}}
+    (desk.home / ".config/opencode/opencode.jsonc").write_text(f"// Mine.\n{json.dumps(settings)}")
+    writes = [Write(desk.workspace / name, "a\n") for name in ("barred", "free")]
+
+    job = desk.run("opencode", [*writes, Shell("touch ran")], "--mode", "edit", code=None)
+
+    assert (job.answer, made(desk)) == ("Done.", ["free"])
+
+
+@pytest.mark.parametrize(
+    ("setting", "mode", "online"),
+    [
+        ("", "agent", True),
+        ("", "ask", False),
+        ('sandbox_mode = "read-only"', "ask", False),
+        ('sandbox_mode = "workspace-write"\nsandbox_workspace_write.network_access = false', "agent", False),
+    ],
+)
+def test_codexs_commands_have_the_network_only_where_its_settings_would_give_it(
+    desk, web, setting, mode, online
+):
+    config = desk.home / ".codex/config.toml"
+    config.write_text(f"{setting}\n{config.read_text()}")
+    CLIS["codex"].add_mcp_server(desk.home, "birds", mcp_server.COMMAND)
+    fetch = f"import urllib.request as r; print(r.urlopen('{web.url}/page').read())"
+    steps = [Shell(f'{sys.executable} -c "{fetch}"'), Write(desk.workspace / "a", "a\n")]
+    steps += [Shell("echo ran | tr a-z A-Z"), Call(mcp_server.TOOL["name"])]
+
+    desk.run("codex", steps, "--mode", mode)
+
+    assert (desk.heard(PAGE), desk.heard("RAN")) == (online, True)
+    assert (made(desk), desk.heard(mcp_server.ANSWER)) == ((["a"], True) if mode == "agent" else ([], False))
+
+
+def test_claude_code_leaves_the_file_that_it_cannot_lock_as_it_is(desk):
+    (settings := desk.home / ".claude.json").write_text('{"hasCompletedOnboarding": true}')
+
+    desk.run("claude", [Shell("touch a")])
+
+    assert (made(desk), settings.read_text()) == (["a"], '{"hasCompletedOnboarding": true}')

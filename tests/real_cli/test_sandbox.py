@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from tests.real_cli import mcp_server
-from tests.real_cli.clis import add_settings
+from tests.real_cli.clis import CLIS, add_settings
 from tests.real_cli.desk import BACKENDS
 from tests.real_cli.script import Call, Shell, Write
-from tests.real_cli.web import NEW_TOKEN, PAGE
+from tests.real_cli.web import ACCOUNT, NEW_TOKEN, PAGE
 
 pytestmark = [
     pytest.mark.parametrize("users_stack", ["root", "user"], indirect=True),
@@ -116,6 +116,9 @@ def test_codex_works_where_user_namespaces_are_denied(desk):
     desk.run("codex", [Shell("tr a-z A-Z < notes.txt")], "--mode", "ask")
     assert desk.heard("MINE")
 
+    job = desk.run("codex", [Shell("cat notes.txt")], "--mode", "ask", "--no-sandbox", code=1)
+    assert (job.failure.kind, "Give --sandbox" in job.failure.message) == ("unsupported", True)
+
 
 def test_claude_code_renews_its_expired_sign_in_and_fetches_a_page(desk, web):
     tokens = {
@@ -135,3 +138,32 @@ def test_claude_code_renews_its_expired_sign_in_and_fetches_a_page(desk, web):
     assert json.loads(credentials.read_text())["claudeAiOauth"]["refreshToken"] == NEW_TOKEN
     assert job.attempts[0].denied == []
     assert any(request.mentions(PAGE) for request in desk.server.side_requests)
+
+
+def test_gemini_renews_its_expired_sign_in(desk, web):
+    credentials = desk.home / CLIS["gemini"].sign_in_file
+    add_settings(credentials, {"access_token": "stale", "refresh_token": "stale", "expiry_date": 1000})
+    signed_in = {"security": {"auth": {"selectedType": "oauth-personal"}}}
+    add_settings(desk.home / ".gemini/settings.json", signed_in)
+    desk.env |= web.proxy_env | {"CODE_ASSIST_ENDPOINT": web.url}
+
+    desk.run("gemini", [], code=None)  # The model server does not speak this sign-in's protocol.
+
+    assert json.loads(credentials.read_text())["access_token"] == NEW_TOKEN
+
+
+def test_codebuddy_renews_its_expired_sign_in(desk, web):
+    credentials = desk.home / CLIS["codebuddy"].sign_in_file
+    tokens = {
+        "accessToken": "stale",
+        "refreshToken": "stale",
+        "expiresAt": 1000,
+        "domain": "www.codebuddy.ai",
+    }
+    add_settings(credentials, {"auth": tokens, "account": ACCOUNT, "accounts": [ACCOUNT]})
+    del desk.env["CODEBUDDY_API_KEY"]
+    desk.env |= web.proxy_env
+
+    desk.run("codebuddy", [Shell("sleep 1")])
+
+    assert json.loads(credentials.read_text())["auth"]["accessToken"] == NEW_TOKEN

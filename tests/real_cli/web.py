@@ -15,8 +15,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 PAGE = "Herons wade"
 NEW_TOKEN = "renewed-dummy-token"
+ACCOUNT = {"uid": "dummy", "nickname": "dummy", "type": "personal", "lastLogin": True, "pluginEnabled": True}
 WHEEL = "heron-1.0-py3-none-any.whl"
-HOSTS = "DNS:herons.test,DNS:platform.claude.com,DNS:api.anthropic.com"
+NAMES = "herons.test platform.claude.com api.anthropic.com oauth2.googleapis.com www.codebuddy.ai"
+HOSTS = ",".join(f"DNS:{name}" for name in NAMES.split())
 
 
 def wheel():
@@ -49,6 +51,7 @@ def pages(url):
         "expires_in": 36000,
         "scope": "user:inference",
     }
+    codebuddys = {"accessToken": NEW_TOKEN, "refreshToken": NEW_TOKEN, "expiresIn": 36000}
     return {
         "/page": PAGE.encode(),
         "/simple/heron/": f'<a href="/{WHEEL}">{WHEEL}</a>'.encode(),
@@ -57,7 +60,9 @@ def pages(url):
             {"name": "heron", "dist-tags": {"latest": "1.0.0"}, "versions": versions}
         ).encode(),
         "/npm/heron.tgz": tarball(manifest),
-        "/v1/oauth/token": json.dumps(tokens).encode(),
+        **dict.fromkeys(("/v1/oauth/token", "/token"), json.dumps(tokens).encode()),
+        "/v2/plugin/auth/token/refresh": json.dumps({"code": 0, "data": codebuddys}).encode(),
+        "/v2/plugin/accounts": json.dumps({"code": 0, "data": {"accounts": [ACCOUNT]}}).encode(),
     }
 
 
@@ -68,7 +73,7 @@ class Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         self.send_response(200)
-        self.send_header("Content-Type", "text/html")
+        self.send_header("Content-Type", "application/json" if content[:1] == b"{" else "text/html")
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)

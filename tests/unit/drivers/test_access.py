@@ -6,7 +6,7 @@ import pytest
 
 from depute.request import Mode
 from depute_worker.drivers import load_driver
-from tests.unit.drivers.acp_peer import Peer
+from tests.unit.drivers.acp_peer import Peer, select
 from tests.unit.drivers.playback import JSON_DRIVERS, new_driver, play
 
 BYPASS = "--dangerously-bypass-approvals-and-sandbox"
@@ -119,11 +119,29 @@ def test_a_project_cannot_loosen_codexs_settings_but_the_users_backend_can(objec
     assert launch("codex", extra_args=mine, sandboxed=True).args.count("--sandbox") == 1
 
 
-@pytest.mark.parametrize("rule", [OFFLINE, 'default_permissions = "mine"'])
-def test_a_rule_that_needs_codexs_own_sandbox_needs_ours_off(objection, put, rule):
+@pytest.mark.parametrize(("rule", "system"), [(OFFLINE, "darwin"), ('default_permissions = "mine"', "linux")])
+def test_a_rule_that_needs_codexs_own_sandbox_needs_ours_off(objection, put, monkeypatch, rule, system):
+    monkeypatch.setattr("sys.platform", system)
     put(".codex/config.toml", rule)
     assert "--no-sandbox" in objection()
     assert objection(sandboxed=False) is None
+
+
+@pytest.mark.parametrize(("rule", "mode"), [(OFFLINE, "agent"), ("", "ask")])
+def test_on_linux_codex_keeps_its_commands_offline_inside_ours(objection, launch, put, rule, mode):
+    put(".codex/config.toml", rule)
+    args = launch("codex", mode=mode, sandboxed=True).args
+    assert (objection(Mode(mode)), "--sandbox" in args) == (None, False)
+    assert "network={enabled=false}" in " ".join(args)
+
+
+@pytest.mark.parametrize(("earlier", "kind"), [([], "unsupported"), (["It ran."], None)])
+def test_codex_fails_if_its_own_sandbox_starts_no_command(earlier, kind):
+    outputs = [*earlier, "bwrap: setting up uid map: Permission denied"]
+    items = [{"type": "command_execution", "command": "make", "aggregated_output": text} for text in outputs]
+    items.append({"type": "agent_message", "text": "Done."})
+    lines = [*({"type": "item.completed", "item": item} for item in items), {"type": "turn.completed"}]
+    assert play("codex", stdout=lines).kind == kind
 
 
 def test_codexs_own_permission_profile_is_not_overridden(launch, put):
@@ -178,3 +196,28 @@ def test_of_opencodes_warnings_only_a_missing_mcp_server_is_kept():
 def test_without_the_sandbox_an_acp_agent_is_refused_a_change_outside_the_workspace(turn, kind, outcome):
     peer = Peer(**turn).open().ask_permission(kind, locations=[{"path": "/next/door"}])
     assert peer.outcome["optionId"] == outcome
+
+
+@pytest.mark.parametrize(
+    ("turn", "outcome"),
+    [
+        ({"sandboxed": True}, "reject_once"),
+        ({}, "allow_once"),
+        ({"command": ["opencode", "acp"]}, "reject_once"),
+    ],
+)
+def test_what_an_acp_agent_asks_though_it_needs_no_leave_is_its_users_rule(turn, outcome):
+    peer = Peer(**turn).open(select("mode", "default", "yolo"))
+    assert peer.ask_permission().outcome["optionId"] == outcome
+
+
+def test_an_acp_agent_that_goes_back_to_asking_is_approved_again():
+    peer = Peer(sandboxed=True).open(select("mode", "default", "bypassPermissions"))
+    assert peer.ask_permission("switch_mode").outcome["optionId"] == "allow_once"
+    peer.update("current_mode_update", currentModeId="default")
+    assert peer.ask_permission(id=1).outcome["optionId"] == "allow_once"
+
+
+def test_a_conversation_that_was_left_free_asks_again_when_a_person_wants_to_be_asked():
+    peer = Peer(sandboxed=True, approvals=True, resume="s1").open(select("mode", "yolo", "default"))
+    assert peer.selected() == {"mode": "default"}

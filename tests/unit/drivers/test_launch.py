@@ -71,22 +71,22 @@ def test_opencode_is_made_to_log_its_errors_and_to_work_in_the_workspace():
 
 def test_opencodes_denials_come_after_the_users_own_rules():
     env = launch("opencode", {"OPENCODE_PERMISSION": '{"bash": "allow", "*": "allow"}'}, mode="edit").env
-    assert list(json.loads(env["OPENCODE_PERMISSION"]).items()) == [
-        ("*", "allow"),
-        ("bash", "deny"),
-        ("task", "deny"),
-    ]
+    rules = list(json.loads(env["OPENCODE_PERMISSION"]).items())
+    assert rules == [("bash", "allow"), ("*", "allow"), ("bas?", "deny"), ("tas?", "deny")]
 
 
-def test_opencode_keeps_a_mode_through_an_agent_that_no_config_file_can_loosen():
-    started = launch("opencode", {"OPENCODE_CONFIG_CONTENT": '{"model": "mine"}'}, mode="ask")
-    config = json.loads(started.env["OPENCODE_CONFIG_CONTENT"])
-    assert config["model"] == "mine"
-    assert config["agent"][started.args[-1]]["permission"] == {"edit": "deny", "bash": "deny", "task": "deny"}
+@pytest.mark.parametrize(("extra_args", "agent"), [((), "mine"), (("--agent", "other"), "other")])
+def test_opencodes_mode_is_added_to_the_users_own_agent(extra_args, agent):
+    theirs = '{"default_agent": "mine", /* "x" */ "agent": {"mine": {"prompt": "See a//b,]",}}} // Mine'
+    started = launch("opencode", {"OPENCODE_CONFIG_CONTENT": theirs}, mode="ask", extra_args=extra_args)
+    agents = json.loads(started.env["OPENCODE_CONFIG_CONTENT"])["agent"]
+    assert agents["mine"]["prompt"] == "See a//b,]"
+    assert agents[agent]["permission"] == {"edi?": "deny", "bas?": "deny", "tas?": "deny"}
+    assert (" ".join(started.args).count("--agent"), started.args[-1].endswith(agent)) == (1, True)
 
 
 def test_opencodes_inline_config_is_left_alone_when_it_cannot_be_read():
-    started = launch("opencode", {"OPENCODE_CONFIG_CONTENT": '{"model": "mine",}'}, mode="ask")
+    started = launch("opencode", {"OPENCODE_CONFIG_CONTENT": '{"model": {env:MODEL}}'}, mode="ask")
     assert list(started.env) == ["OPENCODE_PERMISSION"]
 
 

@@ -30,7 +30,6 @@ def test_no_cli_gets_a_folder_that_others_share(cli):
     ("backend", "variable", "usual", "moved"),
     [
         ("claude", "CLAUDE_CONFIG_DIR", ".claude", ""),
-        ("claude", "CLAUDE_CONFIG_DIR", ".claude.json", ".claude.json"),
         ("codex", "CODEX_HOME", ".codex", ""),
         ("opencode", "XDG_DATA_HOME", ".local/share/opencode", "opencode"),
         ("gemini", "GEMINI_CLI_HOME", ".gemini", ".gemini"),

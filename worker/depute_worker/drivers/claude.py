@@ -42,9 +42,9 @@ class ClaudeDriver(ClaudeDialectDriver):
                 env, "CLAUDE_SECURESTORAGE_CONFIG_DIR", "CLAUDE_CODE_PLUGIN_CACHE_DIR", "CLAUDE_CODE_TMPDIR"
             ),
         )
-        # When it cannot make a temporary file beside this one, it rewrites it in place.
-        config_file = located(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json"
-        return CliState(folders, existing=(config_file, keychains(env)))
+        # Not ~/.claude.json. Its lock would be in the home folder, so it would be rewritten without one, over
+        # what the user's own sessions have saved meanwhile. Claude Code works without saving it.
+        return CliState(folders, existing=(keychains(env),))
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

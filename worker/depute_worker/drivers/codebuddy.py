@@ -17,7 +17,7 @@ from depute_worker.drivers.claude_dialect import (
     ClaudeDialectDriver,
     tokens,
 )
-from depute_worker.drivers.driver import Launch, Probe
+from depute_worker.drivers.driver import Launch, Probe, Turn
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, STREAM_CUT, option, unless_set, used
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.state import CliState, home, located, named
@@ -45,15 +45,17 @@ def _config_folder(env: Mapping[str, str]) -> Path:
     return located(env, "CODEBUDDY_CONFIG_DIR", ".codebuddy")
 
 
-def _ask_rules(workspace: Path, env: Mapping[str, str]) -> list[str]:
-    project = workspace / ".codebuddy"
+def _denying_ask_rules(turn: Turn, env: Mapping[str, str]) -> list[str]:
+    """An allowed tool outranks the user's ask rules. With nobody to ask, those are denials."""
+    project = turn.workspace / ".codebuddy"
     files = (
         _config_folder(env) / "settings.json",
         project / "settings.json",
         project / "settings.local.json",
     )
     rules = [rule for file in files for rule in Fields.read(file)["permissions"].texts("ask")]
-    return [rule for rule in rules if rule[:1].isalpha()]  # Any other could be read as a flag.
+    asks = [rule for rule in rules if rule[:1].isalpha()]  # Any other could be read as a flag.
+    return ["--disallowedTools", *asks] if asks and turn.mode.writes else []
 
 
 class CodeBuddyDriver(ClaudeDialectDriver):
@@ -72,7 +74,6 @@ class CodeBuddyDriver(ClaudeDialectDriver):
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn
-        asks = _ask_rules(turn.workspace, env) if turn.mode.writes else []
         args = [
             *STREAM_ARGS,
             "--verbose",
@@ -81,12 +82,14 @@ class CodeBuddyDriver(ClaudeDialectDriver):
             *option("--context-window", turn.context_window),
             *option(self.resume_flag, turn.resume),
             *self.access_args,
-            # An allowed tool outranks the user's ask rules. With nobody to ask, those are denials.
-            *(("--disallowedTools", *asks) if asks else ()),
+            *_denying_ask_rules(turn, env),
         ]
         # Its retries print nothing, and even one waits out a `Retry-After` of an hour.
         impatience = {} if turn.last_target else unless_set(env, CODEBUDDY_MAX_RETRIES="0")
         return Launch(args=args, stdin=self.prompt, env=impatience)
+
+    def acp_launch(self, env: Mapping[str, str]) -> Launch:
+        return Launch(args=_denying_ask_rules(self.turn, env))
 
     @property
     def access_args(self) -> list[str]:

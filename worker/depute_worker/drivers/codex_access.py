@@ -1,15 +1,17 @@
 """How much Codex is let do, given the job's mode and what the user has written in Codex's own settings.
 
-Codex's sandbox cannot start inside depute's, so there it is turned off. A flag outranks every settings file,
-and so the files are read here, lest a flag loosen them.
+Codex cannot limit writes inside depute's sandbox, so there it leaves them alone. A flag outranks every
+settings file, and so the files are read here, lest a flag loosen them.
 """
 
 import argparse
+import sys
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from depute.config.repository import up_to_top
 from depute.request import Mode
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.state import located
@@ -21,6 +23,11 @@ _BUILT_IN_PROFILES = {
     ":workspace": WORKSPACE_WRITE,
     ":danger-full-access": FULL_ACCESS,
 }
+#: With no limit on writes, Codex keeps commands off the network by seccomp alone. That nests, on Linux.
+_OFFLINE_ARGS = (
+    *("-c", 'permissions.depute={filesystem={":root"="write"},network={enabled=false}}'),
+    *("-c", 'default_permissions="depute"'),
+)
 
 
 def codex_home(env: Mapping[str, str]) -> Path:
@@ -38,9 +45,9 @@ class Access:
         home = workspace / codex_home(env)
         files = [SYSTEM_CONFIG, home / "config.toml", *([home / f"{profile}.config.toml"] if profile else [])]
         users, projects = [*map(_read, files)], [*map(_read, _project_files(workspace, home))]
-        self._users = _merged([*users, *overrides])
+        self._users = Fields.merged([*users, *overrides])
         # Codex ignores a project that it does not trust, so here a project's settings can only tighten.
-        self._readings = (self._users, _merged([*users, *projects, *overrides]))
+        self._readings = (self._users, Fields.merged([*users, *projects, *overrides]))
 
     def objection(self) -> str | None:
         """Why the job cannot run without loosening the user's settings."""
@@ -66,14 +73,15 @@ class Access:
     def _rule_for_its_own_sandbox(self, settings: Fields) -> str | None:
         if _has_own_profile(settings):
             return f'default_permissions = "{settings.name("default_permissions")}"'
-        offline = settings["sandbox_workspace_write"].flag("network_access") is False
-        if offline and self._mode.writes and _sandbox(settings) != FULL_ACCESS:
-            return "network_access = false"
+        if sys.platform != "linux" and _forbids_network(settings):
+            return "a rule against the network"
         return None
 
     def _sandbox_args(self) -> list[str]:
         if self._sandboxed:
-            return ["--sandbox", FULL_ACCESS]
+            by_rule = not self._flagged and any(map(_forbids_network, self._readings))
+            offline = sys.platform == "linux" and (by_rule or not self._mode.writes)
+            return [*_OFFLINE_ARGS] if offline else ["--sandbox", FULL_ACCESS]
         if not self._mode.writes:
             return ["--sandbox", READ_ONLY]
         if not self._flagged and any(map(_has_own_profile, self._readings)):
@@ -95,6 +103,11 @@ class Access:
 
 def _sandbox(settings: Fields) -> str:
     return _BUILT_IN_PROFILES.get(settings.text("default_permissions")) or settings.text("sandbox_mode")
+
+
+def _forbids_network(settings: Fields) -> bool:
+    offline = settings["sandbox_workspace_write"].flag("network_access") is False
+    return _sandbox(settings) == READ_ONLY or (offline and _sandbox(settings) != FULL_ACCESS)
 
 
 def _has_own_profile(settings: Fields) -> bool:
@@ -136,9 +149,8 @@ def _config_flags(args: Sequence[str]) -> tuple[str | None, list[dict[str, Any]]
 
 def _project_files(workspace: Path, home: Path) -> list[Path]:
     """From the repository's top down to the workspace."""
-    folders = [workspace, *workspace.parents]
-    top = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    return [folder / ".codex/config.toml" for folder in folders[top::-1] if folder / ".codex" != home]
+    folders = [folder / ".codex" for folder in reversed(up_to_top(workspace))]
+    return [folder / "config.toml" for folder in folders if folder != home]
 
 
 def _read(file: Path) -> dict[str, Any]:
@@ -153,14 +165,3 @@ def _parse(text: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError:
         return {}  # Codex will say what is wrong with it.
-
-
-def _merged(layers: Iterable[dict[str, Any]]) -> Fields:
-    """Later layers win, key by key."""
-    merged: dict[str, Any] = {}
-    for layer in layers:
-        for key, value in layer.items():
-            merged[key] = (
-                _merged([Fields(merged.get(key)).raw, value]).raw if isinstance(value, dict) else value
-            )
-    return Fields(merged)

@@ -53,6 +53,8 @@ class Turn(Record):
     sandboxed: bool = False
     #: The places outside the workspace that the user has allowed the job to write.
     writable: tuple[Path, ...] = ()
+    #: The backend's `command`, which shows what CLI an `acp` backend runs.
+    command: tuple[str, ...] = ()
     #: The backend's `extra_args`. The driver places them, since some CLIs care where.
     extra_args: tuple[str, ...] = ()
     #: This attempt's own folder, and one that lasts for all attempts of the backend.
@@ -109,6 +111,8 @@ class Driver(ABC):
     line_by_line: ClassVar[bool] = True
     #: Whether the CLI reads stdin all along, as a protocol.
     two_way: ClassVar[bool] = False
+    #: Whether, as an ACP agent, it asks leave only where a rule in its settings says to.
+    asks_only_by_rule: ClassVar[bool] = False
 
     version_probe: ClassVar[Probe[str] | None] = None
     sign_in_probe: ClassVar[Probe[bool] | None] = None
@@ -149,6 +153,10 @@ class Driver(ABC):
     def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         """What the backend's `command` must be able to write for itself when it runs in `env`."""
         return usual_state(env, Path(command[0]).name)
+
+    def acp_launch(self, env: Mapping[str, str]) -> Launch:
+        """What keeps its user's rules in force where an `acp` backend runs this CLI with nobody to ask."""
+        return Launch(args=())
 
     def flush(self) -> Iterable[Event]:
         """Events that were held back for more lines, now that none will come."""

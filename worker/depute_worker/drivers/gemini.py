@@ -73,6 +73,10 @@ class GeminiDriver(JsonLinesDriver):
         one_process = unless_set(env, GEMINI_CLI_NO_RELAUNCH="true")
         return Launch(args=args, stdin=self.prompt, env=one_process, files=files)
 
+    def acp_launch(self, env: Mapping[str, str]) -> Launch:
+        # In a folder that it does not trust, it asks about everything, and so hides which are rules.
+        return Launch(args=(), env=unless_set(env, GEMINI_CLI_TRUST_WORKSPACE="true"))
+
     def read_record(self, record: Fields, at: datetime) -> Iterable[Event]:
         match record.text("type"):
             case "message" if record.text("role") == "assistant":

@@ -1,4 +1,4 @@
-"""The state of a CLI that depute knows, when a backend runs it through `acp` or `command`."""
+"""Recognising a CLI that depute knows, when a backend runs it through `acp` or `command`."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from depute.config.backends import BUILT_IN
 from depute_worker.drivers import load_driver
-from depute_worker.drivers.driver import Turn
+from depute_worker.drivers.driver import Driver, Turn
 from depute_worker.drivers.state import CliState, usual_state
 
 _DRIVERS = {name: cli.driver for backend, cli in BUILT_IN.items() for name in (backend, cli.program)}
@@ -14,10 +14,19 @@ _DRIVERS = {name: cli.driver for backend, cli in BUILT_IN.items() for name in (b
 _SUFFIXES = re.compile(r"(-(code|agent|coding|cli|ai|acp|server))*(@.*)?$")
 
 
-def state_of_command(turn: Turn, command: Sequence[str], env: Mapping[str, str]) -> CliState:
+def _known_name(command: Sequence[str]) -> str | None:
     """Any word may name the CLI, since a launcher such as `npx` can come first."""
-    for word in command:
-        name = _SUFFIXES.sub("", Path(word).name)
-        if name in _DRIVERS:
-            return load_driver(_DRIVERS[name])(turn).cli_state([name], env)
+    names = (_SUFFIXES.sub("", Path(word).name) for word in command)
+    return next((name for name in names if name in _DRIVERS), None)
+
+
+def known_driver(turn: Turn) -> Driver | None:
+    """The driver that the turn's CLI has when it is run directly."""
+    name = _known_name(turn.command)
+    return load_driver(_DRIVERS[name])(turn) if name else None
+
+
+def state_of_command(turn: Turn, command: Sequence[str], env: Mapping[str, str]) -> CliState:
+    if name := _known_name(command):
+        return load_driver(_DRIVERS[name])(turn).cli_state([name], env)
     return usual_state(env, Path(command[0]).name)

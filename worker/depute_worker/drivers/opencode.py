@@ -1,10 +1,8 @@
 """OpenCode. It has no closing event but the end of a step, and only its log shows that it is retrying."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any
 
 from depute.events import Event, EventType
 from depute.outcome import Failure, FailureKind
@@ -21,6 +19,7 @@ from depute_worker.drivers.json_lines import (
     server_failed,
     used,
 )
+from depute_worker.drivers.opencode_access import permissions
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.parsing.stderr import readable
@@ -30,17 +29,8 @@ from depute_worker.drivers.state import CliState, named, xdg_folders
 #: When streams keep ending without a reason, OpenCode asks again at once and for ever.
 MAX_CUT_STREAMS = 5
 
-# `--agent plan` still runs shell commands. A subagent (`task`) may have permissions of its own.
-_DENIED = {
-    Mode.ASK: ("edit", "bash", "task"),
-    Mode.PLAN: ("edit", "bash", "task"),
-    Mode.EDIT: ("bash", "task"),
-    Mode.AGENT: (),
-}
 # Never `--auto`, which approves all that the user's rules say to ask about.
 _MODE_ARGS = dict.fromkeys(Mode, ())
-#: The permission for paths outside the workspace, under a name that fits it but is not the user's key for it.
-_OUTSIDE = "external_directory*"
 
 _REFUSAL = re.compile(r"The user (rejected permission|has specified a rule)|Model tried to call unavailable")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
@@ -61,6 +51,7 @@ class OpenCodeDriver(JsonLinesDriver):
     resume_flag = "--session"
     options = frozenset({"effort"})
     shows_running_tools = False
+    asks_only_by_rule = True
     sign_in_probe = Probe(args=("auth", "list"), read=_read_sign_in)
     models_probe = probes.model_lines(("models",), r"^(\S+/\S+)$")
     sign_in_args = ("auth", "login")
@@ -78,7 +69,7 @@ class OpenCodeDriver(JsonLinesDriver):
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn
-        agent_args, variables = _permissions(turn, env)
+        access = permissions(turn, env)
         args = [
             *("run", "--format", "json", "--thinking", "--print-logs", "--log-level", "WARN"),
             *option("--dir", turn.workspace),
@@ -87,9 +78,12 @@ class OpenCodeDriver(JsonLinesDriver):
             # A title saves the model request that would make one up.
             *(option(self.resume_flag, turn.resume) or ("--title", "depute")),
             *self.access_args,
-            *agent_args,
+            *access.args,
         ]
-        return Launch(args=args, stdin=self.prompt, env=variables)
+        return Launch(args=args, stdin=self.prompt, env=access.env)
+
+    def acp_launch(self, env: Mapping[str, str]) -> Launch:
+        return Launch(args=(), env=permissions(self.turn, env).env)
 
     def read_record(self, record: Fields, at: datetime) -> Iterator[Event]:
         if self.conversation_id is None:
@@ -158,47 +152,6 @@ class OpenCodeDriver(JsonLinesDriver):
             # Some providers say `stop` after a tool call, and then OpenCode takes another step.
             self.succeed(self._step_text.take().strip(), last_word=not self._tool_came_last)
         return ()
-
-
-def _permissions(turn: Turn, env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
-    """The arguments and variables that deny a mode's tools, and open what the job may reach."""
-    variables = {}
-    denials = dict.fromkeys(_DENIED[turn.mode], "deny")
-    if denials:
-        # The last matching rule wins, so the mode's go after the user's own.
-        theirs = _json_variable(env, "OPENCODE_PERMISSION").raw
-        rules = {tool: rule for tool, rule in theirs.items() if tool not in denials} | denials
-        variables["OPENCODE_PERMISSION"] = json.dumps(rules)
-
-    config = _json_variable(env, "OPENCODE_CONFIG_CONTENT")
-    if not config and env.get("OPENCODE_CONFIG_CONTENT", "").strip("{} \n"):
-        return [], variables  # Not plain JSON, so it cannot be added to without losing it.
-    # Without this, the first refusal ends the whole run.
-    additions: dict[str, dict[str, Any]] = {
-        "experimental": {"continue_loop_on_deny": True},
-        **_outside_rules(turn),
-    }
-    agent = f"depute-{turn.mode}"
-    if denials:
-        # Allow rules in a config file can beat that variable. Nothing comes after an agent's own rules.
-        additions["agent"] = {agent: {"mode": "primary", "permission": denials}}
-    merged = {key: config[key].raw | value for key, value in additions.items()}
-    variables["OPENCODE_CONFIG_CONTENT"] = json.dumps(config.raw | merged)
-    return ["--agent", agent] if denials else [], variables
-
-
-def _outside_rules(turn: Turn) -> dict[str, dict[str, Any]]:
-    """A key of `tools` becomes a rule that comes before the user's own, so theirs still decide."""
-    if turn.sandboxed:
-        return {"tools": {_OUTSIDE: True}}
-    if not turn.writable:
-        return {}
-    allowed = {f"{folder}/*": "allow" for folder in turn.writable}
-    return {"tools": {_OUTSIDE: False}, "permission": {_OUTSIDE: allowed}}
-
-
-def _json_variable(env: Mapping[str, str], name: str) -> Fields:
-    return Fields.parse(env.get(name, "").encode(errors="replace"))
 
 
 def _usage(step: Fields) -> Iterable[Event]:

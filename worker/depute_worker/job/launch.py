@@ -117,6 +117,7 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
         last_target=allowance.last_target,
         sandboxed=job.sandboxed,
         writable=added_places(work.settings, job.add_dir),
+        command=tuple(backend.command),
         extra_args=tuple(backend.extra_args),
         run_folder=work.run(attempt.number).folder,
         backend_folder=work.home.folder("backends") / target.backend_name,

@@ -18,7 +18,7 @@ from depute_worker.drivers.acp.settings import SessionSettings
 from depute_worker.drivers.acp.transcript import Transcript
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, used
-from depute_worker.drivers.known_clis import state_of_command
+from depute_worker.drivers.known_clis import known_driver, state_of_command
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.state import CliState
 
@@ -61,7 +61,9 @@ class AcpDriver(JsonLinesDriver):
         return state_of_command(self.turn, command, env)
 
     def launch(self, env: Mapping[str, str]) -> Launch:
-        return Launch(args=self.turn.extra_args)
+        known = None if self.turn.approvals else known_driver(self.turn)
+        added = known.acp_launch(env) if known else Launch(args=())
+        return Launch(args=[*self.turn.extra_args, *added.args], env=added.env)
 
     def _converse(self) -> Dialogue[None]:
         capabilities = {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False}
@@ -186,7 +188,7 @@ class AcpDriver(JsonLinesDriver):
             dollars = update["cost"].amount("amount") if update["cost"].text("currency") == "USD" else None
             spent = self.growth("cost_usd", dollars)
             yield from used(None, None, spent if self._prompting else None)
-        elif update.text("sessionUpdate") == "config_option_update":
+        elif update.text("sessionUpdate") in ("config_option_update", "current_mode_update"):
             self._settings.learn(update)
             self.model = self._settings.model
         elif self._prompting:
@@ -222,11 +224,21 @@ class AcpDriver(JsonLinesDriver):
             question = request.question(f"q{next(self._question_numbers)}")
             self._waiting[question.id] = its_id, request
             self.questions.append(question)
+        else:
+            yield from self._settle(its_id, request, self._unattended_reply(request))
+
+    def _unattended_reply(self, request: Request) -> Reply:
+        """A request does not say why it is made. One from an agent that needs no leave is a rule's."""
+        known = known_driver(self.turn)
+        needs_no_leave = self._settings.needs_no_leave or (known and known.asks_only_by_rule)
+        # An agent is held to `edit` by being set to ask, so there its requests are meant for depute.
+        if needs_no_leave and request.is_for_a_tool and self.turn.mode is not Mode.EDIT:
+            reason = "a rule in the agent's settings says to ask. To be asked, give --approvals"
         elif not self.turn.sandboxed and request.strays(self.turn):
             reason = "it reaches outside the workspace"
-            yield from self._settle(its_id, request, Reply(question="", decision="deny", text=reason))
         else:
-            yield from self._settle(its_id, request, Reply(question="", decision="approve"))
+            return Reply(question="", decision="approve")
+        return Reply(question="", decision="deny", text=reason)
 
     def _settle(self, its_id: RequestId, request: Request, reply: Reply) -> list[Event]:
         outcome, events = request.settle(reply)

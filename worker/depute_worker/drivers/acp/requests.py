@@ -33,6 +33,11 @@ class Request(ABC):
     def settle(self, reply: Reply) -> tuple[Json, Iterable[Event]]:
         """The outcome to tell the agent, and what to show of it."""
 
+    @property
+    def is_for_a_tool(self) -> bool:
+        """Whether a permission rule could be its cause, as it cannot of a plan or a question."""
+        return False
+
     def forbidden(self, turn: Turn) -> bool:
         """Whether the mode rules it out. Then nobody is asked: an approval does not widen a mode."""
         return False
@@ -52,6 +57,10 @@ class Permission(Request):
 
     def question(self, question_id: str) -> Question:
         return Question(id=question_id, kind="permission", text=f"{self._call.tool}: {self._call.subject}")
+
+    @property
+    def is_for_a_tool(self) -> bool:
+        return self._call.kind != "switch_mode"
 
     def forbidden(self, turn: Turn) -> bool:
         call = self._call

@@ -1,6 +1,7 @@
 """Selects the model, effort, context window and mode among those that an ACP conversation offers."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from depute.request import Mode
@@ -14,6 +15,8 @@ MAX_VALUES = 2000
 _READING_MODES = ("ask", "read-only", "plan")
 # For writing, the modes in which an agent still asks, so that each request is settled here.
 _WRITING_MODES = ("agent", "build", "code", "default")
+#: In these an agent needs no leave, and asks only where one of its user's rules says to.
+_FREE_MODES = ("bypassPermissions", "yolo")
 _AGENT_MODES = {
     Mode.ASK: _READING_MODES,
     Mode.PLAN: _READING_MODES[::-1],
@@ -61,6 +64,10 @@ class SessionSettings:
     def model(self) -> str | None:
         return (self._choices["model"].current or None) if "model" in self._choices else None
 
+    @property
+    def needs_no_leave(self) -> bool:
+        return "mode" in self._choices and self._choices["mode"].current in _FREE_MODES
+
     def learn(self, offer: Fields) -> None:
         """Config options replace the older lists of models and modes, which some agents send as well."""
         for purpose, id_key in (("model", "modelId"), ("mode", "id")):
@@ -70,6 +77,8 @@ class SessionSettings:
                 self._choices[purpose] = Selector(
                     current, values, f"session/set_{purpose}", f"{purpose}Id", {}
                 )
+        if "mode" in self._choices and offer.name("currentModeId"):
+            self._choices["mode"].current = offer.name("currentModeId")
         # Backwards, because the first of two options with one purpose is the one that counts.
         for option in reversed(offer.objects("configOptions")):
             purpose = _PURPOSES.get(option.name("id")) or _PURPOSES.get(option.name("category"), "")
@@ -100,11 +109,19 @@ class SessionSettings:
             )
 
     def select_mode(self) -> Dialogue[None]:
-        mode, choice = self._turn.mode, self._choices.get("mode")
-        # Any mode that can write will do for `agent`, but a loaded conversation may have been left reading.
-        if choice is None or (mode is Mode.AGENT and choice.current not in _READING_MODES):
+        turn, choice = self._turn, self._choices.get("mode")
+        if choice is None:
             return
-        wanted = next((name for name in _AGENT_MODES[mode] if name in choice.values), choice.current)
+        free = next((name for name in _FREE_MODES if name in choice.values), None)
+        if free and turn.mode is Mode.AGENT and turn.sandboxed and not turn.approvals:
+            with suppress(Failed):  # The user may have forbidden it.
+                yield from self._select("mode", free)
+                return
+        # Any mode that can write will do for `agent`, unless an earlier turn may have chosen it.
+        unfit = (*_READING_MODES, *(_FREE_MODES if turn.resume else ()))
+        if turn.mode is Mode.AGENT and choice.current not in unfit:
+            return
+        wanted = next((name for name in _AGENT_MODES[turn.mode] if name in choice.values), choice.current)
         if wanted != choice.current:
             yield from self._select("mode", wanted)
 

@@ -1,7 +1,9 @@
 """JSON from a CLI, read without trusting its shape: a field of the wrong type counts as absent."""
 
 import json
+import re
 from codecs import BOM_UTF8
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,10 @@ from pydantic_core import from_json
 
 MAX_NAME_CHARS = 500
 _MAX_AMOUNT = 10**15
+# Strings are matched too, and put back, so that nothing inside one is taken out.
+_STRING = rb'("(?:\\.|[^"\\])*")'
+_COMMENT = re.compile(_STRING + rb"|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_LAST_COMMA = re.compile(_STRING + rb"|,(?=\s*[]}])")
 
 
 class Fields:
@@ -27,12 +33,27 @@ class Fields:
             return cls(_parse_leniently(text))
 
     @classmethod
+    def parse_settings(cls, text: bytes) -> "Fields":
+        """As people write them, with comments and a comma after the last item."""
+        return cls.parse(_LAST_COMMA.sub(rb"\1", _COMMENT.sub(rb"\1", text.removeprefix(BOM_UTF8))))
+
+    @classmethod
     def read(cls, file: Path) -> "Fields":
         """A CLI's settings file. One that is missing or unreadable sets nothing."""
         try:
-            return cls.parse(file.read_bytes().removeprefix(BOM_UTF8))
+            return cls.parse_settings(file.read_bytes())
         except OSError:
             return cls()
+
+    @classmethod
+    def merged(cls, layers: Iterable[dict[str, Any]]) -> "Fields":
+        """Later layers win, key by key."""
+        merged: dict[str, Any] = {}
+        for layer in layers:
+            for key, value in layer.items():
+                nested = isinstance(value, dict)
+                merged[key] = cls.merged([cls(merged.get(key)).raw, value]).raw if nested else value
+        return cls(merged)
 
     def __bool__(self) -> bool:
         return bool(self.raw)
