@@ -66,6 +66,10 @@ def blocked(job):
     return "".join(caution.text for caution in job.cautions if caution.kind == "blocked")
 
 
+def is_warm(stack):
+    return "click" not in stack.cli("list", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+
+
 def _machine(uid):
     with folder_outside_tmp() as folder:
         made = Machine(Stack(folder, uid=uid))
@@ -233,6 +237,21 @@ def test_under_tmp_the_protected_folders_are_still_protected(stack):
     until(lambda: not Path(job.answer).parent.exists())
 
 
+def test_a_job_that_empties_tmp_takes_nothing_that_the_stack_needs(others_machine, tmp_path):
+    """As another user, whose part of /tmp is this test's alone."""
+    machine, stack = others_machine, others_machine.stack
+    machine.begin(tmp_path.name)
+    stack.configure(allow_nested=True)
+    machine.run("true")
+    until(lambda: is_warm(stack))
+    warm = stack.pid("warm")
+
+    job = machine.run(f"WORD=kept depute submit '$ echo $WORD'; rm -rf /tmp/depute-{stack.uid}")
+
+    assert stack.cli_job("wait", job.answer).answer == "kept"
+    assert (is_warm(stack), stack.pid("warm")) == (True, warm)
+
+
 def test_it_outlives_the_worker(machine):
     stack, gate = machine.stack, machine.stack.gate()
     command = f"$ until [ -e {gate} ]; do sleep 0.02; done; rm ../sibling/file"
@@ -337,7 +356,7 @@ def test_a_job_cannot_do_what_is_a_persons_to_do(machine):
     # In one process, since each start of Python takes long.
     program = f"from depute_worker.faces.cli.main import execute\nfor act in {acts!r}: execute(act.split())"
     (machine.project / "acts.py").write_text(program)
-    until(lambda: "click" not in stack.cli("list", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr)
+    until(lambda: is_warm(stack))
     # Some CLIs start their tools without the job's variables. The last would go to the warm process.
     bare = "env -u DEPUTE_JOB -u DEPUTE_SANDBOXED"
     job = machine.run(f"{bare} python acts.py; {bare} depute pause; depute diff {pending}")

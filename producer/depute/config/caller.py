@@ -2,6 +2,7 @@
 
 import errno
 import os
+import tempfile
 from pathlib import Path
 
 from depute.config.home import Home
@@ -20,6 +21,15 @@ def walled_off(file: Path) -> bool:
     except OSError as error:  # Seatbelt gives the first. Landlock gives the second, and `access` ignores it.
         return error.errno == errno.EPERM or (error.errno == errno.EACCES and os.access(file, os.W_OK))
     return False
+
+
+def can_write(folder: str | Path) -> bool:
+    """By trying, since `os.access` knows nothing of a sandbox."""
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
 
 
 def is_shut_out(home: Home) -> bool:

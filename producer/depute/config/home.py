@@ -15,6 +15,8 @@ from depute.errors import BadInput
 from depute.formats.files import write_whole
 
 MAX_SOCKET_PATH_BYTES = 100
+#: The name of the local server's socket in its own folder.
+REDIS_SOCKET = "socket"
 
 
 def machine_queue(machine: str) -> str:
@@ -23,8 +25,8 @@ def machine_queue(machine: str) -> str:
 
 
 def private_temporary_folder() -> Path:
-    """For sockets, whose paths must be short. Not under TMPDIR, which differs from shell to shell."""
-    folder = Path(f"/tmp/depute-{os.getuid()}")
+    """For paths that must be short, as a socket's. Any job may empty it, so nothing here must last."""
+    folder = Path(f"/tmp/depute-{os.getuid()}")  # Not under TMPDIR, which differs from shell to shell.
     folder.mkdir(mode=0o700, exist_ok=True)
     if (status := folder.lstat()).st_uid != os.getuid() or status.st_mode & 0o077:
         raise BadInput(f"{folder} is not private to you. Remove it.")
@@ -83,12 +85,17 @@ class Home:
         """The jobs whose changes are still stored as format 1 stored them."""
         return [file.stem for file in self.data.glob("shadows/*/jobs/*.ending")]
 
-    @cached_property
+    @property
     def redis_socket(self) -> Path:
-        path = self.folder("redis").resolve() / "socket"
+        """A path to connect by. Where the socket's own is too long, that is a link, made again if it goes."""
+        path = self.folder("redis").resolve() / REDIS_SOCKET
         if len(os.fsencode(path)) <= MAX_SOCKET_PATH_BYTES:
             return path
-        return private_temporary_folder() / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+        link = private_temporary_folder() / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+        if path.exists():
+            with suppress(FileExistsError):
+                link.symlink_to(path)
+        return link
 
     @property
     def redis_url(self) -> str:

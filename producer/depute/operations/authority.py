@@ -1,10 +1,16 @@
 """What only a person may do, and how far a job's say goes. It guards against mistakes, and no more."""
 
 import os
-import tempfile
 from collections.abc import Iterable
 
-from depute.config.caller import calling_job, is_job, is_sandboxed, require_person, require_unconfined
+from depute.config.caller import (
+    calling_job,
+    can_write,
+    is_job,
+    is_sandboxed,
+    require_person,
+    require_unconfined,
+)
 from depute.config.home import Home
 from depute.errors import BadInput, Forbidden
 from depute.job import Job, Source
@@ -41,15 +47,18 @@ class Submitter:
         self._sandboxed = is_sandboxed(home)
         self.is_person = source in ("cli", "python") and not (self._sandboxed or is_job(home))
 
+    def kept_from(self, job: JobOptions) -> tuple[bool | None, list[str]]:
+        """The `sandbox` and `add_dir` of its follow-up or retry: as wide only if a person makes that."""
+        return (job.sandbox, job.add_dir) if self.is_person else (job.sandbox or None, [])
+
     def scope(self, request: JobRequest, parent: Job | None, *, local: bool) -> Scoped:
-        """A follow-up is as wide as its last turn only if a person makes it."""
         if is_widened(request) and not self.is_person:
             raise Forbidden(f"{_ASK_A_PERSON}. Drop sandbox and add_dir.")
-        sandbox, folders = request.sandbox, [self._folder(name, local) for name in request.add_dir]
-        if parent and sandbox is None and (self.is_person or parent.sandbox):
-            sandbox = parent.sandbox
-        if parent and self.is_person and "add_dir" not in request.model_fields_set:
-            folders = parent.add_dir
+        sandbox, folders = self.kept_from(parent) if parent else (None, [])
+        if request.sandbox is not None:
+            sandbox = request.sandbox
+        if "add_dir" in request.model_fields_set:
+            folders = [self._folder(name, local) for name in request.add_dir]
         return Scoped(sandbox=self._sandboxed or sandbox, add_dir=folders, submitted_by=calling_job())
 
     def check_reach(self, job: Job, mode: Mode) -> None:
@@ -59,7 +68,7 @@ class Submitter:
                 f"Job {job.id} may write outside the sandbox. {_ASK_A_PERSON}, so ask one to steer it."
             )
         in_place = mode.writes and not job.worktree and os.path.isdir(job.workspace)
-        if self._sandboxed and in_place and not _can_write(job.workspace):
+        if self._sandboxed and in_place and not can_write(job.workspace):
             raise Forbidden(
                 f"This job may not write in {job.workspace}, so neither may one that it submits."
                 " Use a worktree, or mode ask."
@@ -75,11 +84,3 @@ class Submitter:
             if os.path.commonpath([path, own]) == own:
                 raise BadInput(f"add_dir: {path} is depute's own, which no job may write. Name another.")
         return path
-
-
-def _can_write(folder: str) -> bool:
-    try:
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return False
-    return True

@@ -44,6 +44,7 @@ class Connection:
         if isinstance(error, AuthenticationError | ResponseError) or self.outside_redis:
             return False
         ensure_stack(self.home, "serve")
+        self.home.redis_socket  # noqa: B018  (Mends its link.)
         return waited < SERVER_START_SECONDS
 
     def ensure_worker(self) -> None:

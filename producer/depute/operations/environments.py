@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from depute.config.caller import is_shut_out
+from depute.config.caller import can_write, is_shut_out
 from depute.config.home import Home, private_temporary_folder
 from depute.errors import BadInput
 from depute.formats.files import sync_folder, write_whole
@@ -16,25 +16,32 @@ from depute.formats.files import sync_folder, write_whole
 DEPTH_VARIABLE = "DEPUTE_DEPTH"
 #: Carries the submitter's umask along with their variables.
 UMASK_VARIABLE = "DEPUTE_UMASK"
+#: The one folder of the data folder that all its stack's jobs may write.
+HANDOVER = "handover"
 
 
-def handover_folder() -> Path:
-    """Where a submitter that is in a sandbox leaves its environment, since it cannot write depute's data."""
-    folder = private_temporary_folder() / "environments"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    return folder
+def handover_folders(home: Home) -> list[Path]:
+    """Where a submitter in a sandbox leaves its environment. The last is for the jobs of other stacks."""
+    shared = private_temporary_folder() / "environments"
+    shared.mkdir(mode=0o700, exist_ok=True)
+    return [home.data / HANDOVER, shared]
 
 
 class Environments:
     def __init__(self, home: Home) -> None:
-        self.folder = handover_folder() if is_shut_out(home) else home.folder("environments")
+        self._home = home
+        if is_shut_out(home):
+            own, shared = handover_folders(home)
+            self.folder = own if can_write(own) else shared
+        else:
+            self.folder = home.folder("environments")
 
     @cached_property
     def folders(self) -> list[Path]:
         """Wherever a job's may be."""
         with suppress(OSError, BadInput):
             if os.name == "posix":
-                return [self.folder, handover_folder()]
+                return [self.folder, *handover_folders(self._home)]
         return [self.folder]
 
     def capture(self, job_ids: Sequence[str]) -> None:
@@ -58,4 +65,5 @@ class Environments:
     def discard(self, job_ids: Iterable[str]) -> None:
         for job_id in job_ids:
             for folder in self.folders:
-                (folder / job_id).unlink(missing_ok=True)
+                with suppress(FileNotFoundError, PermissionError):  # From a sandbox, it is left to retention.
+                    (folder / job_id).unlink()

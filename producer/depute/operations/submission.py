@@ -147,8 +147,7 @@ class Submission:
         }
         if old.from_:  # A worker may have given it a base and a worktree, which its conversation decides.
             del options["base"], options["worktree"]
-        if not self._submitter.is_person:
-            options |= {"sandbox": old.sandbox or None, "add_dir": []}
+        options["sandbox"], options["add_dir"] = self._submitter.kept_from(old)
         if old.keeps_target or "model" in changed:
             del options["chain"]
         if old.queue == self._home.queue:

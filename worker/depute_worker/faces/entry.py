@@ -23,22 +23,31 @@ GREETING_BYTES = 8192
 ACCEPT_SECONDS = 1
 
 
+def stack_folder() -> str:
+    """Where `Home` has it, found without its imports. The socket is there, out of any job's reach."""
+    usual = "Library/Application Support" if sys.platform == "darwin" else ".local/share"
+    data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser(f"~/{usual}")
+    return os.path.join(os.path.expanduser(os.environ.get("DEPUTE_HOME") or f"{data}/depute"), "stack")
+
+
 def warm_socket() -> str:
-    """One for each user, installation and home."""
-    home = os.environ.get("DEPUTE_HOME") or os.environ.get("HOME", "")
-    digest = int.from_bytes(os.fsencode(f"{sys.prefix}\0{__file__}\0{home}")) % (2**61 - 31)
-    return f"/tmp/depute-{os.getuid()}/warm-{digest:x}"
+    """One for each installation. It is used from within its folder, whose path may be too long for one."""
+    digest = int.from_bytes(os.fsencode(f"{sys.prefix}\0{__file__}")) % (2**61 - 31)
+    return f"warm-{digest:x}"
 
 
 def _connect() -> _socket.socket | None:
     """A warm process that has agreed to run a command. Nothing has been handed over yet."""
     line = _socket.socket(_socket.AF_UNIX)
     try:
-        path = warm_socket()
-        folder = os.lstat(os.path.dirname(path))
+        folder, here = os.stat(stack_folder()), os.getcwd()
         if folder.st_uid == os.getuid() and not folder.st_mode & 0o077:
             line.settimeout(ACCEPT_SECONDS)
-            line.connect(path)
+            os.chdir(stack_folder())
+            try:
+                line.connect(warm_socket())
+            finally:
+                os.chdir(here)
             greeting = line.recv(GREETING_BYTES)
             if greeting.startswith(ACCEPTED):
                 os.close(os.open(greeting.removeprefix(ACCEPTED), os.O_WRONLY))

@@ -10,11 +10,10 @@ import socket
 import sys
 import threading
 import time
-from contextlib import redirect_stderr, redirect_stdout, suppress
-from pathlib import Path
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from typing import NoReturn
 
-from depute.config.home import Home, private_temporary_folder
+from depute.config.home import Home
 from depute.operations.stack import redis_record
 from depute_worker.faces import entry
 from depute_worker.faces.cli.main import execute, preload
@@ -103,8 +102,7 @@ def serve() -> NoReturn:
     preload(entry.WARM_COMMANDS)
     sources = _sources()
     greeting = entry.ACCEPTED + bytes(redis_record(Home.find()))
-    private_temporary_folder()
-    path = Path(entry.warm_socket())
+    path = Home.find().folder("stack") / entry.warm_socket()
     path.unlink(missing_ok=True)
 
     def leave() -> NoReturn:
@@ -112,7 +110,8 @@ def serve() -> NoReturn:
         os._exit(0)
 
     listener = socket.socket(socket.AF_UNIX)
-    listener.bind(str(path))
+    with chdir(path.parent):
+        listener.bind(path.name)
     listener.listen(128)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: leave())

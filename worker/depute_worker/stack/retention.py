@@ -21,7 +21,7 @@ from depute.errors import DeputeError
 from depute.flow.folder import FlowFolder
 from depute.job import Job
 from depute.operations.connection import connection_of
-from depute.operations.environments import Environments
+from depute.operations.environments import HANDOVER, Environments
 from depute_worker.job.environment import checkout_name
 from depute_worker.job.worktree.checkout import released
 from depute_worker.process import monitor
@@ -145,7 +145,7 @@ class _Collector:
                     self._done.removed_runs += not path.exists()
 
     def _remove_strays(self) -> None:
-        for folder in (Environments(self._home).folder, self._home.folder("runs")):
+        for folder in (Environments(self._home).folder, *map(self._home.folder, (HANDOVER, "runs"))):
             for path, ended in self._with_their_jobs(list(folder.iterdir())):
                 with self._trying(path):
                     is_stray = ended is None and self._expiry.now - path.stat().st_mtime > STRAY_SECONDS

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from depute.config.home import Home
+from depute.config.home import REDIS_SOCKET, Home
 from depute_worker.process.locks import is_held
 
 STOP_SECONDS = 10
@@ -70,7 +70,10 @@ class Service:
 def stop_services(home: Home) -> bool:
     """Redis goes last, so that nothing is left to bring it back. Returns whether anything was running."""
     services = [*Service.workers(home), Service(home, "warm"), Service(home, "redis")]
-    return any([service.stop() for service in services])  # noqa: C419  (All must be stopped.)
+    stopped = [service.stop() for service in services]
+    if home.redis_socket.is_symlink():
+        home.redis_socket.unlink(missing_ok=True)
+    return any(stopped)
 
 
 def stop_stack(home: Home) -> bool:
@@ -97,9 +100,11 @@ def find_server() -> tuple[str, bool]:
 
 
 def redis_command(home: Home) -> list[str]:
+    """For when no server runs."""
+    home.redis_socket.unlink(missing_ok=True)  # A socket that an earlier release left is in the link's way.
     options = {
         "port": 0,
-        "unixsocket": home.redis_socket,
+        "unixsocket": REDIS_SOCKET,  # In `dir`, whose whole path may be too long for a socket.
         "unixsocketperm": 700,
         "dir": home.folder("redis"),
         "save": "",

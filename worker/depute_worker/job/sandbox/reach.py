@@ -11,7 +11,7 @@ from depute.config.caller import SANDBOX_VARIABLE
 from depute.config.home import Home, private_temporary_folder
 from depute.config.settings import Backend, Settings
 from depute.errors import DeputeError
-from depute.operations.environments import handover_folder
+from depute.operations.environments import HANDOVER, handover_folders
 from depute.outcome import FailureKind
 from depute_worker.drivers.state import CliState
 from depute_worker.job.assignment import Assignment, JobFailed
@@ -95,7 +95,8 @@ class Reach:
     def enclose(self, env: Mapping[str, str], state: Iterable[Path] = ()) -> tuple[Boundary, dict[str, str]]:
         """The whole boundary, and the variables to set behind it. This makes the folders that it needs."""
         boundary = self.boundary()
-        boundary = boundary.granting([*_shared(boundary, env), *state, handover_folder().resolve()])
+        self.home.folder(HANDOVER)
+        boundary = boundary.granting([*_shared(boundary, env), *state, *_real(handover_folders(self.home))])
         variables = {SANDBOX_VARIABLE: "1"}
         if shims := shared_places.lockless_gpg(env, _users_home(env), self.home.data / "shims"):
             variables["PATH"] = f"{shims}{os.pathsep}{env.get('PATH', os.defpath)}"
