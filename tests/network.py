@@ -87,3 +87,7 @@ class Cable:
 
     def mend(self):
         self._whole = True
+
+
+def url_of(port):
+    return f"redis://:dummy-password@127.0.0.1:{port}/0"

@@ -72,22 +72,14 @@ class AsyncClient:
     def events(
         self, job_id: str, *, after: str = START, follow: bool = False, tick: float | None = None
     ) -> AsyncGenerator[Event]:
-        return self._block(read_events(self._connection.jobs, job_id, after, follow=follow, tick=tick))
+        return self._block(read_events(self._connection, job_id, after, follow=follow, tick=tick))
 
     async def _block(self, steps: Steps[T]) -> AsyncGenerator[T]:
         def advance(events: list[Event] | None) -> tuple[list[T], Listen | None]:
-            """All results up to the next wish to block."""
-            results = []
-            try:
-                step = next(steps) if events is None else steps.send(events)
-                while not isinstance(step, Listen):
-                    results.append(step)
-                    step = next(steps)
-            except StopIteration:
-                return results, None
-            if step.seconds and not events:
+            results, wish = self._connection.advance(steps, events, began)
+            if wish and wish.seconds and not events:
                 self._connection.keep_up(began)
-            return results, step
+            return results, wish
 
         events, began = None, time.time()
         while True:

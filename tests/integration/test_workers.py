@@ -6,7 +6,7 @@ import pytest
 
 from depute.errors import Conflict
 from depute_worker.stack.services import find_server
-from tests.network import Cable, free_port, outside_redis
+from tests.network import Cable, free_port, outside_redis, url_of
 from tests.stack import gone, kill, until
 
 HELD = "say('Started'); wait_for(prompt.split()[-1]); ok()"
@@ -16,10 +16,6 @@ HELD = "say('Started'); wait_for(prompt.split()[-1]); ok()"
 def redis_port(tmp_path):
     with outside_redis(tmp_path) as port:
         yield port
-
-
-def url(port):
-    return f"redis://:dummy-password@127.0.0.1:{port}/0"
 
 
 class Crowd:
@@ -47,7 +43,7 @@ class Crowd:
 
 @pytest.mark.slow
 def test_three_machines_overlap_only_where_it_is_allowed(new_stack, redis_port):
-    machines, producer = [new_stack(url(redis_port)) for _ in range(3)], new_stack(url(redis_port))
+    machines, producer = [new_stack(url_of(redis_port)) for _ in range(3)], new_stack(url_of(redis_port))
     top = producer.workspace
     for name in ("app/sub", "apple", "other"):
         (top / name).mkdir(parents=True)
@@ -102,7 +98,7 @@ def test_a_blocked_job_is_not_starved_and_a_dead_workers_job_is_adopted(new_stac
 
 @pytest.mark.slow
 def test_a_producer_elsewhere_follows_steers_and_reads_the_diff(new_stack, redis_port):
-    machine, producer = new_stack(url(redis_port)), new_stack(url(redis_port))
+    machine, producer = new_stack(url_of(redis_port)), new_stack(url_of(redis_port))
     machine.agent(
         "a", "(say('Started'), hang()) if launch == 1 else (write('a.txt', str('MINE' in os.environ)), ok())"
     )
@@ -124,7 +120,7 @@ def test_a_producer_elsewhere_follows_steers_and_reads_the_diff(new_stack, redis
 @pytest.mark.slow
 def test_a_job_on_a_machine_that_is_cut_off_waits_for_it_unless_given_up(new_stack, redis_port, given_up):
     with Cable(redis_port) as cable:
-        far, near = new_stack(url(cable.port)), new_stack(url(redis_port))
+        far, near = new_stack(url_of(cable.port)), new_stack(url_of(redis_port))
         far.agent("a", HELD), near.agent("a", HELD)
         far.cli("up")
         job = near.submit(str(far.gate()), workspace=far.workspace)
@@ -146,7 +142,7 @@ def test_a_job_on_a_machine_that_is_cut_off_waits_for_it_unless_given_up(new_sta
 
 
 def test_a_worker_whose_heartbeat_has_stopped_shows_as_gone(new_stack, redis_port):
-    stack = new_stack(url(redis_port))
+    stack = new_stack(url_of(redis_port))
     stack.cli("up")
     [worker] = stack.client.status().workers
     assert until(lambda: stack.store.link.send(lambda redis: redis.hget("depute:deadlines", worker.name)))
@@ -203,7 +199,7 @@ def test_tls_and_a_password_work_and_the_password_is_never_shown(new_stack, tmp_
 
 @pytest.mark.slow
 def test_a_follow_up_runs_on_the_machine_that_has_its_conversation(new_stack, redis_port):
-    one, other = new_stack(url(redis_port)), new_stack(url(redis_port))
+    one, other = new_stack(url_of(redis_port)), new_stack(url_of(redis_port))
     one.agent("a"), other.agent("a")
     one.cli("up")
     first = one.run(queue="default")

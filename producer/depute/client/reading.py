@@ -16,7 +16,6 @@ from depute.operations.reviewing import diff_of, migrate
 from depute.operations.waiting import explained, whole
 from depute.overview import Conversation, Status, UsageRow, Worker
 from depute.review import Diff
-from depute.store.streams import Listen
 
 QUEUE_FRONT = 20
 
@@ -109,7 +108,7 @@ class Reading(Connected):
         """One page of events, oldest first: those that follow the cursor `after`, or else the last ones."""
         job_id, streams = self._jobs.resolve(job_id), self._connection.streams
         if after:
-            return streams.listen(Listen.to_job(job_id, after))[:limit]
+            return streams.after(job_id, after)[:limit]
         return streams.latest(job_id, limit, before) if before != START else []
 
     def diff(self, job_id: str, *, turn: bool = False) -> bytes:

@@ -32,4 +32,4 @@ class Waiting(Connected):
 
         With `tick`, each quiet spell of that many seconds (at most 20) yields a `tick` event.
         """
-        return self._connection.block(read_events(self._jobs, job_id, after, follow=follow, tick=tick))
+        return self._connection.block(read_events(self._connection, job_id, after, follow=follow, tick=tick))

@@ -81,6 +81,10 @@ class Home:
         """A structured value that holds a secret, and so is not in Redis."""
         return self.job_folder(job_id) / "output.json"
 
+    @property
+    def archive_file(self) -> Path:
+        return self.data / "archive" / "jobs.sqlite"
+
     def unmigrated(self) -> list[str]:
         """The jobs whose changes are still stored as format 1 stored them."""
         return [file.stem for file in self.data.glob("shadows/*/jobs/*.ending")]

@@ -137,6 +137,8 @@ class Retention(Section):
     age: Seconds = 30 * 86400
     jobs: int = Field(100_000, ge=0)
     disk: ByteSize = ByteSize(10 * 2**30)
+    #: Past this, they are not removed but moved from Redis to the archive.
+    memory: ByteSize = ByteSize(4 * 2**20)
 
 
 class Settings(Section):

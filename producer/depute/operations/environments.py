@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -27,6 +29,13 @@ def handover_folders(home: Home) -> list[Path]:
     return [home.data / HANDOVER, shared]
 
 
+def current_umask() -> int:
+    """`os.umask` tells it only by changing it, for every thread of the program."""
+    if sys.platform == "linux":
+        return int(Path("/proc/self/status").read_bytes().partition(b"\nUmask:")[2].split()[0], 8)
+    return int(subprocess.check_output(["/bin/sh", "-c", "umask"]), 8) if os.name == "posix" else 0o022
+
+
 class Environments:
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -47,8 +56,7 @@ class Environments:
     def capture(self, job_ids: Sequence[str]) -> None:
         """One file with a name for each job: a large batch costs one write, and the last job frees it."""
         first, *others = (os.path.join(self.folder, job_id) for job_id in job_ids)
-        os.umask(umask := os.umask(0o077))
-        env = os.environ | {UMASK_VARIABLE: str(umask)}
+        env = os.environ | {UMASK_VARIABLE: str(current_umask())}
         # The standard library's JSON, unlike pydantic's, carries values that are not UTF-8.
         write_whole(self.folder / job_ids[0], json.dumps(env).encode())
         for other in others:

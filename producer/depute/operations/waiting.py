@@ -110,6 +110,7 @@ def wait_for_jobs(
     def done() -> bool:
         return bool(alert or not pending or (first and pending != wanted))
 
+    looked = time.monotonic()
     while not done() and (left := deadline - time.monotonic()) > 0:
         for event in (yield Listen.to_alerts(cursor, min(left, LOOK_UP_SECONDS))):
             cursor = event.cursor or cursor
@@ -118,6 +119,10 @@ def wait_for_jobs(
             elif event.job in pending and event.type in alerts:
                 alert = event
                 jobs.mark_reported(event.job, event)
+        # Old alerts are dropped, so a waiter that was suspended may have missed an end.
+        if time.monotonic() - looked >= LOOK_UP_SECONDS:
+            pending = {job_id for job_id, ended in jobs.ended([*pending]).items() if not ended}
+            looked = time.monotonic()
     yield Waited(
         explained(connection, [whole(connection, job_id) for job_id in ids]), alert, timed_out=not done()
     )
@@ -130,18 +135,23 @@ def ended_job(waited: Waited) -> Job:
     return job
 
 
-def read_events(jobs: Jobs, prefix: str, cursor: str, *, follow: bool, tick: float | None) -> Steps[Event]:
+def read_events(
+    connection: Connection, prefix: str, cursor: str, *, follow: bool, tick: float | None
+) -> Steps[Event]:
+    jobs = connection.jobs
     job_id = jobs.resolve(prefix)
     while True:
         # Asked first: all the events of a job that has ended are there to be read.
         ended = not follow or jobs.ended([job_id]).get(job_id, True)
-        while events := (yield Listen.to_job(job_id, cursor, 0 if ended else tick or LOOK_UP_SECONDS)):
-            for event in events:
-                yield event
-                if event.type == EventType.FINISHED:
-                    return
+        heard = yield Listen.to_job(job_id, cursor, 0 if ended else tick or LOOK_UP_SECONDS)
+        events = connection.streams.without_gap(job_id, cursor, heard)
+        for event in events:
+            yield event
+            if event.type == EventType.FINISHED:
+                return
+        if events:
             cursor = events[-1].cursor or cursor
-        if ended:
+        elif ended:
             return
-        if tick:
+        elif tick:
             yield Event(type=EventType.TICK, job=job_id)

@@ -1,11 +1,8 @@
 """What is stored about the queue as a whole: workers, the pause, cool-downs and usage."""
 
 from collections import defaultdict
-from contextlib import suppress
 from datetime import date
 from typing import Any
-
-from redis import ResponseError
 
 from depute.job import Attempt
 from depute.overview import Cooldown, UsageRow, Worker
@@ -37,19 +34,6 @@ class Fleet:
             if alive or gone_too
         ]
         return sorted(workers, key=lambda worker: worker.name)
-
-    def server(self) -> tuple[str, bool | None]:
-        """Its version, and whether it syncs every write, unless it will not say."""
-
-        def ask(redis: Any) -> tuple[str, bool | None]:
-            info, durable = redis.info("server"), None
-            with suppress(ResponseError):  # Hosted servers forbid CONFIG.
-                durable = {"appendonly": "yes", "appendfsync": "always"}.items() <= redis.config_get(
-                    "append*"
-                ).items()
-            return str(info.get("valkey_version") or info["redis_version"]), durable
-
-        return self._link.send(ask)
 
     def paused(self) -> bool:
         return bool(self._link.send(lambda redis: redis.exists(Key.PAUSED)))

@@ -5,12 +5,9 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
-from redis import Redis
-from redis.client import PubSub
-
 from depute.errors import Conflict, Unreachable
 from depute.store.keys import Key
-from depute.store.link import REPLY_SECONDS, Link
+from depute.store.link import Link, subscribed
 from depute.store.needs import ACTION, workspace_need
 
 #: How long one action waits for another.
@@ -22,14 +19,7 @@ RETRY_SECONDS = 0.02
 def holding(link: Link, workspace: str) -> Iterator[None]:
     """The hold lasts only as long as a subscription does, and that ends with this process."""
     name = f"{ACTION}{secrets.token_hex(8)}"
-
-    def subscribe(redis: Redis) -> PubSub:
-        line = redis.pubsub()
-        line.subscribe(Key.LINE + name)
-        line.get_message(timeout=REPLY_SECONDS)
-        return line
-
-    with closing(link.send(subscribe)):
+    with closing(link.send(lambda redis: subscribed(redis, Key.LINE + name))):
         _take(link, name, workspace)
         try:
             yield

@@ -156,11 +156,14 @@ function op.annotate(args)
     end
   end
   if args.fields.review then index_pending(args.id) end
+  if changed == 1 and not unfinished(args.id) then weigh(args.id) end
   return changed
 end
 
 function op.replace_patch(args)
-  if field(args.id, 'id') then set_patch(args.id) end
+  if not field(args.id, 'id') then return end
+  set_patch(args.id)
+  weigh(args.id)
 end
 
 -- Returns whoever is in the way.
@@ -171,9 +174,13 @@ function op.hold(args)
   set_holds(args.action, args.needs)
 end
 
+-- Returns the ids that are gone.
 function op.remove(args)
+  local gone = {}
   for _, id in ipairs(args.ids) do
     if not unfinished(id) then
+      gone[#gone + 1] = id
+      unweigh(id)
       for index, entry in pairs({[K.KEYS] = field(id, '_key'), [K.LABELS] = field(id, '_label')}) do
         if entry and call('HGET', index, entry) == id then call('HDEL', index, entry) end
       end
@@ -188,6 +195,7 @@ function op.remove(args)
       call('UNLINK', K.JOB .. id, K.EVENTS .. id, K.PATCH .. id)
     end
   end
+  return gone
 end
 
 -- Each conversation goes only if it still has just these turns. Returns the ids that are gone.
@@ -205,7 +213,8 @@ end
 
 -- Reads ------------------------------------------------------------------------------------------------
 
--- Each job as one JSON object, without the scripts' own fields and those in `args.without`.
+-- Each job as one JSON object, without the scripts' own fields and those in `args.without`; and the machine
+-- whose archive has more fields.
 function op.read(args)
   local records = {}
   for index, id in ipairs(args.ids) do
@@ -215,7 +224,7 @@ function op.read(args)
         parts[#parts + 1] = '"' .. name .. '":' .. field(id, name)
       end
     end
-    records[index] = #parts > 0 and '{' .. table.concat(parts, ',') .. '}'
+    records[index] = {#parts > 0 and '{' .. table.concat(parts, ',') .. '}', not unfinished(id) and field(id, '_archive')}
   end
   return records
 end

@@ -9,11 +9,13 @@ from typing import Any, Literal
 
 from pydantic_core import from_json
 
-from depute.errors import BadInput, Conflict, NotFound, Unreadable
+from depute.config.home import Home
+from depute.errors import BadInput, Conflict, NotFound, Unreachable, Unreadable
 from depute.events import Event
 from depute.formats.text import printable
 from depute.job import LONG_FIELDS, Job, Message, State
 from depute.outcome import Failure
+from depute.store.archiving import Archives
 from depute.store.encoding import (
     decode_job,
     encode,
@@ -82,8 +84,8 @@ def _draft(job: JobRecord, fingerprint: str | None) -> dict[str, object]:
 
 
 class Jobs:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, link: Link, home: Home | None = None) -> None:
+        self._link, self._archives = link, Archives(link, home)
 
     def submit(
         self, jobs: Sequence[JobRecord], fingerprint: str | None = None, files: Mapping[str, bytes] = {}
@@ -145,10 +147,25 @@ class Jobs:
 
     def _stored(self, ids: Sequence[str], without: Collection[str]) -> Iterator[tuple[str, bytes]]:
         left_out = {name.rstrip("_"): True for name in without}
+        # A list does without the archives that cannot be read. Any other read fails on them.
+        away: set[str] | None = set() if LONG_FIELDS.issubset(without) else None
         for start in range(0, len(ids), SEARCH_STRETCH):
             some = ids[start : start + SEARCH_STRETCH]
             records = self._link.run("read", ids=some, without=left_out)
-            yield from ((id, record) for id, record in zip(some, records, strict=True) if record)
+            for job_id, (record, machine) in zip(some, records, strict=True):
+                if machine:  # Of a field that is in both, the later counts, and that is Redis's.
+                    record = b"{" + self._archived(job_id, machine.decode(), [*left_out], away) + record[1:]
+                if record:
+                    yield job_id, record
+
+    def _archived(self, job_id: str, machine: str, without: list[str], away: set[str] | None) -> bytes:
+        if away is None:
+            return self._archives.read(machine, "fields", job_id, without)
+        if machine not in away:
+            with suppress(Unreachable, Unreadable):
+                return self._archives.read(machine, "fields", job_id, without, patient=False)
+            away.add(machine)
+        return b""
 
     def _one(self, job_id: str, without: Collection[str]) -> bytes:
         for _, record in self._stored([job_id], without):
@@ -262,9 +279,7 @@ class Jobs:
         return self._range(Key.PENDING)
 
     def has_patches(self, ids: Sequence[str]) -> bool:
-        return not ids or self._link.send(lambda redis: redis.exists(*(Key.PATCH + id for id in ids))) == len(
-            ids
-        )
+        return all(any(self._link.run("patch_place", id=job_id)) for job_id in ids)
 
     def save_patch(self, job_id: str, patch: bytes | None) -> None:
         """For a job that has ended. A worker goes through its lease."""
@@ -272,7 +287,10 @@ class Jobs:
 
     def patch(self, job_id: str) -> bytes | None:
         patch: Any = self._link.send(lambda redis: redis.get(Key.PATCH + job_id))
-        return bytes(patch) if patch is not None else None
+        if patch is not None:
+            return bytes(patch)
+        _, machine = self._link.run("patch_place", id=job_id)
+        return self._archives.read(machine.decode(), "patch", job_id) if machine else None
 
     def file(self, digest: str) -> bytes | None:
         data: Any = self._link.send(lambda redis: redis.hget(Key.FILE + digest, "data"))
@@ -311,8 +329,10 @@ class Jobs:
 
     def remove(self, ids: Sequence[str]) -> None:
         """Those of them that have ended."""
-        self._link.run("remove", ids=ids)
+        self._archives.remove(_texts(self._link.run("remove", ids=ids)))
 
     def remove_conversations(self, conversations: Sequence[Sequence[str]]) -> list[str]:
         """Each is the ids of its ended turns. One that has been followed up meanwhile stays whole."""
-        return _texts(self._link.run("remove_conversations", conversations=conversations))
+        gone = _texts(self._link.run("remove_conversations", conversations=conversations))
+        self._archives.remove(gone)
+        return gone

@@ -20,6 +20,12 @@ class Key(StrEnum):
     FILE = "depute:file:"  # + digest; hash: the `data` of a context or image, and how many `jobs` have it
     ALERTS = "depute:alerts"  # stream: every job's alerts, which waiters and notifiers read
 
+    # Archiving, which bounds Redis's memory.
+    UNARCHIVED = "depute:unarchived:"  # + machine; sorted set, by number: its ended jobs that are still here
+    WEIGHTS = "depute:weights"  # hash: machine -> the bytes that those take; and those of the alerts
+    WEIGHED = "depute:weighed"  # string: how far the jobs of format 1 have been weighed
+    ARCHIVE = "depute:archive:"  # + name of a worker; channel: requests to read its machine's archive
+
     # Indexes.
     IDS = "depute:ids"  # sorted set, by spelling: for prefixes
     JOBS = "depute:jobs"  # sorted set, by number

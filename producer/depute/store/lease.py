@@ -150,9 +150,12 @@ class Lease:
             **terms,
         )
         _raise_if_fenced(outcome)
-        if outcome == b"ok":
+        saved = outcome in (b"ok", b"long")
+        if saved:
             self.job, self._staged = changed(self.job, *transitions), _Staged()
-        return bool(outcome == b"ok")
+        if outcome == b"long":
+            self._slot.on_long_timeline(self.job.id)
+        return saved
 
 
 def _raise_if_fenced(outcome: bytes) -> None:

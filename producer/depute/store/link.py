@@ -13,7 +13,8 @@ from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
-from redis.exceptions import NoScriptError
+from redis.client import PubSub
+from redis.exceptions import NoPermissionError, NoScriptError
 from redis.retry import Retry
 
 from depute.errors import BadInput, DeputeError, Unreachable
@@ -39,11 +40,12 @@ _OUTAGE: ContextVar[tuple[float, Callable[[], None]]] = ContextVar("outage", def
 #: The refusals that pass: a long script, no memory, no disk, a failover.
 _PASSING = re.compile("BUSY|OOM|maxmemory|MISCONF|READONLY|read only")
 
+_SCRIPT_FILES = ("queue", "jobs", "slot", "archive")
 _SCRIPT = "\n".join(
     [
         "local K = {" + ", ".join(f"{key.name} = '{key}'" for key in Key) + "}",
         f"local FORMAT_VERSION, op = {FORMAT_VERSION}, {{}}",
-        *(files(__package__).joinpath(f"{name}.lua").read_text() for name in ("queue", "jobs", "slot")),
+        *(files(__package__).joinpath(f"{name}.lua").read_text() for name in _SCRIPT_FILES),
         "local stored = call('GET', K.FORMAT)",
         "if stored and tonumber(stored) > FORMAT_VERSION then",
         "  return redis.error_reply('FORMAT ' .. stored)",
@@ -60,12 +62,24 @@ def without_password(url: str) -> str:
     return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}" if rest else "the URL"
 
 
+def subscribed(server: redis.Redis, channel: str) -> PubSub:
+    """Returns once the server has confirmed it."""
+    line = server.pubsub()
+    line.subscribe(channel)
+    line.get_message(timeout=REPLY_SECONDS)
+    return line
+
+
 class Link:
-    def __init__(self, url: str, try_again: Callable[[float, Exception], bool]) -> None:
+    def __init__(
+        self, url: str, try_again: Callable[[float, Exception], bool], *, outside: bool = False
+    ) -> None:
         """`try_again` is asked, with the seconds since the first failure."""
         self.url = url
         self._try_again = try_again
-        self._answered = False
+        self._is_outside = outside
+        #: Whether an outside server has been reached.
+        self.answered = False
         try:
             urlsplit(url).port  # noqa: B018  (Raises for a malformed port.)
             self._redis = redis.Redis.from_url(url, retry=Retry(NoBackoff(), 0), **CONNECTION_OPTIONS)
@@ -87,25 +101,33 @@ class Link:
             _OUTAGE.reset(token)
 
     def _greet(self) -> None:
-        """A server that accepts and stays mute must not cost a whole `REPLY_SECONDS`."""
+        """A server that accepts and stays mute must not cost a whole `REPLY_SECONDS`.
+
+        A script that is refused a channel has written already, so the right to publish is tried here.
+        """
         options = CONNECTION_OPTIONS | {"socket_timeout": CONNECT_SECONDS}
         with redis.Redis.from_url(self.url, retry=Retry(NoBackoff(), 0), **options) as brief:
-            brief.ping()
+            brief.publish(Key.LINE + "greeting", "")
 
     def send(self, commands: Callable[[redis.Redis], T]) -> T:
         """Run commands that are safe to repeat."""
         failed_at = None
         while True:
             try:
-                if not self._answered and not self.url.startswith("unix:"):
+                if not self.answered and self._is_outside:
                     self._greet()
-                    self._answered = True
+                    self.answered = True
                 return commands(self._redis)
             except redis.RedisError as error:
                 if str(error).startswith("FORMAT "):
                     raise DeputeError(
                         f"This Redis holds depute data of format {str(error).split()[1]}, and this release"
                         f" reads format {FORMAT_VERSION}. Upgrade depute."
+                    ) from None
+                if isinstance(error, NoPermissionError):
+                    raise Unreachable(
+                        f"Redis at {without_password(self.url)} refuses: {str(error).rstrip('.')}."
+                        " Allow the user what depute needs: ACL SETUSER NAME ~depute:* &depute:* +@all"
                     ) from None
                 if failed_at is None:
                     failed_at = time.monotonic()

@@ -2,7 +2,9 @@
 -- `K` is the table of keys.py, `op` the table of operations, and each operation runs atomically.
 
 local call = redis.call
-local TIMELINE_LENGTH, ALERTS_LENGTH = 50000, 20000
+local ALERTS_BYTES = 4 * 1048576
+-- What Redis itself spends on an entry of a stream, and on the keys of a job.
+local ENTRY_BYTES, JOB_BYTES = 100, 2000
 
 local function field(id, name) return call('HGET', K.JOB .. id, name) end
 
@@ -30,19 +32,31 @@ local function set_state(id, state)
   call('HSET', K.JOB .. id, 'state', cjson.encode(state))
 end
 
-local function add_events(id, events)
-  for _, event in ipairs(events) do
-    call('XADD', K.EVENTS .. id, 'MAXLEN', '~', TIMELINE_LENGTH, '*', 'event', event.json)
-    if event.alert then
-      call('XADD', K.ALERTS, 'MAXLEN', '~', ALERTS_LENGTH, '*',
-        'event', event.json, 'machine', decoded(id, 'machine') or '')
-    end
+local function add_alert(id, json)
+  call('XADD', K.ALERTS, '*', 'event', json, 'machine', decoded(id, 'machine') or '')
+  local weight = call('HINCRBY', K.WEIGHTS, K.ALERTS, #json + ENTRY_BYTES)
+  while weight > ALERTS_BYTES do
+    local oldest = call('XRANGE', K.ALERTS, '-', '+', 'COUNT', 1)[1]
+    if not oldest then return call('HDEL', K.WEIGHTS, K.ALERTS) end
+    call('XDEL', K.ALERTS, oldest[1])
+    weight = call('HINCRBY', K.WEIGHTS, K.ALERTS, -#oldest[2][2] - ENTRY_BYTES)
   end
+end
+
+local function add_events(id, events)
+  local bytes = 0
+  for _, event in ipairs(events) do
+    call('XADD', K.EVENTS .. id, '*', 'event', event.json)
+    bytes = bytes + #event.json + ENTRY_BYTES
+    if event.alert then add_alert(id, event.json) end
+  end
+  if bytes > 0 then call('HINCRBY', K.JOB .. id, '_event_bytes', bytes) end
 end
 
 -- A patch is not text, so it comes beside the JSON of the arguments.
 local function set_patch(id)
   if ARGV[3] ~= '' then call('SET', K.PATCH .. id, ARGV[3]) else call('DEL', K.PATCH .. id) end
+  call('HDEL', K.JOB .. id, '_patch')
 end
 
 local function ring() call('PUBLISH', K.DOORBELL, '') end
@@ -127,6 +141,32 @@ local function set_holds(id, needs)
   end
 end
 
+-- Weights ----------------------------------------------------------------------------------------------
+-- An ended job's weight is the memory that archiving it would free. Its keeper is the machine to do that.
+
+local ANY_MACHINE = 'any'
+
+local function keeper_of(id)
+  return field(id, '_archive') or decoded(id, 'started_at') and decoded(id, 'machine') or ANY_MACHINE
+end
+
+local function unweigh(id)
+  local weight = field(id, '_weight')
+  if not weight then return end
+  call('HINCRBY', K.WEIGHTS, keeper_of(id), -weight)
+  call('ZREM', K.UNARCHIVED .. keeper_of(id), id)
+  call('HDEL', K.JOB .. id, '_weight')
+end
+
+local function weigh(id)
+  unweigh(id)
+  local weight = JOB_BYTES + call('STRLEN', K.PATCH .. id) + (field(id, '_event_bytes') or 0)
+  for _, name in ipairs(call('HKEYS', K.JOB .. id)) do weight = weight + call('HSTRLEN', K.JOB .. id, name) end
+  call('HSET', K.JOB .. id, '_weight', weight)
+  call('HINCRBY', K.WEIGHTS, keeper_of(id), weight)
+  call('ZADD', K.UNARCHIVED .. keeper_of(id), field(id, 'number') or 0, id)
+end
+
 -- The end ----------------------------------------------------------------------------------------------
 
 local function await(id, other)
@@ -196,6 +236,7 @@ local function finish(id, ending)
   set_review(id)
   if ending.state ~= 'succeeded' then note_leftovers(id) end
   add_events(id, ending.events)
+  weigh(id)
   for _, dependent in ipairs(call('SMEMBERS', K.DEPENDENTS .. id)) do
     if call('SREM', K.AWAITS .. dependent, id) == 1 then wake_if_ready(dependent, id) end
   end

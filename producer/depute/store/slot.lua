@@ -2,6 +2,8 @@
 -- until it has ended and Dramatiq has acknowledged its message.
 
 local LANES_A_PAGE, USAGE_SECONDS = 50, 400 * 86400
+-- Past this, an unfinished job's timeline is due for the archive.
+local TIMELINE_BYTES = 512 * 1024
 
 local function replaced(args) return call('HGET', K.EPOCHS, args.worker) ~= args.epoch end
 
@@ -141,7 +143,8 @@ function op.save(args)
   if args.requeue then call('HDEL', K.SLOTS, args.worker) end
   if args.ending then finish(id, args.ending) end
   if args.requeue then requeue(id, args.requeue) end
-  return 'ok'
+  local is_long = decoded(id, 'state') == 'running' and tonumber(field(id, '_event_bytes') or 0) > TIMELINE_BYTES
+  return is_long and 'long' or 'ok'
 end
 
 function op.save_patch(args)

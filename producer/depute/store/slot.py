@@ -38,8 +38,11 @@ class Claim:
 
 
 class Slot:
-    def __init__(self, link: Link, worker: Worker) -> None:
-        self.link = link
+    def __init__(
+        self, link: Link, worker: Worker, on_long_timeline: Callable[[str], object] = lambda _: None
+    ) -> None:
+        """`on_long_timeline` is given the id of a job whose events are due for the archive."""
+        self.link, self.on_long_timeline = link, on_long_timeline
         self.worker = worker
         self._epoch = secrets.token_hex(8)
 
@@ -70,15 +73,23 @@ class Slot:
         """Empty the slot. The job fails, unless it has ended."""
         self.run("discard", ending=encode_ending(job_id, Ended(state=State.FAILED, failure=failure)))
 
-    def listen(self, on_doorbell: Callable[[], None], on_message: Callable[[], None], beat: bool) -> NoReturn:
+    def listen(
+        self,
+        on_doorbell: Callable[[], None],
+        on_message: Callable[[], None],
+        on_request: Callable[[bytes], None],
+        beat: bool,
+    ) -> NoReturn:
         """Call back for ever. Subscribing calls back too, which covers whatever was missed meanwhile.
 
         A dead process drops its subscription at once. Only a dead network needs the `beat`.
         """
 
+        line, requests = Key.LINE + self.worker.name, Key.ARCHIVE + self.worker.name
+
         def subscribe(redis: Redis) -> NoReturn:
             with redis.pubsub() as channels:
-                channels.subscribe(Key.DOORBELL.value, Key.LINE + self.worker.name)
+                channels.subscribe(Key.DOORBELL.value, requests, line)
                 beaten = None
                 while True:
                     now = datetime.now(UTC)
@@ -87,7 +98,12 @@ class Slot:
                         channels.ping()  # Finds a connection that the network has dropped in silence.
                         beaten = now
                     news = channels.get_message(timeout=BEAT_SECONDS)
-                    if news and news["channel"]:
-                        (on_doorbell if news["channel"].decode() == Key.DOORBELL else on_message)()
+                    channel = news and news["channel"] and news["channel"].decode()
+                    if channel == Key.DOORBELL:
+                        on_doorbell()
+                    elif channel == line:
+                        on_message()
+                    elif news and news["type"] == "message":
+                        on_request(news["data"])
 
         self.link.send(subscribe)

@@ -19,6 +19,7 @@ from depute.operations.connection import connection_of
 from depute.outcome import Record
 from depute.request import split_target
 from depute.store.link import without_password
+from depute.store.server import Server, describe_server
 from depute_worker.machine.backends import BackendInfo, inspect_backends
 from depute_worker.process.sandbox import WAY_OUT, NoSandbox, prove, weakness
 from depute_worker.stack.services import find_server
@@ -75,12 +76,7 @@ def _queue(client: Client) -> Iterator[Finding]:
             if bundled
             else path
         )
-    version, durable = connection_of(client).fleet.server()
-    if durable is False:
-        fix = "Set `appendonly yes` and `appendfsync always` on the server."
-        yield Finding(name="redis", state="warning", detail=f"{where} can lose jobs in a crash", fix=fix)
-    else:
-        yield Finding(name="redis", state="ok", detail=f"{version}, {where}")
+    yield from _server(describe_server(connection_of(client).link), where)
     if workers:
         yield Finding(name="worker", state="ok", detail=f"{counted(len(workers), 'worker')} running")
     elif client.outside_redis:
@@ -89,6 +85,24 @@ def _queue(client: Client) -> Iterator[Finding]:
         )
     else:
         yield Finding(name="worker", state="ok", detail="not running; the first job starts one")
+
+
+def _server(server: Server, where: str) -> list[Finding]:
+    found = []
+    if server.eviction and server.eviction.startswith("allkeys"):
+        detail = f"{where} deletes jobs when its memory is full, by the policy {server.eviction}"
+        fix = "Set `maxmemory-policy noeviction` on the server."
+        found.append(Finding(name="redis", state="problem", detail=detail, fix=fix))
+    if server.durable is False:
+        fix = "Set `appendonly yes` and `appendfsync always` on the server."
+        found.append(
+            Finding(name="redis", state="warning", detail=f"{where} can lose jobs in a crash", fix=fix)
+        )
+    if server.version is None:
+        detail = f"{where} works, but this user may not ask for its version and settings"
+        fix = "Allow that with: ACL SETUSER NAME +info +config|get"
+        found.append(Finding(name="redis", state="warning", detail=detail, fix=fix))
+    return found or [Finding(name="redis", state="ok", detail=f"{server.version}, {where}")]
 
 
 def _sandbox(settings: Settings) -> Finding:

@@ -1,0 +1,108 @@
+"""A machine's archive: the file that holds what has been moved out of Redis's memory.
+
+It keeps bytes just as Redis had them, and knows nothing of what they mean.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from depute.errors import Unreadable
+
+if TYPE_CHECKING:
+    import sqlite3
+
+#: The part that holds a job's patch. The other parts are named for the fields of its record.
+PATCH = "_patch"
+#: A timeline keeps its last events.
+MAX_EVENTS = 50_000
+BUSY_SECONDS = 30
+
+_BEGIN = """
+    PRAGMA auto_vacuum = FULL; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA cache_size = -256;
+    CREATE TABLE IF NOT EXISTS parts (job TEXT, name TEXT, value BLOB, UNIQUE (job, name));
+    CREATE TABLE IF NOT EXISTS events (job TEXT, time INT, tie INT, event BLOB, UNIQUE (job, time, tie));
+    BEGIN IMMEDIATE;
+"""
+
+
+def place_of(cursor: str) -> tuple[int, int]:
+    """Cursors are in the order of these numbers."""
+    time, tie = cursor.split("-")
+    return int(time), int(tie)
+
+
+class ArchiveWriter:
+    def __init__(self, database: "sqlite3.Connection") -> None:
+        self._database = database
+
+    def add_parts(self, job: str, parts: Mapping[str, bytes]) -> None:
+        rows = ((job, name, value) for name, value in parts.items())
+        self._database.executemany("REPLACE INTO parts VALUES (?, ?, ?)", rows)
+
+    def add_events(self, job: str, events: Sequence[tuple[str, bytes]]) -> None:
+        """Each is a cursor and its event."""
+        rows = ((job, *place_of(cursor), event) for cursor, event in events)
+        self._database.executemany("REPLACE INTO events VALUES (?, ?, ?, ?)", rows)
+
+    def trim_events(self, job: str) -> None:
+        surplus = "SELECT rowid FROM events WHERE job = ? ORDER BY time DESC, tie DESC LIMIT -1 OFFSET ?"
+        self._database.execute(f"DELETE FROM events WHERE rowid IN ({surplus})", (job, MAX_EVENTS))
+
+    def remove(self, jobs: Sequence[str]) -> None:
+        for table in ("parts", "events"):
+            self._database.executemany(f"DELETE FROM {table} WHERE job = ?", zip(jobs))
+
+
+class Archive:
+    """Each read gives bytes, so that it can as well be asked for from another machine."""
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+
+    @contextmanager
+    def _open(self, mode: str) -> Iterator["sqlite3.Connection"]:
+        import sqlite3  # Few commands come here, and so few pay for it.
+
+        try:
+            address = f"{self.file.as_uri()}?mode={mode}"
+            with closing(sqlite3.connect(address, BUSY_SECONDS, uri=True)) as database, database:
+                yield database
+        except sqlite3.Error as error:
+            raise Unreadable(
+                f"The archive {self.file} cannot be used: {error}. Free its disk, or restore it."
+            ) from None
+
+    @contextmanager
+    def writing(self) -> Iterator[ArchiveWriter]:
+        """One writer at a time. It is all or nothing, and on the disk when the block ends."""
+        self.file.parent.mkdir(mode=0o700, exist_ok=True)
+        with self._open("rwc") as database:
+            database.executescript(_BEGIN)
+            yield ArchiveWriter(database)
+
+    def _rows(self, query: str, *values: object) -> list[tuple[bytes]]:
+        with self._open("rw") as database:
+            return database.execute(query, values).fetchall()
+
+    def fields(self, job: str, without: Sequence[str]) -> bytes:
+        """As the members of a JSON object, each followed by a comma."""
+        left_out = [PATCH, *without]
+        member = """CAST('"' || name || '":' || value || ',' AS BLOB)"""
+        query = f"SELECT {member} FROM parts WHERE job = ? AND name NOT IN ({','.join('?' * len(left_out))})"
+        return b"".join(member for (member,) in self._rows(query, job, *left_out))
+
+    def patch(self, job: str) -> bytes:
+        rows = self._rows("SELECT value FROM parts WHERE job = ? AND name = ?", job, PATCH)
+        return rows[0][0] if rows else b""
+
+    def events(self, job: str, after: str, through: str, count: int, newest: bool) -> bytes:
+        """The first or the `newest` events of that stretch, as lines of a cursor, a space and an event."""
+        order = "DESC" if newest else "ASC"
+        query = f"""
+            SELECT CAST(time || '-' || tie || ' ' || event AS BLOB) FROM events
+            WHERE job = ? AND (time, tie) > (?, ?) AND (time, tie) <= (?, ?)
+            ORDER BY time {order}, tie {order} LIMIT ?"""
+        lines = [line for (line,) in self._rows(query, job, *place_of(after), *place_of(through), count)]
+        return b"\n".join(reversed(lines) if newest else lines)

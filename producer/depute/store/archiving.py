@@ -1,0 +1,135 @@
+"""Moving jobs from Redis into a machine's archive, and reading them there from any machine.
+
+Redis keeps a short entry for each job, which names the machine that has the rest. A reader elsewhere asks one
+of that machine's workers. The answer passes through a channel, so that Redis stores none of it.
+"""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
+from typing import Any, Literal
+
+from pydantic_core import from_json
+from redis import Redis
+
+from depute.config.home import Home
+from depute.errors import Unreachable, Unreadable
+from depute.events import START
+from depute.store.archive import PATCH, Archive, ArchiveWriter
+from depute.store.encoding import encode
+from depute.store.keys import Key
+from depute.store.link import Link, subscribed
+
+#: How much is moved at a time, so that neither Redis nor a worker is held up or swells.
+JOBS_A_MOVE, EVENTS_A_MOVE = 200, 100
+#: An answer comes in pieces, since Redis drops a listener for which it has much waiting.
+PIECE_BYTES = 2 * 2**20
+ANSWER_SECONDS = 20
+#: How long a reader waits for a worker that may only be restarting.
+RETURN_SECONDS = 3
+_FOUND, _FAILED = b"+", b"-"
+
+Read = Literal["fields", "patch", "events"]
+
+
+class Archives:
+    """Reads any machine's archive. That of `home` is read straight from its file."""
+
+    def __init__(self, link: Link, home: Home | None) -> None:
+        self._link, self._home = link, home
+
+    def read(self, machine: str, what: Read, job: str, *terms: object, patient: bool = True) -> bytes:
+        """`what` names a method of `Archive`, and the rest are its arguments."""
+        if self._home and self._home.machine == machine:
+            return _read(Archive(self._home.archive_file), what, [job, *terms])
+        pieces: list[bytes] = []
+        deadline = time.monotonic() + RETURN_SECONDS * patient
+        while not pieces or len(pieces[-1]) == PIECE_BYTES:
+            reply = self._link.send(partial(self._ask, machine, [what, [job, *terms], len(pieces)]))
+            if reply is None and time.monotonic() >= deadline:
+                raise Unreachable(
+                    f"Job {job} is in the archive of machine {machine}, and no worker answers there."
+                    " Start one on that machine with: depute up"
+                )
+            if reply is None:
+                time.sleep(0.1)
+            elif reply.startswith(_FAILED):
+                raise Unreadable(reply[1:].decode())
+            else:
+                pieces.append(reply[1:])
+        return b"".join(pieces)
+
+    def _ask(self, machine: str, request: list[object], redis: Redis) -> bytes | None:
+        channel = f"{Key.LINE}reader-{secrets.token_hex(8)}"
+        with closing(subscribed(redis, channel)) as line:
+            asked = self._link.run("ask_archive", machine=machine, request=encode([channel, *request]))
+            reply = asked and line.get_message(timeout=ANSWER_SECONDS)
+        return bytes(reply["data"]) if reply else None
+
+    def remove(self, jobs: Sequence[str]) -> None:
+        if jobs and self._home and self._home.archive_file.exists():
+            with Archive(self._home.archive_file).writing() as writer:
+                writer.remove(jobs)
+
+
+def _read(archive: Archive, what: Read, terms: Sequence[object]) -> bytes:
+    return bytes(getattr(archive, what)(*terms))
+
+
+class Archiver:
+    """A worker's side. Redis lets go of a thing only once it is on the disk, so a crash loses nothing."""
+
+    def __init__(self, link: Link, home: Home) -> None:
+        self._link, self._machine, self._archive = link, home.machine, Archive(home.archive_file)
+
+    def make_room(self, limit: int) -> bool:
+        """Move ended jobs, oldest first, if they take more than `limit` bytes. Returns whether to go on."""
+        weighing, ids = self._link.run("to_archive", machine=self._machine, limit=limit, count=JOBS_A_MOVE)
+        if ids:
+            with self._archive.writing() as writer:
+                copies = [self._copy(writer, job.decode()) for job in ids]
+            self._link.run("archived", machine=self._machine, copies=copies)
+        return bool(weighing or ids)
+
+    def move_timeline(self, job: str) -> None:
+        """Of a job that has not ended."""
+        with self._archive.writing() as writer:
+            through = self._copy_events(writer, job)
+        self._link.run("archived", machine=self._machine, copies=[{"id": job, "through": through}])
+
+    def _copy(self, writer: ArchiveWriter, job: str) -> dict[str, object]:
+        """Returns what has been copied. A part that changes meanwhile is known by its digest, and stays."""
+        names = [name.decode() for name in self._link.run("bulky_fields", id=job)]
+        values: Any = self._link.send(
+            lambda redis: [*redis.hmget(Key.JOB + job, [*names, "id"])[:-1], redis.get(Key.PATCH + job)]
+        )
+        parts = {name: value for name, value in zip([*names, PATCH], values, strict=True) if value}
+        writer.add_parts(job, parts)
+        through = self._copy_events(writer, job)
+        writer.trim_events(job)
+        digests = {name: hashlib.sha1(value).hexdigest() for name, value in parts.items()}
+        return {"id": job, "through": through, "digests": digests}
+
+    def _copy_events(self, writer: ArchiveWriter, job: str) -> str:
+        """Returns the cursor of the last one."""
+
+        def page_after(cursor: str, redis: Redis) -> Any:
+            return redis.xrange(Key.EVENTS + job, f"({cursor}", count=EVENTS_A_MOVE)
+
+        through = START
+        while entries := self._link.send(partial(page_after, through)):
+            writer.add_events(job, [(cursor.decode(), fields[b"event"]) for cursor, fields in entries])
+            through = entries[-1][0].decode()
+        return through
+
+    def answer(self, request: bytes) -> None:
+        """Serve a reader on another machine."""
+        channel, what, terms, piece = from_json(request)
+        try:
+            reply = _FOUND + _read(self._archive, what, terms)[piece * PIECE_BYTES :][:PIECE_BYTES]
+        except Unreadable as error:
+            reply = _FAILED + str(error).encode(errors="replace")
+        self._link.send(lambda redis: redis.publish(channel, reply))

@@ -1,0 +1,120 @@
+"""Redis's memory is bounded, and what has left it reads as it did before, here and on other machines."""
+
+import sqlite3
+
+import pytest
+
+from depute.errors import Unreachable
+from depute.store.archiving import Archiver
+from depute.store.transitions import Measured
+from tests.network import outside_redis, url_of
+from tests.stack import until
+
+WORK = "[write(f'{n}.txt', f'{n}\\n') for n in range(5)]; ok('Héllo ' * 100)"
+
+
+def everything(client, job):
+    events = list(client.events(job.id))
+    return {
+        "job": client.get(job.id),
+        "listed": client.list(search=job.id),
+        "patch": client.diff(job.id),
+        "events": events,
+        "pages": [
+            client.timeline(job.id, limit=3),
+            client.timeline(job.id, before=events[4].cursor, limit=3),
+            client.timeline(job.id, before=events[1].cursor),
+            client.timeline(job.id, after=events[4].cursor, limit=3),
+        ],
+    }
+
+
+def in_redis(stack, job):
+    """The bytes that the job's own keys take."""
+    keys = [f"depute:{kind}:{job.id}" for kind in ("job", "events", "patch")]
+    return stack.store.link.send(lambda redis: sum(redis.memory_usage(key, 0) or 0 for key in keys))
+
+
+def archive_all(stack):
+    while Archiver(stack.store.link, stack.client.home).make_room(1):
+        pass
+
+
+def test_an_archived_job_reads_the_same_and_can_be_applied_continued_and_removed(stack):
+    stack.agent("a", WORK)
+    job = stack.run(worktree=True)
+    before = everything(stack.client, job)
+
+    archive_all(stack)
+
+    assert in_redis(stack, job) < 1500
+    assert everything(stack.client, job) == before
+    assert stack.run(from_=job.id).state == "succeeded"
+    stack.client.apply(job.id)
+    assert (stack.workspace / "4.txt").read_text() == "4\n"
+    stack.store.jobs.annotate(job.id, Measured(changes=[], changes_note="Changed since. " * 9))
+    for _ in range(2):
+        assert stack.client.get(job.id).changes == []
+        archive_all(stack)
+    stack.cli("gc", job.id)
+    with sqlite3.connect(stack.client.home.archive_file) as database:
+        assert not database.execute("SELECT 1 FROM parts WHERE job = ?", [job.id]).fetchall()
+
+
+def test_a_flood_leaves_redis_while_the_job_runs_and_a_follower_misses_nothing(stack):
+    flood = "for n in range(400): emit(n)"
+    emit = "def emit(n): say(f'{n} ' + 'x' * 3900); write('a.txt', str(n))\n"
+    stack.agent("a", f"{emit}{flood}\nsay('Last'); wait_for({str(stack.gate())!r}); ok()")
+    job = stack.until_job(stack.submit(), lambda job: "Last" in (job.last_action or ""))
+    until(lambda: in_redis(stack, job) < 800_000)
+    stack.gate().touch()
+
+    said = [event.text for event in stack.client.events(job.id, follow=True) if event.type == "text"]
+
+    assert [text.split()[0] for text in said[:400]] == [str(n) for n in range(400)]
+    assert stack.client.timeline(job.id, limit=5000) == stack.events(job)
+
+
+def test_a_disk_that_cannot_take_the_archive_loses_nothing_and_stops_no_job(stack):
+    stack.agent("a", WORK)
+    stack.configure(retention={"memory": 1})
+    stack.client.home.archive_file.unlink(missing_ok=True)
+    stack.client.home.archive_file.mkdir(parents=True)
+    jobs = [stack.run(), stack.run()]
+    assert [stack.client.get(job.id).answer for job in jobs] == [("Héllo " * 100)] * 2
+    stack.client.home.archive_file.rmdir()
+
+
+def test_a_waiter_that_was_suspended_while_the_alerts_moved_on_returns(stack, monkeypatch):
+    monkeypatch.setattr("depute.operations.waiting.LOOK_UP_SECONDS", 0.1)
+    stack.agent("a")
+    stack.client.pause()
+    job, listen = stack.submit(), stack.store.listen
+
+    def suspended(wish, began):
+        stack.client.cancel(job.id)
+        stack.store.link.send(lambda redis: redis.xtrim("depute:alerts", 0, approximate=False))
+        return listen(wish, began)
+
+    monkeypatch.setattr(stack.store, "listen", suspended)
+    assert stack.client.wait(job.id, timeout=10).state == "cancelled"
+    monkeypatch.undo()
+
+
+@pytest.mark.slow
+def test_large_patches_leave_redis_and_another_machine_still_reads_them(new_stack, tmp_path):
+    with outside_redis(tmp_path) as port:
+        machine, producer = new_stack(url_of(port)), new_stack(url_of(port))
+        big = "open(f'big{launch}.txt', 'w').write(('x' * 999 + '\\n') * 10_000)"
+        machine.agent("a", f"{big}; {WORK}")
+        machine.cli("up")
+        jobs = [machine.run(worktree=True) for _ in range(4)]
+
+        until(lambda: machine.store.link.send(lambda redis: redis.info()["used_memory"]) < 8e6)
+
+        assert everything(producer.client, jobs[0]) == everything(machine.client, jobs[0])
+        assert len(producer.cli("diff", jobs[1].id).stdout) > 10_000_000
+        machine.cli("down")
+        assert [job.state for job in producer.client.list()] == ["succeeded"] * 4
+        with pytest.raises(Unreachable, match="no worker answers there"):
+            producer.client.get(jobs[0].id)
