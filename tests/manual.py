@@ -8,7 +8,7 @@ from pathlib import Path
 TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
 #: The other pages' commands need a host, an engine or an account, and have suites of their own.
-RUNNABLE = ["README.md", "docs/how-to.md", "docs/reference.md", "docs/workers.md"]
+RUNNABLE = ["README.md", "docs/how-to.md", "docs/backlogs.md", "docs/reference.md", "docs/workers.md"]
 OBLIGING = """
 if 'Change nothing' not in prompt and 'JSON' not in prompt:
     write('NOTES.md', f'Edition {launch}')

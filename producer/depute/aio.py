@@ -101,6 +101,7 @@ class AsyncClient:
     trusted = _awaitable(Client.trusted)
     submit = _awaitable(Client.submit)
     submit_batch = _awaitable(Client.submit_batch)
+    submit_backlog = _awaitable(Client.submit_backlog)
     retry = _awaitable(Client.retry)
     retry_many = _awaitable(Client.retry_many)
     failed_since = _awaitable(Client.failed_since)

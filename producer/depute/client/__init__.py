@@ -1,10 +1,9 @@
 """Every operation on jobs. The CLI, the MCP server, the HTTP API and workflows are faces over this."""
 
-from depute.client.acting import Acting
+from depute.client.backlogs import Backlogs
 from depute.client.reviewing import Reviewing
-from depute.client.submitting import Submitting
 from depute.client.waiting import Waiting
 
 
-class Client(Submitting, Acting, Waiting, Reviewing):
+class Client(Backlogs, Waiting, Reviewing):
     """Safe to share between threads. Wherever a job id is taken, a unique prefix will do."""

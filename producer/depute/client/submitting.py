@@ -6,11 +6,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Unpack
 
+from depute.backlog.items import check_count
 from depute.client.reading import Reading
 from depute.config.settings import load_settings
 from depute.config.trust import Trust
 from depute.errors import BadInput, Forbidden
 from depute.job import FlowTag, Job, State
+from depute.operations.intake import blaming
 from depute.operations.submission import CONFINED, Submission
 from depute.options import Options
 from depute.request import MAX_BATCH, JobRequest, parse_request
@@ -56,13 +58,9 @@ class Submitting(Reading):
         """Queue all of them or none. An error starts with the bad one's name, or else its number."""
         submission, drafts = self._submission(), []
         for index, request in enumerate(requests):
-            if index == MAX_BATCH:
-                raise BadInput(f"A batch holds at most {MAX_BATCH:,} jobs. Split it.")
-            try:
+            check_count(index + 1, "The batch")
+            with blaming(names[index] if names else f"Request {index + 1}"):
                 drafts.append(submission.draft(parse_request(request)))
-            except BadInput as error:
-                error.args = (f"{names[index] if names else f'Request {index + 1}'}: {error}",)
-                raise
         return self._store(submission, drafts)
 
     def retry(self, job_id: str, **changed: Unpack[Options]) -> Job:

@@ -1,6 +1,7 @@
 """Reading the files that people write, and writing the ones that must survive a crash."""
 
 import io
+import json
 import os
 import tempfile
 from pathlib import Path
@@ -8,12 +9,19 @@ from typing import Any, BinaryIO
 
 from depute.errors import BadInput
 
+#: In place of a file's name.
+STDIN = "-"
+_PIECE_BYTES = 2**20
+
 
 def read_limited(stream: BinaryIO, name: str, limit: int) -> bytes:
-    data = stream.read(limit + 1)
-    if len(data) > limit:
+    """In pieces, since one read would reserve memory for all that it may return."""
+    data = io.BytesIO()
+    while data.write(stream.read(_PIECE_BYTES)) == _PIECE_BYTES and data.tell() <= limit:
+        pass
+    if data.tell() > limit:
         raise BadInput(f"{name} is over {limit // 2**20} MiB. Split it, or leave the bulk in the workspace.")
-    return data
+    return data.getvalue()
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -37,6 +45,23 @@ def read_stream(stream: BinaryIO, name: str, limit: int) -> str:
 
 def read_text(path: Path, limit: int) -> str:
     return decode_text(read_bytes(path, limit), str(path))
+
+
+def parse_json(text: str, source: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}" if "\n" in text else f"column {error.colno}"
+        raise BadInput(f"{source} is not valid JSON: {error.msg} ({place}). Mend it.") from None
+    except (RecursionError, ValueError):
+        raise BadInput(f"{source} is nested too deeply, or holds an endless number. Simplify it.") from None
+
+
+def parse_object(text: str, source: str) -> dict[str, Any]:
+    value = parse_json(text, source)
+    if not isinstance(value, dict):
+        raise BadInput(f"{source} must be one JSON object, in braces.")
+    return value
 
 
 def tidy_key(key: object) -> str:

@@ -7,12 +7,11 @@ from functools import cache
 from pathlib import Path
 
 from depute.errors import BadInput, Forbidden
-from depute.formats.files import decode_text, read_bytes, read_limited
+from depute.formats.files import STDIN, decode_text, read_bytes, read_limited
 from depute.formats.images import image_suffix
 from depute.request import MAX_BATCH_BYTES, MAX_TASK_BYTES, JobRequest
 
 MAX_IMAGE_BYTES = 20 * 2**20
-STDIN = "-"
 
 
 @cache

@@ -57,7 +57,7 @@ def new_id(seed: bytes | None = None) -> str:
     return drawn.translate(_ID_LETTERS).decode()
 
 
-def _title(task: str) -> str:
+def title_of(task: str) -> str:
     first_line = task.strip().partition("\n")[0][: 4 * TITLE_LENGTH]
     return " ".join(first_line.split())[:TITLE_LENGTH]
 
@@ -90,10 +90,8 @@ class Submission:
 
     def draft(self, request: JobRequest, origin: Transition | None = None, job_id: str = "") -> JobRecord:
         """`origin` is what the job has from elsewhere than its request, as a retry or a workflow's call."""
-        if request.from_ and "workspace" not in request.model_fields_set:
-            request = request.model_copy(update={"workspace": self._job(request.from_).workspace})
         queue, local = self._route(request.queue)
-        workspace = self._workspace(request.workspace, local)
+        workspace = self.workspace_of(request)
         parent = self._parent(request, workspace)
         project, branch = self._surroundings(workspace) if local else (None, None)
         defaults = {} if isinstance(origin, Imports) else defaults_for(request, parent, project, self._source)
@@ -103,7 +101,7 @@ class Submission:
         settled: list[Transition] = [
             Submitted(
                 id=job_id,
-                title=_title(request.task),
+                title=title_of(request.task),
                 workspace=workspace,
                 queue=queue,
                 mode=request.mode or (parent.mode if parent else Mode.AGENT),
@@ -165,6 +163,8 @@ class Submission:
             image_files=read.image_files if "image" in changed else old.image_files,
             attachments={} if "context" in changed else old.attachments,
             imports=old.imports,
+            backlog=old.backlog,
+            item=old.item,
         )
         self._retries[old.id] = job = self.draft(request, repeats)
         return job
@@ -243,7 +243,10 @@ class Submission:
             return queue, queue in served
         return (self._home.queue, True) if served else (DEFAULT_QUEUE, not self._workers)
 
-    def _workspace(self, given: str, local: bool) -> str:
+    def workspace_of(self, request: JobRequest) -> str:
+        given, (_, local) = request.workspace, self._route(request.queue)
+        if request.from_ and "workspace" not in request.model_fields_set:
+            given = self._job(request.from_).workspace
         if not local:  # Its worker checks that it exists and is trusted there.
             return os.path.realpath(given) if os.path.isdir(given) or not given.startswith("/") else given
         if given not in self._trusted:

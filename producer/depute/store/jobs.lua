@@ -36,6 +36,25 @@ local function release_files(id)
   end
 end
 
+-- Whether a backlog's item has got another job since the submitter looked. A retry does not mind.
+local function raced(draft)
+  if not draft.item or draft.item.replaces == cjson.null then return false end
+  local last = call('HGET', draft.item.index, draft.item.key) or ''
+  return last ~= draft.item.replaces and call('EXISTS', K.JOB .. draft.id) == 0
+end
+
+local function take_item(id, item)
+  local last = call('HGET', item.index, item.key)
+  if last and field(last, 'id') then call('HSET', K.JOB .. last, 'retried_as', cjson.encode(id)) end
+  call('HSET', item.index, item.key, id)
+end
+
+-- Work that was done stays known after its job has gone. Other work can no longer be retried, so it is new.
+local function release_item(id)
+  local index, key = K.ITEMS .. tostring(decoded(id, 'workspace')), decoded(id, 'item')
+  if key and decoded(id, 'state') ~= 'succeeded' and call('HGET', index, key) == id then call('HDEL', index, key) end
+end
+
 local function create(draft, spans)
   local id, number = draft.id, call('INCR', K.COUNTER)
   local rank = number - draft.priority * PRIORITY_STEP
@@ -49,6 +68,7 @@ local function create(draft, spans)
   call('ZADD', K.THREAD .. draft.conversation, number, id)
   call('HSET', K.LABELS, draft.label, id)
   if draft.batch then call('ZADD', K.BATCH .. draft.batch, number, id) end
+  if draft.item then take_item(id, draft.item) end
   if draft.at then call('HSET', K.JOB .. id, '_at', draft.at) end
   if draft.files then hold_files(id, draft.files, spans) end
   if draft.unseen then call('ZADD', K.UNSEEN, number, id) end
@@ -73,6 +93,7 @@ function op.submit(args)
     if id and digest ~= draft.digest then return {'key taken', index - 1, id} end
     local created = field(draft.id, 'created_at')
     if created and created ~= draft.fields.created_at and not draft.of_message then return {'id taken', index - 1, draft.id} end
+    if raced(draft) then return {'raced'} end
     for _, file in ipairs(draft.files or {}) do
       if not spans[file] and call('EXISTS', K.FILE .. file) == 0 then return {'file gone'} end
     end
@@ -192,6 +213,7 @@ function op.remove(args)
       local number = field(id, 'number') or 0
       call('ZREMRANGEBYSCORE', K.SEARCH, number, number)
       release_files(id)
+      release_item(id)
       call('UNLINK', K.JOB .. id, K.EVENTS .. id, K.PATCH .. id)
     end
   end
@@ -227,6 +249,12 @@ function op.read(args)
     records[index] = {#parts > 0 and '{' .. table.concat(parts, ',') .. '}', not unfinished(id) and field(id, '_archive')}
   end
   return records
+end
+
+function op.made_from(args)
+  local ids = {}
+  for index, item in ipairs(args.items) do ids[index] = call('HGET', K.ITEMS .. item[1], item[2]) or '' end
+  return ids
 end
 
 function op.ended(args)

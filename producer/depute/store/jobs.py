@@ -35,6 +35,10 @@ SEARCH_STRETCH = 2000
 DEFAULT_LABEL = "default"
 
 
+class Raced(Conflict):
+    """A backlog's items have been queued since they were looked up."""
+
+
 @dataclass(frozen=True)
 class Obstacles:
     """What stands between a queued job and its start."""
@@ -73,6 +77,8 @@ def _draft(job: JobRecord, fingerprint: str | None) -> dict[str, object]:
     }
     if job.batch:
         draft["batch"] = job.batch
+    if job.item:
+        draft["item"] = {"index": Key.ITEMS + job.workspace, "key": job.item, "replaces": job.replaces}
     if job.at:
         draft["at"] = str(job.at.timestamp())
     if job.context_files or job.image_files:
@@ -100,6 +106,8 @@ class Jobs:
             drafts=[_draft(job, fingerprint) for job in jobs],
             files=[[digest, len(data)] for digest, data in files.items()],
         )
+        if outcome == b"raced":
+            raise Raced("Another submission has queued some of these items meanwhile. Submit again.")
         if outcome == b"file gone":
             raise Conflict("That job has just been removed, with its files. Submit its task again.")
         if outcome == b"key taken":
@@ -119,6 +127,10 @@ class Jobs:
 
     def keyed(self, workspace: str, key: str) -> str | None:
         return self._entry(Key.KEYS, encode([workspace, key]))
+
+    def made_from(self, items: Sequence[tuple[str, str]]) -> list[str]:
+        """For each workspace and item, its last job's id. That is empty where it has had none."""
+        return _texts(self._link.run("made_from", items=items)) if items else []
 
     def last_labelled(self, workspace: str, label: str | None) -> str | None:
         return self._entry(Key.LABELS, _label_entry(workspace, label))
@@ -247,10 +259,13 @@ class Jobs:
     def batch_called(self, name: str | os.PathLike[str]) -> str:
         """The name itself if a batch has it, or else the whole path of the backlog that it names."""
         name = printable(os.fspath(name))
-        return name if self._range(Key.BATCH + name, count=1) else printable(os.path.realpath(name))
+        return name if self.in_batch(name, count=1) else printable(os.path.realpath(name))
 
-    def in_batch(self, name: str) -> list[str]:
-        return self._range(Key.BATCH + name)
+    def in_batch(self, name: str, count: int = 0) -> list[str]:
+        return self._range(Key.BATCH + name, count=count)
+
+    def leave_batch(self, job_id: str, name: str) -> None:
+        self._link.send(lambda redis: redis.zrem(Key.BATCH + name, job_id))
 
     def failed_ahead_of(self, job: Job) -> list[Job]:
         """The jobs that failed with edits in place while this one was queued, oldest first."""

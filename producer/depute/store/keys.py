@@ -32,6 +32,7 @@ class Key(StrEnum):
     STATE = "depute:state:"  # + state; sorted set, by number
     SEARCH = "depute:search"  # sorted set, by number: the id, then the text that a search looks at
     KEYS = "depute:keys"  # hash: workspace and key -> job id
+    ITEMS = "depute:items:"  # + workspace; hash: a backlog's item -> its last job, even once that is removed
     LABELS = "depute:labels"  # hash: workspace and label -> the last job's id
     THREAD = "depute:thread:"  # + a conversation's first job id; sorted set, by number
     BATCH = "depute:batch:"  # + a batch's name; sorted set, by number

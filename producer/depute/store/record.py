@@ -35,6 +35,11 @@ class JobRecord(Job):
     depth: int = 0
     #: The job that submitted it, if one did.
     submitted_by: str | None = None
+    #: The path of the backlog that it came from, and the key by which its item is known in the workspace.
+    backlog: str | None = None
+    item: str | None = None
+    #: The item's job before this one, as the submitter saw it. It is empty if there was none.
+    replaces: str | None = None
     #: `None` where the message has no options, and the job's id for its own.
     envelope: Envelope | None = None
 

@@ -97,6 +97,14 @@ class Repeats(Transition):
     image_files: list[str]
     attachments: dict[str, str]
     imports: str | None
+    backlog: str | None
+    item: str | None
+
+
+class Listed(Transition):
+    backlog: str
+    item: str
+    replaces: str
 
 
 class InFlow(Transition):

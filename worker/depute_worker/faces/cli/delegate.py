@@ -4,10 +4,12 @@ import signal
 import sys
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 import click
 
+from depute.backlog.reading import read_backlog
 from depute.client import Client
 from depute.errors import BadInput, Untrusted, WaitTimeout
 from depute.events import ALERTS
@@ -15,6 +17,7 @@ from depute.formats.text import printable
 from depute.job import Job, State
 from depute.report import describe_event
 from depute.request import WIDENING
+from depute_worker.faces.cli.backlog import remarks, show_entries
 from depute_worker.faces.cli.common import (
     Duration,
     JobId,
@@ -26,7 +29,8 @@ from depute_worker.faces.cli.common import (
     verdict_code,
 )
 from depute_worker.faces.cli.consent import what_agents_can_do
-from depute_worker.faces.cli.job_options import batch_option, given, job_options, read_batch, read_task
+from depute_worker.faces.cli.job_options import batch_option, given, job_options, read_task
+from depute_worker.faces.cli.piped import check_stdin
 from depute_worker.faces.cli.progress import ProgressView
 
 T = TypeVar("T")
@@ -73,7 +77,9 @@ def run(
     \b
       depute run "Add CSV export" -m opencode:some/model -m claude:sonnet --check "pytest -q"
     """
-    client, text, options = connect(), read_task(task, file), given(flags)
+    client, options = connect(), given(flags)
+    check_stdin([task, file], options)
+    text = read_task(task, file)
     options.setdefault("park", 0)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     job = with_consent(client, trust, lambda: client.submit(text, **options), flags["sandbox"])
@@ -96,34 +102,55 @@ def run(
 @file_option
 @click.option(
     "--batch",
-    "backlog",
+    "source",
     type=click.Path(readable=False),
-    help="Queue every line of this JSONL file, or none.",
+    metavar="BACKLOG",
+    help="Queue what is new in this file or folder (- reads stdin): all of it, or none.",
 )
+@click.option("--dry-run", is_flag=True, help="With --batch: show what would be queued, and queue nothing.")
+@click.option("--again", is_flag=True, help="With --batch: also queue the items whose jobs have ended.")
 @job_options()
 @trust_option
 @json_option
 def submit(
-    task: str | None, file: str | None, backlog: str | None, trust: bool, as_json: bool, **flags: Any
+    task: str | None,
+    file: str | None,
+    source: str | None,
+    dry_run: bool,
+    again: bool,
+    trust: bool,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Queue TASK (- reads stdin) and print its id. From then on the job survives any crash.
 
-    Each line of a batch is an object such as {"task": "...", "priority": 5}. Its keys are the options'
-    names, and the options given here are its defaults.
+    A backlog is a Markdown list, a folder of Markdown files, plain lines, a JSON array such as
+    `gh issue list --json number,title,body` prints, or JSON lines such as {"task": "...", "priority": 5}.
+    The options given here are every item's defaults.
+
+    \b
+      depute submit --batch TODO.md --worktree --at 23:00
+      depute wait --batch TODO.md
     """
-    client, options = connect(), given(flags)
-    if backlog is None:
-        text = read_task(task, file)
-        jobs = [with_consent(client, trust, lambda: client.submit(text, **options), flags["sandbox"])]
-    elif task is not None or file is not None:
+    if source is None and (dry_run or again):
+        raise BadInput("--dry-run and --again are for a backlog. Give one with --batch.")
+    if source is not None and (task is not None or file is not None):
         raise BadInput("A batch holds its own tasks. Give either --batch or a task.")
+    client, options = connect(), given(flags)
+    check_stdin([task, file, source], options)
+    if source is None:
+        text = read_task(task, file)
+        job = with_consent(client, trust, lambda: client.submit(text, **options), flags["sandbox"])
+        _show_ids(client, [job], as_json)
+        return
+    backlog = read_backlog(source)
+    take_in = partial(client.submit_backlog, backlog, again=again, dry_run=dry_run, **options)
+    intake = with_consent(client, trust, take_in, flags["sandbox"])
+    if dry_run:
+        show_entries(intake, as_json)
     else:
-        if not (lines := dict(read_batch(backlog, options))):
-            raise BadInput(f'{backlog} holds no task. Write one a line, as in {{"task": "Add CSV export"}}.')
-        jobs = with_consent(
-            client, trust, lambda: client.submit_batch(lines.values(), names=list(lines)), flags["sandbox"]
-        )
-    _show_ids(client, jobs, as_json)
+        _show_ids(client, intake.jobs, as_json)
+    say("\n".join(remarks(backlog, intake, dry_run=dry_run)))
 
 
 def _show_ids(client: Client, jobs: list[Job], as_json: bool) -> None:

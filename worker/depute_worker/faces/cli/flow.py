@@ -24,12 +24,12 @@ from depute.flow.loop import FlowLoop
 from depute.flow.runner import carry_out
 from depute.flow.source import find_workflow, list_workflows
 from depute.flow.summary import describe_end, describe_entry, describe_result, summarise
-from depute.formats.files import read_text
+from depute.formats.files import parse_object, read_text
 from depute.formats.text import printable
 from depute.request import MAX_TASK_BYTES
 from depute_worker.faces.cli.common import json_option, say, show
 from depute_worker.faces.cli.delegate import trust_option, with_consent
-from depute_worker.faces.cli.job_options import given, job_options, parse_json
+from depute_worker.faces.cli.job_options import given, job_options
 from depute_worker.faces.listing import age, table
 from depute_worker.process.locks import is_held, try_lock
 
@@ -72,7 +72,7 @@ def run_flow(name: str, text: str, workspace: str | None, trust: bool, as_json: 
       depute flow run fan-out --input '{"question": "How are errors handled?"}'
     """
     client, place = Client(source="flow"), existing_folder(workspace or ".")
-    args = parse_json(read_text(Path(text[1:]), MAX_TASK_BYTES) if text[:1] == "@" else text, "--input")
+    args = parse_object(read_text(Path(text[1:]), MAX_TASK_BYTES) if text[:1] == "@" else text, "--input")
     workflow = find_workflow(name, place)
     workflow.parse()
     with_consent(client, trust, lambda: _require_consent(client.home, place))

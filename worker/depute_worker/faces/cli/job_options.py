@@ -1,16 +1,16 @@
 """The job options as flags, and the files that those flags name. The rules are the model's."""
 
-import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
 
 import click
 
+from depute.backlog.objects import read_schema
 from depute.errors import BadInput
-from depute.formats.files import read_stream, read_text, tidy_keys
-from depute.request import MAX_BATCH_BYTES, MAX_TASK_BYTES, JobOptions, Mode
+from depute.formats.files import STDIN, read_stream, read_text
+from depute.request import MAX_TASK_BYTES, JobOptions, Mode
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -82,49 +82,15 @@ def job_options(*names: str) -> Callable[[F], F]:
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:
     """The options that were really given, with their files read."""
-    return _with_schema(
-        {name.rstrip("_"): value for name, value in flags.items() if value is not None and value != ()}
-    )
-
-
-def _with_schema(options: dict[str, Any]) -> dict[str, Any]:
-    if isinstance(path := options.get("schema"), str):
-        options["schema"] = parse_json(read_text(Path(path), MAX_TASK_BYTES), path)
+    options = {name.rstrip("_"): value for name, value in flags.items() if value is not None and value != ()}
+    if "schema" in options:
+        options["schema"] = read_schema(options["schema"])
     return options
-
-
-def parse_json(text: str, source: str) -> dict[str, Any]:
-    try:
-        value = json.loads(text)
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}" if "\n" in text else f"column {error.colno}"
-        raise BadInput(f"{source} is not valid JSON: {error.msg} ({place}). Mend it.") from None
-    except (RecursionError, ValueError):
-        raise BadInput(f"{source} is nested too deeply, or holds an endless number. Simplify it.") from None
-    if not isinstance(value, dict):
-        raise BadInput(f"{source} must be one JSON object, in braces.")
-    return value
-
-
-def _read(path: str, limit: int) -> str:
-    return read_stream(sys.stdin.buffer, "The input", limit) if path == "-" else read_text(Path(path), limit)
 
 
 def read_task(task: str | None, file: str | None) -> str:
     if (task is None) == (file is None):
         raise BadInput("Give one task: as an argument, as - for stdin, or with --file.")
-    return _read(file or "-", MAX_TASK_BYTES) if task in (None, "-") else str(task)
-
-
-def read_batch(path: str, defaults: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each line's name and request. The command's own options are every line's defaults."""
-    for number, line in enumerate(_read(path, MAX_BATCH_BYTES).split("\n"), 1):
-        if line.strip():
-            name = f"{'stdin' if path == '-' else path}, line {number}"
-            try:
-                request: Any = _with_schema(tidy_keys(parse_json(line, "It")))
-            except (BadInput, ValueError) as error:
-                raise BadInput(f"{name}: {error} A batch has one JSON object on each line.") from None
-            if "model" in request and "chain" not in request:
-                request["chain"] = request.pop("model")
-            yield name, defaults | {key: value for key, value in request.items() if value is not None}
+    if STDIN in (task, file):
+        return read_stream(sys.stdin.buffer, "The input", MAX_TASK_BYTES)
+    return str(task) if file is None else read_text(Path(file), MAX_TASK_BYTES)

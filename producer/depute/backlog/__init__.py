@@ -1,0 +1,1 @@
+"""Backlogs: many tasks, in the forms in which people keep them. `reading.py` tells the forms apart."""

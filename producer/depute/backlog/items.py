@@ -1,0 +1,95 @@
+"""A backlog once it is read, whatever its form; and what has become of its items once it is submitted."""
+
+import hashlib
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from depute.errors import BadInput
+from depute.job import Job
+from depute.request import MAX_BATCH
+
+#: A Markdown file or a JSON value is parsed whole, which takes many times its size.
+MAX_PARSED_BYTES = 32 * 2**20
+#: What starts a line of a list, and changes when it is renumbered or ticked.
+_MARKS = re.compile(r"^[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(?:\[.?\](?=\s))?|~~", re.MULTILINE)
+_BOX = re.compile(r"\[(?:(?P<tick>[xX✓✔-])| ?)\](?:\s+|$)|\[ *(?P<loose_tick>[xX]) *\]\s+")
+_STRUCK_OUT = re.compile(r"~~(?:(?!~~).)+~~[ \t]*$", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    #: Where it stands, such as `TODO.md, line 3`.
+    place: str
+    #: Its `task`, and any options of its own.
+    request: dict[str, Any]
+    #: Ticked, struck out or closed.
+    done: bool = False
+    #: Whether it is known again by its text. If not, only a `key` keeps it from being queued twice.
+    by_text: bool = True
+
+    @classmethod
+    def written(cls, place: str, text: str) -> "Item":
+        """From a person's text, which may start with a check box."""
+        box = _BOX.match(text)
+        task = text[box.end() :] if box else text
+        ticked = box and (box["tick"] or box["loose_tick"])
+        return cls(place, {"task": task}, done=bool(ticked or _STRUCK_OUT.match(task)))
+
+    @property
+    def digest(self) -> str:
+        """The same however the text is wrapped, indented, numbered or ticked."""
+        words = _MARKS.sub("", unicodedata.normalize("NFC", self.request["task"])).split()
+        return hashlib.sha256(" ".join(words).encode(errors="replace")).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Backlog:
+    #: Its whole path. One that was piped in is `-` in the current folder.
+    path: str
+    items: list[Item]
+    #: The lines at which there starts some text that is neither a task nor a heading.
+    passed_over: list[int] = field(default_factory=list)
+    piped: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One item of a submitted backlog."""
+
+    place: str
+    title: str
+    #: `new` is queued now, or would be; `known` was queued before; `done` is ticked, struck out or closed.
+    status: Literal["new", "known", "done"]
+    #: A dry run has none for a new item. Nor has a known one whose job has been removed.
+    job: Job | None = None
+
+
+@dataclass(frozen=True)
+class Intake:
+    """What submitting a backlog did or, in a dry run, would do."""
+
+    batch: str
+    entries: list[Entry]
+    #: Jobs that had not started and are cancelled, since their items have been ticked or edited.
+    withdrawn: list[Job]
+    #: Jobs that stay queued, though their items are no longer in the file.
+    orphans: list[Job]
+    #: How many JSON lines without a `key` join a batch that had jobs already, and so may repeat them.
+    possible_repeats: int
+
+    @property
+    def jobs(self) -> list[Job]:
+        """Those of the open items, new or known."""
+        return [entry.job for entry in self.entries if entry.job]
+
+
+def check_count(count: int, name: str) -> None:
+    if count > MAX_BATCH:
+        raise BadInput(f"{name} is too long: a batch holds at most {MAX_BATCH:,} jobs. Split it.")
+
+
+def check_parsable(text: str, name: str) -> None:
+    if len(text) > MAX_PARSED_BYTES:
+        raise BadInput(f"{name} is over {MAX_PARSED_BYTES // 2**20} MiB. Split it.")

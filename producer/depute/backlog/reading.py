@@ -1,0 +1,122 @@
+"""Finding out which form a backlog has, and reading the two simplest: a folder, and plain lines."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from depute.backlog.items import Backlog, Item, check_count
+from depute.backlog.markdown import BULLET, FRONT_MATTER, read_list
+from depute.backlog.objects import read_array, read_json_lines
+from depute.errors import BadInput
+from depute.formats.files import STDIN, decode_text, read_bytes, read_limited, read_text
+from depute.request import MAX_BATCH_BYTES, MAX_TASK_BYTES
+
+MAX_LINES = 200_000
+_MARKDOWN = (".md", ".markdown")
+_JSON = (".json", ".jsonl", ".ndjson")
+#: Any file has lines, and a script or a table that is named by mistake must not become a job for each.
+_PLAIN = ("", ".txt", ".text", ".list", ".todo")
+
+_HEADING = re.compile(r"\s*#+(?:\s+|$)")
+_OBJECT = re.compile(r"\s*\{")
+#: `[bug] Fix it` and `[ ] Fix it` are tasks.
+_ARRAY = re.compile(r"""\s*\[\s*(?:[{\["']|\]?\s*\Z)""")
+#: A JSON line, or what is left of one that has lost its start or its end.
+_JSON_LINE = re.compile(r"""\s*\{|.*["']task["']\s*:|[^{]*\},?\s*$""", re.IGNORECASE)
+
+
+def read_backlog(source: str | os.PathLike[str]) -> Backlog:
+    """From a file, a folder, or `-` for standard input."""
+    path, name = Path(source), "stdin" if source == STDIN else os.fspath(source)
+    piped = source == STDIN or not (os.path.isfile(path) or os.path.isdir(path))
+    whole_path = os.path.realpath(STDIN if piped else path)
+    if source != STDIN and os.path.isdir(path):
+        return Backlog(whole_path, _read_folder(path))
+    text = _text_of(None if source == STDIN else path, name)
+    suffix = path.suffix.lower()
+    if suffix not in _MARKDOWN and _ARRAY.match(text):
+        return Backlog(whole_path, read_array(text, name), piped=piped)  # Empty, it says "no open issue".
+    items, passed_over = _read_lines(text, name, suffix)
+    if not items:
+        raise BadInput(
+            f'{name} holds no task. Write a list, with a line such as "- Add CSV export" for each.'
+        )
+    return Backlog(whole_path, items, passed_over, piped)
+
+
+def _text_of(path: Path | None, name: str) -> str:
+    """Lines are counted first, since each that is parsed costs far more than its bytes."""
+    data = (
+        read_bytes(path, MAX_BATCH_BYTES) if path else read_limited(sys.stdin.buffer, name, MAX_BATCH_BYTES)
+    )
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
+        raise BadInput(f"{name} is too long: a backlog has at most {MAX_LINES:,} lines. Split it.")
+    return decode_text(data, name)
+
+
+def _read_lines(text: str, name: str, suffix: str) -> tuple[list[Item], list[int]]:
+    lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+    if _is_list(list(lines.values()), name, suffix):
+        return read_list(text, name)
+    check_count(len(lines), name)
+    placed = [(f"{name}, line {number}", line) for number, line in lines.items()]
+    if suffix in _JSON or any(map(_JSON_LINE.match, lines.values())):
+        return read_json_lines(placed), []
+    if suffix not in _PLAIN:
+        raise BadInput(f"{name} is neither JSON nor a Markdown list. If each line is a task, name it .txt.")
+    items = (Item.written(place, line.strip()) for place, line in placed if not _HEADING.match(line))
+    return [
+        item for item in items if re.search(r"\w", item.request["task"])
+    ], []  # Not a rule, nor an empty box.
+
+
+def _is_list(lines: list[str], name: str, suffix: str) -> bool:
+    if not lines or suffix in _JSON or _OBJECT.match(lines[0]):
+        return False
+    if suffix in _MARKDOWN:
+        return True
+    items = sum(1 for line in lines if BULLET.match(line))
+    prose = [line for line in lines if not (BULLET.match(line) or _HEADING.match(line) or line[0].isspace())]
+    if suffix not in _PLAIN or not items or any(map(_JSON_LINE.match, prose)):
+        return False
+    if len(prose) > items:
+        raise BadInput(
+            f"{name} mixes a list with plain lines, so it is unclear which are tasks. Start each task"
+            ' with "- ", or none. In a file whose name ends in .md, only the list counts.'
+        )
+    return True
+
+
+def _read_folder(folder: Path) -> list[Item]:
+    files = sorted(filter(_is_task_file, folder.iterdir()), key=_natural_order)
+    check_count(len(files), str(folder))
+    items, size = [], 0
+    for file in files:
+        text = read_text(file, MAX_TASK_BYTES).strip()
+        size += len(text)
+        if size > MAX_BATCH_BYTES:
+            raise BadInput(f"{folder} is over {MAX_BATCH_BYTES // 2**20} MiB. Split it.")
+        if text:
+            items.append(Item.written(str(file), _titled(text, file)))
+    if not items:
+        raise BadInput(f"{folder} holds no task. Write each in a file of its own, such as add-export.md.")
+    return items
+
+
+def _is_task_file(file: Path) -> bool:
+    hidden = file.name.startswith(".") or file.stem.lower() == "readme"
+    return file.suffix.lower() in _MARKDOWN and not hidden and file.is_file()
+
+
+def _natural_order(file: Path) -> list[str]:
+    """`2-b.md` comes before `10-a.md`."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name.casefold()), file.name]
+
+
+def _titled(text: str, file: Path) -> str:
+    """A task's first line is its job's title, and may become a commit's subject."""
+    if FRONT_MATTER.match(text):
+        return f"{file.stem}\n\n{text}"
+    heading = _HEADING.match(text)
+    return text[heading.end() :] if heading else text

@@ -1,0 +1,116 @@
+"""Holding a backlog against what has been queued from it before."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_json
+
+from depute.backlog.items import Backlog, Item
+from depute.errors import BadInput
+from depute.job import Job, State
+from depute.operations.submission import Submission, title_of
+from depute.request import MAX_BATCH, MAX_BATCH_BYTES, JobRequest, Mode, parse_request
+from depute.store.jobs import Jobs
+
+
+@contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """An error in one of many requests starts with where that one is."""
+    try:
+        yield
+    except BadInput as error:
+        error.args = (f"{place}: {error}",)
+        raise
+
+
+@dataclass(slots=True)
+class Candidate:
+    """An item, with the options that the whole backlog was given."""
+
+    item: Item
+    request: JobRequest
+    #: These are set for an item that is known by its text. `key` is unique within the workspace.
+    workspace: str = ""
+    key: str = ""
+    #: The last job that was made from it, and that job as it is now, unless it has been removed.
+    last_id: str = ""
+    last: Job | None = None
+
+    @property
+    def writes(self) -> bool:
+        return (self.request.mode or Mode.AGENT).writes
+
+    @property
+    def title(self) -> str:
+        return title_of(self.request.task)
+
+    def is_due(self, again: bool) -> bool:
+        """A cancelled job was never tried to its end. A failed one was, and is for `retry`."""
+        if self.item.done:
+            return False
+        if self.last:
+            return self.last.state == State.CANCELLED or (again and self.last.ended)
+        return again or not self.last_id
+
+
+def candidates_of(
+    backlog: Backlog, options: Mapping[str, object], submission: Submission, jobs: Jobs
+) -> list[Candidate]:
+    # Parsed once, so that a time of day is the same moment for every item.
+    shared = parse_request({**options, "task": "-"}).model_dump(exclude_unset=True, exclude={"task"})
+    _check_size(backlog, shared)
+    candidates: list[Candidate] = []
+    twins = Counter[tuple[str, str]]()
+    for item in backlog.items:
+        with blaming(item.place):
+            candidate = Candidate(item, parse_request(shared | item.request))
+            if item.by_text:
+                candidate.workspace = submission.workspace_of(candidate.request)
+                # Planning an item is not doing it; and a task that is written twice is wanted twice.
+                text = item.digest if candidate.writes else f"{item.digest} read"
+                twins[candidate.workspace, text] += 1
+                candidate.key = f"{text} {twins[candidate.workspace, text]}"
+        candidates.append(candidate)
+    _look_up([candidate for candidate in candidates if candidate.key], jobs)
+    return candidates
+
+
+def _check_size(backlog: Backlog, shared: dict[str, Any]) -> None:
+    """Each job has its own copy of every option but its files."""
+    size = len(to_json(shared)) * len(backlog.items)
+    for item in backlog.items:
+        size += len(to_json(item.request["schema"])) if "schema" in item.request else 0
+        if size > MAX_BATCH_BYTES:
+            raise BadInput("With each job's options, the batch is over 256 MiB. Put the bulk in --context.")
+
+
+def _look_up(candidates: list[Candidate], jobs: Jobs) -> None:
+    ids = jobs.made_from([(candidate.workspace, candidate.key) for candidate in candidates])
+    found = {job.id: job for job in jobs.read(list(filter(None, ids)))}
+    for candidate, job_id in zip(candidates, ids, strict=True):
+        candidate.last_id, candidate.last = job_id, found.get(job_id)
+
+
+def outdated(backlog: Backlog, candidates: list[Candidate], jobs: Jobs) -> tuple[list[Job], list[Job]]:
+    """The backlog's jobs that have not started, and that no open item stands for.
+
+    First come those whose item is done or has a new text under the same first line, and then the rest.
+    """
+    known = [candidate for candidate in candidates if candidate.key]
+    scopes = {(candidate.workspace, candidate.writes) for candidate in known}
+    wanted = {candidate.last_id for candidate in known if not candidate.item.done}
+    done = {candidate.last_id for candidate in known if candidate.item.done}
+    edited = {(each.workspace, each.title) for each in known if not each.last_id or each.is_due(False)}
+    queued = jobs.find(state=State.QUEUED, equal={"backlog": backlog.path}, limit=MAX_BATCH) if known else []
+    withdrawn, orphans = [], []
+    for job in jobs.read([job_id for job_id in reversed(queued) if job_id not in wanted], brief=True):
+        if job.started_at or (job.workspace, job.mode.writes) not in scopes:
+            continue
+        if job.id in done or (job.workspace, job.title) in edited:
+            withdrawn.append(job)
+        elif not backlog.piped:  # What is piped in today need not be what was piped in yesterday.
+            orphans.append(job)
+    return withdrawn, orphans
