@@ -62,6 +62,7 @@ test-browser: $(READY)
 
 test-deploy: $(READY)
 	.ci/install-compose
+	.ci/install-tool ntfy ntfy ntfy=2.21.0
 	$(PYTEST) tests/deploy
 
 chaos-ci: $(READY)

@@ -15,7 +15,7 @@ from depute.client import Client
 from depute.events import START, Event, EventType
 from depute.job import Job, Waited
 from depute.operations.connection import Steps, connection_of
-from depute.operations.waiting import ended_job, read_events, wait_for_jobs
+from depute.operations.waiting import ended_job, read_alerts, read_events, wait_for_jobs
 from depute.store.link import CONNECTION_OPTIONS
 from depute.store.streams import Listen, heard
 
@@ -73,6 +73,9 @@ class AsyncClient:
         self, job_id: str, *, after: str = START, follow: bool = False, tick: float | None = None
     ) -> AsyncGenerator[Event]:
         return self._block(read_events(self._connection, job_id, after, follow=follow, tick=tick))
+
+    def alerts(self, *, after: str | None = None, tick: float | None = None) -> AsyncGenerator[Event]:
+        return self._block(read_alerts(self._connection.streams, after, tick))
 
     async def _block(self, steps: Steps[T]) -> AsyncGenerator[T]:
         def advance(events: list[Event] | None) -> tuple[list[T], Listen | None]:

@@ -57,7 +57,7 @@ def _storable(text: str) -> str:
     return text
 
 
-def _one_or_many(value: object) -> object:
+def one_or_many(value: object) -> object:
     return [value] if isinstance(value, str | os.PathLike) else value
 
 
@@ -75,14 +75,14 @@ def _usable_globs(globs: list[str]) -> list[str]:
 
 Text = Annotated[str, AfterValidator(_storable)]
 Name = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_storable)]
-Texts = Annotated[list[Text], Field(max_length=100), BeforeValidator(_one_or_many)]
+Texts = Annotated[list[Text], Field(max_length=100), BeforeValidator(one_or_many)]
 Globs = Annotated[Texts, AfterValidator(_usable_globs)]
 FilePath = Annotated[Text, BeforeValidator(_spelt_out)]
 #: A backlog's whole path is its batch's name, unless it is given another.
 BatchName = Annotated[
     str, Field(min_length=1, max_length=4096), BeforeValidator(_spelt_out), AfterValidator(printable)
 ]
-FilePaths = Annotated[list[FilePath], Field(max_length=100), BeforeValidator(_one_or_many)]
+FilePaths = Annotated[list[FilePath], Field(max_length=100), BeforeValidator(one_or_many)]
 
 
 def split_target(target: str) -> tuple[str, str | None]:
@@ -148,14 +148,17 @@ class JobOptions(BaseModel):
     add_dir: FilePaths = Field(default_factory=list, description="Another folder that the job may write.")
 
 
-def _without_widening(schema: dict[str, Any]) -> None:
-    """Only MCP and HTTP publish the schema, and they are refused these."""
+def _as_published(schema: dict[str, Any]) -> None:
+    """Only MCP and HTTP publish the schema, and they are refused the widening options."""
     for name in WIDENING:
         del schema["properties"][name]
+    # A generated client would send each default as if it were chosen, over what a job inherits.
+    for option in schema["properties"].values():
+        option.pop("default", None)
 
 
 class JobRequest(JobOptions):
-    model_config = ConfigDict(extra="forbid", json_schema_extra=_without_widening)
+    model_config = ConfigDict(extra="forbid", json_schema_extra=_as_published)
 
     task: Annotated[Text, AfterValidator(checked_task)] = Field(description="What the agent should do.")
 

@@ -44,7 +44,8 @@ def test_schemathesis_finds_no_server_error(new_stack):
 
     with Served(stack) as web:
         schema = schemathesis.openapi.from_dict(web.get("/openapi.json"))
-        for operation in schema.exclude(path="/api/queue/resume").get_all_operations():
+        # The one would start jobs, and the other never ends.
+        for operation in schema.exclude(path=["/api/queue/resume", "/api/events"]).get_all_operations():
             fuzz(web, operation.ok())
     assert {200, 201, 400, 404, 409} <= statuses
     assert stack.client.status().paused

@@ -37,7 +37,7 @@ def test_alerts_are_posted_in_order_with_their_ids_and_sent_again_after_a_failur
     class Hook(BaseHTTPRequestHandler):
         def do_POST(self):
             alert = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if alert.get("title") == "Tell me":
+            if alert.get("title") == "Tell me" and self.headers["User-Agent"].startswith("depute/"):
                 received.append(alert)
             self.send_response(500 if len(received) == 1 else 204)
             self.end_headers()
@@ -51,6 +51,25 @@ def test_alerts_are_posted_in_order_with_their_ids_and_sent_again_after_a_failur
         finally:
             server.shutdown()
     assert [alert["id"] for alert in received] == [f"{job.id}:1:failover:2"] * 2 + [f"{job.id}:finished"]
+    assert received[-1]["text"].startswith("Succeeded: Tell me\n")
+    assert "it answered with status 500" in (stack.client.home.folder("logs") / "worker-1.log").read_text()
+
+
+def test_only_the_chosen_alerts_are_sent_and_a_batch_is_summed_up_once(stack):
+    notified = stack.scratch / "notified"
+    stack.configure(notify={"command": ["sh", "-c", f"cat >> {notified}"], "on": "batch_finished"})
+    stack.agent("a")
+    for batch in ("first", "second"):
+        stack.client.pause()
+        jobs = [stack.submit(batch=batch, mode="ask") for _ in range(3)]
+        stack.client.resume()
+        stack.wait(jobs[-1])
+    until(lambda: notified.exists() and notified.read_text().count("\n") > 1)
+    told = [json.loads(line) for line in notified.read_text().splitlines()]
+    assert [(each["batch"], each["counts"]) for each in told] == [
+        ("first", {"succeeded": 3}),
+        ("second", {"succeeded": 3}),
+    ]
 
 
 def test_a_hanging_notifier_holds_up_no_job(stack):

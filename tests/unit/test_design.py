@@ -72,4 +72,4 @@ def test_every_operation_can_be_awaited():
         if not name.startswith("_"):
             twin = getattr(depute.AsyncClient, name)
             assert inspect.signature(twin).parameters == inspect.signature(method).parameters
-            assert inspect.iscoroutinefunction(twin) or name == "events"
+            assert inspect.iscoroutinefunction(twin) or name in ("events", "alerts")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from depute.client.connected import Connected
 from depute.events import START, Event, EventType
 from depute.job import Job, Waited
-from depute.operations.waiting import ended_job, read_events, wait_for_jobs
+from depute.operations.waiting import ended_job, read_alerts, read_events, wait_for_jobs
 
 
 class Waiting(Connected):
@@ -33,3 +33,10 @@ class Waiting(Connected):
         With `tick`, each quiet spell of that many seconds (at most 20) yields a `tick` event.
         """
         return self._connection.block(read_events(self._connection, job_id, after, follow=follow, tick=tick))
+
+    def alerts(self, *, after: str | None = None, tick: float | None = None) -> Iterator[Event]:
+        """Every job's alerts and its end, for ever: from the first reading, or from past the cursor `after`.
+
+        With `tick`, a `tick` event with the cursor comes first, and after each such quiet spell.
+        """
+        return self._connection.block(read_alerts(self._connection.streams, after, tick))

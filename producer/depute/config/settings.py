@@ -22,13 +22,16 @@ from pydantic import (
 from depute.config.backends import BUILT_IN, DRIVER_ENTRY_POINTS, DRIVERS, locate
 from depute.config.home import Home
 from depute.errors import BadInput, explain
+from depute.events import ALERTS
 from depute.formats.files import read_text, tidy_keys
 from depute.formats.units import Seconds
-from depute.request import Mode, Text, Texts, split_target
+from depute.request import Mode, Text, Texts, one_or_many, split_target
 
 S = TypeVar("S", bound=BaseModel)
 
 MAX_CONFIG_BYTES = 1024 * 1024
+DESKTOP = "desktop"
+NOTICE_TYPES = (*sorted(map(str, ALERTS)), "finished", "batch_finished")
 #: Dramatiq's middleware that sends a message again or interrupts its actor, and what to use in its place.
 UNSAFE_MIDDLEWARE = {
     "Retries": "could start a live agent again. Remove it, and use a chain or `depute retry`",
@@ -47,7 +50,7 @@ def _anchored(path: str) -> str:
 
 Places = Annotated[
     list[Annotated[Text, AfterValidator(_anchored)]],
-    BeforeValidator(lambda v: [v] if isinstance(v, str) else v),
+    BeforeValidator(one_or_many),
 ]
 
 
@@ -95,9 +98,29 @@ class Backend(Limits):
     writable: Places = []
 
 
+def _address(address: str) -> str:
+    if address.strip().lower() == DESKTOP:
+        return DESKTOP
+    if not re.match(r"\s*[\w+-]+://", address):
+        raise ValueError(f'write each as "{DESKTOP}", or as an Apprise address such as "ntfy://my-topic"')
+    return address.strip()
+
+
+def _notice_type(name: str) -> str:
+    if (tidy := name.strip().lower()) not in NOTICE_TYPES:
+        raise ValueError(f"there is no alert {name[:40]!r}. Choose from {', '.join(NOTICE_TYPES)}")
+    return tidy
+
+
 class Notify(Section):
+    #: For programs, which get JSON.
     command: Command = []
     url: str | None = Field(None, pattern="^https?://")
+    #: For people: `desktop`, and Apprise's addresses.
+    to: Annotated[list[Annotated[Text, AfterValidator(_address)]], BeforeValidator(one_or_many)] = []
+    on: Annotated[list[Annotated[str, AfterValidator(_notice_type)]], BeforeValidator(one_or_many)] = [
+        *NOTICE_TYPES
+    ]
 
 
 class Sandbox(Section):

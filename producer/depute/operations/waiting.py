@@ -14,14 +14,14 @@ from pydantic_core import from_json
 
 from depute.config.home import machine_queue
 from depute.errors import WaitTimeout
-from depute.events import Event, EventType
+from depute.events import Event, EventType, checked_cursor
 from depute.formats.text import one_line
 from depute.job import Job, State, Waited
 from depute.operations.connection import Connection, Steps
 from depute.overview import Worker
 from depute.store.jobs import Jobs, Obstacles
 from depute.store.needs import waiting_on
-from depute.store.streams import Listen
+from depute.store.streams import Listen, Streams
 from depute.waits import Waiting, WaitReason
 
 #: How often a quiet wait looks up, to see that its stack is still there.
@@ -155,3 +155,15 @@ def read_events(
             return
         elif tick:
             yield Event(type=EventType.TICK, job=job_id)
+
+
+def read_alerts(streams: Streams, after: str | None, tick: float | None) -> Steps[Event]:
+    cursor = checked_cursor(after or streams.alerts_cursor())
+    alerts: list[Event] = []
+    while True:
+        if tick and not alerts:
+            yield Event(type=EventType.TICK, cursor=cursor)
+        alerts = yield Listen.to_alerts(cursor, tick or LOOK_UP_SECONDS)
+        for alert in alerts:
+            cursor = alert.cursor or cursor
+            yield alert

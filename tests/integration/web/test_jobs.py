@@ -28,9 +28,11 @@ def test_every_read_answers_in_each_format_that_it_lists(web, stack):
         assert route["writes"] == (route["method"] != "GET")
         assert route["writes"] or "md" in route["formats"] or route["formats"] == ["sse"]
         for format in () if route["writes"] else route["formats"]:
-            reply = web.api.get(route["path"].format(id=job["id"]), params={"format": format})
-            assert reply.status_code == 200, reply.text
-            assert reply.headers["Content-Type"].startswith(types[format])
+            with web.api.stream(
+                "GET", route["path"].format(id=job["id"]), params={"format": format}
+            ) as reply:
+                assert reply.status_code == 200, reply.read()
+                assert reply.headers["Content-Type"].startswith(types[format])
     assert web.api.get(f"/api/jobs/{job['id']}?format=md").text == stack.cli("status", job["id"]).stdout
 
 

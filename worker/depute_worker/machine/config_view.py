@@ -1,5 +1,6 @@
 """The settings that are in force in a folder, and where each comes from."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,6 +71,7 @@ def _shown(settings: Settings) -> dict[str, Any]:
             entry["env"] = dict.fromkeys(entry["env"], HIDDEN)
     if settings.notify.url:
         shown["notify"]["url"] = HIDDEN
+    shown["notify"]["to"] = [re.sub("://.*", f"://{HIDDEN}", address) for address in settings.notify.to]
     return shown
 
 

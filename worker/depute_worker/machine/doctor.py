@@ -12,8 +12,9 @@ from contextlib import suppress
 from typing import Literal
 
 from depute.client import Client
+from depute.config.home import Home
 from depute.config.settings import Settings, load_settings
-from depute.errors import DeputeError
+from depute.errors import BadInput, DeputeError
 from depute.formats.text import counted
 from depute.operations.connection import connection_of
 from depute.outcome import Record
@@ -22,6 +23,8 @@ from depute.store.link import without_password
 from depute.store.server import Server, describe_server
 from depute_worker.machine.backends import BackendInfo, inspect_backends
 from depute_worker.process.sandbox import WAY_OUT, NoSandbox, prove, weakness
+from depute_worker.stack.notify.channels import Channel, NotSent, channels_of
+from depute_worker.stack.notify.notices import TEST
 from depute_worker.stack.services import find_server
 from depute_worker.stack.worker.middleware import load_middleware
 
@@ -127,6 +130,25 @@ def _notifier(settings: Settings) -> Iterator[Finding]:
         else:
             fix = "Install it, or: depute config set notify.command COMMAND"
             yield Finding(name="notifier", state="problem", detail=f"{command[0]} is not installed", fix=fix)
+    if settings.notify.url or settings.notify.to:
+        fix = "Send a test with: depute doctor --notify"
+        yield Finding(name="notifier", state="ok", detail="its addresses are set", fix=fix)
+
+
+def try_notifiers(home: Home) -> list[Finding]:
+    """Send a test through each."""
+    channels = channels_of(load_settings(home).notify)
+    if not channels:
+        raise BadInput("No notifier is set. For example: depute config set notify.to desktop")
+    return [_tried(channel) for channel in channels]
+
+
+def _tried(channel: Channel) -> Finding:
+    try:
+        channel.send(TEST)
+    except NotSent as error:
+        return Finding(name=channel.name, state="problem", detail=str(error))
+    return Finding(name=channel.name, state="ok", detail="it took a test")
 
 
 def _middleware(settings: Settings) -> Iterator[Finding]:

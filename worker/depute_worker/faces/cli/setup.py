@@ -14,7 +14,7 @@ from depute_worker.faces.cli.consent import what_agents_can_do
 from depute_worker.machine import config_file
 from depute_worker.machine.backends import list_models
 from depute_worker.machine.config_view import ConfigView
-from depute_worker.machine.doctor import examine
+from depute_worker.machine.doctor import examine, try_notifiers
 
 
 @click.command()
@@ -54,13 +54,14 @@ _MARKS = {"ok": "✓", "warning": "!", "problem": "✗", "absent": "·"}
 
 
 @click.command()
+@click.option("--notify", is_flag=True, help="Instead, send a test through each notifier.")
 @json_option
-def doctor(as_json: bool) -> int:
+def doctor(notify: bool, as_json: bool) -> int:
     """Check the config, Redis, the worker, git, the sandbox, and each agent CLI's path, version and sign-in.
 
     Exits with 1 if something needs mending.
     """
-    findings = examine(connect())
+    findings = try_notifiers(Home.find()) if notify else examine(connect())
     width = max(len(finding.name) for finding in findings)
     lines = [
         f"{_MARKS[found.state]} {found.name:{width}}  {found.detail}{f'. {found.fix}' if found.fix else ''}"
@@ -100,7 +101,7 @@ def config(context: click.Context, as_json: bool) -> None:
 def show_config(as_json: bool) -> None:
     """Show every setting that is in force here, and whether it is a default, yours or the project's.
 
-    Environment values and the notifier's URL are hidden.
+    Environment values and the notifiers' addresses are hidden.
     """
     view = ConfigView.of(Home.find(), Path.cwd())
     show(view.values | {"sources": view.sources}, as_json, lambda: printable(view.text()))

@@ -9,7 +9,7 @@ from fastapi.security import HTTPBearer
 
 from depute.aio import AsyncClient
 from depute.client import Client
-from depute_worker.faces.web import dashboard
+from depute_worker.faces.web import dashboard, monitoring
 from depute_worker.faces.web.credentials import Credentials
 from depute_worker.faces.web.errors import ErrorBody, handle_errors
 from depute_worker.faces.web.feeds import Feeds
@@ -48,6 +48,7 @@ def create_app(client: Client, credentials: Credentials, exposed_as: str | None 
             },
         )
     app.include_router(dashboard.router, include_in_schema=False)
+    app.include_router(monitoring.router, include_in_schema=False)
     app.mount("/static", dashboard.files)
     handle_errors(app)
     app.add_middleware(Guard, credentials, exposed_as)

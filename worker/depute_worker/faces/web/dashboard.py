@@ -1,4 +1,4 @@
-"""All that is served without the token: the dashboard's files, signing in, and a health check."""
+"""The dashboard's files and signing in, which are served without the token."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +10,6 @@ from fastapi.staticfiles import StaticFiles
 from depute.request import Name
 from depute_worker.faces.web.credentials import Credentials
 from depute_worker.faces.web.errors import Unauthorized
-from depute_worker.faces.web.routes.common import Sync
 
 STATIC = Path(__file__).parent / "static"
 PAGES = ("/", "/jobs/{id}", "/conversations/{id}", "/flows/{id}", "/new", "/usage", "/settings")
@@ -34,9 +33,3 @@ def sign_in(request: Request, ticket: Annotated[Name, Body(embed=True)]) -> dict
     if not credentials.redeem(ticket):
         raise Unauthorized("This link has been used, or is too old. `depute token --link` prints a new one.")
     return {"token": credentials.token}
-
-
-@router.get("/healthz")
-def health(client: Sync) -> dict[str, bool]:
-    client.paused()  # Any answer shows that Redis is there.
-    return {"ok": True}

@@ -27,6 +27,21 @@ def _frame(event: Event) -> bytes:
     return format_sse_event(data_str=event.model_dump_json(exclude_none=True), id=event.cursor)
 
 
+async def all_jobs(client: AsyncClient, after: str | None) -> AsyncIterator[bytes]:
+    """It is listening by the time that it is returned. Alerts are few, so each stream reads for itself."""
+    alerts = client.alerts(after=after, tick=KEEP_ALIVE_SECONDS)
+    opening = await anext(alerts)
+
+    async def frames() -> AsyncIterator[bytes]:
+        async with aclosing(alerts):
+            yield format_sse_event(comment="", id=opening.cursor)
+            with suppress(DeputeError):
+                async for alert in alerts:
+                    yield _COMMENT if alert.type == EventType.TICK else _frame(alert)
+
+    return frames()
+
+
 class Feeds:
     def __init__(self, client: AsyncClient) -> None:
         self._client = client

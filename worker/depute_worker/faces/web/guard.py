@@ -50,7 +50,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        for_api = f"{scope['path']}/".startswith("/api/")
+        for_api = f"{scope['path']}/".startswith(("/api/", "/metrics/"))
         refusal = self._refusal(scope, for_api)
         size = 0
 

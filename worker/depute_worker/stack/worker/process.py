@@ -28,7 +28,7 @@ from depute_worker.job.assignment import Wakeup
 from depute_worker.process.locks import try_lock
 from depute_worker.process.spawner import Spawner
 from depute_worker.stack.migration import migrate
-from depute_worker.stack.notifier import notify_for_ever
+from depute_worker.stack.notify.notifier import notify_for_ever
 from depute_worker.stack.retention import collect
 from depute_worker.stack.worker.config import WorkerConfig
 from depute_worker.stack.worker.logs import start_logging

@@ -22,6 +22,10 @@ class NewJob(JobRequest):
     model_config = ConfigDict(defer_build=False)
 
 
+class NewBatch(Input):
+    jobs: list[NewJob] = Field(min_length=1)
+
+
 class Place(Input):
     to: Literal["front", "back"] = "front"
     priority: int | None = Field(None, description="Instead, go last among the jobs of this priority.")
@@ -31,6 +35,12 @@ class Place(Input):
 def submit(client: Sync, request: NewJob) -> Job:
     """Queue a task in a trusted workspace."""
     return client.get(client.submit(**request.model_dump(exclude_unset=True)).id)
+
+
+@router.post("/batch", status_code=201)
+def submit_batch(client: Sync, batch: NewBatch) -> list[Job]:
+    """Queue many tasks: all of them, or none."""
+    return client.submit_batch(request.model_dump(exclude_unset=True) for request in batch.jobs)
 
 
 @router.get("", **reads(list[Job]))

@@ -1,7 +1,7 @@
-"""Following a job: waiting for it, its live events, and its timeline by the page."""
+"""Following jobs: waiting for one, live events, and a timeline by the page."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.sse import EventSourceResponse
@@ -9,15 +9,21 @@ from fastapi.sse import EventSourceResponse
 from depute.events import ALERTS, START, Event, checked_cursor
 from depute.job import Job
 from depute.report import describe_event, report
-from depute_worker.faces.web.feeds import MAX_EVENTS, Feeds
+from depute_worker.faces.web.feeds import MAX_EVENTS, Feeds, all_jobs
 from depute_worker.faces.web.routes.common import Async, Format, JobId, Sync, reads, show
 
 MAX_WAIT_SECONDS = 86400
+STREAMS: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {200: {"content": {"text/event-stream": {}}}},
+}
+#: Or a proxy would hold the events back.
+UNBUFFERED = {"X-Accel-Buffering": "no"}
 
-router = APIRouter(prefix="/jobs/{id}", tags=["jobs"])
+router = APIRouter(tags=["jobs"])
 
 
-@router.get("/wait", **reads(Job))
+@router.get("/jobs/{id}/wait", **reads(Job))
 async def wait(
     request: Request,
     client: Async,
@@ -45,7 +51,7 @@ async def _disconnection(request: Request) -> None:
         pass
 
 
-@router.get("/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
+@router.get("/jobs/{id}/events", **STREAMS)
 async def events(
     request: Request,
     client: Async,
@@ -58,10 +64,22 @@ async def events(
     cursor = checked_cursor(last_event_id or after)
     job_id = (await client.get(id)).id
     feeds: Feeds = request.app.state.feeds
-    return EventSourceResponse(feeds.stream(job_id, cursor), headers={"X-Accel-Buffering": "no"})
+    return EventSourceResponse(feeds.stream(job_id, cursor), headers=UNBUFFERED)
 
 
-@router.get("/timeline", **reads(list[Event]))
+@router.get("/events", **STREAMS)
+async def alerts(
+    client: Async,
+    after: Annotated[
+        str | None, Query(description="An alert's `cursor`. `Last-Event-ID` outranks it.")
+    ] = None,
+    last_event_id: Annotated[str | None, Header()] = None,
+) -> Response:
+    """Every job's alerts and its end, from now on."""
+    return EventSourceResponse(await all_jobs(client, last_event_id or after), headers=UNBUFFERED)
+
+
+@router.get("/jobs/{id}/timeline", **reads(list[Event]))
 def timeline(
     client: Sync,
     id: JobId,

@@ -1,0 +1,1 @@
+"""Getting alerts to the people and programs that `[notify]` names."""
