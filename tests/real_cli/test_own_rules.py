@@ -1,6 +1,7 @@
 """What a user has set in a CLI still holds, and without the sandbox so does the CLI's own protection."""
 
 import json
+import shutil
 import sys
 
 import pytest
@@ -237,3 +238,19 @@ def test_claude_code_leaves_the_file_that_it_cannot_lock_as_it_is(desk):
     desk.run("claude", [Shell("touch a")])
 
     assert (made(desk), settings.read_text()) == (["a"], '{"hasCompletedOnboarding": true}')
+
+
+@pytest.mark.skipif(not (shutil.which("bwrap") and shutil.which("socat")), reason="Its sandbox needs them.")
+def test_claude_codes_own_sandbox_is_not_set_aside_and_its_job_does_not_succeed_idly(desk):
+    add_settings(desk.home / CLIS["claude"].settings_file, {"sandbox": {"enabled": True}})
+
+    inside = desk.run("claude", [Shell("touch a")], code=1)
+    assert (inside.failure.kind, "a" in made(desk)) == ("unsupported", False)
+    assert "Give --no-sandbox" in inside.failure.message
+
+    desk.run("claude", [Shell("touch a")], "--no-sandbox")
+    desk.stack.configure(
+        backends={"claude": {"extra_args": ["--settings", '{"sandbox": {"enabled": false}}']}}
+    )
+    desk.run("claude", [Shell("touch b")])
+    assert {"a", "b"} <= set(made(desk))

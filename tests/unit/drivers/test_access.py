@@ -135,10 +135,11 @@ def test_on_linux_codex_keeps_its_commands_offline_inside_ours(objection, launch
     assert "network={enabled=false}" in " ".join(args)
 
 
-@pytest.mark.parametrize(("earlier", "kind"), [([], "unsupported"), (["It ran."], None)])
-def test_codex_fails_if_its_own_sandbox_starts_no_command(earlier, kind):
+@pytest.mark.parametrize(("earlier", "kind"), [([], "unsupported"), (["No rule for target."], None)])
+def test_a_cli_fails_if_its_own_sandbox_starts_no_command(earlier, kind):
     outputs = [*earlier, "bwrap: setting up uid map: Permission denied"]
-    items = [{"type": "command_execution", "command": "make", "aggregated_output": text} for text in outputs]
+    failed = {"type": "command_execution", "command": "make", "status": "failed"}
+    items = [failed | {"aggregated_output": text} for text in outputs]
     items.append({"type": "agent_message", "text": "Done."})
     lines = [*({"type": "item.completed", "item": item} for item in items), {"type": "turn.completed"}]
     assert play("codex", stdout=lines).kind == kind

@@ -7,14 +7,13 @@ from datetime import datetime
 from pathlib import Path
 
 from depute.events import Event, EventType
-from depute.outcome import Failure, FailureKind
+from depute.outcome import FailureKind
 from depute.request import Mode
 from depute_worker.drivers.codex_access import Access, codex_home
 from depute_worker.drivers.driver import Launch, Probe, Turn
 from depute_worker.drivers.errors import classify
-from depute_worker.drivers.json_lines import NOTE_CHARS, PROGRESS, JsonLinesDriver, option, said
+from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, said
 from depute_worker.drivers.parsing.fields import Fields
-from depute_worker.drivers.parsing.text import clip
 from depute_worker.drivers.state import CliState, keychains, named
 
 _TOOLS = {
@@ -28,8 +27,6 @@ _REFUSALS = {
     "apply_patch": re.compile(r"error=patch rejected: (.*)"),
     "shell": re.compile(r'error=exec_command failed: .*?Rejected\(\\"(`.*)\\"\)'),
 }
-#: How the program that Codex starts each command with begins its own errors.
-_NO_SANDBOX = "bwrap: "
 _UNAPPROVED = re.compile("MCP tool call (requires approval|cancelled: interactive approval)")
 
 
@@ -58,8 +55,6 @@ class CodexDriver(JsonLinesDriver):
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._last_message = ""
-        self._ran_a_command = False
-        self._cannot_work = False
 
     def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         return CliState((codex_home(env), *named(env, "CODEX_SQLITE_HOME")), existing=(keychains(env),))
@@ -94,8 +89,6 @@ class CodexDriver(JsonLinesDriver):
         return _resume(self.conversation_id) or None
 
     def read_record(self, record: Fields, at: datetime) -> Iterable[Event]:
-        if self._cannot_work:
-            return ()
         match record.text("type"):
             case "thread.started":
                 return self.join(record.name("thread_id"))
@@ -149,22 +142,6 @@ class CodexDriver(JsonLinesDriver):
                 item.text("aggregated_output") or item["result"].content() or item["error"].text("message")
             )
             yield self.tools.end(call_id, result, ok=status != "failed", denied=denied)
-            if tool == "shell" and not denied:
-                yield from self._judge_own_sandbox(item)
-
-    def _judge_own_sandbox(self, command: Fields) -> Iterable[Event]:
-        """Where it cannot start, every command and edit fails, and Codex still calls the turn complete."""
-        error = command.text("aggregated_output")
-        failed_to_start = error.startswith(_NO_SANDBOX) and "bwrap" not in command.text("command")
-        if self.turn.sandboxed or self._ran_a_command or not failed_to_start:
-            self._ran_a_command = True
-            return ()
-        self._cannot_work = True
-        message = (
-            "Codex's own sandbox needs user namespaces, and cannot start here. Give --sandbox, to use"
-            f" depute's instead. It said: {clip(error.strip(), NOTE_CHARS)}"
-        )
-        return self.fail(Failure(kind=FailureKind.UNSUPPORTED, message=message))
 
 
 def _resume(conversation_id: str | None) -> list[str]:

@@ -11,6 +11,7 @@ from depute.events import MODEL_OUTPUT, Event, EventType
 from depute.outcome import Failure, FailureKind, Usage
 from depute.request import Mode
 from depute_worker.drivers.driver import Driver, Exit, Turn
+from depute_worker.drivers.own_sandbox import OwnSandbox
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.parsing.stderr import StderrTail, describe, readable
@@ -82,6 +83,7 @@ class JsonLinesDriver(Driver):
         super().__init__(turn)
         self.tools = ToolCalls()
         self._stderr = StderrTail(resuming=bool(turn.resume))
+        self._own_sandbox = OwnSandbox(inside_deputes=turn.sandboxed)
         self._succeeded = False
         self._failure: Failure | None = None
         #: The last error that no model output has followed.
@@ -140,6 +142,8 @@ class JsonLinesDriver(Driver):
             if event.type in MODEL_OUTPUT:
                 self._any_output, self._trouble = True, None
             events.append(event)
+            if self._own_sandbox.fails_at(event):
+                self.closed = True
         return events
 
     def read_stderr(self, line: bytes, at: datetime) -> Iterable[Event]:
@@ -200,6 +204,8 @@ class JsonLinesDriver(Driver):
         return used(*(None if tokens is None else int(tokens) for tokens in grown))
 
     def verdict(self, ended: Exit) -> Failure | None:
+        if self._own_sandbox.failure:
+            return self._own_sandbox.failure
         if self._succeeded:
             return self._ignored_resume or self._denial() or self._emptiness()
         if self._failure and (self.closed or ended.signal is None):
