@@ -124,3 +124,38 @@ def test_the_edits_of_a_job_that_is_cancelled_while_parked_reach_nobody_either(s
     stack.until_job(parked, lambda job: job.parked_until)
     stack.client.cancel(parked.id)
     assert (stack.wait(behind).state, (repo / "two.txt").exists()) == ("succeeded", True)
+
+
+def test_the_follow_ups_of_a_displaced_job_stay_in_its_folder_and_see_todays_files(stack, repo):
+    _, first = ended(stack, queued(stack, "break", "one.txt"))
+    stack.client.revert(first.id)
+    write(repo, {"app.py": "print(2)\n"})
+    second = stack.run("two.txt", from_=first.id)
+    assert (second.checkout, second.review) == (first.checkout, "applied")
+    assert second.answer == "print(2)\n.git app.py two.txt"
+    assert stack.launches()[-1]["resumed"] == first.attempts[0].conversation_id
+    assert [change.path for change in second.changes] == ["two.txt"]
+    assert sorted(path.name for path in repo.glob("*.txt")) == ["two.txt"]
+
+
+def test_a_follow_up_that_has_to_leave_its_folder_gets_a_hand_over(stack, repo):
+    first = stack.run("one.txt")
+    _, second = ended(stack, queued(stack, "break", ("two.txt", {"from_": first.id})))
+    assert (second.review, stack.launches()[-1]["resumed"]) == ("applied", None)
+    assert "bound to another folder" in second.attempts[0].notes[0]
+
+
+@pytest.mark.parametrize("folder", [".", "src"])
+def test_a_worktree_starts_without_the_edits_of_a_job_that_is_not_done(stack, repo, folder):
+    write(repo, {"src/old": "old", "src/gone": "", "draft": "mine"})
+    (repo / "src/gone").chmod(0o600)
+    commit = "git add .; git -c user.name=A -c user.email=a@example.invalid commit -m Half"
+    half = f"echo half > old; rm gone; touch new; {commit}"
+    stack.agent("half", f"shell('cd {repo}/src; {half}'); usage_limit(time.time() + 3600)")
+    look = 'cat src/old; stat -c " %n %a" src/gone src/new; git log --format=%s'
+    stack.agent("b", f"ok(os.popen({look!r}).read())")
+    editing = stack.submit(chain=["half"], workspace=repo / folder)
+    stack.until_job(editing, lambda job: job.parked_until)
+    job = stack.run(chain=["b"], worktree=True)
+    assert job.answer.split() == ["old", "src/gone", "600", "Start"]
+    assert f"before job {editing.id}" in job.notes[0]

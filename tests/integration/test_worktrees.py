@@ -193,6 +193,23 @@ def test_a_result_that_was_opened_and_then_discarded_is_gone_for_the_follow_up(s
     assert (stack.home / "saved" / first.id / "checkout/mine").exists() == bool(by_hand)
 
 
+def test_packages_that_a_job_installed_go_to_its_follow_up_and_its_dependents_only(stack, repo):
+    write(repo, {".gitignore": ".venv\nnode_modules\n", "node_modules/old/x": "", "node_modules/up/x": "1\n"})
+    install(repo / ".venv", repo)
+    probe = "ls node_modules; cat node_modules/up/x; .venv/bin/tool"
+    tool = "echo echo $PWD > .venv/bin/tool; chmod +x .venv/bin/tool"
+    first = run(stack, f"touch one; {tool}; cd node_modules; mkdir new; rm -r old; echo 2 > up/x")
+    assert run(stack, probe).answer.split() == ["old", "up", "1"]
+    stack.configure(retention={"disk": 1})
+    stack.cli("gc")
+    for option in ("--after", "--from", "--after"):
+        job = run(stack, probe, option, first.id)
+        assert job.answer.split() == ["new", "up", "2", job.checkout]
+    last = run(stack, "true", "--from", first.id)
+    stack.cli("discard", last.id)
+    assert run(stack, probe, "--from", last.id).answer.split() == ["old", "up", "1"]
+
+
 def test_a_checkout_with_work_that_no_record_holds_is_not_reused(stack, repo):
     partial = run(stack, "truncate -s 70M large")
     run(stack, "true")

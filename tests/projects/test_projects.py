@@ -187,3 +187,25 @@ def test_a_real_clis_commit_does_not_wait_for_the_users_editor(real, server, nam
     options = ("-m", CLIS[name].target("first"), "--worktree", "--time-limit", "60")
     real.cli_job("run", "Commit", *options, env={"EDITOR": str(real.scratch / "editor")})
     assert server.requests()[-1].mentions("empty commit message")
+
+
+@pytest.mark.parametrize("cli", CLIS.values(), ids=CLIS)
+def test_a_job_that_a_failure_moved_to_a_checkout_keeps_its_conversation_in_the_real_cli(real, server, cli):
+    write(real.workspace, {"mine.txt": "mine\n"})
+    projects.Project(real.workspace, real.env).commit()
+    model = ("-m", cli.target("first"))
+    real.configure(backends={"bad": {"driver": "command", "command": ["sh", "-c", "touch left; exit 1"]}})
+    server.script("first", Shell("echo heron | tee word.txt | rev"), Say("Noted, pelican."))
+    real.cli("pause")
+    real.cli("submit", "Fail", "-m", "bad")
+    first = real.cli_job("submit", "Write the word down", *model)
+    real.cli("resume")
+    first = real.wait(first)
+    assert (bool(first.checkout), first.review) == (True, "applied")
+
+    server.script("first", Shell("echo found $(cat *.txt) > found"), Say("It was there."))
+    second = real.cli_job("run", "What was the word?", "--from", first.id)
+
+    assert [attempt.conversation_id for attempt in second.attempts] == [first.attempts[0].conversation_id]
+    assert all(map(server.requests()[-1].mentions, ("Noted, pelican.", "noreh")))
+    assert (real.workspace / "found").read_text() == "found mine heron\n"

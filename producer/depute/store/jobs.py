@@ -267,6 +267,10 @@ class Jobs:
     def leave_batch(self, job_id: str, name: str) -> None:
         self._link.send(lambda redis: redis.zrem(Key.BATCH + name, job_id))
 
+    def holders(self) -> list[str]:
+        """The jobs, running or not, that have something to themselves. Actions' names are among them."""
+        return sorted(set(_texts(self._link.send(lambda redis: redis.hvals(Key.HOLDS)))))
+
     def failed_ahead_of(self, job: Job) -> list[Job]:
         """The jobs that failed with edits in place while this one was queued, oldest first."""
         ids = _texts(self._link.run("leftovers", number=job.number))

@@ -51,6 +51,8 @@ class JobRecord(Job):
     setup: str | None = None
     copy_: list[str] | None = None
 
+    #: It was to run in place, but runs in a checkout, from which its work is applied if it succeeds.
+    displaced: bool = False
     #: Failed jobs whose edits lie in the workspace. This job runs in a checkout without them.
     without: list[str] = Field(default_factory=list)
     #: Its work is being applied, after which it ends. It takes no more messages.

@@ -136,6 +136,7 @@ class Placed(Transition):
     """Where the job is to run, if that is not where it was submitted to."""
 
     worktree: bool
+    displaced: bool
     base: str | None
     without: list[str]
     notes: list[str]

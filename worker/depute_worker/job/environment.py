@@ -62,15 +62,10 @@ def job_environment(home: Home, job: JobRecord) -> dict[str, str]:
     }
 
 
-def checkout_name(job: Job) -> str:
-    """A worktree belongs to a conversation. A job that only borrows a checkout has it to itself."""
-    return job.conversation if job.worktree else job.id
-
-
 def in_its_folder(home: Home, job: Job, env: Mapping[str, str]) -> dict[str, str]:
     """With nothing that leads from a checkout back into the user's folder."""
     if job.checkout:
-        state = Pool(home.data).checkout(checkout_name(job)).state
+        state = Pool(home.data).checkout(job.conversation).state
         # A job that began under format 1 has no state, and no private dependencies to turn to.
         env = environment.turn(env, state.moves, state.activate) if state else env
     # Some CLIs believe PWD rather than their real working folder.
@@ -79,7 +74,7 @@ def in_its_folder(home: Home, job: Job, env: Mapping[str, str]) -> dict[str, str
 
 def check_command(home: Home, job: Job, command: str) -> str:
     """A check may name the user's folder outright, as `cd $PWD && make test` does."""
-    state = Pool(home.data).checkout(checkout_name(job)).state if job.checkout else None
+    state = Pool(home.data).checkout(job.conversation).state if job.checkout else None
     return environment.turn_command(command, state.moves) if state else command
 
 

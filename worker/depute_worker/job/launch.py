@@ -53,7 +53,7 @@ class AttemptSpec(Record):
 def launch(work: Assignment, choice: Choice) -> None:
     """Record the attempt. Whichever worker follows it next starts the CLI, and only once."""
     job, attempt = changed(work.job, choice.course), choice.attempt
-    began = AttemptBegan(attempts=[*job.attempts, attempt], notes=choice.notes)
+    began = AttemptBegan(attempts=[*job.attempts, attempt], notes=work.noting(*choice.notes))
     _make_spec(work, changed(job, began), choice.target, choice.allowance).save(work.run(attempt.number))
     started = Event(type=EventType.STARTED, text=attempt.target, attempt=attempt.number)
     last_turn_answered = job.answer is not None and job.attempts[-1].failure is None
@@ -79,6 +79,8 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
     backend = target.backend
     *history, attempt = (each for turn in (*work.earlier, job) for each in turn.attempts)
     resumed, why_new = _resumable(history, target)
+    if resumed and _folder_of(work, resumed) != Path(job.folder):  # A CLI would fail, hang or work there.
+        resumed, why_new = None, "the last one is bound to another folder"
     remembers = (
         resumed is not None
         and resumed in job.attempts
@@ -125,6 +127,13 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
     )
     command = [target.program(work.submitted_env) or backend.command[0], *backend.command[1:]]
     return AttemptSpec(driver=backend.driver, command=command, turn=turn, allowance=allowance, notes=notes)
+
+
+def _folder_of(work: Assignment, attempt: Attempt) -> Path:
+    for turn in work.earlier:
+        if attempt in turn.attempts:
+            return Path(turn.folder)
+    return AttemptSpec.load(work.run(attempt.number)).turn.workspace
 
 
 def _answered(attempt: Attempt) -> bool:

@@ -9,10 +9,10 @@ from depute.config.settings import load_settings
 from depute.errors import BadInput, Conflict
 from depute.operations.authority import require_reviewer
 from depute.operations.connection import connection_of
-from depute_worker.job.environment import checkout_name
+from depute_worker.job.evidence.result import turns_in
 from depute_worker.job.sandbox.reach import Reach
 from depute_worker.job.worktree.checkout import released
-from depute_worker.job.worktree.layers import conversation_layers, laying, turns_in
+from depute_worker.job.worktree.layers import conversation_layers, laying
 from depute_worker.workspace import Pool
 from depute_worker.workspace.checkout import build
 from depute_worker.workspace.checkout.dependencies.python import OUTSIDE_VENV, is_venv
@@ -29,8 +29,8 @@ def open_result(client: Client, job_id: str) -> Path:
     if not (job.worktree or job.checkout):
         return Path(job.workspace)
     require_reviewer(connection_of(client), [job.id], "open")
-    checkout = Pool(home.data).checkout(checkout_name(job))
-    turns = turns_in(checkout, client.turns(job.id) if job.worktree else [job])
+    checkout = Pool(home.data).checkout(job.conversation)
+    turns = turns_in(client.turns(job.id))
     if not turns and job.ended:
         raise Conflict(f"Job {job.id} ended before it had a worktree. See why: depute status {job.id}")
     if not turns:
@@ -54,6 +54,7 @@ def open_result(client: Client, job_id: str) -> Path:
             copy=settings.worktree.overridden(job.setup, job.copy_).copy_,
             check=turns[-1].check,
             again=True,
+            packages_of=[job.conversation],
             lay=lay,
             confine=confine,
         )

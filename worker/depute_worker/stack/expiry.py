@@ -24,6 +24,10 @@ class Expiry:
     def is_old(self, moment: float) -> bool:
         return self.now - moment >= self._age
 
+    def is_needed(self, conversation: str) -> bool:
+        """Whether it is pending or unfinished, or such a one builds on it."""
+        return conversation in self._needed
+
     def conversations(self) -> list[list[Job]]:
         """Oldest first, each as its turns."""
         counts = self._jobs.counts()
@@ -34,7 +38,7 @@ class Expiry:
             created = job.created_at.timestamp()
             if not self.is_old(created) and (excess <= 0 or self.now - created < DAY_SECONDS):
                 break
-            if job.conversation in seen or job.conversation in self._needed:
+            if job.conversation in seen or self.is_needed(job.conversation):
                 continue
             seen.add(job.conversation)
             turns = self._turns(job.conversation)

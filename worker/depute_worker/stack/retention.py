@@ -22,7 +22,6 @@ from depute.flow.folder import FlowFolder
 from depute.job import Job
 from depute.operations.connection import connection_of
 from depute.operations.environments import HANDOVER, Environments
-from depute_worker.job.environment import checkout_name
 from depute_worker.job.worktree.checkout import released
 from depute_worker.process import monitor
 from depute_worker.process.locks import is_held, locked_folder, wait_for_lock
@@ -118,7 +117,7 @@ class _Collector:
         free = [
             [job.id for job in turns]
             for turns in conversations
-            if all(map(self._retire_checkout, {checkout_name(job) for job in turns}))
+            if self._retire_checkout(turns[0].conversation)
         ]
         for job_id in self._jobs.remove_conversations(free):
             self._done.removed += 1
@@ -193,7 +192,12 @@ class _Collector:
     # By size.
 
     def _keep_under(self, limit: int) -> None:
-        caches = [*self._free_checkouts(), *self._idle_shadows(), *self._raw_output()]
+        caches = [
+            *self._free_checkouts(),
+            *self._shelved_packages(),
+            *self._idle_shadows(),
+            *self._raw_output(),
+        ]
         excess = sum(cache.size for cache in caches) - limit
         for cache in sorted(caches, key=lambda cache: cache.used_at):
             if excess <= 0:
@@ -209,6 +213,14 @@ class _Collector:
                 if state and not state.reserved and ended_ns is not None:
                     evict = partial(self._pool.evict, checkout.conversation, self._released)
                     yield _Cache(ended_ns / 10**9, checkout.size(), evict)
+
+    def _shelved_packages(self) -> Iterator[_Cache]:
+        """A pending result depends on its conversation's. For any other, the user's own packages will do."""
+        for checkout in self._pool.with_shelved_packages():
+            with self._trying(checkout.package_shelf):
+                if not self._expiry.is_needed(checkout.conversation):
+                    shelf = checkout.package_shelf
+                    yield _Cache(shelf.stat().st_mtime, size_of(shelf), checkout.drop_packages)
 
     def _idle_shadows(self) -> Iterator[_Cache]:
         unmigrated = self._home.unmigrated()

@@ -4,7 +4,8 @@ It runs where it was submitted to, unless:
 
 - it builds on a result that is in none of the user's files, and so needs a checkout that has it;
 - a job that was queued before it has failed and left edits behind, and so it needs a checkout without them,
-  from which its work is applied if it succeeds;
+  from which its work is applied if it succeeds. It is then *displaced*;
+- it follows up a displaced job, and is displaced too, since many CLIs find a conversation by its folder;
 - the user has switched branches since. In place it then waits, and a worktree starts from the branch.
 """
 
@@ -16,6 +17,7 @@ from depute.store.transitions import Closing, Noted, Placed
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.choosing.leftovers import failures_in_the_way
 from depute_worker.job.evidence.measure import apply_own
+from depute_worker.job.evidence.result import turns_in, turns_to_go_on_from
 from depute_worker.job.worktree.layers import unapplied_foundations
 from depute_worker.workspace import TurnRecord
 
@@ -37,8 +39,15 @@ def place(work: Assignment) -> None:
         notes.append(
             f"Ran in a checkout, without the edits that job {', '.join(without)} left in your folder."
         )
+    displaced = not worktree and bool(without or turns_in(work.earlier))
+    if displaced and not without:
+        notes.append("Ran in a checkout of your files, where its conversation began.")
     if notes:
-        work.lease.stage(Placed(worktree=worktree, base=base, without=without, notes=work.noting(*notes)))
+        work.lease.stage(
+            Placed(
+                worktree=worktree, displaced=displaced, base=base, without=without, notes=work.noting(*notes)
+            )
+        )
 
 
 def missing_branch(work: Assignment) -> str | None:
@@ -56,16 +65,15 @@ def missing_branch(work: Assignment) -> str | None:
 
 
 def _pending_foundations(work: Assignment) -> list[str]:
-    in_checkouts = [
-        turn for turn in work.earlier[-1:] if turn.worktree or (turn.checkout and turn.review == "pending")
-    ]
-    return [other.id for other in in_checkouts or unapplied_foundations(work.client, work.job)]
+    own = turns_to_go_on_from(work.earlier)[-1:]
+    others = unapplied_foundations(work.client, work.job, {turn.id for turn in work.earlier})
+    return [other.id for other in own or others]
 
 
 def apply_if_displaced(work: Assignment) -> None:
     """For a job that has succeeded in a checkout, though it was meant to run in place."""
     job = work.job
-    if not job.without or job.worktree or job.review_due != "pending":
+    if not job.displaced or job.review_due != "pending":
         return
     # Another turn after this would clash with what is applied now.
     work.lease.save_unless_told(Closing())

@@ -3,17 +3,17 @@
 import sys
 from pathlib import Path
 
-from depute.store.transitions import Baselined, Decided, LeftOut, Measured, ReviewDue, Transition
+from depute.store.transitions import Baselined, LeftOut, Measured, ReviewDue, Transition
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.evidence.result import (
     as_masked,
     built_on,
     destination_of,
     is_delivered,
-    is_thrown_out,
     load_result,
     patch_to_share,
     show,
+    thrown_out,
 )
 from depute_worker.process import monitor
 from depute_worker.workspace import Result, Shadow, TurnRecord, WorkspaceError, record_turn
@@ -63,7 +63,7 @@ def measure(work: Assignment) -> Measured:
     if measured.changes or job.changes:
         patch = patch_to_share(work.connection, home.patch_file(job.id), earlier)
         work.lease.save_patch(None if patch and _holds_a_secret(work, patch, result) else patch)
-    work.lease.stage(LeftOut(discarded_turns=[each.id for each in work.earlier if is_thrown_out(each)]))
+    work.lease.stage(LeftOut(discarded_turns=thrown_out(work.earlier)))
     if turn.is_work:
         work.lease.stage(ReviewDue(review_due="pending" if turn.private else None))
     else:
@@ -106,17 +106,13 @@ def result_of(work: Assignment) -> Result:
 
 
 def apply_own(work: Assignment) -> None:
-    """Bring the result into the workspace, which the job must hold. `Conflict` leaves it pending.
+    """Bring the job's own changes into the workspace, which it must hold. `Conflict` leaves them pending.
 
     It is safe to repeat after a crash, since what is there already is not written again.
     """
-    result = result_of(work)
-    pending = [earlier for earlier in work.earlier if earlier.review == "pending"]
+    result = load_result(work.home, [], own_turn(work))
     job = work.job.model_copy(update={"review": work.job.review_due})
     # In place, its ignored files would have been written too.
-    written = destination_of(work.home, [job], [*pending, job]).apply([result], with_ignored=True)
+    written = destination_of(work.home, [job], [job]).apply([result], with_ignored=True)
     if is_delivered(result, written) and not result.outputs - result.ignored.keys():
-        for earlier in pending:
-            work.connection.jobs.annotate(earlier.id, Decided(review="applied"))
-        if job.review == "pending":
-            work.lease.save(ReviewDue(review_due="applied"))
+        work.lease.save(ReviewDue(review_due="applied"))

@@ -24,14 +24,37 @@ def turns_of(connection: Connection, job: Job) -> list[Job]:
     return [turn for turn in turns if turn.ended and turn.changes is not None and turn.number <= job.number]
 
 
+def turns_in(turns: Sequence[Job]) -> list[Job]:
+    """Those of a conversation's turns that its checkout holds on top of the files that it started from."""
+    found: list[Job] = []
+    for turn in turns:
+        if turn.checkout:  # One that was displaced started afresh, from the user's files.
+            found = [*found, turn] if turn.worktree else [turn]
+        elif turn.changes is not None:
+            found = []
+    return found
+
+
+def turns_to_go_on_from(earlier: Sequence[Job]) -> list[Job]:
+    """The same, or none if the next turn starts from the user's files instead."""
+    turns = turns_in(earlier)
+    return turns if turns and (turns[-1].worktree or turns[-1].review == "pending") else []
+
+
 def built_on(earlier: Sequence[Job]) -> list[Job]:
     """Those of a conversation's turns that a job which runs now starts from."""
-    return [turn for turn in earlier if turn.ended and turn.changes is not None and not is_thrown_out(turn)]
+    left_out = thrown_out(earlier)
+    return [turn for turn in earlier if turn.ended and turn.changes is not None and turn.id not in left_out]
 
 
-def is_thrown_out(turn: Job) -> bool:
-    """A turn that was reverted is still in its checkout, if it had one."""
-    return turn.review == "discarded" or (turn.review == "reverted" and not turn.checkout)
+def thrown_out(earlier: Sequence[Job]) -> list[str]:
+    """A turn that was reverted is still in its checkout, if the conversation goes on there."""
+    in_checkout = {turn.id for turn in turns_to_go_on_from(earlier)}
+    return [
+        turn.id
+        for turn in earlier
+        if turn.review == "discarded" or (turn.review == "reverted" and turn.id not in in_checkout)
+    ]
 
 
 def load_result(home: Home, jobs: Sequence[Job], latest: TurnRecord | None = None) -> Result:

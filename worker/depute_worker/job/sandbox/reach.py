@@ -15,7 +15,6 @@ from depute.operations.environments import HANDOVER, handover_folders
 from depute.outcome import FailureKind
 from depute_worker.drivers.state import CliState
 from depute_worker.job.assignment import Assignment, JobFailed
-from depute_worker.job.environment import checkout_name
 from depute_worker.job.sandbox import shared_places
 from depute_worker.process.boundary import Boundary
 from depute_worker.process.run import Command
@@ -44,12 +43,12 @@ class Reach:
     @classmethod
     def of(cls, work: Assignment, *, writes: bool) -> Self:
         job = work.job
-        private = job.checkout or job.worktree or job.without
+        private = job.checkout or job.worktree or job.displaced
         return cls(
             home=work.home,
             name=job.id,
             workspace=Path(job.workspace),
-            checkout=Pool(work.home.data).checkout(checkout_name(job)).folder if private else None,
+            checkout=Pool(work.home.data).checkout(job.conversation).folder if private else None,
             writes=writes,
             added=added_places(work.settings, job.add_dir),
             env=work.submitted_env,

@@ -17,14 +17,16 @@ from depute.formats.text import ending
 from depute.job import Job
 from depute.operations.connection import connection_of
 from depute.outcome import FailureKind
-from depute.store.transitions import CheckedOut, Waits
+from depute.store.transitions import CheckedOut, Noted, Waits
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment, JobFailed
-from depute_worker.job.environment import checkout_name, for_setup, unattended
+from depute_worker.job.environment import for_setup, unattended
+from depute_worker.job.evidence.result import turns_in
 from depute_worker.job.sandbox.blocked import blocked_writes
 from depute_worker.job.sandbox.reach import Reach, remove_temporary_folder
 from depute_worker.job.shell import run_shell
-from depute_worker.job.worktree.layers import conversation_layers, laying, turns_in, unapplied_foundations
+from depute_worker.job.worktree.layers import conversation_layers, laying, unapplied_foundations
+from depute_worker.job.worktree.unfinished import UnfinishedEdits
 from depute_worker.policy.refusals import refused_paths
 from depute_worker.process.run import runs_in
 from depute_worker.workspace import Pool, Shadow, TurnRecord
@@ -42,9 +44,9 @@ TRIAL = "trial-"
 def check_out(work: Assignment) -> None:
     """A conversation's turns share one checkout, which is made again if another has taken it over."""
     job = work.job
-    if job.checkout or not (job.worktree or job.without):
+    if job.checkout or not (job.worktree or job.displaced):
         return
-    checkout = Pool(work.home.data).checkout(checkout_name(job))
+    checkout = Pool(work.home.data).checkout(job.conversation)
     worktree = work.settings.worktree.overridden(job.setup, job.copy_)
     spec = build.CheckoutSpec(
         workspace=Path(job.workspace),
@@ -75,21 +77,32 @@ def check_out(work: Assignment) -> None:
 
 def _fill(work: Assignment, checkout: Checkout, spec: build.CheckoutSpec) -> CheckoutState:
     job, client = work.job, work.client
-    turns = turns_in(checkout, work.earlier)
+    turns = [] if job.displaced else turns_in(work.earlier)
     before = checkout.state if turns else None
     foundations = before.foundations if before else {}
-    known = {each.id for each in turns}.union(*(foundations.get(each.id, []) for each in turns))
+    known = {each.id for each in work.earlier}.union(*(foundations.get(each.id, []) for each in turns))
     new = unapplied_foundations(client, job, known)
+    packages_of = [other.conversation for other in new]
     # Turns are discarded from the last one back. They have to come out of the folder.
-    if turns and checkout.is_ready and turns[-1].review != "discarded":
-        spec = replace(spec, lay=laying(client, job.workspace, new, []))
+    is_discarded = any(each.review == "discarded" for each in turns_in(work.earlier)[-1:])
+    if turns and checkout.is_ready and not is_discarded:
+        spec = replace(spec, lay=laying(client, job.workspace, new, []), packages_of=packages_of)
         state = build.take_up(checkout, spec, _last_activity(work.home, turns))
     else:
         _save_what_is_in_no_result(work, checkout)
         without = before.without if before else job.without
         layers = [*conversation_layers(client, turns, before), *new]
-        spec = replace(spec, again=bool(turns), lay=laying(client, job.workspace, layers, without))
+        unfinished = UnfinishedEdits(work)
+        spec = replace(
+            spec,
+            again=bool(turns),
+            lay=laying(client, job.workspace, layers, without),
+            packages_of=packages_of if is_discarded else [job.conversation, *packages_of],
+        )
+        if not job.base:  # A base has only what is committed.
+            spec = replace(spec, editors=unfinished.editors)
         state = replace(build.fill(checkout, spec, released(client)), without=without)
+        work.lease.stage(Noted(notes=work.noting(*unfinished.notes)))
     if new or job.without:
         state = checkout.save(state, foundations=foundations | {job.id: [other.id for other in new]})
     return state
@@ -97,7 +110,7 @@ def _fill(work: Assignment, checkout: Checkout, spec: build.CheckoutSpec) -> Che
 
 def _save_what_is_in_no_result(work: Assignment, checkout: Checkout) -> None:
     """For a folder that is about to be filled anew, though it has served the conversation."""
-    turns = [each for each in work.earlier if each.checkout and checkout_name(each) == checkout.conversation]
+    turns = [each for each in work.earlier if each.checkout]
     if not (turns and checkout.is_ready):
         return
     is_recorded = all(_has_let_go(work.home, each) for each in turns)
@@ -130,7 +143,7 @@ def _released_at(client: Client, name: str) -> int | None:
     if name.startswith(TRIAL):  # It is locked for as long as it is used, so this one was killed.
         return time.time_ns()
     home, jobs = connection_of(client).home, connection_of(client).jobs
-    turns = jobs.read(jobs.thread(name) or [name])
+    turns = jobs.read(jobs.thread(name))
     # One that no job explains may belong to another Redis.
     if not turns or not all(each.ended and _has_let_go(home, each) for each in turns):
         return None

@@ -11,7 +11,7 @@ from depute.job import Job
 from depute.operations.connection import connection_of
 from depute_worker.workspace import TurnRecord, lay_over
 from depute_worker.workspace.checkout.patches import apply_patch
-from depute_worker.workspace.checkout.pool import Checkout, CheckoutState
+from depute_worker.workspace.checkout.pool import CheckoutState
 from depute_worker.workspace.checkout.start import Origin
 from depute_worker.workspace.git.repository import top_of
 
@@ -19,25 +19,14 @@ from depute_worker.workspace.git.repository import top_of
 _SETTLED = ("applied", "landed", "discarded")
 
 
-def unapplied_foundations(client: Client, job: Job, seen: set[str] | None = None) -> list[Job]:
+def unapplied_foundations(client: Client, job: Job, seen: set[str]) -> list[Job]:
     """The jobs whose changes this one builds on and the user's files lack, oldest first."""
-    found, seen = [], set() if seen is None else seen
+    found: list[Job] = []
     for other in connection_of(client).jobs.read(job.awaited):
         lacking = other.checkout and other.workspace == job.workspace and other.review not in _SETTLED
         if lacking and other.id not in seen:
             seen.add(other.id)
             found += [*unapplied_foundations(client, other, seen), *([other] if other.changes else [])]
-    return found
-
-
-def turns_in(checkout: Checkout, turns: Sequence[Job]) -> list[Job]:
-    """The conversation's latest turns that ran in the checkout, with none elsewhere between them."""
-    found: list[Job] = []
-    for turn in turns:
-        if turn.checkout and Path(turn.checkout).is_relative_to(checkout.folder):
-            found.append(turn)
-        elif turn.checkout or turn.changes is not None:
-            found = []
     return found
 
 

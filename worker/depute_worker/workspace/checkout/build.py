@@ -24,8 +24,8 @@ from depute_worker.workspace.checkout.git_data import GitData, GitDataMaker, swi
 from depute_worker.workspace.checkout.inventory import Inventory, differences, note, take_inventory
 from depute_worker.workspace.checkout.mirror import Mirror
 from depute_worker.workspace.checkout.placing import Placer
-from depute_worker.workspace.checkout.pool import Checkout, CheckoutState, Pool, Released
-from depute_worker.workspace.checkout.start import Origin, Start
+from depute_worker.workspace.checkout.pool import Checkout, CheckoutState, Holdings, Pool, Released
+from depute_worker.workspace.checkout.start import Editors, Origin, Start
 from depute_worker.workspace.disk import explained, remove_tree
 from depute_worker.workspace.git.command import Confine
 from depute_worker.workspace.git.index import index_of
@@ -49,6 +49,9 @@ class CheckoutSpec:
     again: bool = False
     #: Writes results into the folder that stands for the workspace.
     lay: Callable[[Path], None] | None = None
+    #: The conversations whose hand-installed packages it is to have. Its own may be among them.
+    packages_of: Sequence[str] = ()
+    editors: Editors = lambda origin: ()
     progress: Callable[[str], None] = lambda message: None
     confine: Confine = list
 
@@ -57,14 +60,16 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Checkout
     """Give it the files to start from, in a free folder if there is one."""
     with explained(f"make a checkout of {spec.workspace}"), ThreadPoolExecutor(1) as beside:
         origin = Origin.of(spec.workspace)
+        if checkout.is_ready:
+            checkout.vacate(checkout.holdings())
         earlier = checkout.state if spec.again else None
         state = earlier or CheckoutState(
             source=str(origin.source), subfolder=origin.subfolder, base=spec.base
         )
-        state = checkout.save(state, ready_ns=0)
+        state = checkout.save(state, ready_ns=0, packages_due=list(spec.packages_of))
         # The user's folder and the checkout are each looked over once, and neither look needs the other.
-        starting = beside.submit(_start, checkout, origin, spec, earlier)
-        now = _find_folder(checkout, released)
+        starting = beside.submit(_start_with_git_data, checkout, origin, spec, earlier)
+        holdings = _find_folder(checkout, released)
         start, git = starting.result()
         moves, venv = environment.moves_for(start, checkout.folder, spec.env, spec.check)
         roots = carried.settings_and_named(start, spec.copy, spec.env) | git.copies
@@ -72,9 +77,9 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Checkout
         mirror = Mirror(checkout.folder, start, Carried(roots), git, Relocation(moves))
         state = replace(state, head_file=start.head_file, moves=moves)
         try:
-            contents = _refresh(checkout, state, spec, mirror, now)
+            contents = _refresh(checkout, state, spec, mirror, holdings)
         except PermissionError:  # A container may have left files of root's. They must not fail every job.
-            if not now:
+            if not holdings.now:
                 raise
             spec.progress(f"A used worktree could not be cleared, and is now at {checkout.set_aside()}.")
             contents = _refresh(checkout, state, spec, mirror, _new_folder(checkout))
@@ -106,8 +111,7 @@ def take_up(checkout: Checkout, spec: CheckoutSpec, ended_ns: int) -> CheckoutSt
         if checkout.touched_since(ended_ns, take_inventory(checkout.folder)):
             note_hand_edits(Shadow(checkout.shadows, checkout.folder / state.subfolder))
             state = replace(state, reserved=True)
-        start = Start.pinned(checkout.shadows, origin, checkout.start_name, state.head_file)
-        start = start or Start.now(checkout.shadows, origin, checkout.start_name, spec.progress)
+        start = _start(checkout, origin, spec, state)
         moves, roots = environment.moves_for(start, checkout.folder, spec.env, spec.check)
         if not state.moves and not spec.setup:
             roots |= carried.dependencies(start)
@@ -118,7 +122,7 @@ def take_up(checkout: Checkout, spec: CheckoutSpec, ended_ns: int) -> CheckoutSt
         if spec.lay:
             _require_own_folders(checkout, state)
             spec.lay(checkout.folder / state.subfolder)
-        return checkout.save(state, moves=moves)
+        return checkout.save(state, moves=moves, packages_due=list(spec.packages_of))
 
 
 def finish(checkout: Checkout, state: CheckoutState, spec: CheckoutSpec, *, runs_code: bool) -> CheckoutState:
@@ -127,9 +131,10 @@ def finish(checkout: Checkout, state: CheckoutState, spec: CheckoutSpec, *, runs
         # After an agent or a person has been there, no inventory can tell the command's work from theirs.
         if state.setup_due and spec.setup and not state.ready_ns:
             contents = Contents.read(checkout.contents_file)
-            if contents and not contents.setup:
+            if contents and contents.is_of_this_boot and not contents.setup:
                 record_setup(checkout.folder, contents, spec.setup, spec.env)
                 contents.save(checkout.contents_file)
+        state = _bring_packages(checkout, state)
         workspace, folder = spec.workspace.resolve(), checkout.folder / state.subfolder
         activate = None
         if state.has_python and (runs_code or spec.check):
@@ -148,17 +153,33 @@ def finish(checkout: Checkout, state: CheckoutState, spec: CheckoutSpec, *, runs
 def open_anew(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Path:
     """For a person. The set-up command is left to the next turn, since it may run a job's code."""
     state = fill(checkout, spec, released)
+    with explained(f"make {checkout.folder} ready"):
+        state = _bring_packages(checkout, state)
     shadow = Shadow(checkout.shadows, checkout.folder / state.subfolder)
     shadow.begin(LEFT)
     checkout.save(state, ready_ns=time.time_ns(), setup_due=True, reserved=True)
     return shadow.workspace
 
 
-def _start(
+def _bring_packages(checkout: Checkout, state: CheckoutState) -> CheckoutState:
+    """They stay out of the inventory, so that they count as this conversation's own doing."""
+    for name in dict.fromkeys(state.packages_due):
+        other = Pool(checkout.data).checkout(name)
+        if other.notes.exists():
+            with other.packages_locked():
+                other.packages().bring_to(checkout.folder)
+    return replace(state, packages_due=[])
+
+
+def _start(checkout: Checkout, origin: Origin, spec: CheckoutSpec, earlier: CheckoutState | None) -> Start:
+    pinned = earlier and Start.pinned(checkout.shadows, origin, checkout.start_name, earlier.head_file)
+    return pinned or Start.now(checkout.shadows, origin, checkout.start_name, spec.progress, spec.editors)
+
+
+def _start_with_git_data(
     checkout: Checkout, origin: Origin, spec: CheckoutSpec, earlier: CheckoutState | None
 ) -> tuple[Start, GitData]:
-    start = earlier and Start.pinned(checkout.shadows, origin, checkout.start_name, earlier.head_file)
-    start = start or Start.now(checkout.shadows, origin, checkout.start_name, spec.progress)
+    start = _start(checkout, origin, spec, earlier)
     maker = GitDataMaker(checkout.stores, checkout.notes / "claims", spec.env)
     if origin.repository:
         maker.add(
@@ -171,29 +192,28 @@ def _start(
     return start, maker.data
 
 
-def _find_folder(checkout: Checkout, released: Released) -> Inventory:
-    """Its own from an earlier try, or a free one, or a new one. Returns what that holds."""
+def _find_folder(checkout: Checkout, released: Released) -> Holdings:
+    """Its own from an earlier try, or a free one, or a new one."""
     if checkout.folder.is_symlink():
         checkout.folder.unlink()
     if checkout.folder.is_dir():
-        return take_inventory(checkout.folder)
-    inventory = Pool(checkout.data).take_over(checkout, released)
-    return _new_folder(checkout) if inventory is None else inventory
+        return checkout.holdings()
+    return Pool(checkout.data).take_over(checkout, released) or _new_folder(checkout)
 
 
-def _new_folder(checkout: Checkout) -> Inventory:
+def _new_folder(checkout: Checkout) -> Holdings:
     checkout.contents_file.unlink(missing_ok=True)
     checkout.folder.mkdir(mode=0o700)
-    return {}
+    return Holdings({}, None)
 
 
 def _refresh(
-    checkout: Checkout, state: CheckoutState, spec: CheckoutSpec, mirror: Mirror, now: Inventory
+    checkout: Checkout, state: CheckoutState, spec: CheckoutSpec, mirror: Mirror, holdings: Holdings
 ) -> Contents:
     """Write the folder's files. What the set-up command made last time stays if it still holds."""
     spellings = sorted(old for old, new in state.moves.items() if new == state.moves[state.source])
-    contents = Contents.read(checkout.contents_file)
-    if not contents or contents.spellings != spellings:
+    now, contents = holdings
+    if not contents or not contents.is_of_this_boot or contents.spellings != spellings:
         contents = Contents(location=str(checkout.folder), spellings=spellings)
 
     def bring(now: Inventory, unwanted: Sequence[str]) -> set[str]:

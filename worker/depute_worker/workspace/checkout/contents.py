@@ -54,12 +54,16 @@ class Contents:
 
     @classmethod
     def read(cls, file: Path) -> Self | None:
-        """Nothing in a checkout is synced, so what was written before the machine started may be lost."""
         with suppress(WorkspaceError):
             stored = read_json(file)
-            if stored and stored["saved_at"] > psutil.boot_time():
+            if stored:
                 return cls(**stored | {"setup": stored["setup"] and SetupRun(**stored["setup"])})
         return None
+
+    @property
+    def is_of_this_boot(self) -> bool:
+        """Nothing in a checkout is synced, so what was written before the machine started may be lost."""
+        return self.saved_at > psutil.boot_time()
 
     def save(self, file: Path) -> None:
         self.saved_at = time.time()

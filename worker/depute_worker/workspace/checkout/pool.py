@@ -7,12 +7,14 @@ never shows another job's files, and a follow-up gets back the path by which its
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
-from depute_worker.process.locks import try_lock, wait_for_lock
+from depute_worker.process.locks import locked_folder, try_lock, wait_for_lock
+from depute_worker.workspace.checkout.contents import Contents
+from depute_worker.workspace.checkout.dependencies.packages import PackageChanges, clear_shelf
 from depute_worker.workspace.checkout.history import drop_unclaimed
 from depute_worker.workspace.checkout.inventory import Inventory, take_inventory
 from depute_worker.workspace.disk import explained, read_json, remove_tree, size_of, write_json
@@ -52,6 +54,15 @@ class CheckoutState:
     has_python: bool = True
     #: A virtual environment to put first on PATH.
     activate: str | None = None
+    #: The conversations whose packages are yet to be brought in, once any set-up command has run.
+    packages_due: list[str] = field(default_factory=list)
+
+
+class Holdings(NamedTuple):
+    """What a checkout's folder holds now, and what it held when it was made ready, if that is known."""
+
+    now: Inventory
+    contents: Contents | None
 
 
 class Checkout:
@@ -65,6 +76,8 @@ class Checkout:
         #: What the folder held when it was last made ready. It goes wherever the folder goes.
         self.contents_file = self.notes / "contents.json"
         self.file_times_file = self.notes / "file-times"
+        #: Where the conversation's packages are while it has no folder.
+        self.package_shelf = self.notes / "packages"
         #: The name under which the source's shadow pins the start. No job's id has a dot.
         self.start_name = f"{conversation}.start"
 
@@ -93,6 +106,35 @@ class Checkout:
 
     def size(self) -> int:
         return size_of(self.folder)
+
+    def holdings(self) -> Holdings:
+        return Holdings(take_inventory(self.folder), Contents.read(self.contents_file))
+
+    def packages_locked(self) -> AbstractContextManager[int]:
+        """Keeps them where they are. Its holder takes no other lock, so two checkouts can share both ways."""
+        return locked_folder(self.notes)
+
+    def packages(self, holdings: Holdings | None = None) -> PackageChanges:
+        """What the conversation has installed or removed by hand."""
+        if self.is_ready:
+            now, contents = holdings or self.holdings()
+            if contents:
+                return PackageChanges.in_checkout(self.folder, contents.inventory, now)
+        return PackageChanges.on_shelf(self.package_shelf, self.folder)
+
+    def drop_packages(self) -> bool:
+        with self.packages_locked():
+            clear_shelf(self.package_shelf)
+        return True
+
+    def vacate(self, holdings: Holdings) -> None:
+        """Make the folder free to be changed. After this it is not ready."""
+        state = self.state
+        if state and state.ready_ns:
+            with self.packages_locked():
+                if holdings.contents:
+                    self.packages(holdings).put_away(self.package_shelf)
+                self.save(state, ready_ns=0)
 
     def set_aside(self) -> Path:
         """Move the folder to where depute never deletes anything."""
@@ -144,24 +186,29 @@ class Pool:
         folders = sorted(self._data.glob("checkouts/[!.]*"))
         return [self.checkout(folder.name) for folder in folders]
 
-    def take_over(self, heir: Checkout, released: Released) -> Inventory | None:
+    def with_shelved_packages(self) -> list[Checkout]:
+        return [self.checkout(shelf.parent.name) for shelf in self._data.glob("checkouts/.state/*/packages")]
+
+    def take_over(self, heir: Checkout, released: Released) -> Holdings | None:
         """Give `heir`, which is locked and has no folder, a free one. Returns what that holds now."""
         wanted = heir.state
         assert wanted
         for checkout in self.checkouts():
-            with self._if_free(checkout, released, wanted.source) as inventory:
-                if inventory is not None:
+            with self._if_free(checkout, released, wanted.source) as holdings:
+                if holdings:
+                    checkout.vacate(holdings)
                     _hand_over(checkout, heir)
-                    return inventory
+                    return holdings
         return None
 
     def evict(self, conversation: str, released: Released) -> bool:
         """Remove the folder if it is free. The conversation can still get another."""
         checkout = self.checkout(conversation)
-        with explained(f"remove {checkout.folder}"), self._if_free(checkout, released) as inventory:
-            if inventory is not None:
+        with explained(f"remove {checkout.folder}"), self._if_free(checkout, released) as holdings:
+            if holdings:
+                checkout.vacate(holdings)
                 _remove(checkout)
-        return inventory is not None
+        return bool(holdings)
 
     def forget(self, conversation: str, released: Released, *, save: bool = True) -> Path | None:
         """For a conversation whose jobs are about to be removed, and whose folder goes with them.
@@ -187,7 +234,7 @@ class Pool:
     @contextmanager
     def _if_free(
         self, checkout: Checkout, released: Released, source: str | None = None
-    ) -> Iterator[Inventory | None]:
+    ) -> Iterator[Holdings | None]:
         """Lock it and list its files, or else yield `None`."""
         lock = None
         with suppress(FileNotFoundError):  # It is of format 1, or has just been forgotten.
@@ -196,10 +243,10 @@ class Pool:
             yield None
             return
         with lock:
-            yield _inventory_if_free(checkout, released, source)
+            yield _holdings_if_free(checkout, released, source)
 
 
-def _inventory_if_free(checkout: Checkout, released: Released, source: str | None) -> Inventory | None:
+def _holdings_if_free(checkout: Checkout, released: Released, source: str | None) -> Holdings | None:
     state = checkout.state
     if not state or state.reserved or source not in (None, state.source):
         return None
@@ -207,18 +254,17 @@ def _inventory_if_free(checkout: Checkout, released: Released, source: str | Non
     if ended_ns is None or checkout.folder.is_symlink() or not checkout.folder.is_dir():
         return None
     checkout.folder.chmod(0o700)
-    inventory = take_inventory(checkout.folder)
-    if state.ready_ns and checkout.touched_since(ended_ns, inventory):
+    holdings = checkout.holdings()
+    if state.ready_ns and checkout.touched_since(ended_ns, holdings.now):
         checkout.save(state, reserved=True)
         return None
-    return inventory
+    return holdings
 
 
 def _hand_over(checkout: Checkout, heir: Checkout) -> None:
     """After a crash at any step, neither is ready."""
     state = checkout.state
     assert state
-    checkout.save(state, ready_ns=0)
     heir.contents_file.unlink(missing_ok=True)
     checkout.folder.rename(heir.folder)
     with suppress(FileNotFoundError):

@@ -1,15 +1,16 @@
 """The user's files as a conversation found them, pinned so that its checkout can be made again."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from depute_worker.workspace.git.objects import FOLDER, Entry, Objects
 from depute_worker.workspace.git.repository import Repository, top_of
 from depute_worker.workspace.snapshot.ignores import belongs_to
 from depute_worker.workspace.snapshot.records import Baseline
+from depute_worker.workspace.snapshot.rewind import rewound
 from depute_worker.workspace.snapshot.shadow import Shadow
 
 
@@ -44,6 +45,17 @@ class Origin:
         return self.workspace.relative_to(self.top).as_posix()
 
 
+class Editor(NamedTuple):
+    """A job that is editing in place."""
+
+    job: str
+    workspace: Path
+
+
+#: Finds those that are now at work in a checkout's origin.
+Editors = Callable[[Origin], Sequence[Editor]]
+
+
 @dataclass(frozen=True)
 class Start:
     """Its paths count from the checkout's top."""
@@ -55,13 +67,33 @@ class Start:
     head_file: str
 
     @classmethod
-    def now(cls, root: Path, origin: Origin, name: str, progress: Callable[[str], None]) -> Self:
+    def now(
+        cls, root: Path, origin: Origin, name: str, progress: Callable[[str], None], editors: Editors
+    ) -> Self:
         """Take a snapshot, and keep it under `name` until the shadow is told to forget that."""
         shadow = Shadow(root, origin.source)
         shadow.forget(name)
+        at_work = list(editors(origin))  # One may end during the snapshot, and another begin.
         shadow.begin(name, progress)
         head_file = origin.repository.head_file() if origin.repository else ""
-        return cls(origin, shadow, shadow.baseline(name), head_file)
+        start = cls(origin, shadow, shadow.baseline(name), head_file)
+        at_work += editors(origin)
+        for editor in reversed(dict.fromkeys(at_work)):
+            start = start._before(editor)
+        if at_work:
+            shadow.records.save(name, start.baseline)
+        return start
+
+    def _before(self, editor: Editor) -> Self:
+        """With the editor's folder, and its branch, as that job found them."""
+        theirs = Shadow(self.shadow.root, editor.workspace)
+        earlier = theirs.records.baseline(editor.job)
+        if not earlier:
+            return self
+        baseline, head_file = rewound(self.shadow, self.baseline, theirs, earlier), self.head_file
+        if earlier.refs and self.origin.repository == Repository.around(editor.workspace):
+            baseline, head_file = replace(baseline, head=earlier.head), earlier.refs.head_file
+        return replace(self, baseline=baseline, head_file=head_file)
 
     @classmethod
     def pinned(cls, root: Path, origin: Origin, name: str, head_file: str) -> Self | None:

@@ -66,6 +66,10 @@ class Refs(NamedTuple):
         )
 
     @property
+    def head_file(self) -> str:
+        return f"ref: {_HEADS}{self.branch}\n" if self.branch else f"{self.head}\n"
+
+    @property
     def tips(self) -> list[str]:
         return [tip for tip in (self.head, *self.branches.values(), *self.stashes) if tip]
 
