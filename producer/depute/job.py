@@ -14,7 +14,7 @@ from depute.waits import Waiting
 
 Source = Literal["python", "cli", "mcp", "http", "flow"]
 #: Why an attempt was launched: to do the task, mend a failed check, fit the schema, take a person's
-#: message, or go on after being parked.
+#: message, or go on after being parked or lost.
 Purpose = Literal["task", "repair", "reformat", "steer", "resume"]
 #: What has become of a result. It is `pending` while its changes are in no file or branch of the user's.
 Review = Literal["pending", "applied", "landed", "reverted", "discarded"]
@@ -58,6 +58,10 @@ class Attempt(Record):
     exit_code: int | None = None
     signal: int | None = None
     failure: Failure | None = None
+    #: It was `lost`, but all its processes are gone and its CLI can resume, so the job may go on.
+    recoverable: bool = False
+    #: It was launched into a conversation that an earlier attempt or job had begun.
+    resumed: bool = False
     conversation_id: str | None = None
     #: The model that the CLI says it used.
     model: str | None = None

@@ -67,7 +67,7 @@ class Options(TypedDict, total=False):
     queue: str | None
     #: Limit on one attempt, such as "30m".
     time_limit: float | str | None
-    #: How long to wait for a usage limit to reset: "12h".
+    #: How long to wait out a limit or outage: "12h".
     park: float | str | None
     #: Stop at this many US dollars.
     max_cost: float | None

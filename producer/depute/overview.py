@@ -27,6 +27,12 @@ class Cooldown(Record):
     failure: Failure
     #: Failures in a row. Each doubles a wait whose end the provider did not name.
     strikes: int = 1
+    #: When the first of them came.
+    since: datetime | None = None
+    #: The job that met the last.
+    job: str | None = None
+    #: The model has answered since, so other jobs need not wait for a probe.
+    answered: bool = False
 
 
 class Status(Record):

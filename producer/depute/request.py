@@ -142,7 +142,7 @@ class JobOptions(BaseModel):
     after: Texts = Field(default_factory=list, description="Jobs that must succeed first.")
     queue: Name | None = Field(None, description="Run on the workers of this queue.")
     time_limit: Seconds | None = Field(None, description='Limit on one attempt, such as "30m".')
-    park: Seconds | None = Field(None, description='How long to wait for a usage limit to reset: "12h".')
+    park: Seconds | None = Field(None, description='How long to wait out a limit or outage: "12h".')
     max_cost: float | None = Field(None, gt=0, description="Stop at this many US dollars.")
     sandbox: bool | None = Field(None, description="Keep the job from writing outside its folder (default).")
     add_dir: FilePaths = Field(default_factory=list, description="Another folder that the job may write.")

@@ -15,6 +15,12 @@ class WaitReason(StrEnum):
     PARKED = "parked"
     #: It was submitted to start no sooner than `until`.
     SCHEDULED = "scheduled"
+    #: The target that has failed with no reset to go by. It is tried again at `until`.
+    PROVIDER = "provider"
+    #: The target that is not signed in. It is tried again at `until`.
+    SIGN_IN = "sign_in"
+    #: The target that another job is trying again.
+    PROBE = "probe"
     DEPENDENCIES = "dependencies"
     #: The queue that nobody serves. There is none for a machine's own queue.
     NO_WORKER = "no_worker"
@@ -53,14 +59,20 @@ class Waiting(Record):
     def text(self) -> str:
         """The words that follow "Waiting for"."""
         jobs = ", ".join(self.jobs)
+        when = f", at {time_of_day(self.until)}" if self.until else ""
         match self.reason:
             case WaitReason.PAUSED:
                 return "`depute resume`: the queue is paused"
             case WaitReason.PARKED:
-                when = f", at {time_of_day(self.until)}" if self.until else ""
                 return f"the usage limit of {self.subject or 'its target'} to reset{when}"
             case WaitReason.SCHEDULED:
                 return f"its start time, {time_of_day(self.until)}" if self.until else "its start time"
+            case WaitReason.PROVIDER:
+                return f"{self.subject} to serve again. One job will try it{when}"
+            case WaitReason.SIGN_IN:
+                return f"a sign-in to {self.subject}. Once you have signed in: depute resume --cooldowns"
+            case WaitReason.PROBE:
+                return f"job {jobs} to find out whether {self.subject} serves again"
             case WaitReason.DEPENDENCIES:
                 return f"job {jobs} to end"
             case WaitReason.NO_WORKER:

@@ -55,17 +55,64 @@ def test_a_run_that_ended_while_the_stack_was_down_is_completed_from_disk(stack,
     assert until(lambda: sent.exists() and sent.read_text().count(f"{job.id}:finished")) == 1
 
 
-def test_a_run_that_died_with_its_machine_is_lost_and_not_run_again(stack):
-    job = mid_run(stack, chain=["a", "a:other"])
+def test_a_run_that_died_with_its_machine_goes_on_in_its_conversation_with_its_edits(stack):
+    stack.agent(
+        "a", "(write('half.py', 'x'), tool_start('Bash', command='make'), hang()) if launch == 1 else ok()"
+    )
+    job = stack.until_job(stack.submit(chain=["a", "a:other"]), lambda job: "make" in (job.last_action or ""))
     for pid in [
         *map(stack.pid, ("supervisor", "worker-1", "redis")),
         stack.monitor_pid(job),
         stack.launches()[0]["pid"],
     ]:
         kill(pid)
-    assert "is gone" in stack.cli("status", job.id).stdout
-    job = stack.cli_job("wait", job.id, code=1)
-    assert (kinds(job), job.attempts[0].exit_code, len(stack.launches())) == (["lost"], None, 1)
+    job = stack.cli_job("wait", job.id)
+    assert (kinds(job), [change.path for change in job.changes]) == (["lost", None], ["half.py"])
+    _, again = stack.launches()
+    assert again["resumed"] == job.attempts[0].conversation_id
+    assert "cut off by a crash or a restart" in again["prompt"]
+
+
+def test_a_shutdown_that_ends_the_agent_before_its_monitor_looks_is_no_crash(stack):
+    stack.agent("a", "(say('On it.'), hang()) if launch == 1 else ok()")
+    job = stack.submit()
+    until(lambda: stack.events(job, "text"))
+    monitor = stack.monitor_pid(job)
+    os.kill(monitor, signal.SIGSTOP)
+    os.kill(monitor, signal.SIGTERM)
+    kill(stack.launches()[0]["pid"], signal.SIGTERM)
+    os.kill(monitor, signal.SIGCONT)
+    assert kinds(stack.wait(job)) == ["lost", None]
+
+
+def lose(stack, job, run):
+    """Kill a run's monitor, once its command has printed something."""
+    printed = stack.client.home.run_folder(job.id, run) / "stdout"
+    until(lambda: printed.exists() and printed.stat().st_size)
+    kill(stack.monitor_pid(job, run))
+
+
+@pytest.mark.parametrize(("driver", "losses"), [("claude", 3), ("command", 1)])
+def test_a_job_stays_lost_at_the_third_time_or_if_its_backend_cannot_resume(stack, driver, losses):
+    stack.agent("a", "say('On it.'); hang()", driver=driver)
+    job = stack.submit(chain=["a", "a:other"])
+    for run in range(1, losses + 1):
+        lose(stack, job, run)
+    assert kinds(stack.wait(job)) == ["lost"] * losses
+
+
+@pytest.mark.parametrize(("option", "run"), [("check", "1-check"), ("setup", "setup")])
+def test_a_lost_check_or_set_up_command_is_run_again_without_the_agent(stack, option, run):
+    stack.agent("a")
+    log = stack.log()
+    command = f"echo ran | tee -a {log}; [ $(wc -l < {log}) = 2 ] || sleep 3600"
+    stack.configure(
+        sandbox={"writable": [str(log)]}, worktree={"setup": command} if option == "setup" else {}
+    )
+    job = stack.submit(**{"check": command} if option == "check" else {"worktree": True})
+    until(log.read_text)
+    lose(stack, job, run)
+    assert (kinds(stack.wait(job)), log.read_text()) == ([None], "ran\nran\n")
 
 
 def test_accepted_jobs_survive_the_death_of_every_process(stack):
@@ -116,7 +163,7 @@ say(f"{stubborn.pid} {int(escaped.stdout)}")
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux hands a daemon to the monitor.")
 @pytest.mark.parametrize("end", ["exit", "cancel", "time limit", "monitor killed"])
 def test_no_process_of_an_attempt_is_left_when_the_next_starts(stack, end):
-    stack.agent("a", STRAGGLERS + ("ok()" if end == "exit" else "hang()"))
+    stack.agent("a", STRAGGLERS + ("ok()" if end == "exit" else "hang() if launch == 1 else ok()"))
     job = stack.submit(time_limit=2 if end == "time limit" else 60)
     pids = until(lambda: stack.events(job, "text"))[0].text.split()[:2]
     stack.agent("b", f"ok(str([os.path.exists(f'/proc/{{p}}/cwd') for p in {pids}]))")
@@ -128,7 +175,7 @@ def test_no_process_of_an_attempt_is_left_when_the_next_starts(stack, end):
     assert stack.wait(following).answer == "[False, False]"
     assert all(gone(int(pid)) for pid in pids)
     expected = {"exit": None, "cancel": "cancelled", "time limit": "timeout", "monitor killed": "lost"}
-    assert kinds(stack.wait(job)) == [expected[end]]
+    assert kinds(stack.wait(job))[0] == expected[end]
 
 
 def test_a_reused_process_id_is_never_signalled(stack):

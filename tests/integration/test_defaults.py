@@ -122,7 +122,7 @@ def test_a_later_turn_keeps_the_first_answer_and_one_that_is_never_sent_is_repor
         "a",
         f"wait_for({str(stack.gate())!r}); refused(500) if 'doomed' in prompt else ok(f'Answer {{launch}}.')",
     )
-    job, doomed = stack.submit(), stack.submit("The doomed one")
+    job, doomed = stack.submit(), stack.submit("The doomed one", park=0)
     until(stack.launches)
     for each in (job, doomed):
         stack.client.steer(each.id, "Then update the docs", later=True)

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.stack import kinds
+from tests.stack import kinds, until
 
 
 @pytest.mark.parametrize(("status", "kind"), [(401, "auth"), (429, "rate_limit")])
@@ -20,7 +20,7 @@ def test_other_retries_get_a_while_and_the_last_target_is_left_to_them(stack):
     stack.configure(limits={"retry_wait": 0.2})
     stack.agent("a", "retrying(500); hang()")
     stack.agent("b", "retrying(429); time.sleep(0.6); ok()")
-    assert kinds(stack.run()) == ["unavailable", None]
+    assert kinds(stack.run(park=0)) == ["unavailable", None]
 
 
 def test_a_cli_that_just_sits_meets_the_deadline_for_first_output(stack):
@@ -41,7 +41,7 @@ def test_a_spent_quota_that_shows_only_in_the_clis_log_moves_on_at_once(stack):
 def test_the_last_target_has_what_is_left_of_the_chains_wait(stack):
     stack.configure(limits={"first_output": 0.2, "chain_wait": 1.5})
     stack.agent("a", "hang()")
-    job = stack.run(chain=["a:1", "a:2"])
+    job = stack.run(chain=["a:1", "a:2"], park=0)
     assert kinds(job) == ["no_output", "no_output"]
     assert "0.2 s" not in job.attempts[1].failure.message
 
@@ -109,6 +109,79 @@ def test_a_batch_of_30_parks_at_a_usage_limit_resumes_at_the_reset_and_finishes_
     assert [int(launch["prompt"]) for launch in launches] == [1, 2, 3, *range(3, 31)]
     assert launches[3]["at"] >= parked.parked_until.timestamp()
     assert len(stack.events(jobs[2], "parked")) == 1
+
+
+def batch(stack, count, **options):
+    tasks = ({"task": str(n), "workspace": stack.workspace, **options} for n in range(1, count + 1))
+    return stack.client.submit_batch(tasks)
+
+
+def alerts(stack, jobs):
+    return [alert for job in jobs for alert in stack.client.get(job.id).alerts]
+
+
+@pytest.mark.slow
+def test_with_no_reset_one_job_probes_for_the_queue_and_alerts_once(stack):
+    stack.configure(limits={"cooldown": 1})
+    stack.agent("a", "refused(503)")
+    stack.agent("b", "refused(429) if launch <= 2 else ok()")
+    jobs = batch(stack, 10, chain=["a", "b"])
+    assert {stack.wait(job).state for job in jobs} == {"succeeded"}
+    launches = stack.launches("b")
+    assert [int(launch["prompt"]) for launch in launches] == [1, 1, *range(1, 11)]
+    assert launches[2]["at"] - launches[1]["at"] >= 2
+    assert [alert.type for alert in alerts(stack, jobs[:1])] == ["failover", "parked"]
+    assert "parked" not in [alert.type for alert in alerts(stack, jobs[1:])]
+
+
+@pytest.mark.slow
+def test_of_several_workers_one_probes_and_the_rest_start_as_soon_as_the_model_answers(new_stack):
+    stack = new_stack()
+    answers, ends = stack.gate("answers"), stack.gate("ends")
+    script = f"wait_for({str(answers)!r}); say('Here.'); wait_for({str(ends)!r}); ok()"
+    stack.agent("a", f"launch == 1 and (refused(429), sys.exit()); {script}", cooldown=1)
+    stack.cli("up", "--workers", "3")
+    first = stack.until_job(stack.submit(mode="ask"), lambda job: job.parked_until)
+    others = batch(stack, 2, mode="ask")
+
+    def reasons():
+        return sorted(str(job.waiting and job.waiting.reason) for job in map(stack.client.get, ids))
+
+    ids = [job.id for job in (first, *others)]
+    until(lambda: reasons() == ["None", "probe", "probe"] and len(stack.launches()) == 2)
+    answers.touch()
+    until(lambda: len(stack.launches()) == 4)
+    ends.touch()
+    assert {job.state for job in stack.client.wait_many(ids, timeout=40).jobs} == {"succeeded"}
+
+
+def test_a_failed_sign_in_holds_the_queue_alerts_once_and_gives_way_at_once(stack):
+    stack.agent("a", f"ok() if os.path.exists({str(stack.gate())!r}) else refused(401)")
+    jobs = batch(stack, 3)
+    held = stack.until_job(jobs[2], lambda job: job.parked_until)
+    assert (held.waiting.reason, held.attempts) == ("sign_in", [])
+    [alert] = alerts(stack, jobs)
+    assert "API Error 401" in alert.text
+    assert "depute resume --cooldowns" in alert.text
+    stack.gate().touch()
+    stack.client.clear_cooldowns()
+    assert {stack.wait(job).state for job in jobs} == {"succeeded"}
+    assert [launch["prompt"] for launch in stack.launches()] == ["1", "1", "2", "3"]
+
+
+def test_a_job_with_another_key_is_not_held_up_by_a_refused_one(stack, monkeypatch):
+    stack.agent("a", "ok() if os.environ['A_API_KEY'] == 'the-right-key' else refused(401)")
+    monkeypatch.setenv("A_API_KEY", "the-wrong-key")
+    stack.until_job(stack.submit(), lambda job: job.parked_until)
+    monkeypatch.setenv("A_API_KEY", "the-right-key")
+    assert stack.run().state == "succeeded"
+
+
+def test_a_conversation_that_has_outgrown_its_model_goes_on_in_a_new_one(stack):
+    stack.agent("a", "refused(400, 'Prompt is too long') if flag('--resume') else ok('It is a heron.')")
+    job = stack.run("And its wings?", from_=stack.run("Which bird?").id)
+    assert kinds(job) == ["context_overflow", None]
+    assert all(said in stack.launches()[-1]["prompt"] for said in ("Which bird?", "a heron", "its wings?"))
 
 
 def test_a_parked_job_with_edits_keeps_its_workspace_and_resumes_its_conversation(stack):

@@ -28,7 +28,7 @@ def test_exit_0_after_a_model_error_fails_over(stack):
 
 def test_a_result_that_says_both_success_and_error_is_never_the_answer(stack):
     stack.agent("a", "refused(429)")
-    job = stack.run()
+    job = stack.run(park=0)
     assert (job.state, job.failure.kind, job.answer) == ("failed", "rate_limit", None)
 
 

@@ -6,23 +6,38 @@ from hypothesis import strategies as st
 
 from depute.job import Message
 from depute.outcome import FailureKind
+from depute.store.transitions import Redirected
+from depute_worker.policy.cooldowns import concerns, cooldown_after, waiting_since
 from depute_worker.policy.failover import (
     FINAL_FAILURES,
     Conditions,
     Finish,
-    Park,
     Try,
-    cooldown_after,
     next_step,
     redirection,
 )
 from tests.unit.records import NOW, attempt, job
 
-HOUR = timedelta(hours=1)
+MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
 
 
-def cooling(target, resets_at=None):
-    return {target: cooldown_after(attempt(target, "quota", resets_at=resets_at), None, "here")}
+def cooled(tried, before=None):
+    return cooldown_after(tried, before, job="job1", machine="here", first=MINUTE)
+
+
+def cooling(target, resets_at=None, kind="quota"):
+    return {target: cooled(attempt(target, kind, resets_at=resets_at))}
+
+
+def patient(cooldowns, **conditions):
+    """Those of a job that may park for 12 hours."""
+    return Conditions(**{"now": NOW, "cooldowns": cooldowns, "park_until": NOW + 12 * HOUR, **conditions})
+
+
+def refused(kind="rate_limit", resets_at=None, **conditions):
+    """What a job does whose only target has just failed."""
+    failed = job(chain=["a"], attempts=[attempt("a", kind, resets_at=resets_at)])
+    return next_step(failed, patient(cooling("a", resets_at, kind), **conditions))
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
@@ -45,27 +60,92 @@ def test_every_job_ends_on_its_own_targets_and_only_a_success_succeeds(chain, co
     assert (step.state == "succeeded") == (current.attempts[-1].failure is None) == (step.failure is None)
 
 
-def test_a_target_whose_reset_is_unknown_is_tried_before_parking_for_one_that_is_known():
-    conditions = Conditions(
-        now=NOW, cooldowns=cooling("a", NOW + HOUR) | cooling("b"), park_until=NOW + 2 * HOUR
-    )
-    assert next_step(job(chain=["a", "b"]), conditions).target == "b"
-    assert next_step(job(chain=["a", "b"], attempts=[attempt("b", "auth")]), conditions) == Park(
-        NOW + HOUR, "a"
-    )
+@pytest.mark.parametrize(
+    ("kind", "reset_in", "wait", "reason"),
+    [
+        ("rate_limit", None, MINUTE, "provider"),
+        ("unavailable", None, MINUTE, "provider"),
+        ("quota", None, MINUTE, "provider"),
+        ("no_output", None, MINUTE, "provider"),
+        ("auth", None, MINUTE, "sign_in"),
+        ("quota", HOUR, HOUR, "parked"),
+        ("quota", -HOUR, MINUTE, "provider"),
+        ("quota", 72 * HOUR, 5 * HOUR, "provider"),
+    ],
+)
+def test_a_job_parks_on_every_passing_failure_and_doubts_an_implausible_reset(kind, reset_in, wait, reason):
+    waiting = refused(kind, reset_in and NOW + reset_in).waiting
+    assert (waiting.until, waiting.reason) == (NOW + wait, reason)
+
+
+@pytest.mark.parametrize("kind", ["unknown_model", "crashed", "context_overflow", "empty"])
+def test_a_failure_that_waiting_does_not_mend_ends_the_job(kind):
+    assert refused(kind).state == "failed"
+
+
+def test_the_last_try_comes_when_the_time_to_park_is_up():
+    assert refused(park_until=NOW + MINUTE / 2).until == NOW + MINUTE / 2
+    assert refused(park_until=NOW).state == refused(park_until=None).state == "failed"
+
+
+def test_a_target_that_stays_silent_is_given_up_at_the_third_time():
+    def after(count):
+        silent = job(chain=["a"], attempts=[attempt("a", "idle")] * count, round_start=count - 1)
+        return next_step(silent, patient(cooling("a", kind="idle")))
+
+    assert (after(2).target, after(3).state) == ("a", "failed")
+
+
+def test_with_no_reset_a_job_waits_only_if_another_is_there_to_probe():
+    cooldowns = cooling("a", NOW + HOUR) | cooling("b")
+    assert next_step(job(chain=["a", "b"]), patient(cooldowns)) == Try("b", skipped=[cooldowns["a"]])
+    assert next_step(job(chain=["a", "b"]), patient(cooldowns, watched={"b"})).until == NOW + MINUTE
+
+
+def test_a_target_that_failed_for_good_is_not_tried_again_with_each_probe():
+    waiting = job(chain=["a", "b"], attempts=[attempt("a", "crashed"), attempt("b", "quota")])
+    park = next_step(waiting, patient(cooling("b")))
+    woken = waiting.model_copy(update={"round_start": 2, "ruled_out": park.ruled_out})
+    assert next_step(woken, patient(cooling("b"), now=park.until)) == Try("b", "resume", skipped=[])
+
+
+def test_work_that_failed_its_check_waits_for_a_known_reset_but_not_for_a_sign_in():
+    def after(kind, resets_at):
+        attempts = [attempt("a", kind), attempt("b", "check_failed", first_output_seconds=1)]
+        return next_step(
+            job(chain=["a", "b"], repairs=0, attempts=attempts), patient(cooling("a", resets_at, kind))
+        )
+
+    assert after("auth", None).failure.kind == "check_failed"
+    assert after("quota", NOW + HOUR).until == NOW + HOUR
+
+
+def test_an_earlier_wait_does_not_use_up_the_time_to_park():
+    yesterday = NOW - 24 * HOUR
+    assert waiting_since(yesterday, cooling("a").values(), NOW + HOUR) == NOW
+    assert waiting_since(NOW + MINUTE, cooling("a").values(), NOW + HOUR) == NOW + MINUTE
+
+
+def test_a_refused_key_holds_up_only_the_jobs_that_bring_it():
+    old, new = {"X_API_KEY": "old", "PWD": "/a"}, {"X_API_KEY": "new"}
+    assert concerns(cooling("a", kind="auth")["a"], old | {"PWD": "/b"}, old)
+    assert not concerns(cooling("a", kind="auth")["a"], new, old)
+    assert concerns(cooling("a", kind="unavailable")["a"], new, old)
+
+
+@pytest.mark.parametrize(
+    ("losses", "recoverable", "goes_on"), [(2, True, True), (3, True, False), (1, False, False)]
+)
+def test_a_lost_job_goes_on_at_most_twice_and_on_no_other_target(losses, recoverable, goes_on):
+    lost = job(chain=["a", "b"], attempts=[attempt("a", "lost", recoverable=recoverable)] * losses)
+    ends = Finish("failed", lost.attempts[-1].failure)
+    assert next_step(lost, Conditions(now=NOW)) == (Try("a", "resume", last=False) if goes_on else ends)
 
 
 def test_a_target_is_the_last_when_only_unusable_ones_follow():
     missing = {"b": attempt("b", "not_installed").failure}
     assert next_step(job(chain=["a", "b"]), Conditions(now=NOW, unusable=missing)).last
     assert not next_step(job(chain=["a", "b"]), Conditions(now=NOW)).last
-
-
-def test_a_reset_that_was_already_past_buys_no_parking():
-    stale = attempt("a", "quota", resets_at=NOW - HOUR)
-    assert isinstance(
-        next_step(job(chain=["a"], attempts=[stale]), Conditions(now=NOW, park_until=NOW + HOUR)), Finish
-    )
 
 
 def test_a_persons_denial_is_not_put_to_another_model():
@@ -79,19 +159,27 @@ def test_a_queued_turn_widens_the_mode_only_once_its_time_has_come():
     failing = job(chain=["a", "b"], mode="ask", messages=[later], attempts=[attempt("a", "auth")])
     answered = failing.model_copy(update={"attempts": [*failing.attempts, attempt("b")]})
     assert redirection(failing) is None
-    assert vars(redirection(answered)) == {"mode": "agent", "chain": ["b", "a"], "round_start": 2}
+    assert redirection(answered) == Redirected(mode="agent", chain=["b", "a"], round_start=2)
 
 
-def test_a_cool_down_doubles_up_to_an_hour():
-    cooldown, minutes = None, []
+@pytest.mark.parametrize(("reset_in", "first"), [(None, 60), (timedelta(seconds=3), 3)])
+def test_probes_come_at_doubling_intervals_even_if_each_is_told_to_retry_at_once(reset_in, first):
+    cooldown, at, seconds = None, NOW, []
     for _ in range(8):
-        cooldown = cooldown_after(attempt("a", "unavailable"), cooldown, "here")
-        minutes.append((cooldown.until - NOW) / timedelta(minutes=1))
-    assert minutes == [1, 2, 4, 8, 16, 32, 60, 60]
+        probe = attempt("a", "rate_limit", resets_at=reset_in and at + reset_in, started_at=at, ended_at=at)
+        cooldown = cooled(probe, cooldown)
+        seconds.append((cooldown.until - at).total_seconds())
+        at = cooldown.until
+    assert seconds == [first, 120, 240, 480, 960, 1800, 1800, 1800]
+
+
+def test_attempts_that_fail_side_by_side_count_once():
+    failed = attempt("a", "unavailable")
+    assert cooled(failed, cooled(failed)) == cooled(failed)
 
 
 @pytest.mark.parametrize(
     "kind", ["check_failed", "context_overflow", "timeout", "invalid_output", "crashed", None]
 )
 def test_the_tasks_own_failure_cools_nothing(kind):
-    assert cooldown_after(attempt("a", kind), None, "here") is None
+    assert cooled(attempt("a", kind)) is None

@@ -54,6 +54,15 @@ def test_the_last_target_stops_for_a_reset_that_the_job_can_park_for():
     assert not watch(spent, last_target=True, park_until=NOW + timedelta(minutes=5)).reason_to_stop(1)
 
 
+def test_the_last_target_is_not_left_to_retry_for_long_by_a_job_that_can_park():
+    def stops(kind, now):
+        return bool(
+            watch(error(kind), last_target=True, park_until=NOW + timedelta(hours=1)).reason_to_stop(now)
+        )
+
+    assert [stops("quota", 1), stops("rate_limit", 1), stops("rate_limit", 21)] == [True, False, True]
+
+
 def test_a_night_of_sleep_is_no_silence():
     """Only awake seconds are counted, whatever the time of day has done."""
     watching = watch(TEXT)

@@ -98,9 +98,7 @@ class Queue(RuleBasedStateMachine):
                 self.acked[name] = lease.job.id
             else:
                 now = datetime.now(UTC)
-                parked = Parked(
-                    parked_since=now, parked_until=now, waiting=Waiting(reason="parked"), round_start=0
-                )
+                parked = Parked(parked_since=now, parked_until=now, waiting=Waiting(reason="parked"))
                 lease.requeue("q", parked, needs=needs, keep=needs * (how != "park"), until=now)
             assert not lease.held
 

@@ -69,6 +69,8 @@ class Limits(Section):
     idle: Seconds = 600
     time_limit: Seconds = 1800
     park: Seconds = 12 * 3600
+    #: How long a target rests after a failure with no reset. It doubles with each that follows.
+    cooldown: Seconds = 60
     #: How long a CLI may retry without progress while another target waits.
     retry_wait: Seconds = 20
     #: How long a CLI may stay after its last word.

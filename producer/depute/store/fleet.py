@@ -51,7 +51,8 @@ class Fleet:
         self._link.send(lambda redis: redis.hset(Key.COOLDOWNS, name, cooldown.model_dump_json()))
 
     def warm(self, machine: str, target: str) -> None:
-        self._link.send(lambda redis: redis.hdel(Key.COOLDOWNS, f"{machine} {target}"))
+        """End its cool-down, if it has one, and wake the parked jobs."""
+        self._link.run("warm", name=f"{machine} {target}")
 
     def clear_cooldowns(self) -> None:
         self._link.run("clear_cooldowns")

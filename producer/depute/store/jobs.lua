@@ -161,10 +161,19 @@ function op.pause(args)
   if args.paused then call('SET', K.PAUSED, 1) else call('DEL', K.PAUSED); ring() end
 end
 
-function op.clear_cooldowns()
-  call('DEL', K.COOLDOWNS)
+-- Those that still have a reason to wait park again.
+local function wake_parked()
   for _, id in ipairs(call('ZRANGE', K.ORDER, 0, -1)) do unpark(id) end
   ring()
+end
+
+function op.clear_cooldowns()
+  call('DEL', K.COOLDOWNS)
+  wake_parked()
+end
+
+function op.warm(args)
+  if call('HDEL', K.COOLDOWNS, args.name) == 1 then wake_parked() end
 end
 
 -- Set fields of a job that still exists. Returns whether any of them changed.

@@ -75,6 +75,11 @@ class Lease:
         """Save nothing if a message has come that the job has not heard."""
         self._save(news, heard=len(self.job.messages))
 
+    @property
+    def needs(self) -> list[str]:
+        """What the job holds, as far as this worker took it."""
+        return self._needs or []
+
     def hold(self, needs: list[str]) -> bool:
         """Make `needs` all that the job holds. False if another job has one of them."""
         if needs != self._needs and self._save((), needs=needs):

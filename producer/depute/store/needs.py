@@ -3,6 +3,8 @@
 A need is written as a path that ends in a slash, so that one rule finds every clash, nested folders too.
 """
 
+from urllib.parse import quote, unquote
+
 from depute.job import Job
 from depute.waits import Waiting, WaitReason
 
@@ -29,8 +31,15 @@ def backend_need(program: str, host: str) -> str:
     return f"backend {program} on {host}/"
 
 
+def probe_need(target: str, machine: str) -> str:
+    """Held by the one job that tries a target again after its cool-down."""
+    return f"probe {machine}/{quote(target, safe='')}/"
+
+
 def waiting_on(need: str, *holders: str) -> Waiting:
     kind, _, subject = need.removesuffix("/").partition(" ")
     if any(holder.startswith(ACTION) for holder in holders):
         return Waiting(reason=WaitReason.REVIEW, subject=subject)
+    if kind == WaitReason.PROBE:
+        subject = unquote(subject.rpartition("/")[2])
     return Waiting(reason=WaitReason(kind), subject=subject, jobs=holders)

@@ -60,6 +60,8 @@ class JobRecord(Job):
     parked_since: datetime | None = None
     #: The attempts before this index do not count as tried: a reset or a new turn has come since.
     round_start: int = 0
+    #: Targets that failed before the job parked, in a way that waiting does not mend.
+    ruled_out: list[str] = Field(default_factory=list)
     #: How many steps of the running attempt's replay are in the timeline.
     bookmark: int = 0
     #: The files that the agent's tools named, and whether any of its tools could have changed others.

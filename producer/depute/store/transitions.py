@@ -171,6 +171,7 @@ class Redirected(Transition):
     chain: list[str]
     mode: Mode
     round_start: int
+    ruled_out: list[str] = field(default_factory=list)
 
 
 class AttemptBegan(Transition):
@@ -254,7 +255,6 @@ class Parked(Transition):
     parked_since: datetime
     parked_until: datetime
     waiting: Waiting
-    round_start: int
 
 
 class Requeued(Transition):

@@ -1,10 +1,54 @@
-import time
+import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from depute_worker.drivers.errors import classify
+from depute_worker.drivers.parsing.reset_times import zone_of
 from tests.unit.drivers.playback import NOW
+
+#: Error texts from public bug reports and from the CLIs' own code, each with its source. The kinds and
+#: resets are model-labelled, for a reading at `READ_AT`.
+MESSAGES = [*map(json.loads, Path(__file__).with_name("provider_messages.jsonl").read_bytes().splitlines())]
+READ_AT = datetime(2027, 1, 4, 8, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("message", MESSAGES, ids=lambda message: message["text"][:50])
+def test_a_providers_real_message_is_read_rightly(message):
+    failure = classify(message["text"], status=message.get("status"), at=READ_AT)
+    reset = datetime.fromisoformat(f"{message['reset']}Z") if "reset" in message else None
+    assert (failure.kind, failure.resets_at) == (message["kind"], reset)
+
+
+@pytest.mark.parametrize(
+    ("message", "fields", "kind"),
+    [
+        ("Please sign in to raise your limits", {"status": 429}, "rate_limit"),
+        ("Rate limit: session not found", {"status": 402}, "quota"),
+        ("Too many requests", {"hint": "insufficient_quota"}, "quota"),
+        ("You've hit your usage limit", {"hint": "context_length_exceeded"}, "context_overflow"),
+        ("You've hit your weekly limit", {"hint": "rate_limit"}, "quota"),
+        ("Overloaded", {"hint": "server_error", "status": 401}, "auth"),
+    ],
+)
+def test_a_code_or_a_status_outranks_the_wording_which_can_only_narrow_it(message, fields, kind):
+    assert classify(message, at=NOW, **fields).kind == kind
+
+
+def test_a_reset_in_a_field_outranks_one_in_the_wording():
+    failure = classify("Rate limit|resetsAt: 1898900000", hint="retry-after: 90", at=NOW)
+    assert failure.resets_at == NOW + timedelta(seconds=90)
+
+
+@pytest.mark.parametrize(
+    ("read_at", "clock", "hours"),
+    [("08:43", "8:40am", None), ("00:02", "11:59pm", None), ("10:40", "8:40am", 22), ("23:00", "1am", 2)],
+)
+def test_a_time_of_day_that_has_just_passed_is_not_taken_for_tomorrows(read_at, clock, hours):
+    at = datetime.fromisoformat(f"2030-03-04T{read_at}Z")
+    reset = classify(f"You've hit your limit · resets {clock} (UTC)", at=at).resets_at
+    assert reset == (hours and at + timedelta(hours=hours))
 
 
 @pytest.mark.parametrize(
@@ -72,13 +116,13 @@ def test_a_vague_or_impossible_reset_stays_unknown(words):
     assert classify(words, status=429, at=NOW).resets_at is None
 
 
-def test_a_time_without_a_zone_is_on_this_machines_clock(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "EST5")
-        time.tzset()
-        failure = classify("You’ve hit your usage limit; try again at 5:47 PM.", at=NOW)
-    time.tzset()
-    assert failure.resets_at == datetime(2030, 3, 4, 22, 47, tzinfo=UTC)
+@pytest.mark.parametrize(
+    ("tz", "utc_hour"),
+    [("Asia/Dubai", 15), (":America/Sao_Paulo", 22), ("CET-1", 18), ("", 19), ("junk", 19)],
+)
+def test_a_time_without_a_zone_is_on_the_clis_own_clock(tz, utc_hour):
+    failure = classify("You’ve hit your usage limit; try again at 7:14 PM.", at=NOW.astimezone(zone_of(tz)))
+    assert failure.resets_at == datetime(2030, 3, 4, utc_hour, 14, tzinfo=UTC)
 
 
 def test_a_message_is_shown_plain_and_short_and_never_ends_in_half_a_word():

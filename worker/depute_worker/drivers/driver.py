@@ -95,7 +95,8 @@ class Driver(ABC):
     modes: ClassVar[frozenset[Mode]] = frozenset(Mode)
     #: Which of the turn's `effort`, `context_window`, `approvals` and `images` reach the CLI.
     options: ClassVar[frozenset[str]] = frozenset()
-    can_resume: ClassVar[bool] = True
+    #: A driver may find out that the agent which it speaks to cannot.
+    can_resume = True
     #: Whether it can load a conversation without a model call.
     can_import: ClassVar[bool] = False
     #: Whether a conversation still holds a turn that was interrupted.

@@ -13,7 +13,6 @@ from depute.events import Event, EventType
 from depute.job import Job
 from depute.operations.connection import Connection, connection_of
 from depute.outcome import Failure, FailureKind
-from depute.overview import Cooldown
 from depute.store.lease import Lease
 from depute.store.record import JobRecord
 from depute_worker.job.environment import in_its_folder, job_environment
@@ -90,14 +89,6 @@ class Assignment:
         said = any(sign in str(error) for sign in FULL_DISK_SIGNS)
         if said or shutil.disk_usage(self.home.data).free < FULL_DISK_BYTES:
             raise OSError(errno.ENOSPC, str(error)) from error
-
-    def cooldowns(self) -> dict[str, Cooldown]:
-        """This machine's, by target: another machine may have other accounts."""
-        return {
-            each.target: each
-            for each in self.connection.fleet.cooldowns()
-            if each.machine == self.home.machine
-        }
 
     @cached_property
     def submitted_env(self) -> dict[str, str]:

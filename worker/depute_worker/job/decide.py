@@ -9,10 +9,9 @@ from depute.job import Attempt, State
 from depute.operations.environments import Environments
 from depute.report import describe_failure
 from depute.store.lease import News
-from depute.store.needs import branch_need, job_needs, waiting_on
+from depute.store.needs import branch_need, job_needs, probe_need, waiting_on
 from depute.store.record import JobRecord
 from depute.store.transitions import AttemptSkipped, Baselined, Ended, Parked, Redirected, Waits, changed
-from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.choosing.admit import admit, require_consent
 from depute_worker.job.choosing.conditions import allowance_for, survey
@@ -20,7 +19,7 @@ from depute_worker.job.choosing.place import apply_if_displaced, missing_branch,
 from depute_worker.job.choosing.targets import Target
 from depute_worker.job.evidence.measure import own_turn
 from depute_worker.job.sandbox.reach import remove_temporary_folder
-from depute_worker.policy.alerts import branch_alert, failover_alerts, parked_alert
+from depute_worker.policy.alerts import branch_alert, failover_alerts, parked_alerts
 from depute_worker.policy.failover import (
     Conditions,
     Finish,
@@ -58,7 +57,9 @@ def decide(work: Assignment, now: datetime) -> Choice | None:
         return None
     admit(work)
     job = work.job
-    course = redirection(job) or Redirected(chain=job.chain, mode=job.mode, round_start=job.round_start)
+    course = redirection(job) or Redirected(
+        chain=job.chain, mode=job.mode, round_start=job.round_start, ruled_out=job.ruled_out
+    )
     job = changed(job, course)
     if concluded := conclusion(job):
         finish(work, concluded)
@@ -123,6 +124,8 @@ def _choose(
         return None
     target = Target.named(step.target, work.settings)
     needs = [*job_needs(changed(work.job, course)), *target.needs]
+    if conditions.calls_for_probe(step.target):
+        needs.append(probe_need(step.target, work.home.machine))
     if not work.lease.hold(needs):
         requeue(work, needs)
         return None
@@ -165,11 +168,11 @@ def _has_edits(work: Assignment) -> bool:
 
 
 def _park(work: Assignment, job: JobRecord, step: Park) -> None:
-    waiting = Waiting(reason=WaitReason.PARKED, subject=step.target, until=step.until)
     parked = Parked(
-        parked_since=job.parked_since or datetime.now(UTC),
-        parked_until=step.until,
-        waiting=waiting,
-        round_start=len(job.attempts),
+        parked_since=job.parked_since or datetime.now(UTC), parked_until=step.until, waiting=step.waiting
     )
-    requeue(work, job_needs(work.job), parked, parked_alert(job, step.until, waiting.text), until=step.until)
+    next_round = Redirected(
+        chain=job.chain, mode=job.mode, round_start=len(job.attempts), ruled_out=list(step.ruled_out)
+    )
+    alerts = parked_alerts(job, step)
+    requeue(work, job_needs(job), parked, next_round, *alerts, until=step.until)

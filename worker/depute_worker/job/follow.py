@@ -9,12 +9,14 @@ from depute.formats.files import write_whole
 from depute.formats.text import one_line
 from depute.formats.units import MAX_SECONDS
 from depute.job import Attempt, Message
-from depute.outcome import Usage
+from depute.outcome import FailureKind, Usage
 from depute.request import split_target
 from depute.store.transitions import AttemptEnded, Progressed, Stalled
 from depute_worker.drivers.driver import Exit
+from depute_worker.drivers.parsing.reset_times import zone_of
 from depute_worker.job.activity import Activity
 from depute_worker.job.assignment import Assignment
+from depute_worker.job.choosing.cooldowns import end_probe
 from depute_worker.job.launch import AttemptSpec, make_command
 from depute_worker.job.sandbox.blocked import blocked_writes
 from depute_worker.policy.alerts import question_alert, stall_alert, stall_id
@@ -50,6 +52,7 @@ class _Follower:
         self._driver = self._spec.new_driver()
         self._replay = Replay(self._run.folder, line_by_line=self._driver.line_by_line)
         self._watchdog = Watchdog(self._spec.allowance)
+        self._zone = zone_of(self._spec.tz)
         self._activity = Activity()
         self._steps = 0
         self._heard: set[str] = set()
@@ -89,6 +92,7 @@ class _Follower:
             self._publish(self._activity.timeline(events, attempt=self._attempt.number, at=at))
 
     def _read(self, stdout: Sequence[bytes], stderr: Sequence[bytes], at: datetime) -> list[Event]:
+        at = at.astimezone(self._zone)  # A CLI that names a time of day names it in its own zone.
         events = [event for line in stdout for event in self._driver.read_stdout(line, at)]
         return events + [event for line in stderr for event in self._driver.read_stderr(line, at)]
 
@@ -157,6 +161,8 @@ class _Follower:
 
     def _attend(self, now: float) -> None:
         self._work.listen()
+        if self._watchdog.first_output is not None:
+            end_probe(self._work, self._attempt.target)
         for message in self._for_the_driver(now):
             self._take(self._replay.say(message, now))
         if self._driver.two_way:
@@ -222,6 +228,7 @@ class _Follower:
             notes.append("The CLI gave its answer, but its exit was not seen.")
         elif failure is None and ending and ending.stopped:
             notes.append("The CLI did not exit after its answer, and was stopped.")
+        lost = failure is not None and failure.kind == FailureKind.LOST
         attempt: Attempt = self._attempt.model_copy(
             update={
                 "ended_at": at,
@@ -230,6 +237,7 @@ class _Follower:
                 "exit_code": ending and ending.code,
                 "signal": ending and ending.signal,
                 "failure": failure,
+                "recoverable": lost and driver.can_resume and self._run.is_gone,
                 "conversation_id": driver.conversation_id,
                 "model": driver.model,
                 "resume_command": self._resume_command(),

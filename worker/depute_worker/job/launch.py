@@ -33,6 +33,8 @@ class AttemptSpec(Record):
     turn: Turn
     allowance: Allowance = Field(validation_alias=AliasChoices("allowance", "patience"))  # As in format 1.
     notes: list[str]
+    #: The CLI's `TZ` variable.
+    tz: str | None = None
 
     @staticmethod
     def _file(run: Run) -> Path:
@@ -54,7 +56,9 @@ def launch(work: Assignment, choice: Choice) -> None:
     """Record the attempt. Whichever worker follows it next starts the CLI, and only once."""
     job, attempt = changed(work.job, choice.course), choice.attempt
     began = AttemptBegan(attempts=[*job.attempts, attempt], notes=work.noting(*choice.notes))
-    _make_spec(work, changed(job, began), choice.target, choice.allowance).save(work.run(attempt.number))
+    spec = _make_spec(work, changed(job, began), choice.target, choice.allowance)
+    spec.save(work.run(attempt.number))
+    began.attempts[-1] = attempt.model_copy(update={"resumed": spec.turn.resume is not None})
     started = Event(type=EventType.STARTED, text=attempt.target, attempt=attempt.number)
     last_turn_answered = job.answer is not None and job.attempts[-1].failure is None
     kept = [Answered(earlier_answers=[*job.earlier_answers, job.answer or ""])] if last_turn_answered else []
@@ -67,6 +71,8 @@ def _resumable(history: Sequence[Attempt], target: Target) -> tuple[Attempt | No
     for attempt in reversed(history):
         if attempt.failure and attempt.failure.kind == FailureKind.RESUME_FAILED:
             return None, "the CLI could not resume the last one"
+        if attempt.failure and attempt.failure.kind == FailureKind.CONTEXT_OVERFLOW:
+            return None, "the last one has outgrown the model's context"
         if attempt.failure is None or attempt.first_output_seconds is not None:
             if target.continues(attempt):
                 return attempt, None
@@ -126,7 +132,10 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
         **{name: value for name, value in options.items() if name in target.driver.options},
     )
     command = [target.program(work.submitted_env) or backend.command[0], *backend.command[1:]]
-    return AttemptSpec(driver=backend.driver, command=command, turn=turn, allowance=allowance, notes=notes)
+    tz = (work.submitted_env | backend.env).get("TZ")
+    return AttemptSpec(
+        driver=backend.driver, command=command, turn=turn, allowance=allowance, notes=notes, tz=tz
+    )
 
 
 def _folder_of(work: Assignment, attempt: Attempt) -> Path:

@@ -1,6 +1,9 @@
-"""A check or a set-up command, under a monitor, so that it too runs once and outlives a crash."""
+"""A check or a set-up command, under a monitor, so that it too runs once and outlives a crash.
 
-from collections.abc import Mapping
+One that dies with its machine is run again, once all its processes are gone.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from depute.config.settings import Limits
@@ -8,7 +11,8 @@ from depute.formats.text import ending
 from depute.outcome import Failure
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.sandbox.reach import enclosed
-from depute_worker.policy.verdict import CANCELLED, interruption
+from depute_worker.policy.failover import MAX_RECOVERIES
+from depute_worker.policy.verdict import CANCELLED, LOST, interruption
 from depute_worker.process import monitor
 from depute_worker.process.run import Command, Run, Stop
 
@@ -44,7 +48,21 @@ def run_shell(
         time_limit=limits.time_limit,
         max_output=limits.max_output,
     )
-    for alive in run.follow(work.spawner, lambda: enclosed(work, launch, writes=writes), work.wakeup.wake):
+    for each in _with_reruns(run):
+        outcome = _follow(work, each, lambda: enclosed(work, launch, writes=writes), limits)
+        if outcome.interruption != LOST or work.job.cancel_requested or not each.is_gone:
+            break
+    return outcome
+
+
+def _with_reruns(run: Run) -> list[Run]:
+    """It, and those that take its place if it is lost."""
+    reruns = [Run(run.folder.with_name(f"{run.folder.name}.{n + 2}")) for n in range(MAX_RECOVERIES)]
+    return [run, *reruns]
+
+
+def _follow(work: Assignment, run: Run, prepare: Callable[[], Command], limits: Limits) -> ShellOutcome:
+    for alive in run.follow(work.spawner, prepare, work.wakeup.wake):
         work.listen()
         if alive and work.job.cancel_requested:
             run.stop(Stop(failure=CANCELLED))

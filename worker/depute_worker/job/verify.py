@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from depute.config.settings import Limits
 from depute.events import Event, EventType
 from depute.formats.files import write_whole
 from depute.formats.text import ending, one_line
@@ -13,6 +14,7 @@ from depute.store.lease import News
 from depute.store.transitions import Judged, Masked, Measured, Parsed, Waits, changed
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment
+from depute_worker.job.choosing.cooldowns import update_cooldown
 from depute_worker.job.environment import check_command, for_check
 from depute_worker.job.evidence.findings import caution, protection_failure
 from depute_worker.job.evidence.measure import measure
@@ -20,7 +22,6 @@ from depute_worker.job.follow import RAW_ANSWER
 from depute_worker.job.launch import AttemptSpec
 from depute_worker.job.sandbox.blocked import blocked_writes
 from depute_worker.job.shell import run_shell
-from depute_worker.policy.failover import cooldown_after
 from depute_worker.policy.refusals import refused_paths
 
 
@@ -46,7 +47,7 @@ def verify(work: Assignment) -> None:
         found.append(Event(type=EventType.CHECK, ok=check.passed, text=check.output, attempt=attempt.number))
     if check or not measured:
         measured = measure(work)
-    _update_cooldown(work, attempt)
+    update_cooldown(work, attempt, _limits(work, attempt))
     refused = refused_paths(check.output) if check and not check.passed else []
     denied = list(
         dict.fromkeys([*attempt.denied, *blocked_writes(work, refused, writes=attempt.mode.writes)])
@@ -54,6 +55,10 @@ def verify(work: Assignment) -> None:
     judged = attempt.model_copy(update={"failure": failure, "check": check, "denied": denied, "judged": True})
     work.lease.stage(*found, measured, caution(work, judged, measured))
     work.lease.stage_judged(Judged(attempts=[*job.attempts[:-1], judged]))
+
+
+def _limits(work: Assignment, attempt: Attempt) -> Limits:
+    return AttemptSpec.load(work.run(attempt.number)).allowance.limits
 
 
 def _violation(work: Assignment, attempt: Attempt, measured: Measured) -> Failure | None:
@@ -90,7 +95,7 @@ def _structured(work: Assignment, attempt: Attempt, schema: dict[str, Any]) -> t
 
 def _check(work: Assignment, attempt: Attempt, command: str) -> tuple[Check, Failure | None]:
     work.lease.save(Waits(waiting=Waiting(reason=WaitReason.CHECK, subject=one_line(command, 200))))
-    limits = AttemptSpec.load(work.run(attempt.number)).allowance.limits
+    limits = _limits(work, attempt)
     turned = check_command(work.home, work.job, command)
     run, env = work.run(f"{attempt.number}-check"), for_check(work.env)
     result = run_shell(work, run, turned, work.job.folder, limits, env, writes=attempt.mode.writes)
@@ -108,11 +113,3 @@ def _check(work: Assignment, attempt: Attempt, command: str) -> tuple[Check, Fai
         how = "was killed." if result.exit_code is None else f"exited with {result.exit_code}."
     message = f"`{one_line(command, 80)}` {how}\n{ending(result.output, 600)}".strip()
     return check, Failure(kind=FailureKind.CHECK_FAILED, message=message)
-
-
-def _update_cooldown(work: Assignment, attempt: Attempt) -> None:
-    fleet, machine = work.connection.fleet, work.home.machine
-    if attempt.failure is None:
-        fleet.warm(machine, attempt.target)
-    elif cooldown := cooldown_after(attempt, work.cooldowns().get(attempt.target), machine):
-        fleet.cool(cooldown)

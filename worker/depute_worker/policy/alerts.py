@@ -1,13 +1,14 @@
 """What each alert says, and its id. The id comes from the occasion, so a replay makes the same one."""
 
-from datetime import datetime
-
 from depute.events import Event, EventType, Question
 from depute.formats.text import one_line
 from depute.formats.units import spoken
 from depute.job import Attempt
+from depute.outcome import FailureKind
 from depute.report import describe_failure
 from depute.store.record import JobRecord
+from depute.waits import WaitReason
+from depute_worker.policy.failover import Park
 
 
 def _id(job: JobRecord, kind: EventType, occasion: object) -> str:
@@ -41,18 +42,36 @@ def question_alert(job: JobRecord, question: Question) -> Event:
     return _alert(job, EventType.NEEDS_INPUT, question.id, text)
 
 
+def _announced(job: JobRecord) -> set[FailureKind]:
+    """What the job has said that it parks for, since a model last answered it. Till then it only probes."""
+    answered = [attempt.number for attempt in job.attempts if attempt.first_output_seconds is not None]
+    since = [alert for alert in job.alerts if (alert.attempt or 0) >= max(answered, default=0)]
+    return {alert.failure.kind for alert in since if alert.type == EventType.PARKED and alert.failure}
+
+
 def failover_alerts(job: JobRecord, attempt: Attempt) -> list[Event]:
     """One, if `attempt` takes over from another target that failed."""
     tried = job.attempts[job.round_start :]
     if not tried or tried[-1].target == attempt.target or not (failure := tried[-1].failure):
+        return []
+    if _announced(job):
         return []
     text = f"{tried[-1].target}: {describe_failure(failure)}. Trying {attempt.target}."
     alert = _alert(job, EventType.FAILOVER, attempt.number, text)
     return [alert.model_copy(update={"attempt": attempt.number, "failure": failure})]
 
 
-def parked_alert(job: JobRecord, until: datetime, reason: str) -> Event:
-    return _alert(job, EventType.PARKED, round(until.timestamp()), f"Parked, waiting for {reason}.")
+def parked_alerts(job: JobRecord, park: Park) -> list[Event]:
+    """One for each wait. Where no reset is known, the job that probes speaks for the whole queue."""
+    failure, probes = park.failure, len(job.attempts) > job.round_start
+    announced = _announced(job)
+    needs_a_person = failure.kind == FailureKind.AUTH and failure.kind not in announced
+    if not (probes or failure.resets_at) or (announced and not needs_a_person):
+        return []
+    said = "" if park.waiting.reason == WaitReason.PARKED else f" ({one_line(failure.message, 300)})"
+    text = f"{park.target}: {describe_failure(failure)}{said}. Parked, waiting for {park.waiting.text}."
+    alert = _alert(job, EventType.PARKED, round(park.until.timestamp()), text)
+    return [alert.model_copy(update={"failure": failure})]
 
 
 def branch_alert(job: JobRecord, reason: str) -> Event:

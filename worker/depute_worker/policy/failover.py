@@ -1,32 +1,30 @@
 """What a job does next: try a target, park, or finish."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from depute.events import EventType
 from depute.job import Attempt, Message, Purpose, State
 from depute.outcome import Failure, FailureKind
 from depute.overview import Cooldown
 from depute.store.record import JobRecord
 from depute.store.transitions import Redirected
+from depute.waits import Waiting, WaitReason
+from depute_worker.policy.cooldowns import PASSING, PROVIDER_FAILURES, SILENCES
 from depute_worker.policy.verdict import CANCELLED
 
 Kind = FailureKind
 
-#: The provider's doing, which cools a target. A failure of the task never does.
-PROVIDER_FAILURES = frozenset(
-    {Kind.AUTH, Kind.QUOTA, Kind.RATE_LIMIT, Kind.UNAVAILABLE, Kind.UNKNOWN_MODEL, Kind.NO_OUTPUT, Kind.IDLE}
-)
 #: No other target is tried after these.
 FINAL_FAILURES = frozenset(
     {Kind.TIMEOUT, Kind.LOST, Kind.READ_ONLY_VIOLATION, Kind.OVER_BUDGET, Kind.OUTPUT_LIMIT, Kind.INTERNAL}
 )
 NEVER_LAUNCHED = frozenset({Kind.NOT_INSTALLED, Kind.UNSUPPORTED})
 
-FIRST_COOLDOWN = timedelta(minutes=1)
-LONGEST_COOLDOWN = timedelta(hours=1)
-MAX_PARKINGS = 50
+#: How often a job goes on after it was lost, or after a target was silent. The job itself may be the cause.
+MAX_RECOVERIES = 2
+#: A job with this many attempts parks no more. At the longest cool-down, that takes four days.
+MAX_ATTEMPTS = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,14 +34,21 @@ class Conditions:
     now: datetime
     #: By target, those that have run out too.
     cooldowns: Mapping[str, Cooldown] = field(default_factory=dict)
+    #: The targets whose last failure befell a job that has not ended, and so will try them again.
+    watched: Collection[str] = ()
     #: Targets that are not installed, or cannot keep to the job's mode.
     unusable: Mapping[str, Failure] = field(default_factory=dict)
-    #: The latest reset that the job would park for.
+    #: Until when the job may stay parked.
     park_until: datetime | None = None
     #: Seconds that the chain may wait for first output in all. Zero is no limit.
     chain_wait: float = 0
     #: Dollars left under the job's and the day's limits.
     budget: float | None = None
+
+    def calls_for_probe(self, target: str) -> bool:
+        """Whether one job should try it while the others wait. A job that may not park waits for none."""
+        cooldown = self.cooldowns.get(target)
+        return self.park_until is not None and cooldown is not None and not cooldown.answered
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,16 @@ class Try:
 class Park:
     until: datetime
     target: str
+    failure: Failure
+    #: The targets for which there is no point in waiting.
+    ruled_out: Sequence[str] = ()
+
+    @property
+    def waiting(self) -> Waiting:
+        reason = WaitReason.PARKED if self.until == self.failure.resets_at else WaitReason.PROVIDER
+        if self.failure.kind == Kind.AUTH:
+            reason = WaitReason.SIGN_IN
+        return Waiting(reason=reason, subject=self.target, until=self.until)
 
 
 @dataclass(frozen=True)
@@ -80,7 +95,7 @@ def redirection(job: JobRecord) -> Redirected | None:
     if not messages or job.cancel_requested:
         return None
     last = job.attempts[-1] if job.attempts else None
-    if last and last.failure and last.failure.kind in FINAL_FAILURES:
+    if last and _is_final(job, last):
         return None
     chain, mode = job.chain, job.mode
     if last and (last.failure is None or last.failure.kind == Kind.STEERED):
@@ -92,7 +107,7 @@ def redirection(job: JobRecord) -> Redirected | None:
 
 def waited_for_output(job: JobRecord) -> float:
     """What this round's failed attempts have used of `chain_wait`."""
-    failed = [a for a in job.attempts[job.round_start :] if a.failure and a.failure.kind in PROVIDER_FAILURES]
+    failed = [a for a in job.attempts[job.round_start :] if _failed_with(a, PROVIDER_FAILURES)]
     return sum((a.seconds or 0) if a.first_output_seconds is None else a.first_output_seconds for a in failed)
 
 
@@ -114,7 +129,8 @@ def next_step(job: JobRecord, conditions: Conditions) -> Try | Park | Finish:
     if conditions.budget is not None and conditions.budget <= 0:
         message = "The cost limit is reached. Raise --max-cost, or daily_cost in the config, and retry."
         return Finish(State.FAILED, Failure(kind=Kind.OVER_BUDGET, message=message))
-    untried = [target for target in job.chain if all(attempt.target != target for attempt in tried)]
+    passed = {*job.ruled_out, *(attempt.target for attempt in tried)}
+    untried = [target for target in job.chain if target not in passed]
     if tried and (purpose := _second_chance(job, tried)):
         return Try(tried[-1].target, purpose, last=set(untried) <= conditions.unusable.keys())
     return _next_target(job, tried, untried, conditions) or _spent(tried)
@@ -124,12 +140,21 @@ def _count(attempts: Sequence[Attempt], kind: Kind) -> int:
     return sum(1 for attempt in attempts if attempt.failure and attempt.failure.kind == kind)
 
 
+def _failed_with(attempt: Attempt, kinds: Collection[Kind]) -> bool:
+    return attempt.failure is not None and attempt.failure.kind in kinds
+
+
+def _is_final(job: JobRecord, attempt: Attempt) -> bool:
+    recovers = attempt.recoverable and _count(job.attempts, Kind.LOST) <= MAX_RECOVERIES
+    return _failed_with(attempt, FINAL_FAILURES - {Kind.LOST} if recovers else FINAL_FAILURES)
+
+
 def _ends_job(job: JobRecord, tried: Sequence[Attempt]) -> bool:
     last = tried[-1]
     return (
         # A person's no is not a reason to ask another model.
         (job.approvals and _count([last], Kind.DENIED) > 0)
-        or (last.failure is not None and last.failure.kind in FINAL_FAILURES)
+        or _is_final(job, last)
         or (last.check is not None and last.check.could_not_start)
         or _count(tried, Kind.INVALID_OUTPUT) > 1
     )
@@ -146,6 +171,10 @@ def _second_chance(job: JobRecord, tried: Sequence[Attempt]) -> Purpose | None:
             return "reformat"
         case Kind.RESUME_FAILED if _count(own, Kind.RESUME_FAILED) == 1 and not job.imports:
             return last.purpose
+        case Kind.CONTEXT_OVERFLOW if last.resumed and _count(own, Kind.CONTEXT_OVERFLOW) == 1:
+            return last.purpose  # In a new conversation.
+        case Kind.LOST:
+            return "resume"
     return None
 
 
@@ -160,8 +189,9 @@ def _next_target(
         if (cooldown := conditions.cooldowns.get(t)) and cooldown.until > conditions.now
     }
     fresh = [target for target in untried if target not in cooling]
-    doubtful = [target for target, cooldown in cooling.items() if not cooldown.failure.resets_at]
-    park = _park(job, tried, cooling, conditions)
+    awaited = {target: cooldown for target, cooldown in cooling.items() if _is_awaited(cooldown, conditions)}
+    doubtful = [target for target in cooling if target not in awaited]
+    park = _park(job, tried, awaited, conditions)
     candidates = fresh or doubtful or ([] if park else untried)
     if not candidates:
         return park
@@ -173,37 +203,54 @@ def _next_target(
     return Try(target, purpose, last=set(others) <= conditions.unusable.keys(), skipped=skipped)
 
 
+def _is_awaited(cooldown: Cooldown, conditions: Conditions) -> bool:
+    """With no reset to go by, a job leaves the trying to another only if there is another."""
+    is_watched = cooldown.target in conditions.watched and cooldown.failure.kind in PASSING
+    return is_watched or cooldown.failure.resets_at is not None
+
+
 def _park(
-    job: JobRecord, tried: Sequence[Attempt], cooling: Mapping[str, Cooldown], conditions: Conditions
+    job: JobRecord, tried: Sequence[Attempt], awaited: Mapping[str, Cooldown], conditions: Conditions
 ) -> Park | None:
-    if (
-        not conditions.park_until
-        or sum(alert.type == EventType.PARKED for alert in job.alerts) >= MAX_PARKINGS
-    ):
+    """For the target that may serve first. The last try comes when the job's time to park is up."""
+    deadline = conditions.park_until
+    if not deadline or deadline <= conditions.now or len(job.attempts) >= MAX_ATTEMPTS:
         return None
-    resets = [Park(c.until, target) for target, c in cooling.items() if c.failure.resets_at]
-    # A reset that was in the past when the attempt began tells nothing.
-    resets += [
-        Park(r, a.target) for a in tried if a.failure and (r := a.failure.resets_at) and r > a.started_at
+    latest = {attempt.target: attempt for attempt in tried}.values()
+    refused = [attempt for attempt in latest if _will_pass(job, attempt)]
+    hopeless = [attempt for attempt in latest if attempt not in refused]
+    # A model has had its go at the task. That verdict is not put off for a target that may never serve.
+    had_its_go = any(attempt.first_output_seconds is not None for attempt in hopeless)
+    parks = [
+        park
+        for park in _waits(refused, awaited, conditions)
+        if (park.until <= deadline if park.failure.resets_at else not had_its_go)
     ]
-    return min(
-        (p for p in resets if p.until <= conditions.park_until), key=lambda park: park.until, default=None
-    )
+    if not parks:
+        return None
+    first = min(parks, key=lambda park: park.until)
+    ruled_out = [*job.ruled_out, *(attempt.target for attempt in hopeless)]
+    return Park(min(first.until, deadline), first.target, first.failure, ruled_out)
+
+
+def _will_pass(job: JobRecord, attempt: Attempt) -> bool:
+    silences = sum(_failed_with(each, SILENCES) for each in job.attempts if each.target == attempt.target)
+    return _failed_with(attempt, PASSING if silences <= MAX_RECOVERIES else PASSING - SILENCES)
+
+
+def _waits(
+    refused: Sequence[Attempt], awaited: Mapping[str, Cooldown], conditions: Conditions
+) -> Iterator[Park]:
+    for target, cooldown in awaited.items():
+        yield Park(cooldown.until, target, cooldown.failure)
+    for attempt in refused:
+        if own := conditions.cooldowns.get(attempt.target):
+            yield Park(own.until, attempt.target, own.failure)
+        elif attempt.failure:  # It has served another job since, or a person has ended its cool-down.
+            yield Park(conditions.now, attempt.target, attempt.failure)
 
 
 def _spent(tried: Sequence[Attempt]) -> Finish:
     failures = [attempt.failure for attempt in tried if attempt.failure]
     launched = [failure for failure in failures if failure.kind not in NEVER_LAUNCHED]
     return Finish(State.FAILED, (launched or failures)[-1])
-
-
-def cooldown_after(attempt: Attempt, before: Cooldown | None, machine: str) -> Cooldown | None:
-    """Until the provider's reset where it named one; else a minute, doubling."""
-    failure, ended = attempt.failure, attempt.ended_at
-    if failure is None or ended is None or failure.kind not in PROVIDER_FAILURES:
-        return None
-    if failure.resets_at and failure.resets_at <= attempt.started_at:
-        failure = failure.model_copy(update={"resets_at": None})
-    strikes = before.strikes + 1 if before and ended - before.until < LONGEST_COOLDOWN else 1
-    until = failure.resets_at or ended + min(FIRST_COOLDOWN * 2 ** min(strikes - 1, 10), LONGEST_COOLDOWN)
-    return Cooldown(target=attempt.target, machine=machine, until=until, failure=failure, strikes=strikes)

@@ -8,6 +8,7 @@ from depute.config.settings import Limits
 from depute.events import MODEL_OUTPUT, Event, EventType
 from depute.formats.units import spoken
 from depute.outcome import Failure, FailureKind, Record, Usage
+from depute_worker.policy.cooldowns import REFUSALS, trusted
 
 #: No retry mends these.
 HOPELESS = frozenset({FailureKind.AUTH, FailureKind.QUOTA, FailureKind.UNKNOWN_MODEL})
@@ -19,7 +20,7 @@ class Allowance(Record):
     #: `first_output` is already cut down to what the chain has left.
     limits: Limits
     last_target: bool = False
-    #: The latest reset that the job would park for.
+    #: Until when the job may stay parked.
     park_until: datetime | None = None
     #: Dollars.
     budget: float | None = None
@@ -95,13 +96,17 @@ class Watchdog:
         distant = reset is not None and reset - trouble.at > timedelta(seconds=self._limits.retry_wait)
         if kind == FailureKind.RESUME_FAILED:
             return True
+        overdue = 0 < self._limits.retry_wait <= now - trouble.since
         if self._allowance.last_target:
             # It is left to retry, unless the job can wait better, off the worker.
-            horizon = self._allowance.park_until
-            return bool(reset and horizon and reset <= horizon and (distant or kind == FailureKind.QUOTA))
+            return self._may_park_for(trouble) and (kind == FailureKind.QUOTA or distant or overdue)
         refused_outright = kind == FailureKind.RATE_LIMIT and self.first_output is None
-        overdue = 0 < self._limits.retry_wait <= now - trouble.since
         return kind in HOPELESS or distant or refused_outright or overdue
+
+    def _may_park_for(self, trouble: Trouble) -> bool:
+        deadline, reset = self._allowance.park_until, trouble.failure.resets_at
+        earliest = trusted(reset, trouble.at) if reset else trouble.at
+        return trouble.failure.kind in REFUSALS and deadline is not None and earliest <= deadline
 
     def _too_quiet(self, now: float) -> Failure | None:
         quiet, limits = now - self.quiet_since, self._limits

@@ -80,7 +80,13 @@ def _hand_over(job: JobRecord, worked: Sequence[Attempt]) -> Iterator[str]:
 
 
 def _setback(job: JobRecord, attempt: Attempt) -> Iterator[str]:
-    if attempt.check and not attempt.check.passed:
+    if attempt.recoverable:
+        yield (
+            "The work was cut off by a crash or a restart of the machine. The edits made so far are in"
+            " place, but every process is gone, and the last command may be half done. See how things"
+            " stand, and go on with the task from there."
+        )
+    elif attempt.check and not attempt.check.passed:
         yield f"The check `{job.check}` failed. Mend the cause, not the check. The end of its output:"
         yield f"<output>\n{attempt.check.output}\n</output>"
     elif attempt.failure and attempt.failure.kind == FailureKind.PROTECTED:

@@ -226,7 +226,9 @@ class Monitor:
 
     def record_exit(self, how: "dict[str, Any]") -> None:
         """Last, and by rename, so that its presence proves the output whole."""
-        how |= {"stopped": self.stopped, "seconds": time.monotonic() - self.began, "at": time.time()}
+        # A shutdown signals everything at once, and the agent may be gone before this process has looked.
+        stopped = self.stopped or ("shutdown" if self.signalled and how.get("code") != 0 else None)
+        how |= {"stopped": stopped, "seconds": time.monotonic() - self.began, "at": time.time()}
         while os.path.exists(STARTED):
             try:
                 self.mark(last=True)

@@ -87,6 +87,11 @@ class Run:
     def lost(self) -> bool:
         return self.started and not self.alive and self.ending is None
 
+    @property
+    def is_gone(self) -> bool:
+        """No process of it is left, so nothing that takes its place can run beside it."""
+        return not self.alive and not self._marked()
+
     def follow(
         self, spawner: Spawner, prepare: Callable[[], Command], wake: threading.Event
     ) -> Iterator[bool]:

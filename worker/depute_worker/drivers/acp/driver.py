@@ -88,11 +88,12 @@ class AcpDriver(JsonLinesDriver):
 
     def _open(self, agent: Fields) -> Dialogue[str]:
         place: Json = {"cwd": str(self.turn.workspace), "mcpServers": []}
+        self.can_resume = bool(agent["agentCapabilities"].flag("loadSession"))
         if not (session := self.turn.resume):
             offer = yield "session/new", place
             if not (session := offer.name("sessionId")):
                 raise Failed(FailureKind.CRASHED, "the agent opened a conversation without an id")
-        elif agent["agentCapabilities"].flag("loadSession"):
+        elif self.can_resume:
             offer = yield "session/load", {"sessionId": session, **place}
         else:
             raise Failed(FailureKind.RESUME_FAILED, "the agent cannot load an earlier conversation")

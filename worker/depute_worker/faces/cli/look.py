@@ -101,7 +101,9 @@ def logs(job_id: str, follow: bool, raw: bool, as_json: bool) -> None:
 
 def _raw_files(client: Client, job: Job) -> Iterator[Path]:
     runs = ["setup", *(f"{attempt.number}{part}" for attempt in job.attempts for part in ("", "-check"))]
-    paths = (client.home.run_folder(job.id, run) / stream for run in runs for stream in ("stdout", "stderr"))
+    firsts = [client.home.run_folder(job.id, run) for run in runs]
+    folders = [each for first in firsts for each in (first, *sorted(first.parent.glob(f"{first.name}.*")))]
+    paths = (folder / stream for folder in folders for stream in ("stdout", "stderr"))
     return (path for path in paths if path.exists())
 
 

@@ -4,7 +4,9 @@ from datetime import datetime, timedelta
 
 from depute.store.record import JobRecord
 from depute_worker.job.assignment import Assignment
+from depute_worker.job.choosing.cooldowns import cooldowns_for, watched
 from depute_worker.job.choosing.targets import Target, why_unusable
+from depute_worker.policy.cooldowns import waiting_since
 from depute_worker.policy.failover import Conditions, Try, waited_for_output
 from depute_worker.policy.limits import Allowance
 
@@ -18,11 +20,14 @@ def survey(work: Assignment, job: JobRecord, now: datetime) -> Conditions:
     budgets = [job.max_cost - (job.usage.cost_usd or 0)] if job.max_cost else []
     if work.settings.daily_cost:
         budgets.append(work.settings.daily_cost - sum(row.cost_usd or 0 for row in work.client.usage(1)))
+    cooldowns = cooldowns_for(work, job.chain)
+    since = waiting_since(job.parked_since, cooldowns.values(), now)
     return Conditions(
         now=now,
-        cooldowns=work.cooldowns(),
+        cooldowns=cooldowns,
+        watched=watched(work, cooldowns),
         unusable={name: problem for name, problem in problems.items() if problem},
-        park_until=(job.parked_since or now) + timedelta(seconds=park) if park else None,
+        park_until=since + timedelta(seconds=park) if park else None,
         chain_wait=max(waits, default=0) if all(waits) else 0,
         budget=min(budgets, default=None),
     )

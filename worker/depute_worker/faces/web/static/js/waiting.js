@@ -10,6 +10,13 @@ export function whyItWaits({ reason, subject, jobs, until, ahead }) {
     paused: () => t("Waiting: the queue is paused"),
     parked: () => t("Waiting for a usage limit to reset, at {time}", { time: moment(new Date(until)) }),
     scheduled: () => t("Waiting for its start time, {time}", { time: moment(new Date(until)) }),
+    provider: () =>
+      t("Waiting for {subject} to serve again. One job will try it at {time}", {
+        subject,
+        time: moment(new Date(until)),
+      }),
+    sign_in: () => t("Waiting for a sign-in to {subject}. Then choose “Try again now”", { subject }),
+    probe: () => t("Waiting for job {job} to find out whether {subject} serves again", { subject, job }),
     dependencies: () => t("Waiting for job {job} to end", { job }),
     no_worker: () =>
       t("Waiting for a worker. Start one with {command}", {

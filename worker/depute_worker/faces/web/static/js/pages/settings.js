@@ -23,7 +23,7 @@ function limitFields({ limits, default_limits, daily_cost }) {
     stall: [t("Stall alert"), t("Silence that raises an alert. It stops nothing.")],
     idle: [t("Idle limit"), t("Silence, with no tool running, that ends an attempt.")],
     time_limit: [t("Time limit"), t("One attempt's running time.")],
-    park: [t("Parking"), t("How long to wait for a usage limit to reset.")],
+    park: [t("Parking"), t("How long to wait out a limit, an outage or a sign-in.")],
     approval: [t("Approval"), t("How long a request waits for you.")],
   };
   const limit = ([key, [label, help]]) =>
