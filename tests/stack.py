@@ -16,6 +16,7 @@ import psutil
 import tomlkit
 
 from depute import Client
+from depute.config.backends import BUILT_IN, locate
 from depute.job import Job
 from depute.operations.connection import connection_of
 from depute_worker.process.run import stop_all
@@ -97,8 +98,14 @@ class Stack:
         """Merge into `config.toml`, one level deep."""
         for key, value in sections.items():
             self.config[key] = self.config.get(key, {}) | value if isinstance(value, dict) else value
-        (self.home / "config.new").write_text(tomlkit.dumps(self.config))
+        (self.home / "config.new").write_text(tomlkit.dumps(self._fake_default() | self.config))
         (self.home / "config.new").replace(self.home / "config.toml")
+
+    def _fake_default(self):
+        """A real CLI on a developer's machine would be the default, ahead of the test's own backends."""
+        installed = any(locate(known.program, self.env) for known in BUILT_IN.values())
+        own = list(self.config.get("backends", {}))
+        return {"chain": own[:1]} if installed and own else {}
 
     def agent(self, name, script="ok()", *, driver="claude", **backend):
         """Install a backend that runs `script`, with `fakes/agent.py`'s names and `launch`, its count."""

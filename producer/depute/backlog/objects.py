@@ -1,5 +1,6 @@
 """JSON: an object on each line, or one array. An object is a request, or an issue as `gh` prints it."""
 
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -12,7 +13,7 @@ from depute.request import MAX_TASK_BYTES
 
 
 def read_schema(path: str) -> dict[str, Any]:
-    return parse_object(read_text(Path(path), MAX_TASK_BYTES), path)
+    return parse_object(read_text(Path(os.path.expanduser(path)), MAX_TASK_BYTES), path)
 
 
 def read_json_lines(lines: list[tuple[str, str]]) -> list[Item]:

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Annotated, Self, TypeVar
 
@@ -39,7 +39,18 @@ UNSAFE_MIDDLEWARE = {
     "ShutdownNotifications": "interrupts a job whose agent lives on. Remove it: stopping a worker is safe",
 }
 
-Command = Annotated[list[Text], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)]
+#: No shell reads these values, so a CLI would take `~` for a folder in the workspace.
+_HOME_IN_WORD = re.compile(r"(?:^|(?<==))~(?=/|$)")
+_HOME_IN_VARIABLE = re.compile(r"(?:^|(?<=:))(?:~|\$HOME|\$\{HOME\})(?=[/:]|$)")
+
+
+def _at_home(mention: re.Pattern[str]) -> AfterValidator:
+    return AfterValidator(lambda text: mention.sub(lambda _: os.path.expanduser("~"), text))
+
+
+Word = Annotated[Text, _at_home(_HOME_IN_WORD)]
+Variable = Annotated[Text, _at_home(_HOME_IN_VARIABLE)]
+Command = Annotated[list[Word], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)]
 
 
 def _anchored(path: str) -> str:
@@ -89,7 +100,7 @@ class Backend(Limits):
     driver: str = ""
     command: Command = []
     extra_args: Command = []
-    env: dict[Text, Text] = {}
+    env: dict[Text, Variable] = {}
     exclusive: bool = False
     model: Text | None = None
     effort: Text | None = None
@@ -215,6 +226,10 @@ class Settings(Section):
         backend = self.backend(name)
         return locate(backend.command[0], {**env, **backend.env}) if backend.command else None
 
+    def typed_command(self, name: str, command: Sequence[str]) -> list[str]:
+        """What a person types to run the backend's `command`. Its `env` is needed, and may be secret."""
+        return ["depute", "exec", name] if self.backend(name).env else list(command)
+
     def expand(self, chain: list[str]) -> list[str]:
         """Replace tiers by their targets, and drop repeats."""
         return list(dict.fromkeys(target for name in chain for target in self.tiers.get(name, [name])))
@@ -233,7 +248,7 @@ class Settings(Section):
     def default_chain(self, env: Mapping[str, str]) -> list[str]:
         if self.chain:
             return self.expand(self.chain)
-        for name in dict.fromkeys([*self.backends, *BUILT_IN]):
+        for name in self.backend_names:  # The built-in ones first, so that adding one changes no default.
             if self.program(name, env):
                 return [name]
         ways = "".join(f"\n  {BUILT_IN[name].install}" for name in ("claude", "codex", "opencode"))

@@ -282,7 +282,8 @@ class _Follower:
         variables = "".join(
             f"{name}={shlex.quote(value)} " for name, value in self._driver.resume_env().items()
         )
-        command = shlex.join([*self._spec.command, *args])
+        backend, _ = split_target(self._attempt.target)
+        command = shlex.join([*self._work.settings.typed_command(backend, self._spec.command), *args])
         return f"cd {shlex.quote(str(self._spec.turn.workspace))} && {variables}{command}"
 
 

@@ -114,7 +114,8 @@ def _inspect(target: Target) -> BackendInfo:
         signed_in = _ask(target, driver.sign_in_probe)
     fix = None if path else target.install_hint
     if signed_in is False and driver.sign_in_args is not None:
-        fix = f"Sign in with: {shlex.join([*target.backend.command, *driver.sign_in_args])}"
+        command = target.settings.typed_command(target.backend_name, target.backend.command)
+        fix = f"Sign in with: {shlex.join([*command, *driver.sign_in_args])}"
     return BackendInfo(
         name=target.backend_name,
         driver=target.backend.driver,

@@ -1,5 +1,6 @@
 """Changing `config.toml`, with its comments left in place."""
 
+import shlex
 import stat
 from collections.abc import Mapping, MutableMapping
 from typing import Any
@@ -12,6 +13,7 @@ from depute.config.home import Home
 from depute.config.settings import load_settings, parse_settings, read_config
 from depute.errors import BadInput
 from depute.formats.files import tidy_key, write_whole
+from depute_worker.machine.config_comments import is_commented_list, keeping_introductions, with_comments_of
 from depute_worker.process.locks import wait_for_lock
 
 
@@ -32,18 +34,22 @@ def update(home: Home, changes: Mapping[str, Any]) -> None:
     require_person(home, "change the config")
     with wait_for_lock(home.folder("stack") / "editing-config"):
         try:
-            document = tomlkit.parse(read_config(home))
-            for dotted, value in changes.items():
-                _put(document, dotted, value)
+            text = keeping_introductions(read_config(home), lambda text: _edited(text, changes))
         except (TOMLKitError, ValueError) as error:
             load_settings(home)  # If the file was broken already, this says so more clearly.
             raise BadInput(f"{home.config_file} cannot be changed: {error}. Edit it by hand.") from None
-        text = tomlkit.dumps(document)
         parse_settings(text, "The config was not changed")
         path = home.config_file.resolve()  # It may be a link into the user's dotfiles.
         mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600
         write_whole(path, text.encode())
         path.chmod(mode)
+
+
+def _edited(text: str, changes: Mapping[str, Any]) -> str:
+    document = tomlkit.parse(text)
+    for dotted, value in changes.items():
+        _put(document, dotted, value)
+    return tomlkit.dumps(document)
 
 
 def _put(table: MutableMapping[str, Any], dotted: str, value: Any) -> None:
@@ -55,7 +61,17 @@ def _put(table: MutableMapping[str, Any], dotted: str, value: Any) -> None:
             table[key] = tomlkit.table(is_super_table=depth < len(sections))
         if not isinstance(table := table[key], MutableMapping):
             raise BadInput(f"{section} is a value, so it has no key {last}. See `depute config show`.")
+    key = spelling(table, last)
     if value is None:
-        table.pop(spelling(table, last), None)
+        table.pop(key, None)
+    elif is_commented_list(table.get(key)) and isinstance(value, str | list):
+        table[key] = with_comments_of(table[key], _entries(last, value))
     else:
-        table[spelling(table, last)] = value
+        table[key] = value
+
+
+def _entries(key: str, value: str | list[Any]) -> list[Any]:
+    """One text may stand for a list: of a command's words, or else of that text alone."""
+    if isinstance(value, list):
+        return value
+    return shlex.split(value) if tidy_key(key) in ("command", "extra_args") else [value]

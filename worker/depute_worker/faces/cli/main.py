@@ -51,6 +51,7 @@ SECTIONS = {
         "trust": ("setup", "Allow agents to work in a folder"),
         "doctor": ("setup", "Check Redis, the worker, git and each agent CLI"),
         "models": ("setup", "List the models of the installed CLIs"),
+        "exec": ("by_hand", "Run a backend's CLI yourself, with its env"),
         "config": ("setup", "Show or change the config"),
         "completion": ("setup", "Print the script for shell completion"),
         "up": ("stack", "Start the local stack"),

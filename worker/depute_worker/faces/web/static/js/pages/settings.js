@@ -153,7 +153,7 @@ export async function page({ signal }) {
       value.trim() === "" ? null : type === "number" ? Number(value) : value.trim();
     const changes = Object.fromEntries(edited.map((input) => [input.name, valueOf(input)]));
     const chain = picker.chain();
-    if (chain.join("\n") !== settings.chain.join("\n")) changes.chain = chain.length ? chain : null;
+    if (chain.join("\n") !== settings.chain.join("\n")) changes.chain = chain;
     settings = { ...(await patch("/settings", changes)), chain };
     edited.forEach((input) => (input.defaultValue = input.value));
     toast(t("Saved. It applies from the next job."));
