@@ -170,13 +170,12 @@ def test_a_job_that_only_reads_cannot_write_its_folder_on_any_backend(machine, d
     assert "--mode agent" in blocked(job)
 
 
-def test_git_commit_works_in_a_linked_worktree_a_submodule_and_a_subfolder(machine):
+def test_git_commit_works_in_a_linked_worktree_and_a_submodule(machine):
     linked = machine.stack.scratch / "linked"
     machine.git(machine.project, "worktree", "add", linked)
     machine.git(machine.project, "submodule", "add", machine.sibling, "module")
-    (machine.project / "part").mkdir()
     commit = "echo x > new && git add new && git commit -m Work"
-    for folder in (linked, machine.project / "module", machine.project / "part"):
+    for folder in (linked, machine.project / "module"):
         assert machine.allowed([commit, f"echo x > {machine.project}/file"], cwd=folder) == [commit]
 
 
@@ -311,15 +310,51 @@ def test_depute_writes_through_no_link_that_a_job_made(machine):
     assert machine.git(machine.sibling, "status", "--porcelain") == ""
 
 
-def test_a_repository_of_dotfiles_is_not_a_jobs_git_data(machine):
+@pytest.mark.parametrize("why", ["dotfiles", "ignored"])
+def test_a_repository_that_is_not_the_jobs_project_stays_closed(machine, why):
     (scratch := machine.project / "scratch").mkdir()
-    assert machine.allowed(["rm ../.git/HEAD"], cwd=scratch, env={"HOME": str(machine.project)}) == []
+    (machine.project / ".gitignore").write_text("scratch/\n" if why == "ignored" else "")
+    env = {"HOME": str(machine.project)} if why == "dotfiles" else {}
+    assert machine.allowed(["rm ../.git/HEAD", "rm ../file", "touch new"], cwd=scratch, env=env) == [
+        "touch new"
+    ]
 
 
-def test_git_that_is_stopped_outside_a_subfolder_raises_the_caution(machine):
-    (part := machine.project / "part").mkdir()
-    (machine.project / "file").write_text("edited\n")
-    assert f"{machine.project}/file" in blocked(machine.run("git checkout ../file", cwd=part))
+def test_git_only_reads_in_a_home_folder_that_holds_deputes_files(machine):
+    (dotfile := machine.home / ".dotfile").write_text("mine\n")
+    for command in (["init"], ["add", dotfile], ["commit", "-m", "Start"]):
+        machine.git(machine.home, *command)
+    try:
+        job = machine.run("echo more >> .dotfile; git stash; git diff --name-only", cwd=machine.home)
+        assert (job.answer.split()[-1], machine.git(machine.home, "stash", "list")) == (".dotfile", "")
+    finally:
+        shutil.rmtree(machine.home / ".git")
+
+
+def test_from_a_subfolder_git_does_all_of_its_work_and_what_changed_beside_is_named(machine):
+    project = machine.project
+    (part := project / "part").mkdir()
+    machine.git(project, "switch", "-c", "other")
+    (project / "file").write_text("other\n")
+    machine.git(project, "commit", "-am", "Other")
+    machine.git(project, "switch", "-")
+    (project / "draft").touch()
+
+    quiet = machine.run("echo x > new && git add new && git commit -m One", cwd=part)
+    job = machine.run(
+        "rm ../draft; git merge other; echo y > ../file; git stash; git commit -am Two", cwd=part
+    )
+
+    assert machine.git(project, "show", "HEAD:file", "HEAD:part/new", "stash:file") == "other\nx\ny\n"
+    assert machine.git(project, "status", "--porcelain") == ""
+    assert "outside" not in str(quiet.cautions)
+    assert [caution.kind for caution in job.cautions] == ["repository_changed"]
+    assert job.cautions[0].text.endswith("are not in its diff: draft, file")
+
+
+def test_the_advice_for_git_in_another_repository_is_all_of_that(machine):
+    job = machine.run("git -C ../sibling commit --allow-empty -m Work")
+    assert blocked(job).endswith(f"--add-dir {machine.sibling}")
 
 
 def test_the_home_folder_is_never_the_advice(machine):

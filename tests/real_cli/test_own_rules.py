@@ -11,6 +11,7 @@ from tests.real_cli.clis import CLIS, add_settings
 from tests.real_cli.desk import ACP
 from tests.real_cli.script import Call, Say, Shell, Write
 from tests.real_cli.web import PAGE
+from tests.stack import DEPUTE
 
 CLAUDE_RULES = {"permissions": {"deny": ["Bash(touch denied:*)"], "ask": ["Bash(touch asked:*)"]}}
 RULES = {
@@ -254,3 +255,16 @@ def test_claude_codes_own_sandbox_is_not_set_aside_and_its_job_does_not_succeed_
     )
     desk.run("claude", [Shell("touch b")])
     assert {"a", "b"} <= set(made(desk))
+
+
+def test_an_agent_that_has_deputes_mcp_server_cannot_apply_another_jobs_work(desk):
+    desk.repository(desk.workspace)
+    pending = desk.run("pi", [Write("new.txt", "new\n")], "--worktree")
+    CLIS["opencode"].add_mcp_server(desk.home, "depute", [DEPUTE, "mcp"])
+
+    desk.run(
+        "opencode", [Call("depute_act", {"id": pending.id, "action": "apply"})], "--mode", "ask", code=None
+    )
+
+    assert desk.heard("cannot apply results")
+    assert (desk.stack.client.get(pending.id).review, "new.txt" in made(desk)) == ("pending", False)

@@ -37,16 +37,21 @@ class Findings:
     changed_nothing: bool = False
     check_changes: Sequence[str] = ()
     repository: RepositoryFacts = field(default_factory=RepositoryFacts)
+    #: Names the repository's files outside the job's folder that changed while it ran.
+    neighbours: str = ""
     refusals: Sequence[str] = ()
     #: Why some change is not stored.
     partial: str | None = None
 
 
 def cautions(found: Findings) -> list[Caution]:
+    news = list(_repository_news(found.repository))
+    if found.neighbours:
+        news.append(f"files outside its folder changed, and are not in its diff: {found.neighbours}")
     texts = {
         CautionKind.NO_CHANGES: "The job was free to write, and changed no file." * found.changed_nothing,
         CautionKind.CHECK_CHANGED: "; ".join(found.check_changes),
-        CautionKind.REPOSITORY_CHANGED: "; ".join(_repository_news(found.repository)),
+        CautionKind.REPOSITORY_CHANGED: "; ".join(news),
         CautionKind.BLOCKED: "; ".join(found.refusals),
         CautionKind.PARTIAL_EVIDENCE: found.partial,
     }

@@ -16,6 +16,9 @@ class Boundary:
     def granting(self, paths: Iterable[Path]) -> Self:
         return replace(self, writable=tuple(dict.fromkeys([*self.writable, *paths])))
 
+    def protecting(self, paths: Iterable[Path]) -> Self:
+        return replace(self, protected=(*self.protected, *paths))
+
     @property
     def rules(self) -> list[tuple[Path, bool]]:
         """Each path and whether it is writable, with those that decide last."""

@@ -4,10 +4,10 @@ from depute.config.home import Home
 from depute.config.settings import load_settings
 
 _SANDBOXED = """\
-A sandbox lets them write only in their folder and its git data, temporary folders, caches, their CLI's
-own settings, and what you add with --add-dir or sandbox.writable. It guards against mistakes, not against
-a hostile agent: they can still read your files, change files' permissions, and use the network, your
-credentials and services such as Docker."""
+A sandbox lets them write only in their folder and its git repository, temporary folders, caches, their
+CLI's own settings, and what you add with --add-dir or sandbox.writable. It guards against mistakes, not
+against a hostile agent: they can still read your files, change files' permissions, and use the network,
+your credentials and services such as Docker."""
 _UNCONFINED = "The sandbox is off, so they can read, change and delete whatever you can."
 
 

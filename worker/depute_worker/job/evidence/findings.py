@@ -11,11 +11,12 @@ from depute.outcome import Failure, FailureKind
 from depute.store.transitions import Cautioned, Measured
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.evidence.measure import result_of
+from depute_worker.job.sandbox.neighbours import changed_neighbours
 from depute_worker.policy.cautions import Findings, RepositoryFacts, cautions
 from depute_worker.policy.check_changed import ChangedFile, check_changes
 from depute_worker.policy.check_changed.files import MAX_BYTES
 from depute_worker.workspace import Result, TurnRecord
-from depute_worker.workspace.paths import printable
+from depute_worker.workspace.paths import listing, printable
 
 
 def protection_failure(work: Assignment, attempt: Attempt, measured: Measured) -> Failure | None:
@@ -55,10 +56,12 @@ def caution(work: Assignment, attempt: Attempt, measured: Measured) -> Cautioned
     own = next((turn for turn in result.turns if turn.job == job.id), None)
     free_to_write = any(each.mode.writes for each in attempts) and not job.imports
     untouched = measured.changes is not None and not (own and (own.is_work or own.repository))
+    neighbours = changed_neighbours(work)
     found = Findings(
-        changed_nothing=free_to_write and not attempt.failure and untouched,
+        changed_nothing=free_to_write and not attempt.failure and untouched and not neighbours,
         check_changes=_check_changes(job.check, result, Path(job.folder)),
         repository=_repository_facts(own) if own else RepositoryFacts(),
+        neighbours=listing(neighbours),
         refusals=[refusal for each in attempts for refusal in each.denied],
         partial=measured.changes_note,
     )

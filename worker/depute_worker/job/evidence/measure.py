@@ -15,6 +15,7 @@ from depute_worker.job.evidence.result import (
     show,
     thrown_out,
 )
+from depute_worker.job.sandbox.neighbours import note_neighbours
 from depute_worker.process import monitor
 from depute_worker.workspace import Result, Shadow, TurnRecord, WorkspaceError, record_turn
 
@@ -31,6 +32,7 @@ def take_baseline(work: Assignment) -> list[Transition]:
         if work.job.attempts:  # It has been away with no edits of its own, and others may have made some.
             _shadow(work).forget(work.job.id)
         _shadow(work).begin(work.job.id, work.note)
+        note_neighbours(work)
     except WorkspaceError as error:
         work.outwait_full_disk(error)
         return [

@@ -9,8 +9,7 @@ from depute.formats.text import printable
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.sandbox.reach import Reach, deputes_own
 from depute_worker.workspace.git.repository import top_of
-
-NAMED_PATHS = 3
+from depute_worker.workspace.paths import listing
 
 
 def blocked_writes(work: Assignment, refused: Iterable[str], *, writes: bool) -> list[str]:
@@ -19,18 +18,18 @@ def blocked_writes(work: Assignment, refused: Iterable[str], *, writes: bool) ->
     possible = [path for path in paths if _permitted(path)]
     if not (work.job.sandboxed and possible):
         return []
-    scope = Reach.of(work, writes=writes)
-    boundary, _ = scope.enclose(work.env)
+    reach = Reach.of(work, writes=writes)
+    boundary, _ = reach.enclose(work.env)
     by_remedy: dict[str, list[str]] = {}
     for path in possible:
         if not boundary.allows(path):
-            by_remedy.setdefault(_remedy(scope, path), []).append(str(path))
+            by_remedy.setdefault(_remedy(reach, path), []).append(str(path))
         elif path.parent in boundary.split:
             inside = boundary.protected_in(path.parent)[0]
             remedy = f"{path.parent} holds {inside}, so its own entries are fixed. To allow it: --no-sandbox"
             by_remedy.setdefault(remedy, []).append(str(path))
     return [
-        printable(f"the sandbox refused a write to {_some(named)}. {remedy}")
+        printable(f"the sandbox refused a write to {listing(named)}. {remedy}")
         for remedy, named in by_remedy.items()
     ]
 
@@ -45,16 +44,13 @@ def _permitted(path: Path) -> bool:
     return os.access(path if os.path.lexists(path) else path.parent, os.W_OK)
 
 
-def _remedy(scope: Reach, path: Path) -> str:
-    if not scope.writes and path.is_relative_to(scope.checkout or scope.workspace):
+def _remedy(reach: Reach, path: Path) -> str:
+    if not reach.writes and path.is_relative_to(reach.checkout or reach.workspace):
         return "To allow it: --mode agent"
-    if any(map(path.is_relative_to, deputes_own(scope.home))):
+    if any(map(path.is_relative_to, deputes_own(reach.home))):
         return "No job may write depute's own files"
-    if any(own.is_relative_to(path.parent) for own in deputes_own(scope.home)):  # As the home folder does.
+    # Git needs its working tree along with its data.
+    folder = next((above.parent for above in path.parents if above.name == ".git"), path.parent)
+    if any(own.is_relative_to(folder) for own in deputes_own(reach.home)):  # As the home folder does.
         return "To allow it: --no-sandbox"
-    return f"To allow it: --add-dir {shlex.quote(str(path.parent))}"
-
-
-def _some(paths: list[str]) -> str:
-    more = len(paths) - NAMED_PATHS
-    return ", ".join(paths[:NAMED_PATHS]) + (f" and {more} more" if more > 0 else "")
+    return f"To allow it: --add-dir {shlex.quote(str(folder))}"

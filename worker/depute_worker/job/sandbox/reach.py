@@ -14,6 +14,7 @@ from depute.errors import DeputeError
 from depute.operations.environments import HANDOVER, handover_folders
 from depute.outcome import FailureKind
 from depute_worker.drivers.state import CliState
+from depute_worker.drivers.state import home as named_home
 from depute_worker.job.assignment import Assignment, JobFailed
 from depute_worker.job.sandbox import shared_places
 from depute_worker.process.boundary import Boundary
@@ -22,6 +23,7 @@ from depute_worker.process.sandbox import NoSandbox, confined, prove, weakness
 from depute_worker.workspace import Pool
 from depute_worker.workspace.checkout.pool import Checkout
 from depute_worker.workspace.disk import remove_tree
+from depute_worker.workspace.git.command import ANY_EXIT_CODE
 from depute_worker.workspace.git.repository import Repository
 
 
@@ -80,16 +82,32 @@ class Reach:
         own_files = Boundary(protected=deputes_own(self.home))
         added = [path for path in self.added if not own_files.protects(path)]
         repository = Repository.around(self.workspace)
-        git_data = [repository.git_dir, repository.common_dir] if repository else []
-        if self.writes and not self.checkout:
-            # A repository of dotfiles is not the project of every folder under it.
-            dotfiles = repository and _users_home(self.env).is_relative_to(repository.top)
-            return own_files.granting([*_real([self.workspace, *([] if dotfiles else git_data)]), *added])
-        users_folders = _real([self.workspace, *git_data, *([repository.top] if repository else [])])
-        # Only by naming it does a person open the user's folder, and never to a job that only reads.
-        closed = [path for path in users_folders if not (self.writes and _opened(path, users_folders, added))]
-        own = _real([self.checkout]) if self.checkout and self.writes else ()
-        return Boundary(protected=(*own_files.protected, *closed)).granting([*own, *added])
+        git_data = _real([repository.git_dir, repository.common_dir] if repository else [])
+        whole = _real([self.workspace, *git_data, *([repository.top] if repository else [])])
+        if self.checkout or not self.writes:
+            # Only by naming it does a person open the user's folder, and never to a job that only reads.
+            closed = [path for path in whole if not (self.writes and _opened(path, whole, added))]
+            own = _real([self.checkout] if self.checkout and self.writes else [])
+            return own_files.protecting(closed).granting([*own, *added])
+        # With its data but only part of its working tree, git would stop halfway through a checkout or a
+        # stash, and later commits would be wrong. So a job gets all of a repository, or none of its data.
+        if self.project():
+            return own_files.granting([*whole, *added])
+        closed = [path for path in git_data if path.is_relative_to(self.workspace) and path not in added]
+        return own_files.protecting(closed).granting([*_real([self.workspace]), *added])
+
+    def project(self) -> Repository | None:
+        """The repository that its folder is part of. One of dotfiles is not that of every folder under it."""
+        repository = Repository.around(self.workspace)
+        if not repository or any(own.is_relative_to(repository.top) for own in deputes_own(self.home)):
+            return None
+        if repository.top == self.workspace:
+            return repository
+        if _users_home(self.env).is_relative_to(repository.top):
+            return None
+        git = repository.git.as_user(self.env)
+        ignored = git.run("check-ignore", "--quiet", self.workspace, accept=ANY_EXIT_CODE).returncode == 0
+        return None if ignored else repository
 
     def enclose(self, env: Mapping[str, str], state: Iterable[Path] = ()) -> tuple[Boundary, dict[str, str]]:
         """The whole boundary, and the variables to set behind it. This makes the folders that it needs."""
@@ -123,7 +141,7 @@ def deputes_own(home: Home) -> tuple[Path, ...]:
 
 
 def _users_home(env: Mapping[str, str]) -> Path:
-    return Path(os.path.realpath(env.get("HOME") or os.path.expanduser("~")))
+    return Path(os.path.realpath(named_home(env)))
 
 
 def _shared(boundary: Boundary, env: Mapping[str, str]) -> list[Path]:
@@ -188,8 +206,8 @@ def require_sandbox(work: Assignment) -> list[str]:
     if in_place and own_files.protected_in(workspace):
         notes.append(
             f"This folder holds depute's own files, so nothing can be added to, removed from or replaced in"
-            f" {', '.join(map(str, own_files.split or [workspace]))} itself. To allow that, work in a folder"
-            " that does not hold them, or give --no-sandbox."
+            f" {', '.join(map(str, own_files.split or [workspace]))} itself, and git can only read. To allow"
+            " that, work in a folder that does not hold them, or give --no-sandbox."
         )
     return notes
 

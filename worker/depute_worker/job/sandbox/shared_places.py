@@ -9,31 +9,45 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from depute.formats.files import write_whole
 
+_MACOS = sys.platform == "darwin"
 #: Not all of /dev, where root would find the disks.
 _DEVICES = (
     *("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm", "mqueue"),
     *("dri", "kfd", "dxg", "kvm"),
-    *(("fd", "dtracehelper") if sys.platform == "darwin" else ()),
+    *(("fd", "dtracehelper") if _MACOS else ()),
 )
 _TEMPORARY = ("/tmp", "/var/tmp", "/private/var/folders")
 
-#: The program, the variable that moves its folder, that folder in the home folder, and the caches in it.
-#: pip, uv, Go's builds and most others keep theirs in the first.
+
+class _Cache(NamedTuple):
+    #: What fills it. If that is installed, a missing folder is made.
+    program: str
+    #: The program's folder, in the home folder.
+    usual: str
+    #: What moves that folder.
+    variable: str = ""
+    #: The caches in it, where it holds more than those.
+    parts: tuple[str, ...] = ("",)
+
+
+#: Stands for the many programs that share a folder.
+_ANY = "sh"
 _CACHES = (
-    ("sh", "XDG_CACHE_HOME", ".cache", ""),
-    ("sh", "", "Library/Caches" if sys.platform == "darwin" else "", ""),
-    ("npm", "npm_config_cache", ".npm", ""),
-    ("pnpm", "PNPM_HOME", "Library/pnpm" if sys.platform == "darwin" else ".local/share/pnpm", "store"),
-    ("yarn", "YARN_GLOBAL_FOLDER", ".yarn/berry", ""),
-    ("bun", "BUN_INSTALL", ".bun", "install/cache"),
-    ("cargo", "CARGO_HOME", ".cargo", "registry git"),
-    ("go", "GOPATH", "go", "pkg"),
-    ("mvn", "", ".m2", "repository wrapper"),
-    ("java", "GRADLE_USER_HOME", ".gradle", ""),
-    ("dotnet", "NUGET_PACKAGES", ".nuget/packages", ""),
+    _Cache(_ANY, ".cache", "XDG_CACHE_HOME"),  # pip, uv, Go's builds and most others.
+    *([_Cache(_ANY, "Library/Caches")] if _MACOS else []),
+    _Cache("npm", ".npm", "npm_config_cache"),
+    _Cache("pnpm", "Library/pnpm" if _MACOS else ".local/share/pnpm", "PNPM_HOME", parts=("store",)),
+    _Cache("yarn", ".yarn/berry", "YARN_GLOBAL_FOLDER"),
+    _Cache("bun", ".bun", "BUN_INSTALL", parts=("install/cache",)),
+    _Cache("cargo", ".cargo", "CARGO_HOME", parts=("registry", "git")),
+    _Cache("go", "go", "GOPATH", parts=("pkg",)),
+    _Cache("mvn", ".m2", parts=("repository", "wrapper")),
+    _Cache("java", ".gradle", "GRADLE_USER_HOME"),
+    _Cache("dotnet", ".nuget/packages", "NUGET_PACKAGES"),
 )
 #: Each names a folder by itself.
 _FOLDER_VARIABLES = (
@@ -53,10 +67,10 @@ def system_places() -> list[Path]:
 
 def caches(env: Mapping[str, str], home: Path) -> Iterator[tuple[str, Path]]:
     """Each with the program that fills it."""
-    for program, variable, usual, inside in _CACHES:
-        if base := env.get(variable) or usual:
-            yield from ((program, home / base / name) for name in inside.split(" "))
-    yield from (("sh", home / env[name]) for name in _FOLDER_VARIABLES if env.get(name))
+    for kind in _CACHES:
+        folder = home / (env.get(kind.variable) or kind.usual)
+        yield from ((kind.program, folder / part) for part in kind.parts)
+    yield from ((_ANY, home / env[name]) for name in _FOLDER_VARIABLES if env.get(name))
 
 
 def lockless_gpg(env: Mapping[str, str], home: Path, shims: Path) -> Path | None:
