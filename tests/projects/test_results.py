@@ -5,7 +5,7 @@ import pytest
 from tests.projects.test_projects import PROJECTS, everything, run
 from tests.real_cli.clis import CLIS
 from tests.real_cli.script import Call, Say, Write
-from tests.unit.workspace.scene import TEN_LINES, write
+from tests.unit.workspace.scene import TEN_LINES, state, write
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -84,3 +84,26 @@ def test_revert_tells_a_real_clis_edits_from_the_users(real, server, name):
     server.script("first", *steps(path, "line 1", "agent"), Say("Done."))
     job = real.cli_job("run", "Edit", "-m", target, "--check", "echo mine >> app.py")
     assert "-mine" in real.cli("revert", job.id, code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["echo more >> model.bin"],
+        ["mv model.bin model.old"],
+        ["git lfs untrack '*.bin' && mv model.bin other.bin"],
+        ["cp model.bin model.old", "rm model.bin"],
+    ],
+)
+def test_git_apply_of_a_change_to_an_lfs_file_is_right_or_refused(stack, commands):
+    project, options = PROJECTS["lfs"](stack), []
+    project.check = "true"
+    for command in commands:
+        job = run(stack, project, command, *options)
+        options = ["--from", job.id]
+    before, patch = state(project.folder), stack.scratch / "patch"
+    patch.write_bytes(stack.client.diff(job.id))
+    project.shell(f"! git apply {patch}")
+    assert state(project.folder) == before
+    project.shell(f"git --git-dir=/dev/null apply {patch}")
+    assert state(project.folder) == state(job.checkout)

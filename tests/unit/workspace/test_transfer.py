@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -205,3 +206,27 @@ def test_revert_brings_a_private_file_back_private(scene, replacement):
     scene.revert()
     assert (scene.workspace / "secret").stat().st_mode & 0o777 == 0o600
     assert (scene.workspace / "a").stat().st_mode == usual
+
+
+@pytest.mark.parametrize("in_checkout", [False, True])
+def test_a_folder_comes_back_with_its_permissions(scene, in_checkout):
+    def permissions():
+        return {name: (scene.workspace / name).stat().st_mode & 0o777 for name in wanted}
+
+    wanted = {"keys": 0o700, "keys/old": 0o750, "src": 0o755}
+    scene.commit({"keys/old/a": "1", "src/a": "1", "docs/a": "1"})
+    scene.checkout() if in_checkout else scene.begin("before the chmod")
+    for name, bits in wanted.items():
+        (scene.workspace / name).chmod(bits)
+    folder = scene.next_checkout() if in_checkout else scene.workspace
+    scene.begin(folder=folder)
+    shutil.rmtree(folder / "keys"), shutil.rmtree(folder / "src")
+    scene.measure(folder=folder)
+    scene.apply()
+    if in_checkout:
+        scene.undo()
+        assert permissions() == wanted
+        scene.apply()
+    assert not (scene.workspace / "keys").exists()
+    scene.revert()
+    assert permissions() == wanted

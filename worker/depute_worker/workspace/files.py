@@ -3,12 +3,13 @@
 import errno
 import os
 import stat
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from depute_worker.workspace.disk import statuses
 from depute_worker.workspace.git.objects import EXECUTABLE, REGULAR, SYMLINK
 from depute_worker.workspace.paths import parents
 
@@ -57,13 +58,37 @@ def read_file(path: str, folder: int | None = None) -> File | None:
     return None
 
 
+def make_folder(path: str, permissions: int | None, above: int | None = None) -> bool:
+    """Returns whether it was missing. Its owner can always write there, or it could not be filled."""
+    try:
+        os.mkdir(path, 0o777 if permissions is None else 0o700, dir_fd=above)
+    except FileExistsError:
+        return False
+    if permissions is not None:
+        inherited = os.lstat(path, dir_fd=above).st_mode & stat.S_ISGID
+        os.chmod(path, permissions | inherited | stat.S_IRWXU, dir_fd=above)
+    return True
+
+
+def folder_permissions(top: Path, folders: Iterable[str]) -> dict[str, int]:
+    """Of those that are there."""
+    found = statuses(top, folders)
+    return {path: stat.S_IMODE(status.st_mode) for path, status in found if stat.S_ISDIR(status.st_mode)}
+
+
 class Files:
     """The files below one folder. Every step down is opened by itself, so none can lead outside."""
 
-    def __init__(self, top: Path, *, durable: bool = True) -> None:
-        """A folder that can be made again need not be `durable`, which costs two syncs a file."""
+    def __init__(
+        self, top: Path, *, durable: bool = True, folder_permissions: Mapping[str, int] | None = None
+    ) -> None:
+        """A folder that can be made again need not be `durable`, which costs two syncs a file.
+
+        `folder_permissions` are for the folders that a write has to make.
+        """
         self.top = top
         self._durable = durable
+        self._folder_permissions = folder_permissions or {}
 
     def read(self, path: str) -> File | None:
         with _unless_missing(), self._parent(path) as (folder, name):
@@ -132,10 +157,9 @@ class Files:
         *steps, name = path.split("/")
         folder = os.open(self.top, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            for step in steps:
+            for depth, step in enumerate(steps, start=1):
                 if create:
-                    with suppress(FileExistsError):
-                        os.mkdir(step, dir_fd=folder)
+                    make_folder(step, self._folder_permissions.get("/".join(steps[:depth])), folder)
                 above, folder = (
                     folder,
                     os.open(step, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder),

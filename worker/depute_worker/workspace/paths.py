@@ -26,10 +26,14 @@ def outside(places: Collection[str], paths: set[str]) -> set[str]:
     return paths - among(paths, places) if places else paths
 
 
+def folders_above(paths: Iterable[str]) -> set[str]:
+    folders = {path.rpartition("/")[0] for path in paths} - {""}
+    return folders.union(*map(parents, folders))
+
+
 def with_parents(paths: Iterable[str]) -> set[str]:
     places = set(paths)
-    folders = {path.rpartition("/")[0] for path in places} - {""}
-    return places.union(folders, *map(parents, folders))
+    return places | folders_above(places)
 
 
 def is_ignore_file(path: str) -> bool:

@@ -17,7 +17,7 @@ from depute_worker.workspace.checkout.start import Start
 from depute_worker.workspace.disk import remove_tree
 from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.git.objects import EXECUTABLE, SYMLINK, Entry
-from depute_worker.workspace.paths import among, parents
+from depute_worker.workspace.paths import among, folders_above, parents
 
 #: Git reads a file again on every scan while it is as young as the index.
 _SETTLED_NS = 3 * 10**9
@@ -47,7 +47,9 @@ class Mirror:
         stale |= self._extras.keys() if outdated is None else outdated
         self._prune(outdated or (), contents)
 
-        placer = Placer(self._start.origin.top, self._folder, self._relocation)
+        placer = Placer(
+            self._start.origin.top, self._folder, self._relocation, self._start.folder_permissions
+        )
         stale.update(self._write_snapshot(placer, None if outdated is None else stale))
         for path in sorted(stale.intersection(self.git.files)):
             placer.write(path, self.git.files[path], 0o644)
@@ -103,7 +105,7 @@ class Mirror:
     def _prune(self, paths: Iterable[str], contents: Contents) -> None:
         """As in git, a folder goes with its last file."""
         wanted = self._extras.keys() | (contents.setup.made if contents.setup else ())
-        for folder in sorted({parent for path in paths for parent in parents(path)} - wanted, reverse=True):
+        for folder in sorted(folders_above(paths) - wanted, reverse=True):
             place = self._folder / folder
             with suppress(OSError):
                 if place.resolve() == place:

@@ -8,11 +8,13 @@ import re
 import shutil
 import stat
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from depute_worker.workspace.checkout.dependencies.relocation import Relocation
+from depute_worker.workspace.files import make_folder
 
 #: Larger files are not searched for paths.
 MAX_TEXT_BYTES = 2**20
@@ -30,7 +32,14 @@ _WIRING = re.compile(
 
 
 class Placer:
-    def __init__(self, top: Path, checkout: Path, relocation: Relocation) -> None:
+    def __init__(
+        self,
+        top: Path,
+        checkout: Path,
+        relocation: Relocation,
+        folder_permissions: Callable[[str], int | None] = lambda path: None,
+    ) -> None:
+        self._folder_permissions = folder_permissions
         self._top = top
         self._checkout = checkout
         self._relocation = relocation
@@ -69,11 +78,9 @@ class Placer:
         """Make it, step by step, so that no symlink can lead a write elsewhere."""
         if path not in self._folders:
             place = self._target(path)
-            try:
-                os.mkdir(place)
-            except FileExistsError:
-                if not stat.S_ISDIR(os.lstat(place).st_mode):
-                    raise NotADirectoryError(errno.ENOTDIR, "Not a folder", place) from None
+            is_new = make_folder(place, self._folder_permissions(path))
+            if not (is_new or stat.S_ISDIR(os.lstat(place).st_mode)):
+                raise NotADirectoryError(errno.ENOTDIR, "Not a folder", place)
             self._folders.add(path)
 
     def copy(self, source: str, path: str) -> None:

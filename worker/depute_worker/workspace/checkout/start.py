@@ -113,6 +113,9 @@ class Start:
     def permissions_of(self, path: str, mode: str) -> int | None:
         return self.baseline.permissions_of(path.removeprefix(self.origin.prefix), mode)
 
+    def folder_permissions(self, path: str) -> int | None:
+        return self.permissions_of(path, FOLDER)
+
     def changed_since(self, objects: Objects, tree: str, permissions: dict[str, int]) -> list[str]:
         """The files in which it differs from an earlier start."""
         unlike = {path for path, _ in permissions.items() ^ self.baseline.permissions.items()}

@@ -36,6 +36,14 @@ class WorkspaceError(DeputeError):
     """Git is missing or failed, or the files could not be read or written."""
 
 
+def _inherited() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") and name not in HOME_VARIABLES
+    }
+
+
 @dataclass(frozen=True)
 class Git:
     """A place to run git commands."""
@@ -45,6 +53,7 @@ class Git:
     #: Locks that git inherits, so that one which outlives us still keeps our successor out.
     locks: tuple[int, ...] = ()
     confine: Confine = list
+    inherited: Mapping[str, str] = field(default_factory=_inherited, repr=False, compare=False)
 
     def having(self, **variables: str | Path) -> Self:
         return replace(self, variables={**self.variables, **{k: str(v) for k, v in variables.items()}})
@@ -110,16 +119,11 @@ class Git:
         stderr: IO[bytes] | int,
         stdin: IO[bytes] | int = subprocess.PIPE,
     ) -> subprocess.Popen[bytes]:
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith("GIT_") and name not in HOME_VARIABLES
-        }
         try:
             return subprocess.Popen(
                 self.confine(["git", *_NO_PROGRAMS, *map(str, arguments)]),
                 cwd=self.folder,
-                env={**inherited, **_ISOLATION, **self.variables},
+                env={**self.inherited, **_ISOLATION, **self.variables},
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,

@@ -60,6 +60,8 @@ class Objects:
         self.folder = folder
         self.git = Git(folder, {"GIT_DIR": str(folder)}, (lock,))
         self.index = folder / "index"
+        #: For comparing trees. Git would load the index first, which takes longer than a small comparison.
+        self.git_without_index = self.git.having(GIT_INDEX_FILE=folder / "no-index")
         self._packs = folder / "objects" / "pack"
         self._last_write = folder / "last-write"
 
@@ -126,7 +128,7 @@ class Objects:
     def compare(self, old: str, new: str) -> dict[str, Difference]:
         if old == new:
             return {}
-        fields = self.git.fields("diff-tree", "-r", "-z", "--no-renames", old, new)
+        fields = self.git_without_index.fields("diff-tree", "-r", "-z", "--no-renames", old, new)
         found = {}
         for header, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old_oid, new_oid, status = header.removeprefix(":").split()

@@ -11,12 +11,21 @@ from pathlib import Path
 from typing import IO
 
 from depute_worker.workspace.disk import explained, statuses
-from depute_worker.workspace.files import File, Files
-from depute_worker.workspace.git.objects import SYMLINK, Objects
+from depute_worker.workspace.files import File, Files, folder_permissions
+from depute_worker.workspace.git.command import ANY_EXIT_CODE, join_fields
+from depute_worker.workspace.git.objects import FOLDER, SYMLINK, Objects
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.measuring.beside import changed_beside
 from depute_worker.workspace.measuring.hand_edits import LEFT
-from depute_worker.workspace.paths import covers, is_git_data, listing, locate, parents, printable
+from depute_worker.workspace.paths import (
+    covers,
+    folders_above,
+    is_git_data,
+    listing,
+    locate,
+    parents,
+    printable,
+)
 from depute_worker.workspace.result.commits import RepositoryChange, pack_commits
 from depute_worker.workspace.result.patch import FileChange, diff_trees
 from depute_worker.workspace.result.turn import PATCH, TurnRecord, Version, pack_name
@@ -82,6 +91,11 @@ def write_turn(
 ) -> TurnRecord:
     beside = changed_beside(objects.folder.parent, workspace) if private else {}
     measured = diff_trees(objects, baseline.tree, now.tree, baseline.prefix, job_folder / PATCH)
+    removes_filtered = _removes_filtered(workspace, measured)
+    if removes_filtered:
+        measured = diff_trees(
+            objects, baseline.tree, now.tree, baseline.prefix, job_folder / PATCH, renames=False
+        )
     steps = _with_new_permissions(steps_of(measured, baseline), workspace)
     kept, too_large = _outputs(workspace, baseline, now, job_folder, idle) if private else ({}, [])
     noticed = [
@@ -100,6 +114,8 @@ def write_turn(
         changes=[change.shown(names) for change in sorted(measured + unmeasured, key=lambda c: c.path)],
         files=steps,
         renames=[[change.old_path, change.path] for change in measured if change.old_path],
+        folder_permissions=_folder_permissions(workspace, baseline, [*steps, *kept]),
+        removes_filtered=removes_filtered,
         ignored={path: Version(file.mode, _oid(file), file.permissions) for path, file in kept.items()},
         unstored=[change.path for change in unmeasured if change.path not in kept],
         overflow=too_large,
@@ -129,6 +145,28 @@ def _with_new_permissions(steps: Steps, workspace: Path) -> Steps:
         if new and new.mode != SYMLINK and not (old and old.permissions == bits.get(path)):
             steps[path] = (old, new._replace(permissions=bits.get(path)))
     return steps
+
+
+def _folder_permissions(workspace: Path, baseline: Baseline, paths: Iterable[str]) -> dict[str, int]:
+    folders = folders_above(paths)
+    found = {folder: baseline.permissions_of(folder, FOLDER) for folder in folders}
+    return {folder: bits for folder, bits in found.items() if bits} | folder_permissions(workspace, folders)
+
+
+def _removes_filtered(workspace: Path, measured: Iterable[FileChange]) -> bool:
+    """Once the job has changed the attributes, they no longer say what they were."""
+    removed, repository = [], Repository.around(workspace)
+    for change in measured:
+        if change.old and os.path.basename(change.old_path or change.path) == ".gitattributes":
+            return True
+        if change.old_path or not change.new:
+            removed.append(str(workspace / (change.old_path or change.path)))
+    if not (removed and repository):
+        return False
+    answers = repository.git.as_user().fields(
+        "check-attr", "-z", "--stdin", "filter", stdin=join_fields(removed), accept=ANY_EXIT_CODE
+    )
+    return any(value not in ("unspecified", "unset") for value in answers[2::3])
 
 
 def contents_of(objects: Objects, steps: Steps) -> Iterator[tuple[str, bytes]]:

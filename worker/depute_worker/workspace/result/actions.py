@@ -85,7 +85,7 @@ class Destination:
                     "and would leave their history behind. Nothing was changed. Move or delete that folder "
                     f"yourself and try again, or take only the files with --path {EVERYTHING}"
                 )
-            backup = self._commit(edits)
+            backup = self._commit(edits, _folders(results))
             left = self._left(results, chosen, Plan.apply)
         return Written(
             _shown(edits),
@@ -112,7 +112,7 @@ class Destination:
             edits = plan.edits(action, "Move those edits aside, or leave those files out with --path.")
             if approve:
                 approve(edits)
-            backup = self._commit(edits)
+            backup = self._commit(edits, _folders(results))
             left = self._left(results, chosen, Plan.revert)
         unstored = _shown(path for result in results for path in result.unstored)
         return Written(_shown(edits), whole=not left, kept=_shown(left), unstored=unstored, backup=backup)
@@ -126,7 +126,7 @@ class Destination:
                 for path, edit in backup.edits.items():
                     plan.add(path, edit.reversed())
             edits = plan.edits("undo", f"Move those edits aside, or copy by hand from {self._shelves[-1]}.")
-            saved = self._commit(edits, undoing=backups)
+            saved = self._commit(edits, _folders(backups), undoing=backups)
             for folder, backup in zip(folders, backups, strict=True):
                 if edits or backup.reviews is not None:  # Format 1 did not note what it had undone.
                     restore(backup.reviews)
@@ -146,11 +146,13 @@ class Destination:
             folders.add(folder)
         return sorted(folders, key=lambda folder: -(folder / DONE).stat().st_mtime_ns)
 
-    def _commit(self, edits: dict[str, Edit], undoing: Sequence[Backup] = ()) -> Path | None:
+    def _commit(
+        self, edits: dict[str, Edit], new_folders: Mapping[str, int], undoing: Sequence[Backup] = ()
+    ) -> Path | None:
         if not edits:  # A backup of nothing would hide the one that `undo` should restore.
             return None
         *others, shelf = self._shelves
-        backup = Backup.of(self._root, self._files, edits, self._reviews, is_undo=bool(undoing))
+        backup = Backup.of(self._root, self._files, edits, self._reviews, bool(undoing), new_folders)
         folder = commit(backup, shelf, undoing[-1].folders if undoing else ())
         for other in others:
             share(folder, other)
@@ -170,7 +172,8 @@ def lay_over(turns: Sequence[TurnRecord], folder: Path, reverse: bool = False) -
     """Write turns into a fresh checkout, with their ignored files and commits; or take their edits out."""
     if not turns:
         return
-    result, plan = Result(turns), Plan(Files(folder, durable=False))
+    result = Result(turns)
+    plan = Plan(Files(folder, durable=False, folder_permissions=result.folder_permissions))
     with explained(f"carry the changes of {_jobs([result])} over to {folder}"):
         if reverse:
             plan.revert(result, result.paths)
@@ -225,6 +228,10 @@ def _chosen(results: Sequence[Result], names: Collection[str], verb: str) -> set
         if chosen.intersection(pair):
             chosen.update(pair)
     return chosen
+
+
+def _folders(sources: Iterable[Result | Backup]) -> dict[str, int]:
+    return {path: bits for each in sources for path, bits in each.folder_permissions.items()}
 
 
 def _jobs(results: Iterable[Result]) -> str:

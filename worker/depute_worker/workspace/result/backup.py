@@ -3,14 +3,15 @@
 import os
 import shutil
 import stat
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from depute.formats.files import sync_folder
 from depute_worker.workspace.disk import read_json, write_json, write_synced
-from depute_worker.workspace.files import Edit, File, Files
-from depute_worker.workspace.paths import parents
+from depute_worker.workspace.files import Edit, File, Files, folder_permissions
+from depute_worker.workspace.paths import folders_above
 
 _INDEX = "backup.json"
 #: Files in a backup that say that its action went through, and that it has been taken back.
@@ -25,19 +26,37 @@ class Backup:
     edits: dict[str, Edit]
     #: The folders above the edits that were there before, and so outlast an undoing even when empty.
     folders: frozenset[str]
+    #: For the folders that the edits, or taking them back, have to make.
+    folder_permissions: dict[str, int]
     #: What each job's `review` was before. `None` in a backup of format 1.
     reviews: dict[str, Any] | None
     is_undo: bool
 
     @classmethod
     def of(
-        cls, root: Path, files: Files, edits: dict[str, Edit], reviews: dict[str, Any], is_undo: bool
+        cls,
+        root: Path,
+        files: Files,
+        edits: dict[str, Edit],
+        reviews: dict[str, Any],
+        is_undo: bool,
+        new_folders: Mapping[str, int] | None = None,
     ) -> Self:
-        above = {parent for path in edits for parent in parents(path)}
-        folders = frozenset(folder for folder in above if files.kind(folder) == stat.S_IFDIR)
+        """`new_folders` has the permissions for those that the edits may have to make."""
+        folders = frozenset(folder for folder in folders_above(edits) if files.kind(folder) == stat.S_IFDIR)
         return cls(
-            root=root, workspace=files.top, edits=edits, folders=folders, reviews=reviews, is_undo=is_undo
+            root=root,
+            workspace=files.top,
+            edits=edits,
+            folders=folders,
+            folder_permissions={**(new_folders or {}), **folder_permissions(files.top, folders)},
+            reviews=reviews,
+            is_undo=is_undo,
         )
+
+    @property
+    def files(self) -> Files:
+        return Files(self.workspace, folder_permissions=self.folder_permissions)
 
     def save(self, shelf: Path) -> Path:
         """Write to a new numbered folder, with plain `before/` and `after/` trees that a person can read."""
@@ -60,6 +79,7 @@ class Backup:
                     "workspace": str(self.workspace),
                     "edits": edits,
                     "folders": sorted(self.folders),
+                    "folder_permissions": self.folder_permissions,
                     "reviews": self.reviews,
                     "is_undo": self.is_undo,
                 },
@@ -82,6 +102,7 @@ class Backup:
                 for path, (before, after) in stored["edits"].items()
             },
             folders=frozenset(stored["folders"]),
+            folder_permissions=stored.get("folder_permissions", {}),
             reviews=stored.get("reviews"),
             is_undo=stored["is_undo"],
         )

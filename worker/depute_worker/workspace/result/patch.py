@@ -49,7 +49,9 @@ class FileChange:
         )
 
 
-def diff_trees(objects: Objects, old: str, new: str, prefix: str, patch: Path) -> list[FileChange]:
+def diff_trees(
+    objects: Objects, old: str, new: str, prefix: str, patch: Path, *, renames: bool = True
+) -> list[FileChange]:
     """Write the patch and list its files. Where there are none, there is no patch."""
     if old == new:
         patch.unlink(missing_ok=True)
@@ -61,7 +63,7 @@ def diff_trees(objects: Objects, old: str, new: str, prefix: str, patch: Path) -
     patch.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = patch.with_name(f"{patch.name}.draft")
     with draft.open("wb") as file:
-        found = _run_diff(objects, ["--find-renames", *trees], prefix, file)
+        found = _run_diff(objects, ["--find-renames" if renames else "--no-renames", *trees], prefix, file)
         if _renames_across_a_folder(found):
             file.seek(0)
             file.truncate()
@@ -70,14 +72,16 @@ def diff_trees(objects: Objects, old: str, new: str, prefix: str, patch: Path) -
     return found
 
 
-def diff_edits(edits: Mapping[str, Edit], prefix: str, patch: Path) -> list[FileChange]:
+def diff_edits(
+    edits: Mapping[str, Edit], prefix: str, patch: Path, *, renames: bool = True
+) -> list[FileChange]:
     """The same for files that are in no repository."""
     with tempfile.TemporaryDirectory() as name, locked_folder(Path(name)) as lock:
         objects = Objects(Path(name), lock)
         objects.create(ignore_case=False)
         old = objects.write_tree(EMPTY_TREE, _puts({path: edit.before for path, edit in edits.items()}))
         new = objects.write_tree(EMPTY_TREE, _puts({path: edit.after for path, edit in edits.items()}))
-        return diff_trees(objects, old, new, prefix, patch)
+        return diff_trees(objects, old, new, prefix, patch, renames=renames)
 
 
 def _puts(files: Mapping[str, File | None]) -> Iterator[bytes]:
@@ -94,7 +98,7 @@ def _renames_across_a_folder(found: list[FileChange]) -> bool:
 
 def _run_diff(objects: Objects, arguments: list[str], prefix: str, patch: IO[bytes]) -> list[FileChange]:
     with tempfile.TemporaryFile(dir=objects.folder) as output:
-        objects.git.run(*_DIFF, *arguments, stdout=output)
+        objects.git_without_index.run(*_DIFF, *arguments, stdout=output)
         with mmap.mmap(output.fileno(), 0, access=mmap.ACCESS_READ) as text, memoryview(text) as view:
             end = text.find(b"\0\0")  # An empty field parts the lists from the patch.
             patch.write(view[end + 2 :])

@@ -17,7 +17,7 @@ from depute.formats.files import sync_folder
 from depute_worker.process.locks import locked_folder
 from depute_worker.workspace.disk import explained, read_json, write_json, write_synced
 from depute_worker.workspace.files import Edit, Files
-from depute_worker.workspace.paths import parents, printable
+from depute_worker.workspace.paths import folders_above, printable
 from depute_worker.workspace.result.backup import DONE, Backup
 
 #: Waits on a pipe. A line says that all is well, and the end of the pipe that the writer has died.
@@ -45,7 +45,7 @@ def commit(backup: Backup, shelf: Path, keep_folders: Collection[str] = ()) -> P
     with _guarded(backup.root):
         try:
             write_json(_note(backup.root), str(folder))
-            write_edits(Files(backup.workspace), backup.edits, keep_folders)
+            write_edits(backup.files, backup.edits, keep_folders)
             write_synced(folder / DONE, b"")
             sync_folder(folder)
             _clear_note(backup.root)
@@ -57,10 +57,7 @@ def commit(backup: Backup, shelf: Path, keep_folders: Collection[str] = ()) -> P
 
 def write_edits(files: Files, edits: Mapping[str, Edit], keep_folders: Collection[str] = ()) -> None:
     # Emptied and filled again, a folder would lose its permissions, and any shell that is in it.
-    keep_folders = {
-        *keep_folders,
-        *(up for path, edit in edits.items() if edit.after for up in parents(path)),
-    }
+    keep_folders = {*keep_folders, *folders_above(path for path, edit in edits.items() if edit.after)}
     for path, edit in _removals_first(edits):
         if files.read(path) != edit.before:
             raise Conflict(f"{printable(path)} was edited just now. Nothing was changed. Try again.")
@@ -79,7 +76,7 @@ def _roll_back(root: Path) -> None:
 
 
 def _restore(backup: Backup) -> None:
-    files = Files(backup.workspace)
+    files = backup.files
     for path in backup.edits:
         files.tidy(path, backup.folders)
     for path, edit in _removals_first({path: edit.reversed() for path, edit in backup.edits.items()}):

@@ -27,6 +27,8 @@ RECORD, PATCH = "turn.zip", "turn.patch"
 COMMITS = "commits.pack"
 _INDEX = "turn.json"
 _SMALL_BYTES = 2**18
+#: Setting up the compressor costs more than it saves on so little.
+_TINY_BYTES = 2**12
 
 
 class Version(NamedTuple):
@@ -50,6 +52,11 @@ class TurnRecord:
     files: dict[str, tuple[Version | None, Version | None]] = field(default_factory=dict)
     #: Pairs of an old path and a new.
     renames: list[list[str]] = field(default_factory=list)
+    #: Of the folders above those paths: as the job left each, or as it found one that is gone.
+    folder_permissions: dict[str, int] = field(default_factory=dict)
+    #: Whether it may have moved a file that git filters, as LFS does. A patch must not call that a rename,
+    #: which `git apply` makes unchecked, of the filtered content.
+    removes_filtered: bool = False
     #: Ignored files that the job made in its checkout, and that are kept.
     ignored: dict[str, Version] = field(default_factory=dict)
     #: Files and folders that changed, and whose content is not here.
@@ -124,23 +131,15 @@ class TurnRecord:
         if not os.path.exists(job_folder / RECORD):
             return None
         stored = json.loads(cls(folder=job_folder).member(_INDEX))
-        return cls(
-            folder=job_folder,
-            private=stored["private"],
-            prefix=stored["prefix"],
-            changes=[Change.model_validate(change) for change in stored["changes"]],
-            files={path: (_version(old), _version(new)) for path, (old, new) in stored["files"].items()},
-            renames=stored["renames"],
-            ignored={path: Version(*version) for path, version in stored["ignored"].items()},
-            unstored=stored["unstored"],
-            overflow=stored.get("overflow", []),
-            partial=stored["partial"],
-            repository=RepositoryChange.from_json(stored["repository"]),
-            submodules={
-                path: RepositoryChange.from_json(change)
-                for path, change in stored.get("submodules", {}).items()
-            },
-        )
+        submodules = stored.get("submodules", {})
+        parsed = {
+            "changes": [Change.model_validate(change) for change in stored["changes"]],
+            "files": {path: (_version(old), _version(new)) for path, (old, new) in stored["files"].items()},
+            "ignored": {path: Version(*version) for path, version in stored["ignored"].items()},
+            "repository": RepositoryChange.from_json(stored["repository"]),
+            "submodules": {path: RepositoryChange.from_json(change) for path, change in submodules.items()},
+        }
+        return cls(folder=job_folder, **stored | parsed)
 
     def save(self, members: Iterable[tuple[str, bytes | IO[bytes]]]) -> None:
         """Replace the job's record at one stroke. `members` are the versions' contents, and the commits."""
@@ -154,7 +153,7 @@ class TurnRecord:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with draft.open("wb") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                archive.writestr(_INDEX, json.dumps(index))
+                _add(archive, _INDEX, json.dumps(index).encode())
                 for name, content in members:
                     _add(archive, name, content)
             file.flush()
@@ -170,7 +169,7 @@ def pack_name(repository: str) -> str:
 
 def _add(archive: zipfile.ZipFile, name: str, content: bytes | IO[bytes]) -> None:
     if isinstance(content, bytes):
-        archive.writestr(name, content)
+        archive.writestr(name, content, zipfile.ZIP_STORED if len(content) < _TINY_BYTES else None)
         return
     with archive.open(name, "w", force_zip64=True) as member:
         shutil.copyfileobj(content, member)

@@ -90,6 +90,14 @@ class Result:
         return found
 
     @property
+    def folder_permissions(self) -> dict[str, int]:
+        return {path: bits for turn in self.turns for path, bits in turn.folder_permissions.items()}
+
+    @property
+    def removes_filtered(self) -> bool:
+        return any(turn.removes_filtered for turn in self.turns)
+
+    @property
     def unstored(self) -> set[str]:
         return {path for turn in self.turns for path in turn.unstored} - self.ignored.keys()
 
@@ -117,7 +125,8 @@ class Result:
         }
         if edits := {path: self.edit(path) for path in self.paths}:
             named = {change.path for turn in self.turns for change in turn.changes if change.by_agent}
-            shown = (found.shown(named) for found in diff_edits(edits, self.turns[-1].prefix, patch))
+            found = diff_edits(edits, self.turns[-1].prefix, patch, renames=not self.removes_filtered)
+            shown = (change.shown(named) for change in found)
             changes |= {change.path: change for change in shown}
         else:
             patch.unlink(missing_ok=True)

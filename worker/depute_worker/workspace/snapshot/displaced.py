@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from depute_worker.workspace.disk import read_json, statuses, write_json
-from depute_worker.workspace.git.objects import FOLDER, Objects
-from depute_worker.workspace.paths import parents, with_parents
+from depute_worker.workspace.git.objects import Objects
+from depute_worker.workspace.paths import folders_above, with_parents
+from depute_worker.workspace.snapshot.listing import paths_in
 
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
 #: Of Linux's `struct statx`, the mask of known fields and the birth time.
@@ -44,10 +45,9 @@ def nested_repositories(objects: Objects, workspace: Path, base: str, drifted: I
     cache = objects.folder / "repositories.json"
     known_base, found = read_json(cache) or (None, [])
     if known_base != base:
-        folders = (path for path, entry in objects.entries(base).items() if entry.mode == FOLDER)
-        found = repositories_among(workspace, folders)
+        found = repositories_among(workspace, paths_in(objects, base, "folders"))
         write_json(cache, [base, found])
-    return repositories_among(workspace, {*found, *(up for path in drifted for up in parents(path))})
+    return repositories_among(workspace, {*found, *folders_above(drifted)})
 
 
 def repositories_among(workspace: Path, folders: Iterable[str]) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from depute_worker.workspace.disk import stamp
 from depute_worker.workspace.files import Files
 from depute_worker.workspace.git.objects import FOLDER, Objects, link
-from depute_worker.workspace.paths import among, is_git_data, outside, parents
+from depute_worker.workspace.paths import among, folders_above, is_git_data, outside
 from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER, Capture
 from depute_worker.workspace.snapshot.displaced import displaced, new_places, repositories_among
 from depute_worker.workspace.snapshot.ignores import ignored_among
@@ -87,9 +87,7 @@ def _repositories_come_and_gone(
     objects: Objects, workspace: Path, baseline: Baseline, changed: Iterable[str]
 ) -> list[str]:
     """Their files are measured, but taking only those back would part them from their history."""
-    now = set(
-        repositories_among(workspace, {*baseline.repositories, *(up for p in changed for up in parents(p))})
-    )
+    now = set(repositories_among(workspace, {*baseline.repositories, *folders_above(changed)}))
     come = now.difference(baseline.repositories)
     if come:  # A `git init` in a folder that was there has moved nothing.
         come -= {path for path, entry in objects.entries(baseline.tree).items() if entry.mode == FOLDER}

@@ -31,9 +31,9 @@ class Baseline:
     skipped: dict[str, list[str]]
     #: The inode number and change time of each ignored file and folder, by which a move is recognised.
     inodes: dict[str, list[int]] = field(default_factory=dict)
-    #: The permission bits of most files, for each git mode.
+    #: The permission bits of most files and folders, for each git mode.
     usual_permissions: dict[str, int] = field(default_factory=dict)
-    #: The permission bits of the other files.
+    #: The permission bits of the others.
     permissions: dict[str, int] = field(default_factory=dict)
     #: The repository's branches, stashes and locks.
     refs: Refs | None = None

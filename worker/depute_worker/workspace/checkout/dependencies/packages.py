@@ -12,7 +12,7 @@ from depute_worker.workspace.checkout.dependencies.relocation import Relocation
 from depute_worker.workspace.checkout.inventory import Inventory, differences, take_inventory
 from depute_worker.workspace.checkout.placing import Placer
 from depute_worker.workspace.disk import read_json, remove_tree, write_json
-from depute_worker.workspace.paths import covers, parents
+from depute_worker.workspace.paths import covers, folders_above, parents
 
 _INDEX, _FILES = "changed.json", "files"
 #: What merely running the packages writes among them.
@@ -69,8 +69,7 @@ def clear_shelf(shelf: Path) -> None:
 
 def _among_packages(folder: Path, changed: set[str]) -> list[str]:
     """A folder stands for all that is in it."""
-    above = {up for path in changed for up in parents(path)}
-    venvs = {place for place in above if (folder / place / "pyvenv.cfg").is_file()}
+    venvs = {place for place in folders_above(changed) if (folder / place / "pyvenv.cfg").is_file()}
     packages = {
         path
         for path in changed
