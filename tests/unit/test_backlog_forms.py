@@ -38,6 +38,10 @@ SAVED = {
     "no last newline": lambda text: text.rstrip("\n"),
     "blank lines around": lambda text: f"\n \n{text}\n\t\n",
     "spaces after lines": lambda text: text.replace("\n", "  \n"),
+    "coloured": lambda text: "".join(f"\x1b[32m{line}\x1b[0m\n" for line in text.splitlines()),
+    "pasted": lambda text: text.replace("\n- [ ] ", "\n-\u00a0[\u00a0]\u00a0").replace(
+        "\n  ", "\n\u00a0\u00a0"
+    ),
     "indented": lambda text: "".join(f"    {line}\n" for line in text.splitlines()),
 }
 
@@ -138,7 +142,8 @@ def test_a_malformed_json_line_is_never_a_task(read, name, broken):
         ("issues", '[{"title": " ", "number": 1}]', "item 1: An issue needs a title"),
         ("TODO.md", "- a\n-[x] b", "line 2: Markdown does not read this as an item"),
         ("TODO.md", "- a\n\n• b", "line 3: Markdown does not read this as an item"),
-        ("TODO.md", "- a\n-\u00a0b", "line 2: Markdown does not read this as an item"),
+        ("TODO.md", "", "holds no task"),
+        ("issues", '[{"number": 1, "body": "b"}]', "item 1: An issue needs a title"),
         ("TODO.md", "Left:\n2. a\n3. b", "line 2: Markdown does not read this as an item"),
         ("TODO.md", "# Night\nAdd export", "holds no task"),
         ("TODO.md", "- a".encode("utf-16"), "Save it as UTF-8"),

@@ -62,7 +62,7 @@ class Entry:
     title: str
     #: `new` is queued now, or would be; `known` was queued before; `done` is ticked, struck out or closed.
     status: Literal["new", "known", "done"]
-    #: A dry run has none for a new item. Nor has a known one whose job has been removed.
+    #: A dry run has none for a new item. A known one's lacks its long fields, or has been removed.
     job: Job | None = None
 
 

@@ -12,7 +12,7 @@ BULLET = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|$)")
 #: Its `key: value` lines tell it from a list between two rules.
 FRONT_MATTER = re.compile(r"\s*---[ \t]*\n[\w-]+:.*?\n(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
 #: Meant as an item, yet Markdown reads it as more of the item above, or as prose.
-_MISTYPED = re.compile(r"[-*+]?\[[ xX]\]\s|[-*+]\u00a0|-[^\W\d]|[•–—]\s|\d+[.)](?:\s|[^\W\d])")
+_MISTYPED = re.compile(r"[-*+]?\[[ xX]\]\s|-[^\W\d]|[•–—]\s|\d+[.)](?:\s|[^\W\d])")
 _NEVER_TASKS = ("heading_open", "hr", "html_block")
 #: A line that is indented this much further than an item belongs to it.
 _NESTED = 2

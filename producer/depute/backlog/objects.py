@@ -46,7 +46,7 @@ def read_array(text: str, name: str) -> list[Item]:
 
 def _item(place: str, fields: dict[str, Any], schemas: Callable[[str], object], *, in_array: bool) -> Item:
     request = {key: value for key, value in tidy_keys(fields).items() if value is not None}
-    if "title" in request and "task" not in request:
+    if "task" not in request and request.keys() & {"title", "number", "body"}:
         return _issue(place, request)
     if isinstance(request.get("schema"), str):
         request["schema"] = schemas(request["schema"])
@@ -58,9 +58,9 @@ def _item(place: str, fields: dict[str, Any], schemas: Callable[[str], object], 
 
 def _issue(place: str, issue: dict[str, Any]) -> Item:
     """Its other fields, such as labels, are no job's options."""
-    title, body, number = issue["title"], issue.get("body", ""), issue.get("number")
+    title, body, number = issue.get("title"), issue.get("body", ""), issue.get("number")
     if not (isinstance(title, str) and isinstance(body, str) and title.strip()):
         raise BadInput("An issue needs a title, and its title and body must be text.")
-    heading = f"{title.strip()} (#{number})" if number else title.strip()
+    heading = f"{title.strip()} (#{number})" if isinstance(number, int | str) else title.strip()
     task = f"{heading}\n\n{body}".replace("\r\n", "\n").strip()
     return Item(place, {"task": task}, done=str(issue.get("state")).lower() in ("closed", "merged"))

@@ -10,6 +10,7 @@ from depute.backlog.markdown import BULLET, FRONT_MATTER, read_list
 from depute.backlog.objects import read_array, read_json_lines
 from depute.errors import BadInput
 from depute.formats.files import STDIN, decode_text, read_bytes, read_limited, read_text
+from depute.formats.text import uncoloured
 from depute.request import MAX_BATCH_BYTES, MAX_TASK_BYTES
 
 MAX_LINES = 200_000
@@ -19,6 +20,7 @@ _JSON = (".json", ".jsonl", ".ndjson")
 _PLAIN = ("", ".txt", ".text", ".list", ".todo")
 
 _HEADING = re.compile(r"\s*#+(?:\s+|$)")
+_PASTED_START = re.compile(r"^[ \t\u00a0]*(?:(?:[-*+#]+|\d+[.)])[ \u00a0]+(?:\[.\])?)?", re.MULTILINE)
 _OBJECT = re.compile(r"\s*\{")
 #: `[bug] Fix it` and `[ ] Fix it` are tasks.
 _ARRAY = re.compile(r"""\s*\[\s*(?:[{\["']|\]?\s*\Z)""")
@@ -52,11 +54,17 @@ def _text_of(path: Path | None, name: str) -> str:
     )
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise BadInput(f"{name} is too long: a backlog has at most {MAX_LINES:,} lines. Split it.")
-    return decode_text(data, name)
+    # What a pipe or a paste adds, and what would hide the start of an item.
+    text = uncoloured(decode_text(data, name))
+    return (
+        _PASTED_START.sub(lambda start: start[0].replace("\u00a0", " "), text) if "\u00a0" in text else text
+    )
 
 
 def _read_lines(text: str, name: str, suffix: str) -> tuple[list[Item], list[int]]:
     lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+    if not lines:
+        return [], []
     if _is_list(list(lines.values()), name, suffix):
         return read_list(text, name)
     check_count(len(lines), name)
@@ -72,7 +80,7 @@ def _read_lines(text: str, name: str, suffix: str) -> tuple[list[Item], list[int
 
 
 def _is_list(lines: list[str], name: str, suffix: str) -> bool:
-    if not lines or suffix in _JSON or _OBJECT.match(lines[0]):
+    if suffix in _JSON or _OBJECT.match(lines[0]):
         return False
     if suffix in _MARKDOWN:
         return True

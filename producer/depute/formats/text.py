@@ -7,9 +7,13 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
+def uncoloured(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
 def printable(text: str) -> str:
     """Text that a terminal will show, and not obey."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], _COLOUR.sub("", text).replace("\r\n", "\n"))
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], uncoloured(text).replace("\r\n", "\n"))
 
 
 def shortened(text: str, length: int) -> str:

@@ -89,7 +89,7 @@ def _check_size(backlog: Backlog, shared: dict[str, Any]) -> None:
 
 def _look_up(candidates: list[Candidate], jobs: Jobs) -> None:
     ids = jobs.made_from([(candidate.workspace, candidate.key) for candidate in candidates])
-    found = {job.id: job for job in jobs.read(list(filter(None, ids)))}
+    found = {job.id: job for job in jobs.read(list(filter(None, ids)), brief=True)}
     for candidate, job_id in zip(candidates, ids, strict=True):
         candidate.last_id, candidate.last = job_id, found.get(job_id)
 
