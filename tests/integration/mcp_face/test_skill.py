@@ -1,13 +1,22 @@
 import json
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 import yaml
 from click.testing import CliRunner
 
 from depute_worker.faces.cli.main import depute
-from depute_worker.faces.mcp.skill import bundled, sealed
+from depute_worker.machine.hosts import seals, skill
+
+
+def bundled():
+    return skill.bundled().encode()
+
+
+def sealed(body):
+    return seals.sealed(body.decode(), Path("SKILL.md")).encode()
 
 
 @pytest.fixture
@@ -72,7 +81,7 @@ def test_its_front_matter_is_what_hosts_require():
 
 
 def test_every_command_and_flag_that_it_names_exists():
-    named = re.findall(r"(?m)(?:`|^)depute (\w+)([^`\n\\]*)", bundled().decode())
+    named = re.findall(r"(?m)(?:`|^)depute (\w+)([^`\n\\]*)", skill.bundled())
 
     assert len(named) > 10
     for name, rest in named:

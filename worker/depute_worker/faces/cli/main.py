@@ -60,6 +60,8 @@ SECTIONS = {
         "gc": ("stack", "Remove old jobs and their files"),
     },
     "Connect": {
+        "connect": ("agents", "Set up an agent or an editor to delegate"),
+        "hook": ("agents", "Queue the task of a host's /depute command"),
         "mcp": ("agents", "Serve MCP on stdio, for another agent"),
         "skill": ("agents", "Install the skill that teaches an agent to delegate"),
         "serve": ("web", "Serve the HTTP API and the dashboard"),

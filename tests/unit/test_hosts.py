@@ -1,0 +1,139 @@
+"""`depute connect` writes what it shows, keeps the rest of a host's config, and can be undone."""
+
+import json
+import os
+import tomllib
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from depute_worker.faces.cli.main import execute
+from depute_worker.machine.hosts.documents import JsonDocument
+from depute_worker.machine.hosts.known import HOSTS
+
+ZED = """\
+// Zed settings
+{
+    "theme": "One Dark", // "not": {a member},
+    "url": "https://example.com/*a*/,}",
+    /* servers */
+    "context_servers": {
+        "other": { "command": "other", },
+    },
+}
+"""
+
+
+@pytest.fixture
+def home(tmp_path):
+    clean = {"HOME": str(tmp_path / "home"), "DEPUTE_HOME": str(tmp_path / "depute"), "PATH": os.defpath}
+    (tmp_path / "home").mkdir()
+    with mock.patch.dict(os.environ, clean, clear=True):
+        yield tmp_path / "home"
+
+
+def put(file, data):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(data)
+    return file
+
+
+def files(home):
+    return {file: file.read_bytes() for file in home.rglob("*") if file.is_file()}
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_it_shows_what_it_writes_only_when_told_and_undo_leaves_nothing(home, host, capsys):
+    assert execute(["connect", host, "--dry-run"]) == 0
+    shown = capsys.readouterr().out
+    assert execute(["connect", host]) == 2
+    assert not files(home)
+    assert execute(["connect", host, "--yes"]) == 0
+    written = files(home)
+    assert shown.count("Write to ") == len(written)
+    assert all(f"Write to {file}:" in shown for file in written)
+    assert execute(["connect", host]) == 0  # There is nothing left to ask about.
+    assert files(home) == written
+    assert execute(["connect", host, "--undo", "--yes"]) == 0
+    assert not files(home)
+
+
+@pytest.mark.parametrize("saved", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
+@pytest.mark.parametrize(
+    ("host", "name", "text"),
+    [
+        ("zed", ".config/zed/settings.json", ZED),
+        ("codex", ".codex/config.toml", '# Mine\nmodel = "a"  # too\n\n[mcp_servers.other]\ncommand = "b"\n'),
+        (
+            "claude",
+            ".claude/settings.json",
+            json.dumps({"permissions": {"allow": ["Read"]}}, indent=2) + "\n",
+        ),
+        ("cursor", ".cursor/mcp.json", '{"mcpServers":{"好":{"command":"b"}}}\n'),
+    ],
+)
+def test_the_rest_of_a_config_stays_byte_for_byte_behind_its_link(home, host, name, text, saved):
+    real = put(home / "dotfiles" / Path(name).name, saved(text))
+    real.chmod(0o644)
+    (home / name).parent.mkdir(parents=True)
+    (home / name).symlink_to(real)
+    execute(["connect", host, "--yes"])
+    assert b"depute" in real.read_bytes()
+    execute(["connect", host, "--undo", "--yes"])
+    assert real.read_bytes().rstrip() == saved(text).rstrip()
+    assert real.stat().st_mode & 0o777 == 0o644
+
+
+def test_an_earlier_set_up_is_brought_up_to_date_and_keeps_what_the_user_added(home):
+    config = put(
+        home / ".codex/config.toml", b'[mcp_servers.depute]\ncommand = "depute"\nenv_vars = ["KEY"]\n'
+    )
+    execute(["connect", "codex", "--yes"])
+    server = tomllib.loads(config.read_text())["mcp_servers"]["depute"]
+    assert (os.path.isabs(server["command"]), server["env_vars"][:2]) == (True, ["KEY", "DEPUTE_HOME"])
+
+
+def test_the_shared_skill_stays_while_another_host_has_it(home):
+    skill = home / ".agents/skills/depute/SKILL.md"
+    for host in ("codex", "gemini"):
+        execute(["connect", host, "--yes"])
+    execute(["connect", "codex", "--undo", "--yes"])
+    assert skill.exists()
+    execute(["connect", "gemini", "--undo", "--yes"])
+    assert not skill.exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("{", "not valid JSON"), ("[]", "one JSON object"), ('{"hooks": 1}', "hooks should be a table")],
+)
+def test_a_broken_config_is_named_and_nothing_is_written(home, text, cause, capsys):
+    before = {put(home / ".claude/settings.json", text.encode()): text.encode()}
+    assert execute(["connect", "claude", "--yes"]) == 2
+    assert cause in capsys.readouterr().err
+    assert files(home) == before
+
+
+NAMES = st.sampled_from(["a", "b", '"}', "//", ",]"])
+TABLES = st.recursive(
+    st.just({}),
+    lambda table: st.dictionaries(NAMES, table | NAMES | st.lists(NAMES), max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(TABLES, st.sampled_from([None, 2, "\t"]), st.sampled_from(["", ' // }, "', " /* , */"]))
+def test_any_json_keeps_its_values_and_comments(values, indent, comment):
+    text = json.dumps({"top": values}, indent=indent).replace("\n", f"{comment}\n")
+    document = JsonDocument(text, Path("a.json"))
+    document.set(["top", "new", "key"], [1])
+    assert document.values() == {"top": values | {"new": {"key": [1]}}}
+    for name in [*values, "new"]:
+        document.remove(["top", name])
+        assert name not in document.values()["top"]
+    assert document.values() == {"top": {}}
+    assert not (indent and comment) or document.text.startswith("{" + comment)

@@ -1,0 +1,1 @@
+"""`depute connect`: setting up a host, which is an agent or an editor that delegates to depute."""

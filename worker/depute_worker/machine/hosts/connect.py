@@ -1,0 +1,39 @@
+"""Planning the edits that connect a host, or undo that."""
+
+import os
+import shutil
+import sys
+from contextlib import suppress
+from itertools import groupby
+
+from depute.errors import BadInput
+from depute_worker.machine.hosts.edits import Edit
+from depute_worker.machine.hosts.known import HOSTS, Setup
+from depute_worker.machine.hosts.steps import Step
+
+
+def setup_of(host: str) -> Setup:
+    places = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    program = shutil.which("depute", path=places)
+    if not program:
+        raise BadInput("The `depute` command is not on PATH, so a host could not start it. Add its folder.")
+    return HOSTS[host](os.path.abspath(program))
+
+
+def plan(host: str, *, undo: bool) -> list[Edit]:
+    """Every file is read before any is written, so a broken one changes nothing."""
+    steps = setup_of(host).steps
+    if undo:
+        shared = _in_use(but=host)
+        steps = [step for step in steps if step not in shared]
+    return [Edit.of([*some], undo=undo) for _, some in groupby(steps, key=lambda step: step.file)]
+
+
+def _in_use(but: str) -> list[Step]:
+    """The steps of the other hosts that are connected."""
+    steps = []
+    for setup in map(setup_of, HOSTS.keys() - {but}):
+        with suppress(BadInput):  # A host whose config is broken is using nothing.
+            if Edit.of([setup.server], undo=True).steps:
+                steps += setup.steps
+    return steps

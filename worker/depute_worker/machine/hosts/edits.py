@@ -1,0 +1,58 @@
+"""What some steps would make of one file, and writing that."""
+
+import codecs
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from depute.formats.files import decode_text, read_bytes, write_whole
+from depute_worker.machine.hosts.seals import is_untouched
+from depute_worker.machine.hosts.steps import OwnFile, Step
+
+MAX_CONFIG_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class Edit:
+    file: Path
+    old: bytes
+    new: str
+    #: Those that change something.
+    steps: list[Step]
+    #: It is a file of depute's that the user has edited.
+    kept: bool
+
+    @classmethod
+    def of(cls, steps: Sequence[Step], *, undo: bool = False) -> Self:
+        file = steps[0].file
+        old = read_bytes(file, MAX_CONFIG_BYTES) if file.exists() else b""
+        if (
+            isinstance(steps[0], OwnFile)
+            and file.exists()
+            and not is_untouched(old.decode(errors="replace"), file)
+        ):
+            return cls(file, old, "", [], kept=True)
+        text, needed = decode_text(old, str(file)), []
+        for step in steps:
+            changed = step.removed(text) if undo else step.added(text)
+            if changed != text:
+                text = changed
+                needed.append(step)
+        return cls(file, old, text, needed, kept=False)
+
+    def write(self) -> None:
+        if not self.new and not self.file.is_symlink():
+            self.file.unlink()
+            if self.file.parent.name == "depute":
+                with suppress(OSError):
+                    self.file.parent.rmdir()
+            return
+        text = self.new or ("{}\n" if self.file.suffix.startswith(".json") else "")
+        data = (text.replace("\n", "\r\n") if b"\r\n" in self.old else text).encode()
+        target = self.file.resolve()  # Through a symlink, as a dotfiles manager makes, and not over it.
+        mode = target.stat().st_mode if target.exists() else None
+        write_whole(target, codecs.BOM_UTF8 + data if self.old.startswith(codecs.BOM_UTF8) else data)
+        if mode:
+            target.chmod(mode)
