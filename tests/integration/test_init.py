@@ -5,6 +5,7 @@ import tomllib
 import pytest
 
 from depute_worker.machine.toolchains import Toolchain, detect
+from tests.stack import gone, until
 from tests.unit.workspace.scene import write
 
 PYPROJECT = '[project]\nname = "app"\n[project.optional-dependencies]\ndev = ["pytest>=8"]\n'
@@ -70,6 +71,17 @@ def test_a_check_that_fails_is_shown_and_written_only_by_force(stack):
         "job": {"check": 'test -e "made"', "worktree": True},
         "worktree": {"setup": "true"},
     }
+
+
+@pytest.mark.parametrize("option", ["--setup", "--check"])
+def test_a_command_that_runs_out_of_time_is_stopped_with_its_children(stack, option):
+    stack.configure(limits={"time_limit": 0.5})
+    log = stack.log()
+    commands = {"--check": "true", option: f"echo Still at it; sleep 600 & echo $! > {log}; wait"}
+    shown = stack.cli("init", *(word for pair in commands.items() for word in pair), code=1).stdout
+    assert "Still at it\nIt ran out of time." in shown
+    until(lambda: gone(int(log.read_text())))
+    assert not [*stack.workspace.iterdir(), *stack.home.glob("checkouts/trial-*")]
 
 
 def test_nothing_of_an_untrusted_project_is_run(stack):

@@ -75,6 +75,14 @@ def test_jobs_queued_behind_a_failure_are_judged_on_their_own_work_and_applied(s
     assert not (repo / "two.txt").exists()
 
 
+def test_a_displaced_job_does_not_replace_an_ignored_file_that_it_never_saw(stack, repo):
+    write(repo, {".gitignore": ".env\n", ".env": "mine\n"})
+    stack.agent("b", "shell('echo theirs >> .env; touch new'); ok()")
+    _, job = ended(stack, queued(stack, ("break", {"chain": ["a"]}), ("Go", {"chain": ["b"]})))
+    assert ((repo / ".env").read_text(), (repo / "new").exists()) == ("mine\n", True)
+    assert f"depute apply {job.id} --path" in job.notes[-1]
+
+
 def test_work_that_clashes_with_the_leftovers_stays_pending_and_can_be_followed_up(stack, repo):
     _, job = ended(stack, queued(stack, "break", "rewrite"))
     assert (job.state, job.review) == ("succeeded", "pending")

@@ -3,10 +3,13 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import pytest
 
 from tests.real_cli.clis import TOOLS
 from tests.unit.workspace.scene import write
@@ -18,6 +21,8 @@ REGISTRY_SETTINGS = {
     for name, value in os.environ.items()
     if re.fullmatch(r"PIP_.*|UV_.*INDEX.*|SSL_CERT_.*|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE", name)
 }
+RUSTC = shutil.which("rustc")
+RUST_SETTINGS = {name: os.environ[name] for name in ("HOME", "RUSTUP_HOME") if name in os.environ}
 
 
 @dataclass
@@ -117,6 +122,31 @@ def npm_workspace(stack):
         "echo '// Cheap.' >> packages/prices/index.js",
         ["packages/prices/index.js"],
     )
+    project.commit()
+    return project
+
+
+def cargo_workspace(stack):
+    if not RUSTC:
+        pytest.skip("Rust is not installed.")
+    project = begin(stack)
+    toolchain = subprocess.check_output([RUSTC, "--print", "sysroot"], env=RUST_SETTINGS, text=True).strip()
+    project.env["PATH"] = f"{toolchain}/bin:{project.env['PATH']}"
+    package = '[package]\nname = "{}"\nversion = "1.0.0"\nedition = "2021"\n'.format
+    write(
+        project.folder,
+        {
+            "Cargo.toml": package("shop") + '[workspace]\n[dependencies]\nprices = { path = "prices" }\n',
+            "src/lib.rs": '#[test]\nfn price() {\n    assert!(prices::price() == 3, "wrong price");\n}\n',
+            "prices/Cargo.toml": package("prices"),
+            "prices/src/lib.rs": "pub fn price() -> u8 {\n    3\n}\n",
+            ".gitignore": "target\n",
+        },
+    )
+    project.shell("cargo test")
+    project.check, project.symptom = "cargo test", "wrong price"
+    project.breaks = "sed -i s/3/4/ prices/src/lib.rs"
+    project.improves, project.edited = "echo '// Cheap.' >> prices/src/lib.rs", ["prices/src/lib.rs"]
     project.commit()
     return project
 

@@ -18,6 +18,7 @@ PROJECTS = {
     "pip, outside the project": partial(projects.pip_editable, venv="../venv"),
     "uv": projects.uv_project,
     "npm": projects.npm_workspace,
+    "cargo": projects.cargo_workspace,
     "lfs": projects.lfs_with_submodule,
 }
 AGENT = """
@@ -114,6 +115,30 @@ def test_what_a_job_does_to_its_dependencies_stays_with_it(stack, name, meddle, 
     run(stack, project, meddle, code=1)
     run(stack, project, probe)
     assert everything(stack) == before
+
+
+@pytest.mark.parametrize("name", ["pip", "uv", "npm", "cargo"])
+def test_init_finds_a_check_that_passes_and_that_then_catches_a_break(stack, name):
+    project = PROJECTS[name](stack)
+    assert "passes in a worktree" in stack.cli("init", env=project.env).stdout
+    options = ("-m", stack.agent("a", AGENT), "--repairs", "0")
+    broken = stack.cli_job("run", f"$ {project.breaks}", *options, env=project.env, code=1)
+    assert project.symptom in broken.attempts[0].check.output
+
+
+@pytest.mark.parametrize("way", ["variable", "config"])
+def test_a_target_folder_that_cargo_shares_does_not_stand_in_for_the_jobs_code(stack, way):
+    project, shared = projects.cargo_workspace(stack), stack.scratch / ".cache/target"
+    project.env["HOME"] = str(stack.scratch)
+    if way == "variable":
+        project.env["CARGO_TARGET_DIR"] = str(shared)
+    else:
+        write(stack.scratch, {".cargo/config.toml": f'[build]\ntarget-dir = "{shared}"\n'})
+    # Cargo goes by file times, so a build elsewhere makes every older edit look built.
+    project.check = "find . -name '*.rs' -exec touch -d yesterday {} + && cargo test"
+    project.shell("cargo test")
+    assert project.symptom in run(stack, project, project.breaks, code=1).attempts[0].check.output
+    assert [change.path for change in run(stack, project, project.improves).changes] == project.edited
 
 
 def test_a_check_may_name_a_virtual_environment_that_is_not_active(stack):

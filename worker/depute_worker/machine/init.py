@@ -1,8 +1,6 @@
 """Proposing a project's config, and trying it in a worktree before anything relies on it."""
 
-import asyncio
 import os
-import shlex
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,17 +10,14 @@ import tomlkit
 from depute.config.caller import require_person
 from depute.config.home import Home
 from depute.config.project import PROJECT_FILE, Project
-from depute.config.settings import Settings, load_settings
+from depute.config.settings import Settings, Worktree, load_settings
 from depute.config.trust import Trust
 from depute.errors import BadInput
-from depute.flow.shell import run_shell
 from depute.formats.text import ending
 from depute.formats.units import spoken
 from depute.outcome import Record
-from depute_worker.job.environment import for_check
-from depute_worker.job.worktree.checkout import trial_checkout
 from depute_worker.machine.toolchains import Toolchain, detect
-from depute_worker.workspace.checkout.dependencies.setup import SetupFailed
+from depute_worker.machine.trial import try_check
 
 OUTPUT_LENGTH = 2000
 
@@ -84,15 +79,14 @@ def init(
         raise BadInput(f"{file} is there already. Edit it, or add --force to replace it.")
     if project:
         own = settings.worktree.overridden(project.setup, project.copy)
-        tried = _try(
-            home, workspace, settings, project.settings.job.check or "true", own.setup, own.copy_, say
-        )
+        tried = _try(home, workspace, settings, project.settings.job.check or "true", own, say)
         return Initialised(file=file, tried=tried, proposal=None, written=False)
 
     toolchain = _toolchain(workspace, check, setup)
     # A copy of what is installed is much quicker than a set-up command, so that is tried first.
     for candidate in dict.fromkeys([None if toolchain.installed else toolchain.setup, toolchain.setup]):
-        tried = _try(home, workspace, settings, toolchain.check, candidate, settings.worktree.copy_, say)
+        worktree = settings.worktree.overridden(candidate or "", None)
+        tried = _try(home, workspace, settings, toolchain.check, worktree, say)
         if tried.passed:
             break
     proposal = _proposal(tried, toolchain, settings)
@@ -119,24 +113,19 @@ def _try(
     workspace: Path,
     settings: Settings,
     check: str,
-    setup: str | None,
-    copy: list[str],
+    worktree: Worktree,
     say: Callable[[str], None],
 ) -> Tried:
+    setup, began = worktree.setup or None, time.monotonic()
     say(f"Trying `{check}` in a worktree" + (f", after `{setup}`" if setup else ""))
-    began, limit = time.monotonic(), settings.limits.time_limit or None
-    try:
-        with trial_checkout(home, workspace, os.environ, check=check, setup=setup, copy=copy) as trial:
-            confined = shlex.join(trial.confine(["/bin/sh", "-c", trial.check]))
-            result = asyncio.run(run_shell(confined, trial.folder, limit, for_check(trial.env)))
-        passed, output = (
-            result.ok,
-            result.output + ("\nIt ran out of time." if result.exit_code is None else ""),
-        )
-    except SetupFailed as error:
-        passed, output = False, str(error)
-    shown = "" if passed else ending(output.strip(), OUTPUT_LENGTH)
-    return Tried(check=check, setup=setup, passed=passed, seconds=time.monotonic() - began, output=shown)
+    failure = try_check(home, settings, workspace, os.environ, check, worktree)
+    return Tried(
+        check=check,
+        setup=setup,
+        passed=failure is None,
+        seconds=time.monotonic() - began,
+        output=ending(failure or "", OUTPUT_LENGTH),
+    )
 
 
 def _proposal(tried: Tried, toolchain: Toolchain, settings: Settings) -> str:

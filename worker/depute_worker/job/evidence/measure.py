@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from depute.store.transitions import Baselined, LeftOut, Measured, ReviewDue, Transition
+from depute.store.transitions import Baselined, LeftOut, Measured, Noted, ReviewDue, Transition
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.evidence.result import (
     as_masked,
@@ -18,6 +18,7 @@ from depute_worker.job.evidence.result import (
 from depute_worker.job.sandbox.neighbours import note_neighbours
 from depute_worker.process import monitor
 from depute_worker.workspace import Result, Shadow, TurnRecord, WorkspaceError, record_turn
+from depute_worker.workspace.paths import listing
 
 
 def _shadow(work: Assignment) -> Shadow:
@@ -116,5 +117,8 @@ def apply_own(work: Assignment) -> None:
     job = work.job.model_copy(update={"review": work.job.review_due})
     # In place, its ignored files would have been written too.
     written = destination_of(work.home, [job], [job]).apply([result], with_ignored=True)
+    if written.ignored:
+        note = f"Kept your own {listing(written.ignored)}. For the job's: depute apply {job.id} --path PATH"
+        work.lease.stage(Noted(notes=work.noting(note)))
     if is_delivered(result, written) and not result.outputs - result.ignored.keys():
         work.lease.save(ReviewDue(review_due="applied"))

@@ -1,17 +1,13 @@
 """Giving a job its private checkout, and telling when it no longer needs it."""
 
-import secrets
-import shlex
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from depute.client import Client
 from depute.config.home import Home
-from depute.config.settings import load_settings
 from depute.errors import DeputeError
 from depute.formats.text import ending
 from depute.job import Job
@@ -20,10 +16,10 @@ from depute.outcome import FailureKind
 from depute.store.transitions import CheckedOut, Noted, Waits
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment, JobFailed
-from depute_worker.job.environment import for_setup, unattended
+from depute_worker.job.environment import for_setup
 from depute_worker.job.evidence.result import turns_in
 from depute_worker.job.sandbox.blocked import blocked_writes
-from depute_worker.job.sandbox.reach import Reach, remove_temporary_folder
+from depute_worker.job.sandbox.reach import Reach
 from depute_worker.job.shell import run_shell
 from depute_worker.job.worktree.layers import conversation_layers, laying, unapplied_foundations
 from depute_worker.job.worktree.unfinished import UnfinishedEdits
@@ -31,10 +27,9 @@ from depute_worker.policy.refusals import refused_paths
 from depute_worker.process.run import runs_in
 from depute_worker.workspace import Pool, Shadow, TurnRecord
 from depute_worker.workspace.checkout import build
-from depute_worker.workspace.checkout.dependencies.environment import turn, turn_command
+from depute_worker.workspace.checkout.dependencies.environment import turn
 from depute_worker.workspace.checkout.dependencies.setup import SetupFailed
 from depute_worker.workspace.checkout.pool import Checkout, CheckoutState, Released
-from depute_worker.workspace.git.command import Confine
 from depute_worker.workspace.measuring.hand_edits import begin_before_hand_edits
 from depute_worker.workspace.result.turn import RECORD
 
@@ -127,10 +122,10 @@ def _set_up(work: Assignment, command: str, folder: Path, state: CheckoutState) 
     if not result.passed:
         output = result.interruption.message if result.interruption else result.output
         blocked = blocked_writes(work, refused_paths(output), writes=True)
-        raise _failed("\n".join([output, *(f"Blocked: {each}" for each in blocked)]))
+        raise setup_failed("\n".join([output, *(f"Blocked: {each}" for each in blocked)]))
 
 
-def _failed(output: str) -> SetupFailed:
+def setup_failed(output: str) -> SetupFailed:
     return SetupFailed(f"worktree.setup of the config failed: {ending(output, 1000)}")
 
 
@@ -171,51 +166,3 @@ def _last_activity(home: Home, turns: Sequence[Job]) -> int:
     places = [run.folder for folder in folders for run in runs_in(folder)]
     places += [folder / RECORD for folder in folders if (folder / RECORD).exists()]
     return max((place.stat().st_mtime_ns for place in places), default=0)
-
-
-@dataclass(frozen=True)
-class Trial:
-    #: Stands for the workspace.
-    folder: Path
-    #: Turned towards the checkout, as is the environment.
-    check: str
-    env: dict[str, str]
-    #: Puts a command in the sandbox.
-    confine: Confine
-
-
-@contextmanager
-def trial_checkout(
-    home: Home, workspace: Path, env: Mapping[str, str], *, check: str, setup: str | None, copy: Sequence[str]
-) -> Iterator[Trial]:
-    """A checkout outside any job, as a job would get it. Raises `SetupFailed`. It is removed afterwards."""
-    import asyncio  # A worker has no use for the memory of these two.
-
-    from depute.flow import shell
-
-    pool = Pool(home.data)
-    checkout = pool.checkout(f"{TRIAL}{secrets.token_hex(4)}")
-    settings = load_settings(home)
-    scope = Reach.in_checkout(home, settings, workspace, checkout, env)
-    confine: Confine = scope.confine if settings.sandbox.enabled else list
-    spec = build.CheckoutSpec(
-        workspace=workspace, env=unattended(env), copy=copy, setup=setup, check=check, confine=confine
-    )
-    try:
-        with checkout.locked():
-            state = build.fill(checkout, spec, lambda name: None)
-            folder = checkout.folder / state.subfolder
-            if setup:
-                command = shlex.join(spec.confine(["/bin/sh", "-c", setup]))
-                turned = for_setup(turn(spec.env, state.moves, None))
-                done = asyncio.run(
-                    shell.run_shell(command, folder, settings.limits.time_limit or None, turned)
-                )
-                if not done.ok:
-                    raise _failed("It ran out of time." if done.exit_code is None else done.output.strip())
-            state = build.finish(checkout, state, spec, runs_code=True)
-            turned = turn(spec.env, state.moves, state.activate) | {"PWD": str(folder)}
-            yield Trial(folder, turn_command(check, state.moves), turned, spec.confine)
-    finally:
-        remove_temporary_folder(scope.name)
-        pool.forget(checkout.conversation, lambda name: None, save=False)

@@ -66,10 +66,13 @@ class Destination:
         markers: bool = False,
         with_ignored: bool = False,
     ) -> Written:
-        """Bring results in, in order. With `paths`, only the files at or below those."""
+        """Bring results in, in order. With `paths`, only the files at or below those.
+
+        `with_ignored` adds the kept ignored files, except where the workspace has its own.
+        """
         action, chosen = f"apply {_jobs(results)}", _chosen(results, paths, "apply")
         if with_ignored:
-            chosen.update(*(result.ignored for result in results))
+            chosen.update(path for each in results for path in each.ignored if self._is_free_for(each, path))
         way_on = "Move those edits aside, or leave those files out with --path."
         with explained(f"{action} to {self._files.top}"), sole_writer(self._root):
             plan = Plan(self._files, markers=markers)
@@ -132,6 +135,9 @@ class Destination:
                     restore(backup.reviews)
                 (folder / UNDONE).touch()
             return Written(_shown(edits), backup=saved)
+
+    def _is_free_for(self, result: Result, path: str) -> bool:
+        return self._files.read(path) in (None, result.ignored_file(path))
 
     def _last_backups(self) -> list[Path]:
         """Newest first."""

@@ -43,8 +43,7 @@ class Plan:
     def put_ignored(self, result: Result, paths: Iterable[str]) -> None:
         """They have no old version to merge from, so they replace whatever is there."""
         for path in paths:
-            keeper = result.ignored[path]
-            self.add(path, Edit(self._current(path), keeper.file(keeper.ignored[path])))
+            self.add(path, Edit(self._current(path), result.ignored_file(path)))
 
     def _was_thrown_away(self, result: Result) -> bool:
         """Whether a file of an applied turn is as it was before, so that `applied` is out of date."""

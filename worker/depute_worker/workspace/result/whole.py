@@ -89,6 +89,10 @@ class Result:
             found |= dict.fromkeys(turn.ignored, turn)
         return found
 
+    def ignored_file(self, path: str) -> File:
+        keeper = self.ignored[path]
+        return keeper.file(keeper.ignored[path])
+
     @property
     def folder_permissions(self) -> dict[str, int]:
         return {path: bits for turn in self.turns for path, bits in turn.folder_permissions.items()}

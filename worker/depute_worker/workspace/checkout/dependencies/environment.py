@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from depute_worker.workspace.checkout.dependencies import python
+from depute_worker.workspace.checkout.dependencies import cargo, python
 from depute_worker.workspace.checkout.dependencies.relocation import Relocation, spellings_of
 from depute_worker.workspace.checkout.dependencies.setup import SetupFailed
 from depute_worker.workspace.checkout.start import Start
@@ -83,6 +83,8 @@ def turn(env: Mapping[str, str], moves: Mapping[str, str], activate: str | None)
         turned["UV_LINK_MODE"] = "copy"
     if any(os.path.exists(f"{new}/pnpm-lock.yaml") for new in moves.values()):
         turned["npm_config_package_import_method"] = "clone-or-copy"
+    if moves:  # The first is the project's.
+        turned |= cargo.own_target(turned, Path(next(iter(moves.values()))))
     return turned
 
 
