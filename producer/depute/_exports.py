@@ -16,6 +16,7 @@ from depute.errors import (
 )
 from depute.events import Event, EventType, Question
 from depute.job import Attempt, Check, Job, Message, State, Waited
+from depute.night import Night, Standing
 from depute.options import Options
 from depute.outcome import (
     Caution,
@@ -25,6 +26,7 @@ from depute.outcome import (
     FailureKind,
     NotLanded,
     NotLandedReason,
+    Size,
     Usage,
 )
 from depute.overview import Conversation, Cooldown, Status, UsageRow, Worker
@@ -58,12 +60,15 @@ __all__ = [
     "Message",
     "Mode",
     "NeedsConsent",
+    "Night",
     "NotFound",
     "NotLanded",
     "NotLandedReason",
     "Options",
     "Question",
     "Reviewed",
+    "Size",
+    "Standing",
     "State",
     "Status",
     "Unreachable",

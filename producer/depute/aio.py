@@ -112,6 +112,8 @@ class AsyncClient:
     get = _awaitable(Client.get)
     list = _awaitable(Client.list)
     batch = _awaitable(Client.batch)
+    last = _awaitable(Client.last)
+    night = _awaitable(Client.night)
     status = _awaitable(Client.status)
     workers = _awaitable(Client.workers)
     paused = _awaitable(Client.paused)

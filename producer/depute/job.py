@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, computed_field
 
 from depute.events import Event, Question, Reply
-from depute.outcome import Caution, Change, Failure, NotLanded, Record, Usage
+from depute.outcome import Caution, Change, Failure, NotLanded, Record, Size, Usage
 from depute.request import JobOptions, Mode
 from depute.waits import Waiting
 
@@ -148,6 +148,8 @@ class Job(JobOptions):
     usage: Usage = Usage()
     #: `None` is "not measured", which is not "no changes".
     changes: list[Change] | None = None
+    #: `changes`, counted. Lists have it too.
+    size: Size | None = None
     #: Why the changes are partial or missing.
     changes_note: str | None = None
     #: The private checkout of a `worktree` job.

@@ -1,6 +1,6 @@
 """The parts of a verdict: why something failed, what it used, and what it changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Literal
@@ -145,3 +145,20 @@ class Change(Record):
     in_patch: bool = True
     #: Git ignores it. What a worktree job made there is kept with its result, and applied only when named.
     ignored: bool = False
+
+
+class Size(Record):
+    """A list of changes, counted."""
+
+    files: int
+    #: Lines.
+    added: int
+    removed: int
+
+    @classmethod
+    def of(cls, changes: Sequence[Change]) -> "Size":
+        return cls(
+            files=len(changes),
+            added=sum(change.added or 0 for change in changes),
+            removed=sum(change.removed or 0 for change in changes),
+        )

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from depute.events import Event, EventType
 from depute.formats.text import counted, ending, one_line, printable, shortened
 from depute.formats.units import spoken, time_of_day
 from depute.job import Attempt, Job, State
-from depute.outcome import Caution, CautionKind, Change, Failure, FailureKind, Usage
+from depute.outcome import Caution, CautionKind, Change, Failure, FailureKind, Size, Usage
 
 #: The whole report but the answer, and the answer.
 REPORT_LENGTH = 1900
 ANSWER_LENGTH = 8000
 SHOWN_ATTEMPTS = 10
+SHORT_COMMIT = 10
 
 MARKS = {State.QUEUED: "…", State.RUNNING: "▶", State.SUCCEEDED: "✓", State.FAILED: "✗", State.CANCELLED: "■"}
 _CAUSES = {
@@ -46,9 +48,16 @@ def describe_usage(usage: Usage) -> str:
     return "; ".join([*parts, *([] if usage.cost_usd is None else [describe_cost(usage.cost_usd)])])
 
 
+def describe_size(size: Size) -> str:
+    return f"+{size.added} −{size.removed}"
+
+
+def describe_files(size: Size) -> str:
+    return f"{counted(size.files, 'file')}, {describe_size(size)}" if size.files else "no changes"
+
+
 def describe_changes(changes: Sequence[Change]) -> str:
-    added, removed = sum(c.added or 0 for c in changes), sum(c.removed or 0 for c in changes)
-    return f"{counted(len(changes), 'file')}, +{added} −{removed}" if changes else "no changes"
+    return describe_files(Size.of(changes))
 
 
 def describe_change(change: Change) -> str:
@@ -62,9 +71,19 @@ def describe_change(change: Change) -> str:
     return f"{change.operation[0].upper()} {shown} ({', '.join(remarks)})"
 
 
-def describe_event(event: Event, length: int = 200) -> str | None:
-    """One line of a timeline, or `None` for an event that is not worth one."""
-    text = one_line(event.text, length)
+def describe_landing(job: Job) -> str:
+    if job.pull_request:
+        return f"Pull request: {job.pull_request}"
+    return f"Landed on {job.landed_on}" + (f" as {job.commit[:SHORT_COMMIT]}" if job.commit else "")
+
+
+def _relative(text: str, folder: str) -> str:
+    return re.sub(rf"(?<![\w./-]){re.escape(folder)}/(?=[\w.])", "", text) if folder else text
+
+
+def describe_event(event: Event, length: int = 200, folder: str = "") -> str | None:
+    """One line of a timeline, or `None` for an event that is not worth one. Paths count from `folder`."""
+    text = one_line(_relative(event.text, folder) if event.tool else event.text, length)
     match event.type:
         case EventType.TOOL_START:
             line = f"→ {event.tool} {text}"
@@ -76,7 +95,7 @@ def describe_event(event: Event, length: int = 200) -> str | None:
         case EventType.STARTED:
             line = f"attempt {event.attempt}: {text}"
         case EventType.ERROR:
-            line = f"error: {one_line(_gist(event.failure.message), length) if event.failure else text}"
+            line = f"error: {one_line(gist(event.failure.message), length) if event.failure else text}"
         case EventType.CHECK:
             line = (
                 "check passed" if event.ok else f"check failed {one_line(ending(event.text, length), length)}"
@@ -103,7 +122,7 @@ def silence(job: Job) -> float | None:
     return (datetime.now(UTC) - (job.last_output_at or job.attempts[-1].started_at)).total_seconds()
 
 
-def _gist(message: str) -> str:
+def gist(message: str) -> str:
     """CLIs pass on a provider's whole JSON body, of which a person wants the sentence."""
     found = re.search(r'\{.*?"message": ?"((?:[^"\\]|\\.)+)"', message[:2000])
     return message[: found.start()] + found[1] if found else message
@@ -117,7 +136,7 @@ def _attempt_line(job: Job, attempt: Attempt, width: int, room: int) -> str:
         reset = f", resets {time_of_day(failure.resets_at)}" if failure.resets_at else ""
         message = failure.message.partition("\n")[0] if attempt.check else failure.message
         interrupted = failure.kind in (FailureKind.STEERED, FailureKind.CANCELLED)
-        why = f": {one_line(_gist(message), room)}" if room > 20 and not interrupted else ""
+        why = f": {one_line(gist(message), room)}" if room > 20 and not interrupted else ""
         return (
             f"{'■' if interrupted else '✗'} {target}  {purpose}{describe_failure(failure)}{after}{reset}{why}"
         )
@@ -148,10 +167,10 @@ def _situation(job: Job) -> Iterator[str]:
         kind = EventType.NEEDS_INPUT if job.questions else EventType.STALLED
         yield from [f"! {shortened(alert.text, 500)}" for alert in job.alerts if alert.type == kind][-1:]
     elif (quiet := silence(job)) is not None and job.last_action:
-        yield f"Last action, {spoken(max(quiet, 0))} ago: {job.last_action}"
+        yield f"Last action, {spoken(max(quiet, 0))} ago: {_relative(job.last_action, job.folder)}"
 
 
-def _cautions(job: Job) -> list[Caution]:
+def cautions_of(job: Job) -> list[Caution]:
     """A record of format 1, or of a job that depute itself failed, has these two only as bare facts."""
     denied = "; ".join(call for attempt in job.attempts for call in attempt.denied)
     partial = job.changes_note and f"{'Not measured: ' if job.changes is None else ''}{job.changes_note}"
@@ -161,13 +180,19 @@ def _cautions(job: Job) -> list[Caution]:
 
 def _evidence(job: Job, detailed: bool) -> Iterator[str]:
     """In order of importance, since the end may be cut."""
-    yield from (caution.line if detailed else shortened(caution.line, 300) for caution in _cautions(job))
+    if job.not_landed:
+        yield f"! Not landed: {one_line(job.not_landed.text, 10_000 if detailed else 400)}"
+    if job.review == "landed":
+        yield f"✓ {describe_landing(job)}"
+    yield from (caution.line if detailed else shortened(caution.line, 300) for caution in cautions_of(job))
     for message in job.undelivered("later") if job.ended else ():
         text = one_line(message.text, 10_000 if detailed else 200)
         yield f"! Never sent, since the turn before it did not succeed: {text}"
     last = job.attempts[-1] if job.attempts else None
     if last and last.check and last.check.output and not last.check.passed:
         yield f"Check output:\n{last.check.output if detailed else ending(last.check.output, 400)}"
+    if job.not_landed and job.not_landed.output:
+        yield f"Its output:\n{job.not_landed.output if detailed else ending(job.not_landed.output, 400)}"
     notes = list(dict.fromkeys([*job.notes, *(note for attempt in job.attempts for note in attempt.notes)]))
     if any(alert.type == EventType.REATTACHED for alert in job.alerts):
         notes.append("Re-attached after its worker stopped.")
@@ -196,6 +221,8 @@ def next_command(job: Job) -> str:
         return f"depute {'approve' if job.questions[0].kind == 'permission' else 'answer'} {job.id}"
     if not job.ended:
         return f"depute wait {job.id}"
+    if job.review == "pending" and job.land and job.changes:
+        return f"depute diff {job.id}, then depute land {job.id}"
     if job.review == "pending":
         return f"depute diff {job.id}, then depute apply {job.id}" if job.changes else f"depute open {job.id}"
     if job.state == State.SUCCEEDED:
@@ -228,8 +255,28 @@ def _fitted(lines: Iterable[str], room: int) -> Iterator[str]:
         yield line
 
 
+@dataclass(frozen=True)
+class Report:
+    """A report in its parts, so that a face can lay out the agent's Markdown. All are printable."""
+
+    opening: str
+    answer: str
+    closing: str
+
+    def __str__(self) -> str:
+        return "\n\n".join(filter(None, [self.opening, self.answer, self.closing]))
+
+
 def report(job: Job, timeline: Iterable[Event] | None = None) -> str:
     """Given its `timeline`, the detailed report, in which nothing is cut."""
+    return str(report_parts(job, timeline))
+
+
+def whole_answer(job: Job) -> str:
+    return "\n\n".join(text.strip() for text in dict.fromkeys([*job.earlier_answers, job.answer or ""]))
+
+
+def report_parts(job: Job, timeline: Iterable[Event] | None = None) -> Report:
     detailed = timeline is not None
     head = [
         f"Job {job.id} {job.state}: {shortened(job.title, 70)}",
@@ -237,13 +284,13 @@ def report(job: Job, timeline: Iterable[Event] | None = None) -> str:
         *_attempts(job, detailed),
     ]
     evidence, closing = _evidence(job, detailed), list(_closing(job))
-    answer = "\n\n".join(text.strip() for text in dict.fromkeys([*job.earlier_answers, job.answer or ""]))
+    answer = whole_answer(job)
     if not detailed:
         room = REPORT_LENGTH - len(printable("\n".join(closing)))
         head = list(_fitted(map(printable, head), room))
         evidence = _fitted(map(printable, evidence), room - len("\n".join(head)))
         if len(answer := printable(answer)) > ANSWER_LENGTH:
             answer = f"{answer[:ANSWER_LENGTH]}\n… the whole answer: depute status {job.id} --detailed"
-    lines = filter(None, (describe_event(event, 4000) for event in timeline or ()))
-    sections = ["\n".join(head), "\n".join(lines), answer, "\n".join([*evidence, *closing])]
-    return printable("\n\n".join(filter(None, sections)))
+    lines = filter(None, (describe_event(event, 4000, job.folder) for event in timeline or ()))
+    opening = "\n\n".join(filter(None, ["\n".join(head), "\n".join(lines)]))
+    return Report(printable(opening), printable(answer), printable("\n".join([*evidence, *closing])))

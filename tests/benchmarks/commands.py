@@ -1,13 +1,17 @@
 """Whole commands beside awaitless and delegate: `python -m tests.benchmarks.commands`."""
 
 import json
+import os
+import pty
+import time
 from functools import partial
 
 from tests.benchmarks.peers import AWAITLESS, DELEGATE
-from tests.benchmarks.rig import medians, run_group, samples, timed
+from tests.benchmarks.rig import RESULT, medians, run_group, samples, timed
 from tests.benchmarks.verdicts import compared, judge_ratio, judge_seconds, note
 
 ROUNDS = 21
+PENDING = 1000
 
 
 def whole_commands(stack):
@@ -43,6 +47,37 @@ def whole_commands(stack):
         compare(f"`{name}`", warm, cold, "awaitless", theirs, 0.5)
 
 
+def review_first_screen(stack):
+    """On a terminal, from the start of each command to the last of its first screen."""
+    stack.script("writer", f"echo $DEPUTE_JOB > new.txt; echo '{RESULT}'")
+    tasks = [
+        {"task": f"Task {number}", "workspace": stack.workspace, "chain": "writer", "worktree": True}
+        for number in range(PENDING)
+    ]
+    stack.client.wait_many([job.id for job in stack.client.submit_batch(tasks)])
+    assert len(stack.client.list(pending=True, limit=PENDING + 1)) == PENDING
+
+    def until_shown(command, last_words, env):
+        ours, theirs = pty.openpty()
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        began, shown = time.perf_counter(), b""
+        with stack.spawn(command, env=env | {"TERM": "xterm"}, **streams) as process:
+            os.close(theirs)
+            while last_words not in shown:
+                shown += os.read(ours, 65536)
+            seconds = time.perf_counter() - began
+            process.kill()
+        os.close(ours)
+        return seconds
+
+    screens = (("review", b" more\r\n"), ("list", b"More: --before"))
+    measures = [partial(until_shown, *screen, env) for env in ({}, stack._without_warm) for screen in screens]
+    warm, warm_list, cold, cold_list = medians(ROUNDS, *measures, pause=0.15)
+    what = f"`review` to its first screen with {PENDING:,} pending"
+    judge_ratio(f"{what}, with the warm process", warm, "`list`", warm_list, 3)
+    judge_ratio(f"{what}, without it", cold, "`list`", cold_list, 3)
+
+
 def cold_start(stack):
     def once():
         stack.cli("down")
@@ -54,4 +89,4 @@ def cold_start(stack):
 
 
 if __name__ == "__main__":
-    run_group(whole_commands, cold_start)
+    run_group(whole_commands, review_first_screen, cold_start)

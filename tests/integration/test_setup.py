@@ -30,7 +30,9 @@ def test_doctor_gives_the_command_that_mends_each_problem(stack):
     assert {found[name]["state"] for name in ("redis", "worker", "git")} == {"ok"}
     stack.configure(chain=["qodercn"], notify={"command": "no-such-notifier"})
     assert "no-such-notifier is not installed" in stack.cli("doctor", env=env, code=1).stdout
-    assert "✗ qodercn     not installed. Install it with: npm" in stack.cli("doctor", env=env, code=1).stdout
+    printed = stack.cli("doctor", env=env, code=1).stdout
+    assert "✗ qodercn     not installed\n              Install it with: npm" in printed
+    assert max(map(len, printed.splitlines())) <= 80
 
 
 def test_models_are_cached_until_a_refresh(stack):

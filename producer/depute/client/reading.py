@@ -11,11 +11,14 @@ from depute.config.caller import require_person
 from depute.errors import BadInput, NotFound
 from depute.events import START, Event
 from depute.job import Job, State
+from depute.night import Night
 from depute.operations.environments import Environments
+from depute.operations.night import sum_up, sum_up_batch
 from depute.operations.reviewing import diff_of, migrate
 from depute.operations.waiting import explained, whole
 from depute.overview import Conversation, Status, UsageRow, Worker
 from depute.review import Diff
+from depute.store.glances import Glances
 
 QUEUE_FRONT = 20
 
@@ -68,10 +71,40 @@ class Reading(Connected):
 
         A backlog that was given no name goes by its path.
         """
-        jobs = self._jobs.read(self._jobs.in_batch(self._jobs.batch_called(name)), brief=True)
-        if not jobs:
-            raise NotFound(f"There is no batch {str(name)[:200]!r}. Give its name, or its backlog's path.")
+        jobs = self._jobs.read(self._batch_ids(name), brief=True)
         return self._explained([job for job in jobs if not job.retried_as])
+
+    def _batch_ids(self, name: str | Path) -> builtins.list[str]:
+        ids = self._jobs.in_batch(self._jobs.batch_called(name))
+        if not ids:
+            raise NotFound(f"There is no batch {str(name)[:200]!r}. Give its name, or its backlog's path.")
+        return ids
+
+    def last(self, folder: str | Path = ".") -> Job:
+        """The latest job whose workspace is this folder, one below it, or one above it in its repository."""
+        latest = Glances(self._connection.link, Path(folder).resolve()).latest()
+        if latest is None:
+            raise NotFound("This folder has no job yet. Give an id from `depute list`.")
+        return self.get(latest.id)
+
+    def night(
+        self,
+        folder: str | Path | None = ".",
+        *,
+        since: datetime | None = None,
+        batch: str | Path | None = None,
+        examples: int = 15,
+    ) -> Night:
+        """What has become of a folder's jobs, as `last` means them, or with `None` of every folder's.
+
+        By default it goes back 18 hours from the latest submission. A `batch` stands in for both the
+        folder and the time.
+        """
+        migrate(self._connection)
+        if batch:
+            return sum_up_batch(self._connection, self._batch_ids(batch), examples)
+        place = None if folder is None else Path(folder).resolve()
+        return sum_up(self._connection, place, since and since.astimezone(), examples)
 
     def status(self) -> Status:
         now = datetime.now(UTC)

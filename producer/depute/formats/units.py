@@ -50,3 +50,16 @@ def time_of_day(moment: datetime) -> str:
     local = moment.astimezone()
     today = local.date() == datetime.now(UTC).astimezone().date()
     return f"{local:%H:%M:%S %Z}" if today else f"{local:%a %d %b %H:%M %Z}"
+
+
+def roughly(seconds: float) -> str:
+    """In its largest unit alone: `4000` is "1 h"."""
+    return " ".join(spoken(max(round(seconds), 0)).split()[:2])
+
+
+def abridged(number: int) -> str:
+    """`1234567` is "1.2M"."""
+    for unit, worth in (("G", 10**9), ("M", 10**6), ("k", 10**3)):
+        if number >= worth * 0.9995:
+            return f"{number / worth:.{int(number < worth * 9.95)}f}{unit}"
+    return str(number)

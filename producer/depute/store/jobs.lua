@@ -312,6 +312,26 @@ function op.find(args)
   return {found, #page == args.stretch and call('ZSCORE', args.index, page[#page])}
 end
 
+-- One stretch of an index, newest first: `args.fields` of each job whose workspace is `at` or `below` a
+-- folder, the number below which to go on, and when the stretch's oldest job was submitted.
+function op.glance(args)
+  local page = call('ZREVRANGEBYSCORE', args.index, '(' .. args.before, '-inf', 'LIMIT', 0, args.stretch)
+  local records = {}
+  for _, id in ipairs(page) do
+    local workspace = field(id, 'workspace') or ''
+    if args.at[workspace] or string.sub(workspace, 1, #args.below) == args.below then
+      local parts = {}
+      for index, value in ipairs(call('HMGET', K.JOB .. id, unpack(args.fields))) do
+        if value then parts[#parts + 1] = '"' .. args.fields[index] .. '":' .. value end
+      end
+      records[#records + 1] = '{' .. table.concat(parts, ',') .. '}'
+      if #records == args.limit then break end
+    end
+  end
+  local oldest = #page == args.stretch and page[#page]
+  return {records, oldest and call('ZSCORE', args.index, oldest), oldest and field(oldest, 'created_at')}
+end
+
 -- What stands in each queued job's way.
 function op.obstacles(args)
   local all = {}

@@ -6,7 +6,7 @@ from typing import Any, dataclass_transform
 
 from depute.events import Event, Question
 from depute.job import Attempt, Message, Review, Source, State
-from depute.outcome import Caution, Change, Failure, Usage
+from depute.outcome import Caution, Change, Failure, Size, Usage
 from depute.request import Mode
 from depute.store.record import BaselineState, Envelope, JobRecord
 from depute.waits import Waiting
@@ -214,6 +214,10 @@ class Measured(Transition):
     changes: list[Change] | None
     changes_note: str | None
     turn_changes: list[Change] | None = None
+    size: Size | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.size = None if self.changes is None else Size.of(self.changes)
 
 
 class LeftOut(Transition):

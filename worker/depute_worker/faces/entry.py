@@ -13,7 +13,7 @@ import sys
 #: Commands that only talk to Redis, and so do not care whose child they are.
 WARM_COMMANDS = frozenset(
     {"run", "submit", "wait", "status", "list", "logs", "cancel", "retry", "move", "pause", "resume"}
-    | {"steer", "approve", "deny", "answer", "diff", "usage", "conversations"}
+    | {"steer", "approve", "deny", "answer", "diff", "usage", "conversations", "review"}
 )
 LENGTH_BYTES = 8
 #: It is followed by the path of one of depute's files. A caller that cannot write that is in a sandbox, which
@@ -21,6 +21,8 @@ LENGTH_BYTES = 8
 ACCEPTED = b"y"
 GREETING_BYTES = 8192
 ACCEPT_SECONDS = 1
+#: In place of an exit code: the rest of the command needs the terminal, so the caller is to run that itself.
+HANDED_BACK = 250
 
 
 def stack_folder() -> str:
@@ -71,14 +73,18 @@ def _hand_over(line: _socket.socket) -> int | None:
         line.sendall(request)
     except OSError:
         return None
-    for number in (_signal.SIGINT, _signal.SIGTERM):
-        if _signal.getsignal(number) != _signal.SIG_IGN:
+    handlers = {number: _signal.getsignal(number) for number in (_signal.SIGINT, _signal.SIGTERM)}
+    for number, handler in handlers.items():
+        if handler != _signal.SIG_IGN:
             _signal.signal(number, lambda received, _: line.send(bytes([received])))
     try:
         if code := line.recv(1):
             return code[0]
     except OSError:
         pass
+    finally:
+        for number, handler in handlers.items():
+            _signal.signal(number, handler)
     print("depute: The command was killed. See what it had done with `depute list`.", file=sys.stderr)
     return 1
 
@@ -91,16 +97,14 @@ def main() -> None:
         os.name == "posix" and args and args[0] in WARM_COMMANDS and sys.stdin and sys.stdout and sys.stderr
     )
     in_job = "DEPUTE_JOB" in os.environ
-    if (
-        eligible
-        and not (own_files or in_job)
-        and (line := _connect())
-        and (code := _hand_over(line)) is not None
-    ):
+    needs_job_control = args[:1] == ["run"] and any(map(os.isatty, range(3)))
+    line = _connect() if eligible and not (own_files or in_job or needs_job_control) else None
+    code = _hand_over(line) if line else None
+    if code is not None and code != HANDED_BACK:
         os._exit(code)
 
-    from depute_worker.faces.cli.main import execute
+    from depute_worker.faces.cli.main import Part, execute
 
-    code = execute(args)
+    code = execute(args, Part.REST if code == HANDED_BACK else Part.WHOLE)
     gc.freeze()  # Or the interpreter would walk every object again on its way out.
     sys.exit(code)

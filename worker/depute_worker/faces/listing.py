@@ -1,56 +1,74 @@
 """Many jobs, and the queue as a whole, as text."""
 
-from collections.abc import Iterator, Sequence
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from depute.formats.text import one_line, printable
-from depute.formats.units import spoken, time_of_day
-from depute.job import Job
+from depute.formats.units import abridged, roughly, spoken, time_of_day
+from depute.job import Job, State
 from depute.overview import Conversation, Status, UsageRow
-from depute.report import MARKS, describe_cost, describe_failure, silence
+from depute.report import MARKS, describe_cost, describe_failure, describe_size, silence
+from depute_worker.faces.tables import table
+
+#: From this many columns on, a table has room to spell everything out. So has one that need fit no width.
+ROOMY = 110
 
 
-def table(rows: Sequence[Sequence[object]]) -> str:
-    """`None`, the unknown, shows as a dash."""
-    cells = [["-" if cell is None else printable(one_line(str(cell), 300)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+def _is_roomy(width: int | None) -> bool:
+    return width is None or width >= ROOMY
 
 
 def age(moment: datetime) -> str:
-    return " ".join(spoken(max(round((datetime.now(UTC) - moment).total_seconds()), 0)).split()[:2]) + " ago"
+    return roughly((datetime.now(UTC) - moment).total_seconds())
 
 
-def _condition(job: Job) -> str:
+def from_home(text: str) -> str:
+    """With `~` for the home folder, wherever a path in it begins."""
+    home = re.escape(os.path.expanduser("~").rstrip("/"))
+    return re.sub(rf"(?<!\S){home}(?=/|$)", "~", text) if home else text
+
+
+def _condition(job: Job, roomy: bool) -> str:
     if job.questions:
         return "needs input"
     if job.stalled:
-        return f"silent for {spoken(silence(job) or 0)}"
+        return f"silent for {roughly(silence(job) or 0)}"
     if job.parked_until:
         return "parked"
     outcome = describe_failure(job.failure) if job.failure else job.state
-    return f"{outcome}, {job.review}" if job.review else outcome
+    return f"{outcome}, {job.review}" if job.review and roomy else job.review or outcome
 
 
-def _target(job: Job) -> str | None:
+def mark(job: Job) -> str:
+    return "!" if job.state == State.SUCCEEDED and (job.cautions or job.not_landed) else MARKS[job.state]
+
+
+def target_of(job: Job) -> str | None:
     return job.attempts[-1].target if job.attempts else next(iter(job.chain), None)
 
 
-def job_table(jobs: Sequence[Job]) -> str:
+def job_table(jobs: Sequence[Job], width: int | None = None) -> str:
+    roomy = _is_roomy(width)
     rows = [
         (
             job.id,
-            f"{MARKS[job.state]} {_condition(job)}",
-            _target(job),
+            f"{mark(job)} {_condition(job, roomy)}",
+            *([target_of(job)] if roomy else []),
+            job.size and (describe_size(job.size) if job.size.files else "none"),
+            None if job.usage.cost_usd is None else describe_cost(job.usage.cost_usd),
             age(job.created_at),
-            one_line(job.title, 60),
+            job.title if width else one_line(job.title, 60),
         )
         for job in jobs
     ]
-    return table([("ID", "STATE", "TARGET", "SUBMITTED", "TASK"), *rows])
+    return table(
+        [("ID", "STATE", *(["TARGET"] if roomy else []), "SIZE", "COST", "AGE", "TASK"), *rows], width
+    )
 
 
-def _status_lines(status: Status) -> Iterator[str]:
+def _status_lines(status: Status, width: int | None) -> Iterator[str]:
     for worker in status.workers:
         doing = f"job {worker.job}" if worker.job else "idle"
         yield f"Worker {worker.name} on {worker.host} (pid {worker.pid}): {doing}"
@@ -61,7 +79,7 @@ def _status_lines(status: Status) -> Iterator[str]:
         ". The queue is paused: `depute resume`" if status.paused else ""
     )
     if jobs := [*status.running, *status.queued]:
-        yield f"\n{job_table(jobs)}\n"
+        yield f"\n{job_table(jobs, width)}\n"
     for job in [*status.running, *status.queued[:5]]:
         if job.waiting_for:
             yield f"{job.id} waits for {job.waiting_for}"
@@ -73,37 +91,47 @@ def _status_lines(status: Status) -> Iterator[str]:
         yield "To try them again now: depute resume --cooldowns"
 
 
-def status_text(status: Status) -> str:
-    return printable("\n".join(_status_lines(status))).rstrip()
+def status_text(status: Status, width: int | None = None) -> str:
+    return printable("\n".join(_status_lines(status, width))).rstrip()
 
 
-def usage_table(rows: Sequence[UsageRow]) -> str:
-    head = ("DAY", "TARGET", "ATTEMPTS", "SUCCESS", "FIRST OUTPUT", "TOKENS IN", "TOKENS OUT", "COST")
+def usage_table(rows: Sequence[UsageRow], width: int | None = None) -> str:
+    if _is_roomy(width):
+        head = ("DAY", "TARGET", "ATTEMPTS", "SUCCESS", "FIRST OUTPUT", "TOKENS IN", "TOKENS OUT", "COST")
+    else:
+        head = ("DAY", "TARGET", "ATTEMPTS", "OK", "LATENCY", "IN", "OUT", "COST")
+    count: Callable[[int], str] = "{:,}".format if _is_roomy(width) else abridged
     body = [
         (
             *(row.day, row.target, row.attempts, f"{row.success_rate:.0%}"),
             None if row.first_output_seconds is None else spoken(row.first_output_seconds),
-            *(None if tokens is None else f"{tokens:,}" for tokens in (row.input_tokens, row.output_tokens)),
+            *(None if tokens is None else count(tokens) for tokens in (row.input_tokens, row.output_tokens)),
             None if row.cost_usd is None else describe_cost(row.cost_usd),
         )
         for row in rows
     ]
-    return table([head, *body])
+    return table([head, *body], width, wrap=True)
 
 
-def conversation_table(conversations: Sequence[Conversation]) -> str:
+def conversation_table(conversations: Sequence[Conversation], width: int | None = None) -> str:
+    head = ("LABEL", "WORKSPACE", "LAST JOB", "AGE", "TASK")
     rows = [
-        (c.label, c.workspace, c.last_job.id, age(c.last_job.created_at), c.last_job.title)
-        for c in conversations
+        (
+            *(each.label, from_home(each.workspace) if width else each.workspace),
+            *(each.last_job.id, age(each.last_job.created_at), each.last_job.title),
+        )
+        for each in conversations
     ]
-    return table([("LABEL", "WORKSPACE", "LAST JOB", "USED", "TASK"), *rows]) if rows else "No conversations."
+    return table([head, *rows], width) if rows else "No conversations."
 
 
-def _turn(job: Job) -> str:
+def _turn(job: Job, lay_out: Callable[[str], str]) -> str:
     said = [job.task, *(message.text for message in job.messages)]
     asked = "".join(f"> {line}\n" for text in said if text for line in text.splitlines())
-    return f"── {job.id} · {_target(job)} · {job.state}\n{asked}\n{job.answer or ''}".rstrip()
+    opening = printable(f"── {job.id} · {target_of(job)} · {job.state}\n{asked}")
+    return f"{opening}\n{lay_out(job.answer or '')}".rstrip()
 
 
-def thread_text(turns: Sequence[Job]) -> str:
-    return printable("\n\n".join(map(_turn, turns)))
+def thread_text(turns: Sequence[Job], lay_out: Callable[[str], str] = printable) -> str:
+    """`lay_out` makes an answer fit to show."""
+    return "\n\n".join(_turn(job, lay_out) for job in turns)

@@ -8,7 +8,7 @@ _FILE_START = re.compile(rb"(?m)^(?=diff --git )")
 _RENAMED_TO = re.compile(rb"\nrename to (.*)")
 
 
-def _new_name(part: bytes) -> str:
+def new_name(part: bytes) -> str:
     if renamed := _RENAMED_TO.search(part):
         name = renamed[1]
     else:  # Names can hold spaces, but the two in this line are alike.
@@ -28,7 +28,7 @@ def parts_for(paths: Iterable[str], patch: bytes) -> list[bytes]:
     """`paths` are those of the changes that are `in_patch`."""
     parts: dict[str, list[bytes]] = defaultdict(list)
     for part in split_patch(patch):
-        parts[_new_name(part)].append(part)
+        parts[new_name(part)].append(part)
     # A patch names files from the top of the repository, of which the workspace may be one folder.
     # So a path means the shortest name that ends with it.
     by_ending: dict[str, list[bytes]] = {}

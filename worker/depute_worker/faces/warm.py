@@ -16,7 +16,7 @@ from typing import NoReturn
 from depute.config.home import Home
 from depute.operations.stack import redis_record
 from depute_worker.faces import entry
-from depute_worker.faces.cli.main import execute, preload
+from depute_worker.faces.cli.main import Part, execute, preload
 
 STALE = b"stale"
 #: The command that has just been handed over has the processor first.
@@ -91,7 +91,7 @@ def _serve_one(
     args = _become_caller(line)
     threading.Thread(target=_relay_signals, args=[line], daemon=True).start()
     parent.close()
-    code = execute(args)
+    code = execute(args, Part.OPENING)
     with suppress(OSError):
         sys.stdout.flush()
     os.closerange(0, 3)  # Or a pipe's reader would wait for this process, not for the caller.

@@ -4,7 +4,15 @@ from typing import Any
 
 import click
 
-from depute_worker.faces.cli.common import connect, json_option, show, show_jobs, verdict_code
+from depute_worker.faces.cli.common import (
+    columns,
+    connect,
+    json_option,
+    laid_out,
+    show,
+    show_jobs,
+    verdict_code,
+)
 from depute_worker.faces.cli.job_options import given, job_options
 from depute_worker.faces.listing import conversation_table, thread_text
 
@@ -23,7 +31,7 @@ def conversations(context: click.Context, as_json: bool) -> None:
 def list_conversations(as_json: bool) -> None:
     """List each label of each workspace, the last used first."""
     found = connect().conversations()
-    show(found, as_json, lambda: conversation_table(found))
+    show(found, as_json, lambda: conversation_table(found, columns()))
 
 
 @conversations.command("show")
@@ -33,7 +41,7 @@ def list_conversations(as_json: bool) -> None:
 def show_conversation(name: str | None, workspace: str | None, as_json: bool) -> None:
     """Show every turn of a conversation, named by its label in the workspace or by one of its jobs."""
     turns = connect().turns(name, workspace or ".")
-    show(turns, as_json, lambda: thread_text(turns))
+    show(turns, as_json, lambda: thread_text(turns, laid_out))
 
 
 @conversations.command()

@@ -36,6 +36,7 @@ from depute_worker.faces.cli.progress import ProgressView
 T = TypeVar("T")
 
 MET_AN_ALERT = 4
+DETACHED = 5
 
 task_argument = click.argument("task", required=False)
 file_option = click.option("--file", type=click.Path(readable=False), help="Read the task from this file.")
@@ -72,7 +73,8 @@ def run(
 ) -> int:
     """Run TASK (- reads stdin), show its progress on stderr, and print the report.
 
-    Ctrl-C or SIGTERM cancels the job; a closed terminal does not. It parks only if given --park.
+    Ctrl-C or SIGTERM cancels the job. Ctrl-\\ detaches, with exit code 5: the job goes on, as it does when
+    the terminal closes. It parks only if given --park.
 
     \b
       depute run "Add CSV export" -m opencode:some/model -m claude:sonnet --check "pytest -q"
@@ -83,15 +85,8 @@ def run(
     options.setdefault("park", 0)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     job = with_consent(client, trust, lambda: client.submit(text, **options), flags["sandbox"])
-    progress = ProgressView(client, job, quiet=quiet)
-    try:
-        if not quiet:
-            say(f"Job {job.id}")
-        progress.follow()
-    except KeyboardInterrupt:
-        client.cancel(job.id)
-        say("Cancelling…")
-        progress.follow()
+    if not ProgressView(client, job, quiet=quiet).attend():
+        return DETACHED
     job = client.get(job.id)
     show_jobs(client, [job], as_json, detailed)
     return verdict_code([job])
@@ -163,7 +158,7 @@ def _show_ids(client: Client, jobs: list[Job], as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("job_ids", metavar="[ID]...", type=JobId(), nargs=-1)
+@click.argument("job_ids", metavar="[ID]...", type=JobId(only_reads=True), nargs=-1)
 @batch_option
 @click.option("--any", "first", is_flag=True, help="Return when the first one ends.")
 @click.option(
@@ -182,8 +177,8 @@ def wait(
     as_json: bool,
 ) -> int:
     """Wait until the jobs have ended, and print their reports. Never cancels them."""
-    if not (job_ids or batch):
-        raise BadInput("Name the jobs to wait for, or give --batch.")
+    if not (job_ids or batch):  # No default, or `wait $(depute submit ...)` would hide a refusal.
+        raise BadInput("Name the jobs to wait for, or give --batch. `last` is this folder's latest job.")
     client = connect()
     if batch:
         job_ids += tuple(job.id for job in client.batch(batch))

@@ -27,10 +27,11 @@ from depute.flow.summary import describe_end, describe_entry, describe_result, s
 from depute.formats.files import parse_object, read_text
 from depute.formats.text import printable
 from depute.request import MAX_TASK_BYTES
-from depute_worker.faces.cli.common import json_option, say, show
+from depute_worker.faces.cli.common import columns, json_option, say, show
 from depute_worker.faces.cli.delegate import trust_option, with_consent
 from depute_worker.faces.cli.job_options import given, job_options
-from depute_worker.faces.listing import age, table
+from depute_worker.faces.listing import age, from_home
+from depute_worker.faces.tables import table
 from depute_worker.process.locks import is_held, try_lock
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -107,13 +108,13 @@ def list_flows(workspace: str | None, runs: bool, as_json: bool) -> None:
     """List the project's workflows, in .depute/flows/, and then the bundled ones."""
     if runs:
         past = [_as_it_stands(folder) for folder in FlowFolder.all(Home.find())]
-        rows = [(run.id, run.name, run.state, age(run.created_at), run.workspace) for run in past]
-        head = ("RUN", "WORKFLOW", "STATE", "STARTED", "WORKSPACE")
-        show(past, as_json, lambda: printable(table([head, *rows])) if rows else "No runs.")
+        rows = [(run.id, run.name, run.state, age(run.created_at), from_home(run.workspace)) for run in past]
+        head = ("RUN", "WORKFLOW", "STATE", "AGE", "WORKSPACE")
+        show(past, as_json, lambda: table([head, *rows], columns()) if rows else "No runs.")
     else:
         found = list_workflows(existing_folder(workspace or "."))
         lines = [(each.name, "bundled" if each.bundled else "project", each.summary) for each in found]
-        show(found, as_json, lambda: printable(table([("NAME", "FROM", "DOES"), *lines])))
+        show(found, as_json, lambda: table([("NAME", "FROM", "DOES"), *lines], columns(), wrap=True))
 
 
 @flow.command()

@@ -9,44 +9,51 @@ import click
 
 from depute.client import Client
 from depute.errors import BadInput
+from depute.events import EventType
 from depute.formats.text import printable
 from depute.job import LONG_FIELDS, Job, State
 from depute.report import describe_event
 from depute_worker.faces.cli.common import (
     JobId,
     coloured,
+    columns,
     connect,
     detailed_option,
-    job_argument,
+    job_to_read_argument,
     json_option,
     say,
     show,
     show_jobs,
 )
+from depute_worker.faces.cli.job_options import batch_option
 from depute_worker.faces.listing import job_table, status_text, usage_table
 
 RAW_TICK_SECONDS = 0.25
 
 
 @click.command()
-@click.argument("job_id", metavar="[ID]", type=JobId(), required=False)
+@click.argument("job_id", metavar="[ID]", type=JobId(only_reads=True), required=False)
 @detailed_option
 @json_option
 def status(job_id: str | None, detailed: bool, as_json: bool) -> None:
-    """Show one job's report; or, with no ID, the workers, the queue and the cool-downs."""
+    """Show one job's report; or, with no ID, the workers, the queue and the cool-downs.
+
+    The ID `last` means this folder's latest job.
+    """
     client = connect()
     if job_id is not None:
         show_jobs(client, [client.get(job_id)], as_json, detailed)
     else:
         overview = client.status()
-        show(overview, as_json, lambda: status_text(overview))
+        show(overview, as_json, lambda: status_text(overview, columns()))
 
 
 @click.command("list")
 @click.option("--state", type=click.Choice([state.value for state in State], case_sensitive=False))
-@click.option("--pending", is_flag=True, help="Only results that await `apply` or `discard`.")
+@click.option("--pending", is_flag=True, help="Only results that await your decision.")
 @click.option("-C", "--workspace", metavar="DIR", help="Only this workspace's jobs.")
 @click.option("--label", metavar="NAME", help="Only jobs with this label.")
+@batch_option
 @click.option("--search", help="Only jobs with this text in their id, first line, workspace or label.")
 @click.option("-n", "--limit", type=click.IntRange(1), default=20, show_default=True)
 @click.option("--before", metavar="ID", type=JobId(), help="The page that follows this job.")
@@ -56,6 +63,7 @@ def list_jobs(
     pending: bool,
     workspace: str | None,
     label: str | None,
+    batch: str | None,
     search: str | None,
     limit: int,
     before: str | None,
@@ -69,32 +77,36 @@ def list_jobs(
         pending=pending,
         workspace=workspace,
         label=label,
+        batch=batch,
         search=search,
         before=edge,
         limit=limit,
     )
     brief = [job.model_dump(exclude=set(LONG_FIELDS)) for job in jobs] if as_json else None
-    show(brief, as_json, lambda: job_table(jobs) if jobs else "No jobs.")
+    show(brief, as_json, lambda: job_table(jobs, columns()) if jobs else "No jobs.")
     if len(jobs) == limit and not as_json:
         say(f"More: --before {jobs[-1].id}")
 
 
 @click.command()
-@job_argument
+@job_to_read_argument
 @click.option("-f", "--follow", is_flag=True, help="Go on until the job ends.")
 @click.option(
     "--raw", is_flag=True, help="What the CLI and the check printed, unmasked, from this machine's disk."
 )
 @json_option
 def logs(job_id: str, follow: bool, raw: bool, as_json: bool) -> None:
-    """Show a job's timeline: thinking, tools, text and alerts."""
+    """Show a job's timeline: thinking, tools, text and alerts. The default is this folder's latest job."""
     client = connect()
+    job = client.get(job_id)
     if raw:
-        return _show_raw(client, client.get(job_id), follow)
-    for event in client.events(job_id, follow=follow):
+        return _show_raw(client, job, follow)
+    for event in client.events(job.id, follow=follow):
+        if event.type == EventType.STARTED and not job.ended:  # By now it has its folder.
+            job = client.get(job.id)
         if as_json:
             show(event.model_dump(exclude_none=True), True, str)
-        elif event.at and (line := describe_event(event, 4000)):
+        elif event.at and (line := describe_event(event, 4000, job.folder)):
             click.echo(f"{event.at.astimezone():%H:%M:%S} {coloured(line)}")
     return None
 
@@ -137,7 +149,11 @@ def _show_raw(client: Client, job: Job, follow: bool) -> None:
 @click.option("--cursor", is_flag=True, help="Instead, ask Cursor how much of your plan is used.")
 @json_option
 def usage(days: int, cursor: bool, as_json: bool) -> None:
-    """Show attempts, success, time to first output, tokens and cost, by day and target. A dash is unknown."""
+    """Show what was used, by day and target.
+
+    That is attempts, the share that succeeded, the time to the first output (latency), tokens in and out,
+    and cost. A dash is unknown.
+    """
     client = connect()
     if cursor:
         from depute_worker.machine.cursor_quota import cursor_quota
@@ -148,4 +164,6 @@ def usage(days: int, cursor: bool, as_json: bool) -> None:
             )
         return show(quota, as_json, quota.text)
     rows = client.usage(days)
-    return show(rows, as_json, lambda: usage_table(rows) if rows else "Nothing has run in that time.")
+    return show(
+        rows, as_json, lambda: usage_table(rows, columns()) if rows else "Nothing has run in that time."
+    )

@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from enum import Enum, auto
 from importlib import import_module
 from io import TextIOWrapper
 
@@ -15,21 +16,24 @@ from depute.formats.text import printable
 
 #: By heading: each command's module and summary. They stand here so that `--help` imports none of them.
 SECTIONS = {
-    "Delegate": {
+    "Start here": {
+        "init": ("init", "Find a project's check and set-up, and try them"),
         "run": ("delegate", "Run a task, show its progress and print the report"),
-        "submit": ("delegate", "Queue a task, or a batch, and print its id"),
-        "wait": ("delegate", "Wait for jobs to end and print their reports"),
-        "retry": ("delegate", "Submit ended jobs again"),
+        "submit": ("delegate", "Queue a task, or a whole backlog for the night"),
+        "list": ("look", "List jobs, newest first"),
+        "review": ("night", "See what the night did, and decide on each result"),
+        "doctor": ("setup", "Check Redis, the worker, git and each agent CLI"),
     },
     "Look": {
         "status": ("look", "Show one job, or the workers and the queue"),
-        "list": ("look", "List jobs, newest first"),
+        "wait": ("delegate", "Wait for jobs to end and print their reports"),
         "logs": ("look", "Show a job's timeline or raw output"),
         "usage": ("look", "Show tokens, cost and success by target and day"),
         "conversations": ("conversations", "List, show, reset or import conversations"),
     },
     "Act": {
         "cancel": ("act", "Stop jobs"),
+        "retry": ("delegate", "Submit ended jobs again"),
         "steer": ("act", "Redirect a job that has not ended"),
         "approve": ("act", "Allow what the agent has asked to do"),
         "deny": ("act", "Refuse what the agent has asked"),
@@ -38,7 +42,7 @@ SECTIONS = {
         "pause": ("act", "Start no more jobs"),
         "resume": ("act", "Start jobs again"),
     },
-    "Review": {
+    "Results": {
         "diff": ("review", "Show what a job changed"),
         "open": ("open", "Print a folder that holds a job's result"),
         "apply": ("review", "Bring a worktree job's changes into your files"),
@@ -47,9 +51,7 @@ SECTIONS = {
     },
     "Set up": {
         "demo": ("demo", "See failover and crash recovery, with no account"),
-        "init": ("init", "Find a project's check and set-up, and try them"),
         "trust": ("setup", "Allow agents to work in a folder"),
-        "doctor": ("setup", "Check Redis, the worker, git and each agent CLI"),
         "models": ("setup", "List the models of the installed CLIs"),
         "exec": ("by_hand", "Run a backend's CLI yourself, with its env"),
         "config": ("setup", "Show or change the config"),
@@ -70,9 +72,22 @@ SECTIONS = {
     },
 }
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+EXIT_CODES = (
+    "Exit codes: 0 done, 1 the job failed or was cancelled, 2 bad input, 3 Redis or a worker cannot be"
+    " reached, 4 an alert ended the wait, 5 detached, 124 the wait ran out."
+)
 INTERRUPTED = 130
 #: At the default of 700, the collector runs again and again during the imports.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+class Part(Enum):
+    """How much of a command this process runs. It is the `obj` of click's context."""
+
+    WHOLE = auto()
+    #: The warm process goes only as far as the first key, since the terminal's job control cannot reach it.
+    OPENING = auto()
+    REST = auto()
 
 
 class Commands(click.Group):
@@ -88,6 +103,11 @@ class Commands(click.Group):
         if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
             raise click.NoSuchCommand(args[0], possibilities=COMMANDS, ctx=ctx)
         return super().resolve_command(ctx, args)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """The commands come first."""
+        self.format_commands(ctx, formatter)
+        click.Command.format_options(self, ctx, formatter)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, section in SECTIONS.items():
@@ -110,14 +130,19 @@ def _load(name: str) -> click.Command:
     )
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=Commands,
+    epilog=EXIT_CODES,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="depute")
 def depute() -> None:
     """Hand coding tasks to your agent CLIs, through a queue that never loses one or runs one twice.
 
     \b
-    Exit codes: 0 done, 1 the job failed or was cancelled, 2 bad input, 3 Redis or a
-    worker cannot be reached, 4 an alert ended the wait, 124 the wait ran out.
+      depute submit --batch TODO.md --land night    # in the evening
+      depute review                                 # in the morning
+      git merge night
     """
 
 
@@ -133,13 +158,13 @@ def preload(names: Iterable[str]) -> None:
                 model.model_rebuild()
 
 
-def execute(args: Sequence[str]) -> int:
+def execute(args: Sequence[str], part: Part = Part.WHOLE) -> int:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        return depute.main(args, prog_name="depute", standalone_mode=False) or 0
+        return depute.main(args, prog_name="depute", standalone_mode=False, obj=part) or 0
     except click.ClickException as error:
         error.show()
         if error.message.startswith("Got unexpected extra argument"):

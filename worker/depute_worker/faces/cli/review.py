@@ -8,7 +8,7 @@ from depute.errors import BadInput
 from depute.formats.text import printable
 from depute.report import describe_change, describe_changes
 from depute.review import NeedsConsent
-from depute_worker.faces.cli.common import JobId, connect, job_argument, json_option, say, show
+from depute_worker.faces.cli.common import JobId, connect, job_to_read_argument, json_option, say, show
 
 jobs_argument = click.argument("job_ids", metavar="ID...", type=JobId(), nargs=-1, required=True)
 path_option = click.option(
@@ -35,14 +35,14 @@ def _require_plain_undo(*others: object) -> None:
 
 
 @click.command()
-@job_argument
+@job_to_read_argument
 @click.option("--stat", is_flag=True, help="Only the files and their line counts.")
 @click.option("--turn", is_flag=True, help="Only this job's own changes, without the turns before it.")
 @json_option
 def diff(job_id: str, stat: bool, turn: bool, as_json: bool) -> None:
     """Show what a job and the turns before it changed, as measured on disk; also while it runs.
 
-    Piped, it is a patch that `git apply` takes.
+    The default is this folder's latest job. Piped, it is a patch that `git apply` takes.
     """
     found = connect().changes(job_id, turn=turn, patch=not stat)
     if as_json or stat:

@@ -9,8 +9,10 @@ from depute.config.home import Home
 from depute.config.settings import load_settings
 from depute.config.trust import Trust
 from depute.formats.text import printable
-from depute_worker.faces.cli.common import connect, json_option, say, show
+from depute_worker.faces.cli.common import columns, connect, json_option, say, show
 from depute_worker.faces.cli.consent import what_agents_can_do
+from depute_worker.faces.listing import from_home
+from depute_worker.faces.tables import table
 from depute_worker.machine import config_file
 from depute_worker.machine.backends import list_models
 from depute_worker.machine.config_view import ConfigView
@@ -62,12 +64,14 @@ def doctor(notify: bool, as_json: bool) -> int:
     Exits with 1 if something needs mending.
     """
     findings = try_notifiers(Home.find()) if notify else examine(connect())
-    width = max(len(finding.name) for finding in findings)
-    lines = [
-        f"{_MARKS[found.state]} {found.name:{width}}  {found.detail}{f'. {found.fix}' if found.fix else ''}"
-        for found in findings
-    ]
-    show(findings, as_json, lambda: printable("\n".join(lines)))
+    rows = []
+    for found in findings:
+        name = f"{_MARKS[found.state]} {found.name}"
+        if found.state == "absent":  # There are many, and how to install one says it all.
+            rows.append((name, found.fix or found.detail))
+        else:
+            rows += [(name, from_home(found.detail)), *([("", found.fix)] if found.fix else [])]
+    show(findings, as_json, lambda: table(rows, columns(), wrap=True))
     return int(any(finding.state == "problem" for finding in findings))
 
 

@@ -6,7 +6,8 @@ from depute.events import Question
 from depute.job import Job
 from depute.overview import Conversation
 from depute_worker.faces.directions import Decision
-from depute_worker.faces.listing import conversation_table, table, thread_text
+from depute_worker.faces.listing import conversation_table, thread_text
+from depute_worker.faces.tables import table
 from depute_worker.faces.web.routes.common import Format, JobId, Sync, reads, show
 
 router = APIRouter(tags=["conversations"])

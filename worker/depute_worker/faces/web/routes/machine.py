@@ -6,7 +6,7 @@ import tomlkit
 from fastapi import APIRouter, Body, Query, Response
 
 from depute.formats.text import printable
-from depute_worker.faces.listing import table
+from depute_worker.faces.tables import table
 from depute_worker.faces.web.routes.common import Format, Sync, reads, show
 from depute_worker.faces.web.settings import OpenSettings, change_settings, open_settings
 from depute_worker.machine.backends import BackendInfo, inspect_backends, list_models

@@ -6,7 +6,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from depute.outcome import Record
 from depute.overview import Status, UsageRow
-from depute_worker.faces.listing import status_text, table, usage_table
+from depute_worker.faces.listing import status_text, usage_table
+from depute_worker.faces.tables import table
 from depute_worker.faces.web.routes.common import Format, Sync, reads, show
 
 router = APIRouter(tags=["overview"])

@@ -1,0 +1,73 @@
+"""`last`, and the summary of `depute review`."""
+
+import json
+import subprocess
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from depute import NotFound
+from depute.store.glances import STRETCH
+from depute.store.keys import Key
+
+AGENT = """
+if 'Write' in prompt:
+    write(f'{launch}.txt', 'a\\nb\\n')
+sys.exit(3) if 'Crash' in prompt else ok('Which **one**?', cost=0.25)
+"""
+
+
+def backdate(stack, job, hours):
+    moment = json.dumps((datetime.now(UTC) - timedelta(hours=hours)).isoformat())
+    stack.store.link.send(lambda redis: redis.hset(Key.JOB + job.id, "created_at", moment))
+
+
+def test_last_is_this_folders_latest_job_and_only_for_reading(stack):
+    (deep := stack.workspace / "src" / "deep").mkdir(parents=True)
+    (other := stack.scratch / "workspace2").mkdir()
+    stack.configure(trusted=[str(stack.scratch)])
+    subprocess.run(["git", "init", "-q"], cwd=stack.workspace, check=True)
+    with pytest.raises(NotFound, match="no job yet"):
+        stack.client.last(stack.workspace)
+    job = stack.run("Write", chain=[stack.agent("a", AGENT)])
+    stack.client.pause()
+    elsewhere = stack.client.submit_batch([{"task": "x", "workspace": other, "chain": "a"}] * (STRETCH + 1))
+
+    assert stack.client.last(deep).id == job.id
+    assert stack.client.last(stack.scratch).id == elsewhere[-1].id
+    assert stack.cli_job("status", "last", cwd=deep).id == stack.cli_job("wait", "last").id == job.id
+    assert "+++ b/1.txt" in stack.cli("diff").stdout
+    assert "→ Write 1.txt\n" in stack.cli("logs").stdout
+    assert job.id in stack.cli("cancel", "last", code=2).stderr
+    stack.cli("wait", code=2)  # Or `depute wait $(depute submit ...)` would pass where nothing was queued.
+
+
+def test_the_night_has_each_conversation_once_and_old_jobs_only_while_they_are_pending(stack):
+    stack.agent("a", AGENT)
+    old_done, old_pending = stack.run("Write"), stack.run("Write", worktree=True)
+    for job in (old_done, old_pending):
+        backdate(stack, job, 100)
+    asked, failed, retried = stack.run("Ask"), stack.run("Crash"), stack.run("Crash")
+    followed = stack.run("Write", worktree=True, batch="b")
+    stack.client.pause()
+    stack.client.cancel(stack.submit("Never mind", from_=old_pending.id).id)
+    retry, follow_up = stack.client.retry(retried.id), stack.submit("More", from_=followed.id)
+
+    night = stack.client.night(stack.workspace)
+    assert night.standings == {
+        "answered": [asked.id],
+        "pending": [old_pending.id],
+        "failed": [failed.id],
+        "queued": [follow_up.id, retry.id],
+    }
+    assert (night.since, night.cost_usd) == (asked.created_at, 0.5)
+    assert stack.client.night(batch="b").standings == {"queued": [follow_up.id]}
+    assert stack.client.night(stack.home).standings == {}
+
+    printed = stack.cli("review").stdout
+    assert "0 landed · 1 pending · 1 failed · 1 answered · 2 queued · $0.50\n" in printed
+    assert f"! pending   {old_pending.id}  Write  1 file, +2 −0\n" in printed
+    assert "\x1b" not in printed
+    assert json.loads(stack.cli("review", "--json", "--since", "5d").stdout)["standings"]["done"] == [
+        old_done.id
+    ]
