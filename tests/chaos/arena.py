@@ -14,8 +14,8 @@ import psutil
 
 from depute.errors import Unreachable
 from depute.operations.connection import connection_of
+from depute_worker.stack.crew import set_crew
 from depute_worker.stack.services import Service
-from depute_worker.stack.supervisor import set_crew
 from tests.chaos.mix import FOLDERS
 from tests.stack import Stack
 

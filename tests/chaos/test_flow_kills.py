@@ -2,7 +2,7 @@ import json
 import time
 from random import Random
 
-from depute_worker.stack.supervisor import set_crew
+from depute_worker.stack.crew import set_crew
 from tests.stack import until
 
 TWENTY_CALLS = """

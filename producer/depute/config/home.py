@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+import socket
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -113,11 +114,18 @@ class Home:
     @cached_property
     def machine(self) -> str:
         """This machine's identity. It lives with the data, so a recreated container keeps it."""
-        path = self.machine_file
+        return self._settled(self.machine_file, secrets.token_hex(4))
+
+    @cached_property
+    def host(self) -> str:
+        """The host's name when it was first asked for. A laptop's changes with its network."""
+        return self._settled(self.machine_file.with_name("host"), socket.gethostname())
+
+    def _settled(self, path: Path, proposal: str) -> str:
         if not path.exists():
             self.folder(path.parent.name)
             candidate = path.with_name(secrets.token_hex(4))
-            write_whole(candidate, candidate.name.encode())
+            write_whole(candidate, proposal.encode())
             with suppress(FileExistsError):  # A link, unlike a rename, lets only the first racer win.
                 os.link(candidate, path)
             candidate.unlink()

@@ -165,6 +165,8 @@ def _usable_middleware(name: str) -> str:
 class WorkerSettings(Section):
     #: Dramatiq middleware, each as `package.module:Class`.
     middleware: list[Annotated[str, AfterValidator(_usable_middleware)]] = []
+    #: Hold off the machine's sleep while a job runs, or waits for a time to come.
+    keep_awake: bool = True
 
 
 class Retention(Section):

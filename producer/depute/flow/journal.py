@@ -12,6 +12,7 @@ from pydantic import Field
 from depute.flow.loop import unwatched
 from depute.flow.order import ResultOrder
 from depute.flow.scope import in_other_branch, is_cached
+from depute.formats.files import sync
 from depute.outcome import Record
 
 Kind = Literal[
@@ -80,7 +81,7 @@ class Journal:
         with self._path.open("ab") as file:
             file.write(line)
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         if entry.type == "withdrawn" and entry.key in self.results:
             self._order.forget(self._places[entry.key])
         # As a resume will read it, so that the workflow sees the same value both times.

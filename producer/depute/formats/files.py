@@ -3,7 +3,9 @@
 import io
 import json
 import os
+import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -78,12 +80,22 @@ def tidy_keys(table: Any) -> Any:
     return tidy
 
 
+def sync(descriptor: int) -> None:
+    """On macOS, `fsync` leaves the data in the drive's cache."""
+    os.fsync(descriptor)
+    if sys.platform == "darwin":
+        import fcntl
+
+        with suppress(OSError):  # Not every file system can do more.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
 def sync_folder(folder: Path) -> None:
     """Make the names in a folder as durable as the files' contents."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            sync(descriptor)
         finally:
             os.close(descriptor)
 
@@ -98,7 +110,7 @@ def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
             file.write(data)
             if durable:
                 file.flush()
-                os.fsync(descriptor)
+                sync(descriptor)
         os.replace(beside, path)
     except OSError:
         os.unlink(beside)

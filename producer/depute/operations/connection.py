@@ -13,7 +13,7 @@ from redis.exceptions import TimeoutError as NoReply
 
 from depute.config.home import Home
 from depute.events import Event
-from depute.operations.stack import ensure_stack, refuse_if_stopped
+from depute.operations.stack import ensure_stack, redis_trouble, refuse_if_stopped, renew_stack
 from depute.store.fleet import Fleet
 from depute.store.jobs import Jobs
 from depute.store.link import Link
@@ -26,8 +26,10 @@ T = TypeVar("T")
 #: A wait: it yields a `Listen` where it would block, is sent the events that came, and yields its results.
 Steps = Generator[Listen | T, list[Event], None]
 
-SERVER_START_SECONDS = 4
+SERVER_START_SECONDS = 5
 SERVER_LOAD_SECONDS = 300
+#: Seeing whether the stack is outdated takes a millisecond, so a rush of submissions does it this often.
+RENEW_SECONDS = 1
 #: How long any command tries again when an outside Redis drops it, and when it has never answered.
 RECONNECT_SECONDS, FIRST_CONNECT_SECONDS = 3, 0.3
 #: How long a wait rides out the loss of an outside Redis that was there before.
@@ -39,8 +41,11 @@ class Connection:
         self.home = Home.find(home)
         self.outside_redis = (os.environ.get("DEPUTE_REDIS_URL") if redis is None else redis) or None
         self.link = Link(
-            self.outside_redis or self.home.redis_url, self._revive, outside=bool(self.outside_redis)
+            self.outside_redis or self.home.redis_url,
+            self._revive,
+            None if self.outside_redis else self._advice,
         )
+        self._renewed_at = -math.inf
         self.jobs, self.streams = Jobs(self.link, self.home), Streams(self.link, self.home)
         self.fleet = Fleet(self.link)
 
@@ -56,9 +61,18 @@ class Connection:
         self.home.redis_socket  # noqa: B018  (Mends its link.)
         return waited < SERVER_START_SECONDS
 
+    def _advice(self) -> str:
+        with suppress(FileNotFoundError):
+            return os.fsdecode(redis_trouble(self.home).read_bytes())
+        return f"See that its disk has space, and the logs in {self.home.folder('logs')}."
+
     def ensure_worker(self) -> None:
-        if not self.outside_redis:
-            ensure_stack(self.home, "work")
+        if self.outside_redis:
+            return
+        if time.monotonic() - self._renewed_at > RENEW_SECONDS:
+            renew_stack(self.home)
+            self._renewed_at = time.monotonic()
+        ensure_stack(self.home, "work")
 
     def block(self, steps: Steps[T]) -> Iterator[T]:
         """Carry out a wait on this thread."""
@@ -98,7 +112,7 @@ class Connection:
         """For a wait that began at that time."""
         if not self.outside_redis:
             refuse_if_stopped(self.home, began)
-            self.ensure_worker()
+            ensure_stack(self.home, "work")
 
 
 def connection_of(client: "Connected") -> Connection:

@@ -1,12 +1,14 @@
 """Asking for the local stack. It runs as a subprocess, so the producer never imports the worker."""
 
 import hashlib
+import math
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
@@ -14,6 +16,7 @@ from typing import Literal
 from depute.config.caller import is_shut_out
 from depute.config.home import Home
 from depute.errors import BadInput, Unreachable
+from depute.operations.origin import Origin, why_outdated
 
 START_SECONDS = 10
 
@@ -23,6 +26,8 @@ INHERITED = (
     *("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"),  # For desktop notifiers.
     *("SSL_CERT_*", "NODE_EXTRA_CA_CERTS", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "*_proxy"),
 )
+
+_WATCHING_SINCE: ContextVar[float] = ContextVar("watching_since", default=math.inf)
 
 
 def control_pipe(home: Home) -> Path:
@@ -38,6 +43,11 @@ def redis_record(home: Home) -> Path:
     return home.folder("stack") / "serves"
 
 
+def redis_trouble(home: Home) -> Path:
+    """Holds the supervisor's words on why Redis last failed."""
+    return home.folder("stack") / "trouble"
+
+
 def stop_marker(home: Home) -> Path:
     """Touched by `depute down`."""
     return home.folder("stack") / "stopped"
@@ -48,8 +58,18 @@ def refuse_if_stopped(home: Home, since: float) -> None:
     with suppress(FileNotFoundError):
         if stop_marker(home).stat().st_mtime > since:
             raise Unreachable(
-                "The stack was stopped by `depute down`. Its jobs are kept: wait again to start it."
+                "The stack was stopped by `depute down`. Its jobs are kept. Start it with: depute up"
             )
+
+
+@contextmanager
+def only_watching(since: float) -> Iterator[None]:
+    """Within this block, nothing starts a stack that a person has stopped since that time."""
+    token = _WATCHING_SINCE.set(since)
+    try:
+        yield
+    finally:
+        _WATCHING_SINCE.reset(token)
 
 
 def stack_environment(home: Home, outside: str | None) -> Mapping[str, str]:
@@ -92,17 +112,47 @@ def ensure_stack(home: Home, wish: Literal["serve", "work", "resize"], outside: 
         raise Unreachable("The stack is not running, and a job cannot start it. Ask the user for: depute up")
     deadline = time.monotonic() + START_SECONDS
     while not _tell(home, wish, outside):
-        log = home.folder("logs") / "supervisor.log"
-        with log.open("ab") as output:
-            # It returns once it listens, or has found that another does.
-            started = subprocess.run(
-                [sys.executable, "-P", "-m", "depute_worker.stack.supervisor"],
-                env=stack_environment(home, outside),
-                cwd="/",
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        if started.returncode or time.monotonic() > deadline:
-            raise Unreachable(f"The local stack did not start. See {log}.")
+        refuse_if_stopped(home, _WATCHING_SINCE.get())
+        if not _start(home, outside) or time.monotonic() > deadline:
+            raise _no_start(home)
+
+
+def renew_stack(home: Home, outside: str | None = None) -> None:
+    """Have a running stack start afresh if it is outdated. Its workers, queues and agents carry on."""
+    if os.name != "posix" or is_shut_out(home) or not why_outdated(home) or not _tell(home, "serve", outside):
+        return
+    origin = Origin.read(home)
+    if origin and origin.managed and not origin.removed:  # It must remain its manager's own process.
+        _tell(home, "renew", outside)
+        deadline = time.monotonic() + START_SECONDS
+        while why_outdated(home) and time.monotonic() < deadline:
+            time.sleep(0.05)
+    elif os.path.exists(sys.executable) and not _start(home, outside, "renew"):
+        raise _no_start(home)
+
+
+def supervisor_command(*args: str) -> list[str]:
+    return [sys.executable, "-P", "-m", "depute_worker.stack.supervisor", *args]
+
+
+def supervisor_log(home: Home) -> Path:
+    return home.folder("logs") / "supervisor.log"
+
+
+def _no_start(home: Home) -> Unreachable:
+    return Unreachable(f"The local stack did not start. See {supervisor_log(home)}.")
+
+
+def _start(home: Home, outside: str | None, *args: str) -> bool:
+    """A supervisor returns once it listens, or has found that another does."""
+    with supervisor_log(home).open("ab") as output:
+        started = subprocess.run(
+            supervisor_command(*args),
+            env=stack_environment(home, outside),
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    return started.returncode == 0

@@ -40,6 +40,8 @@ _OUTAGE: ContextVar[tuple[float, Callable[[], None]]] = ContextVar("outage", def
 #: The refusals that pass: a long script, no memory, no disk, a failover.
 _PASSING = re.compile("BUSY|OOM|maxmemory|MISCONF|READONLY|read only")
 
+_OUTSIDE_ADVICE = "Check that it runs, has disk space, and that DEPUTE_REDIS_URL is right."
+
 _SCRIPT_FILES = ("queue", "jobs", "slot", "archive")
 _SCRIPT = "\n".join(
     [
@@ -72,12 +74,15 @@ def subscribed(server: redis.Redis, channel: str) -> PubSub:
 
 class Link:
     def __init__(
-        self, url: str, try_again: Callable[[float, Exception], bool], *, outside: bool = False
+        self, url: str, try_again: Callable[[float, Exception], bool], advice: Callable[[], str] | None = None
     ) -> None:
-        """`try_again` is asked, with the seconds since the first failure."""
+        """`try_again` is asked, with the seconds since the first failure.
+
+        The local stack has `advice` on why its own server cannot be used. Any other is an outside server.
+        """
         self.url = url
         self._try_again = try_again
-        self._is_outside = outside
+        self._advice = advice
         #: Whether an outside server has been reached.
         self.answered = False
         try:
@@ -114,7 +119,7 @@ class Link:
         failed_at = None
         while True:
             try:
-                if not self.answered and self._is_outside:
+                if not self.answered and not self._advice:
                     self._greet()
                     self.answered = True
                 return commands(self._redis)
@@ -139,7 +144,7 @@ class Link:
                 if lasting or (not self._try_again(waited, error) and waited >= outage_seconds):
                     raise Unreachable(
                         f"Redis at {without_password(self.url)} cannot be used: {str(error).rstrip('.')}."
-                        " Check that it runs, has disk space, and that DEPUTE_REDIS_URL, if set, is right."
+                        f" {self._advice() if self._advice else _OUTSIDE_ADVICE}"
                     ) from None
                 time.sleep(min(RETRY_PAUSE_SECONDS + waited / 10, 1))
 

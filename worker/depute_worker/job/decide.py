@@ -123,7 +123,7 @@ def _choose(
         _await_branch(work, branch)
         return None
     target = Target.named(step.target, work.settings)
-    needs = [*job_needs(changed(work.job, course)), *target.needs]
+    needs = [*job_needs(changed(work.job, course)), *target.needs(work.home.host)]
     if conditions.calls_for_probe(step.target):
         needs.append(probe_need(step.target, work.home.machine))
     if not work.lease.hold(needs):

@@ -36,6 +36,7 @@ UNATTENDED = {
 }
 #: These lead to the submitter's terminal, or to a window on their screen.
 _PROMPTERS = frozenset({"GPG_TTY", "SSH_TTY", "SSH_ASKPASS", "SUDO_ASKPASS", "SUDO_EDITOR"})
+_SESSION_PATHS = ("TMPDIR", "XDG_RUNTIME_DIR", "SSH_AUTH_SOCK")
 
 
 def unattended(env: Mapping[str, str]) -> dict[str, str]:
@@ -51,12 +52,21 @@ def without_parent_markers(env: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if name not in PARENT_MARKERS}
 
 
+def _without_ended_session(env: Mapping[str, str]) -> dict[str, str]:
+    """After a logout or a reboot these lead nowhere, and the worker's own take their place."""
+    stale = [
+        name for name in _SESSION_PATHS if os.path.isabs(env.get(name, "")) and not os.path.exists(env[name])
+    ]
+    own = {name: os.environ[name] for name in stale if os.path.exists(os.environ.get(name, ""))}
+    return {name: value for name, value in env.items() if name not in stale} | own
+
+
 def job_environment(home: Home, job: JobRecord) -> dict[str, str]:
     """The submitter's, if it is on this machine. Otherwise the worker's, less the way into Redis."""
     env = Environments(home).read(job.id)
     if env is None:
         env = {name: value for name, value in os.environ.items() if not name.startswith("DEPUTE_REDIS_")}
-    return unattended(without_parent_markers(env)) | {
+    return unattended(without_parent_markers(_without_ended_session(env))) | {
         JOB_VARIABLE: job.id,
         DEPTH_VARIABLE: str(job.depth + 1),
     }

@@ -163,6 +163,7 @@ def make_command(work: Assignment, spec: AttemptSpec, backend_name: str) -> Comm
         env=env | dict(wanted.env),
         stdin=bytes(driver.outbox) if driver.two_way else wanted.stdin.encode(),
         two_way=driver.two_way,
+        structured=driver.line_by_line,
         time_limit=spec.allowance.limits.time_limit,
         max_output=spec.allowance.limits.max_output,
     )

@@ -28,10 +28,18 @@ def wait_for_lock(path: Path) -> BinaryIO:
 def is_held(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            # Shared, so that two who look at once do not take each other for the holder.
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except (FileNotFoundError, BlockingIOError) as error:
-        return isinstance(error, BlockingIOError)
+            return is_held_by_another(file)
+    except FileNotFoundError:
+        return False
+
+
+def is_held_by_another(file: BinaryIO) -> bool:
+    try:
+        # Shared, so that two who look at once do not take each other for the holder.
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    fcntl.flock(file, fcntl.LOCK_UN)
     return False
 
 
@@ -46,14 +54,14 @@ def locked_folder(folder: Path) -> Iterator[int]:
             continue
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-            if _is_still_at(descriptor, folder):  # The last holder may have removed it.
+            if is_still_at(descriptor, folder):  # The last holder may have removed it.
                 yield descriptor
                 return
         finally:
             os.close(descriptor)
 
 
-def _is_still_at(descriptor: int, path: Path) -> bool:
+def is_still_at(descriptor: int, path: Path) -> bool:
     with suppress(FileNotFoundError):
         return os.path.samestat(os.fstat(descriptor), path.stat())
     return False

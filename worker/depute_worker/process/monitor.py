@@ -8,6 +8,7 @@ A monitor holds the run's lock for as long as it lives, and writes the exit file
 
 import ctypes
 import errno
+import fcntl
 import json
 import os
 import select
@@ -23,6 +24,7 @@ if __name__ == "__main__":  # It is started with nothing but the standard librar
     sys.path.append(os.path.normpath(f"{__file__}/../../.."))
 
 from depute_worker.process import landlock
+from depute_worker.process.output import Output
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,6 +49,9 @@ _libc = ctypes.CDLL(None)
 def _sync(path: str) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     os.fsync(descriptor)
+    if hasattr(fcntl, "F_FULLFSYNC"):  # As in `depute.formats.files.sync`, which a monitor cannot import.
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     os.close(descriptor)
 
 
@@ -83,6 +88,7 @@ class Monitor:
         self.excused = 0.0
         self.marked = (-MARK_SECONDS, 0, 0)
         self.fed = 0
+        self.outputs: list[Output] = []
         self.status: int | None = None
         #: Why the agent was signalled, if it was, and when it gets SIGKILL.
         self.stopped: str | None = None
@@ -140,16 +146,16 @@ class Monitor:
         if "landlock" in self.command:
             ruleset = landlock.make_ruleset(*self.command["landlock"])
             enter = partial(_enter_sandbox, ruleset, os.path.abspath(STARTED))
-        # Output goes straight to files, so the agent never blocks on a reader, or dies with one.
-        with open(STDOUT, "ab") as out, open(STDERR, "ab") as err, open(STDIN, "rb") as prompt:
+        self.outputs = [Output(STDOUT, piped=not self.command["structured"]), Output(STDERR, piped=True)]
+        with open(STDIN, "rb") as prompt:
             self.agent = subprocess.Popen(
                 self.command["argv"],
                 cwd=self.command["cwd"],
                 env=self.command["env"],
                 umask=self.command["umask"],
                 stdin=subprocess.PIPE if self.command["two_way"] else prompt,
-                stdout=out,
-                stderr=err,
+                stdout=self.outputs[0].writer,
+                stderr=self.outputs[1].writer,
                 start_new_session=True,
                 preexec_fn=enter,
             )
@@ -160,8 +166,12 @@ class Monitor:
         tick = TWO_WAY_TICK_SECONDS if self.command["two_way"] else TICK_SECONDS
         while self.reap() and self.status is None and time.monotonic() < self.kill_at:
             self.feed()
+            for output in self.outputs:
+                with suppress(OSError):  # A full disk must not end the watch.
+                    output.copy()
             self.stop_if_due(printed=self.mark())
-            if select.select([self.wakeup], [], [], tick)[0]:
+            pipes = [pipe for output in self.outputs for pipe in output.awaited]
+            if self.wakeup in select.select([self.wakeup, *pipes], [], [], tick)[0]:
                 os.read(self.wakeup, 4096)
 
     def reap(self) -> bool:
@@ -223,6 +233,12 @@ class Monitor:
                 with suppress(ProcessLookupError, PermissionError):
                     os.kill(child, signal.SIGKILL)
             time.sleep(0.002)
+        if sys.platform != "linux":  # Elsewhere, no process can adopt orphans.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.agent.pid, signal.SIGKILL)
+            subprocess.run(
+                [sys.executable, "-P", "-m", "depute_worker.process.strays", self.command["folder"]]
+            )
 
     def record_exit(self, how: "dict[str, Any]") -> None:
         """Last, and by rename, so that its presence proves the output whole."""
@@ -231,6 +247,8 @@ class Monitor:
         how |= {"stopped": stopped, "seconds": time.monotonic() - self.began, "at": time.time()}
         while os.path.exists(STARTED):
             try:
+                for output in self.outputs:
+                    output.copy()
                 self.mark(last=True)
                 with open(f"{EXIT}.new", "w") as file:
                     json.dump(how, file)

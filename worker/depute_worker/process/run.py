@@ -5,7 +5,6 @@ Lock held: follow. Free and never started: launch. Started, with no exit file: l
 
 import itertools
 import json
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,7 +13,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import psutil
 import watchfiles
 
 from depute.formats.files import write_whole
@@ -25,9 +23,8 @@ from depute_worker.process import monitor, sandbox
 from depute_worker.process.boundary import Boundary
 from depute_worker.process.locks import is_held, try_lock, wait_for_lock
 from depute_worker.process.spawner import Spawner
+from depute_worker.process.strays import MARKER_VARIABLE, kill_strays, strays_of
 
-#: In the environment of every process of a run, so that they can be found without their monitor.
-MARKER_VARIABLE = "DEPUTE_RUN"
 LOOK_SECONDS = 0.1
 LAUNCH_TRIES = 5
 
@@ -41,6 +38,8 @@ class Command:
     max_output: int
     stdin: bytes = b""
     two_way: bool = False
+    #: Its stdout is a protocol. That goes straight to its file, where an early exit cannot cut it short.
+    structured: bool = False
     boundary: Boundary | None = None
 
 
@@ -90,7 +89,7 @@ class Run:
     @property
     def is_gone(self) -> bool:
         """No process of it is left, so nothing that takes its place can run beside it."""
-        return not self.alive and not self._marked()
+        return not self.alive and not strays_of(str(self.folder))
 
     def follow(
         self, spawner: Spawner, prepare: Callable[[], Command], wake: threading.Event
@@ -110,7 +109,7 @@ class Run:
                         raise OSError(f"No monitor could start in {self.folder}.")
                     spawner.spawn(self._place(prepare()), lock)
             yield from self._watch(wake)
-        if sys.platform != "linux" or self.ending is None:
+        if self.ending is None:
             self.sweep()
         yield False
 
@@ -201,21 +200,7 @@ class Run:
 
     def sweep(self) -> None:
         """Kill what a dead monitor left behind, and nothing else."""
-        deadline = time.monotonic() + monitor.SWEEP_SECONDS
-        while (left := self._marked()) and time.monotonic() < deadline:
-            for process in left:
-                with suppress(psutil.Error):
-                    process.kill()  # psutil checks first that the id has not been reused.
-            time.sleep(0.005)
-
-    def _marked(self) -> list[psutil.Process]:
-        found = []
-        for pid in psutil.pids():
-            with suppress(psutil.Error, OSError):
-                process = psutil.Process(pid)
-                if process.environ().get(MARKER_VARIABLE) == str(self.folder):
-                    found += [process, *process.children(recursive=True)]
-        return found
+        kill_strays(str(self.folder))
 
 
 def runs_in(job_folder: Path) -> list[Run]:

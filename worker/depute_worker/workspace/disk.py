@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from depute.formats.files import write_whole
+from depute.formats.files import sync, write_whole
 from depute_worker.workspace.git.command import WorkspaceError
 
 
@@ -31,7 +31,7 @@ def write_synced(path: Path, data: bytes) -> None:
     with path.open("wb") as file:
         file.write(data)
         file.flush()
-        os.fsync(file.fileno())
+        sync(file.fileno())
 
 
 def statuses(folder: Path, paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:

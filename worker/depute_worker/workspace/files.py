@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from depute.formats.files import sync
 from depute_worker.workspace.disk import statuses
 from depute_worker.workspace.git.objects import EXECUTABLE, REGULAR, SYMLINK
 from depute_worker.workspace.paths import parents
@@ -150,7 +151,7 @@ class Files:
 
     def _sync(self, descriptor: int) -> None:
         if self._durable:
-            os.fsync(descriptor)
+            sync(descriptor)
 
     @contextmanager
     def _parent(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:

@@ -58,6 +58,7 @@ SECTIONS = {
         "completion": ("setup", "Print the script for shell completion"),
         "up": ("stack", "Start the local stack"),
         "down": ("stack", "Stop the local stack"),
+        "service": ("service", "Have the stack start by itself after a reboot"),
         "worker": ("stack", "Run one worker in the foreground"),
         "gc": ("stack", "Remove old jobs and their files"),
     },

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 from pydantic import ByteSize
@@ -11,11 +12,12 @@ from depute.config.caller import require_person
 from depute.config.settings import load_settings
 from depute.errors import Conflict, Unreachable
 from depute.formats.text import counted, printable
-from depute.operations.stack import ensure_stack, stop_marker
+from depute.operations.stack import ensure_stack, renew_stack, stop_marker
 from depute_worker.faces.cli.common import Duration, JobId, connect, json_option, show
 from depute_worker.faces.listing import status_text
+from depute_worker.stack.crew import forget_crew, get_crew, set_crew
 from depute_worker.stack.services import Service, stop_stack
-from depute_worker.stack.supervisor import Supervisor, get_crew, set_crew
+from depute_worker.stack.supervisor import Supervisor
 
 START_SECONDS = 30
 
@@ -38,7 +40,7 @@ queue_option = click.option(
 def up(workers: int | None, queues: tuple[str, ...], foreground: bool, as_json: bool) -> None:
     """Start Redis and the workers, and keep them running. With DEPUTE_REDIS_URL, only the workers.
 
-    `run` and `submit` do this by themselves, for one worker.
+    `run` and `submit` do this by themselves, for one worker. A stack on outdated code is started afresh.
     """
     client = connect()
     require_person(client.home, "start the stack")
@@ -46,9 +48,11 @@ def up(workers: int | None, queues: tuple[str, ...], foreground: bool, as_json: 
     count, served = get_crew(client.home)
     set_crew(client.home, count := workers or count, queues or served)
     if foreground:
-        if not (supervisor := Supervisor(client.home)).take_over():
-            raise Conflict("The stack is running already. Stop it first: depute down")
-        supervisor.serve("resize")
+        supervisor = Supervisor(client.home, managed=True)
+        if not supervisor.take_over():
+            raise Conflict("The stack is running already, as a service. Stop it first: depute down")
+        supervisor.serve()
+    renew_stack(client.home, client.outside_redis)
     client.workers()  # An outside Redis that cannot be reached is an error here, not in a log.
     ensure_stack(client.home, "resize", client.outside_redis)
     deadline = time.monotonic() + START_SECONDS
@@ -74,9 +78,10 @@ def down(as_json: bool) -> None:
 
     home = connect().home
     require_person(home, "stop the stack")
-    stop_marker(home).touch()
+    with suppress(OSError):  # A full disk must not keep it from stopping.
+        stop_marker(home).touch()
     stopped = stop_stack(home)
-    set_crew(home, 1, [])
+    forget_crew(home)
     alive = live_jobs(home.folder("runs"))
     lines = ["Stopped." if stopped else "The stack was not running."]
     lines += [

@@ -1,7 +1,8 @@
 """What every request passes first. The API runs commands, and any web page can send requests to loopback."""
 
 import re
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from ipaddress import ip_address
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -9,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from depute.errors import Forbidden
+from depute.operations.stack import only_watching
 from depute.request import MAX_TASK_BYTES
 from depute_worker.faces.web.credentials import Credentials
 from depute_worker.faces.web.errors import Unauthorized, error_response
@@ -40,12 +42,14 @@ def is_loopback(address: str) -> bool:
         return False
 
 
-@dataclass(frozen=True)
+@dataclass
 class Guard:
     app: ASGIApp
     credentials: Credentials
     #: The name or address that the user chose to listen on, if it is not loopback.
     exposed_as: str | None
+    #: When somebody last loaded a page, or asked for more than a look.
+    _last_used: float = field(default_factory=time.time)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -69,7 +73,11 @@ class Guard:
             await send(message)
 
         app = error_response(refusal) if refusal else self.app
-        return await app(scope, receive_within_limit, send_with_headers)
+        if not (refusal or (for_api and scope["method"] == "GET")):
+            self._last_used = time.time()
+        # A page that was left open keeps asking, which must not undo `depute down`.
+        with only_watching(since=self._last_used):
+            return await app(scope, receive_within_limit, send_with_headers)
 
     def _refusal(self, scope: Scope, for_api: bool) -> Exception | None:
         headers = Headers(scope=scope)

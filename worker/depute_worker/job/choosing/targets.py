@@ -1,7 +1,6 @@
 """A target as the config and its driver define it."""
 
 import os
-import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,10 +43,9 @@ class Target:
             return frozenset(self.backend.modes)
         return self.driver.modes | {Mode.ASK, Mode.PLAN} if sandboxed else self.driver.modes
 
-    @property
-    def needs(self) -> list[str]:
+    def needs(self, host: str) -> list[str]:
         program = os.path.basename(self.backend.command[0])
-        return [backend_need(program, socket.gethostname())] if self.backend.exclusive else []
+        return [backend_need(program, host)] if self.backend.exclusive else []
 
     @property
     def install_hint(self) -> str:

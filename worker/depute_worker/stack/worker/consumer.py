@@ -38,6 +38,7 @@ class SlotConsumer(dramatiq.Consumer):
                 return None
             self._before_each()
         self.delivery = delivery
+        self._process.note_job(delivery.job.id)
         return dramatiq.MessageProxy(message_of(delivery.job))
 
     def _next_delivery(self) -> Delivery | None:

@@ -11,7 +11,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from typing import BinaryIO, NoReturn
 
@@ -20,12 +20,15 @@ import structlog
 from depute.client import Client
 from depute.errors import Unreadable
 from depute.operations.connection import Connection, connection_of
+from depute.operations.stack import redis_identity
 from depute.operations.submission import DEFAULT_QUEUE
 from depute.overview import Worker
 from depute.store.archiving import Archiver
 from depute.store.slot import Claim, Replaced, Slot
 from depute_worker.job.assignment import Wakeup
+from depute_worker.process.awake import KeepAwake
 from depute_worker.process.locks import try_lock
+from depute_worker.process.run import stop_all
 from depute_worker.process.spawner import Spawner
 from depute_worker.stack.migration import migrate
 from depute_worker.stack.notify.notifier import notify_for_ever
@@ -66,6 +69,7 @@ class WorkerProcess:
         """With `echo`, its log also goes to stderr."""
         self.client = Client()
         self.connection, self._home = connection_of(self.client), self.client.home
+        self._redis = redis_identity(self.connection.outside_redis).hex()
         self._number, self._name_lock = self._take_name()
         start_logging(self._home.folder("logs") / f"worker-{self._number}.log", echo=echo)
         # The TMPDIR of the shell that started the stack may be gone long before the stack is.
@@ -83,6 +87,7 @@ class WorkerProcess:
         #: Set when there may be work.
         self.doorbell = threading.Event()
         self.wakeup, self.spawner = Wakeup(), Spawner()
+        self._awake = KeepAwake()
         #: How often each job has crashed the worker's own code.
         self.faults: Counter[str] = Counter()
 
@@ -98,6 +103,7 @@ class WorkerProcess:
     def join(self, queues: Sequence[str]) -> None:
         """Returns once the worker shows as alive."""
         self._describe([self._home.queue, *(queues or [DEFAULT_QUEUE])])
+        self._stop_forgotten_jobs()
         log.info("worker started", name=self.slot.worker.name, queues=self.slot.worker.queues)
         beat = bool(self.connection.outside_redis)
         listeners = self.doorbell.set, self.wakeup.ring, self._archiver.answer
@@ -105,6 +111,19 @@ class WorkerProcess:
         self._in_background(lambda: notify_for_ever(self.connection, self.config.current))
         self._in_background(self._collect_for_ever)
         self.doorbell.wait()  # The subscription rings it.
+
+    def note_job(self, job_id: str) -> None:
+        """On the disk too, in case Redis forgets it."""
+        with suppress(OSError):
+            self._name_lock.truncate(0)
+            os.write(self._name_lock.fileno(), f"{self._redis} {job_id}".encode())
+
+    def _stop_forgotten_jobs(self) -> None:
+        """If Redis has been emptied, every worker starts afresh, and nothing else holds back their agents."""
+        for path in self._home.folder("workers").iterdir():
+            redis, _, job_id = path.read_text().partition(" ")
+            if redis == self._redis and not self.connection.jobs.ended([job_id]):
+                stop_all(self._home.job_folder(job_id))
 
     def _describe(self, queues: list[str]) -> None:
         """Tell producers what this worker serves, if that is news."""
@@ -128,7 +147,9 @@ class WorkerProcess:
                 if lock := try_lock(path):
                     locks.enter_context(lock)
                     orphans.append(self._name(path.name))
-            return self.slot.claim(orphans, acked)
+            found = self.slot.claim(orphans, acked)
+        self._awake.set(found is not None and self.config.current().worker.keep_awake)
+        return found
 
     def make_room(self) -> bool:
         """Move some ended jobs out of Redis, if it has too many. Returns whether to go on."""

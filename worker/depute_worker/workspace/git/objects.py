@@ -29,6 +29,7 @@ protectNTFS = false
 protectHFS = false
 compression = 1
 fsync = objects,pack-metadata
+fsyncMethod = fsync
 [fastimport]
 unpackLimit = 0
 [pack]

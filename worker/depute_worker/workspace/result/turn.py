@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 from urllib.parse import quote
 
-from depute.formats.files import sync_folder
+from depute.formats.files import sync, sync_folder
 from depute.outcome import Change
 from depute_worker.workspace.files import Edit, File
 from depute_worker.workspace.git.command import WorkspaceError
@@ -157,7 +157,7 @@ class TurnRecord:
                 for name, content in members:
                     _add(archive, name, content)
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         draft.replace(record)
         sync_folder(self.folder)
 
