@@ -98,7 +98,9 @@ def main() -> None:
     )
     in_job = "DEPUTE_JOB" in os.environ
     needs_job_control = args[:1] == ["run"] and any(map(os.isatty, range(3)))
-    line = _connect() if eligible and not (own_files or in_job or needs_job_control) else None
+    may_stop_stack = "--once" in args
+    cold = own_files or in_job or needs_job_control or may_stop_stack
+    line = _connect() if eligible and not cold else None
     code = _hand_over(line) if line else None
     if code is not None and code != HANDED_BACK:
         os._exit(code)

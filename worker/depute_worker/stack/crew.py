@@ -25,6 +25,11 @@ def get_crew(home: Home) -> tuple[int, list[str]]:
     return 1, []
 
 
+def crew_chosen_since(home: Home, moment: float) -> bool:
+    """Whether `depute up` has been run since then."""
+    return _crew_file(home).exists() and _crew_file(home).stat().st_mtime >= moment
+
+
 def forget_crew(home: Home) -> None:
     _crew_file(home).unlink(missing_ok=True)
 

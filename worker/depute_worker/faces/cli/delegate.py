@@ -3,6 +3,7 @@
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
@@ -65,11 +66,19 @@ def with_consent(client: Client, trust: bool, submit: Callable[[], T], sandbox: 
 @file_option
 @job_options()
 @trust_option
+@click.option("--once", is_flag=True, help="For CI: leave no process behind, however the command ends.")
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
 @detailed_option
 @json_option
 def run(
-    task: str | None, file: str | None, trust: bool, quiet: bool, detailed: bool, as_json: bool, **flags: Any
+    task: str | None,
+    file: str | None,
+    trust: bool,
+    once: bool,
+    quiet: bool,
+    detailed: bool,
+    as_json: bool,
+    **flags: Any,
 ) -> int:
     """Run TASK (- reads stdin), show its progress on stderr, and print the report.
 
@@ -84,12 +93,23 @@ def run(
     text = read_task(task, file)
     options.setdefault("park", 0)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    job = with_consent(client, trust, lambda: client.submit(text, **options), flags["sandbox"])
-    if not ProgressView(client, job, quiet=quiet).attend():
-        return DETACHED
-    job = client.get(job.id)
-    show_jobs(client, [job], as_json, detailed)
+    with _submitter(client, partial(client.submit, text, **options), once) as send:
+        job = with_consent(client, trust, send, flags["sandbox"])
+        if not ProgressView(client, job, quiet=quiet, detachable=not once).attend():
+            return DETACHED
+        job = client.get(job.id)
+        show_jobs(client, [job], as_json, detailed)
     return verdict_code([job])
+
+
+def _submitter(
+    client: Client, send: Callable[[], Job], once: bool
+) -> AbstractContextManager[Callable[[], Job]]:
+    if not once:
+        return nullcontext(send)
+    from depute_worker.faces.cli.once import leaving_nothing  # It imports the stack, which is slow.
+
+    return leaving_nothing(client, send)
 
 
 @click.command()

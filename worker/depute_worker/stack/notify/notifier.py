@@ -30,9 +30,7 @@ def notify_for_ever(connection: Connection, settings: Callable[[], Settings]) ->
     """One worker of a home does it. The cursor moves after the sending, so no crash drops an alert."""
     folder = connection.home.folder("notifier")
     with wait_for_lock(folder / "lock"):
-        cursor = START
-        with suppress(FileNotFoundError):
-            cursor = (folder / "cursor").read_text() or START
+        cursor = _recall(folder / "cursor")
         while True:
             alerts, latest = connection.streams.alerts_for(connection.home.machine, cursor, LISTEN_SECONDS)
             notify = settings().notify
@@ -43,6 +41,17 @@ def notify_for_ever(connection: Connection, settings: Callable[[], Settings]) ->
             if latest != cursor:
                 _remember(folder / "cursor", cursor := latest)
                 time.sleep(GATHER_SECONDS)
+
+
+def has_caught_up(connection: Connection) -> bool:
+    """Whether every alert so far has been dealt with."""
+    return _recall(connection.home.folder("notifier") / "cursor") == connection.streams.alerts_cursor()
+
+
+def _recall(file: Path) -> str:
+    with suppress(FileNotFoundError):
+        return file.read_text() or START
+    return START
 
 
 def _remember(file: Path, cursor: str) -> None:
