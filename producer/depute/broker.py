@@ -78,6 +78,8 @@ class DeputeBroker(dramatiq.Broker):
     ) -> list[JobRecord]:
         """Enqueue all or none."""
         self._connection.ensure_worker()
+        if all(type(each) is Results for each in self.middleware):  # Nobody would see the messages.
+            return submission.store(drafts, fingerprint)
         jobs = submission.store([self._announced(draft) for draft in drafts], fingerprint)
         for job in jobs:
             self.emit_after("enqueue", message_of(job), delay_of(job))

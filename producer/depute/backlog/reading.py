@@ -2,14 +2,13 @@
 
 import os
 import re
-import sys
 from pathlib import Path
 
 from depute.backlog.items import Backlog, Item, check_count
 from depute.backlog.markdown import BULLET, FRONT_MATTER, read_list
 from depute.backlog.objects import read_array, read_json_lines
 from depute.errors import BadInput
-from depute.formats.files import STDIN, decode_text, read_bytes, read_limited, read_text
+from depute.formats.files import STDIN, decode_text, read_bytes, read_text
 from depute.formats.text import uncoloured
 from depute.request import MAX_BATCH_BYTES, MAX_TASK_BYTES
 
@@ -30,6 +29,8 @@ _JSON_LINE = re.compile(r"""\s*\{|.*["']task["']\s*:|[^{]*\},?\s*$""", re.IGNORE
 
 def read_backlog(source: str | os.PathLike[str]) -> Backlog:
     """From a file, a folder, or `-` for standard input."""
+    if not source:  # As from a variable that is not set. It must not mean the current folder.
+        raise BadInput("The backlog's name is empty. Give a file, a folder, or - for stdin.")
     path, name = Path(source), "stdin" if source == STDIN else os.fspath(source)
     piped = source == STDIN or not (os.path.isfile(path) or os.path.isdir(path))
     whole_path = os.path.realpath(STDIN if piped else path)
@@ -49,9 +50,7 @@ def read_backlog(source: str | os.PathLike[str]) -> Backlog:
 
 def _text_of(path: Path | None, name: str) -> str:
     """Lines are counted first, since each that is parsed costs far more than its bytes."""
-    data = (
-        read_bytes(path, MAX_BATCH_BYTES) if path else read_limited(sys.stdin.buffer, name, MAX_BATCH_BYTES)
-    )
+    data = read_bytes(path, MAX_BATCH_BYTES)
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise BadInput(f"{name} is too long: a backlog has at most {MAX_LINES:,} lines. Split it.")
     # What a pipe or a paste adds, and what would hide the start of an item.

@@ -9,7 +9,7 @@ from depute.client.acting import Acting
 from depute.client.submitting import Submitting
 from depute.job import Job
 from depute.operations.authority import require_own
-from depute.operations.intake import Candidate, blaming, candidates_of, outdated
+from depute.operations.intake import Candidate, blaming, candidates_of, outdated_jobs
 from depute.operations.submission import Submission
 from depute.options import Options
 from depute.store.jobs import Raced
@@ -41,7 +41,8 @@ class Backlogs(Submitting, Acting):
     def _take_in(self, backlog: Backlog, options: Options, *, again: bool, dry_run: bool) -> Intake:
         submission = self._submission()
         candidates = candidates_of(backlog, options, submission, self._jobs)
-        withdrawn, orphans = outdated(backlog, candidates, self._jobs)
+        outdated = outdated_jobs(backlog, candidates, self._jobs)
+        withdrawn = outdated.to_withdraw
         require_own(self._connection, [job.id for job in withdrawn], "cancel")
         drafts = {
             index: _draft(candidate, backlog, submission)
@@ -56,20 +57,15 @@ class Backlogs(Submitting, Acting):
         else:
             stored = self._store(submission, list(drafts.values()))
             jobs = dict(zip(drafts, stored, strict=True))
-            withdrawn = [self._withdraw(job) for job in withdrawn]
+            withdrawn = [self.cancel(job.id) for job in withdrawn]
+            # Or a wait for the batch would fail for ever, and a retry of it would do what is not wanted.
+            self._jobs.leave_batch(name, [job.id for job in (*withdrawn, *outdated.moot)])
         entries = [_entry(each, drafts.get(index), jobs.get(index)) for index, each in enumerate(candidates)]
-        return Intake(name, entries, withdrawn, orphans, repeats)
+        return Intake(name, entries, withdrawn, outdated.orphans, repeats)
 
     def _job_with_key_of(self, draft: JobRecord) -> Job | None:
         job_id = draft.key and self._jobs.keyed(draft.workspace, draft.key)
         return self._jobs.get(job_id) if job_id else None
-
-    def _withdraw(self, job: Job) -> Job:
-        """It leaves its batch, or a wait for the batch would always end in a cancelled job."""
-        self.cancel(job.id)
-        if job.batch:
-            self._jobs.leave_batch(job.id, job.batch)
-        return self.get(job.id)
 
 
 def _draft(candidate: Candidate, backlog: Backlog, submission: Submission) -> JobRecord:

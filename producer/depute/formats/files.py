@@ -13,10 +13,11 @@ from depute.errors import BadInput
 
 #: In place of a file's name.
 STDIN = "-"
+_INPUT = "The input"
 _PIECE_BYTES = 2**20
 
 
-def read_limited(stream: BinaryIO, name: str, limit: int) -> bytes:
+def _read_limited(stream: BinaryIO, name: str, limit: int) -> bytes:
     """In pieces, since one read would reserve memory for all that it may return."""
     data = io.BytesIO()
     while data.write(stream.read(_PIECE_BYTES)) == _PIECE_BYTES and data.tell() <= limit:
@@ -26,10 +27,13 @@ def read_limited(stream: BinaryIO, name: str, limit: int) -> bytes:
     return data.getvalue()
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
+def read_bytes(path: Path | None, limit: int) -> bytes:
+    """`None` stands for standard input."""
+    if path is None:
+        return _read_limited(sys.stdin.buffer, _INPUT, limit) if sys.stdin else b""
     try:
         with path.open("rb") as stream:
-            return read_limited(stream, str(path), limit)
+            return _read_limited(stream, str(path), limit)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
@@ -41,12 +45,8 @@ def decode_text(data: bytes, name: str) -> str:
         raise BadInput(f"{name} is not UTF-8 text (see byte {error.start}). Save it as UTF-8.") from None
 
 
-def read_stream(stream: BinaryIO, name: str, limit: int) -> str:
-    return decode_text(read_limited(stream, name, limit), name)
-
-
-def read_text(path: Path, limit: int) -> str:
-    return decode_text(read_bytes(path, limit), str(path))
+def read_text(path: Path | None, limit: int) -> str:
+    return decode_text(read_bytes(path, limit), str(path or _INPUT))
 
 
 def parse_json(text: str, source: str) -> Any:

@@ -2,12 +2,11 @@
 
 import hashlib
 import os
-import sys
 from functools import cache
 from pathlib import Path
 
 from depute.errors import BadInput, Forbidden
-from depute.formats.files import STDIN, decode_text, read_bytes, read_limited
+from depute.formats.files import STDIN, decode_text, read_bytes
 from depute.formats.images import image_suffix
 from depute.request import MAX_BATCH_BYTES, MAX_TASK_BYTES, JobRequest
 
@@ -17,7 +16,7 @@ MAX_IMAGE_BYTES = 20 * 2**20
 @cache
 def _piped(limit: int) -> bytes:
     """It can be read only once, and a submission starts again after the question of trust."""
-    return read_limited(sys.stdin.buffer, "The input", limit)
+    return read_bytes(None, limit)
 
 
 class Attachments:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_core import to_json
@@ -94,23 +94,37 @@ def _look_up(candidates: list[Candidate], jobs: Jobs) -> None:
         candidate.last_id, candidate.last = job_id, found.get(job_id)
 
 
-def outdated(backlog: Backlog, candidates: list[Candidate], jobs: Jobs) -> tuple[list[Job], list[Job]]:
-    """The backlog's jobs that have not started, and that no open item stands for.
+@dataclass
+class Outdated:
+    """A backlog's jobs that no open item stands for any more."""
 
-    First come those whose item is done or has a new text under the same first line, and then the rest.
-    """
-    known = [candidate for candidate in candidates if candidate.key]
-    scopes = {(candidate.workspace, candidate.writes) for candidate in known}
-    wanted = {candidate.last_id for candidate in known if not candidate.item.done}
-    done = {candidate.last_id for candidate in known if candidate.item.done}
+    #: They have not started, and their items are done or have a new text under the same first line.
+    to_withdraw: list[Job] = field(default_factory=list)
+    #: They have not started, and their items are gone.
+    orphans: list[Job] = field(default_factory=list)
+    #: They have failed or been cancelled, and nobody would want them retried.
+    moot: list[Job] = field(default_factory=list)
+
+
+def outdated_jobs(backlog: Backlog, candidates: list[Candidate], jobs: Jobs) -> Outdated:
+    known, outdated = [candidate for candidate in candidates if candidate.key], Outdated()
+    scopes = {(each.workspace, each.writes) for each in known}
+    wanted = {each.last_id for each in known if not each.item.done}
+    done = {each.last_id for each in known if each.item.done}
     edited = {(each.workspace, each.title) for each in known if not each.last_id or each.is_due(False)}
-    queued = jobs.find(state=State.QUEUED, equal={"backlog": backlog.path}, limit=MAX_BATCH) if known else []
-    withdrawn, orphans = [], []
-    for job in jobs.read([job_id for job_id in reversed(queued) if job_id not in wanted], brief=True):
-        if job.started_at or (job.workspace, job.mode.writes) not in scopes:
+    ids = [job_id for job_id in _unsuccessful(backlog, jobs) if job_id not in wanted] if known else []
+    for job in jobs.read(ids, brief=True):
+        settled = job.id in done or (job.workspace, job.title) in edited
+        # What is piped in today need not be all that was piped in yesterday.
+        if (job.workspace, job.mode.writes) not in scopes or (backlog.piped and not settled):
             continue
-        if job.id in done or (job.workspace, job.title) in edited:
-            withdrawn.append(job)
-        elif not backlog.piped:  # What is piped in today need not be what was piped in yesterday.
-            orphans.append(job)
-    return withdrawn, orphans
+        if job.ended:
+            outdated.moot.append(job)
+        elif not job.started_at:
+            (outdated.to_withdraw if settled else outdated.orphans).append(job)
+    return outdated
+
+
+def _unsuccessful(backlog: Backlog, jobs: Jobs) -> Iterator[str]:
+    for state in (State.QUEUED, State.FAILED, State.CANCELLED):
+        yield from reversed(jobs.find(state=state, equal={"backlog": backlog.path}, limit=MAX_BATCH))

@@ -2,7 +2,7 @@
 -- is the last event that is there, and `_patch` says that its patch is.
 
 -- Scripts and filters read these of a job that has ended, so they stay however long they are.
-local KEPT = {title = true, workspace = true, label = true, flow = true, batch = true, item = true, after = true}
+local KEPT = {title = true, workspace = true, label = true, flow = true, batch = true, backlog = true, item = true, after = true}
 local SHORT_BYTES, EMPTY = 48, {['null'] = true, ['[]'] = true, ['{}'] = true, ['false'] = true}
 local UNWEIGHED_EVENT_BYTES, ALL_WEIGHED = 1000, 'all'
 

@@ -27,7 +27,7 @@ def encode_bytes(value: object) -> bytes:
 
 
 def encode_fields(fields: Mapping[str, object]) -> dict[str, str]:
-    return {name.rstrip("_"): encode(value) for name, value in fields.items()}
+    return {name.rstrip("_"): encode_bytes(value).decode() for name, value in fields.items()}
 
 
 def encode_events(events: Sequence[Event]) -> list[dict[str, object]]:

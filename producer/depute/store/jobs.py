@@ -264,8 +264,9 @@ class Jobs:
     def in_batch(self, name: str, count: int = 0) -> list[str]:
         return self._range(Key.BATCH + name, count=count)
 
-    def leave_batch(self, job_id: str, name: str) -> None:
-        self._link.send(lambda redis: redis.zrem(Key.BATCH + name, job_id))
+    def leave_batch(self, name: str, ids: Sequence[str]) -> None:
+        if ids:
+            self._link.send(lambda redis: redis.zrem(Key.BATCH + name, *ids))
 
     def holders(self) -> list[str]:
         """The jobs, running or not, that have something to themselves. Actions' names are among them."""

@@ -71,6 +71,21 @@ def test_a_cancelled_item_is_queued_again_and_a_failed_one_is_left_to_retry(stac
     assert stack.client.get(fine.id).retried_as
 
 
+def test_a_failed_job_leaves_the_batch_once_its_item_is_rewritten(stack, submit):
+    fine, _ = [stack.wait(job) for job in submit("- Fine\n- Hopeless").jobs]
+    intake = submit("- Easier")
+    assert ids(stack.client.batch(intake.batch)) == [fine.id, *ids(intake.jobs)]
+
+
+@pytest.mark.parametrize("command", [["submit"], ["cancel", "--queued"]])
+def test_an_empty_name_takes_nothing(stack, submit, command):
+    stack.client.pause()
+    [job] = submit("- One").jobs
+    (stack.workspace / "notes.md").write_text("No task")
+    assert "is empty" in stack.cli(*command, "--batch", "", code=2).stderr
+    assert stack.client.queued_ids() == [job.id]
+
+
 def test_work_that_was_done_stays_known_after_retention_has_removed_its_job(stack, submit):
     jobs = [stack.wait(job) for job in submit("- Fine\n- Hopeless").jobs]
     stack.client.pause()

@@ -10,7 +10,7 @@ from depute.client import Client
 from depute.config.caller import require_person
 from depute.config.home import Home
 from depute.errors import BadInput
-from depute.formats.files import parse_object, read_stream
+from depute.formats.files import parse_object, read_text
 from depute.formats.text import printable
 from depute.request import MAX_TASK_BYTES
 from depute_worker.faces.cli.common import json_option, say, show
@@ -106,7 +106,7 @@ def hook(task: str | None) -> None:
     """
     given = {"command_args": task}
     if task is None:
-        given = parse_object(read_stream(sys.stdin.buffer, "stdin", 2 * MAX_TASK_BYTES), "stdin")
+        given = parse_object(read_text(None, 2 * MAX_TASK_BYTES), "stdin")
     if text := str(given.get("command_args") or "").strip():
         # As a delegation over MCP is, so that `wait` finds it among the unseen.
         job = Client(source="mcp").submit(

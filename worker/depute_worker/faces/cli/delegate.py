@@ -216,7 +216,7 @@ def wait(
 @click.command()
 @click.argument("job_ids", metavar="[ID]...", type=JobId(), nargs=-1)
 @click.option("--failed", is_flag=True, help="Take every failed job that has not been retried.")
-@click.option("--batch", metavar="NAME", help="Take the failed jobs of this batch, however old.")
+@batch_option
 @click.option(
     "--since", type=Duration(), default="24h", show_default=True, help="With --failed: how far back."
 )
@@ -227,7 +227,10 @@ def wait(
 def retry(
     job_ids: tuple[str, ...], failed: bool, batch: str | None, since: float, as_json: bool, **flags: Any
 ) -> None:
-    """Submit ended jobs again, as new jobs with this shell's environment, and print the new ids."""
+    """Submit ended jobs again, as new jobs with this shell's environment, and print the new ids.
+
+    Of a batch, it takes the jobs that have failed, however long ago.
+    """
     if bool(job_ids) == bool(failed or batch):
         raise BadInput("Name the jobs to retry, or give --failed or --batch.")
     client, ids = connect(), list(job_ids)

@@ -1,6 +1,5 @@
 """The job options as flags, and the files that those flags name. The rules are the model's."""
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
@@ -9,7 +8,7 @@ import click
 
 from depute.backlog.objects import read_schema
 from depute.errors import BadInput
-from depute.formats.files import STDIN, read_stream, read_text
+from depute.formats.files import STDIN, read_text
 from depute.request import MAX_TASK_BYTES, JobOptions, Mode
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -53,8 +52,19 @@ _TYPES: dict[str, click.ParamType[Any]] = {
     **dict.fromkeys(("workspace", "add_dir", "context", "image", "schema_"), click.Path(readable=False)),
 }
 
+
+def _not_empty(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
+    """With a variable that is not set, `cancel --queued --batch "$NAME"` must not take every job."""
+    if name == "":
+        raise click.BadParameter("it is empty.")
+    return name
+
+
 batch_option = click.option(
-    "--batch", metavar="NAME", help="Take the jobs of this batch: its name, or its backlog's path."
+    "--batch",
+    metavar="NAME",
+    callback=_not_empty,
+    help="Take the jobs of this batch: its name, or its backlog's path.",
 )
 
 
@@ -92,5 +102,5 @@ def read_task(task: str | None, file: str | None) -> str:
     if (task is None) == (file is None):
         raise BadInput("Give one task: as an argument, as - for stdin, or with --file.")
     if STDIN in (task, file):
-        return read_stream(sys.stdin.buffer, "The input", MAX_TASK_BYTES)
+        return read_text(None, MAX_TASK_BYTES)
     return str(task) if file is None else read_text(Path(file), MAX_TASK_BYTES)
