@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tests import released
-from tests.manual import RUNNABLE, blocks, run_examples
+from tests.manual import blocks, run_examples
 from tests.stack import until
 
 pytestmark = pytest.mark.slow
@@ -20,7 +20,7 @@ def release(tmp_path_factory):
     return folder, released.unpack(folder)
 
 
-@pytest.mark.parametrize("page", RUNNABLE)
+@pytest.mark.parametrize("page", ["README.md", "docs/how-to.md", "docs/reference.md", "docs/workers.md"])
 def test_the_released_manuals_examples_run(stack, release, page):
     run_examples(stack, release[0] / page)
 
