@@ -25,8 +25,7 @@ class Rig(Stack):
         super().__init__(folder)
         (bin_folder := self.folder / "bin").mkdir()
         self.env["PATH"] = f"{bin_folder}:{self.env['PATH']}"
-        #: With this variable, a command does its own imports. Empty, it names no job.
-        self._without_warm = {"DEPUTE_JOB": ""}
+        self._without_warm = {"DEPUTE_COLD": "1"}
         self.stamps = self.folder / "stamps"
         self.stamps.touch()
         #: Notes when it started, and answers as Claude Code would.

@@ -20,7 +20,7 @@ from tests.stack import gone, until
 def route(request, stack):
     """The environment that has a command run in the stack's warm process, or in its own."""
     if request.param == "cold":
-        return {"DEPUTE_HOME": f"{stack.home}/"}  # Another spelling, so another socket.
+        return {"DEPUTE_COLD": "1"}
     stack.client.ensure_worker()
     until(lambda: "click" not in stack.cli("list", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr)
     return {}

@@ -11,10 +11,14 @@ import os
 import sys
 
 #: Commands that only talk to Redis, and so do not care whose child they are.
-WARM_COMMANDS = frozenset(
-    {"run", "submit", "wait", "status", "list", "logs", "cancel", "retry", "move", "pause", "resume"}
-    | {"steer", "approve", "deny", "answer", "diff", "usage", "conversations", "review"}
+BRIEF_COMMANDS = frozenset(
+    {"submit", "status", "list", "cancel", "retry", "move", "pause", "resume", "review"}
+    | {"steer", "approve", "deny", "answer", "usage", "conversations"}
 )
+#: These more may stay on a terminal or read its keys, so they are warm only where there is none.
+WARM_COMMANDS = BRIEF_COMMANDS | {"run", "wait", "logs", "diff"}
+#: An argument with one of these names a file that only this process has open.
+OWN_FILES = ("/dev/fd/", "/proc/self/", "/dev/tty")
 LENGTH_BYTES = 8
 #: It is followed by the path of one of depute's files. A caller that cannot write that is in a sandbox, which
 #: the warm process is not, and so it runs its command itself.
@@ -23,6 +27,12 @@ GREETING_BYTES = 8192
 ACCEPT_SECONDS = 1
 #: In place of an exit code: the rest of the command needs the terminal, so the caller is to run that itself.
 HANDED_BACK = 250
+#: Likewise: the command has done nothing, and the caller is to run all of it.
+DECLINED = 251
+ON_WINDOWS = (
+    "depute: On Windows it runs in WSL: run `wsl --install`, and there install depute, or start its compose"
+    " services with `deploy/up`."
+)
 
 
 def stack_folder() -> str:
@@ -61,22 +71,36 @@ def _connect() -> _socket.socket | None:
     return None
 
 
-def _hand_over(line: _socket.socket) -> int | None:
-    """The command's exit code, or `None` if it never began."""
+def _hand_over(line: _socket.socket) -> int:
+    """The command's exit code."""
+    from depute_worker.faces.surroundings import allowance, confinement
+
     os.umask(umask := os.umask(0))
     try:
-        request = marshal.dumps((sys.argv[1:], os.getcwd(), dict(os.environb), umask, sys.stdout.encoding))
+        caller = os.getcwd(), dict(os.environb), umask, sys.stdout.encoding
+        request = marshal.dumps((sys.argv[1:], confinement(), allowance(), caller))
         streams = b"".join(number.to_bytes(4, sys.byteorder) for number in range(3))
         line.sendmsg(
             [len(request).to_bytes(LENGTH_BYTES)], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)]
         )
         line.sendall(request)
     except OSError:
-        return None
-    handlers = {number: _signal.getsignal(number) for number in (_signal.SIGINT, _signal.SIGTERM)}
+        return DECLINED
+
+    def relay(number: int, _: object) -> None:
+        line.send(bytes([number]))
+        if number == _signal.SIGTSTP:  # Both stop, and both go on.
+            _signal.signal(number, _signal.SIG_DFL)
+            _signal.raise_signal(number)
+            _signal.signal(number, relay)
+            line.send(bytes([_signal.SIGCONT]))
+
+    handlers = {
+        number: _signal.getsignal(number) for number in (_signal.SIGINT, _signal.SIGTERM, _signal.SIGTSTP)
+    }
     for number, handler in handlers.items():
         if handler != _signal.SIG_IGN:
-            _signal.signal(number, lambda received, _: line.send(bytes([received])))
+            _signal.signal(number, relay)
     try:
         if code := line.recv(1):
             return code[0]
@@ -89,20 +113,40 @@ def _hand_over(line: _socket.socket) -> int | None:
     return 1
 
 
+def _may_be_warm(args: list[str]) -> bool:
+    """The warm process has the last word, since it must also be able to take on this one's surroundings."""
+    if os.name != "posix" or not (args and sys.stdin and sys.stdout and sys.stderr):
+        return False
+    if "DEPUTE_JOB" in os.environ or os.environ.get("DEPUTE_COLD"):
+        return False
+    if "--once" in args:  # It may stop the stack.
+        return False
+    if any(place in arg for arg in args for place in OWN_FILES):
+        return False
+    return args[0] in (BRIEF_COMMANDS if any(map(os.isatty, range(3))) else WARM_COMMANDS)
+
+
+def _needs_posix(args: list[str]) -> bool:
+    """Elsewhere, there are only the commands that talk to another machine's Redis."""
+    if not os.environ.get("DEPUTE_REDIS_URL"):
+        return True
+    try:
+        from depute_worker.faces.cli.main import COMMANDS, preload
+
+        preload(COMMANDS.keys() & args[:1])
+    except ModuleNotFoundError:
+        return True
+    return False
+
+
 def main() -> None:
     args = sys.argv[1:]
-    # Such a path names a file that only this process has open.
-    own_files = any("/dev/fd/" in arg or "/proc/self/" in arg or "/dev/tty" in arg for arg in args)
-    eligible = (
-        os.name == "posix" and args and args[0] in WARM_COMMANDS and sys.stdin and sys.stdout and sys.stderr
-    )
-    in_job = "DEPUTE_JOB" in os.environ
-    needs_job_control = args[:1] == ["run"] and any(map(os.isatty, range(3)))
-    may_stop_stack = "--once" in args
-    cold = own_files or in_job or needs_job_control or may_stop_stack
-    line = _connect() if eligible and not cold else None
-    code = _hand_over(line) if line else None
-    if code is not None and code != HANDED_BACK:
+    if sys.platform == "win32" and _needs_posix(args):
+        print(ON_WINDOWS, file=sys.stderr)
+        sys.exit(2)
+    line = _connect() if _may_be_warm(args) else None
+    code = _hand_over(line) if line else DECLINED
+    if code not in (HANDED_BACK, DECLINED):
         os._exit(code)
 
     from depute_worker.faces.cli.main import Part, execute

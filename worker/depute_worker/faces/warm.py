@@ -17,8 +17,10 @@ from depute.config.home import Home
 from depute.operations.stack import redis_record
 from depute_worker.faces import entry
 from depute_worker.faces.cli.main import Part, execute, preload
+from depute_worker.faces.surroundings import confinement, take_on
 
 STALE = b"stale"
+LOOK_SECONDS = 10
 #: The command that has just been handed over has the processor first.
 REHEARSAL_DELAY_SECONDS = 0.05
 
@@ -43,15 +45,28 @@ def _rehearse() -> None:
         execute(["list", "--limit", "1"])
 
 
-def _become_caller(line: socket.socket) -> list[str]:
-    """Take on the caller's streams, folder and environment. Returns its arguments."""
+class _TerminalInput(io.FileIO):
+    """Job control cannot reach this process, which would take what is typed for the shell."""
+
+    def readinto(self, _: object = None, /) -> NoReturn:
+        sys.exit(entry.DECLINED)
+
+    readall = readinto
+
+
+def _become_caller(line: socket.socket) -> list[str] | None:
+    """Take on the caller's limits, streams, folder and environment. Returns its arguments, if that worked."""
     length, streams, _, _ = socket.recv_fds(line, entry.LENGTH_BYTES, 3)
-    args, folder, env, umask, encoding = marshal.loads(line.recv(int.from_bytes(length), socket.MSG_WAITALL))
+    args, confined, allowed, caller = marshal.loads(line.recv(int.from_bytes(length), socket.MSG_WAITALL))
+    folder, env, umask, encoding = caller
+    if confined != confinement() or not take_on(allowed):
+        return None
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
-    sys.stdin = open(0, encoding=encoding, closefd=False)  # noqa: SIM115  (For life, like the two below.)
-    sys.stdout, sys.stderr = (open(n, "w", 1, encoding, closefd=False) for n in (1, 2))  # noqa: SIM115
+    source = (_TerminalInput if os.isatty(0) else io.FileIO)(0, closefd=False)
+    sys.stdin = io.TextIOWrapper(io.BufferedReader(source), encoding)
+    sys.stdout, sys.stderr = (open(n, "w", 1, encoding, closefd=False) for n in (1, 2))  # noqa: SIM115  (For life.)
     os.chdir(folder)
     os.umask(umask)
     os.environ.clear()
@@ -61,10 +76,20 @@ def _become_caller(line: socket.socket) -> list[str]:
 
 
 def _relay_signals(line: socket.socket) -> None:
-    with suppress(OSError):
-        while number := line.recv(1):
-            signal.pthread_kill(threading.main_thread().ident or 0, number[0])
-    os._exit(1)  # The caller is gone, as a command of its own would be.
+    """Ctrl-Z holds the main thread rather than stop the process, which must still see its caller go."""
+    continued = threading.Semaphore(0)
+
+    def relay() -> None:
+        with suppress(OSError):
+            while number := line.recv(1):
+                if number[0] == signal.SIGCONT:
+                    continued.release()
+                else:
+                    signal.pthread_kill(threading.main_thread().ident or 0, number[0])
+        os._exit(1)  # The caller is gone, as a command of its own would be.
+
+    signal.signal(signal.SIGTSTP, lambda *_: continued.acquire())
+    threading.Thread(target=relay, daemon=True).start()
 
 
 def _serve_one(
@@ -89,9 +114,9 @@ def _serve_one(
         return
     line.send(greeting)
     args = _become_caller(line)
-    threading.Thread(target=_relay_signals, args=[line], daemon=True).start()
+    _relay_signals(line)
     parent.close()
-    code = execute(args, Part.OPENING)
+    code = execute(args, Part.OPENING) if args else entry.DECLINED
     with suppress(OSError):
         sys.stdout.flush()
     os.closerange(0, 3)  # Or a pipe's reader would wait for this process, not for the caller.
@@ -126,6 +151,9 @@ def serve() -> NoReturn:
                 os._exit(0)
         theirs.close()
         with ours:
+            while not select.select([ours], [], [], LOOK_SECONDS)[0]:
+                if not path.exists():  # The supervisor starts another, which makes it anew.
+                    leave()
             if ours.recv(len(STALE)):
                 leave()
 

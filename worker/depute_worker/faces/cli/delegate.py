@@ -31,8 +31,10 @@ from depute_worker.faces.cli.common import (
 )
 from depute_worker.faces.cli.consent import what_agents_can_do
 from depute_worker.faces.cli.job_options import batch_option, given, job_options, read_task
+from depute_worker.faces.cli.main import Part
 from depute_worker.faces.cli.piped import check_stdin
 from depute_worker.faces.cli.progress import ProgressView
+from depute_worker.faces.entry import DECLINED
 
 T = TypeVar("T")
 
@@ -42,6 +44,14 @@ DETACHED = 5
 task_argument = click.argument("task", required=False)
 file_option = click.option("--file", type=click.Path(readable=False), help="Read the task from this file.")
 trust_option = click.option("--trust", is_flag=True, help="Trust the workspace, from now on.")
+
+
+def _confirmed(question: str) -> bool:
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    if click.get_current_context().obj is Part.OPENING:  # The caller asks, since it has the terminal.
+        sys.exit(DECLINED)
+    return click.confirm(question, err=True)
 
 
 def with_consent(client: Client, trust: bool, submit: Callable[[], T], sandbox: bool | None = None) -> T:
@@ -54,9 +64,7 @@ def with_consent(client: Client, trust: bool, submit: Callable[[], T], sandbox: 
                 f"{what_agents_can_do(client.home, sandbox)}\n"
                 f"Let agents work in {printable(error.workspace)}?"
             )
-            if not (
-                trust or (sys.stdin.isatty() and sys.stderr.isatty() and click.confirm(question, err=True))
-            ):
+            if not (trust or _confirmed(question)):
                 raise
             client.trust(error.workspace)
 
