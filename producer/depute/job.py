@@ -12,7 +12,7 @@ from depute.outcome import Caution, Change, Failure, NotLanded, Record, Size, Us
 from depute.request import JobOptions, Mode
 from depute.waits import Waiting
 
-Source = Literal["python", "cli", "mcp", "http", "flow"]
+Source = Literal["python", "cli", "mcp", "http", "flow", "acp"]
 #: Why an attempt was launched: to do the task, mend a failed check, fit the schema, take a person's
 #: message, or go on after being parked or lost.
 Purpose = Literal["task", "repair", "reformat", "steer", "resume"]

@@ -1,8 +1,9 @@
-"""`mcp`, `skill`, `connect` and `hook`."""
+"""`mcp`, `acp`, `skill`, `connect` and `hook`."""
 
 import sys
 import textwrap
 from pathlib import Path
+from typing import Any, cast
 
 import click
 
@@ -12,8 +13,10 @@ from depute.config.home import Home
 from depute.errors import BadInput
 from depute.formats.files import parse_object, read_text
 from depute.formats.text import printable
+from depute.options import Options
 from depute.request import MAX_TASK_BYTES
 from depute_worker.faces.cli.common import json_option, say, show
+from depute_worker.faces.cli.job_options import given, job_options
 from depute_worker.machine.hosts.connect import plan, setup_of
 from depute_worker.machine.hosts.known import HOSTS
 from depute_worker.machine.hosts.skill import bundled, install, usual_folders
@@ -27,6 +30,19 @@ def mcp() -> None:
     from depute_worker.faces.mcp.server import serve  # The SDK is slow to import.
 
     asyncio.run(serve())
+
+
+@click.command()
+@job_options(
+    "chain", "mode", "check", "worktree", "approvals", "effort", "time_limit", "max_cost", "priority"
+)
+def acp(**options: Any) -> None:
+    """Be an editor's agent, over the Agent Client Protocol on stdio. The options hold for each prompt."""
+    import asyncio
+
+    from depute_worker.faces.acp.agent import serve  # The SDK is slow to import.
+
+    asyncio.run(serve(cast(Options, given(options))))
 
 
 @click.group()

@@ -65,6 +65,7 @@ SECTIONS = {
     "Connect": {
         "connect": ("agents", "Set up an agent or an editor to delegate"),
         "hook": ("agents", "Queue the task of a host's /depute command"),
+        "acp": ("agents", "Be an editor's agent, over the Agent Client Protocol"),
         "mcp": ("agents", "Serve MCP on stdio, for another agent"),
         "skill": ("agents", "Install the skill that teaches an agent to delegate"),
         "serve": ("web", "Serve the HTTP API and the dashboard"),

@@ -136,8 +136,13 @@ def _zed(program: str) -> Setup:
     settings = _folder("XDG_CONFIG_HOME", ".config") / "zed/settings.json"
     return Setup(
         Table(settings, ("context_servers", "depute"), _stdio(program)),
-        [_shared_skill()],
-        "Type /depute TASK to Zed's own agent, and allow depute's tools when it asks.",
+        [
+            Table(
+                settings, ("agent_servers", "depute"), {"type": "custom", "command": program, "args": ["acp"]}
+            ),
+            _shared_skill(),
+        ],
+        "Start a depute thread in Zed's agent panel, or type /depute TASK to Zed's own agent.",
     )
 
 

@@ -1,12 +1,12 @@
 """What a job changed: showing it, taking it, and taking it back."""
 
-import re
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from depute.errors import NotFound
+from depute.formats.text import fenced
 from depute.outcome import Change, Record
 from depute.report import describe_changes
 from depute.request import Text
@@ -24,8 +24,7 @@ class DiffBody(Record):
     patch: str
 
     def text(self) -> str:
-        fence = max(re.findall("```+", self.patch), key=len, default="``") + "`"
-        parts = [describe_changes(self.changes), self.changes_note, f"{fence}diff\n{self.patch}{fence}"]
+        parts = [describe_changes(self.changes), self.changes_note, fenced(self.patch, "diff")]
         return "\n\n".join(filter(None, parts))
 
 
