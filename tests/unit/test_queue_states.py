@@ -31,7 +31,7 @@ WORKERS = st.sampled_from("123")
 
 def fake_link():
     with mock.patch("redis.Redis.from_url", return_value=fakeredis.FakeRedis()):
-        return Link("unix:///fake", lambda *_: False)
+        return Link("unix:///fake", lambda *_: False, advice=str)
 
 
 def slot(link, name):

@@ -1,8 +1,11 @@
 -- Redis's side of the archives. A job's `_archive` names the machine that has some of it, `_archived_through`
--- is the last event that is there, and `_patch` says that its patch is.
+-- is the last event that is there, and `_fields` and `_patch` say that some fields and its patch are.
 
 -- Scripts and filters read these of a job that has ended, so they stay however long they are.
-local KEPT = {title = true, workspace = true, label = true, flow = true, batch = true, backlog = true, item = true, after = true}
+local KEPT = {
+  title = true, workspace = true, label = true, flow = true, batch = true, backlog = true, item = true,
+  after = true, usage = true, size = true, landed_on = true, pull_request = true,
+}
 local SHORT_BYTES, EMPTY = 48, {['null'] = true, ['[]'] = true, ['{}'] = true, ['false'] = true}
 local UNWEIGHED_EVENT_BYTES, ALL_WEIGHED = 1000, 'all'
 
@@ -64,6 +67,7 @@ local function drop_parts(id, digests)
       call('HSET', K.JOB .. id, '_patch', 1)
     end
   end
+  call('HSET', K.JOB .. id, '_fields', 1)
   call('HDEL', K.JOB .. id, '_lane', '_rank')
   -- A hash that has held a long value keeps its roomy form, unless it is made anew.
   local rest = call('HGETALL', K.JOB .. id)

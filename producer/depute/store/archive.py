@@ -38,8 +38,13 @@ class ArchiveWriter:
         self._database = database
 
     def add_parts(self, job: str, parts: Mapping[str, bytes]) -> None:
-        rows = ((job, name, value) for name, value in parts.items())
-        self._database.executemany("REPLACE INTO parts VALUES (?, ?, ?)", rows)
+        for name, value in parts.items():
+            # A value that is bound to the statement would be copied twice on its way.
+            row = self._database.execute(
+                "REPLACE INTO parts VALUES (?, ?, zeroblob(?))", (job, name, len(value))
+            )
+            with self._database.blobopen("parts", "value", row.lastrowid or 0) as blob:
+                blob.write(value)
 
     def add_events(self, job: str, events: Sequence[tuple[str, bytes]]) -> None:
         """Each is a cursor and its event."""

@@ -1,14 +1,15 @@
 """Moving jobs from Redis into a machine's archive, and reading them there from any machine.
 
 Redis keeps a short entry for each job, which names the machine that has the rest. A reader elsewhere asks one
-of that machine's workers. The answer passes through a channel, so that Redis stores none of it.
+of that machine's workers. The reply passes through a channel, so that Redis stores none of it.
 """
 
 import hashlib
+import logging
 import secrets
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, Literal
 
@@ -19,15 +20,16 @@ from depute.config.home import Home
 from depute.errors import Unreachable, Unreadable
 from depute.events import START
 from depute.store.archive import PATCH, Archive, ArchiveWriter
-from depute.store.encoding import encode
+from depute.store.encoding import encode, encode_bytes
 from depute.store.keys import Key
-from depute.store.link import Link, subscribed
+from depute.store.link import REPLY_SECONDS, Link, subscribed
 
 #: How much is moved at a time, so that neither Redis nor a worker is held up or swells.
 JOBS_A_MOVE, EVENTS_A_MOVE = 200, 100
-#: An answer comes in pieces, since Redis drops a listener for which it has much waiting.
+#: On its way into Redis, an answer is copied ten times over. A longer one goes straight to the archive.
+LONG_ANSWER = 2**18
+#: A reply comes in pieces, since Redis drops a listener for which it has much waiting.
 PIECE_BYTES = 2 * 2**20
-ANSWER_SECONDS = 20
 #: How long a reader waits for a worker that may only be restarting.
 RETURN_SECONDS = 3
 _FOUND, _FAILED = b"+", b"-"
@@ -66,7 +68,7 @@ class Archives:
         channel = f"{Key.LINE}reader-{secrets.token_hex(8)}"
         with closing(subscribed(redis, channel)) as line:
             asked = self._link.run("ask_archive", machine=machine, request=encode([channel, *request]))
-            reply = asked and line.get_message(timeout=ANSWER_SECONDS)
+            reply = asked and line.get_message(timeout=REPLY_SECONDS)
         return bytes(reply["data"]) if reply else None
 
     def remove(self, jobs: Sequence[str]) -> None:
@@ -79,6 +81,15 @@ def _read(archive: Archive, what: Read, terms: Sequence[object]) -> bytes:
     return bytes(getattr(archive, what)(*terms))
 
 
+@contextmanager
+def _or_leave_in_redis() -> Iterator[None]:
+    """For what the disk cannot take. It is tried again later."""
+    try:
+        yield
+    except (Unreadable, OSError) as error:
+        logging.getLogger(__name__).warning("Cannot archive: %s", error)
+
+
 class Archiver:
     """A worker's side. Redis lets go of a thing only once it is on the disk, so a crash loses nothing."""
 
@@ -88,17 +99,32 @@ class Archiver:
     def make_room(self, limit: int) -> bool:
         """Move ended jobs, oldest first, if they take more than `limit` bytes. Returns whether to go on."""
         weighing, ids = self._link.run("to_archive", machine=self._machine, limit=limit, count=JOBS_A_MOVE)
-        if ids:
+        if not ids:
+            return bool(weighing)
+        with _or_leave_in_redis():
             with self._archive.writing() as writer:
                 copies = [self._copy(writer, job.decode()) for job in ids]
             self._link.run("archived", machine=self._machine, copies=copies)
-        return bool(weighing or ids)
+            return True
+        return False
 
     def move_timeline(self, job: str) -> None:
         """Of a job that has not ended."""
-        with self._archive.writing() as writer:
-            through = self._copy_events(writer, job)
-        self._link.run("archived", machine=self._machine, copies=[{"id": job, "through": through}])
+        with _or_leave_in_redis():
+            with self._archive.writing() as writer:
+                through = self._copy_events(writer, job)
+            self._link.run("archived", machine=self._machine, copies=[{"id": job, "through": through}])
+
+    def divert_answer(self, job: str, fields: dict[str, object]) -> dict[str, object] | None:
+        """Take a very long answer out of the `fields` of a save. Returns what to tell the script instead."""
+        answer = fields.get("answer")
+        if isinstance(answer, str) and len(answer) > LONG_ANSWER:
+            with _or_leave_in_redis():
+                with self._archive.writing() as writer:
+                    writer.add_parts(job, {"answer": encode_bytes(answer)})
+                del fields["answer"]
+                return {"machine": self._machine, "fields": ["answer"]}
+        return None
 
     def _copy(self, writer: ArchiveWriter, job: str) -> dict[str, object]:
         """Returns what has been copied. A part that changes meanwhile is known by its digest, and stays."""
@@ -125,8 +151,8 @@ class Archiver:
             through = entries[-1][0].decode()
         return through
 
-    def answer(self, request: bytes) -> None:
-        """Serve a reader on another machine."""
+    def serve(self, request: bytes) -> None:
+        """Reply to a reader on another machine."""
         channel, what, terms, piece = from_json(request)
         try:
             reply = _FOUND + _read(self._archive, what, terms)[piece * PIECE_BYTES :][:PIECE_BYTES]

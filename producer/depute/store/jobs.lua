@@ -255,7 +255,8 @@ function op.read(args)
         parts[#parts + 1] = '"' .. name .. '":' .. field(id, name)
       end
     end
-    records[index] = {#parts > 0 and '{' .. table.concat(parts, ',') .. '}', not unfinished(id) and field(id, '_archive')}
+    local record = #parts > 0 and '{' .. table.concat(parts, ',') .. '}'
+    records[index] = {record, field(id, '_fields') and field(id, '_archive')}
   end
   return records
 end

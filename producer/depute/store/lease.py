@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from depute.events import Event
 from depute.job import Message, State
-from depute.store.encoding import encode, encode_ending, encode_events, encode_lane, encode_transitions
+from depute.store.encoding import encode, encode_ending, encode_events, encode_fields, encode_lane
 from depute.store.fleet import encode_usage
 from depute.store.keys import Key
 from depute.store.record import JobRecord
@@ -23,6 +23,7 @@ from depute.store.transitions import (
     Told,
     Transition,
     changed,
+    fields_of,
 )
 
 #: A change to the record, or an entry for the timeline.
@@ -145,11 +146,14 @@ class Lease:
         if alerts := [event for event in events if event.id]:
             transitions.append(Alerted(alerts=[*self.job.alerts, *alerts]))
         self._revision += 1
+        archiver, fields = self._slot.archiver, fields_of(*self._staged.transitions, *transitions)
+        archived = archiver and archiver.divert_answer(self.job.id, fields)
         outcome = self._slot.run(
             "save",
             id=self.job.id,
             revision=self._revision,
-            fields=encode_transitions(*self._staged.transitions, *transitions),
+            fields=encode_fields(fields),
+            archived=archived,
             events=encode_events([*self._staged.events, *events]),
             usage=self._staged.usage,
             **terms,
@@ -158,8 +162,8 @@ class Lease:
         saved = outcome in (b"ok", b"long")
         if saved:
             self.job, self._staged = changed(self.job, *transitions), _Staged()
-        if outcome == b"long":
-            self._slot.on_long_timeline(self.job.id)
+        if outcome == b"long" and archiver:
+            archiver.move_timeline(self.job.id)
         return saved
 
 

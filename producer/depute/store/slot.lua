@@ -138,6 +138,10 @@ function op.save(args)
   end
   call('HSET', K.JOB .. id, '_revision', args.revision, '_writer', args.epoch)
   set_fields(id, args.fields)
+  if args.archived then
+    call('HDEL', K.JOB .. id, unpack(args.archived.fields))
+    call('HSET', K.JOB .. id, '_archive', args.archived.machine, '_fields', 1)
+  end
   add_events(id, args.events)
   if args.usage then account(args.usage) end
   if args.requeue then call('HDEL', K.SLOTS, args.worker) end

@@ -11,6 +11,7 @@ from redis import Redis
 from depute.job import State
 from depute.outcome import Failure
 from depute.overview import Worker
+from depute.store.archiving import Archiver
 from depute.store.encoding import encode, encode_ending
 from depute.store.keys import Key
 from depute.store.link import Link
@@ -38,11 +39,8 @@ class Claim:
 
 
 class Slot:
-    def __init__(
-        self, link: Link, worker: Worker, on_long_timeline: Callable[[str], object] = lambda _: None
-    ) -> None:
-        """`on_long_timeline` is given the id of a job whose events are due for the archive."""
-        self.link, self.on_long_timeline = link, on_long_timeline
+    def __init__(self, link: Link, worker: Worker, archiver: Archiver | None = None) -> None:
+        self.link, self.archiver = link, archiver
         self.worker = worker
         self._epoch = secrets.token_hex(8)
 
@@ -73,13 +71,7 @@ class Slot:
         """Empty the slot. The job fails, unless it has ended."""
         self.run("discard", ending=encode_ending(job_id, Ended(state=State.FAILED, failure=failure)))
 
-    def listen(
-        self,
-        on_doorbell: Callable[[], None],
-        on_message: Callable[[], None],
-        on_request: Callable[[bytes], None],
-        beat: bool,
-    ) -> NoReturn:
+    def listen(self, on_doorbell: Callable[[], None], on_message: Callable[[], None], beat: bool) -> NoReturn:
         """Call back for ever. Subscribing calls back too, which covers whatever was missed meanwhile.
 
         A dead process drops its subscription at once. Only a dead network needs the `beat`.
@@ -103,7 +95,7 @@ class Slot:
                         on_doorbell()
                     elif channel == line:
                         on_message()
-                    elif news and news["type"] == "message":
-                        on_request(news["data"])
+                    elif news and news["type"] == "message" and self.archiver:
+                        self.archiver.serve(news["data"])
 
         self.link.send(subscribe)

@@ -5,7 +5,11 @@ import sqlite3
 import pytest
 
 from depute.errors import Unreachable
+from depute.events import Event
+from depute.job import Message
+from depute.operations.connection import connection_of
 from depute.store.archiving import Archiver
+from depute.store.glances import Glances
 from depute.store.transitions import Measured
 from tests.network import outside_redis, url_of
 from tests.stack import until
@@ -18,6 +22,7 @@ def everything(client, job):
     return {
         "job": client.get(job.id),
         "listed": client.list(search=job.id),
+        "glance": Glances(connection_of(client).link, None).latest(),
         "patch": client.diff(job.id),
         "events": events,
         "pages": [
@@ -73,6 +78,25 @@ def test_a_flood_leaves_redis_while_the_job_runs_and_a_follower_misses_nothing(s
 
     assert [text.split()[0] for text in said[:400]] == [str(n) for n in range(400)]
     assert stack.client.timeline(job.id, limit=5000) == stack.events(job)
+
+
+def test_a_very_long_answer_never_enters_redis_and_half_a_secret_at_its_cut_is_masked(stack, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "dummy-0123456789")
+    stack.agent("a", "print('y' * (2**20 - 11), os.environ['API_TOKEN'])", driver="command")
+    job = stack.run(check="true")
+    assert job.answer.startswith("y" * (2**20 - 11) + " [API_TOKEN][...]")
+    assert in_redis(stack, job) < 50_000
+
+
+def test_the_stream_of_alerts_keeps_a_bounded_number_of_bytes(stack):
+    stack.agent("a"), stack.client.pause()
+    job, alert = stack.submit(), Event(type="stalled", id="1", text="x" * 100_000)
+    for number in range(60):
+        stack.store.jobs.tell(job.id, Message(id=f"message {number}.", kind="later"), [alert])
+    assert stack.store.link.send(lambda redis: redis.xlen("depute:alerts")) == 4 * 2**20 // 100_200
+    stack.store.link.send(
+        lambda redis: (redis.delete("depute:alerts"), redis.hdel("depute:weights", "depute:alerts"))
+    )
 
 
 def test_a_disk_that_cannot_take_the_archive_loses_nothing_and_stops_no_job(stack):

@@ -50,7 +50,7 @@ class CommandDriver(Driver):
         return ()
 
     def verdict(self, ended: Exit) -> Failure | None:
-        self.answer = str(self._stdout).rstrip("\r\n")
+        self.answer = self._stdout.take().rstrip("\r\n")
         if ended.code == 0 and ended.signal is None:
             return None
         return self._stderr.explain(f"the command {describe(ended)}", ended)

@@ -33,8 +33,8 @@ _STOCK_PASSWORDS = frozenset(
 )
 #: A shorter value would turn up in ordinary text.
 MIN_SECRET_LENGTH = 8
-#: Wherever depute cuts a text it leaves this mark. So much of a secret beside it is taken for the secret.
-CUT_MARK, MIN_CUT_LENGTH = "…", 4
+#: Wherever depute cuts a text it leaves one of these. So much of a secret beside it is taken for the secret.
+CUT_MARKS, MIN_CUT_LENGTH = ("…", "[...]"), 4
 #: Fields that depute itself goes by. None holds an agent's text.
 _STRUCTURAL = frozenset(
     {"id", "job", "target", "chain", "checkout", "conversation_id", "machine", "queue", "base", "without"}
@@ -103,9 +103,9 @@ class Mask:
     def __call__(self, text: str) -> str:
         for secret, shown in (*self._spellings.items(), *self._words.items()):
             text = text.replace(secret, shown)
-        if CUT_MARK in text:
+        for mark in [mark for mark in CUT_MARKS if mark in text]:
             for secret, shown in self._spellings.items():
-                text = _without_cut_parts(text, secret, shown)
+                text = _without_cut_parts(text, secret, shown, mark)
         return text
 
     def screen(self, value: T) -> T:
@@ -139,14 +139,14 @@ class Mask:
         return any(secret.encode(errors="replace") in data for secret in (*self._spellings, *self._words))
 
 
-def _without_cut_parts(text: str, secret: str, shown: str) -> str:
+def _without_cut_parts(text: str, secret: str, shown: str, mark: str) -> str:
     if secret[:MIN_CUT_LENGTH] in text or secret[-MIN_CUT_LENGTH:] in text:
         for length in range(len(secret) - 1, MIN_CUT_LENGTH - 1, -1):
             start, end = secret[:length], secret[-length:]
             if _is_telling(start):
-                text = text.replace(start + CUT_MARK, shown + CUT_MARK)
+                text = text.replace(start + mark, shown + mark)
             if _is_telling(end):
-                text = text.replace(CUT_MARK + end, CUT_MARK + shown)
+                text = text.replace(mark + end, mark + shown)
     return text
 
 

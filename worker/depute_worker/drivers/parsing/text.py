@@ -3,7 +3,8 @@
 import re
 
 MAX_GATHERED_BYTES = 1024 * 1024
-CUT_NOTICE = "…\n[depute cut this at 1 MiB; `depute logs --raw` has the rest]"
+#: In ASCII, since one wider character would double the memory of the whole text.
+CUT_NOTICE = "[...]\n[depute cut this at 1 MiB; `depute logs --raw` has the rest]"
 
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)?)|[\x00-\x08\x0b-\x1f\x7f]")
 
@@ -34,8 +35,10 @@ class Gathered:
             self._bytes += fragment[:room].encode()[:room]
 
     def __str__(self) -> str:
-        text = self._bytes[:MAX_GATHERED_BYTES].decode(errors="ignore")
-        return text + CUT_NOTICE if len(self._bytes) > MAX_GATHERED_BYTES else text
+        text = str(memoryview(self._bytes)[:MAX_GATHERED_BYTES], errors="ignore")
+        if len(self._bytes) > MAX_GATHERED_BYTES:
+            text += CUT_NOTICE
+        return text
 
     def take(self) -> str:
         """The text so far, after which it starts afresh."""

@@ -18,7 +18,6 @@ from typing import BinaryIO, NoReturn
 import structlog
 
 from depute.client import Client
-from depute.errors import Unreadable
 from depute.operations.connection import Connection, connection_of
 from depute.operations.stack import redis_identity
 from depute.operations.submission import DEFAULT_QUEUE
@@ -55,15 +54,6 @@ def vital(connection: Connection) -> Iterator[None]:
         os._exit(1)
 
 
-@contextmanager
-def _archiving() -> Iterator[None]:
-    """What the disk cannot take stays in Redis, and is tried again."""
-    try:
-        yield
-    except (Unreadable, OSError) as error:
-        log.warning("cannot archive", error=str(error))
-
-
 class WorkerProcess:
     def __init__(self, *, echo: bool) -> None:
         """With `echo`, its log also goes to stderr."""
@@ -83,7 +73,7 @@ class WorkerProcess:
             queues=[],
         )
         self._archiver = Archiver(self.connection.link, self._home)
-        self.slot = Slot(self.connection.link, description, self._archive_timeline)
+        self.slot = Slot(self.connection.link, description, self._archiver)
         #: Set when there may be work.
         self.doorbell = threading.Event()
         self.wakeup, self.spawner = Wakeup(), Spawner()
@@ -106,8 +96,7 @@ class WorkerProcess:
         self._stop_forgotten_jobs()
         log.info("worker started", name=self.slot.worker.name, queues=self.slot.worker.queues)
         beat = bool(self.connection.outside_redis)
-        listeners = self.doorbell.set, self.wakeup.ring, self._archiver.answer
-        self._in_background(lambda: self.slot.listen(*listeners, beat))
+        self._in_background(lambda: self.slot.listen(self.doorbell.set, self.wakeup.ring, beat))
         self._in_background(lambda: notify_for_ever(self.connection, self.config.current))
         self._in_background(self._collect_for_ever)
         self.doorbell.wait()  # The subscription rings it.
@@ -153,14 +142,8 @@ class WorkerProcess:
 
     def make_room(self) -> bool:
         """Move some ended jobs out of Redis, if it has too many. Returns whether to go on."""
-        if limit := self.config.current().retention.memory:
-            with _archiving():
-                return self._archiver.make_room(limit)
-        return False
-
-    def _archive_timeline(self, job_id: str) -> None:
-        with _archiving():
-            self._archiver.move_timeline(job_id)
+        limit = self.config.current().retention.memory
+        return bool(limit) and self._archiver.make_room(limit)
 
     def _collect_for_ever(self) -> NoReturn:
         migrate(self.connection)
