@@ -32,7 +32,6 @@ pytestmark = pytest.mark.slow
 
 SEEDS = range(int(os.environ.get("HISTORIES", 3)))
 RELEASED = bool(os.environ.get("RELEASED"))
-STEPS = 12
 SMALL_BYTES = 2**20
 WORD = re.compile(r"(?:user|agent)_\w+_")
 
@@ -95,6 +94,40 @@ class Conversation:
     outputs: set[str] = field(default_factory=set)
 
 
+@dataclass
+class Outcome:
+    """Of an action that went through: the files around it, and what it printed."""
+
+    before: dict
+    after: dict
+    told: dict
+    #: Whether the user chose the files.
+    on_purpose: bool
+
+    @property
+    def written(self):
+        return {path for path in self.before | self.after if self.before.get(path) != self.after.get(path)}
+
+
+def listed_in(shown):
+    return {c[key] for c in shown["changes"] for key in ("path", "old_path") if c["in_patch"] and c[key]}
+
+
+def chosen_by(path, diffs):
+    """The files at or below it, and the other ends of their renames."""
+    pairs = [{c["path"], c["old_path"] or c["path"]} for shown in diffs for c in shown["changes"]]
+    chosen = {name for pair in pairs for name in pair if f"{name}/".startswith(f"{path}/")}
+    for pair in pairs * 2:
+        chosen |= pair if pair & chosen else set()
+    return chosen
+
+
+def coming_and_going(command, shown):
+    lines = shown["patch"].splitlines(keepends=True)
+    plus, minus = (words(line for line in lines if line[0] == sign) for sign in "+-")
+    return (plus - minus, minus - plus) if command[0] == "apply" else (minus - plus, plus - minus)
+
+
 class History:
     def __init__(self, stack, seed, env):
         self.stack, self.env, self.folder = stack, env, stack.workspace
@@ -116,13 +149,15 @@ class History:
         stack.configure(retention={"disk": 1, "jobs": 1})
 
     def play(self):
-        steps = {self.job: 4, self.act: 6, self.user_edits: 2, self.user_uses_git: 1, self.gc: 1}
+        steps = {self.job: 4, self.act: 4, self.user_edits: 2, self.user_uses_git: 1, self.gc: 1}
         if not RELEASED:  # It had none of these.
-            steps |= {self.discard: 1, self.act_on_a_choice: 2}
-        for _ in range(STEPS):
-            [step] = (
-                self.chance.choices(list(steps), list(steps.values())) if self.conversations else [self.job]
-            )
+            steps |= {self.discard: 1, self.act_on_a_choice: 3}
+        # Each kind of step comes as often as its weight says, so that every history has them all.
+        order = [step for step, times in steps.items() for _ in range(times)]
+        self.chance.shuffle(order)
+        for step in order:
+            if not self.conversations:
+                self.job()
             step()
         self.gc()
 
@@ -181,102 +216,118 @@ class History:
         talk = self.chance.choice([*self.conversations, *self.conversations[-1:] * 2])
         job = self.chance.choice([*talk.jobs, talk.jobs[-1]])
         command = self.chance.choice([["apply"], ["apply"], ["revert"], ["revert", "--all"]])
+        shown = self.diff(talk, job)
+        outcome = self.attempt(*command, job)
+        if not outcome:
+            return
+        self.check_files(outcome, listed_in(shown))
+        self.check_lines(outcome, talk, command, shown)
+        self.check_losses(outcome, command, [shown])
+        if outcome.written and self.chance.random() < 0.25:
+            self.undo(outcome, command[0], job)
+        elif command == ["apply"]:
+            talk.applied = True
+            self.note_review(talk)
+
+    def act_on_a_choice(self):
+        """On several jobs at once, or some of their files, or with markers. It is then undone."""
+        talks = self.chance.sample(
+            self.conversations, min(self.chance.randint(1, 2), len(self.conversations))
+        )
+        jobs, diffs = [talk.jobs[-1] for talk in talks], [self.diff(talk, talk.jobs[-1]) for talk in talks]
+        listed = set().union(*map(listed_in, diffs))
+        path = self.chance.choice([None, None, ".", "src", *sorted(listed)])
+        command = self.chance.choice([["apply"], ["apply", "--markers"], ["revert", "--all"]])
+        outcome = self.attempt(*command, *jobs, *["--path", path] * bool(path))
+        if not outcome:
+            return
+        chosen = chosen_by(path, diffs) if path not in (None, ".") else listed
+        self.check_files(outcome, chosen)
+        if not outcome.told["conflicts"]:
+            self.check_losses(outcome, command, diffs)
+            # Where two results meet in one file, the later may replace the lines of the earlier.
+            for talk, shown in zip(talks, diffs, strict=True):
+                others = set().union(*(listed_in(other) for other in diffs if other is not shown))
+                if chosen >= listed_in(shown) and not others & listed_in(shown):
+                    self.check_lines(outcome, talk, command, shown)
+        if outcome.written:
+            self.undo(outcome, command[0], *jobs)
+        elif command[0] == "apply":
+            for talk in talks:
+                self.note_review(talk)
+
+    def discard(self):
+        pending = [talk for talk in self.conversations if talk.pending]
+        talk = self.chance.choice(pending or self.conversations)
+        before, shown = files_in(self.folder), self.diff(talk, talk.jobs[-1])
+        done = self.cli("discard", talk.jobs[-1], code=None)
+        print("discard", talk.jobs[-1], "- exit", done.returncode)
+        assert files_in(self.folder) == before, "1: discard wrote files"
+        assert self.diff(talk, talk.jobs[-1]) == shown, "3: a discarded result is beyond reach at once"
+        if not done.returncode:
+            talk.pending, talk.outputs = False, set()
+            assert talk.jobs[-1] not in self.cli("list", "--pending").stdout
+
+    def diff(self, talk, job):
         shown = json.loads(self.cli("diff", job, "--json").stdout)
-        shown["was_applied"] = not talk.worktree or talk.applied
+        return shown | {"was_applied": not talk.worktree or talk.applied}
+
+    def attempt(self, *arguments):
+        """Run an action, which may be killed half way. `None` if it was killed or refused."""
         before, repository = files_in(self.folder), files_in(self.folder / ".git")
         kill_at = self.chance.choice([0, 0, 0, 1, 2])
         done = subprocess.run(
-            [sys.executable, "-c", DOOMED, str(kill_at), *command, job, "--json"],
+            [sys.executable, "-c", DOOMED, str(kill_at), *arguments, "--json"],
             env=self.stack.env | self.env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
         )
-        print(*command, job, "- exit", done.returncode, done.stdout.strip(), done.stderr.strip()[-300:])
+        print(*arguments, "- exit", done.returncode, done.stdout.strip(), done.stderr.strip()[-300:])
         assert "Traceback" not in done.stderr
         if done.returncode < 0:
             until(lambda: not (self.stack.home / "shadows/journal/pending").exists())
         after = files_in(self.folder)
         assert files_in(self.folder / ".git") == repository
-        if done.returncode:
+        if done.returncode and not ("--markers" in arguments and done.stdout):
             assert after == before, "2: a refused action changed files"
-            return
-        self.check_written(talk, command, shown, before, after, json.loads(done.stdout))
-        if before != after and self.chance.random() < 0.25:
-            print("undo")
-            self.cli(command[0], job, "--undo")
-            assert files_in(self.folder) == before, "3: undo did not bring everything back"
-        elif command == ["apply"]:
-            talk.applied = True
-            self.note_review(talk)
+            return None
+        return Outcome(before, after, json.loads(done.stdout), on_purpose="--path" in arguments)
 
-    def discard(self):
-        talk = self.chance.choice(self.conversations)
-        before, done = files_in(self.folder), self.cli("discard", talk.jobs[-1], code=None)
-        print("discard", talk.jobs[-1], "- exit", done.returncode)
-        assert files_in(self.folder) == before
-        if not done.returncode:
-            talk.pending, talk.outputs = False, set()
-
-    def act_on_a_choice(self):
-        """Several jobs at once, some of their files, or with markers. It is then undone."""
-        jobs = [
-            talk.jobs[-1] for talk in self.chance.sample(self.conversations, min(2, len(self.conversations)))
-        ]
-        changes = [c for job in jobs for c in json.loads(self.cli("diff", job, "--json").stdout)["changes"]]
-        listed = {c[key] for c in changes for key in ("path", "old_path") if c["in_patch"] and c[key]}
-        chosen = ["--path", self.chance.choice([*sorted(listed), "."])] * self.chance.randint(0, 1)
-        command = self.chance.choice([["apply"], ["apply", "--markers"], ["revert", "--all"]])
-        before, done = files_in(self.folder), self.cli(*command, *jobs, *chosen, "--json", code=None)
-        print(
-            *command,
-            *jobs,
-            *chosen,
-            "- exit",
-            done.returncode,
-            done.stdout.strip(),
-            done.stderr.strip()[-300:],
-        )
-        after = files_in(self.folder)
-        written = {path for path in before | after if before.get(path) != after.get(path)}
-        assert written <= listed, "1: files were written that the diff does not show"
-        assert written == set(json.loads(done.stdout)["changed"] if done.stdout else ()), "2: it hid a change"
-        if written:
-            self.cli(command[0], *jobs, "--undo")
-            assert files_in(self.folder) == before, "3: undo did not bring everything back"
-        elif command[0] == "apply":
-            for talk in self.conversations:
-                self.note_review(talk)
+    def undo(self, outcome, verb, *jobs):
+        print("undo")
+        self.cli(verb, *jobs, "--undo")
+        assert files_in(self.folder) == outcome.before, "3: undo did not bring everything back"
 
     def note_review(self, talk):
         if json.loads(self.cli("status", talk.jobs[-1], "--json").stdout)["review"] == "applied":
             talk.pending, talk.applied = False, True
 
-    def check_written(self, talk, command, shown, before, after, told):
-        written = {path for path in before | after if before.get(path) != after.get(path)}
-        listed = {
-            c[key] for c in shown["changes"] for key in ("path", "old_path") if c["in_patch"] and c[key]
-        }
-        assert written <= listed, "1: files were written that the diff does not show"
-        assert written == set(told["changed"]), "1: the report names other files than were written"
+    def check_files(self, outcome, allowed):
+        assert outcome.written <= allowed, "1: files were written that the diff does not show"
+        assert outcome.written == set(outcome.told["changed"]), "1: the report names other files"
 
-        lines = shown["patch"].splitlines(keepends=True)
-        plus, minus = (words(line for line in lines if line[0] == sign) for sign in "+-")
-        come, go = (plus - minus, minus - plus) if command == ["apply"] else (minus - plus, plus - minus)
-        was, now = words(before.values()), words(after.values())
-        excused = {word for word, who in self.overwritten.items() if who is not talk or command == ["apply"]}
+    def check_lines(self, outcome, talk, command, shown):
+        come, go = coming_and_going(command, shown)
+        applies = command[0] == "apply"
+        excused = {word for word, who in self.overwritten.items() if who is not talk or applies}
         # Only a file that the user has reworked since it was applied may stay as it is, and that is said.
-        parts = shown["patch"].split("diff --git ")
-        spared = words(part for part in parts if any(f" b/{path}\n" in part for path in told["kept"]))
-        spared = spared if command == ["apply"] and shown["was_applied"] else set()
+        parts, kept = shown["patch"].split("diff --git "), outcome.told["kept"]
+        spared = words(part for part in parts if any(f" b/{path}\n" in part for path in kept))
+        spared = spared if applies and shown["was_applied"] else set()
+        now = words(outcome.after.values())
         assert come - excused - spared <= now, "1: lines that the diff shows were not written"
-        staying = words(after.get(path, "") for path in listed)
+        staying = words(outcome.after.get(path, "") for path in listed_in(shown))
         assert not (go - spared) & staying, "1: lines that the diff removes stay"
 
-        lost = was - now
-        unasked = {word for word in lost if word.startswith("user")} - (go if command == ["apply"] else set())
+    def check_losses(self, outcome, command, diffs):
+        lost = words(outcome.before.values()) - words(outcome.after.values())
+        unasked = {word for word in lost if word.startswith("user")}
+        if command[0] == "apply":
+            unasked.difference_update(*(coming_and_going(command, shown)[1] for shown in diffs))
         assert not unasked or "--all" in command, "3: the user's lines were removed unasked"
-        assert parted(after) <= parted(before), "3: a repository's files were parted from its history"
+        if not outcome.on_purpose:
+            assert parted(outcome.after) <= parted(outcome.before), "3: files were parted from their history"
         self.displaced |= lost
 
     def gc(self):
