@@ -195,11 +195,12 @@ def test_of_several_workers_only_one_gets_a_free_checkout(project):
     assert state(folders[0]) == state(folders[1]) == state(folders[2])
 
 
-def test_a_hand_edit_is_neither_reused_nor_evicted_nor_lost(project):
+@pytest.mark.parametrize("path", ["src/a", ".env"])
+def test_a_hand_edit_is_neither_reused_nor_evicted_nor_lost(project, path):
     project.checkout()
     ended_ns = time.time_ns()
     time.sleep(0.02)  # File times lag the clock.
-    write(project.destination, {"src/a": "precious"})
+    write(project.destination, {path: "precious"})
     assert not project.pool.evict("one", lambda name: ended_ns)
     project.next_checkout()
     saved = project.pool.forget("one", lambda name: ended_ns)
@@ -208,7 +209,10 @@ def test_a_hand_edit_is_neither_reused_nor_evicted_nor_lost(project):
 
 def test_a_forgotten_checkout_leaves_nothing_behind(project):
     project.checkout()
-    assert project.pool.forget("one", lambda name: time.time_ns()) is None
+    ended_ns = time.time_ns()
+    time.sleep(0.02)  # File times lag the clock.
+    write(project.destination, {"node_modules/new": "", ".cache/CACHEDIR.TAG": ""})
+    assert project.pool.forget("one", lambda name: ended_ns) is None
     prune_shadows(project.root)
     assert [*project.root.glob("*.git"), *project.root.parent.glob("checkouts/*/*")] == []
 

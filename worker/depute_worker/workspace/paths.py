@@ -60,6 +60,11 @@ def inside(workspace: Path, places: Iterable[Path]) -> set[str]:
     return {place.relative_to(workspace).as_posix() for place in places if workspace in place.parents}
 
 
+def prefix_of(folder: Path, top: Path) -> str:
+    """What turns a path in the folder into one that counts from the top."""
+    return "".join(f"{part}/" for part in folder.relative_to(top).parts)
+
+
 def locate(workspace: Path, names: Iterable[str]) -> set[str]:
     """The paths that a tool may have meant. Naming a symlink may change the link, or what it leads to."""
     places = []

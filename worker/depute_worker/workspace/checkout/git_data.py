@@ -135,8 +135,7 @@ def _quoted(text: str) -> str:
 
 def _refs(repository: Repository, head_file: str, head: str | None) -> str:
     """The user's refs of today, but with the branch where the conversation found it."""
-    listed = repository.git.line("for-each-ref", "--format=%(refname) %(objectname)", *_REFS)
-    tips = dict(line.split(" ") for line in listed.split("\n") if line)
+    tips = repository.refs_by_git(_REFS)
     if head_file.startswith("ref: "):
         tips[head_file.removeprefix("ref: ").strip()] = head or ""
     return "".join(f"{tip} {name}\n" for name, tip in tips.items() if tip)

@@ -19,8 +19,8 @@ from depute_worker.workspace.checkout.history import drop_unclaimed
 from depute_worker.workspace.checkout.inventory import Inventory, take_inventory
 from depute_worker.workspace.disk import explained, read_json, remove_tree, size_of, write_json
 from depute_worker.workspace.measuring.hand_edits import FOUND
-from depute_worker.workspace.paths import is_git_data
-from depute_worker.workspace.snapshot.ignores import ignored_among
+from depute_worker.workspace.paths import covers, folders_above, is_git_data
+from depute_worker.workspace.snapshot.outputs import is_remade
 from depute_worker.workspace.snapshot.shadow import Shadow
 
 #: Given a conversation: when its last process ended, in nanoseconds. `None` while it needs its checkout.
@@ -163,15 +163,13 @@ class Checkout:
         ]
 
     def has_hand_edits(self, ended_ns: int) -> bool:
-        """Whether anything but ignored files has been written there that no turn's record has."""
+        """Whether anything but packages and caches has been written there that no turn's record has."""
         state = self.state
         if state and self.shadows_of(state.subfolder)[-1].records.baseline(FOUND):
             return True
         touched = self.touched_since(ended_ns, take_inventory(self.folder))
-        if not touched:
-            return False
-        with self.shadows_of()[0].opened() as objects:
-            return bool(set(touched) - ignored_among(objects.git.within(self.folder), touched))
+        remade = {folder for folder in folders_above(touched) if is_remade(self.folder, folder)}
+        return any(is_git_data(path) or not covers(remade, path) for path in touched)
 
 
 class Pool:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 from depute_worker.workspace.git.objects import FOLDER, Entry, Objects
 from depute_worker.workspace.git.repository import Repository, top_of
+from depute_worker.workspace.paths import prefix_of
 from depute_worker.workspace.snapshot.ignores import belongs_to
 from depute_worker.workspace.snapshot.records import Baseline
 from depute_worker.workspace.snapshot.rewind import rewound
@@ -38,7 +39,7 @@ class Origin:
     @cached_property
     def prefix(self) -> str:
         """What turns a path in the source into one in the checkout."""
-        return "".join(f"{part}/" for part in self.source.relative_to(self.top).parts)
+        return prefix_of(self.source, self.top)
 
     @property
     def subfolder(self) -> str:

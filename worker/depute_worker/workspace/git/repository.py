@@ -1,5 +1,6 @@
 """The user's own repository, which is only ever read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -44,6 +45,11 @@ class Repository:
             others = ((store / line).resolve() for line in lines if line and not line.startswith("#"))
             stores.extend(other for other in others if other not in stores)
         return stores
+
+    def refs_by_git(self, prefixes: Sequence[str]) -> dict[str, str]:
+        """By full name. Git leaves out those that are broken, and follows symbolic ones."""
+        listed = self.git.line("for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
+        return dict(line.split(" ") for line in listed.split("\n") if line)
 
     def head_file(self) -> str:
         """What `HEAD` holds, or would hold if refs were files: the branch's name, or else a commit."""

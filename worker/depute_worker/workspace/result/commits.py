@@ -83,8 +83,7 @@ def _left_detached(repository: Repository) -> list[str]:
 
 def _refs(repository: Repository, prefixes: Sequence[str]) -> dict[str, str]:
     if repository.has_reftable:
-        listed = repository.git.line("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).split()
-        return dict(zip(listed[::2], listed[1::2], strict=True))
+        return repository.refs_by_git(prefixes)
     found: dict[str, str] = {}
     common = repository.common_dir
     packed = read_git_file(common / "packed-refs")

@@ -8,7 +8,7 @@ from pathlib import Path
 from depute_worker.workspace.disk import stamp
 from depute_worker.workspace.git.objects import EMPTY_TREE, Objects
 from depute_worker.workspace.git.repository import head_of, top_of
-from depute_worker.workspace.paths import inside, outside
+from depute_worker.workspace.paths import outside, prefix_of
 from depute_worker.workspace.result.commits import Refs
 from depute_worker.workspace.snapshot.capture import Capture, Progress
 from depute_worker.workspace.snapshot.displaced import inodes_of, nested_repositories
@@ -66,7 +66,7 @@ def take_baseline(
         base=scanner.base,
         taken_at_ns=taken_at_ns,
         head=head_of(workspace),
-        prefix="".join(f"{path}/" for path in inside(top_of(workspace), [workspace])),
+        prefix=prefix_of(workspace, top_of(workspace)),
         patterns=outer.patterns,
         ignored=sorted({*scan.ignored, *private}),
         included=sorted({*outer.tracked, *capture.sizes}),

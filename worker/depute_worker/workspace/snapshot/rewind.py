@@ -1,10 +1,9 @@
 """Turning a snapshot back to an earlier one, which may be of a folder above or below its own."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from depute_worker.workspace.git.objects import FOLDER, Entry, put, remove
-from depute_worker.workspace.paths import covers
+from depute_worker.workspace.paths import covers, prefix_of
 from depute_worker.workspace.snapshot.records import Baseline
 from depute_worker.workspace.snapshot.shadow import Shadow
 
@@ -12,7 +11,7 @@ from depute_worker.workspace.snapshot.shadow import Shadow
 def rewound(shadow: Shadow, baseline: Baseline, other: Shadow, earlier: Baseline) -> Baseline:
     """`baseline`, with the files of `earlier` wherever both have looked."""
     inner = max(shadow.workspace, other.workspace)
-    our_prefix, their_prefix = _prefix(shadow, inner), _prefix(other, inner)
+    our_prefix, their_prefix = prefix_of(inner, shadow.workspace), prefix_of(inner, other.workspace)
     ours, theirs = _files(shadow, baseline, our_prefix), _files(other, earlier, their_prefix)
     changed = sorted(
         path
@@ -30,10 +29,6 @@ def rewound(shadow: Shadow, baseline: Baseline, other: Shadow, earlier: Baseline
             permissions[our_prefix + path] = bits
     with shadow.opened() as objects:
         return replace(baseline, tree=objects.write_small_tree(baseline.tree, edits), permissions=permissions)
-
-
-def _prefix(shadow: Shadow, inner: Path) -> str:
-    return "".join(f"{part}/" for part in inner.relative_to(shadow.workspace).parts)
 
 
 def _files(shadow: Shadow, baseline: Baseline, prefix: str) -> dict[str, Entry]:
