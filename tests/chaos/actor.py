@@ -26,6 +26,11 @@ def record(event, **facts):
         file.write(json.dumps(entry | facts) + "\n")
 
 
+def has_seen(event):
+    """In any run of this job. Its files would not tell, since a lost attempt leaves its edits."""
+    return f'{{"event": "{event}", "name": "{PART["name"]}",' in LEDGER.read_text()
+
+
 def claim(thing, how=fcntl.LOCK_EX):
     try:
         lock = os.open(LEDGER.with_name(f"{thing.replace('/', '+')}.lock"), os.O_CREAT | os.O_RDONLY)
@@ -37,7 +42,7 @@ def claim(thing, how=fcntl.LOCK_EX):
 def enter():
     # A job that comes after a pending result is given a worktree, and then has no part in the folder.
     folder = PART["holds"] if Path.cwd().is_relative_to(PART["workspace"]) or not PART["after"] else None
-    record("launch", holds=folder)
+    record("launch", holds=folder, resumed=any(arg.startswith("--resume") for arg in sys.argv))
     claim(PART["name"])
     if ROLE == "solo":
         claim("solo")
@@ -87,15 +92,15 @@ def work():
         sys.exit(CRASH_CODE)
     if PART["kind"] == "hang":
         agent.hang()
-    first = not FILE.exists()
     if PART["kind"] != "read":
-        flawed = PART["kind"] == "hopeless" or (PART["kind"] == "repair" and first)
+        flawed = PART["kind"] == "hopeless" or (PART["kind"] == "repair" and not has_seen("rejected"))
         call = agent.tool_start("Write", file_path=str(FILE.absolute()))
         record("writing")
         patiently(FILE.write_text, "flawed\n" if flawed else "sound\n")
         record("wrote")
         agent.tool_end(call)
-    if ROLE == "limited" and first:
+    if ROLE == "limited" and not has_seen("limited"):
+        record("limited")
         agent.usage_limit(time.time() + 2)
         return
     record("answering")

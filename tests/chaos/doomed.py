@@ -4,9 +4,11 @@ Each line on stdin is a fate, for which a worker is forked that serves until it 
 
     {}                          none
     {"die": [STEP, N]}          SIGKILL once STEP has been taken for the Nth time
-    {"monitor": N}              each run's first monitor dies at its Nth step
+    {"monitor": N}              each job's first monitor dies at its Nth step
     {"stutter": true}           every Redis write is sent twice, as when a reply is lost
     {"amnesia": true}           it launches an attempt again instead of re-attaching
+    {"fatalist": true}          it does not go on after a lost attempt
+    {"careless": true}          it goes on without clearing the lost attempt's processes away
     {"client": [ARGS, ENV]}     it is no worker, but this `depute` command
 
 The answer is a line with the worker's exit code and the steps that it took.
@@ -25,6 +27,7 @@ import redis
 
 from depute.store.slot import Slot
 from depute_worker.faces.cli.main import execute, preload
+from depute_worker.policy import failover
 from depute_worker.process import monitor
 from depute_worker.process.replay import Replay
 from depute_worker.process.run import Run
@@ -117,6 +120,10 @@ def live(fate, trace):
         monitor.__file__ = str(Path(__file__).with_name("doomed_monitor.py"))
     if fate.get("amnesia"):
         forget_launches()
+    if fate.get("fatalist"):
+        failover.MAX_RECOVERIES = 0
+    if fate.get("careless"):
+        Run._marked = lambda run: []
     claim = Slot.claim
     Slot.claim = lambda *args: claim(*args) or os._exit(0)
     broker.serve([], echo=False)

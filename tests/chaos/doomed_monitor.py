@@ -1,4 +1,4 @@
-"""Stands in for the spawner's script, so that a run's first monitor dies after its Nth durable step."""
+"""Stands in for the spawner's script, so that a job's first monitor dies after its Nth durable step."""
 
 import itertools
 import json
@@ -16,7 +16,7 @@ def watch(owner, name):
 
     def step(*args, **options):
         result = original(*args, **options)
-        if next(steps) == LAST_STEP and not os.path.exists("killed"):
+        if next(steps) == LAST_STEP and os.path.basename(os.getcwd()) == "1" and not os.path.exists("killed"):
             open("killed", "w").close()  # In the run's folder, where the test looks for it.
             os.kill(os.getpid(), signal.SIGKILL)
         return result

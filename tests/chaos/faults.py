@@ -33,7 +33,7 @@ class Faults:
 
     def strike(self):
         [fault] = self._random.choices(
-            [self._kill, self._pause, self._repeat, self._black_out], [75, 12, 10, 3]
+            [self._kill, self._pause, self._repeat, self._black_out, self._reboot], [74, 12, 10, 3, 1]
         )
         fault()
 
@@ -74,6 +74,12 @@ class Faults:
         for victim in ("client", "supervisor", "worker", "redis"):
             for process in self._find(victim):
                 self._end(victim, process)
+
+    def _reboot(self):
+        """The monitors too. Their agents are left for depute to clear away, which is the harder case."""
+        for process in self._find("monitor"):
+            self._end("monitor", process)
+        self._black_out()
 
     def _pause(self):
         seconds = self._random.uniform(0.05, LONGEST_PAUSE_SECONDS)

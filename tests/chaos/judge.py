@@ -10,6 +10,8 @@ from depute.store.streams import Listen
 from tests.chaos.mix import FOLDERS
 
 CRASH_CODE = 3
+#: How often a job, or one check, goes on after it was lost. Every backend here can resume.
+ALLOWANCE = 2
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ def assert_no_violation(arena):
 class Case:
     def __init__(self, arena, part, job, entries, dependency):
         self.arena, self.part, self.job, self.entries, self.dependency = arena, part, job, entries, dependency
-        self.launches = tuple(entry["role"] for entry in entries if entry["event"] == "launch")
+        self.starts = [entry for entry in entries if entry["event"] == "launch"]
+        self.launches = tuple(entry["role"] for entry in self.starts)
+        self.killed = {run for job_id, run in filter(None, arena.killed_monitors) if job and job_id == job.id}
 
     def rulings(self, broadcast):
         yield "launched twice", self._repeats()
@@ -56,13 +60,23 @@ class Case:
             yield "job lost", [f"is {self.job.state}: {self.job.waiting_for}" if self.job else "is gone"]
             return
         yield "wrong verdict", [*self._verdict(), *self._attempts(), *self._evidence()]
+        yield "wrong recovery", self._recovery()
         yield "alert not recorded once", self._alerts(broadcast[self.job.id])
 
     def _saw(self, event, run):
-        return any(entry["event"] == event and entry["run"] == str(run) for entry in self.entries)
+        """A check that is run again has a number after a dot."""
+        return any(each["event"] == event and each["run"].split(".")[0] == str(run) for each in self.entries)
 
-    def _monitor_killed(self, run):
-        return (self.job.id, str(run)) in self.arena.killed_monitors
+    def _kills(self, run):
+        return sum(each.split(".")[0] == str(run) for each in self.killed)
+
+    def _kept_to_its_script(self):
+        """A run whose monitor was killed may have counted, or may have been made up for."""
+        script, reached = self.part.script.launches, {0}
+        for start in self.starts:
+            onward = {done + 1 for done in reached if script[done : done + 1] == (start["role"],)}
+            reached = onward | reached if start["run"] in self.killed else onward
+        return len(script) in reached
 
     def _repeats(self):
         if len(ids := {*self.arena.ids[self.part.name], *(entry["job"] for entry in self.entries)}) > 1:
@@ -70,7 +84,8 @@ class Case:
         for (run, event), count in Counter((entry["run"], entry["event"]) for entry in self.entries).items():
             if count > 1 and event in ("launch", "prompted"):
                 yield f"has {count} of {event} in run {run}"
-        if Counter(self.launches) - Counter(self.part.script.launches):
+        undisturbed = Counter(start["role"] for start in self.starts if start["run"] not in self.killed)
+        if undisturbed - Counter(self.part.script.launches):
             yield f"launched {self.launches}, not {self.part.script.launches}"
 
     def _verdict(self):
@@ -83,20 +98,19 @@ class Case:
         doomed = self.part.after and not (self.dependency and self.dependency.state == "succeeded")
         if doomed and self.launches:
             yield "ran although its dependency did not succeed"
-        last = len(job.attempts)
         excused = {
             "cancelled": self.part.cancel_in is not None,
             "dependency_failed": doomed,
-            "lost": self._monitor_killed(last) or self._monitor_killed(f"{last}-check"),
+            "lost": True,  # It has a rule of its own.
         }
-        if not excused.get(kind) and (kind, self.launches) != (script.failure, script.launches):
+        if not excused.get(kind) and not (kind == script.failure and self._kept_to_its_script()):
             yield f"ended with {job.failure!r} after launching {self.launches}"
         if job.attempts and job.attempts[-1].failure is None and job.state != "succeeded":
             yield f"is {job.state} although its last attempt succeeded"
 
     def _attempts(self):
         numbers = {str(attempt.number) for attempt in self.job.attempts}
-        if unrecorded := {entry["run"].removesuffix("-check") for entry in self.entries} - numbers:
+        if unrecorded := {entry["run"].split("-")[0] for entry in self.entries} - numbers:
             yield f"does not list the attempts {sorted(unrecorded)}"
         checked = "check" in self.part.script.launches
         for attempt in self.job.attempts:
@@ -109,10 +123,23 @@ class Case:
                 yield f"attempt {run} answered, yet ended as {kind}"
             if kind == "check_failed" and not self._saw("rejected", f"{run}-check"):
                 yield f"attempt {run} failed a check that did not reject it"
-            if kind == "lost" and not (self._monitor_killed(run) or self._monitor_killed(f"{run}-check")):
+            if kind == "lost" and not (self._kills(run) or self._kills(f"{run}-check")):
                 yield f"attempt {run} is lost although no monitor was killed"
             if kind == "crashed" and attempt.exit_code != CRASH_CODE:
                 yield f"attempt {run} crashed with {attempt.exit_code}: {attempt.failure.message}"
+
+    def _recovery(self):
+        attempts = self.job.attempts
+        lost = [attempt for attempt in attempts if attempt.failure and attempt.failure.kind == "lost"]
+        is_spent = len(lost) > ALLOWANCE or self._kills(f"{len(attempts)}-check") > ALLOWANCE
+        if self.job.failure and self.job.failure.kind == "lost" and not is_spent:
+            yield f"ended as lost within its allowance, after kills in the runs {sorted(self.killed)}"
+        if lost[ALLOWANCE:] not in ([], attempts[-1:]):
+            yield f"went on after {len(lost)} lost attempts"
+        after_work = {str(each.number + 1) for each in lost if each.first_output_seconds is not None}
+        for start in self.starts:
+            if start["run"] in after_work and start["role"] != "acp" and not start["resumed"]:
+                yield f"began a new conversation in attempt {start['run']}"
 
     def _evidence(self):
         job, name = self.job, self.part.name
@@ -143,7 +170,9 @@ class Case:
         counts = Counter(alert.type for alert in alerts)
         due = {"finished": 1, "failover": max(len({attempt.target for attempt in self.job.attempts}) - 1, 0)}
         if self.job.state == "succeeded":
-            due["parked"] = int(self.part.kind == "park")
+            # The refusal itself can be lost.
+            refused = any(each.failure and each.failure.kind == "quota" for each in self.job.attempts)
+            due["parked"] = int(refused if self.killed else self.part.kind == "park")
         for kind, count in due.items():
             if counts[kind] != count:
                 yield f"has {counts[kind]} {kind} alerts, not {count}"

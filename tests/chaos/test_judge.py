@@ -8,7 +8,7 @@ from depute.store.transitions import Ended
 from depute_worker.stack.services import stop_stack
 from tests.chaos.judge import judge
 from tests.chaos.mix import Part
-from tests.stack import until
+from tests.stack import kill, until
 
 
 def rules(arena):
@@ -72,3 +72,23 @@ def test_it_accepts_lost_only_where_it_knows_of_a_killed_monitor(arena, work):
     assert rules(arena) == {"wrong verdict"}
     arena.killed_monitors.add((job_id, "1"))
     assert rules(arena) == set()
+
+
+def test_it_finds_a_job_that_ends_lost_within_its_allowance(arena, work):
+    job_id = arena.submit(Part("job", "write"))
+    work(monitor=4, fatalist=True)
+    arena.killed_monitors.add((job_id, "1"))
+
+    assert rules(arena) == {"wrong recovery"}
+
+
+def test_it_finds_a_job_that_goes_on_beside_its_lost_attempt(arena, work):
+    job_id = arena.submit(Part("job", "write", seconds=1))
+    work(die=["launch in run.follow", 1])
+    launched(arena, "job")
+    kill(arena.stack.monitor_pid(arena.client.get(job_id)))
+    arena.killed_monitors.add((job_id, "1"))
+
+    work(careless=True)
+
+    assert "overlap" in rules(arena)

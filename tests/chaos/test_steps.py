@@ -7,6 +7,7 @@ import pytest
 
 from tests.chaos.judge import assert_no_violation
 from tests.chaos.mix import KINDS, Part
+from tests.stack import kinds
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -43,7 +44,7 @@ def test_a_job_survives_the_death_of_its_worker_at_each_step(arena, work, kind, 
     assert [mark for mark in landmarks if not any(mark in label for label in fatal)] == []
 
 
-def test_a_job_is_lost_or_true_and_launched_once_when_its_monitor_dies_at_each_step(arena, work):
+def test_a_job_succeeds_when_its_monitor_dies_at_each_step(arena, work):
     outcomes = set()
     for step in itertools.count(1):
         job_id = submit_next(arena, "write")
@@ -51,11 +52,10 @@ def test_a_job_is_lost_or_true_and_launched_once_when_its_monitor_dies_at_each_s
         if not (arena.home.run_folder(job_id, 1) / "killed").exists():
             break
         arena.killed_monitors.add((job_id, "1"))
-        job = arena.client.get(job_id)
-        outcomes.add(job.failure.kind if job.failure else job.state)
+        outcomes.add(tuple(kinds(arena.client.get(job_id))))
 
     assert_no_violation(arena)
-    assert outcomes == {"lost", "succeeded"}
+    assert outcomes == {("lost", None), (None,)}
 
 
 def test_a_job_is_whole_or_absent_when_its_client_dies_at_each_step(arena, work):

@@ -40,6 +40,8 @@ class Refuse:
     status: int = 429
     message: str = "Rate limit reached. Try again later."
     retry_after: int | None = None
+    #: More of the body's error object, as one provider has it.
+    fields: dict = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

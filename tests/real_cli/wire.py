@@ -25,7 +25,8 @@ class Wire:
 
     def error(self, refusal):
         kind = {401: "authentication_error", 429: "rate_limit_error"}.get(refusal.status, "api_error")
-        return {"type": "error", "error": {"type": kind, "code": refusal.status, "message": refusal.message}}
+        error = {"type": kind, "code": refusal.status, "message": refusal.message}
+        return {"type": "error", "error": error | refusal.fields}
 
     def stream(self, reply, model, serial):
         for event in self.events(reply, model, serial):

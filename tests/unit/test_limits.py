@@ -43,6 +43,12 @@ def test_only_fatal_signs_stop_at_once_and_the_rest_after_twenty_seconds(events,
     assert watch(*events, last_target=True).reason_to_stop(21) is None
 
 
+def test_progress_does_not_save_a_conversation_that_no_longer_fits():
+    assert (
+        watch(error("context_overflow"), TEXT, last_target=True).reason_to_stop(1).kind == "context_overflow"
+    )
+
+
 def test_progress_clears_an_error_and_an_error_is_not_progress():
     assert watch(error("unavailable"), TEXT).reason_to_stop(60) is None
     assert watch(error("unavailable"), last_target=True).reason_to_stop(90).kind == "unavailable"

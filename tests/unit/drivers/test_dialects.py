@@ -117,6 +117,15 @@ def test_pi_compacting_a_full_context_is_not_failed_over():
     assert (run.of("error"), run.kind) == ([], "context_overflow")
 
 
+def test_compacting_again_and_again_to_no_end_is_an_overflow_whatever_is_said_last():
+    full, summary = (
+        pi_message("error", errorMessage="400: prompt is too long"),
+        pi_message("stop", text("So far")),
+    )
+    run = play("pi", [full, summary] * 7)
+    assert (len(run.of("error")), run.kind) == (1, "context_overflow")
+
+
 def test_pi_running_another_model_than_was_asked_for_is_noted():
     lines = [pi_message("stop", text("Hi"), provider="p", model="big-2")]
     assert [event.text for event in play("pi", lines, model="big").of("note")] == [

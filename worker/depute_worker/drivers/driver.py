@@ -47,7 +47,7 @@ class Turn(Record):
     max_cost: float | None = None
     #: Put the agent's requests to a person, rather than settle them by the mode.
     approvals: bool = False
-    #: No target comes after this one, so the CLI is left to retry as it likes.
+    #: No target comes after this one and the job cannot park, so the CLI is left to retry as it likes.
     last_target: bool = False
     #: The CLI runs inside depute's sandbox, so it need not guard the files outside the workspace itself.
     sandboxed: bool = False

@@ -23,6 +23,8 @@ OUTPUT_LIMIT = Failure(
     kind=FailureKind.TRUNCATED, message="the answer was cut off at the model's output limit"
 )
 STREAM_CUT = Failure(kind=FailureKind.TRUNCATED, message="the model's stream ended in mid-answer")
+#: A CLI may report one overflow two or three times. With more than this, compacting does not help.
+MAX_OVERFLOWS = 6
 MAX_NOTES = 50
 NOTE_CHARS = 500
 
@@ -88,7 +90,10 @@ class JsonLinesDriver(Driver):
         self._failure: Failure | None = None
         #: The last error that no model output has followed.
         self._trouble: Failure | None = None
-        self._ignored_resume: Failure | None = None
+        #: Whatever the CLI says after this, its turn has failed.
+        self._doomed: Failure | None = None
+        #: Since the last tool call.
+        self._overflows = 0
         self._any_output = False
         self._last_stray = ""
         self._notes = 0
@@ -141,6 +146,8 @@ class JsonLinesDriver(Driver):
         for event in self.read_record(Fields.parse(line), at):
             if event.type in MODEL_OUTPUT:
                 self._any_output, self._trouble = True, None
+            if event.type == EventType.TOOL_END:
+                self._overflows = 0
             events.append(event)
             if self._own_sandbox.fails_at(event):
                 self.closed = True
@@ -166,15 +173,18 @@ class JsonLinesDriver(Driver):
         if not (first and conversation_id and wanted) or conversation_id == wanted:
             return ()
         message = f"the CLI started conversation {conversation_id} instead of resuming {wanted}"
-        self._ignored_resume = Failure(kind=FailureKind.RESUME_FAILED, message=message)
-        return (Event(type=EventType.ERROR, text=message, failure=self._ignored_resume),)
+        self._doomed = Failure(kind=FailureKind.RESUME_FAILED, message=message)
+        return (Event(type=EventType.ERROR, text=message, failure=self._doomed),)
 
     def trouble(self, failure: Failure) -> Sequence[Event]:
         """An error that the CLI may yet recover from."""
         self._trouble = failure = self._sharpened(failure)
         if failure.kind is FailureKind.CONTEXT_OVERFLOW:
             # CLIs answer this by compacting, in silence, for longer than a retry is waited for.
-            return self.note(failure.message)
+            self._overflows += 1
+            if self._overflows <= MAX_OVERFLOWS:
+                return self.note(failure.message)
+            self._doomed = failure
         return (Event(type=EventType.ERROR, text=failure.message, failure=failure),)
 
     def succeed(self, answer: str, *, last_word: bool = True) -> None:
@@ -207,13 +217,13 @@ class JsonLinesDriver(Driver):
         if self._own_sandbox.failure:
             return self._own_sandbox.failure
         if self._succeeded:
-            return self._ignored_resume or self._denial() or self._emptiness()
+            return self._doomed or self._denial() or self._emptiness()
         if self._failure and (self.closed or ended.signal is None):
             return self._sharpened(self._failure)
         if failure := self._trouble or self._failure:
             killed = f" (then the CLI {describe(ended)})" if ended.signal is not None else ""
             return failure.model_copy(update={"message": failure.message + killed})
-        return self._ignored_resume or self._unfinished(ended)
+        return self._doomed or self._unfinished(ended)
 
     def _sharpened(self, failure: Failure) -> Failure:
         """A CLI's last word on an error often says less than the notice before it."""

@@ -122,7 +122,7 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
             past.usage for past in history if conversation and past.conversation_id == conversation
         ),
         max_cost=allowance.budget,
-        last_target=allowance.last_target,
+        last_target=allowance.last_target and allowance.park_until is None,
         sandboxed=job.sandboxed,
         writable=added_places(work.settings, job.add_dir),
         command=tuple(backend.command),

@@ -12,6 +12,8 @@ from depute_worker.policy.cooldowns import REFUSALS, trusted
 
 #: No retry mends these.
 HOPELESS = frozenset({FailureKind.AUTH, FailureKind.QUOTA, FailureKind.UNKNOWN_MODEL})
+#: The conversation is of no use after these, whatever the model goes on to say.
+DOOMING = frozenset({FailureKind.RESUME_FAILED, FailureKind.CONTEXT_OVERFLOW})
 
 
 class Allowance(Record):
@@ -47,6 +49,7 @@ class Watchdog:
         self._running_tools: deque[str | None] = deque(maxlen=1000)
         self._closed_since: float | None = None
         self._asking = False
+        self._doom: Failure | None = None
 
     def observe(self, event: Event, now: float, at: datetime) -> None:
         if event.type in MODEL_OUTPUT:
@@ -59,6 +62,8 @@ class Watchdog:
                 self._running_tools.remove(event.call_id)
         elif event.failure:
             self.trouble = Trouble(event.failure, self.trouble.since if self.trouble else now, at)
+            if event.failure.kind in DOOMING:
+                self._doom = event.failure
         elif event.usage:
             self.usage = Usage.total([self.usage, event.usage])
 
@@ -79,8 +84,8 @@ class Watchdog:
         return 0 < self._limits.linger <= now - max(self._closed_since, self.quiet_since)
 
     def reason_to_stop(self, now: float) -> Failure | None:
-        if self._closed_since is not None or self._asking:
-            return None
+        if self._doom or self._closed_since is not None or self._asking:
+            return self._doom
         budget, spent = self._allowance.budget, self.usage.cost_usd
         if budget is not None and spent is not None and spent >= budget:
             return Failure(
@@ -94,8 +99,6 @@ class Watchdog:
     def _gives_up_on(self, trouble: Trouble, now: float) -> bool:
         kind, reset = trouble.failure.kind, trouble.failure.resets_at
         distant = reset is not None and reset - trouble.at > timedelta(seconds=self._limits.retry_wait)
-        if kind == FailureKind.RESUME_FAILED:
-            return True
         overdue = 0 < self._limits.retry_wait <= now - trouble.since
         if self._allowance.last_target:
             # It is left to retry, unless the job can wait better, off the worker.
