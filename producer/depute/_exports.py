@@ -12,6 +12,7 @@ from depute.errors import (
     Unreachable,
     Unreadable,
     Untrusted,
+    Unwritable,
     WaitTimeout,
 )
 from depute.events import Event, EventType, Question
@@ -74,6 +75,7 @@ __all__ = [
     "Unreachable",
     "Unreadable",
     "Untrusted",
+    "Unwritable",
     "Usage",
     "UsageRow",
     "WaitReason",

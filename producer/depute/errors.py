@@ -34,6 +34,10 @@ class Untrusted(Forbidden):
         self.workspace = workspace
 
 
+class Unwritable(BadInput):
+    """depute's own folder cannot be written."""
+
+
 class Conflict(DeputeError):
     """The job or the files are not in a state that allows it. Nothing was changed."""
 

@@ -8,6 +8,7 @@ import pytest
 from tests.integration.mcp_face.host import connect
 from tests.real_cli.clis import CLIS
 from tests.real_cli.script import Call, Say, Write
+from tests.stack import DEPUTE
 
 #: How a person runs each host once.
 PARENTS = {
@@ -65,6 +66,16 @@ def test_the_slash_command_queues_its_task_before_any_model_request(real, server
     assert before.mentions(f"as job {job.id}")
     assert after.mentions("The heron is greeted.")
     assert not (real.workspace / "oops").exists()
+
+
+@pytest.mark.parametrize("command", ["submit Task -m pi", "list"])
+def test_in_codexs_own_sandbox_the_command_names_the_cause_and_the_way_out(desk, command):
+    inside = ["codex", "sandbox", "-c", 'sandbox_mode="workspace-write"', "--", DEPUTE, *command.split()]
+    done = subprocess.run(
+        inside, cwd=desk.stack.workspace, env=desk.stack.env | desk.env, capture_output=True, text=True
+    )
+    assert done.returncode
+    assert all(part in done.stderr for part in ("agent's own sandbox", "depute connect", "In Codex"))
 
 
 def test_backends_finds_a_real_clis_models(real):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 import tempfile
 from pathlib import Path
 
@@ -35,6 +36,18 @@ def can_write(folder: str | Path) -> bool:
 def is_shut_out(home: Home) -> bool:
     """The system is asked, since some CLIs start their tools with none of the job's variables."""
     return walled_off(home.machine_file)
+
+
+def in_a_hosts_sandbox(home: Home) -> bool:
+    """No job, and yet something other than their permissions keeps it from depute's files."""
+    folder = next(place for place in (home.data, *home.data.parents) if os.path.exists(place))
+    status = folder.stat()
+    is_own = status.st_uid == os.geteuid() and stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_IWUSR
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        return bool(is_own) and error.errno in (errno.EROFS, errno.EPERM, errno.EACCES) and not calling_job()
+    return False
 
 
 def is_sandboxed(home: Home) -> bool:

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import platformdirs
 
-from depute.errors import BadInput
+from depute.errors import BadInput, Unwritable
 from depute.formats.files import write_whole
 
 MAX_SOCKET_PATH_BYTES = 100
@@ -59,7 +59,7 @@ class Home:
                 self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
                 path.mkdir(mode=0o700, exist_ok=True)
             except OSError as error:
-                raise BadInput(
+                raise Unwritable(
                     f"Cannot create {path}: {error.strerror}. Point DEPUTE_HOME at a writable folder."
                 ) from None
         return path

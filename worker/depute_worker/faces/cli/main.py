@@ -11,7 +11,7 @@ from io import TextIOWrapper
 import click
 from click.shell_completion import CompletionItem
 
-from depute.errors import DeputeError
+from depute.errors import DeputeError, Unreachable, Unwritable
 from depute.formats.text import printable
 
 #: By heading: each command's module and summary. They stand here so that `--help` imports none of them.
@@ -79,6 +79,11 @@ EXIT_CODES = (
     " reached, 4 an alert ended the wait, 5 detached, 124 the wait ran out."
 )
 INTERRUPTED = 130
+IN_A_SANDBOX = """\
+This shell may not write {folder}, as happens in an agent's own sandbox.
+Use depute's MCP tools, which `depute connect` sets up, or run the command outside the sandbox.
+In Claude Code, add "depute *" to sandbox.excludedCommands. In Codex, ask for it to be approved.
+If that disk is simply read-only, point DEPUTE_HOME at another."""
 #: At the default of 700, the collector runs again and again during the imports.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
@@ -160,6 +165,17 @@ def preload(names: Iterable[str]) -> None:
                 model.model_rebuild()
 
 
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError | Unreachable | Unwritable):
+        from depute.config.caller import in_a_hosts_sandbox
+        from depute.config.home import Home
+
+        if in_a_hosts_sandbox(home := Home.find()):
+            return IN_A_SANDBOX.format(folder=home.data)
+    known = isinstance(error, DeputeError | OSError)
+    return str(error) if known else f"{error!r}. This is a bug; DEPUTE_DEBUG=1 shows where."
+
+
 def execute(args: Sequence[str], part: Part = Part.WHOLE) -> int:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
@@ -179,7 +195,5 @@ def execute(args: Sequence[str], part: Part = Part.WHOLE) -> int:
     except Exception as error:
         if os.environ.get("DEPUTE_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
-        known = isinstance(error, DeputeError | OSError)
-        message = str(error) if known else f"{error!r}. This is a bug; DEPUTE_DEBUG=1 shows where."
-        click.echo(f"depute: {printable(message)}", err=True)
+        click.echo(f"depute: {printable(_message(error))}", err=True)
         return error.exit_code if isinstance(error, DeputeError) else 1
