@@ -73,6 +73,22 @@ def test_a_run_that_died_with_its_machine_goes_on_in_its_conversation_with_its_e
     assert "cut off by a crash or a restart" in again["prompt"]
 
 
+@pytest.mark.slow
+def test_a_job_goes_on_from_its_files_if_a_power_cut_took_the_unsynced_output(stack):
+    stack.agent("a", "(write('half.py', 'x'), hang()) if launch == 1 else ok()")
+    job = stack.submit()
+    until(lambda: stack.events(job, "tool_end"))
+    stack.cli("down")
+    kill(stack.monitor_pid(job))
+    folder = stack.client.home.run_folder(job.id, 1)
+    (folder / "stdout").write_bytes(b"")
+    for name in ("journal", "clock"):
+        with (folder / name).open("ab") as file:
+            file.write(bytes(4096))
+    assert kinds(stack.wait(job)) == ["lost", None]
+    assert "- half.py (added)" in stack.launches()[1]["prompt"]
+
+
 def test_a_shutdown_that_ends_the_agent_before_its_monitor_looks_is_no_crash(stack):
     stack.agent("a", "(say('On it.'), hang()) if launch == 1 else ok()")
     job = stack.submit()

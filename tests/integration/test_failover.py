@@ -157,10 +157,11 @@ def test_of_several_workers_one_probes_and_the_rest_start_as_soon_as_the_model_a
 
 def test_a_failed_sign_in_holds_the_queue_alerts_once_and_gives_way_at_once(stack):
     stack.agent("a", f"ok() if os.path.exists({str(stack.gate())!r}) else refused(401)")
-    jobs = batch(stack, 3)
+    stack.configure(backends={"absent": {"driver": "command", "command": ["/no/such/agent"]}})
+    jobs = batch(stack, 3, chain=["a", "absent"])
     held = stack.until_job(jobs[2], lambda job: job.parked_until)
-    assert (held.waiting.reason, held.attempts) == ("sign_in", [])
-    [alert] = alerts(stack, jobs)
+    assert (held.waiting.reason, kinds(held)) == ("sign_in", ["not_installed"])
+    [alert] = [alert for alert in alerts(stack, jobs) if alert.type == "parked"]
     assert "API Error 401" in alert.text
     assert "depute resume --cooldowns" in alert.text
     stack.gate().touch()

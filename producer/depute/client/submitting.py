@@ -100,7 +100,7 @@ class Submitting(Reading):
     def import_conversation(self, conversation_id: str, **options: Unpack[Options]) -> Job:
         """Load a conversation that an ACP backend already has, so that it can be continued here."""
         submission = self._submission()
-        request = parse_request({"task": f"Import conversation {conversation_id}", **options})
+        request = parse_request({"task": f"Import conversation {conversation_id}", "park": 0, **options})
         return self._store(submission, [submission.draft(request, Imports(imports=conversation_id))])[0]
 
     def _store(self, submission: Submission, drafts: Sequence[JobRecord], fingerprint: str = "") -> list[Job]:

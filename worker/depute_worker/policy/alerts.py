@@ -8,6 +8,7 @@ from depute.outcome import FailureKind
 from depute.report import describe_failure
 from depute.store.record import JobRecord
 from depute.waits import WaitReason
+from depute_worker.policy.cooldowns import PASSING
 from depute_worker.policy.failover import Park
 
 
@@ -63,7 +64,8 @@ def failover_alerts(job: JobRecord, attempt: Attempt) -> list[Event]:
 
 def parked_alerts(job: JobRecord, park: Park) -> list[Event]:
     """One for each wait. Where no reset is known, the job that probes speaks for the whole queue."""
-    failure, probes = park.failure, len(job.attempts) > job.round_start
+    failure, tried = park.failure, job.attempts[job.round_start :]
+    probes = any(attempt.failure and attempt.failure.kind in PASSING for attempt in tried)
     announced = _announced(job)
     needs_a_person = failure.kind == FailureKind.AUTH and failure.kind not in announced
     if not (probes or failure.resets_at) or (announced and not needs_a_person):
