@@ -67,6 +67,16 @@ def test_delegate_returns_the_report_and_a_follow_up_keeps_the_conversation(host
     assert stack.launches()[1]["resumed"]
 
 
+def test_a_batch_is_waited_for_and_listed_by_its_name(host, stack):
+    stack.agent("a", f"wait_for({str(stack.gate())!r}); ok()")
+    ours, apart = stack.submit("Ours", batch="night"), stack.submit("Apart")
+
+    assert host.call("wait", batch="night", wait_seconds=0)["pending"] == [ours.id]
+    listed = host.call("status", batch="night")["text"]
+    assert (ours.id in listed, apart.id in listed) == (True, False)
+    assert "no batch" in host.refusal("wait", batch="day")
+
+
 def test_a_schema_gives_structured_output(stack, delegate):
     stack.agent("counter", """ok('{"count": 3}')""")
 

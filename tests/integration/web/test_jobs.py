@@ -36,6 +36,15 @@ def test_every_read_answers_in_each_format_that_it_lists(web, stack):
     assert web.api.get(f"/api/jobs/{job['id']}?format=md").text == stack.cli("status", job["id"]).stdout
 
 
+def test_jobs_are_filtered_by_batch_and_say_when_they_start(web, stack):
+    stack.agent("a")
+    ours = web.submit(batch="night", at="+1h")
+    web.submit(at="+1h")
+    [listed] = web.get("/jobs", batch="night")
+    assert (listed["id"], listed["waiting"]["reason"]) == (ours["id"], "scheduled")
+    assert listed["waiting"]["until"] == ours["at"]
+
+
 def test_queued_jobs_are_listed_moved_cancelled_and_retried(web, stack):
     stack.agent("a")
     assert web.post("/queue/pause")["paused"]
