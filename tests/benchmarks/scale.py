@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.benchmarks.queue import peaks
 from tests.benchmarks.rig import RESULT, medians, rig, run_group, samples, timed
 from tests.benchmarks.verdicts import (
     judge,
@@ -18,11 +19,14 @@ from tests.benchmarks.verdicts import (
     judge_seconds,
     note,
 )
+from tests.stack import until
 
 SLEEPERS, SLEEP_SECONDS = 16, 3
 IDLE_SECONDS = 60
 #: Growth is counted from the end of the first jobs, by which time caches have filled.
-FIRST_JOBS, MANY_JOBS = 500, 10_000
+FIRST_JOBS, MANY_JOBS = 1500, 10_000
+#: The bound on Redis's memory: so much, so much more for each job, and so many times a patch on its way.
+REDIS_MEGABYTES, JOB_KILOBYTES, PATCH_COPIES = 25, 2, 6
 
 
 def requests(stack, count, **options):
@@ -37,25 +41,39 @@ def batch(stack):
 
 
 def copy_finished_job(stack, count):
-    """Running them all would take an hour, so the store is filled with copies of a real record."""
+    """Running them all would take an hour, so the store is filled with copies of a real job.
+
+    They come a thousand at a time, and the worker weighs and archives them as it does the jobs of format 1.
+    """
     [model] = stack.client.list(limit=1)
 
     def copy(redis):
         record, last = redis.hgetall(f"depute:job:{model.id}"), redis.incrby("depute:counter", count)
+        events = redis.xrange(f"depute:events:{model.id}")
+        [search] = redis.zrangebyscore("depute:search", model.number, model.number)
+        del record[b"_weight"]
         for start in range(last - count + 1, last + 1, 1000):
             with redis.pipeline() as writes:
                 for number in range(start, min(start + 1000, last + 1)):
                     job_id = f"c{number:09}"
-                    writes.hset(
-                        f"depute:job:{job_id}", mapping=record | {b"id": f'"{job_id}"', b"number": number}
-                    )
+                    own = {b"id": f'"{job_id}"', b"conversation": f'"{job_id}"', b"number": number}
+                    writes.hset(f"depute:job:{job_id}", mapping=record | own)
+                    for cursor, fields in events:
+                        writes.xadd(f"depute:events:{job_id}", fields, cursor)
                     writes.zadd("depute:ids", {job_id: 0})
-                    writes.zadd("depute:jobs", {job_id: number}).zadd(
-                        "depute:state:succeeded", {job_id: number}
-                    )
-                writes.execute()
+                    writes.zadd("depute:search", {search.decode().replace(model.id, job_id): number})
+                    for index in ("jobs", "state:succeeded", f"thread:{job_id}"):
+                        writes.zadd(f"depute:{index}", {job_id: number})
+                writes.set("depute:weighed", start - 1).publish("depute:doorbell", "").execute()
+            until(lambda: redis.get("depute:weighed") == b"all")
 
     stack.store.link.send(copy)
+
+
+def judge_redis(stack, jobs):
+    """Its peak resident size, against the bound that the manual states."""
+    bound = REDIS_MEGABYTES + jobs * JOB_KILOBYTES / 1000
+    judge_megabytes(f"Redis at its peak, with {jobs:,} finished jobs", peaks(stack)[1], bound)
 
 
 def history(small):
@@ -66,6 +84,7 @@ def history(small):
             measures = [partial(timed, stack.call, "depute", *command) for stack in (large, small)]
             many, few = medians(21, *measures, pause=0.1)
             judge_ratio(f"`{' '.join(command)}` with 100,000 finished jobs", many, "with 100", few, 1.2)
+        judge_redis(large, 100_000)
 
 
 def crew(stack):
@@ -156,13 +175,29 @@ def growth(stack):
     def size_after(count):
         stack.client.wait(stack.client.submit_batch(requests(stack, count))[-1].id)
         time.sleep(1)
-        return megabytes(processes_of(stack)), megabytes([psutil.Process(stack.pid("redis"))])
+        redis = psutil.Process(stack.pid("redis"))
+        return megabytes(processes_of(stack) - {redis}), megabytes([redis])
 
-    (before, redis_before), (after, redis_after) = size_after(FIRST_JOBS), size_after(MANY_JOBS)
-    judge_flat(f"The stack's memory over {MANY_JOBS:,} jobs, with Redis", before, after)
-    note("Of that, Redis", f"{redis_before:.1f} MB, then {redis_after:.1f} MB")
-    judge_megabytes("The idle stack's memory after them, with Redis", after, 150)
+    def sizes_after(count):
+        """In batches of 500, since jobs that have not ended are outside the bound."""
+        return [size_after(500) for _ in range(count // 500)][-1]
+
+    (before, _), (after, redis_after) = sizes_after(FIRST_JOBS), sizes_after(MANY_JOBS - FIRST_JOBS)
+    judge_flat(f"The stack's memory over {MANY_JOBS:,} jobs, without Redis", before, after)
+    judge_redis(stack, MANY_JOBS)
+    judge_megabytes("The idle stack's memory after them, with Redis", after + redis_after, 150)
+
+
+def patches(stack):
+    stack.script("bulky", f"yes $DEPUTE_JOB{'x' * 989} | head -c 10000000 > big.txt; echo '{RESULT}'")
+    for _ in range(20):
+        stack.run(chain=["bulky"], worktree=True)
+    used = until(
+        lambda: (size := stack.store.link.send(lambda redis: redis.info()["used_memory"])) < 1e7 and size
+    )
+    note("Redis's data after twenty patches of 10 MB", f"{used / 1e6:.1f} MB")
+    judge_megabytes("Redis at its peak meanwhile", peaks(stack)[1], REDIS_MEGABYTES + PATCH_COPIES * 10)
 
 
 if __name__ == "__main__":
-    run_group(batch, history, crew, blocked, blocked_apart, idle, growth)
+    run_group(batch, history, crew, blocked, blocked_apart, idle, growth, patches)

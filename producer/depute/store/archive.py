@@ -3,7 +3,7 @@
 It keeps bytes just as Redis had them, and knows nothing of what they mean.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -37,14 +37,13 @@ class ArchiveWriter:
     def __init__(self, database: "sqlite3.Connection") -> None:
         self._database = database
 
-    def add_parts(self, job: str, parts: Mapping[str, bytes]) -> None:
-        for name, value in parts.items():
-            # A value that is bound to the statement would be copied twice on its way.
-            row = self._database.execute(
-                "REPLACE INTO parts VALUES (?, ?, zeroblob(?))", (job, name, len(value))
-            )
-            with self._database.blobopen("parts", "value", row.lastrowid or 0) as blob:
-                blob.write(value)
+    def add_part(self, job: str, name: str, pieces: Sequence[bytes]) -> None:
+        # A value that is bound to the statement would be copied twice on its way.
+        size = sum(map(len, pieces))
+        row = self._database.execute("REPLACE INTO parts VALUES (?, ?, zeroblob(?))", (job, name, size))
+        with self._database.blobopen("parts", "value", row.lastrowid or 0) as blob:
+            for piece in pieces:
+                blob.write(piece)
 
     def add_events(self, job: str, events: Sequence[tuple[str, bytes]]) -> None:
         """Each is a cursor and its event."""

@@ -20,7 +20,7 @@ from depute.config.home import Home
 from depute.errors import Unreachable, Unreadable
 from depute.events import START
 from depute.store.archive import PATCH, Archive, ArchiveWriter
-from depute.store.encoding import encode, encode_bytes
+from depute.store.encoding import encode, encode_in_pieces
 from depute.store.keys import Key
 from depute.store.link import REPLY_SECONDS, Link, subscribed
 
@@ -121,7 +121,7 @@ class Archiver:
         if isinstance(answer, str) and len(answer) > LONG_ANSWER:
             with _or_leave_in_redis():
                 with self._archive.writing() as writer:
-                    writer.add_parts(job, {"answer": encode_bytes(answer)})
+                    writer.add_part(job, "answer", encode_in_pieces(answer))
                 del fields["answer"]
                 return {"machine": self._machine, "fields": ["answer"]}
         return None
@@ -133,7 +133,8 @@ class Archiver:
             lambda redis: [*redis.hmget(Key.JOB + job, [*names, "id"])[:-1], redis.get(Key.PATCH + job)]
         )
         parts = {name: value for name, value in zip([*names, PATCH], values, strict=True) if value}
-        writer.add_parts(job, parts)
+        for name, value in parts.items():
+            writer.add_part(job, name, [value])
         through = self._copy_events(writer, job)
         writer.trim_events(job)
         digests = {name: hashlib.sha1(value).hexdigest() for name, value in parts.items()}

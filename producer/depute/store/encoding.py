@@ -14,6 +14,8 @@ from depute.store.transitions import Ended, Transition, fields_of
 
 J = TypeVar("J", bound=Job)
 
+PIECE_LENGTH = 2**14
+
 
 def encode(value: object) -> str:
     return encode_bytes(value).decode()
@@ -24,6 +26,12 @@ def encode_bytes(value: object) -> bytes:
         return to_json(value)
     except PydanticSerializationError:
         raise BadInput("Some of that text is not valid Unicode. Give it as UTF-8.") from None
+
+
+def encode_in_pieces(text: str) -> list[bytes]:
+    """Encoding a long text at once takes twice its size more."""
+    starts = range(0, len(text), PIECE_LENGTH)
+    return [b'"', *(encode_bytes(text[start : start + PIECE_LENGTH])[1:-1] for start in starts), b'"']
 
 
 def encode_fields(fields: Mapping[str, object]) -> dict[str, str]:
