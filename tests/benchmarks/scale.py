@@ -70,10 +70,9 @@ def copy_finished_job(stack, count):
     stack.store.link.send(copy)
 
 
-def judge_redis(stack, jobs):
-    """Its peak resident size, against the bound that the manual states."""
-    bound = REDIS_MEGABYTES + jobs * JOB_KILOBYTES / 1000
-    judge_megabytes(f"Redis at its peak, with {jobs:,} finished jobs", peaks(stack)[1], bound)
+def judge_redis(when, resident, jobs):
+    bound = REDIS_MEGABYTES + jobs * JOB_KILOBYTES // 1000
+    judge_megabytes(f"Redis {when}, with {jobs:,} finished jobs", resident, bound)
 
 
 def history(small):
@@ -84,7 +83,7 @@ def history(small):
             measures = [partial(timed, stack.call, "depute", *command) for stack in (large, small)]
             many, few = medians(21, *measures, pause=0.1)
             judge_ratio(f"`{' '.join(command)}` with 100,000 finished jobs", many, "with 100", few, 1.2)
-        judge_redis(large, 100_000)
+        judge_redis("at its peak", peaks(large)[1], 100_000)
 
 
 def crew(stack):
@@ -178,13 +177,11 @@ def growth(stack):
         redis = psutil.Process(stack.pid("redis"))
         return megabytes(processes_of(stack) - {redis}), megabytes([redis])
 
-    def sizes_after(count):
-        """In batches of 500, since jobs that have not ended are outside the bound."""
-        return [size_after(500) for _ in range(count // 500)][-1]
-
-    (before, _), (after, redis_after) = sizes_after(FIRST_JOBS), sizes_after(MANY_JOBS - FIRST_JOBS)
+    (before, _), (after, redis_after) = size_after(FIRST_JOBS), size_after(MANY_JOBS)
     judge_flat(f"The stack's memory over {MANY_JOBS:,} jobs, without Redis", before, after)
-    judge_redis(stack, MANY_JOBS)
+    judge_redis(
+        "after them", psutil.Process(stack.pid("redis")).memory_info().rss / 1e6, FIRST_JOBS + MANY_JOBS
+    )
     judge_megabytes("The idle stack's memory after them, with Redis", after + redis_after, 150)
 
 

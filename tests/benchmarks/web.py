@@ -13,7 +13,6 @@ from unittest import mock
 import psutil
 
 from depute.request import MAX_BATCH
-from depute.store.keys import Key
 from tests.benchmarks.rig import chosen, timed
 from tests.benchmarks.verdicts import conclude, judge_no_slower, judge_seconds, note, spread
 from tests.browser.chromium import chromium, new_page, sign_in
@@ -127,7 +126,7 @@ def pages(stack, web):
         tasks = (f"Task {number}" for number in range(start, start + MAX_BATCH // 10))
         stack.client.submit_batch({"task": t, "workspace": stack.workspace, "chain": ["wide"]} for t in tasks)
 
-    events = stack.store.link.send(lambda redis: redis.xlen(Key.EVENTS + long.id))
+    events = len(stack.events(long))
     print(f"A usable page, with {sum(stack.store.jobs.counts().values()):,} jobs")
     addresses = {
         "all jobs": ("/", ".job .badge.succeeded"),

@@ -8,7 +8,7 @@ import hashlib
 import logging
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, Literal
@@ -93,11 +93,16 @@ def _or_leave_in_redis() -> Iterator[None]:
 class Archiver:
     """A worker's side. Redis lets go of a thing only once it is on the disk, so a crash loses nothing."""
 
-    def __init__(self, link: Link, home: Home) -> None:
+    def __init__(self, link: Link, home: Home, limit: Callable[[], int]) -> None:
+        """`limit` gives the bytes that ended jobs may take in Redis. At 0, nothing is moved."""
+        self._limit = limit
         self._link, self._machine, self._archive = link, home.machine, Archive(home.archive_file)
 
-    def make_room(self, limit: int) -> bool:
-        """Move ended jobs, oldest first, if they take more than `limit` bytes. Returns whether to go on."""
+    def make_room(self) -> bool:
+        """Move ended jobs, oldest first, if they take too much. Returns whether to go on."""
+        limit = self._limit()
+        if not limit:
+            return False
         weighing, ids = self._link.run("to_archive", machine=self._machine, limit=limit, count=JOBS_A_MOVE)
         if not ids:
             return bool(weighing)
@@ -110,6 +115,8 @@ class Archiver:
 
     def move_timeline(self, job: str) -> None:
         """Of a job that has not ended."""
+        if not self._limit():
+            return
         with _or_leave_in_redis():
             with self._archive.writing() as writer:
                 through = self._copy_events(writer, job)
@@ -118,7 +125,7 @@ class Archiver:
     def divert_answer(self, job: str, fields: dict[str, object]) -> dict[str, object] | None:
         """Take a very long answer out of the `fields` of a save. Returns what to tell the script instead."""
         answer = fields.get("answer")
-        if isinstance(answer, str) and len(answer) > LONG_ANSWER:
+        if isinstance(answer, str) and len(answer) > LONG_ANSWER and self._limit():
             with _or_leave_in_redis():
                 with self._archive.writing() as writer:
                     writer.add_part(job, "answer", encode_in_pieces(answer))

@@ -1,5 +1,6 @@
 """Redis's memory is bounded, and what has left it reads as it did before, here and on other machines."""
 
+import resource
 import sqlite3
 
 import pytest
@@ -15,6 +16,10 @@ from tests.network import outside_redis, url_of
 from tests.stack import until
 
 WORK = "[write(f'{n}.txt', f'{n}\\n') for n in range(5)]; ok('Héllo ' * 100)"
+
+
+def cap_memory():
+    resource.setrlimit(resource.RLIMIT_DATA, (2**29, 2**29))
 
 
 def everything(client, job):
@@ -41,7 +46,7 @@ def in_redis(stack, job):
 
 
 def archive_all(stack):
-    while Archiver(stack.store.link, stack.client.home).make_room(1):
+    while Archiver(stack.store.link, stack.client.home, lambda: 1).make_room():
         pass
 
 
@@ -127,18 +132,32 @@ def test_a_waiter_that_was_suspended_while_the_alerts_moved_on_returns(stack, mo
 
 @pytest.mark.slow
 def test_large_patches_leave_redis_and_another_machine_still_reads_them(new_stack, tmp_path):
-    with outside_redis(tmp_path) as port:
+    with outside_redis(tmp_path, "--maxmemory", "80mb") as port:
         machine, producer = new_stack(url_of(port)), new_stack(url_of(port))
         big = "open(f'big{launch}.txt', 'w').write(('x' * 999 + '\\n') * 10_000)"
         machine.agent("a", f"{big}; {WORK}")
-        machine.cli("up")
-        jobs = [machine.run(worktree=True) for _ in range(4)]
+        machine.cli("up", preexec_fn=cap_memory)
+        jobs = [machine.run(worktree=True) for _ in range(20)]
 
         until(lambda: machine.store.link.send(lambda redis: redis.info()["used_memory"]) < 8e6)
 
         assert everything(producer.client, jobs[0]) == everything(machine.client, jobs[0])
-        assert len(producer.cli("diff", jobs[1].id).stdout) > 10_000_000
+        assert len(producer.cli("diff", jobs[1].id, preexec_fn=cap_memory).stdout) > 10_000_000
         machine.cli("down")
-        assert [job.state for job in producer.client.list()] == ["succeeded"] * 4
+        assert [job.state for job in producer.client.list()] == ["succeeded"] * 20
         with pytest.raises(Unreachable, match="no worker answers there"):
             producer.client.get(jobs[0].id)
+
+
+@pytest.mark.slow
+def test_a_flood_of_a_hundred_megabytes_passes_through_a_redis_of_ten(new_stack, tmp_path):
+    with outside_redis(tmp_path, "--maxmemory", "10mb") as port:
+        stack = new_stack(url_of(port))
+        stack.agent("a", "for n in range(25_000): tool_start('Bash', command=f'{n} ' + 'x' * 3900)\nok()")
+        stack.cli("up", preexec_fn=cap_memory)
+
+        job = stack.client.wait(stack.submit().id, timeout=100)
+
+        assert (job.state, len(stack.events(job, "tool_start"))) == ("succeeded", 25_000)
+        assert stack.store.link.send(lambda redis: redis.info()["used_memory_peak"]) < 8e6
+        stack.cli("down")

@@ -43,7 +43,7 @@ class SlotConsumer(dramatiq.Consumer):
 
     def _next_delivery(self) -> Delivery | None:
         self._process.doorbell.clear()
-        more_to_archive = self._process.make_room()
+        more_to_archive = self._process.archiver.make_room()
         found = self._process.claim(self._acked)
         self._acked = None
         if isinstance(found, Claim):

@@ -72,8 +72,10 @@ class WorkerProcess:
             machine=self._home.machine,
             queues=[],
         )
-        self._archiver = Archiver(self.connection.link, self._home)
-        self.slot = Slot(self.connection.link, description, self._archiver)
+        self.archiver = Archiver(
+            self.connection.link, self._home, lambda: self.config.current().retention.memory
+        )
+        self.slot = Slot(self.connection.link, description, self.archiver)
         #: Set when there may be work.
         self.doorbell = threading.Event()
         self.wakeup, self.spawner = Wakeup(), Spawner()
@@ -139,11 +141,6 @@ class WorkerProcess:
             found = self.slot.claim(orphans, acked)
         self._awake.set(found is not None and self.config.current().worker.keep_awake)
         return found
-
-    def make_room(self) -> bool:
-        """Move some ended jobs out of Redis, if it has too many. Returns whether to go on."""
-        limit = self.config.current().retention.memory
-        return bool(limit) and self._archiver.make_room(limit)
 
     def _collect_for_ever(self) -> NoReturn:
         migrate(self.connection)
