@@ -7,6 +7,7 @@ import os
 import select
 import signal
 import socket
+import sqlite3  # noqa: F401  (Ahead of any command that reads the archive.)
 import sys
 import threading
 import time
