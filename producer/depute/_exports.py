@@ -17,6 +17,7 @@ from depute.errors import (
 )
 from depute.events import Event, EventType, Question
 from depute.job import Attempt, Check, Job, Message, State, Waited
+from depute.landings import Landings
 from depute.night import Night, Standing
 from depute.options import Options
 from depute.outcome import (
@@ -58,6 +59,7 @@ __all__ = [
     "Intake",
     "Job",
     "JobRequest",
+    "Landings",
     "Message",
     "Mode",
     "NeedsConsent",

@@ -137,6 +137,7 @@ class AsyncClient:
     steer = _awaitable(Client.steer)
     respond = _awaitable(Client.respond)
     apply = _awaitable(Client.apply)
+    land = _awaitable(Client.land)
     revert = _awaitable(Client.revert)
     undo = _awaitable(Client.undo)
     discard = _awaitable(Client.discard)

@@ -179,6 +179,11 @@ class Job(JobOptions):
         return self.state not in (State.QUEUED, State.RUNNING)
 
     @property
+    def lands(self) -> bool:
+        """Whether its result is to be committed once it has succeeded."""
+        return bool(self.land or self.pr)
+
+    @property
     def folder(self) -> str:
         """Where the agent works."""
         return self.checkout or self.workspace

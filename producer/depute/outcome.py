@@ -33,6 +33,7 @@ class FailureKind(StrEnum):
     RESUME_FAILED = "resume_failed"
     CHECK_FAILED = "check_failed"
     PROTECTED = "protected"
+    CONFLICT = "conflict"
     INVALID_OUTPUT = "invalid_output"
     READ_ONLY_VIOLATION = "read_only_violation"
     DEPENDENCY_FAILED = "dependency_failed"
@@ -81,6 +82,8 @@ class NotLandedReason(StrEnum):
     JOB_FAILED = "job_failed"
     CHECK_CHANGED = "check_changed"
     PARTIAL_EVIDENCE = "partial_evidence"
+    #: It holds work that a commit cannot: another branch, a stash, a submodule's files or only ignored ones.
+    SIDE_WORK = "side_work"
     #: It would commit, or overwrite, work that the user has not committed.
     UNCOMMITTED_WORK = "uncommitted_work"
     #: It builds on a result that is not on the branch.
@@ -96,7 +99,6 @@ class NotLanded(Record):
     """Why a result that was to land has not."""
 
     reason: NotLandedReason
-    #: One line, with the next step.
     text: str
     #: The files that it is about.
     paths: list[str] = []

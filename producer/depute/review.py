@@ -55,17 +55,34 @@ class Reviewed(Record):
     #: Branches, tags, stashes and commits in submodules that are only in the result.
     elsewhere: list[str] = Field(default_factory=list)
 
+    #: The commit that has reverted a landed result, and its branch.
+    commit: str | None = None
+    branch: str | None = None
+    #: The follow-ups that were asked to mend a conflict, and whose results are not applied yet.
+    mending: list[str] = Field(default_factory=list)
+
     def text(self) -> str:
+        if self.branch:
+            done = f"Reverted by commit {self.commit[:10]} on {self.branch}:" if self.commit else ""
+            lines = list(_listed(done, self.changed)) or [
+                f"Nothing to do: {self.branch} is that way already."
+            ]
+            return printable("\n".join(lines))
         if self.action == "discard":
             return f"Discarded {', '.join(self.jobs)}. Until `depute gc` removes it, a result can be applied."
         lines = [
             *_listed(f"{_DONE[self.action]} {counted(len(self.changed), 'file')}:", self.changed),
-            *([] if self.changed or self.kept else ["Nothing to do: your files are that way already."]),
+            *(
+                []
+                if self.changed or self.kept or self.mending
+                else ["Nothing to do: your files are that way already."]
+            ),
             *_listed("! Conflict markers to resolve in:", self.conflicts),
             *_listed("Left as you have them:", self.kept),
             *_listed("Left out, since git ignores them (--path brings them):", self.ignored),
             *_listed("Left alone, since their content is not stored:", self.unmeasured),
             *_listed(f"Only in the result, which stays pending (depute open {self.job}):", self.elsewhere),
+            *_listed("! Not applied yet. See how the mending went with `depute wait ID`:", self.mending),
         ]
         if self.changed and self.action != "undo":
             lines.append(f"To take it back: depute {self.action} --undo {self.job}")

@@ -34,6 +34,8 @@ class WaitReason(StrEnum):
     BRANCH = "branch"
     #: The folder in which an apply or a revert is writing.
     REVIEW = "review"
+    #: The folder for which another job is landing, or mending, its result.
+    LANDING = "landing"
     TURN = "turn"
     #: The question.
     REPLY = "reply"
@@ -89,6 +91,8 @@ class Waiting(Record):
                 return f"the branch {self.subject} to be checked out again, since it was submitted there"
             case WaitReason.REVIEW:
                 return f"an apply or a revert in {self.subject} to end"
+            case WaitReason.LANDING:
+                return f"its turn to land, where job {jobs} goes first"
             case WaitReason.TURN:
                 return f"its turn: {self.ahead} queued ahead" if self.ahead else "a free worker: it is next"
             case WaitReason.REPLY:

@@ -2,8 +2,7 @@
 
 from depute.client.backlogs import Backlogs
 from depute.client.reviewing import Reviewing
-from depute.client.waiting import Waiting
 
 
-class Client(Backlogs, Waiting, Reviewing):
+class Client(Backlogs, Reviewing):
     """Safe to share between threads. Wherever a job id is taken, a unique prefix will do."""

@@ -34,20 +34,20 @@ def current_branch(workspace: Path) -> str | None:
     folder = git_folder(up_to_top(workspace)[-1])
     head = read_git_file(folder / "HEAD").strip() if folder else ""
     if head.endswith("/.invalid"):  # A repository in the reftable format keeps HEAD elsewhere.
-        head = f"ref: {_ask_git(workspace, 'symbolic-ref', '--quiet', 'HEAD')}"
+        head = f"ref: {ask_git(workspace, 'symbolic-ref', '--quiet', 'HEAD')}"
     branch = head.removeprefix("ref: refs/heads/")
     return branch if branch != head and branch.isprintable() else None
 
 
 def commit_of(workspace: Path, name: str) -> str:
-    if commit := _ask_git(
+    if commit := ask_git(
         workspace, "rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}"
     ):
         return commit
     raise BadInput(f"base: {name!r} is no commit or branch of {workspace}. See `git branch --all`.")
 
 
-def _ask_git(folder: Path, *arguments: str) -> str:
+def ask_git(folder: Path, *arguments: str) -> str:
     """Empty where git has no answer."""
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     env["GIT_ALLOW_PROTOCOL"] = (

@@ -20,9 +20,10 @@ from depute.flow.source import Workflow, find_workflow
 from depute.formats.files import read_text
 from depute.formats.text import one_line, printable
 from depute.job import Job, State
+from depute.landings import Landings
 from depute.options import Options
 from depute.request import MAX_TASK_BYTES, JobRequest, Mode, parse_request
-from depute.review import Action, Reviewed
+from depute.review import Reviewed
 
 T = TypeVar("T")
 #: Puts a question to a person. An empty reply asks for the default.
@@ -85,26 +86,35 @@ class Flow:
 
     # Results. Each is done once, however often the run is resumed.
 
-    async def apply(self, *jobs: Job, paths: Sequence[str] = (), markers: bool = False) -> Reviewed:
-        """Bring the jobs' results into their workspace, all or none."""
-        return await self._review("apply", jobs, paths=paths, markers=markers)
+    async def apply(
+        self, *jobs: Job, paths: Sequence[str] = (), markers: bool = False, mend: bool = False
+    ) -> Reviewed:
+        """Bring the jobs' results into their workspace, all or none; or with `mend` each as it can be."""
+        mending = {"mend": True} if mend else {}  # A journal knows a call by its options.
+        return Reviewed.model_validate(
+            await self._review("apply", jobs, paths=paths, markers=markers, **mending)
+        )
+
+    async def land(self, *jobs: Job, onto: str | None = None, pr: bool = False) -> Landings:
+        """Make each result a checked commit, or a pull request. Those that cannot land stay pending."""
+        return Landings.model_validate(await self._review("land", jobs, onto=onto, pr=pr))
 
     async def revert(self, *jobs: Job, paths: Sequence[str] = (), everything: bool = False) -> Reviewed:
         """Take the jobs' results out of their workspace, all or none."""
-        return await self._review("revert", jobs, paths=paths, everything=everything)
+        return Reviewed.model_validate(await self._review("revert", jobs, paths=paths, everything=everything))
 
     async def discard(self, *jobs: Job) -> Reviewed:
         """Reject the jobs' pending results."""
-        return await self._review("discard", jobs)
+        return Reviewed.model_validate(await self._review("discard", jobs))
 
-    async def _review(self, action: Action, jobs: Sequence[Job], **options: object) -> Reviewed:
-        async def act() -> tuple[str, Reviewed]:
+    async def _review(self, action: str, jobs: Sequence[Job], **options: object) -> object:
+        async def act() -> tuple[str, Reviewed | Landings]:
             done = await getattr(self._calls.client, action)(*ids, **options)
             return f"{action.capitalize()} {', '.join(ids)}", done
 
         permits.REVIEW.require(self._run.terms)
         ids = [job.id for job in jobs]
-        return Reviewed.model_validate(await self._once("file", self._key(True, action, ids, options), act))
+        return await self._once("file", self._key(True, action, ids, options), act)
 
     # Shapes.
 

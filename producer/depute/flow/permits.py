@@ -25,14 +25,16 @@ class Permit:
 
 SHELL = Permit("run shell commands", ("allow_shell",))
 FILES = Permit("read and write files", ("allow_files",))
-REVIEW = Permit("apply, revert or discard a result", ("allow_write",))
+REVIEW = Permit("apply, land, revert or discard a result", ("allow_write",))
 BY_METHOD = {"shell": SHELL, "read_file": FILES, "write_file": FILES}
-BY_METHOD |= dict.fromkeys(("apply", "revert", "discard"), REVIEW)
+BY_METHOD |= dict.fromkeys(("apply", "land", "revert", "discard"), REVIEW)
 
 
 def for_agent(request: JobRequest) -> Permit | None:
     if request.mode and request.mode.writes:
         return Permit(f"run an agent in mode {request.mode}", ("allow_write",))
+    if request.land or request.pr:
+        return REVIEW
     return Permit("run a check", ("allow_shell", "allow_write")) if request.check else None
 
 

@@ -22,6 +22,8 @@ def defaults_for(
         passed_over.update(_OF_PLACE)
     if "worktree" in request.model_fields_set and not request.worktree:
         passed_over.add("base")
+    if request.land or request.pr:  # It starts from that branch, in a worktree.
+        passed_over.update(_OF_PLACE)
     if parent:
         passed_over.update(_OF_FIRST_TURN)
         defaults |= _inherited(parent)
@@ -33,4 +35,6 @@ def _inherited(parent: Job) -> dict[str, object]:
     values = parent.model_dump(include=set(INHERITED), exclude_defaults=True)
     if not parent.park:  # Zero says only that somebody was waiting for that turn.
         values.pop("park", None)
+    if not parent.mends:  # That turn was to land once, and says nothing about the next.
+        values |= parent.model_dump(include={"land", "pr"}, exclude_defaults=True)
     return values

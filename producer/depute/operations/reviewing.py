@@ -1,14 +1,19 @@
 """Reading a result's diff from wherever it is, and the way to the code that acts on results."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from depute.config.caller import is_shut_out
 from depute.errors import BadInput, Conflict, DeputeError
+from depute.job import Job
 from depute.operations.connection import Connection
+from depute.outcome import NotLanded
 from depute.review import Diff, Reviewed
 from depute.store.record import JobRecord
+
+if TYPE_CHECKING:
+    from depute.client.connected import Connected
 
 
 class Engine(Protocol):
@@ -26,6 +31,23 @@ class Engine(Protocol):
         *,
         everything: bool,
         turn: bool,
+    ) -> Reviewed: ...
+    def apply_or_find_conflicts(
+        self, connection: Connection, ids: Sequence[str]
+    ) -> tuple[Reviewed, list[tuple[JobRecord, NotLanded]]]: ...
+    def to_land(self, connection: Connection, ids: Sequence[str]) -> list[Job]: ...
+    def land(
+        self,
+        client: "Connected",
+        jobs: Sequence[Job],
+        onto: str | None,
+        *,
+        pr: bool,
+        by_person: bool,
+        progress: Callable[[str], None],
+    ) -> list[tuple[JobRecord, str]]: ...
+    def take_back(
+        self, client: "Connected", ids: Sequence[str], *, by_person: bool, checked: bool
     ) -> Reviewed: ...
     def undo(self, connection: Connection, ids: Sequence[str]) -> Reviewed: ...
     def discard(self, connection: Connection, ids: Sequence[str]) -> Reviewed: ...

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from depute.config.caller import calling_job, is_shut_out
+from depute.config.caller import calling_job, is_shut_out, require_person
 from depute.config.project import Project
 from depute.config.repository import commit_of, current_branch
 from depute.config.settings import load_settings
@@ -22,6 +22,7 @@ from depute.operations.authority import Submitter
 from depute.operations.connection import Connection
 from depute.operations.defaults import FOR_WRITERS, defaults_for
 from depute.operations.environments import DEPTH_VARIABLE, Environments
+from depute.operations.landing import require_landable
 from depute.overview import Worker
 from depute.request import JobOptions, JobRequest, Mode, parse_request, split_target
 from depute.store.jobs import DEFAULT_LABEL
@@ -35,6 +36,7 @@ from depute.store.transitions import (
     Equipped,
     FollowsUp,
     Imports,
+    Isolated,
     OnBranch,
     Repeats,
     Submitted,
@@ -82,6 +84,7 @@ class Submission:
         self._trusted: dict[str, str] = {}
         self._last_labelled: dict[tuple[str, str], Job] = {}
         self._surroundings = cache(self._look_around)
+        self._require_landable = cache(require_landable)
         self._retries: dict[str, Job] = {}
         self._now = datetime.now(UTC)
         self._depth = self._checked_depth()
@@ -123,6 +126,8 @@ class Submission:
             settled.append(self._attached(request, workspace))
         if request.base:
             settled.append(self._based(request, request.base, Path(workspace) if local else None, parent))
+        if request.land or request.pr:
+            settled.append(self._to_land(request, Path(workspace) if local else None, parent))
         if defaulted := sorted(FOR_WRITERS & defaults.keys()):
             settled.append(Defaulted(defaulted=defaulted))
         if branch:
@@ -263,6 +268,22 @@ class Submission:
         if "worktree" in request.model_fields_set and not request.worktree:
             raise BadInput("base needs a worktree. Drop one of the two.")
         return Based(base=commit_of(workspace, base) if workspace else base)
+
+    def _to_land(self, request: JobRequest, workspace: Path | None, parent: Job | None) -> Isolated:
+        require_person(self._home, "submit a job that lands, or follow one up")
+        if parent and not parent.worktree:
+            raise BadInput(
+                f"Job {parent.id} ran in place, and its conversation stays there. Drop land and pr."
+            )
+        if "worktree" in request.model_fields_set and not request.worktree:
+            raise BadInput("land and pr need a worktree. Drop one of the two.")
+        if workspace:
+            self._require_landable(workspace, request.land, pr=request.pr)
+        elif not request.land:
+            raise BadInput(
+                "On another machine, pr needs the branch that the request goes into. Give land too."
+            )
+        return Isolated()
 
     def _job(self, prefix: str) -> Job:
         return self._jobs.get(self._jobs.resolve(prefix))

@@ -339,9 +339,9 @@ class Jobs:
     def move(self, job_id: str, to: Literal["front", "back"], priority: int | None) -> bool:
         return bool(self._link.run("move", id=job_id, to=to, priority=priority))
 
-    def annotate(self, job_id: str, change: Transition) -> None:
+    def annotate(self, job_id: str, *changes: Transition) -> None:
         """Make a change that needs no lease, since no worker writes those fields."""
-        self._link.run("annotate", id=job_id, fields=encode_transitions(change))
+        self._link.run("annotate", id=job_id, fields=encode_transitions(*changes))
 
     def mark_reported(self, job_id: str, alert: Event) -> bool:
         """Note that a wait has returned on this alert. False if one had before."""

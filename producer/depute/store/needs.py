@@ -26,6 +26,11 @@ def branch_need(branch: str, folder: str) -> str:
     return f"branch {branch} of {folder.rstrip('/')}/"
 
 
+def landing_need(folder: str) -> str:
+    """Held while a job lands, and while it mends, so that no other job moves the branch under it."""
+    return f"landing {folder.rstrip('/')}/"
+
+
 def backend_need(program: str, host: str) -> str:
     """By program, since backends that run the same CLI share its global state."""
     return f"backend {program} on {host}/"

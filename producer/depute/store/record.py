@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from depute.job import Attempt, Job, Review
-from depute.outcome import Change, Record
+from depute.outcome import Caution, Change, NotLanded, Record
 
 #: Whether the snapshot that changes are measured against is yet to be taken, or could not be.
 BaselineState = Literal["due", "taken", "failed"]
@@ -17,6 +17,29 @@ class Envelope(Record):
 
     message_id: str
     options: dict[str, JsonValue]
+
+
+class Laid(Record):
+    """What came of laying a result on newer files."""
+
+    #: The files with conflict markers.
+    marked: list[str]
+    #: The files that could not be merged at all, and so lack the result's change.
+    unmerged: list[str]
+    #: The file that has the result's patch as it was before.
+    patch: str
+
+
+class Mending(Record):
+    """A round in which the agent makes its result fit files that have changed since it began."""
+
+    cause: NotLanded
+    #: Counts the job's rounds, from one.
+    number: int = 1
+    #: The attempts from this index on are the round's.
+    since: int = 0
+    #: `None` until the checkout is ready for the round.
+    laid: Laid | None = None
 
 
 class JobRecord(Job):
@@ -76,6 +99,22 @@ class JobRecord(Job):
     review_due: Review | None = None
     #: Or the earlier turn whose `review` it is to get then, since it has added nothing to that result.
     reviewed_with: str | None = None
+
+    #: The tip of the branch from which its checkout starts. Unlike `base`, it does not pass to a retry.
+    start: str | None = None
+    #: The commit on which the check has passed with just this result.
+    checked_on: str | None = None
+    #: The commit to which landing was last about to move a branch.
+    offered: str | None = None
+    #: Its latest mending round.
+    mending: Mending | None = None
+    #: It was asked to mend a result for `apply`, and applies it once it has succeeded.
+    applies: bool = False
+    #: The cautions in spite of which a person has asked for the result to land.
+    accepted: list[Caution] = Field(default_factory=list)
+    #: The messages of the agent's commits before it began to mend; and whether they outrank later ones.
+    earlier_messages: list[str] = Field(default_factory=list)
+    keeps_messages: bool = False
 
     @property
     def own_changes(self) -> list[Change]:

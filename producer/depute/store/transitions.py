@@ -6,9 +6,9 @@ from typing import Any, dataclass_transform
 
 from depute.events import Event, Question
 from depute.job import Attempt, Message, Review, Source, State
-from depute.outcome import Caution, Change, Failure, Size, Usage
+from depute.outcome import Caution, Change, Failure, NotLanded, Size, Usage
 from depute.request import Mode
-from depute.store.record import BaselineState, Envelope, JobRecord
+from depute.store.record import BaselineState, Envelope, JobRecord, Mending
 from depute.waits import Waiting
 
 
@@ -115,6 +115,18 @@ class InFlow(Transition):
 
 class Imports(Transition):
     imports: str
+
+
+class Isolated(Transition):
+    worktree: bool = True
+
+
+class AskedToMend(Transition):
+    mends: str
+    mending: Mending
+    not_landed: NotLanded
+    applies: bool
+    accepted: list[Caution]
 
 
 class Enveloped(Transition):
@@ -265,6 +277,25 @@ class Requeued(Transition):
     queue: str
 
 
+class CheckedOn(Transition):
+    checked_on: str | None
+
+
+class Mends(Transition):
+    mending: Mending
+
+
+class Rebased(Transition):
+    start: str | None
+    checkout: str | None
+    baseline: BaselineState
+
+
+class Worded(Transition):
+    earlier_messages: list[str]
+    keeps_messages: bool
+
+
 class Closing(Transition):
     closing: bool = True
 
@@ -284,3 +315,24 @@ class Retried(Transition):
 
 class Decided(Transition):
     review: Review | None
+
+
+# At landing, which may be before the end or after it.
+
+
+class Offered(Transition):
+    offered: str | None
+
+
+class Landed(Transition):
+    landed_on: str | None
+    commit: str | None
+    pull_request: str | None
+
+
+class HeldBack(Transition):
+    not_landed: NotLanded | None
+
+
+class Superseded(Transition):
+    superseded_by: str | None

@@ -3,7 +3,8 @@
 import errno
 import shutil
 import threading
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from depute.client import Client
@@ -50,6 +51,16 @@ class Wakeup:
         return rung
 
 
+@dataclass(frozen=True)
+class Follower:
+    """What it takes to start a run and see it to its end."""
+
+    spawner: Spawner
+    #: Setting it makes the follower ask `is_cancelled` at once.
+    wake: threading.Event = field(default_factory=threading.Event)
+    is_cancelled: Callable[[], bool] = lambda: False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Assignment:
     lease: Lease
@@ -76,6 +87,14 @@ class Assignment:
     def listen(self) -> None:
         if self.wakeup.answer():
             self.lease.hear()
+
+    @property
+    def follower(self) -> Follower:
+        def is_cancelled() -> bool:
+            self.listen()
+            return self.job.cancel_requested
+
+        return Follower(self.spawner, self.wakeup.wake, is_cancelled)
 
     def note(self, text: str) -> None:
         self.lease.save(Event(type=EventType.NOTE, text=text))

@@ -9,7 +9,7 @@ from depute.job import Attempt, State
 from depute.operations.environments import Environments
 from depute.report import describe_failure
 from depute.store.lease import News
-from depute.store.needs import branch_need, job_needs, probe_need, waiting_on
+from depute.store.needs import branch_need, job_needs, landing_need, probe_need, waiting_on
 from depute.store.record import JobRecord
 from depute.store.transitions import AttemptSkipped, Baselined, Ended, Parked, Redirected, Waits, changed
 from depute_worker.job.assignment import Assignment
@@ -18,6 +18,7 @@ from depute_worker.job.choosing.conditions import allowance_for, survey
 from depute_worker.job.choosing.place import apply_if_displaced, missing_branch, place
 from depute_worker.job.choosing.targets import Target
 from depute_worker.job.evidence.measure import own_turn
+from depute_worker.job.landing.mend import is_mending, leave_unlanded
 from depute_worker.job.sandbox.reach import remove_temporary_folder
 from depute_worker.policy.alerts import branch_alert, failover_alerts, parked_alerts
 from depute_worker.policy.failover import (
@@ -80,6 +81,8 @@ def decide(work: Assignment, now: datetime) -> Choice | None:
 def finish(work: Assignment, step: Finish) -> None:
     if step.state == State.SUCCEEDED:
         apply_if_displaced(work)
+    else:
+        leave_unlanded(work)
     work.lease.finish(Ended(state=step.state, failure=step.failure))
     if work.job.ended:
         Environments(work.home).discard([work.job.id])
@@ -103,7 +106,7 @@ def _choose(
     attempt = Attempt(
         number=len(job.attempts) + 1,
         target=step.target,
-        purpose=step.purpose,
+        purpose="repair" if is_mending(job) and step.purpose in ("task", "resume") else step.purpose,
         mode=job.mode,
         started_at=datetime.now(UTC),
         messages=[message.id for message in due_messages(job)],
@@ -124,6 +127,8 @@ def _choose(
         return None
     target = Target.named(step.target, work.settings)
     needs = [*job_needs(changed(work.job, course)), *target.needs(work.home.host)]
+    if job.lands and is_mending(job):
+        needs.append(landing_need(job.workspace))
     if conditions.calls_for_probe(step.target):
         needs.append(probe_need(step.target, work.home.machine))
     if not work.lease.hold(needs):

@@ -6,6 +6,7 @@ from depute.job import State
 from depute_worker.job.assignment import Assignment, JobFailed
 from depute_worker.job.decide import decide, finish
 from depute_worker.job.follow import follow
+from depute_worker.job.land import land
 from depute_worker.job.launch import launch
 from depute_worker.job.prepare import prepare
 from depute_worker.job.verify import verify
@@ -23,6 +24,9 @@ def run_job(work: Assignment, claimed_at: datetime) -> None:
     now = claimed_at
     while work.lease.held:
         try:
+            land(work)
+            if not work.lease.held:
+                return
             choice = decide(work, now)
             if choice:
                 prepare(work)

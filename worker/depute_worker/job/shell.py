@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from depute.config.settings import Limits
 from depute.formats.text import ending
 from depute.outcome import Failure
-from depute_worker.job.assignment import Assignment
+from depute_worker.job.assignment import Assignment, Follower
 from depute_worker.job.sandbox.reach import enclosed
 from depute_worker.policy.failover import MAX_RECOVERIES
 from depute_worker.policy.verdict import CANCELLED, LOST, interruption
@@ -40,7 +40,12 @@ def run_shell(
     *,
     writes: bool,
 ) -> ShellOutcome:
-    launch = Command(
+    launch = shell_command(command, folder, limits, env)
+    return run_to_end(run, lambda: enclosed(work, launch, writes=writes), limits, work.follower)
+
+
+def shell_command(command: str, folder: str, limits: Limits, env: Mapping[str, str]) -> Command:
+    return Command(
         # One stream keeps errors in their place among the other lines.
         argv=["/bin/sh", "-c", f"exec 2>&1; {command}"],
         cwd=folder,
@@ -48,9 +53,12 @@ def run_shell(
         time_limit=limits.time_limit,
         max_output=limits.max_output,
     )
+
+
+def run_to_end(run: Run, prepare: Callable[[], Command], limits: Limits, follower: Follower) -> ShellOutcome:
     for each in _with_reruns(run):
-        outcome = _follow(work, each, lambda: enclosed(work, launch, writes=writes), limits)
-        if outcome.interruption != LOST or work.job.cancel_requested or not each.is_gone:
+        outcome = _follow(follower, each, prepare, limits)
+        if outcome.interruption != LOST or follower.is_cancelled() or not each.is_gone:
             break
     return outcome
 
@@ -61,10 +69,9 @@ def _with_reruns(run: Run) -> list[Run]:
     return [run, *reruns]
 
 
-def _follow(work: Assignment, run: Run, prepare: Callable[[], Command], limits: Limits) -> ShellOutcome:
-    for alive in run.follow(work.spawner, prepare, work.wakeup.wake):
-        work.listen()
-        if alive and work.job.cancel_requested:
+def _follow(follower: Follower, run: Run, prepare: Callable[[], Command], limits: Limits) -> ShellOutcome:
+    for alive in run.follow(follower.spawner, prepare, follower.wake):
+        if follower.is_cancelled() and alive:
             run.stop(Stop(failure=CANCELLED))
     printed = "".join(run.tail(stream, 8 * OUTPUT_LENGTH) for stream in (monitor.STDOUT, monitor.STDERR))
     end = run.ending

@@ -11,18 +11,21 @@ from depute.formats.text import ending, one_line
 from depute.job import Attempt, Check
 from depute.outcome import Failure, FailureKind
 from depute.store.lease import News
-from depute.store.transitions import Judged, Masked, Measured, Parsed, Waits, changed
+from depute.store.transitions import CheckedOn, Judged, Masked, Measured, Parsed, Waits, changed
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.choosing.cooldowns import update_cooldown
 from depute_worker.job.environment import check_command, for_check
 from depute_worker.job.evidence.findings import caution, protection_failure
-from depute_worker.job.evidence.measure import measure
+from depute_worker.job.evidence.measure import measure, own_turn, result_of
 from depute_worker.job.follow import RAW_ANSWER
+from depute_worker.job.landing.laying import with_markers_left
 from depute_worker.job.launch import AttemptSpec
 from depute_worker.job.sandbox.blocked import blocked_writes
 from depute_worker.job.shell import run_shell
 from depute_worker.policy.refusals import refused_paths
+from depute_worker.workspace import Pool, TurnRecord
+from depute_worker.workspace.paths import listing
 
 
 def verify(work: Assignment) -> None:
@@ -39,14 +42,18 @@ def verify(work: Assignment) -> None:
         failure = (
             _violation(work, attempt, measured) or failure or protection_failure(work, attempt, measured)
         )
+    failure = failure or _markers_left(work)
     if failure is None and job.schema_ is not None:
         parsed, failure = _structured(work, attempt, job.schema_)
         found.append(parsed)
     if failure is None and job.check and job.holds("check"):
         check, failure = _check(work, attempt, job.check)
         found.append(Event(type=EventType.CHECK, ok=check.passed, text=check.output, attempt=attempt.number))
+    checked = own_turn(work) if check and job.checkout else None
     if check or not measured:
         measured = measure(work)
+    if job.checkout:
+        found.append(CheckedOn(checked_on=_checked_on(work, checked) if check and check.passed else None))
     update_cooldown(work, attempt, _limits(work, attempt))
     refused = refused_paths(check.output) if check and not check.passed else []
     denied = list(
@@ -55,6 +62,19 @@ def verify(work: Assignment) -> None:
     judged = attempt.model_copy(update={"failure": failure, "check": check, "denied": denied, "judged": True})
     work.lease.stage(*found, measured, caution(work, judged, measured))
     work.lease.stage_judged(Judged(attempts=[*job.attempts[:-1], judged]))
+
+
+def _markers_left(work: Assignment) -> Failure | None:
+    if work.job.mending and (paths := with_markers_left(result_of(work))):
+        return Failure(kind=FailureKind.CONFLICT, message=f"Conflict markers are left in {listing(paths)}.")
+    return None
+
+
+def _checked_on(work: Assignment, checked: TurnRecord | None) -> str | None:
+    """The commit under the result, if the check saw nothing else and left the files as it found them."""
+    state, now = Pool(work.home.data).checkout(work.job.conversation).state, own_turn(work)
+    is_alone = state and not any(state.foundations.values())
+    return state.base if state and is_alone and now and checked and now.files == checked.files else None
 
 
 def _limits(work: Assignment, attempt: Attempt) -> Limits:

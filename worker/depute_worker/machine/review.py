@@ -7,34 +7,51 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from depute.client.connected import Connected
 from depute.errors import BadInput, Conflict
 from depute.job import Job, Review
-from depute.operations.connection import Connection
+from depute.operations.connection import Connection, connection_of
+from depute.outcome import NotLanded
 from depute.review import Action, Diff, NeedsConsent, Reviewed
 from depute.store.holds import holding
+from depute.store.record import JobRecord
 from depute.store.transitions import Decided
 from depute_worker.job.evidence.result import (
     built_on,
     destination_of,
     is_delivered,
     load_result,
+    missing_foundations,
     show,
     show_again,
     turns_of,
 )
+from depute_worker.job.landing.turns import with_superseded
 from depute_worker.machine.authorship import unexplained
+from depute_worker.machine.landing import can_be_mended, land, revert_landed
 from depute_worker.stack.migration import migrate
 from depute_worker.workspace import Result, Shadow, TurnRecord, Written
 from depute_worker.workspace.disk import explained
 from depute_worker.workspace.files import Edit
+from depute_worker.workspace.landing.branch import conflict_with
 from depute_worker.workspace.measuring.evidence import peek_at_turn
 from depute_worker.workspace.paths import listing, printable
 from depute_worker.workspace.result.patch import diff_edits
+from depute_worker.workspace.result.plan import Clashes
 
-__all__ = ["apply", "diff_now", "diff_of_turn", "discard", "migrate", "revert", "undo"]
-
-#: The reviews of results that the user's files lack.
-_LACKING = ("pending", "discarded", "reverted")
+__all__ = [
+    "apply",
+    "apply_or_find_conflicts",
+    "diff_now",
+    "diff_of_turn",
+    "discard",
+    "land",
+    "migrate",
+    "revert",
+    "take_back",
+    "to_land",
+    "undo",
+]
 
 
 @dataclass(frozen=True)
@@ -45,6 +62,8 @@ class _Subject:
     #: The jobs whose result this is, which share its fate.
     turns: list[Job]
     result: Result
+    #: Its whole conversation.
+    thread: list[Job]
 
 
 def diff_now(connection: Connection, job_id: str, *, turn: bool) -> Diff:
@@ -70,16 +89,56 @@ def _read(patch: Path) -> bytes:
 
 def apply(connection: Connection, ids: Sequence[str], paths: Collection[str], *, markers: bool) -> Reviewed:
     with _acting_on(connection, ids) as subjects:
-        results, turns = [each.result for each in subjects], [job for each in subjects for job in each.turns]
+        results = [each.result for each in subjects]
         if not paths:
             _require_foundations(connection, subjects)
             _require_more_than_ignored_files(subjects)
-        destination = destination_of(connection.home, [each.job for each in subjects], turns)
+        touched = [job for each in subjects for job in with_superseded(each.thread, each.turns)]
+        destination = destination_of(connection.home, [each.job for each in subjects], touched)
         written = destination.apply(results, paths, markers=markers)
         # What is in no file of the user's must stay pending, or it would be collected.
         settled = [each for each in subjects if is_delivered(each.result, written)]
-        _mark(connection, {job.id: "applied" for each in settled for job in each.turns if job.review})
+        given = [job for each in settled for job in with_superseded(each.thread, each.turns) if job.review]
+        _mark(connection, {job.id: "applied" for job in given})
         return _report("apply", subjects, written, [name for result in results for name in result.side_work])
+
+
+def apply_or_find_conflicts(
+    connection: Connection, ids: Sequence[str]
+) -> tuple[Reviewed, list[tuple[JobRecord, NotLanded]]]:
+    """Each result by itself. Those in a conflict that their agent could mend are returned, with the facts."""
+    jobs, changed, conflicts = _ended(connection, ids), set[str](), []
+    for job in (connection.jobs.record(each.id) for each in jobs):
+        try:
+            changed.update(apply(connection, [job.id], (), markers=False).changed)
+        except Clashes as error:
+            if not can_be_mended(connection, job):
+                raise
+            conflicts.append((job, conflict_with("your files", error.paths).why))
+    done = Reviewed(job=jobs[-1].id, jobs=[job.id for job in jobs], action="apply", changed=sorted(changed))
+    return done, conflicts
+
+
+def to_land(connection: Connection, ids: Sequence[str]) -> list[Job]:
+    """The jobs that have these results now. One that has not ended is mending its result."""
+    migrate(connection)
+    latest = []
+    for job in map(connection.jobs.get, map(connection.jobs.resolve, ids)):
+        for turn in connection.jobs.read(connection.jobs.thread(job.conversation), brief=True):
+            if job.superseded_by == turn.id or (turn.mends == job.id and not turn.ended):
+                job = turn
+        latest.append(job)
+    mending = {job.id: job for job in latest if job.mends and not job.ended}
+    others = [job.id for job in latest if job.id not in mending]
+    jobs = _ended(connection, others) if others or not mending else []
+    for job in jobs:
+        _require_here(connection, job)
+    return [*jobs, *mending.values()]
+
+
+def take_back(client: Connected, ids: Sequence[str], *, by_person: bool, checked: bool) -> Reviewed:
+    connection = connection_of(client)
+    return revert_landed(client, _of_one_workspace(connection, ids), by_person=by_person, checked=checked)
 
 
 def revert(
@@ -149,21 +208,30 @@ def _ended(connection: Connection, ids: Sequence[str], *, alone: bool = False) -
     return jobs if alone else [job for job in jobs if job.id not in covered]
 
 
-@contextmanager
-def _acting_on(
-    connection: Connection, ids: Sequence[str], *, alone: bool = False
-) -> Iterator[list[_Subject]]:
+def _require_here(connection: Connection, job: Job) -> None:
+    if job.machine != connection.home.machine:
+        raise BadInput(
+            f"Job {job.id} ran on another machine. Do this there, or: depute diff {job.id} | git apply"
+        )
+
+
+def _of_one_workspace(connection: Connection, ids: Sequence[str], *, alone: bool = False) -> list[Job]:
     migrate(connection)
     jobs = _ended(connection, ids, alone=alone)
     for job in jobs:
         if job.changes is None:
             raise Conflict(f"Job {job.id} has no measured changes. {job.changes_note or 'It never ran.'}")
-        if job.machine != connection.home.machine:
-            raise BadInput(
-                f"Job {job.id} ran on another machine. Do this there, or: depute diff {job.id} | git apply"
-            )
+        _require_here(connection, job)
         if job.workspace != jobs[0].workspace:
             raise BadInput(f"Jobs {jobs[0].id} and {job.id} have different workspaces. Take one at a time.")
+    return jobs
+
+
+@contextmanager
+def _acting_on(
+    connection: Connection, ids: Sequence[str], *, alone: bool = False
+) -> Iterator[list[_Subject]]:
+    jobs = _of_one_workspace(connection, ids, alone=alone)
     with holding(connection.link, jobs[0].workspace):
         # Read again: another action may have had the hold first.
         yield [_subject(connection, connection.jobs.get(job.id), alone) for job in jobs]
@@ -181,20 +249,13 @@ def _subject(connection: Connection, job: Job, alone: bool) -> _Subject:
         if not later.ended or (record and record.is_work):
             break
         turns.append(later)  # It added nothing, so it has the same result.
-    return _Subject(job, turns, result)
+    return _Subject(job, turns, result, thread)
 
 
 def _require_foundations(connection: Connection, subjects: Sequence[_Subject]) -> None:
     """A job that came `after` another started from its result."""
     turns = [job for each in subjects for job in each.turns]
-    seen, waiting = {job.id for job in turns}, [job for job in turns if job.checkout]
-    missing = []
-    while waiting:
-        for other in connection.jobs.read(waiting.pop().after, brief=True):
-            if other.id not in seen and other.review in _LACKING and other.workspace == turns[0].workspace:
-                seen.add(other.id)
-                missing.append(other)
-                waiting.append(other)
+    missing = missing_foundations(connection, turns, "HEAD")
     if missing:
         jobs = sorted([*missing, *(each.job for each in subjects)], key=lambda job: job.number)
         raise Conflict(
@@ -239,8 +300,9 @@ def _require_consent(subjects: Sequence[_Subject], partly: bool, edits: Mapping[
 
 def _mark(connection: Connection, reviews: Mapping[str, Review | None]) -> None:
     jobs = connection.jobs
-    for job_id, review in reviews.items():
-        jobs.annotate(job_id, Decided(review=review))
+    for job in jobs.read(list(reviews), brief=True):
+        if job.review != "landed":  # What is on a branch stays there, whatever happens to the files.
+            jobs.annotate(job.id, Decided(review=reviews[job.id]))
     # Whether a follow-up removes a file of an earlier turn depends on whether that turn is applied.
     for conversation in {job.conversation for job in jobs.read(list(reviews), brief=True)}:
         for job in jobs.read(jobs.thread(conversation)[1:]):

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from depute.formats.text import shortened
 from depute.job import Attempt, Job
-from depute.outcome import FailureKind
+from depute.outcome import FailureKind, NotLandedReason
 from depute.request import Mode
-from depute.store.record import JobRecord
+from depute.store.record import JobRecord, Mending
 
 EARLIER_TURNS = 5
 EARLIER_TURN_LENGTH = 2000
@@ -32,6 +32,7 @@ def compose(
         *_earlier_turns(earlier),
         *([] if knows else _brief(job, dependencies)),
         *([] if knows else _hand_over(job, worked)),
+        *(_mending(job, job.mending) if job.mending and not _knows_of(job.mending, knows) else []),
         *(_setback(job, worked[-1]) if worked else []),
         *(f"The user now says:\n\n{m.text}" for m in job.messages if m.id in given and m.text.strip()),
     ]
@@ -74,9 +75,44 @@ def _hand_over(job: JobRecord, worked: Sequence[Attempt]) -> Iterator[str]:
     if worked and worked[-1].recent:
         yield "The last things that it did:" + "".join(f"\n- {action}" for action in worked[-1].recent)
     if job.changes:
-        listed = "".join(f"\n- {change.path} ({change.operation})" for change in job.changes[:LISTED_CHANGES])
-        more = len(job.changes) - LISTED_CHANGES
-        yield f"Files changed so far:{listed}" + (f"\n- and {more} more" if more > 0 else "")
+        yield "Files changed so far:" + _bullets([f"{c.path} ({c.operation})" for c in job.changes])
+
+
+def _knows_of(mending: Mending, knows: Attempt | None) -> bool:
+    return knows is not None and knows.number > mending.since
+
+
+def _mending(job: JobRecord, mending: Mending) -> Iterator[str]:
+    cause, laid = mending.cause, mending.laid
+    newer = "the user's files" if job.applies else f"the branch {job.land or job.branch}"
+    yield (
+        f"Your work could not be taken as it was. {cause.text}\n"
+        f"Your folder now holds {newer} as of now, with your work laid on top, uncommitted."
+    )
+    if laid and laid.marked:
+        yield (
+            "These files have conflict markers. Above `=======` is what others wrote, and below it is your"
+            " work. Resolve each so that both are kept in effect, and leave no marker:"
+            + _bullets(laid.marked)
+        )
+    if laid and laid.unmerged:
+        yield (
+            f"Your changes to these could not be merged, and are missing. They are in {laid.patch}."
+            " Make them again where they still make sense:" + _bullets(laid.unmerged)
+        )
+    if cause.output:
+        yield f"The end of the output:\n<output>\n{cause.output}\n</output>"
+    if cause.reason == NotLandedReason.HOOK_FAILED:
+        yield "Mend the cause, not the hook. If it is the message, commit your work with one that it accepts."
+    else:
+        yield "Make your work and the others' function together. Do not undo theirs, or weaken a test."
+
+
+def _bullets(paths: Sequence[str]) -> str:
+    more = len(paths) - LISTED_CHANGES
+    return "".join(f"\n- {path}" for path in paths[:LISTED_CHANGES]) + (
+        f"\n- and {more} more" if more > 0 else ""
+    )
 
 
 def _setback(job: JobRecord, attempt: Attempt) -> Iterator[str]:

@@ -91,6 +91,11 @@ class Run:
         """No process of it is left, so nothing that takes its place can run beside it."""
         return not self.alive and not strays_of(str(self.folder))
 
+    def wait(self) -> None:
+        """Until its monitor has gone, if it has one."""
+        if self.alive:
+            wait_for_lock(self.folder / monitor.LOCK).close()
+
     def follow(
         self, spawner: Spawner, prepare: Callable[[], Command], wake: threading.Event
     ) -> Iterator[bool]:
@@ -217,6 +222,6 @@ def stop_all(job_folder: Path) -> None:
     for run in runs_in(job_folder):
         if run.alive:
             run.stop(Stop(failure=None))
-            wait_for_lock(run.folder / monitor.LOCK).close()
+            run.wait()
         if run.lost:
             run.sweep()

@@ -46,7 +46,8 @@ SECTIONS = {
         "diff": ("review", "Show what a job changed"),
         "open": ("open", "Print a folder that holds a job's result"),
         "apply": ("review", "Bring a worktree job's changes into your files"),
-        "revert": ("review", "Take a job's changes out of your files"),
+        "land": ("review", "Make results checked commits, or pull requests"),
+        "revert": ("review", "Take a job's changes out of your files, or its commit back"),
         "discard": ("review", "Reject a pending result"),
     },
     "Set up": {

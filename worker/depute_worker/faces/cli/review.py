@@ -1,4 +1,4 @@
-"""`diff`, `apply`, `revert` and `discard`."""
+"""`diff`, `apply`, `land`, `revert` and `discard`."""
 
 import sys
 
@@ -66,19 +66,45 @@ def diff(job_id: str, stat: bool, turn: bool, as_json: bool) -> None:
 @click.option(
     "--markers", is_flag=True, help="Where text conflicts, write git's conflict markers and exit 1."
 )
+@click.option("--mend", is_flag=True, help="Have the agent mend a conflict, and then apply its result.")
 @undo_option
 @json_option
-def apply(job_ids: tuple[str, ...], paths: tuple[str, ...], markers: bool, undo: bool, as_json: bool) -> int:
+def apply(
+    job_ids: tuple[str, ...], paths: tuple[str, ...], markers: bool, mend: bool, undo: bool, as_json: bool
+) -> int:
     """Bring results into your files, after a backup.
 
     Your later edits are kept. On a conflict nothing changes. Your index and branches are never touched.
     """
     if undo:
-        _require_plain_undo(paths, markers)
+        _require_plain_undo(paths, markers, mend)
     client = connect()
-    done = client.undo(*job_ids) if undo else client.apply(*job_ids, paths=paths, markers=markers)
+    done = client.undo(*job_ids) if undo else client.apply(*job_ids, paths=paths, markers=markers, mend=mend)
     show(done, as_json, done.text)
-    return int(bool(done.conflicts))
+    return int(bool(done.conflicts or done.mending))
+
+
+@click.command()
+@jobs_argument
+@click.option(
+    "--onto", metavar="BRANCH", help="The branch, if not the current one. It is made if it is missing."
+)
+@click.option("--pr", is_flag=True, help="Push a branch for each result, and open a pull request.")
+@click.option("--repairs", metavar="N", type=int, help="Rounds in which the agent may mend. 0 asks no agent.")
+@click.option("--no-wait", is_flag=True, help="Do not wait for an agent that is mending.")
+@json_option
+def land(
+    job_ids: tuple[str, ...], onto: str | None, pr: bool, repairs: int | None, no_wait: bool, as_json: bool
+) -> int:
+    """Make each result one commit on a branch, once the check has passed on just those files.
+
+    A conflict or a failed check goes back to the job's agent. Those that can land do; the rest stay
+    pending, and the exit code is 1. Your uncommitted work stays uncommitted. Only --pr pushes.
+    """
+    progress = say if sys.stderr.isatty() else lambda text: None
+    done = connect().land(*job_ids, onto=onto, pr=pr, repairs=repairs, wait=not no_wait, progress=progress)
+    show(done, as_json, done.text)
+    return int(bool(done.pending))
 
 
 @click.command()
@@ -93,7 +119,8 @@ def revert(
 ) -> int:
     """Take results out of your files, after a backup.
 
-    Your later edits are kept. On a conflict nothing changes. Your index and branches are never touched.
+    Your later edits are kept. On a conflict nothing changes. A result that has landed is taken back by a
+    reverting commit, which has to pass the check unless you add --all.
     """
     client = connect()
     if undo:

@@ -18,7 +18,10 @@ _OPTIONS = {
     "chain": ["retry"],
     "all": ["revert"],
     "paths": ["apply", "revert"],
-    "also": ["apply", "discard", "revert", "undo"],
+    "also": ["apply", "land", "discard", "revert", "undo"],
+    "mend": ["apply"],
+    "onto": ["land"],
+    "pr": ["land"],
 }
 
 
@@ -53,18 +56,22 @@ class RespondTool(Quick, Decision):
 
 class ActTool(Tool):
     """cancel: stop a job; its edits stay. retry: run an ended job again, under a new id. apply: bring a
-    pending result into the workspace. discard: reject it. revert: take a result out. undo: take back the last
-    apply or revert. Later edits are kept, and a conflict changes nothing.
+    pending result into the workspace. land: commit it, checked, if the user wants commits. discard: reject
+    it. revert: take a result out. undo: take back the last apply or revert. Later edits are kept, and a
+    conflict changes nothing.
     """
 
     hints = DIRECTS_AN_AGENT
 
     id: Name
-    action: Literal["cancel", "retry", "apply", "discard", "revert", "undo"]
+    action: Literal["cancel", "retry", "apply", "land", "discard", "revert", "undo"]
     chain: Texts = Field([], description="With retry: other targets.")
     all: bool = Field(False, description="With revert: also changes that may be the user's. Ask first.")
     paths: Texts = Field([], description="With apply or revert: only these.")
-    also: Texts = Field([], description="More ids to apply, discard or revert as one.")
+    also: Texts = Field([], description="More ids to take with it.")
+    mend: bool = Field(False, description="With apply: have the agent mend a conflict.")
+    onto: Name | None = Field(None, description="With land: the branch, if not the current one.")
+    pr: bool = Field(False, description="With land: push, and open a pull request.")
 
     @model_validator(mode="after")
     def _options_fit_the_action(self) -> Self:
@@ -81,6 +88,11 @@ class ActTool(Tool):
                 [job] = (await client.wait_many([job.id], timeout=CANCEL_SECONDS)).jobs
             case "retry":
                 job = await client.retry(self.id, **self.model_dump(include={"chain"}, exclude_defaults=True))
+            case "land":
+                landings = await client.land(self.id, *self.also, onto=self.onto, pr=self.pr, wait=False)
+                return ToolResult(
+                    landings.text(), {name: [job.id for job in jobs] for name, jobs in landings}
+                )
             case _:
                 done = await client.call(self._review, client.sync)
                 return ToolResult(done.text(), {"id": done.job, "changed": len(done.changed)})
@@ -90,7 +102,7 @@ class ActTool(Tool):
         ids = [self.id, *self.also]
         match self.action:
             case "apply":
-                return client.apply(*ids, paths=self.paths)
+                return client.apply(*ids, paths=self.paths, mend=self.mend, wait=False)
             case "revert":
                 try:
                     return client.revert(*ids, paths=self.paths, everything=self.all)

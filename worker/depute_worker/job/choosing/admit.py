@@ -25,7 +25,7 @@ def admit(work: Assignment) -> None:
         return
     require_consent(work)
     _require_dependencies(work)
-    sandboxed = wants_sandbox(work)
+    sandboxed = wants_sandbox(work.settings, job.sandbox)
     admitted = Admitted(
         started_at=datetime.now(UTC),
         machine=work.home.machine,

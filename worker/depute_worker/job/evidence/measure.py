@@ -89,7 +89,7 @@ def _idle(work: Assignment) -> list[range]:
     """When no agent was free to write. What a test run leaves then, such as `.coverage`, is no result."""
     attempts, periods = work.job.attempts, []
     starts = [int(attempt.started_at.timestamp() * 10**9) for attempt in attempts]
-    for attempt, start, end in zip(attempts, starts, [*starts[1:], sys.maxsize], strict=True):
+    for attempt, start, end in zip(attempts, starts, [*starts, sys.maxsize][1:], strict=True):
         check = work.run(f"{attempt.number}-check")
         if not attempt.mode.writes:
             periods.append(range(start, end))

@@ -10,6 +10,7 @@ from depute.operations.connection import Connection
 from depute.outcome import Change
 from depute.store.transitions import Measured
 from depute_worker.workspace import Destination, Result, TurnRecord, Written
+from depute_worker.workspace.git.repository import Repository
 
 #: What Redis holds for a producer on another machine. The whole patch is always on the worker's disk.
 MAX_STORED_PATCH_BYTES = 16 * 2**20
@@ -28,7 +29,9 @@ def turns_in(turns: Sequence[Job]) -> list[Job]:
     """Those of a conversation's turns that its checkout holds on top of the files that it started from."""
     found: list[Job] = []
     for turn in turns:
-        if turn.checkout:  # One that was displaced started afresh, from the user's files.
+        if turn.superseded_by:
+            found = []
+        elif turn.checkout:  # One that was displaced started afresh, from the user's files.
             found = [*found, turn] if turn.worktree else [turn]
         elif turn.changes is not None:
             found = []
@@ -53,8 +56,32 @@ def thrown_out(earlier: Sequence[Job]) -> list[str]:
     return [
         turn.id
         for turn in earlier
-        if turn.review == "discarded" or (turn.review == "reverted" and turn.id not in in_checkout)
+        if turn.superseded_by
+        or turn.review == "discarded"
+        or (turn.review == "reverted" and turn.id not in in_checkout)
     ]
+
+
+def is_in_commit_or_files(job: Job, revision: str) -> bool:
+    """Whether a worktree job's result has been applied, or has landed in the history of that revision."""
+    repository = Repository.around(Path(job.workspace))
+    if job.commit and repository and repository.leads_to(revision, job.commit):
+        return True
+    return job.review == "applied" or (job.review == "landed" and not job.commit)
+
+
+def missing_foundations(connection: Connection, turns: Sequence[Job], revision: str) -> list[Job]:
+    """The results that these turns started from, by `after`, and that are not there yet."""
+    seen, waiting = {job.id for job in turns}, [job for job in turns if job.checkout]
+    missing = []
+    while waiting:
+        for other in connection.jobs.read(waiting.pop().after, brief=True):
+            is_result = other.review and other.workspace == turns[0].workspace
+            if is_result and other.id not in seen and not is_in_commit_or_files(other, revision):
+                seen.add(other.id)
+                missing.append(other)
+                waiting.append(other)
+    return missing
 
 
 def load_result(home: Home, jobs: Sequence[Job], latest: TurnRecord | None = None) -> Result:

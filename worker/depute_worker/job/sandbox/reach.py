@@ -183,14 +183,18 @@ def state_places(
 
 
 def enclosed(work: Assignment, command: Command, *, writes: bool, state: Iterable[Path] = ()) -> Command:
-    if not work.job.sandboxed:
+    return enclosed_in(Reach.of(work, writes=writes) if work.job.sandboxed else None, command, state)
+
+
+def enclosed_in(reach: Reach | None, command: Command, state: Iterable[Path] = ()) -> Command:
+    if not reach:
         return replace(command, env={k: v for k, v in command.env.items() if k != SANDBOX_VARIABLE})
-    boundary, variables = Reach.of(work, writes=writes).enclose(command.env, state)
+    boundary, variables = reach.enclose(command.env, state)
     return replace(command, boundary=boundary, env={**command.env, **variables})
 
 
-def wants_sandbox(work: Assignment) -> bool:
-    return work.settings.sandbox.enabled if work.job.sandbox is None else work.job.sandbox
+def wants_sandbox(settings: Settings, asked: bool | None) -> bool:
+    return settings.sandbox.enabled if asked is None else asked
 
 
 def require_sandbox(work: Assignment) -> list[str]:

@@ -1,18 +1,20 @@
 """Giving a job its private checkout, and telling when it no longer needs it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from depute.client import Client
+from depute.client.connected import Connected
 from depute.config.home import Home
+from depute.config.settings import Settings
 from depute.errors import DeputeError
 from depute.formats.text import ending
 from depute.job import Job
 from depute.operations.connection import connection_of
 from depute.outcome import FailureKind
+from depute.store.record import JobRecord
 from depute.store.transitions import CheckedOut, Noted, Waits
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment, JobFailed
@@ -24,12 +26,12 @@ from depute_worker.job.shell import run_shell
 from depute_worker.job.worktree.layers import conversation_layers, laying, unapplied_foundations
 from depute_worker.job.worktree.unfinished import UnfinishedEdits
 from depute_worker.policy.refusals import refused_paths
-from depute_worker.process.run import runs_in
+from depute_worker.process.run import Run, runs_in
 from depute_worker.workspace import Pool, Shadow, TurnRecord
 from depute_worker.workspace.checkout import build
 from depute_worker.workspace.checkout.dependencies.environment import turn
 from depute_worker.workspace.checkout.dependencies.setup import SetupFailed
-from depute_worker.workspace.checkout.pool import Checkout, CheckoutState, Released
+from depute_worker.workspace.checkout.pool import LANDING, Checkout, CheckoutState, Released
 from depute_worker.workspace.measuring.hand_edits import begin_before_hand_edits
 from depute_worker.workspace.result.turn import RECORD
 
@@ -42,17 +44,8 @@ def check_out(work: Assignment) -> None:
     if job.checkout or not (job.worktree or job.displaced):
         return
     checkout = Pool(work.home.data).checkout(job.conversation)
-    worktree = work.settings.worktree.overridden(job.setup, job.copy_)
-    spec = build.CheckoutSpec(
-        workspace=Path(job.workspace),
-        env=work.submitted_env,
-        copy=worktree.copy_,
-        setup=worktree.setup,
-        check=job.check,
-        base=job.base,
-        progress=work.note,
-        confine=Reach.of(work, writes=True).confine if job.sandboxed else list,
-    )
+    reach = Reach.of(work, writes=True) if job.sandboxed else None
+    spec = replace(checkout_spec(job, work.settings, work.submitted_env, reach), progress=work.note)
     try:
         with checkout.locked():
             # Once the set-up command has begun, it may still be running there.
@@ -70,13 +63,28 @@ def check_out(work: Assignment) -> None:
     work.lease.save(CheckedOut(checkout=str(folder)))
 
 
+def checkout_spec(
+    job: JobRecord, settings: Settings, env: Mapping[str, str], reach: Reach | None
+) -> build.CheckoutSpec:
+    worktree = settings.worktree.overridden(job.setup, job.copy_)
+    return build.CheckoutSpec(
+        workspace=Path(job.workspace),
+        env=env,
+        copy=worktree.copy_,
+        setup=worktree.setup,
+        check=job.check,
+        base=job.start or job.base,
+        confine=reach.confine if reach else list,
+    )
+
+
 def _fill(work: Assignment, checkout: Checkout, spec: build.CheckoutSpec) -> CheckoutState:
     job, client = work.job, work.client
     turns = [] if job.displaced else turns_in(work.earlier)
     before = checkout.state if turns else None
     foundations = before.foundations if before else {}
     known = {each.id for each in work.earlier}.union(*(foundations.get(each.id, []) for each in turns))
-    new = unapplied_foundations(client, job, known)
+    new = unapplied_foundations(client, job, known, spec.base or (before and before.base) or "HEAD")
     packages_of = [other.conversation for other in new]
     # Turns are discarded from the last one back. They have to come out of the folder.
     is_discarded = any(each.review == "discarded" for each in turns_in(work.earlier)[-1:])
@@ -94,7 +102,7 @@ def _fill(work: Assignment, checkout: Checkout, spec: build.CheckoutSpec) -> Che
             lay=laying(client, job.workspace, layers, without),
             packages_of=packages_of if is_discarded else [job.conversation, *packages_of],
         )
-        if not job.base:  # A base has only what is committed.
+        if not spec.base:  # A base has only what is committed.
             spec = replace(spec, editors=unfinished.editors)
         state = replace(build.fill(checkout, spec, released(client)), without=without)
         work.lease.stage(Noted(notes=work.noting(*unfinished.notes)))
@@ -129,15 +137,17 @@ def setup_failed(output: str) -> SetupFailed:
     return SetupFailed(f"worktree.setup of the config failed: {ending(output, 1000)}")
 
 
-def released(client: Client) -> Released:
+def released(client: Connected) -> Released:
     return partial(_released_at, client)
 
 
-def _released_at(client: Client, name: str) -> int | None:
+def _released_at(client: Connected, name: str) -> int | None:
     """A checkout is free once its conversation has ended, and the turns' records hold all its work."""
     if name.startswith(TRIAL):  # It is locked for as long as it is used, so this one was killed.
         return time.time_ns()
     home, jobs = connection_of(client).home, connection_of(client).jobs
+    if name.startswith(LANDING):  # So is this, but a check there outlives a killed worker.
+        return None if Run(Pool(home.data).checkout(name).last_run).alive else time.time_ns()
     turns = jobs.read(jobs.thread(name))
     # One that no job explains may belong to another Redis.
     if not turns or not all(each.ended and _has_let_go(home, each) for each in turns):

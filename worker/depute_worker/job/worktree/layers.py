@@ -9,24 +9,22 @@ from depute.client import Client
 from depute.errors import Conflict
 from depute.job import Job
 from depute.operations.connection import connection_of
+from depute_worker.job.evidence.result import is_in_commit_or_files
 from depute_worker.workspace import TurnRecord, lay_over
 from depute_worker.workspace.checkout.patches import apply_patch
 from depute_worker.workspace.checkout.pool import CheckoutState
 from depute_worker.workspace.checkout.start import Origin
 from depute_worker.workspace.git.repository import top_of
 
-#: The reviews of changes that the user's files have, or are not to have.
-_SETTLED = ("applied", "landed", "discarded")
 
-
-def unapplied_foundations(client: Client, job: Job, seen: set[str]) -> list[Job]:
-    """The jobs whose changes this one builds on and the user's files lack, oldest first."""
+def unapplied_foundations(client: Client, job: Job, seen: set[str], start: str = "HEAD") -> list[Job]:
+    """The jobs whose changes this one builds on and its `start` lacks, oldest first."""
     found: list[Job] = []
     for other in connection_of(client).jobs.read(job.awaited):
-        lacking = other.checkout and other.workspace == job.workspace and other.review not in _SETTLED
-        if lacking and other.id not in seen:
+        wanted = other.checkout and other.workspace == job.workspace and other.review != "discarded"
+        if wanted and other.id not in seen and not is_in_commit_or_files(other, start):
             seen.add(other.id)
-            found += [*unapplied_foundations(client, other, seen), *([other] if other.changes else [])]
+            found += [*unapplied_foundations(client, other, seen, start), *([other] if other.changes else [])]
     return found
 
 

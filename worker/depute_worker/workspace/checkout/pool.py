@@ -23,6 +23,9 @@ from depute_worker.workspace.paths import covers, folders_above, is_git_data
 from depute_worker.workspace.snapshot.outputs import is_remade
 from depute_worker.workspace.snapshot.shadow import Shadow
 
+#: How the name of a project's landing checkout starts. It belongs to no conversation.
+LANDING = "landing-"
+
 #: Given a conversation: when its last process ended, in nanoseconds. `None` while it needs its checkout.
 Released = Callable[[str], int | None]
 
@@ -78,6 +81,8 @@ class Checkout:
         self.file_times_file = self.notes / "file-times"
         #: Where the conversation's packages are while it has no folder.
         self.package_shelf = self.notes / "packages"
+        #: Of a landing checkout: a link to the run that was last started in it.
+        self.last_run = self.notes / "last-run"
         #: The name under which the source's shadow pins the start. No job's id has a dot.
         self.start_name = f"{conversation}.start"
 

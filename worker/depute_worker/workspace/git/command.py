@@ -112,6 +112,22 @@ class Git:
                         fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 2**20)
                 yield process.stdout
 
+    @contextmanager
+    def talking(self, *arguments: str) -> Iterator[Callable[[str], None]]:
+        """For a command that answers each request with a line. Yields what sends one and awaits that."""
+        with self._start(arguments, subprocess.PIPE, subprocess.PIPE) as process:
+
+            def ask(request: str) -> None:
+                assert process.stdin
+                assert process.stdout
+                with suppress(BrokenPipeError):
+                    os.write(process.stdin.fileno(), os.fsencode(f"{request}\n"))
+                if not process.stdout.readline():
+                    _, errors = process.communicate()
+                    raise self._failure(arguments, process.returncode, errors)
+
+            yield ask
+
     def _start(
         self,
         arguments: Iterable[str | Path],

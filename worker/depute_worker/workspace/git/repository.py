@@ -1,4 +1,4 @@
-"""The user's own repository, which is only ever read."""
+"""The user's own repository, which only landing writes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from depute.config.repository import git_folder, read_git_file
-from depute_worker.workspace.git.command import Git
+from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,17 @@ class Repository:
         """By full name. Git leaves out those that are broken, and follows symbolic ones."""
         listed = self.git.line("for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
         return dict(line.split(" ") for line in listed.split("\n") if line)
+
+    def resolve(self, revision: str) -> str | None:
+        """The commit that it names, if any."""
+        question = ("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        return self.git.line(*question, accept=(0, 1)) or None
+
+    def leads_to(self, revision: str, commit: str) -> bool:
+        """False too where either is missing."""
+        return not self.git.run(
+            "merge-base", "--is-ancestor", commit, revision, accept=ANY_EXIT_CODE
+        ).returncode
 
     def head_file(self) -> str:
         """What `HEAD` holds, or would hold if refs were files: the branch's name, or else a commit."""

@@ -80,7 +80,10 @@ class Destination:
                 plan.apply(result, chosen.intersection(result.paths))
                 plan.put_ignored(result, chosen.intersection(result.ignored))
             edits = plan.edits(
-                action, way_on if markers else f"{way_on} For text, --markers writes both sides."
+                action,
+                way_on
+                if markers
+                else f"{way_on} For text, --markers writes both sides. --mend asks the agent.",
             )
             if not paths and (emptied := list(_repositories_emptied(self._files, edits))):
                 raise Conflict(

@@ -11,6 +11,12 @@ from depute_worker.workspace.result.merge import Clash, merge, with_permissions_
 from depute_worker.workspace.result.whole import Result
 
 
+class Clashes(Conflict):
+    def __init__(self, message: str, paths: set[str]) -> None:
+        super().__init__(message)
+        self.paths = paths
+
+
 class Plan:
     """Each step builds on those before it, so several results go in or out as one."""
 
@@ -74,14 +80,24 @@ class Plan:
 
     def edits(self, action: str, way_on: str) -> dict[str, Edit]:
         """All that is to be written, or `Conflict`."""
-        edits = {path: edit for path, edit in self._edits.items() if edit.before != edit.after}
+        if conflicts := self.conflicts:
+            text = f"Cannot {action}: other edits conflict in {listing(conflicts)}. Nothing was changed."
+            raise Clashes(f"{text} {way_on}", conflicts)
+        return self._real_edits()
+
+    @property
+    def conflicts(self) -> set[str]:
+        edits = self._real_edits()
         blocked = {path for path, edit in edits.items() if edit.after and self._is_blocked(path, edits)}
-        if conflicts := self._conflicts | blocked:
-            raise Conflict(
-                f"Cannot {action}: other edits conflict in {listing(conflicts)}. Nothing was changed. "
-                + way_on
-            )
-        return edits
+        return self._conflicts | blocked
+
+    def clean_edits(self) -> dict[str, Edit]:
+        """All that can be written, which is all but the `conflicts`."""
+        conflicts = self.conflicts
+        return {path: edit for path, edit in self._real_edits().items() if path not in conflicts}
+
+    def _real_edits(self) -> dict[str, Edit]:
+        return {path: edit for path, edit in self._edits.items() if edit.before != edit.after}
 
     def _current(self, path: str) -> File | None:
         return self._edits[path].after if path in self._edits else self.files.read(path)

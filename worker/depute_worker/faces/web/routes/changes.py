@@ -7,6 +7,7 @@ from pydantic import Field
 
 from depute.errors import NotFound
 from depute.formats.text import fenced
+from depute.landings import Landings
 from depute.outcome import Change, Record
 from depute.report import describe_changes
 from depute.request import Text
@@ -35,6 +36,14 @@ class Several(Input):
 class Applying(Several):
     paths: list[Text] = Field([], description="Only these files or folders, as `changes` names them.")
     markers: bool = Field(False, description="Where text conflicts, write git's conflict markers.")
+    mend: bool = Field(False, description="Have the agent mend a conflict, in a job that `mending` names.")
+
+
+class Landing(Input):
+    also: list[Text] = Field([], description="More jobs. Those that can land do.")
+    onto: Text | None = Field(None, description="The branch, if not the current one.")
+    pr: bool = Field(False, description="Push a branch for each result, and open a pull request.")
+    repairs: int | None = Field(None, description="Rounds in which the agent may mend. 0 asks no agent.")
 
 
 class Reverting(Several):
@@ -71,7 +80,14 @@ def diff(
 def apply(client: Sync, id: JobId, what: Applying | None = None) -> Reviewed:
     """Bring a result into the workspace, after a backup."""
     what = what or Applying()
-    return client.apply(id, *what.also, paths=what.paths, markers=what.markers)
+    return client.apply(id, *what.also, paths=what.paths, markers=what.markers, mend=what.mend, wait=False)
+
+
+@router.post("/land")
+def land(client: Sync, id: JobId, what: Landing | None = None) -> Landings:
+    """Make a result a checked commit. It answers after the check, but does not wait for `mending` jobs."""
+    what = what or Landing()
+    return client.land(id, *what.also, onto=what.onto, pr=what.pr, repairs=what.repairs, wait=False)
 
 
 @router.post("/revert")

@@ -15,6 +15,7 @@ export const CHINESE = {
   "Waiting for the workspace, where job {job} goes first": "等待任务 {job} 让出工作区",
   "Waiting for {subject}, where job {job} goes first": "等待任务 {job} 让出 {subject}",
   "Waiting for the branch {subject} to be checked out again": "等待重新切换到分支 {subject}",
+  "Waiting for its turn to land, where job {job} goes first": "等待任务 {job} 先提交到分支",
   "Waiting for its turn: {ahead} queued ahead": "排队中，前面还有 {ahead} 个",
   "Waiting for a free worker: it is next": "等待空闲的工作进程，下一个就是它",
   "Waiting for the check: {subject}": "正在检查：{subject}",

@@ -27,6 +27,7 @@ export function whyItWaits({ reason, subject, jobs, until, ahead }) {
     backend: () => t("Waiting for {subject}, where job {job} goes first", { subject, job }),
     branch: () => t("Waiting for the branch {subject} to be checked out again", { subject }),
     review: () => t("Waiting for an apply or a revert to end"),
+    landing: () => t("Waiting for its turn to land, where job {job} goes first", { job }),
     turn: () =>
       ahead
         ? t("Waiting for its turn: {ahead} queued ahead", { ahead })

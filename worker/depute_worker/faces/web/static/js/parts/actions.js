@@ -23,6 +23,7 @@ export const standing = ({ id, state, finished_at, review, changes }) => ({
 export function jobButtons({ id, state, review, ended, changed }) {
   const act = (verb, body) => post(`/jobs/${id}/${verb}`, body);
   const inWorkspace = !review || review === "applied";
+  const landed = review === "landed";
 
   async function transfer(verb, body) {
     const result = await act(verb, body);
@@ -58,6 +59,7 @@ export function jobButtons({ id, state, review, ended, changed }) {
     ended && changed && inWorkspace && button(t("Apply again"), () => transfer("apply")),
     ended &&
       changed &&
+      !landed &&
       (inWorkspace ? button(t("Revert"), revert) : button(t("Apply"), () => transfer("apply"), "primary")),
   ];
 }

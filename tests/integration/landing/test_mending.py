@@ -1,0 +1,161 @@
+"""A conflict, a failed check or a hook's refusal goes back to the job's own conversation."""
+
+import pytest
+
+from depute import Conflict
+from tests.landing import KEEP_BOTH, Project
+
+slow = pytest.mark.slow
+
+
+def entry(name):
+    return f"echo {name} >> CHANGELOG.md; touch {name}"
+
+
+def overtaken(project, command, files, **options):
+    """A job that is to land on main, where the user commits these files while it works."""
+    gate = project.stack.gate()
+    job = project.submit("Task", project.after_gate(command, gate), land="main", **options)
+    project.stack.until_job(job, lambda job: job.attempts)
+    project.commit(files)
+    gate.touch()
+    return project.stack.wait(job)
+
+
+def test_two_results_that_each_add_a_changelog_line_both_land(project):
+    a, b = (project.run(f"Add {name}", entry(name), check="true") for name in "ab")
+    assert project.stack.cli("land", a.id, b.id).stdout.count("✓") == 2
+    assert (project.read("CHANGELOG.md"), project.subjects()) == ("# Changes\na\nb\n", ["Add a", "Add b"])
+    assert (project.get(b).review, project.get(b).commit, project.status()) == ("landed", project.tip(), [])
+    mending = project.stack.launches()[-1]
+    assert mending["resumed"] == b.attempts[0].conversation_id
+    assert "conflict markers" in mending["prompt"]
+    assert f"Depute-Job: {b.id}" in project.git("log", "-1", "--format=%B")
+    assert project.client.list(pending=True) == []
+
+
+@slow
+def test_a_job_mends_its_own_conflict_and_keeps_its_message(project):
+    project.mends_by(f"{KEEP_BOTH}; git commit -am 'Resolve'")
+    job = overtaken(
+        project, f"{entry('a')}; git add -A; git commit -m 'Add a'", {"CHANGELOG.md": "# Changes\nx\n"}
+    )
+    assert (job.review, [attempt.purpose for attempt in job.attempts]) == ("landed", ["task", "repair"])
+    assert (project.read("CHANGELOG.md"), project.subjects()) == ("# Changes\nx\na\n", ["By hand", "Add a"])
+    assert project.client.diff(job.id).count(b"\n+a\n") == 1
+    assert job.not_landed is None
+
+
+@slow
+def test_work_that_passes_alone_and_fails_together_is_mended(project):
+    project.mends_by("mv a c")
+    job = overtaken(project, "touch a", {"b": ""}, check="! { test -e a && test -e b && echo Both exist; }")
+    assert (job.review, project.git("show", "--name-only", "--format=")) == ("landed", "c")
+    assert "Both exist" in project.stack.launches()[-1]["prompt"]
+
+
+@slow
+def test_a_hook_that_refuses_the_message_gets_another(project):
+    project.hook("commit-msg", 'grep -q "^feat:" "$1" || { echo Say feat; exit 1; }')
+    project.mends_by("git add -A; git commit -m 'feat: add a'")
+    job = project.run("Add a", "touch a", land="main")
+    assert (job.review, project.subjects()) == ("landed", ["feat: add a"])
+    assert "Say feat" in project.stack.launches()[-1]["prompt"]
+
+
+@slow
+def test_with_no_rounds_the_conflict_is_data_and_the_command_fails(project):
+    job = overtaken(project, entry("a"), {"CHANGELOG.md": "# Changes\nx\n"}, repairs=0)
+    assert (job.state, job.review, len(job.attempts)) == ("succeeded", "pending", 1)
+    assert (job.not_landed.reason, job.not_landed.paths) == ("conflict", ["CHANGELOG.md"])
+    assert "Not landed" in project.stack.cli("wait", job.id, code=1).stdout
+
+
+@slow
+def test_a_round_that_fails_gives_the_result_back_as_it_was(project):
+    project.mends_by("rm a")
+    job = overtaken(project, entry("a"), {"CHANGELOG.md": "# Changes\nx\n"})
+    assert (job.state, job.failure.kind, job.not_landed.reason) == ("failed", "conflict", "conflict")
+    assert ([change.path for change in job.changes], job.review) == (["CHANGELOG.md", "a"], "pending")
+    assert b"<<<<" not in project.client.diff(job.id)
+    folder = project.stack.cli("open", job.id).stdout.strip()
+    assert project.git("diff", "--stat", folder=folder).endswith("1 insertion(+)")
+    project.mends_by(KEEP_BOTH)
+    assert project.client.land(job.id).landed
+    assert (project.read("CHANGELOG.md"), project.status()) == ("# Changes\nx\na\n", [])
+
+
+@slow
+def test_a_follow_up_that_fails_to_mend_leaves_the_conversation_as_it_was(project):
+    project.write({"draft": "mine\n"})
+    job = project.run("Add a", entry("a"))
+    patch = project.client.diff(job.id)
+    project.commit({"CHANGELOG.md": "# Changes\nx\n"})
+    project.mends_by("true")
+    [held] = project.client.land(job.id).pending
+    assert (held.mends, held.not_landed.reason, project.get(job).superseded_by) == (job.id, "conflict", None)
+    assert project.client.diff(held.id) == patch
+    later = project.run("Go on", "cat draft CHANGELOG.md > seen", from_=held.id)
+    assert (later.land, later.review) == (None, "pending")
+    assert b"+mine\n+# Changes\n+a\n" in project.client.diff(later.id)
+
+
+@slow
+def test_a_change_that_cannot_be_merged_is_named_with_its_patch(project):
+    project.mends_by("echo more >> moved.txt")
+    job = project.run("Extend", "echo more >> app.txt")
+    project.git("mv", "app.txt", "moved.txt")
+    project.git("commit", "-qm", "Move")
+    assert project.client.land(job.id).landed
+    prompt = project.stack.launches()[-1]["prompt"]
+    with open(prompt.partition("They are in ")[2].partition(". Make")[0]) as patch:
+        assert "+more" in patch.read()
+    assert (project.read("moved.txt")[-5:], project.status()) == ("more\n", [])
+
+
+@slow
+def test_a_result_that_builds_on_one_that_needs_mending_lands_after_it(project):
+    a = project.run("Add a", entry("a"))
+    b = project.run("Add b", "cp a b", after=[a.id])
+    project.commit({"CHANGELOG.md": "# Changes\nx\n"})
+    assert len(project.client.land(a.id, b.id).landed) == 2
+    assert project.subjects() == ["By hand", "Add a", "Add b"]
+
+
+@slow
+def test_landing_again_while_the_agent_mends_asks_no_second_one(project):
+    job, gate = project.run("Add a", entry("a")), project.stack.gate()
+    project.commit({"CHANGELOG.md": "# Changes\nx\n"})
+    project.mends_by(project.after_gate(KEEP_BOTH, gate))
+    first, second = (project.client.land(job.id, wait=False).mending[0] for _ in range(2))
+    assert first.id == second.id
+    gate.touch()
+    assert project.client.land(job.id).landed[0].commit == project.tip()
+    assert len(project.stack.launches()) == 2
+
+
+@slow
+def test_apply_has_the_agent_mend_a_conflict_with_the_users_files(project):
+    a, b = (project.run(f"Add {name}", entry(name)) for name in "ab")
+    with pytest.raises(Conflict, match="--mend"):
+        project.client.apply(a.id, b.id)
+    done = project.client.apply(a.id, b.id, mend=True)
+    assert (done.changed, done.mending) == (["CHANGELOG.md", "a", "b"], [])
+    assert (project.read("CHANGELOG.md"), project.subjects()) == ("# Changes\na\nb\n", [])
+    assert [project.get(job).review for job in (a, b)] == ["applied", "applied"]
+    project.client.undo(done.job)
+    assert (project.read("CHANGELOG.md"), project.get(b).review) == ("# Changes\na\n", "pending")
+
+
+@slow
+def test_three_workers_land_nine_jobs_that_all_conflict_with_one_round_each(new_stack):
+    project = Project(stack := new_stack())
+    stack.cli("up", "--workers", "3")
+    names = [f"n{number}" for number in range(9)]
+    jobs = [
+        project.submit(name, entry(name), land="night", check="! grep '<<' CHANGELOG.md") for name in names
+    ]
+    jobs = stack.client.wait_many([job.id for job in jobs], timeout=120).jobs
+    assert {(job.review, len(job.attempts) <= 2) for job in jobs} == {("landed", True)}
+    assert sorted(project.subjects("night")) == names
+    assert project.show("CHANGELOG.md", "night").split("\n")[1:-1] == project.subjects("night")

@@ -1,0 +1,1 @@
+"""Turning a result into a checked commit. `job/land.py` and `machine/landing.py` both come here."""

@@ -1,0 +1,73 @@
+"""One commit onto a branch: write it on the tip, commit, check, and move the branch by compare-and-swap."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from depute.outcome import NotLandedReason
+from depute.store.record import JobRecord
+from depute_worker.job.landing.checkout import Draft, Edits, LandingCheckout
+from depute_worker.workspace.git.command import WorkspaceError
+from depute_worker.workspace.landing import working_copy
+from depute_worker.workspace.landing.branch import Branch, BranchMoved, CannotLand
+
+#: How often to start again because somebody else has moved the branch.
+MAX_TRIES = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    #: Whose check, set-up and sandbox hold.
+    job: JobRecord
+    branch: Branch
+    #: What the branch is made from if it is missing: the first of these revisions that exists.
+    origins: tuple[str, ...] = ("HEAD",)
+    #: Writes the change into the folder that stands for the workspace.
+    lay: Callable[[Path], Edits]
+    message: str
+    #: Whether the check has passed already on the files that `lay` makes of this tip.
+    has_passed_on: Callable[[str], bool] = lambda tip: False
+    #: Stores the commit just before the move, so that after a crash the branch can say if it happened.
+    offer: Callable[[str], None] = lambda commit: None
+
+
+def start_of(branch: Branch, origins: tuple[str, ...]) -> str:
+    """The branch's tip, or else the commit from which it is to be made."""
+    for revision in (branch.ref, *origins):
+        if commit := branch.repository.resolve(revision):
+            return commit
+    raise WorkspaceError(f"There is no commit to make {branch.name} from. Make a first commit.")
+
+
+def advance(checkout: LandingCheckout, proposal: Proposal) -> str | None:
+    """The new commit, or `None` if the branch has the change already. Raises `CannotLand`."""
+    job, branch = proposal.job, proposal.branch
+    for _ in range(MAX_TRIES):
+        old = branch.tip()
+        tip = old or start_of(branch, proposal.origins)
+        written = checkout.write(job, branch, tip, proposal.lay)
+        draft = checkout.commit(tip, written, proposal.message) if written else None
+        if not draft:
+            return None
+        if job.check and not (draft.is_as_written and proposal.has_passed_on(tip)):
+            checkout.check(draft, job.check)
+        try:
+            _move(checkout, proposal, old, draft)
+        except BranchMoved:
+            continue
+        return draft.commit
+    raise CannotLand(NotLandedReason.BUSY, f"{branch.name} moved during each of {MAX_TRIES} checks.")
+
+
+def _move(checkout: LandingCheckout, proposal: Proposal, old: str | None, draft: Draft) -> None:
+    branch, home = proposal.branch, checkout.requester.home
+    where = branch.checked_out_in() if old else None
+    new_files = [edit.after.data for edit in draft.edits.values() if edit.after]
+    branch.fetch(checkout.folder, draft.commit, draft.parent, new_files)
+    with checkout.requester.moving(where.top if where else None):
+        proposal.offer(draft.commit)
+        with branch.moving(old, draft.commit, f"job {proposal.job.id}", where):
+            if where:
+                shelf = home.job_folder(proposal.job.id) / "landing-backup"
+                git, root = branch.git_in(where), home.folder("shadows")
+                working_copy.follow(git, draft.parent, draft.commit, draft.edits, root=root, shelf=shelf)

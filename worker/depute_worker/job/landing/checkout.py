@@ -1,0 +1,228 @@
+"""The private checkout in which results are committed and checked. A project has one, used in turns."""
+
+import hashlib
+import os
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from depute.formats.text import one_line
+from depute.outcome import NotLandedReason
+from depute.store.record import JobRecord
+from depute.waits import Waiting, WaitReason
+from depute_worker.job.environment import for_check, for_setup
+from depute_worker.job.landing.requester import Requester
+from depute_worker.job.sandbox.reach import remove_temporary_folder
+from depute_worker.job.shell import ShellOutcome
+from depute_worker.job.worktree.checkout import checkout_spec, released
+from depute_worker.process.run import Run, stop_all
+from depute_worker.workspace import Pool
+from depute_worker.workspace.checkout import build
+from depute_worker.workspace.checkout.dependencies.environment import turn, turn_command
+from depute_worker.workspace.checkout.inventory import Inventory, take_inventory
+from depute_worker.workspace.checkout.pool import LANDING, Checkout, CheckoutState
+from depute_worker.workspace.disk import remove_tree
+from depute_worker.workspace.files import Edit, File, Files
+from depute_worker.workspace.git.command import Git, join_fields
+from depute_worker.workspace.git.repository import Repository
+from depute_worker.workspace.landing.branch import Branch, CannotLand
+from depute_worker.workspace.snapshot.shadow import key_of
+
+Edits = dict[str, Edit]
+
+_STAGE = "git update-index --add --remove --replace -z --stdin"
+_COMMIT = (
+    "git -c core.hooksPath={hooks} -c maintenance.auto=false "
+    "commit --quiet --allow-empty --cleanup=whitespace --file {message}"
+)
+#: A hook may have left changes out of the commit, and the check must not see those.
+_TIDY = "git reset --quiet --hard && git clean --quiet --force -d"
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A commit in the checkout."""
+
+    commit: str
+    parent: str
+    #: From the parent's files to its own, as they are on disk. Paths count from the repository's top.
+    edits: Edits
+    #: The same for the same parent and files, whenever it was committed.
+    digest: str
+    #: Whether it holds just what was written. A hook may have made more of it.
+    is_as_written: bool
+
+
+class LandingCheckout:
+    def __init__(self, requester: Requester, checkout: Checkout) -> None:
+        self.requester, self._checkout = requester, checkout
+        self.folder = checkout.folder
+        self._runs = requester.runs or checkout.notes / "runs"
+        self._hooks: dict[Path, tuple[Path, bool]] = {}
+        #: What the last commit was made for, and the files then. The next result can go on from there.
+        self._left: tuple[object, Inventory] | None = None
+
+    @classmethod
+    @contextmanager
+    def of(cls, requester: Requester, repository: Repository) -> Iterator["LandingCheckout"]:
+        checkout = Pool(requester.home.data).checkout(f"{LANDING}{key_of(repository.top)}")
+        with checkout.locked():
+            # What a dead command has left running is stopped. A job will be back for its check's verdict.
+            stop_all(checkout.notes / "runs")
+            remove_tree(checkout.notes / "runs")
+            Run(checkout.last_run).wait()
+            try:
+                yield cls(requester, checkout)
+            finally:
+                stop_all(checkout.notes / "runs")
+                remove_temporary_folder(checkout.conversation)
+
+    def write(self, job: JobRecord, branch: Branch, tip: str, lay: Callable[[Path], Edits]) -> Edits:
+        """Hold the branch's files at `tip`, with what `lay` writes. That gets the workspace's stand-in."""
+        requester, written = self.requester, Edits()
+        self._job, self._branch = job, branch
+        self._reach = requester.reach(job, self._checkout.conversation, self.folder)
+
+        def lay_on_branch(folder: Path) -> None:
+            git = Git(self.folder)  # Hooks may ask which branch it is.
+            git.run("update-ref", branch.ref, tip)
+            git.run("symbolic-ref", "HEAD", branch.ref)
+            written.update(lay(folder))
+
+        spec = checkout_spec(job, requester.settings, requester.env, self._reach)
+        spec = replace(spec, base=tip, lay=lay_on_branch, packages_of=[job.conversation])
+        is_plain = not (spec.setup or self._has_packages(job))
+        self._purpose = (
+            (branch.name, spec.workspace, spec.copy, spec.check, self._reach) if is_plain else None
+        )
+        left, self._left = self._left, None
+        if left and is_plain and left == ((self._purpose, tip), take_inventory(self.folder)):
+            return lay(self.folder / self._state.subfolder)
+        self._state: CheckoutState = build.fill(self._checkout, spec, released(requester.client))
+        if self._state.setup_due and spec.setup:
+            self._set_up(spec.setup)
+        self._state = build.finish(self._checkout, self._state, spec, runs_code=True)
+        return written
+
+    def commit(self, parent: str, written: Edits, message: str) -> Draft | None:
+        """Commit what was written, as the user would. `None` if git finds that to be no change."""
+        hooks, has_hooks = self._users_hooks()
+        message_file = self._checkout.notes / "message"
+        message_file.write_bytes(message.encode())
+
+        def command(hooks: Path | str) -> str:
+            return _COMMIT.format(hooks=shlex.quote(str(hooks)), message=shlex.quote(str(message_file)))
+
+        steps = [_STAGE, command(hooks), *([_TIDY] if has_hooks else [])]
+        done = self._shell(self._new_run("commit"), " && ".join(steps), stdin=join_fields(written))
+        if not done.passed:
+            # Git's exit code does not tell a hook's refusal from, say, a missing key.
+            bare = f"{_STAGE} && {command(os.devnull)}"
+            if has_hooks and self._shell(self._new_run("commit"), bare, stdin=join_fields(written)).passed:
+                raise failure(NotLandedReason.HOOK_FAILED, "One of your git hooks refused the commit.", done)
+            raise failure(NotLandedReason.ERROR, "Git could not make the commit.", done)
+        git = Git(self.folder)
+        commit, *parents = git.line("rev-list", "--parents", "-1", "HEAD", "--").split()
+        if parents != [parent]:
+            raise CannotLand(NotLandedReason.ERROR, "One of your git hooks made a commit of its own.")
+        changes = git.fields("diff-tree", "-r", "-z", "--no-renames", parent, commit)
+        self._left = ((self._purpose, commit if changes else None), take_inventory(self.folder))
+        if not changes:
+            return None
+        files = Files(self.folder)
+        edits = {
+            path: Edit(written[path].before if path in written else self.file(parent, path), files.read(path))
+            for path in changes[1::2]
+        }
+        digest = hashlib.sha256(join_fields([parent, *changes])).hexdigest()[:16]
+        return Draft(commit, parent, edits, digest, is_as_written=edits == written)
+
+    def check(self, draft: Draft, command: str) -> None:
+        """A job that comes back after a crash finds the run that it had begun on these files."""
+        self.requester.waiting(Waiting(reason=WaitReason.CHECK, subject=one_line(command, 200)))
+        run = Run(self._runs / f"land-check-{self._job.id}-{len(self._job.attempts)}-{draft.digest}")
+        done = self._shell(run, turn_command(command, self._state.moves), for_check)
+        if not done.passed:
+            reason = NotLandedReason.ERROR if done.exit_code in (126, 127) else NotLandedReason.CHECK_FAILED
+            raise failure(reason, f"`{one_line(command, 80)}` fails with it on {self._branch.name}.", done)
+
+    def file(self, commit: str, path: str) -> File | None:
+        """As git would write it to disk."""
+        git, listed = self.git, self.git.fields("ls-tree", "-z", commit, "--", path)
+        mode, kind, _ = listed[0].split(" ", 2) if listed else ("", "", "")
+        if kind != "blob":
+            return None
+        return File(mode, git.run("cat-file", "--filters", f"{commit}:{path}").stdout)
+
+    def was_ever_committed(self, path: str, file: File) -> bool:
+        """Whether some branch has had this version of the file."""
+        oid = self.git.line("hash-object", "--stdin", f"--path={path}", stdin=file.data)
+        found = self.git.line("log", "--all", "-1", "--format=%H", f"--find-object={oid}", "--", path)
+        return bool(found)
+
+    @property
+    def git(self) -> Git:
+        """With the user's filters, and so in the sandbox."""
+        env = self.requester.env
+        git = Git(self.folder, confine=self._reach.confine if self._reach else list).as_user(env)
+        return git.having(PATH=env.get("PATH", os.defpath), GIT_LITERAL_PATHSPECS="1")
+
+    def _has_packages(self, job: JobRecord) -> bool:
+        """Whether its conversation has installed any by hand."""
+        own = Pool(self._checkout.data).checkout(job.conversation)
+        if not job.checkout:
+            return False
+        with own.locked():
+            return bool(own.packages().paths)
+
+    def _users_hooks(self) -> tuple[Path, bool]:
+        """Those in the user's folder, where no result can have changed them; and whether any is in use."""
+        top = self._branch.repository.top
+        if top not in self._hooks:
+            folder = self._branch.hooks()
+            used = [hook for hook in folder.glob("*-commit") if os.access(hook, os.X_OK)]
+            used += [hook for hook in folder.glob("*commit-msg") if os.access(hook, os.X_OK)]
+            self._hooks[top] = (folder, bool(used))
+        return self._hooks[top]
+
+    def _set_up(self, command: str) -> None:
+        self.requester.waiting(Waiting(reason=WaitReason.SETUP))
+        done = self._shell(self._new_run("setup"), command, for_setup)
+        if not done.passed:
+            raise failure(NotLandedReason.ERROR, "worktree.setup of the config failed.", done)
+
+    def run_as_user(self, job: JobRecord, command: str, stdin: bytes = b"") -> ShellOutcome:
+        """Run a command in the user's folder, which has their remotes and none of the job's code."""
+        requester = self.requester
+        reach = requester.reach(job, self._checkout.conversation, None)
+        env = turn(requester.env, {}, None)
+        return requester.shell(self._new_run("push"), job, reach, command, Path(job.workspace), env, stdin)
+
+    def _new_run(self, name: str) -> Run:
+        for folder in self._runs.glob(f"land-{name}*"):
+            Run(folder).wait()
+            remove_tree(folder)
+        return Run(self._runs / f"land-{name}")
+
+    def _shell(
+        self,
+        run: Run,
+        command: str,
+        adapt: Callable[[Mapping[str, str]], dict[str, str]] | None = None,
+        stdin: bytes = b"",
+    ) -> ShellOutcome:
+        """The project's commands, which have their environment `adapt`ed, run in the workspace's stand-in."""
+        self._checkout.last_run.unlink(missing_ok=True)
+        self._checkout.last_run.symlink_to(run.folder)
+        env = turn(self.requester.env, self._state.moves, self._state.activate)
+        folder = self.folder / self._state.subfolder if adapt else self.folder
+        env = adapt(env) if adapt else env
+        return self.requester.shell(run, self._job, self._reach, command, folder, env, stdin)
+
+
+def failure(reason: NotLandedReason, text: str, done: ShellOutcome) -> CannotLand:
+    return CannotLand(
+        reason, f"{text} {done.interruption.message}" if done.interruption else text, (), done.output
+    )

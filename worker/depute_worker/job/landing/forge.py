@@ -1,0 +1,63 @@
+"""Pushing a result's branch, and opening its pull request with `gh`."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from depute.formats.text import shortened
+from depute.outcome import NotLandedReason
+from depute.store.record import JobRecord
+from depute_worker.job.landing.checkout import LandingCheckout, failure
+from depute_worker.workspace.landing.branch import Branch, CannotLand
+
+#: GitHub takes 65,536 characters in all.
+PART_LENGTH = 20_000
+_ADDRESS = re.compile(r"^https?://\S+/pull/\d+$", re.MULTILINE)
+
+
+def open_pull_request(
+    checkout: LandingCheckout, thread: Sequence[JobRecord], job: JobRecord, branch: Branch, base: str
+) -> str:
+    """Its address. The forge is asked first, so a branch never has two open."""
+
+    def run(*argv: str, stdin: str = "") -> list[str]:
+        done = checkout.run_as_user(job, shlex.join(argv), stdin.encode())
+        if not done.passed:
+            text = f"It is committed on {branch.name}, but `{' '.join(argv[:3])}` failed."
+            raise failure(NotLandedReason.PUSH_FAILED, text, done)
+        return _ADDRESS.findall(done.output)
+
+    run("git", "push", _remote(branch, base), f"{branch.ref}:{branch.ref}", "--quiet", "--no-follow-tags")
+    head = ("--head", branch.name)
+    found = run("gh", "pr", "list", *head, "--state", "open", "--json", "url", "--jq", ".[].url")
+    if not found:
+        title = branch.subject_of(branch.ref)
+        body = _description([turn for turn in thread if turn.number <= job.number])
+        found = run(
+            "gh", "pr", "create", *head, "--base", base, "--title", title, "--body-file", "-", stdin=body
+        )
+    if not found:
+        raise CannotLand(NotLandedReason.PUSH_FAILED, f"{branch.name} is pushed, but `gh` named no request.")
+    return found[-1]
+
+
+def _remote(branch: Branch, base: str) -> str:
+    """Where `git push` on the base would go."""
+    for key in (f"branch.{base}.pushRemote", "remote.pushDefault", f"branch.{base}.remote"):
+        remote = branch.git.line("config", "--default", "", key)
+        if remote not in ("", "."):
+            return remote
+    return "origin"
+
+
+def _description(turns: Sequence[JobRecord]) -> str:
+    first, last = turns[0], turns[-1]
+    answer = (first.earlier_answers or [first.answer or ""])[0]
+    parts = [
+        f"## Task\n\n{shortened(first.task or '', PART_LENGTH)}",
+        f"## The agent's answer\n\n{shortened(answer, PART_LENGTH)}",
+        *(caution.line for caution in last.cautions),
+        f"The check `{last.check}` passed on this commit." if last.check else "No check was run.",
+        f"Depute-Job: {first.id}",
+    ]
+    return "\n\n".join(parts) + "\n"

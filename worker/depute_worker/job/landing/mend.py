@@ -1,0 +1,205 @@
+"""A mending round: the job's checkout starts again from newer files, with its result laid on top.
+
+As in `git rebase`, the result is then a change to those files. What it was before is kept in the job's
+folder, and comes back if the round fails.
+"""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from depute.formats.files import sync_folder, write_whole
+from depute.outcome import NotLandedReason
+from depute.store.record import JobRecord, Laid, Mending
+from depute.store.transitions import (
+    Cautioned,
+    Closing,
+    HeldBack,
+    LeftOut,
+    Measured,
+    Mends,
+    Rebased,
+    ReviewDue,
+    Superseded,
+    Worded,
+)
+from depute_worker.job.assignment import Assignment
+from depute_worker.job.evidence.measure import measure, take_baseline
+from depute_worker.job.landing.advance import start_of
+from depute_worker.job.landing.result import JOB_FAILED, Goal
+from depute_worker.job.landing.turns import messages_of, result_in, result_turns, thread_of, yet_to_land
+from depute_worker.job.worktree.checkout import check_out
+from depute_worker.process.run import stop_all
+from depute_worker.workspace import Pool, Result, Shadow
+from depute_worker.workspace.checkout import build
+from depute_worker.workspace.checkout.pool import Checkout, CheckoutState
+from depute_worker.workspace.disk import read_json, remove_tree, write_json
+from depute_worker.workspace.files import Files
+from depute_worker.workspace.git.repository import Repository
+from depute_worker.workspace.paths import printable
+from depute_worker.workspace.result.plan import Plan
+from depute_worker.workspace.result.transaction import write_edits
+from depute_worker.workspace.result.turn import PATCH, RECORD
+
+_JOB, _CHECKOUT, _SHARED_PATCH = "job.json", "checkout.json", "shared.patch"
+
+
+def goal_of(work: Assignment) -> Goal:
+    job = work.job
+    onto = job.land or job.branch or ""
+    return Goal.of(job, onto, pr=job.pr, env=work.submitted_env, head=job.branch)
+
+
+def start_from_tip(work: Assignment) -> None:
+    """A conversation that is to land begins from its branch as it is when its turn comes."""
+    job = work.job
+    if job.lands and not (job.checkout or job.start or job.base or job.from_):
+        goal = goal_of(work)
+        work.lease.stage(Rebased(start=start_of(goal.branch, goal.origins), checkout=None, baseline="due"))
+
+
+def rebase(work: Assignment) -> None:
+    """Make a due round's folder ready. After a crash it begins again from what was kept."""
+    mending = work.job.mending
+    if not mending or mending.laid:
+        return
+    kept = _kept_folder(work, mending)
+    if not kept.exists():
+        _keep(work, kept)
+    before = JobRecord.model_validate_json((kept / _JOB).read_bytes())
+    thread, goal = thread_of(work.connection, before), goal_of(work) if work.job.lands else None
+    turns = yet_to_land(thread, before, goal.branch) if goal else result_turns(thread, before)
+    places = [kept if turn is before else work.home.job_folder(turn.id) for turn in turns]
+    result, repository = result_in(places), Repository.around(Path(work.job.workspace))
+    worded = Worded(
+        earlier_messages=messages_of(turns, places, repository) if repository else [],
+        keeps_messages=mending.cause.reason
+        != NotLandedReason.HOOK_FAILED,  # It may have refused the message.
+    )
+
+    _supersede(work, [turn.id for turn in work.earlier if not turn.superseded_by], work.job.id)
+    _start_again(work, start_of(goal.branch, goal.origins) if goal else None, result)
+    marked, unmerged = _lay(result, Path(work.job.folder))
+    patch = kept / work.home.patch_file(work.job.id).name
+    laid = Laid(marked=marked, unmerged=unmerged, patch=str(patch))
+    work.lease.save(measure(work), worded, Mends(mending=mending.model_copy(update={"laid": laid})))
+
+
+def is_mending(job: JobRecord) -> bool:
+    """Whether a round is due or under way."""
+    attempts = job.attempts[job.mending.since :] if job.mending else []
+    return bool(job.mending) and not any(attempt.judged and not attempt.failure for attempt in attempts)
+
+
+def leave_unlanded(work: Assignment) -> None:
+    """For a job that ends without success."""
+    job = work.job
+    if job.mending and is_mending(job) and _kept_folder(work, job.mending).exists():
+        _restore(work, _kept_folder(work, job.mending))
+    elif job.lands and job.review_due == "pending" and not job.not_landed:
+        work.lease.stage(HeldBack(not_landed=JOB_FAILED))
+
+
+def _restore(work: Assignment, kept: Path) -> None:
+    """A half-mended result is worth less than the one before it."""
+    job = work.job
+    work.lease.save_unless_told(Closing())  # Another turn would go on in a folder that is not ready.
+    if not work.job.closing:
+        return
+    before = JobRecord.model_validate_json((kept / _JOB).read_bytes())
+    _copy_record(work, kept, work.home.job_folder(job.id))
+    work.lease.save_patch((kept / _SHARED_PATCH).read_bytes())
+    checkout = _checkout(work)
+    with checkout.locked():
+        state = CheckoutState(**read_json(kept / _CHECKOUT))
+        _copy_start(checkout, state, job.id, checkout.start_name)
+        checkout.save(state, ready_ns=0, reserved=False)
+    _supersede(work, [turn.id for turn in work.earlier if turn.id not in before.discarded_turns], None)
+    work.lease.stage(
+        Rebased(start=before.start, checkout=before.checkout, baseline=before.baseline),
+        Measured(changes=before.changes, changes_note=before.changes_note, turn_changes=before.turn_changes),
+        LeftOut(discarded_turns=before.discarded_turns),
+        ReviewDue(review_due=before.review_due, reviewed_with=before.reviewed_with),
+        Cautioned(cautions=before.cautions),
+        Worded(earlier_messages=before.earlier_messages, keeps_messages=before.keeps_messages),
+    )
+
+
+def _checkout(work: Assignment) -> Checkout:
+    return Pool(work.home.data).checkout(work.job.conversation)
+
+
+def _kept_folder(work: Assignment, mending: Mending) -> Path:
+    """A turn's record takes its job's id from its folder's name."""
+    return work.home.job_folder(work.job.id) / f"before-mending-{mending.number}" / work.job.id
+
+
+def _keep(work: Assignment, kept: Path) -> None:
+    job = work.job
+    if not job.attempts:  # It was submitted to mend an earlier turn, whose folder a person may have edited.
+        work.home.job_folder(job.id).mkdir(mode=0o700, exist_ok=True)
+        check_out(work)
+        work.lease.stage(*take_baseline(work))
+        work.lease.stage(measure(work))
+    draft, checkout = kept.with_name("draft"), _checkout(work)
+    remove_tree(draft)
+    draft.mkdir(mode=0o700, parents=True)
+    _copy_record(work, work.home.job_folder(job.id), draft)
+    write_whole(draft / _SHARED_PATCH, work.connection.jobs.patch(job.id) or b"")
+    write_whole(draft / _JOB, work.job.model_dump_json().encode())
+    state = checkout.state or build.resume(
+        checkout, build.CheckoutSpec(workspace=Path(job.workspace), env={})
+    )
+    write_json(draft / _CHECKOUT, asdict(state))
+    _copy_start(checkout, state, checkout.start_name, job.id)
+    draft.rename(kept)
+    sync_folder(kept.parent)
+
+
+def _copy_record(work: Assignment, source: Path, target: Path) -> None:
+    for name in (RECORD, PATCH, work.home.patch_file(work.job.id).name):
+        if (source / name).exists():
+            write_whole(target / name, (source / name).read_bytes())
+        else:
+            (target / name).unlink(missing_ok=True)
+
+
+def _copy_start(checkout: Checkout, state: CheckoutState, old_name: str, new_name: str) -> None:
+    """Pin the files that the conversation began from under another name."""
+    shadow = Shadow(checkout.shadows, Path(state.source))
+    with shadow.opened():
+        if start := shadow.records.baseline(old_name):
+            shadow.records.save(new_name, start)
+
+
+def _supersede(work: Assignment, ids: list[str], by: str | None) -> None:
+    for turn in ids:
+        work.connection.jobs.annotate(turn, Superseded(superseded_by=by))
+    work.earlier[:] = work.connection.jobs.read([turn.id for turn in work.earlier])
+
+
+def _start_again(work: Assignment, commit: str | None, result: Result) -> None:
+    """From that commit, or else from the user's files as they are now."""
+    job = work.job
+    stop_all(work.home.job_folder(job.id))
+    for run in work.home.job_folder(job.id).glob("setup*"):
+        remove_tree(run)
+    checkout = _checkout(work)
+    with checkout.locked():
+        state = checkout.state
+        if checkout.is_ready:
+            checkout.vacate(checkout.holdings())
+            if not state or state.reserved or result.outputs - result.ignored.keys():
+                work.note(f"Moved the last worktree of this conversation to {checkout.set_aside()}.")
+    work.lease.stage(Rebased(start=commit, checkout=None, baseline="due"))
+    check_out(work)
+    Shadow(work.home.folder("shadows"), Path(work.job.folder)).forget(job.id)
+    work.lease.stage(*take_baseline(work))
+
+
+def _lay(result: Result, folder: Path) -> tuple[list[str], list[str]]:
+    """The files that got conflict markers, and those that could not be merged at all."""
+    plan = Plan(Files(folder, durable=False), markers=True)
+    plan.apply(result, result.paths)
+    plan.put_ignored(result, result.ignored)
+    write_edits(plan.files, plan.clean_edits())
+    return sorted(map(printable, plan.marked)), sorted(map(printable, plan.conflicts))

@@ -1,0 +1,154 @@
+"""Landing one result, from the reasons not to until its pull request. It is safe to repeat at any point."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from depute.errors import BadInput
+from depute.job import Job, State
+from depute.outcome import CautionKind, NotLanded, NotLandedReason
+from depute.store.record import JobRecord
+from depute.store.transitions import Decided, HeldBack, Landed, Offered
+from depute_worker.job.evidence.result import missing_foundations
+from depute_worker.job.landing.advance import Proposal, advance, start_of
+from depute_worker.job.landing.checkout import LandingCheckout
+from depute_worker.job.landing.forge import open_pull_request
+from depute_worker.job.landing.laying import ResultLayer
+from depute_worker.job.landing.turns import (
+    is_on,
+    messages_of,
+    result_in,
+    result_turns,
+    sharing_fate,
+    with_superseded,
+    yet_to_land,
+)
+from depute_worker.workspace import Pool, Result
+from depute_worker.workspace.checkout.start import Origin
+from depute_worker.workspace.git.repository import Repository
+from depute_worker.workspace.landing.branch import Branch, CannotLand
+from depute_worker.workspace.landing.message import compose
+
+Reason = NotLandedReason
+
+JOB_FAILED = NotLanded(reason=Reason.JOB_FAILED, text="The job did not succeed.")
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Where a result is to go."""
+
+    branch: Branch
+    #: What the branch is made from if it is missing: the first of these revisions that exists.
+    origins: tuple[str, ...]
+    #: The branch that its pull request is to be merged into, if it is to have one.
+    pr_base: str | None = None
+
+    @classmethod
+    def of(cls, job: Job, onto: str, *, pr: bool, env: Mapping[str, str], head: str | None = None) -> Self:
+        """`head` is the branch that was checked out when this was asked for, if that was a while ago."""
+        repository = repository_of(job)
+        if pr:
+            return cls(Branch(repository, f"depute/{job.conversation}", env), (f"refs/heads/{onto}",), onto)
+        return cls(Branch(repository, onto, env), (f"refs/heads/{head}", "HEAD") if head else ("HEAD",))
+
+
+def repository_of(job: Job) -> Repository:
+    repository = Origin.of(Path(job.workspace)).repository
+    if not repository:
+        raise BadInput(f"{job.workspace} is in no git repository, so nothing can land. Use `depute apply`.")
+    return repository
+
+
+def land_result(
+    checkout: LandingCheckout, thread: Sequence[JobRecord], job: JobRecord, goal: Goal, *, by_person: bool
+) -> tuple[Landed, Decided, HeldBack]:
+    """Record it on the turns that have ended, and return what is to be said of the job; or `CannotLand`."""
+    branch, home = goal.branch, checkout.requester.home
+    turns = yet_to_land(thread, job, branch)
+    if turns:
+        result = result_in(home.job_folder(turn.id) for turn in turns)
+        _require_fit(checkout, thread, job, result, goal, by_person=by_person)
+        commit = _commit(checkout, thread, turns, result, goal)
+    else:  # The branch has moved for it before, though a crash may have kept that from the records.
+        result = result_in(home.job_folder(turn.id) for turn in result_turns(thread, job))
+        commit = job.offered if branch.has(job.offered) else job.commit
+    address = job.pull_request
+    if goal.pr_base and commit and not (address and job.commit == commit):
+        address = open_pull_request(checkout, thread, job, branch, goal.pr_base)
+    landed_on = branch.name if commit else goal.pr_base or branch.name
+    left = _side_work(result) if result.side_work else None
+    news = (
+        Landed(landed_on=landed_on, commit=commit, pull_request=address),
+        Decided(review="pending" if left else "landed"),
+        HeldBack(not_landed=left),
+    )
+    for turn in sharing_fate(thread, job):
+        if turn.ended and (turn is job or not is_on(branch, turn)):
+            checkout.requester.connection.jobs.annotate(turn.id, *news)
+    return news
+
+
+def _side_work(result: Result) -> NotLanded:
+    text = f"A commit cannot hold {', '.join(result.side_work)}, which only the result has."
+    return NotLanded(reason=Reason.SIDE_WORK, text=text)
+
+
+def _require_fit(
+    checkout: LandingCheckout,
+    thread: Sequence[JobRecord],
+    job: JobRecord,
+    result: Result,
+    goal: Goal,
+    *,
+    by_person: bool,
+) -> None:
+    branch = goal.branch
+    if result.partial:
+        raise CannotLand(Reason.PARTIAL_EVIDENCE, f"Some of its changes are not stored. {result.partial}")
+    if result.outputs and not result.paths:
+        raise CannotLand(Reason.SIDE_WORK, "It made only files that git ignores.", result.outputs)
+    if not by_person:
+        _require_no_doubt(job, result)
+    turns = [turn for turn in thread if turn.number <= job.number]
+    missing = missing_foundations(checkout.requester.connection, turns, start_of(branch, goal.origins))
+    if missing:
+        ids = ", ".join(other.id for other in missing)
+        raise CannotLand(Reason.DEPENDENCY, f"It builds on job {ids}, which is not on {branch.name} yet.")
+
+
+def _require_no_doubt(job: JobRecord, result: Result) -> None:
+    """Only a person can land these."""
+    if job.ended and job.state != State.SUCCEEDED:
+        raise CannotLand(JOB_FAILED.reason, JOB_FAILED.text)
+    for caution in job.cautions:
+        if caution.kind == CautionKind.CHECK_CHANGED and caution not in job.accepted:
+            raise CannotLand(Reason.CHECK_CHANGED, f"It changed what the check tests: {caution.text}")
+    if result.side_work:
+        raise CannotLand(Reason.SIDE_WORK, _side_work(result).text)
+
+
+def _commit(
+    checkout: LandingCheckout,
+    thread: Sequence[JobRecord],
+    turns: Sequence[JobRecord],
+    result: Result,
+    goal: Goal,
+) -> str | None:
+    job, branch, home = turns[-1], goal.branch, checkout.requester.home
+    state = Pool(home.data).checkout(job.conversation).state if job.checkout else None
+    layer = ResultLayer(checkout, branch, result, from_commit=bool(state and state.base))
+    authors = [turn for turn in with_superseded(thread, turns) if turn.own_changes] or [job]
+    messages = messages_of(turns, [home.job_folder(turn.id) for turn in turns], branch.repository)
+    is_whole = not (result.unstored or result.ignored) and len(turns) == len(result_turns(thread, job))
+    proposal = Proposal(
+        job=job,
+        branch=branch,
+        origins=goal.origins,
+        lay=layer,
+        message=compose(messages or [authors[0].title], [turn.id for turn in authors]),
+        has_passed_on=lambda tip: is_whole and job.checked_on == tip and not layer.left_out,
+        offer=lambda commit: checkout.requester.connection.jobs.annotate(job.id, Offered(offered=commit)),
+    )
+    return advance(checkout, proposal)

@@ -1,0 +1,149 @@
+"""A branch of the user's repository, and the one place where depute moves one."""
+
+import hashlib
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from depute.config.repository import read_git_file
+from depute.errors import Conflict, DeputeError
+from depute.formats.files import write_whole
+from depute.outcome import NotLanded, NotLandedReason
+from depute_worker.workspace.git.command import Git, WorkspaceError
+from depute_worker.workspace.git.repository import Repository
+from depute_worker.workspace.paths import listing, printable
+
+#: What git leaves in a folder's git data while a person is in the middle of something.
+_UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+#: These name the branch to which git will return, since HEAD is detached meanwhile.
+_AWAY = {"rebase-merge/head-name": "rebase", "rebase-apply/head-name": "rebase", "BISECT_START": "bisect"}
+_NAMED_PATHS = 100
+
+
+class CannotLand(Conflict):
+    """The branch has not moved."""
+
+    def __init__(
+        self, reason: NotLandedReason, text: str, paths: Iterable[str] = (), output: str = ""
+    ) -> None:
+        super().__init__(text)
+        named = sorted(map(printable, paths))[:_NAMED_PATHS]
+        self.why = NotLanded(reason=reason, text=printable(text), paths=named, output=output)
+
+    @staticmethod
+    def why_of(error: DeputeError) -> NotLanded:
+        """Of any error that has stopped a landing."""
+        if isinstance(error, CannotLand):
+            return error.why
+        return NotLanded(reason=NotLandedReason.ERROR, text=printable(str(error)))
+
+
+def conflict_with(place: str, paths: Collection[str]) -> CannotLand:
+    return CannotLand(NotLandedReason.CONFLICT, f"It conflicts with {place} in {listing(paths)}.", paths)
+
+
+class BranchMoved(Exception):
+    """Somebody else was first."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    repository: Repository
+    name: str
+    #: Says where the user's git settings are.
+    env: Mapping[str, str]
+
+    @property
+    def ref(self) -> str:
+        return f"refs/heads/{self.name}"
+
+    @property
+    def git(self) -> Git:
+        return self.git_in(self.repository)
+
+    def git_in(self, repository: Repository) -> Git:
+        return repository.git.as_user(self.env).having(PATH=self.env.get("PATH", os.defpath))
+
+    def tip(self) -> str | None:
+        """`None` where there is no such branch yet."""
+        return self.repository.resolve(self.ref)
+
+    def hooks(self) -> Path:
+        """The folder of the user's git hooks."""
+        # depute's own setting, which turns them off, comes last.
+        *users, _ = self.git.fields("config", "-z", "--type=path", "--get-all", "core.hooksPath")
+        return self.repository.top / users[-1] if users else self.repository.common_dir / "hooks"
+
+    def has(self, commit: str | None) -> bool:
+        return commit is not None and self.repository.leads_to(self.ref, commit)
+
+    def subject_of(self, commit: str) -> str:
+        return printable(self.git.line("log", "-1", "--no-show-signature", "--format=%s", commit, "--"))
+
+    def paths_in(self, commit: str) -> list[str]:
+        """The files that a commit changed."""
+        return self.git.fields("diff-tree", "-r", "-z", "--name-only", f"{commit}^", commit)
+
+    def checked_out_in(self) -> Repository | None:
+        """The user's folder, or linked worktree, whose files have to follow the branch."""
+        found = None
+        for each in _working_copies(self.repository):
+            is_on_it = each.head_file().strip() == f"ref: {self.ref}"
+            marks = [what for name, what in _UNDER_WAY.items() if is_on_it and (each.git_dir / name).exists()]
+            for name, what in _AWAY.items():
+                if read_git_file(each.git_dir / name).strip() in (self.ref, self.name):
+                    marks.append(what)
+            if marks:
+                text = f"A {marks[0]} of {self.name} is under way in {each.top}. Finish or abort it first."
+                raise CannotLand(NotLandedReason.BUSY, text)
+            found = found or (each if is_on_it else None)
+        return found
+
+    def fetch(self, checkout: Path, commit: str, parent: str, contents: Iterable[bytes]) -> None:
+        """Copy a commit's objects from a checkout. `contents` are its new files, which LFS may keep apart."""
+        wanted = f"{commit}\n^{parent}\n".encode()
+        with Git(checkout).reading("pack-objects", "--quiet", "--revs", "--stdout", stdin=wanted) as pack:
+            self.git.feed("unpack-objects", "-q", chunks=iter(lambda: pack.read(2**20), b""))
+        if (checkout / ".git/lfs/objects").is_dir():
+            self._fetch_lfs_objects(checkout / ".git/lfs/objects", contents)
+
+    def _fetch_lfs_objects(self, source: Path, contents: Iterable[bytes]) -> None:
+        storage = self.git.line("config", "--default", "lfs", "lfs.storage")
+        store = self.repository.common_dir / storage / "objects"
+        for data in contents:
+            oid = hashlib.sha256(data).hexdigest()
+            place = Path(oid[:2], oid[2:4], oid)
+            if (source / place).exists() and not (store / place).exists():
+                (store / place).parent.mkdir(parents=True, exist_ok=True)
+                write_whole(store / place, data)
+
+    @contextmanager
+    def moving(self, old: str | None, new: str, reason: str, where: Repository | None) -> Iterator[None]:
+        """Lock the branch if it is still at `old`, and move it once the block has passed.
+
+        If this process dies, git's input ends, and it lets go with nothing changed.
+        """
+        git = self.git_in(where or self.repository)
+        change = f"update {self.ref} {new} {old}" if old else f"create {self.ref} {new}"
+        with git.talking("update-ref", "-m", f"depute: {reason}", "--stdin") as ask:
+            try:
+                ask("start")
+                ask(f"{change}\nprepare")
+            except WorkspaceError:
+                if self.tip() != old:
+                    raise BranchMoved from None
+                raise
+            yield
+            ask("commit")
+
+
+def _working_copies(repository: Repository) -> Iterator[Repository]:
+    common = repository.common_dir.resolve()
+    linked = (note.parent / read_git_file(note).strip() for note in common.glob("worktrees/*/gitdir"))
+    for top in dict.fromkeys([repository.top, common.parent, *(link.resolve().parent for link in linked)]):
+        each = Repository.at(top)
+        # One with no index is bare, and has no files.
+        if each and each.common_dir.resolve() == common and (each.git_dir / "index").exists():
+            yield each
