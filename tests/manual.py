@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.landing import Project
+
 TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
 #: The other pages' commands need a host, an engine or an account, and have suites of their own.
@@ -25,6 +27,10 @@ def run_examples(stack, page):
     """As they are written, with a fake `claude`."""
     stack.agent("claude", OBLIGING)
     stack.configure(trusted=[] if page.name == "README.md" else stack.config["trusted"])
+    if "--land" in page.read_text():
+        Project(stack)
+        del stack.config["backends"]["agent"]
+        stack.configure()
     for language, text in blocks(page, "sh", "python"):
         argv = ["bash", "-ec", text] if language == "sh" else [sys.executable, "-c", text]
         done = subprocess.run(

@@ -1,6 +1,7 @@
 """`doctor`, `models`, `config`, Cursor's quota and the demo."""
 
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -105,10 +106,12 @@ def test_cursors_quota_is_off_by_default_and_never_gives_the_token_away(stack, m
 
 
 @pytest.mark.slow
-def test_the_demo_fails_over_stalls_and_re_attaches_in_a_folder_of_its_own(stack):
+def test_the_demo_turns_a_backlog_into_commits_in_a_folder_of_its_own(stack):
     (temporary := stack.scratch / "tmp").mkdir()
     shown = stack.cli("demo", env={"TMPDIR": str(temporary)}).stdout
     assert all(
         part in shown for part in ("is a script", "! failover", "! stalled", "SIGKILL", "! reattached", "✓")
     )
+    assert "2 landed · 1 pending · 0 failed · 1 answered" in shown
+    assert re.search(r"git log --oneline\n\w+ Add CSV export\n\w+ Add an average", shown)
     assert (list(temporary.iterdir()), stack.client.list()) == ([], [])

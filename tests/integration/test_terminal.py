@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from depute_worker.faces.terminal.gate import READING_SECONDS
+from tests.landing import Project
 from tests.stack import until
 from tests.terminal import PROMPT, Terminal
 
@@ -163,3 +164,48 @@ def test_review_gives_the_terminal_back_when_it_is_stopped_and_when_it_ends(stac
     assert terminal.exit_code() == ({"q": 0, CTRL_C: 130}[end] if isinstance(end, str) else 128 + end)
     assert terminal.is_as_it_was()
     assert b"Traceback" not in terminal.raw
+
+
+@pytest.mark.slow
+def test_a_key_lands_a_result_and_hands_a_conflict_back_to_its_agent(stack, terminal):
+    project = Project(stack)
+    jobs = [project.run(f"Add {name}", f"echo {name} >> CHANGELOG.md") for name in "ab"]
+    jobs.append(project.run("Add c", "touch c", check="! grep -x a CHANGELOG.md", repairs=0))
+    begin_review(terminal)
+    terminal.see("lands on main")
+    decide(terminal, "1 of 3", "l")
+    terminal.see("Landed on main as")
+    decide(terminal, "2 of 3", "l")
+    terminal.see("Its agent is mending it")
+    until(lambda: project.subjects() == ["Add a", "Add b"])
+    decide(terminal, "3 of 3", "l")
+    terminal.see("! Not landed:")
+    terminal.see("Check passed on its own")
+    assert reviews(stack, jobs) == ["landed", "landed", "pending"]
+
+
+@pytest.mark.slow
+def test_a_running_agents_question_is_answered(stack, terminal):
+    turn = [{"question": "Which colour?", "options": ["red", "blue"]}, {"say": "Chose $answer"}]
+    stack.acp_agent("c", driver="cursor-acp", turns=[turn])
+    job = stack.until_job(stack.submit(approvals=True), lambda job: job.questions)
+    begin_review(terminal)
+    terminal.see("? Which colour?\n  - red\n  - blue")
+    decide(terminal, "1 of 1", "f")
+    terminal.type("blue\r")
+    assert terminal.exit_code() == 0
+    assert "blue" in stack.wait(job).answer
+
+
+@pytest.mark.slow
+def test_a_request_is_approved_and_a_failed_job_is_retried(stack, terminal):
+    failed = stack.run(chain=[stack.agent("a", "sys.exit('Out of memory')")])
+    stack.acp_agent("acp", turns=[[{"edit": "yes.txt", "content": "x", "ask": True}, {"say": "Done."}]])
+    asking = stack.until_job(stack.submit(chain=["acp"], approvals=True), lambda job: job.questions)
+    begin_review(terminal)
+    decide(terminal, "1 of 2", "y")
+    terminal.see("✗ Crashed: the CLI exited")
+    decide(terminal, "2 of 2", "r")
+    assert terminal.exit_code() == 0
+    assert [change.path for change in stack.wait(asking).changes] == ["yes.txt"]
+    assert stack.client.get(failed.id).retried_as

@@ -135,6 +135,18 @@ def test_a_patch_has_line_numbers_and_shows_what_is_invisible():
     ]
 
 
+def test_what_changed_within_a_line_stands_out_also_after_a_fold():
+    lines = [
+        "@@ -1,2 +1,2 @@",
+        "-total = add(first, second, third)",
+        "-one",
+        "+total = add(first, 2nd, 3rd)",
+        "+two",
+    ]
+    [(_, rows)] = patches.patch_sections(patch_of("a.py", *lines), 24, "")
+    assert re.findall(r"\x1b\[7m(.*?)\x1b", "".join(rows)) == ["second, thi", "2nd, 3"]
+
+
 def test_a_long_line_is_folded_whole():
     line = f"call({WIDE}, " + "argument, " * 20 + ")"
     rows = shown(patch_of("a.py", "@@ -0,0 +1 @@", f"+{line}"))[1:-1]

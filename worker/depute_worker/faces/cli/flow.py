@@ -27,7 +27,7 @@ from depute.flow.summary import describe_end, describe_entry, describe_result, s
 from depute.formats.files import parse_object, read_text
 from depute.formats.text import printable
 from depute.request import MAX_TASK_BYTES
-from depute_worker.faces.cli.common import columns, json_option, say, show
+from depute_worker.faces.cli.common import columns, json_option, laid_out, say, show
 from depute_worker.faces.cli.delegate import trust_option, with_consent
 from depute_worker.faces.cli.job_options import given, job_options
 from depute_worker.faces.listing import age, from_home
@@ -186,7 +186,9 @@ def _attend(
 
 def _report(folder: FlowFolder, run: FlowRun, error: DeputeError | None, as_json: bool) -> int:
     say(describe_end(run, read_entries(folder.events)))
-    if as_json or run.result is not None:
+    if isinstance(run.result, str) and not as_json:  # Most often an agent's answer.
+        click.echo(laid_out(run.result))
+    elif as_json or run.result is not None:
         show(run.model_dump() | {"folder": folder.path}, as_json, lambda: describe_result(run))
     return error.exit_code if error else int(run.state != "succeeded")
 

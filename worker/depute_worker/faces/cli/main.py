@@ -51,7 +51,7 @@ SECTIONS = {
         "discard": ("review", "Reject a pending result"),
     },
     "Set up": {
-        "demo": ("demo", "See failover and crash recovery, with no account"),
+        "demo": ("demo", "Watch a night's work, with no account"),
         "trust": ("setup", "Allow agents to work in a folder"),
         "models": ("setup", "List the models of the installed CLIs"),
         "exec": ("by_hand", "Run a backend's CLI yourself, with its env"),

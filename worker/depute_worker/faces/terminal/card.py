@@ -38,6 +38,7 @@ REMARK_LENGTH = 4000
 class Choice(Enum):
     """Each value is its key."""
 
+    LAND = "l"
     APPLY = "a"
     DISCARD = "d"
     FOLLOW_UP = "f"
@@ -81,7 +82,12 @@ class Card:
                 return {Choice.APPROVE: "approve", Choice.DENY: "deny"}
             return {Choice.FOLLOW_UP: "answer", Choice.DENY: "deny"}
         if job.review == "pending":
-            return {Choice.APPLY: "apply", Choice.DISCARD: "discard", Choice.FOLLOW_UP: "follow up"}
+            return {
+                Choice.LAND: "open PR" if job.pr else "land",
+                Choice.APPLY: "apply",
+                Choice.DISCARD: "discard",
+                Choice.FOLLOW_UP: "follow up",
+            }
         if job.state == State.FAILED:
             return {Choice.RETRY: "retry", Choice.FOLLOW_UP: "follow up"}
         return {Choice.FOLLOW_UP: "reply"} if job.ended else {}

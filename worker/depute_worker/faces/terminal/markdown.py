@@ -7,12 +7,12 @@ from typing import ClassVar
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
+from rich.cells import chop_cells
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement, TableElement
 from rich.padding import Padding
 from rich.syntax import Syntax
 from rich.table import Table
-from rich.text import Text
 from rich.theme import Theme
 
 from depute.formats.text import printable
@@ -76,10 +76,10 @@ def _as_written(tokens: Iterable[Token]) -> None:
 def rendered(answer: str, width: int) -> str:
     """Lines of at most `width` cells. Their only escape sequences are rich's own, for colour and weight."""
     text, output = printable(answer), io.StringIO()
-    console = Console(
+    markdown = _Answer(text) if len(text) <= MAX_CHARACTERS else None
+    if markdown is None or any(token.level > MAX_DEPTH for token in markdown.parsed):
+        return "\n".join("\n".join(chop_cells(line, width)) for line in text.expandtabs().split("\n"))
+    Console(
         file=output, width=width, height=1, force_terminal=True, color_system="standard", theme=_THEME
-    )
-    parsed = _Answer(text) if len(text) <= MAX_CHARACTERS else None
-    fits = parsed and all(token.level <= MAX_DEPTH for token in parsed.parsed)
-    console.print(parsed if fits else Text(text))
+    ).print(markdown)
     return _PADDING.sub(r"\1", output.getvalue()).strip("\n")

@@ -72,6 +72,7 @@ def _heading(name: str, header: bytes, width: int) -> Iterator[str]:
 def _hunks(lines: Sequence[str], width: int) -> Iterator[str]:
     """A removed line has its old number, and any other its new one."""
     old = new = 0
+    counterparts = _counterparts(lines)
     for index, line in enumerate(lines):
         sign, hunk = line[:1], _HUNK.match(line)
         if hunk:
@@ -81,20 +82,52 @@ def _hunks(lines: Sequence[str], width: int) -> Iterator[str]:
         elif sign == "\\":
             yield click.style(cut("       (no newline at the end)", width), dim=True)
         else:
-            yield from _line(old if sign == "-" else new, sign, line[1:], width)
+            yield from _line(old if sign == "-" else new, line, counterparts.get(index, ""), width)
             old, new = old + (sign != "+"), new + (sign != "-")
 
 
-def _line(number: int, sign: str, text: str, width: int) -> Iterator[str]:
+def _counterparts(lines: Sequence[str]) -> dict[int, str]:
+    """Where lines are replaced by as many others, each one's other version, by its index."""
+    found = {}
+    for run in re.finditer(r"(-+)(\++)", "".join(line[:1] or " " for line in lines)):
+        if len(run[1]) == len(run[2]):
+            for removed, added in zip(range(*run.span(1)), range(*run.span(2)), strict=True):
+                found[removed], found[added] = lines[added], lines[removed]
+    return found
+
+
+def _content(line: str) -> str:
+    sign, text = line[:1], line[1:]
     if text.endswith("\r"):  # Or a change of line endings would look like no change.
         text = text[:-1] + ("␍" if sign in _COLOURS else "")
-    gutter = f"{number:5} "
-    room = max(width - len(gutter) - 1, 2)
-    for index, piece in enumerate(_folded(_visible(text[:MAX_LINE_LENGTH]), room)):
-        margin, start = ("↪ ".rjust(len(gutter)), " ") if index else (gutter, sign)
-        yield click.style(margin, dim=True) + click.style(start + piece, fg=_COLOURS.get(sign))
-    if len(text) > MAX_LINE_LENGTH:
-        yield _left_out(f"{counted(len(text) - MAX_LINE_LENGTH, 'more character')} on that line", width)
+    return _visible(text[:MAX_LINE_LENGTH])
+
+
+def _alike(text: str, other: str) -> int:
+    """How many characters both begin with."""
+    unlike = (index for index, (one, two) in enumerate(zip(text, other, strict=False)) if one != two)
+    return next(unlike, min(len(text), len(other)))
+
+
+def _differing(text: str, other: str) -> tuple[int, int]:
+    """Where `text` differs from its other version. Nowhere, if the two have too little in common to help."""
+    start = _alike(text, other)
+    end = len(text) - _alike(text[start:][::-1], other[start:][::-1])
+    return (start, end) if end - start <= len(text.strip()) * 2 // 3 else (0, 0)
+
+
+def _line(number: int, line: str, counterpart: str, width: int) -> Iterator[str]:
+    gutter, text, colour = f"{number:5} ", _content(line), _COLOURS.get(line[:1])
+    start, end = _differing(text, _content(counterpart)) if counterpart else (0, 0)
+    margin, sign = gutter, line[:1]
+    for piece in _folded(text, max(width - len(gutter) - 1, 2)):
+        changed = piece[start:end] and click.style(piece[start:end], fg=colour, reverse=True)
+        after = piece[end:] and click.style(piece[end:], fg=colour)
+        yield click.style(margin, dim=True) + click.style(sign + piece[:start], fg=colour) + changed + after
+        start, end = max(start - len(piece), 0), max(end - len(piece), 0)
+        margin, sign = "↪ ".rjust(len(gutter)), " "
+    if len(line[1:]) > MAX_LINE_LENGTH:
+        yield _left_out(f"{counted(len(line[1:]) - MAX_LINE_LENGTH, 'more character')} on that line", width)
 
 
 def _folded(text: str, width: int) -> Iterator[str]:

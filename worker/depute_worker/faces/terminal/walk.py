@@ -7,9 +7,10 @@ from typing import Literal
 import click
 
 from depute.client import Client
-from depute.errors import DeputeError, NotFound
+from depute.errors import Conflict, DeputeError, NotFound
 from depute.formats.text import one_line, printable
 from depute.job import Job
+from depute.report import describe_landing
 from depute_worker.faces.terminal.card import Card, Choice
 from depute_worker.faces.terminal.pager import Decided, Pager
 
@@ -39,8 +40,9 @@ class Walk:
                 outcome = _carry_out(self._client, job, decided)
             except DeputeError as error:
                 _tell(str(error))
-                pager.card.troubles = [str(error)]
-                pager.show(self._position, pager.card)
+                card = Card.load(self._client, job.id)  # It may say now why it has not landed.
+                card.troubles.insert(0, str(error))
+                pager.show(self._position, card)
                 pager.keep_draft(decided.text)
                 continue
             _tell(outcome)
@@ -77,6 +79,8 @@ def _carry_out(client: Client, job: Job, decided: Decided) -> str:
         client.respond(job.id, decision, decided.text, question=job.open_questions[0].id)
         return "Sent."
     match decided.choice:
+        case Choice.LAND:
+            return _land(client, job)
         case Choice.APPLY:
             return client.apply(job.id).text()
         case Choice.DISCARD:
@@ -86,4 +90,15 @@ def _carry_out(client: Client, job: Job, decided: Decided) -> str:
             return f"Queued again as job {client.retry(job.id).id}."
         case _:
             follow_up = client.submit(decided.text, from_=job.id, workspace=job.workspace)
-            return f"Followed up as job {follow_up.id}."
+            then = " It lands if it succeeds." if follow_up.lands else ""
+            return f"Followed up as job {follow_up.id}.{then}"
+
+
+def _land(client: Client, job: Job) -> str:
+    """It does not wait for an agent that is asked to mend a conflict, since there are other jobs to read."""
+    done = client.land(job.id, onto=job.land or None, pr=job.pr, wait=False, progress=_tell)
+    if done.landed:
+        return f"{describe_landing(done.landed[0])}.\nTo take it back: depute revert {job.id}"
+    if done.mending:
+        return f"Its agent is mending it as job {done.mending[0].id}, which lands it if that works."
+    raise Conflict("It has not landed." if done.pending else "It has nothing to land.")
