@@ -244,8 +244,8 @@ end
 
 -- Reads ------------------------------------------------------------------------------------------------
 
--- Each job as one JSON object, without the scripts' own fields and those in `args.without`; and the machine
--- whose archive has more fields.
+-- Each job as one JSON object, without the scripts' own fields and those in `args.without`; the machine
+-- whose archive has more fields; and whether it has ended.
 function op.read(args)
   local records = {}
   for index, id in ipairs(args.ids) do
@@ -256,7 +256,7 @@ function op.read(args)
       end
     end
     local record = #parts > 0 and '{' .. table.concat(parts, ',') .. '}'
-    records[index] = {record, field(id, '_fields') and field(id, '_archive')}
+    records[index] = {record, field(id, '_fields') and field(id, '_archive'), not unfinished(id)}
   end
   return records
 end

@@ -159,20 +159,21 @@ class Jobs:
 
     def _stored(self, ids: Sequence[str], without: Collection[str]) -> Iterator[tuple[str, bytes]]:
         left_out = {name.rstrip("_"): True for name in without}
-        # A list does without the archives that cannot be read. Any other read fails on them.
-        away: set[str] | None = set() if LONG_FIELDS.issubset(without) else None
+        is_list = LONG_FIELDS.issubset(without)
+        away: set[str] = set()
         for start in range(0, len(ids), SEARCH_STRETCH):
             some = ids[start : start + SEARCH_STRETCH]
             records = self._link.run("read", ids=some, without=left_out)
-            for job_id, (record, machine) in zip(some, records, strict=True):
-                if machine:  # Of a field that is in both, the later counts, and that is Redis's.
-                    record = b"{" + self._archived(job_id, machine.decode(), [*left_out], away) + record[1:]
-                if record:
-                    yield job_id, record
+            for job_id, (record, machine, ended) in zip(some, records, strict=True):
+                archived = b""
+                if machine and ended and not is_list:
+                    archived = self._archives.read(machine.decode(), "fields", job_id, [*left_out])
+                elif machine:  # A list does without, and so does a job that may yet have to be given up.
+                    archived = self._archived_if_at_hand(job_id, machine.decode(), [*left_out], away)
+                if record:  # Of a field that is in both, the later counts, and that is Redis's.
+                    yield job_id, b"{" + archived + record[1:] if archived else record
 
-    def _archived(self, job_id: str, machine: str, without: list[str], away: set[str] | None) -> bytes:
-        if away is None:
-            return self._archives.read(machine, "fields", job_id, without)
+    def _archived_if_at_hand(self, job_id: str, machine: str, without: list[str], away: set[str]) -> bytes:
         if machine not in away:
             with suppress(Unreachable, Unreadable):
                 return self._archives.read(machine, "fields", job_id, without, patient=False)

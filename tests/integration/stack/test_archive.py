@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-from depute.errors import Unreachable
+from depute.errors import Unreachable, Unreadable
 from depute.events import Event
 from depute.job import Message
 from depute.operations.connection import connection_of
@@ -112,6 +112,20 @@ def test_a_disk_that_cannot_take_the_archive_loses_nothing_and_stops_no_job(stac
     jobs = [stack.run(), stack.run()]
     assert [stack.client.get(job.id).answer for job in jobs] == [("Héllo " * 100)] * 2
     stack.client.home.archive_file.rmdir()
+
+
+def test_a_lost_archive_is_named_and_keeps_no_list_or_running_job_from_being_read(stack):
+    stack.agent("a", "print('y' * 2**19)", driver="command")
+    ended = stack.run()
+    running = stack.until_job(stack.submit(check="sleep 600"), lambda job: job.answer)
+    stack.client.home.archive_file.unlink()
+
+    assert [job.id for job in stack.client.list()] == [running.id, ended.id]
+    assert stack.client.get(running.id).state == "running"
+    with pytest.raises(Unreadable, match=r"jobs\.sqlite cannot be used"):
+        stack.client.get(ended.id)
+    stack.client.cancel(running.id)
+    until(lambda: not stack.store.jobs.running())
 
 
 def test_a_waiter_that_was_suspended_while_the_alerts_moved_on_returns(stack, monkeypatch):

@@ -9,6 +9,7 @@ from typing import NoReturn
 import structlog
 
 from depute.config.settings import Notify, Settings
+from depute.errors import Unreachable, Unreadable
 from depute.events import START, Event, EventType
 from depute.formats.files import write_whole
 from depute.job import Job, State
@@ -63,7 +64,7 @@ def _notices(jobs: Jobs, alerts: Sequence[Event]) -> Iterator[tuple[Event, list[
     summaries: dict[str, Notice | None] = {}
     for alert in alerts:
         finished = alert.type == EventType.FINISHED
-        for job in jobs.read([alert.job or ""], brief=not finished):
+        for job in _read(jobs, alert.job or "", brief=not finished):
             notices = [notice_of(alert, job)]
             if finished and job.batch:
                 if job.batch not in summaries:
@@ -73,6 +74,14 @@ def _notices(jobs: Jobs, alerts: Sequence[Event]) -> Iterator[tuple[Event, list[
                 if summary and summary.facts["job"] == job.id:
                     notices.append(summary)
             yield alert, notices
+
+
+def _read(jobs: Jobs, job_id: str, *, brief: bool) -> list[Job]:
+    """An archive that cannot be read costs the notice its answer, and no more."""
+    try:
+        return jobs.read([job_id], brief=brief)
+    except (Unreachable, Unreadable):
+        return jobs.read([job_id], brief=True)
 
 
 def _summary(jobs: Jobs, batch: str) -> Notice | None:
