@@ -163,6 +163,13 @@ def test_a_follow_up_in_place_does_not_list_what_was_reverted(stack, repo, run):
     assert (paths(second.changes), stack.client.apply(second.id).changed) == (["b"], [])
 
 
+def test_a_file_that_came_and_went_in_place_is_neither_shown_nor_written(stack, repo):
+    stack.agent("b", "shell('touch kept; echo x > brief' if launch == 1 else 'rm brief'); ok()")
+    second = stack.run(from_=stack.run(chain=["b"]).id)
+    assert [change.path for change in second.changes] == ["kept"]
+    assert stack.client.revert(second.id, everything=True).changed == ["kept"]
+
+
 def test_a_follow_up_shows_that_it_removes_a_file_once_that_file_is_applied(stack, repo, run):
     first = run("write('scratch', '2\\n'); write('a', '1\\n')", worktree=True)
     second = run("os.remove('scratch')", from_=first.id)

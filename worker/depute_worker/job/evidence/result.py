@@ -88,6 +88,8 @@ def load_result(home: Home, jobs: Sequence[Job], latest: TurnRecord | None = Non
     """The result of these turns, and of the `latest` after them."""
     turns = [*(TurnRecord.read(home.job_folder(job.id)) for job in jobs), latest]
     applied = {job.id for job in jobs if job.review == "applied" or not (job.review or job.checkout)}
+    if latest and not latest.private:
+        applied.add(latest.job)
     return Result([turn for turn in turns if turn and not turn.is_empty], applied)
 
 
