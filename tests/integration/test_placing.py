@@ -146,6 +146,13 @@ def test_the_follow_ups_of_a_displaced_job_stay_in_its_folder_and_see_todays_fil
     assert sorted(path.name for path in repo.glob("*.txt")) == ["two.txt"]
 
 
+def test_a_file_that_displaced_turns_add_and_remove_is_not_shown(stack, repo):
+    _, first = ended(stack, queued(stack, "break", "one.txt"))
+    stack.agent("a", "os.remove('one.txt'); write('two.txt', ''); ok()")
+    second = stack.run(from_=first.id, check="true")
+    assert ([change.path for change in second.changes], (repo / "one.txt").exists()) == (["two.txt"], False)
+
+
 def test_a_follow_up_that_has_to_leave_its_folder_gets_a_hand_over(stack, repo):
     first = stack.run("one.txt")
     _, second = ended(stack, queued(stack, "break", ("two.txt", {"from_": first.id})))

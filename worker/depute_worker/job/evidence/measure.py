@@ -58,19 +58,25 @@ def measure(work: Assignment) -> Measured:
             private=bool(job.checkout),
             idle=_idle(work),
         )
-        result = load_result(home, earlier, turn)
-        measured = as_masked(work.connection, show(result, job.id, home.patch_file(job.id)), result, earlier)
+        measured = _publish(work, load_result(home, earlier, turn))
     except WorkspaceError as error:
         work.outwait_full_disk(error)
         return Measured(changes=None, changes_note=f"The workspace could not be measured: {error}")
-    if measured.changes or job.changes:
-        patch = patch_to_share(work.connection, home.patch_file(job.id), earlier)
-        work.lease.save_patch(None if patch and _holds_a_secret(work, patch, result) else patch)
     work.lease.stage(LeftOut(discarded_turns=thrown_out(work.earlier)))
     if turn.is_work:
         work.lease.stage(ReviewDue(review_due="pending" if turn.private else None))
     else:
         work.lease.stage(ReviewDue(review_due=None, reviewed_with=earlier[-1].id if earlier else None))
+    return measured
+
+
+def _publish(work: Assignment, result: Result) -> Measured:
+    """Write the result's patch, share it if that is safe, and return what the job's record is to say."""
+    job, earlier, patch_file = work.job, built_on(work.earlier), work.home.patch_file(work.job.id)
+    measured = as_masked(work.connection, show(result, job.id, patch_file), result, earlier)
+    if measured.changes or job.changes:
+        patch = patch_to_share(work.connection, patch_file, earlier)
+        work.lease.save_patch(None if patch and _holds_a_secret(work, patch, result) else patch)
     return measured
 
 
@@ -121,4 +127,7 @@ def apply_own(work: Assignment) -> None:
         note = f"Kept your own {listing(written.ignored)}. For the job's: depute apply {job.id} --path PATH"
         work.lease.stage(Noted(notes=work.noting(note)))
     if is_delivered(result, written) and not result.outputs - result.ignored.keys():
+        whole = result_of(work)
+        if whole.takes_back_a_file:
+            work.lease.stage(_publish(work, Result(whole.turns, {*whole.applied, job.id})))
         work.lease.save(ReviewDue(review_due="applied"))
