@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from depute.store.keys import Key
 from depute_worker.faces.terminal.gate import READING_SECONDS
 from tests.landing import Project
 from tests.stack import until
@@ -209,3 +210,16 @@ def test_a_request_is_approved_and_a_failed_job_is_retried(stack, terminal):
     assert terminal.exit_code() == 0
     assert [change.path for change in stack.wait(asking).changes] == ["yes.txt"]
     assert stack.client.get(failed.id).retried_as
+
+
+@pytest.mark.slow
+def test_an_error_between_two_jobs_is_a_message_on_the_ordinary_screen(stack, terminal):
+    _, broken = pending(stack, "one", "two")
+    begin_review(terminal)
+    terminal.see(" 1 of 2 · ")
+    stack.store.link.send(lambda redis: redis.hset(Key.JOB + broken.id, "title", 5))
+    terminal.type("s")
+    assert terminal.exit_code()
+    assert f"depute: The record of job {broken.id} cannot be read" in terminal.text
+    assert terminal.is_as_it_was()
+    assert b"Traceback" not in terminal.raw

@@ -12,9 +12,10 @@ from rich.cells import cell_len
 from depute.events import Event
 from depute.formats.units import abridged
 from depute.night import Night, Standing
-from depute.outcome import Change, Failure, NotLanded, Size, Usage
+from depute.outcome import Caution, Change, Failure, NotLanded, Size, Usage
 from depute.overview import UsageRow
 from depute.report import describe_event, report
+from depute.request import Mode
 from depute_worker.faces.cli.main import execute
 from depute_worker.faces.listing import job_table, usage_table
 from depute_worker.faces.tables import table
@@ -184,6 +185,22 @@ def test_a_card_says_why_a_result_did_not_land_and_obeys_nothing():
     for words in ("! Not landed: It fails on night.", "│ 1 failed", "✓ Check passed on its own: pytest"):
         assert words in click.unstyle(text)
     assert "! Not landed: It fails on night." in report(result)
+
+
+def test_a_card_does_not_repeat_the_caution_that_kept_a_result_from_landing():
+    cautions = [Caution(kind="check_changed", text="test_a is gone"), Caution(kind="blocked", text="rm /x")]
+    why = NotLanded(reason="check_changed", text="It changed what the check tests: test_a is gone")
+    result = job(state="succeeded", review="pending", cautions=cautions, not_landed=why)
+    text = "\n".join(Card(result, [result]).page(80).lines)
+    assert (text.count("test_a is gone"), text.count("Blocked: rm /x")) == (1, 1)
+
+
+def test_a_question_about_a_result_leaves_its_check_on_the_card():
+    work = job(state="failed", check="pytest", attempts=[attempt("a", check={"passed": False})])
+    question = job(state="succeeded", review="pending", mode="ask", attempts=[attempt("a")])
+    unchecked = question.model_copy(update={"mode": Mode.AGENT})
+    assert "Check failed: pytest" in "".join(Card(question, [work, question]).page(80).lines)
+    assert "No check was run." in "".join(Card(unchecked, [work, unchecked]).page(80).lines)
 
 
 def test_the_summary_fits_one_screen_however_much_there_is():

@@ -13,7 +13,7 @@ from depute.config.settings import load_settings
 from depute.errors import Conflict, Unreachable
 from depute.formats.text import counted, printable
 from depute.operations.stack import ensure_stack, renew_stack, stop_marker
-from depute_worker.faces.cli.common import Duration, JobId, connect, json_option, show
+from depute_worker.faces.cli.common import Duration, JobId, columns, connect, json_option, show
 from depute_worker.faces.listing import status_text
 from depute_worker.stack.crew import forget_crew, get_crew, set_crew
 from depute_worker.stack.services import Service, stop_stack
@@ -61,7 +61,7 @@ def up(workers: int | None, queues: tuple[str, ...], foreground: bool, as_json: 
             raise Unreachable(f"The workers have not started. See the logs in {client.home.folder('logs')}.")
         time.sleep(0.02)
     status = client.status()
-    show(status, as_json, lambda: status_text(status))
+    show(status, as_json, lambda: status_text(status, columns()))
 
 
 def _has_crew(client: Client, count: int, queues: Sequence[str]) -> bool:

@@ -12,7 +12,8 @@ from depute.config.repository import current_branch
 from depute.errors import DeputeError
 from depute.formats.text import printable, shortened
 from depute.formats.units import spoken
-from depute.job import Job, State
+from depute.job import Check, Job, State
+from depute.outcome import FailureKind
 from depute.report import (
     cautions_of,
     describe_change,
@@ -128,22 +129,31 @@ class Card:
         if job.not_landed:
             yield from _remark("!", f"Not landed: {job.not_landed.text}", width)
             yield from _output(job.not_landed.output, width)
-        check = next((attempt.check for attempt in job.attempts[-1:]), None)
-        if job.failure and (not check or check.passed):
+        check, command = self._last_check()
+        if job.failure and not (check and job.failure.kind == FailureKind.CHECK_FAILED):
             yield from _remark(
                 "✗", f"{describe_failure(job.failure).capitalize()}: {gist(job.failure.message)}", width
             )
         for caution in cautions_of(job):
-            yield from _remark("!", caution.line.removeprefix("! "), width)
+            if not (job.not_landed and caution.text in job.not_landed.text):
+                yield from _remark("!", caution.line.removeprefix("! "), width)
         if check and check.passed:
             alone = " on its own" if job.not_landed and job.not_landed.reason == "check_failed" else ""
-            yield from _remark("✓", f"Check passed{alone}: {job.check}", width)
+            yield from _remark("✓", f"Check passed{alone}: {command}", width)
         elif check:
-            yield from _remark("✗", f"Check failed: {job.check}", width)
+            yield from _remark("✗", f"Check failed: {command}", width)
             yield from _output(check.output, width)
         elif job.review == "pending":
             yield from _remark("·", "No check was run.", width)
         yield from (click.style(line, dim=True) for line in wrapped(printable(self._facts()), width))
+
+    def _last_check(self) -> tuple[Check | None, str | None]:
+        """And its command. A follow-up that only read, and was not checked, leaves the verdict as it was."""
+        for turn in reversed(self.turns):
+            check = turn.attempts[-1].check if turn.attempts else None
+            if check or turn.mode.writes:
+                return check, turn.check
+        return None, None
 
     def _facts(self) -> str:
         job = self.job

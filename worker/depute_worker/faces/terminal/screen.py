@@ -48,7 +48,7 @@ class Screen(Application[T]):
 
     def hold(self) -> T:
         try:
-            return self.run(pre_run=self._take_signals)
+            return self.run(pre_run=self._take_over, set_exception_handler=False)
         except EOFError:  # The terminal is gone.
             raise click.exceptions.Exit(128 + signal.SIGHUP) from None
 
@@ -58,11 +58,16 @@ class Screen(Application[T]):
 
     def end(self, number: int) -> None:
         """End the command as this signal would have."""
-        if self.is_running and not self.is_done:
-            self.exit(exception=click.exceptions.Exit(128 + number))
+        self._fail(click.exceptions.Exit(128 + number))
 
-    def _take_signals(self) -> None:
+    def _fail(self, error: BaseException) -> None:
+        if self.is_running and not self.is_done:
+            self.exit(exception=error)
+
+    def _take_over(self) -> None:
         loop = asyncio.get_running_loop()
+        # An error while a key is handled then ends the command as any other does, with no traceback.
+        loop.set_exception_handler(lambda _, met: self._fail(met.get("exception") or OSError(met["message"])))
         for number in _ENDING_SIGNALS:
             loop.add_signal_handler(number, self.end, number)
         loop.add_signal_handler(signal.SIGTSTP, self._suspend, os.getpid())
