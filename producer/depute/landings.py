@@ -43,7 +43,7 @@ def _where(job: Job) -> str:
 
 
 def _why_not(job: Job) -> Iterator[str]:
-    yield f"✗ {_named(job)}  stays pending"
+    yield f"✗ {_named(job)}  did not land"
     if job.not_landed:
         yield f"  {job.not_landed.text}"
         yield from (f"  │ {line}" for line in ending(job.not_landed.output, OUTPUT_LENGTH).splitlines())

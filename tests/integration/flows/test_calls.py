@@ -3,6 +3,10 @@ import os
 import pty
 from pathlib import Path
 
+import pytest
+
+from tests.landing import Project
+
 
 def test_the_shapes_return_results_in_the_order_given_and_the_run_leaves_its_folder(flows, stack):
     stack.configure(tiers={"cheap": ["echo:small"]})
@@ -119,3 +123,15 @@ def test_a_follow_up_runs_in_the_workspace_of_the_job_that_it_continues(flows, s
     """
 
     assert flows.run(body)["result"] == str(folder)
+
+
+@pytest.mark.slow
+def test_a_workflow_lands_only_if_it_may_write(flows, stack):
+    project = Project(stack)
+    body = """
+        job = await flow.agent("Add a\\n$ touch a", chain=["agent"], mode="agent", worktree=True)
+        return (await flow.land(job, onto="night")).landed[0].commit
+    """
+    assert flows.run(body, "--allow-write")["result"] == project.tip("night")
+    refused = flows.run('await flow.land(await flow.agent("Look"))', code=None)
+    assert "--allow-write" in str(refused)

@@ -1,5 +1,6 @@
 """What lands, and what the commit is like."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -7,7 +8,7 @@ import subprocess
 
 import pytest
 
-from depute import BadInput, Conflict
+from depute import AsyncClient, BadInput, Conflict
 from tests.stack import folder_outside_tmp, until
 
 slow = pytest.mark.slow
@@ -279,3 +280,33 @@ def test_a_job_can_neither_land_nor_submit_a_job_that_does(project, sandbox):
     project.run("Try", "; ".join(f"depute {each} 2>> {said}" for each in tries), sandbox=sandbox)
     assert ["cannot" in line for line in said.read_text().splitlines()] == [True] * len(tries)
     assert (len(project.client.list()), project.subjects("night"), project.subjects()) == (3, ["Landed"], [])
+
+
+@slow
+def test_a_killed_worker_re_attaches_to_the_landings_check(project):
+    stack, checks = project.stack, project.stack.log()
+    started, gate = stack.gate("started"), stack.gate()
+    check = f"test ! -e new || {{ echo ran >> {checks}; {project.after_gate('true', gate)}; }}"
+    job = project.submit("Add a", project.after_gate("touch a", started), land="main", check=check)
+    stack.until_job(job, lambda job: job.attempts)
+    project.commit({"new": ""})
+    started.touch()
+    until(checks.read_text)
+    stack.kill()
+    gate.touch()
+    assert stack.wait(job).commit == project.tip()
+    assert (checks.read_text(), project.subjects(), project.status()) == ("ran\n", ["By hand", "Add a"], [])
+
+
+@slow
+def test_reverting_a_turn_takes_back_those_that_share_its_commit(project):
+    first = project.run("Add a", "touch a")
+    second = project.run("Add b", "touch b", from_=first.id)
+
+    async def land():
+        async with AsyncClient(project.client) as client:
+            return await client.land(second.id)
+
+    assert asyncio.run(land()).landed[0].commit == project.get(first).commit
+    assert project.client.revert(first.id).changed == ["a", "b"]
+    assert [project.get(job).review for job in (first, second)] == ["reverted", "reverted"]

@@ -8,6 +8,7 @@ from mcp import MCPError
 from depute.request import JobRequest
 from depute_worker.faces.mcp.results import PAGE_LENGTH
 from tests.integration.mcp_face.host import connect
+from tests.landing import Project
 from tests.stack import kill, until
 
 
@@ -302,3 +303,17 @@ def test_reading_the_answer_of_an_ended_job_marks_it_seen(host, stack, delegate)
     host.call("status", id=job_id, part="answer")
 
     assert host.call("status")["unseen"] == []
+
+
+@pytest.mark.slow
+def test_act_lands_but_leaves_a_weakened_check_to_a_person(host, stack):
+    project = Project(stack)
+    project.commit({"check.sh": "test ! -e bad\n"})
+    good = project.run("Add a", "touch a")
+    weak = project.run("Weaken", "echo true > check.sh", check="sh check.sh")
+    done = host.call("act", id=good.id, also=[weak.id], action="land", onto="night")
+    assert (done["landed"], done["pending"]) == ([good.id], [weak.id])
+    assert (project.get(weak).not_landed.reason, project.subjects("night")[1:]) == (
+        "check_changed",
+        ["Add a"],
+    )

@@ -1,5 +1,9 @@
 import subprocess
 
+import pytest
+
+from tests.landing import Project
+
 
 def git(folder, *arguments):
     identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
@@ -54,3 +58,14 @@ def test_a_revert_that_needs_consent_says_which_changes_are_in_doubt(web, stack)
     error = web.api.post(f"/api/jobs/{job.id}/revert").json()["error"]
     assert (error["kind"], error["paths"], "-whose" in error["patch"]) == ("needs_consent", ["a.txt"], True)
     assert web.post(f"/jobs/{job.id}/revert", {"everything": True})["changed"] == ["a.txt"]
+
+
+@pytest.mark.slow
+def test_landing_answers_before_the_agent_has_mended(web, stack):
+    project = Project(stack)
+    a, b = (project.run(f"Add {name}", f"echo {name} >> CHANGELOG.md") for name in "ab")
+    done = web.api.post(f"/api/jobs/{a.id}/land", json={"also": [b.id], "onto": "night"}).json()
+    assert ([job["id"] for job in done["landed"]], done["mending"][0]["mends"]) == ([a.id], b.id)
+    assert stack.client.wait(done["mending"][0]["id"], timeout=40).commit == project.tip("night")
+    assert web.api.post(f"/api/jobs/{b.id}/revert").json()["branch"] == "night"
+    assert project.show("CHANGELOG.md", "night") == "# Changes\na\n"

@@ -26,7 +26,7 @@ from depute_worker.job.landing.checkout import LandingCheckout
 from depute_worker.job.landing.laying import reversal
 from depute_worker.job.landing.requester import Requester
 from depute_worker.job.landing.result import Goal, land_result, repository_of
-from depute_worker.job.landing.turns import result_in, result_turns, sharing_fate, thread_of, yet_to_land
+from depute_worker.job.landing.turns import result_in, result_turns, thread_of, yet_to_land
 from depute_worker.job.masking import Mask
 from depute_worker.machine.authorship import unexplained
 from depute_worker.process.spawner import Spawner
@@ -95,7 +95,7 @@ def revert_landed(client: Connected, jobs: Sequence[Job], *, by_person: bool, ch
     """One commit that reverts all that these jobs' results have landed."""
     connection = connection_of(client)
     records = [connection.jobs.record(job.id) for job in jobs]
-    turns = [turn for job in records for turn in sharing_fate(thread_of(connection, job), job)]
+    turns = [turn for job in records for turn in _landed_with(thread_of(connection, job), job)]
     with _requester(client, [jobs[0].workspace], by_person=by_person) as requester:
         branch = _branch_with(records, requester)
         commits = _in_order(
@@ -124,6 +124,12 @@ def revert_landed(client: Connected, jobs: Sequence[Job], *, by_person: bool, ch
     return Reviewed(
         job=ids[-1], jobs=ids, action="revert", changed=changed, branch=branch.name, commit=commit
     )
+
+
+def _landed_with(thread: Sequence[JobRecord], job: JobRecord) -> list[JobRecord]:
+    """The turns whose changes are in the commits of the job's result, later turns too."""
+    commits = {turn.commit for turn in thread if turn.commit and turn.number <= job.number}
+    return [turn for turn in thread if turn.commit in commits]
 
 
 def _branch_with(jobs: Sequence[JobRecord], requester: Requester) -> Branch:

@@ -14,7 +14,7 @@ from depute.store.record import JobRecord
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.environment import for_check, for_setup
 from depute_worker.job.landing.requester import Requester
-from depute_worker.job.sandbox.reach import remove_temporary_folder
+from depute_worker.job.sandbox.reach import Reach, remove_temporary_folder
 from depute_worker.job.shell import ShellOutcome
 from depute_worker.job.worktree.checkout import checkout_spec, released
 from depute_worker.process.run import Run, stop_all
@@ -32,6 +32,7 @@ from depute_worker.workspace.snapshot.shadow import key_of
 
 Edits = dict[str, Edit]
 
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _STAGE = "git update-index --add --remove --replace -z --stdin"
 _COMMIT = (
     "git -c core.hooksPath={hooks} -c maintenance.auto=false "
@@ -56,6 +57,14 @@ class Draft:
 
 
 class LandingCheckout:
+    #: What it holds, since the last `write`: whose result, for which branch, and in which sandbox.
+    _job: JobRecord
+    _branch: Branch
+    _reach: Reach | None
+    _state: CheckoutState
+    #: What it was filled for. `None` where the next result cannot go on in it.
+    _purpose: object
+
     def __init__(self, requester: Requester, checkout: Checkout) -> None:
         self.requester, self._checkout = requester, checkout
         self.folder = checkout.folder
@@ -100,7 +109,7 @@ class LandingCheckout:
         left, self._left = self._left, None
         if left and is_plain and left == ((self._purpose, tip), take_inventory(self.folder)):
             return lay(self.folder / self._state.subfolder)
-        self._state: CheckoutState = build.fill(self._checkout, spec, released(requester.client))
+        self._state = build.fill(self._checkout, spec, released(requester.client))
         if self._state.setup_due and spec.setup:
             self._set_up(spec.setup)
         self._state = build.finish(self._checkout, self._state, spec, runs_code=True)
@@ -123,11 +132,11 @@ class LandingCheckout:
             if has_hooks and self._shell(self._new_run("commit"), bare, stdin=join_fields(written)).passed:
                 raise failure(NotLandedReason.HOOK_FAILED, "One of your git hooks refused the commit.", done)
             raise failure(NotLandedReason.ERROR, "Git could not make the commit.", done)
-        git = Git(self.folder)
-        commit, *parents = git.line("rev-list", "--parents", "-1", "HEAD", "--").split()
+        shown = ("diff-tree", "-r", "-z", "--no-renames", "--always", "--parents", "HEAD", "--")
+        heading, *changes = Git(self.folder).fields(*shown)
+        commit, *parents = heading.split()
         if parents != [parent]:
             raise CannotLand(NotLandedReason.ERROR, "One of your git hooks made a commit of its own.")
-        changes = git.fields("diff-tree", "-r", "-z", "--no-renames", parent, commit)
         self._left = ((self._purpose, commit if changes else None), take_inventory(self.folder))
         if not changes:
             return None
@@ -171,9 +180,9 @@ class LandingCheckout:
 
     def _has_packages(self, job: JobRecord) -> bool:
         """Whether its conversation has installed any by hand."""
-        own = Pool(self._checkout.data).checkout(job.conversation)
         if not job.checkout:
             return False
+        own = Pool(self._checkout.data).checkout(job.conversation)
         with own.locked():
             return bool(own.packages().paths)
 
@@ -182,9 +191,7 @@ class LandingCheckout:
         top = self._branch.repository.top
         if top not in self._hooks:
             folder = self._branch.hooks()
-            used = [hook for hook in folder.glob("*-commit") if os.access(hook, os.X_OK)]
-            used += [hook for hook in folder.glob("*commit-msg") if os.access(hook, os.X_OK)]
-            self._hooks[top] = (folder, bool(used))
+            self._hooks[top] = (folder, any(os.access(folder / name, os.X_OK) for name in _COMMIT_HOOKS))
         return self._hooks[top]
 
     def _set_up(self, command: str) -> None:

@@ -74,8 +74,8 @@ def land_result(
     else:  # The branch has moved for it before, though a crash may have kept that from the records.
         result = result_in(home.job_folder(turn.id) for turn in result_turns(thread, job))
         commit = job.offered if branch.has(job.offered) else job.commit
-    address = job.pull_request
-    if goal.pr_base and commit and not (address and job.commit == commit):
+    address = job.pull_request if job.commit == commit else None
+    if goal.pr_base and commit and not address:
         address = open_pull_request(checkout, thread, job, branch, goal.pr_base)
     landed_on = branch.name if commit else goal.pr_base or branch.name
     left = _side_work(result) if result.side_work else None
@@ -85,7 +85,8 @@ def land_result(
         HeldBack(not_landed=left),
     )
     for turn in sharing_fate(thread, job):
-        if turn.ended and (turn is job or not is_on(branch, turn)):
+        has_work = turn.review or turn.changes
+        if turn.ended and has_work and (turn is job or not is_on(branch, turn)):
             checkout.requester.connection.jobs.annotate(turn.id, *news)
     return news
 
@@ -112,8 +113,9 @@ def _require_fit(
     if not by_person:
         _require_no_doubt(job, result)
     turns = [turn for turn in thread if turn.number <= job.number]
-    missing = missing_foundations(checkout.requester.connection, turns, start_of(branch, goal.origins))
-    if missing:
+    if not any(turn.after for turn in turns):
+        return
+    if missing := missing_foundations(checkout.requester.connection, turns, start_of(branch, goal.origins)):
         ids = ", ".join(other.id for other in missing)
         raise CannotLand(Reason.DEPENDENCY, f"It builds on job {ids}, which is not on {branch.name} yet.")
 

@@ -21,9 +21,9 @@ def follow(git: Git, old: str, new: str, edits: Mapping[str, Edit], *, root: Pat
     """Give the files and the index the `edits` from commit `old` to `new`, and keep what is uncommitted.
 
     The files go first. After a crash they then look as after an `apply`, and the next try goes on from there.
-    `root` is the shadows' folder, and the backup goes on the `shelf`.
+    `root` is the shadows' folder. If uncommitted work has to be merged, a backup goes on the `shelf`.
     """
-    files = Files(git.folder)
+    files = Files(git.folder, durable=False)
     with sole_writer(root):
         plan = Plan(files)
         for path, edit in edits.items():
@@ -36,8 +36,10 @@ def follow(git: Git, old: str, new: str, edits: Mapping[str, Edit], *, root: Pat
                 clashes,
             )
         merged = plan.clean_edits()
-        if merged:
-            commit(Backup.of(root, files, merged, {}, is_undo=False), shelf)
+        if any(edit.before != edits[path].before for path, edit in merged.items()):
+            commit(Backup.of(root, Files(files.top), merged, {}, is_undo=False), shelf)
+        else:  # Git has both versions of each, so nothing can be lost.
+            write_edits(files, merged)
         try:
             _move_index(git, old, new)
         except WorkspaceError:
