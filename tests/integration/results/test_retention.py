@@ -11,7 +11,7 @@ import time
 import pytest
 
 from depute.config.settings import Retention
-from depute_worker.process.locks import try_lock
+from depute.formats.locks import try_lock
 from depute_worker.stack.retention import collect
 from tests.stack import Stack
 from tests.unit.workspace.scene import git, write

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from depute.errors import Conflict
-from depute_worker.process.locks import try_lock
+from depute.formats.locks import try_lock
 from depute_worker.stack import services
 from depute_worker.stack.services import Service, find_server, stop_stack
 from tests.integration.web.served import Served

@@ -13,8 +13,8 @@ from depute.config.home import Home
 from depute.config.settings import load_settings, parse_settings, read_config
 from depute.errors import BadInput
 from depute.formats.files import tidy_key, write_whole
+from depute.formats.locks import wait_for_lock
 from depute_worker.machine.config_comments import is_commented_list, keeping_introductions, with_comments_of
-from depute_worker.process.locks import wait_for_lock
 
 
 def parse_value(text: str) -> Any:

@@ -16,12 +16,12 @@ from pathlib import Path
 import watchfiles
 
 from depute.formats.files import write_whole
+from depute.formats.locks import is_held, try_lock, wait_for_lock
 from depute.operations.environments import UMASK_VARIABLE
 from depute.outcome import Failure, FailureKind, Record
 from depute_worker.policy.verdict import Ending
 from depute_worker.process import monitor, sandbox
 from depute_worker.process.boundary import Boundary
-from depute_worker.process.locks import is_held, try_lock, wait_for_lock
 from depute_worker.process.spawner import Spawner
 from depute_worker.process.strays import MARKER_VARIABLE, kill_strays, strays_of
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import structlog
 
 from depute.errors import DeputeError
+from depute.formats.locks import wait_for_lock
 from depute.job import Job
 from depute.operations.connection import Connection
 from depute.store.transitions import Decided
 from depute_worker.job.evidence.result import load_result, patch_to_share, show
-from depute_worker.process.locks import wait_for_lock
 from depute_worker.workspace import Shadow, TurnRecord
 from depute_worker.workspace.measuring.legacy import record_old_turn
 

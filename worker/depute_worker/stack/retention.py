@@ -19,12 +19,12 @@ from depute.client import Client
 from depute.config.settings import Retention
 from depute.errors import DeputeError
 from depute.flow.folder import FlowFolder
+from depute.formats.locks import is_held, locked_folder, wait_for_lock
 from depute.job import Job
 from depute.operations.connection import connection_of
 from depute.operations.environments import HANDOVER, Environments
 from depute_worker.job.worktree.checkout import released
 from depute_worker.process import monitor
-from depute_worker.process.locks import is_held, locked_folder, wait_for_lock
 from depute_worker.process.run import runs_in
 from depute_worker.stack.expiry import DAY_SECONDS, Expiry
 from depute_worker.stack.migration import migrate

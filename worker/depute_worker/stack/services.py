@@ -16,7 +16,7 @@ from typing import BinaryIO
 
 from depute.config.home import REDIS_SOCKET, Home
 from depute.errors import Conflict, Unreachable
-from depute_worker.process.locks import is_held, is_held_by_another
+from depute.formats.locks import is_held, is_held_by_another
 from depute_worker.stack.crew import working_marker
 
 #: How long a process has to end when it is asked, and then when it is killed.

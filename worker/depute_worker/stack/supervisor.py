@@ -17,6 +17,7 @@ from typing import BinaryIO, NoReturn
 
 from depute.config.home import REDIS_SOCKET, Home
 from depute.formats.files import write_whole
+from depute.formats.locks import is_held, is_still_at, try_lock, wait_for_lock
 from depute.operations.origin import Origin, why_outdated
 from depute.operations.stack import (
     control_pipe,
@@ -26,7 +27,6 @@ from depute.operations.stack import (
     supervisor_command,
     supervisor_log,
 )
-from depute_worker.process.locks import is_held, is_still_at, try_lock, wait_for_lock
 from depute_worker.stack.append_log import Damaged, mend_tail
 from depute_worker.stack.crew import get_crew, working_marker
 from depute_worker.stack.services import (

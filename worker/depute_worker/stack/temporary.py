@@ -13,9 +13,9 @@ from depute.config.caller import is_job
 from depute.config.home import Home
 from depute.config.settings import load_settings
 from depute.errors import DeputeError
+from depute.formats.locks import is_held, try_lock, wait_for_lock
 from depute.job import State
 from depute.operations.connection import connection_of
-from depute_worker.process.locks import is_held, try_lock, wait_for_lock
 from depute_worker.process.run import live_jobs
 from depute_worker.stack.crew import crew_chosen_since
 from depute_worker.stack.notify.channels import channels_of

@@ -25,6 +25,7 @@ from depute.flow.runner import carry_out
 from depute.flow.source import find_workflow, list_workflows
 from depute.flow.summary import describe_end, describe_entry, describe_result, summarise
 from depute.formats.files import parse_object, read_text
+from depute.formats.locks import is_held, try_lock
 from depute.formats.text import printable
 from depute.request import MAX_TASK_BYTES
 from depute_worker.faces.cli.common import columns, json_option, laid_out, say, show
@@ -32,7 +33,6 @@ from depute_worker.faces.cli.delegate import trust_option, with_consent
 from depute_worker.faces.cli.job_options import given, job_options
 from depute_worker.faces.listing import age, from_home
 from depute_worker.faces.tables import table
-from depute_worker.process.locks import is_held, try_lock
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from depute.config.caller import require_person
 from depute.config.home import Home
 from depute.formats.files import write_whole
-from depute_worker.process.locks import wait_for_lock
+from depute.formats.locks import wait_for_lock
 
 SECRET_BYTES = 32
 TICKET_SECONDS = 3600

@@ -12,10 +12,10 @@ from depute.config.settings import Notify, Settings
 from depute.errors import Unreachable, Unreadable
 from depute.events import START, Event, EventType
 from depute.formats.files import write_whole
+from depute.formats.locks import wait_for_lock
 from depute.job import Job, State
 from depute.operations.connection import Connection
 from depute.store.jobs import Jobs
-from depute_worker.process.locks import wait_for_lock
 from depute_worker.stack.notify.channels import Channel, NotSent, channels_of
 from depute_worker.stack.notify.notices import Notice, notice_of, summary_of
 

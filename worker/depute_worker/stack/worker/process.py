@@ -18,6 +18,7 @@ from typing import BinaryIO, NoReturn
 import structlog
 
 from depute.client import Client
+from depute.formats.locks import try_lock
 from depute.operations.connection import Connection, connection_of
 from depute.operations.stack import redis_identity
 from depute.operations.submission import DEFAULT_QUEUE
@@ -26,7 +27,6 @@ from depute.store.archiving import Archiver
 from depute.store.slot import Claim, Replaced, Slot
 from depute_worker.job.assignment import Wakeup
 from depute_worker.process.awake import KeepAwake
-from depute_worker.process.locks import try_lock
 from depute_worker.process.run import stop_all
 from depute_worker.process.spawner import Spawner
 from depute_worker.stack.migration import migrate

@@ -9,7 +9,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from depute_worker.process.locks import locked_folder
+from depute.formats.locks import locked_folder
 from depute_worker.workspace.disk import remove_tree
 from depute_worker.workspace.git.objects import link_objects
 from depute_worker.workspace.git.repository import Repository

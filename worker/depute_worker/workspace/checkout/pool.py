@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from depute_worker.process.locks import locked_folder, try_lock, wait_for_lock
+from depute.formats.locks import locked_folder, try_lock, wait_for_lock
 from depute_worker.workspace.checkout.contents import Contents
 from depute_worker.workspace.checkout.dependencies.packages import PackageChanges, clear_shelf
 from depute_worker.workspace.checkout.history import drop_unclaimed

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
 
+from depute.formats.locks import locked_folder
 from depute.outcome import Change
-from depute_worker.process.locks import locked_folder
 from depute_worker.workspace.files import Edit, File
 from depute_worker.workspace.git.command import split_fields
 from depute_worker.workspace.git.objects import EMPTY_TREE, FOLDER, Entry, Objects, link, put

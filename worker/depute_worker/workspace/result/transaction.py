@@ -14,7 +14,7 @@ from pathlib import Path
 
 from depute.errors import Conflict
 from depute.formats.files import sync_folder
-from depute_worker.process.locks import locked_folder
+from depute.formats.locks import locked_folder
 from depute_worker.workspace.disk import explained, read_json, write_json, write_synced
 from depute_worker.workspace.files import Edit, Files
 from depute_worker.workspace.paths import folders_above, printable

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from depute_worker.process.locks import locked_folder
+from depute.formats.locks import locked_folder
 from depute_worker.workspace.disk import explained, remove_tree
 from depute_worker.workspace.git.objects import Objects
 from depute_worker.workspace.result.transaction import sole_writer

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from depute_worker.process.locks import locked_folder
+from depute.formats.locks import locked_folder
 from depute_worker.workspace.disk import explained, remove_tree
 from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.git.objects import Objects
