@@ -123,7 +123,7 @@ def live(fate, trace):
     if fate.get("fatalist"):
         failover.MAX_RECOVERIES = 0
     if fate.get("careless"):
-        Run._marked = lambda run: []
+        Run.sweep, Run.is_gone = lambda run: None, True
     claim = Slot.claim
     Slot.claim = lambda *args: claim(*args) or os._exit(0)
     broker.serve([], echo=False)
