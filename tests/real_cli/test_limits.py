@@ -109,6 +109,8 @@ def test_a_reset_that_has_just_passed_is_soon_tried_again(real, server):
     assert job.parked_until - datetime.now(UTC) <= timedelta(minutes=1)
 
 
+# Claude Code gives up, and OpenCode would go on compacting for ever.
+@pytest.mark.parametrize("cli", [CLIS["claude"], CLIS["opencode"]], ids=lambda cli: cli.name)
 def test_a_conversation_that_is_too_long_goes_on_in_a_new_one(real, cli, server):
     def refuse_the_old_conversation(request):
         too_long = Refuse(400, "prompt is too long: 213462 tokens > 200000 maximum")
