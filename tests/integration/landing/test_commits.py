@@ -310,3 +310,12 @@ def test_reverting_a_turn_takes_back_those_that_share_its_commit(project):
     assert asyncio.run(land()).landed[0].commit == project.get(first).commit
     assert project.client.revert(first.id).changed == ["a", "b"]
     assert [project.get(job).review for job in (first, second)] == ["reverted", "reverted"]
+
+
+@slow
+def test_a_job_whose_repository_has_gone_fails_before_its_agent_starts(project):
+    project.client.pause()
+    job = project.submit("Add a", "touch a", land="night")
+    shutil.rmtree(project.folder / ".git")
+    project.client.resume()
+    assert (project.stack.wait(job).failure.kind, project.stack.launches()) == ("setup_failed", [])

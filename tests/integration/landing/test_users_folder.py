@@ -116,3 +116,10 @@ def test_a_job_waits_to_land_while_another_edits_the_folder(new_stack):
     gate.touch()
     assert stack.wait(job).review == "landed"
     assert [change.path for change in stack.wait(editing).changes] == ["b"]
+
+
+@slow
+def test_untracked_settings_for_agents_are_in_every_checkout_and_in_no_commit(project):
+    project.write({".claude/settings.json": "mine\n"})
+    job = project.run("Extend", "echo more >> .claude/settings.json", land="night")
+    assert (job.not_landed.reason, project.git("branch", "--list", "night")) == ("uncommitted_work", "")

@@ -52,7 +52,8 @@ def land(work: Assignment) -> None:
     """Afterwards the job has landed, says why not, has a mending round before it, or is back in the queue."""
     while work.lease.held and _is_due(work):
         try:
-            (_land if work.job.lands else _apply)(work)
+            deliver = _land if work.job.lands else _apply
+            deliver(work)
         except _Told:
             continue
         except _Needs as wanted:

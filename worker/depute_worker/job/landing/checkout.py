@@ -27,7 +27,8 @@ from depute_worker.workspace.disk import remove_tree
 from depute_worker.workspace.files import Edit, File, Files
 from depute_worker.workspace.git.command import Git, join_fields
 from depute_worker.workspace.git.repository import Repository
-from depute_worker.workspace.landing.branch import Branch, CannotLand
+from depute_worker.workspace.landing.branch import Branch, CannotLand, builds_on_uncommitted
+from depute_worker.workspace.paths import listing
 from depute_worker.workspace.snapshot.shadow import key_of
 
 Edits = dict[str, Edit]
@@ -102,7 +103,7 @@ class LandingCheckout:
 
         spec = checkout_spec(job, requester.settings, requester.env, self._reach)
         spec = replace(spec, base=tip, lay=lay_on_branch, packages_of=[job.conversation])
-        is_plain = not (spec.setup or self._has_packages(job))
+        is_plain = not (spec.setup or self._users_hooks()[1] or self._has_packages(job))
         self._purpose = (
             (branch.name, spec.workspace, spec.copy, spec.check, self._reach) if is_plain else None
         )
@@ -145,6 +146,7 @@ class LandingCheckout:
             path: Edit(written[path].before if path in written else self.file(parent, path), files.read(path))
             for path in changes[1::2]
         }
+        _require_faithful(dict(zip(changes[1::2], (entry[-1] for entry in changes[::2]), strict=True)), edits)
         digest = hashlib.sha256(join_fields([parent, *changes])).hexdigest()[:16]
         return Draft(commit, parent, edits, digest, is_as_written=edits == written)
 
@@ -227,6 +229,14 @@ class LandingCheckout:
         folder = self.folder / self._state.subfolder if adapt else self.folder
         env = adapt(env) if adapt else env
         return self.requester.shell(run, self._job, self._reach, command, folder, env, stdin)
+
+
+def _require_faithful(statuses: Mapping[str, str], edits: Edits) -> None:
+    """The checkout has some files that the branch lacks, such as the user's untracked settings for agents."""
+    if untracked := [path for path, status in statuses.items() if status == "A" and edits[path].before]:
+        raise builds_on_uncommitted(untracked)
+    if dropped := [path for path, status in statuses.items() if status == "D" and edits[path].after]:
+        raise CannotLand(NotLandedReason.ERROR, f"Git would not stage {listing(dropped)}. Apply it instead.")
 
 
 def failure(reason: NotLandedReason, text: str, done: ShellOutcome) -> CannotLand:

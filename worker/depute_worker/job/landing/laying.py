@@ -9,7 +9,7 @@ from depute_worker.job.landing.checkout import Edits, LandingCheckout
 from depute_worker.workspace import Result
 from depute_worker.workspace.files import Edit, Files
 from depute_worker.workspace.git.command import Git
-from depute_worker.workspace.landing.branch import Branch, CannotLand, conflict_with
+from depute_worker.workspace.landing.branch import Branch, CannotLand, builds_on_uncommitted, conflict_with
 from depute_worker.workspace.paths import is_ignore_file, listing, parents
 from depute_worker.workspace.result.plan import Plan
 from depute_worker.workspace.result.transaction import write_edits
@@ -61,8 +61,7 @@ class ResultLayer:
         was_committed = self._checkout.was_ever_committed
         theirs = [path for path, file in befores.items() if file and not was_committed(prefix + path, file)]
         if theirs:
-            text = f"It builds on your uncommitted work in {listing(theirs)}. Commit that first, or apply it."
-            raise CannotLand(NotLandedReason.UNCOMMITTED_WORK, text, theirs)
+            raise builds_on_uncommitted(theirs)
 
 
 def reversal(checkout: LandingCheckout, branch: Branch, commits: Sequence[str]) -> Callable[[Path], Edits]:

@@ -64,7 +64,7 @@ def rebase(work: Assignment) -> None:
         return
     kept = _kept_folder(work, mending)
     if not kept.exists():
-        _keep(work, kept)
+        _keep(work, mending, kept)
     before = JobRecord.model_validate_json((kept / _JOB).read_bytes())
     thread, goal = thread_of(work.connection, before), goal_of(work) if work.job.lands else None
     turns = yet_to_land(thread, before, goal.branch) if goal else result_turns(thread, before)
@@ -133,9 +133,9 @@ def _kept_folder(work: Assignment, mending: Mending) -> Path:
     return work.home.job_folder(work.job.id) / f"before-mending-{mending.number}" / work.job.id
 
 
-def _keep(work: Assignment, kept: Path) -> None:
+def _keep(work: Assignment, mending: Mending, kept: Path) -> None:
     job = work.job
-    if not job.attempts:  # It was submitted to mend an earlier turn, whose folder a person may have edited.
+    if not mending.since:  # It was submitted to mend an earlier turn, whose folder a person may have edited.
         work.home.job_folder(job.id).mkdir(mode=0o700, exist_ok=True)
         check_out(work)
         work.lease.stage(*take_baseline(work))

@@ -44,6 +44,11 @@ def conflict_with(place: str, paths: Collection[str]) -> CannotLand:
     return CannotLand(NotLandedReason.CONFLICT, f"It conflicts with {place} in {listing(paths)}.", paths)
 
 
+def builds_on_uncommitted(paths: Collection[str]) -> CannotLand:
+    text = f"It builds on your uncommitted work in {listing(paths)}. Commit that first, or apply it."
+    return CannotLand(NotLandedReason.UNCOMMITTED_WORK, text, paths)
+
+
 class BranchMoved(Exception):
     """Somebody else was first."""
 
