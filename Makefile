@@ -51,7 +51,7 @@ test-install: $(READY)
 
 test-real-cli: $(READY)
 	.ci/install-clis
-	$(PYTEST) tests/real_cli
+	$(PYTEST) --numprocesses 2 tests/real_cli
 
 test-projects: $(READY)
 	.ci/install-clis

@@ -1,6 +1,7 @@
 """The real CLIs that `.ci/install-clis` installs: how to point each at the model server, and its tools."""
 
 import json
+import tomllib
 from pathlib import Path
 
 import tomlkit
@@ -12,6 +13,7 @@ BIN = TOOLS / "clis/node_modules/.bin"
 #: Some CLIs must be told their models in advance, so these are the names that a test can script.
 MODELS = ("first", "second", "third")
 KEY = "dummy-key"
+SEES = {"input": ["text", "image"], "output": ["text"]}
 #: Without this, OpenCode never asks permission.
 OPENCODE_ASKS = {"OPENCODE_PERMISSION": json.dumps({"edit": "ask", "bash": "ask"})}
 
@@ -21,13 +23,14 @@ def switched_on(*names):
 
 
 def add_settings(file, settings):
-    """Merge into a JSON file, two levels deep."""
-    old = json.loads(file.read_text()) if file.exists() else {}
+    """Merge into a JSON or TOML file, two levels deep."""
+    loads, dumps = (tomllib.loads, tomlkit.dumps) if file.suffix == ".toml" else (json.loads, json.dumps)
+    old = loads(file.read_text()) if file.exists() else {}
     new = {
         key: old.get(key, {}) | value if isinstance(value, dict) else value for key, value in settings.items()
     }
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(json.dumps(old | new))
+    file.write_text(dumps(old | new))
 
 
 class Cli:
@@ -83,7 +86,8 @@ class OpenCode(Cli):
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{url}/v1", "apiKey": KEY},
             "models": {
-                name: {"reasoning": True, "limit": {"context": 200000, "output": 8192}} for name in MODELS
+                name: {"reasoning": True, "limit": {"context": 200000, "output": 8192}, "modalities": SEES}
+                for name in MODELS
             },
         }
         config = {"autoupdate": False, "share": "disabled", "enabled_providers": ["mock"]}
@@ -103,7 +107,10 @@ class Pi(Cli):
     mcp_file, mcp_options = ".pi/agent/mcp.json", {"exposure": "direct"}
 
     def files(self, url):
-        models = [{"id": name, "reasoning": True, "contextWindow": 200000} for name in MODELS]
+        models = [
+            {"id": name, "reasoning": True, "input": SEES["input"], "contextWindow": 200000}
+            for name in MODELS
+        ]
         provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY, "models": models}
         return {".pi/agent/models.json": json.dumps({"providers": {"mock": provider}})}
 
@@ -113,7 +120,7 @@ class Pi(Cli):
 
 class ReadsFirst(Cli):
     def overwrite(self, path, content):
-        return [Call("Read", {"file_path": str(path)}), Write(path, content)]
+        return [Call("Read", {self.path_argument: str(path)}), Write(path, content)]
 
 
 class Claude(ReadsFirst):
@@ -142,6 +149,7 @@ class CodeBuddy(ReadsFirst):
             "maxInputTokens": 200000,
             "maxOutputTokens": 8192,
             "supportsToolCall": True,
+            "supportsImages": True,
         }
         models = [{"id": name, "name": name, **shared} for name in MODELS]
         return {".codebuddy/models.json": json.dumps({"models": models})}
@@ -211,7 +219,82 @@ class Gemini(Cli):
         return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY}
 
 
-CLIS = {cli.name: cli for cli in (OpenCode(), Pi(), Claude(), CodeBuddy(), Codex(), Gemini())}
+class Copilot(Cli):
+    name = "copilot"
+    shell_tool = "bash"
+    sign_in_file, mcp_file = ".copilot/config.json", ".copilot/mcp-config.json"
+
+    def call(self, step):
+        if isinstance(step, Write):
+            return Call("create", {"path": str(step.path), "file_text": step.content})
+        return super().call(step)
+
+    def overwrite(self, path, content):
+        return [Call("edit", {"path": str(path), "old_str": "mine\n", "new_str": content})]
+
+    def env(self, url):
+        provider = {"COPILOT_PROVIDER_BASE_URL": f"{url}/v1", "COPILOT_PROVIDER_API_KEY": KEY}
+        return provider | {
+            "COPILOT_MODEL": MODELS[0],
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_AUTO_UPDATE": "false",
+        }
+
+
+class Qwen(Cli):
+    name = "qwen"
+    write_tool, shell_tool = "write_file", "run_shell_command"
+    sign_in_file, mcp_file = ".qwen/oauth_creds.json", ".qwen/settings.json"
+    settings_file = ".qwen/settings.json"
+
+    def overwrite(self, path, content):
+        return [Call("read_file", {"file_path": str(path)}), Write(path, content)]
+
+    def files(self, url):
+        shared = {"envKey": "MOCK_API_KEY", "baseUrl": f"{url}/v1"}
+        models = [
+            {"id": name, "generationConfig": {"modalities": {"image": True}}, **shared} for name in MODELS
+        ]
+        settings = {
+            "modelProviders": {"openai": models},
+            "model": {"name": MODELS[0]},
+            "tools": {"toolSearch": {"enabled": False}},  # Or a script could not call an MCP tool.
+            "security": {"auth": {"selectedType": "openai"}},
+            "general": {"enableAutoUpdate": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "telemetry": {"enabled": False},
+        }
+        return {self.settings_file: json.dumps(settings)}
+
+    def env(self, url):
+        return {"MOCK_API_KEY": KEY}
+
+
+class Kimi(ReadsFirst):
+    name = "kimi"
+    path_argument = "path"
+    sign_in_file, mcp_file = ".kimi-code/credentials/kimi-code.json", ".kimi-code/mcp.json"
+    settings_file = ".kimi-code/config.toml"
+
+    def files(self, url):
+        model = {"provider": "mock", "max_context_size": 200000, "capabilities": ["image_in", "tool_use"]}
+        config = {
+            "default_model": MODELS[0],
+            "telemetry": False,
+            "providers": {"mock": {"type": "openai", "base_url": f"{url}/v1", "api_key": KEY}},
+            "models": {name: model | {"model": name} for name in MODELS},
+        }
+        return {self.settings_file: tomlkit.dumps(config)}
+
+    def env(self, url):
+        quiet = switched_on("KIMI_DISABLE_TELEMETRY", "KIMI_CODE_NO_AUTO_UPDATE")
+        return quiet | {"KIMI_CODE_MODEL_CATALOG_REFRESH_ON_START": "0"}
+
+
+CLIS = {
+    cli.name: cli
+    for cli in (OpenCode(), Pi(), Claude(), CodeBuddy(), Codex(), Gemini(), Copilot(), Qwen(), Kimi())
+}
 
 
 def furnish(home, server_url):

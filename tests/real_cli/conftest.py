@@ -4,9 +4,11 @@ import pytest
 
 from tests.real_cli.clis import BIN, CLIS, furnish
 from tests.real_cli.desk import Desk
+from tests.real_cli.direct import run_directly
 from tests.real_cli.model_server import ModelServer
 from tests.real_cli.web import serve_web
 from tests.stack import Stack, folder_outside_tmp
+from tests.unit.drivers.playback import new_driver
 
 #: An ordinary user, who needs no account.
 OTHER_UID = 54321
@@ -28,6 +30,27 @@ def cli_env(server, tmp_path):
 @pytest.fixture(params=CLIS.values(), ids=CLIS.keys())
 def cli(request):
     return request.param
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "app").mkdir()
+    return tmp_path / "app"
+
+
+@pytest.fixture
+def make_driver(folder, tmp_path):
+    places = {"workspace": folder, "run_folder": tmp_path / "run", "backend_folder": tmp_path / "backend"}
+    return lambda name, **turn: new_driver(name, **places, **turn)
+
+
+@pytest.fixture
+def drive(cli, cli_env, make_driver):
+    def drive(on_event=lambda event: None, **turn):
+        driver = make_driver(cli.name, model=cli.model("first"), **turn)
+        return run_directly(driver, [cli.name], cli_env, on_event)
+
+    return drive
 
 
 @pytest.fixture

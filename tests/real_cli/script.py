@@ -8,6 +8,11 @@ class Say:
     """Answer, which ends the turn."""
 
     text: str
+    #: Whether the model stopped at its output limit.
+    cut: bool = False
+    #: More tokens than the usual, for a conversation that has grown or a model that has thought.
+    extra_input: int = 0
+    thinking: int = 0
 
 
 @dataclass(frozen=True)

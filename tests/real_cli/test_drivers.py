@@ -5,35 +5,14 @@ import pytest
 from depute.events import Reply
 from depute.request import Mode
 from depute_worker.drivers import load_driver
+from depute_worker.job.environment import without_parent_markers
 from tests.real_cli.clis import OPENCODE_ASKS
 from tests.real_cli.direct import run_directly
 from tests.real_cli.script import Refuse, Say, Shell, Write
-from tests.unit.drivers.playback import new_driver
-
-
-@pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "app").mkdir()
-    return tmp_path / "app"
-
-
-@pytest.fixture
-def make_driver(folder, tmp_path):
-    places = {"workspace": folder, "run_folder": tmp_path / "run", "backend_folder": tmp_path / "backend"}
-    return lambda name, **turn: new_driver(name, **places, **turn)
-
-
-@pytest.fixture
-def drive(cli, cli_env, make_driver):
-    def drive(on_event=lambda event: None, **turn):
-        driver = make_driver(cli.name, model=cli.model("first"), **turn)
-        return run_directly(driver, [cli.name], cli_env, on_event)
-
-    return drive
 
 
 def test_a_driver_reports_the_tools_usage_and_answer_of_a_turn(drive, server, folder):
-    server.script("first", Write(folder / "a.txt", "a\n"), Shell("echo b > b.txt"), Say("All done."))
+    server.script("first", Write(folder / "a.txt", "a\n"), Shell("env -0 > b.txt"), Say("All done."))
 
     run = drive()
 
@@ -44,16 +23,10 @@ def test_a_driver_reports_the_tools_usage_and_answer_of_a_turn(drive, server, fo
     assert [folder / path for path in write.paths] == [folder / "a.txt"]
     assert (run.usage.input_tokens, run.usage.output_tokens) == (300, 60)
     assert not run.of("error")
-
-
-def test_a_resumed_turn_counts_only_its_own_usage(drive, server):
-    server.script("first", Say("Noted."))
-    first = drive()
-
-    second = drive(resume=first.driver.conversation_id, spent=first.usage)
-
-    assert second.failure is None
-    assert second.usage == first.usage
+    # A job that this CLI submitted would inherit nothing that ties it to this conversation.
+    inherited = dict(entry.split("=", 1) for entry in (folder / "b.txt").read_text().split("\0") if entry)
+    inherited.pop("BAGGAGE", None)  # It only labels traces, as the user's own may.
+    assert run.driver.conversation_id not in str(without_parent_markers(inherited))
 
 
 def test_edit_mode_writes_files_and_runs_no_commands(cli, drive, server, folder):

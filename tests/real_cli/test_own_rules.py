@@ -14,9 +14,15 @@ from tests.real_cli.web import PAGE
 from tests.stack import DEPUTE
 
 CLAUDE_RULES = {"permissions": {"deny": ["Bash(touch denied:*)"], "ask": ["Bash(touch asked:*)"]}}
+KIMI_RULES = [
+    {"decision": "deny", "pattern": "Bash(touch denied*)"},
+    {"decision": "ask", "pattern": "Bash(touch asked*)"},
+]
 RULES = {
     "claude": CLAUDE_RULES,
     "codebuddy": CLAUDE_RULES,
+    "qwen": {"permissions": {"deny": ["Bash(touch denied*)"], "ask": ["Bash(touch asked*)"]}},
+    "kimi": {"permission": {"rules": KIMI_RULES}},
     "opencode": {"permission": {"bash": {"touch denied*": "deny", "touch asked*": "ask"}}},
 }
 TOUCHES = [Shell("touch denied"), Shell("touch asked"), Shell("touch allowed")]
@@ -126,6 +132,8 @@ def test_a_command_that_codex_refuses_is_reported(desk):
         (ACP, True),
         ("codebuddy", False),
         ("gemini", False),
+        ("copilot", True),
+        ("qwen", False),
     ],
 )
 def test_without_the_sandbox_a_cli_guards_all_but_an_added_folder(desk, backend, guards_its_shell):
@@ -145,7 +153,7 @@ def test_without_the_sandbox_a_cli_guards_all_but_an_added_folder(desk, backend,
     assert (made(desk), list(added.iterdir())) == (["ran"], [added / "a"])
 
 
-@pytest.mark.parametrize("name", ["claude", "opencode", "gemini"])
+@pytest.mark.parametrize("name", ["claude", "opencode", "gemini", "copilot", "qwen"])
 def test_an_mcp_server_that_did_not_start_is_reported(desk, name):
     CLIS[name].add_mcp_server(desk.home, "broken", ["false"])
 
@@ -164,6 +172,9 @@ def test_an_mcp_server_that_did_not_start_is_reported(desk, name):
         ("gemini", "GEMINI_CLI_HOME", ".gemini"),
         ("pi", "PI_CODING_AGENT_DIR", ".pi/agent"),
         ("codebuddy", "CODEBUDDY_CONFIG_DIR", ".codebuddy"),
+        ("copilot", "COPILOT_HOME", ".copilot"),
+        ("qwen", "QWEN_HOME", ".qwen"),
+        ("kimi", "KIMI_CODE_HOME", ".kimi-code"),
     ],
 )
 def test_a_cli_whose_state_has_been_moved_saves_its_conversation_there(desk, name, variable, usual):

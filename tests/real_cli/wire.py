@@ -9,6 +9,12 @@ INPUT_TOKENS = 100
 OUTPUT_TOKENS = 20
 
 
+def tokens(reply):
+    """Those read, those written and those thought."""
+    extra_input, thinking = (reply.extra_input, reply.thinking) if isinstance(reply, Say) else (0, 0)
+    return INPUT_TOKENS + extra_input, OUTPUT_TOKENS, thinking
+
+
 class Wire:
     def model(self, path, body):
         return body.get("model")
@@ -40,16 +46,19 @@ class ChatCompletions(Wire):
 
     def events(self, reply, model, serial):
         if isinstance(reply, Say):
-            delta, finish = {"content": reply.text}, "stop"
+            delta, finish = {"content": reply.text}, "length" if reply.cut else "stop"
         else:
             function = {"name": reply.name, "arguments": json.dumps(reply.arguments)}
             call = {"index": 0, "id": f"call_{serial}", "type": "function", "function": function}
             delta, finish = {"tool_calls": [call]}, "tool_calls"
         chunk = {"id": f"chat_{serial}", "object": "chat.completion.chunk", "created": 1, "model": model}
+        read, written, thought = tokens(reply)
         usage = {
-            "prompt_tokens": INPUT_TOKENS,
-            "completion_tokens": OUTPUT_TOKENS,
-            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+            "prompt_tokens": read,
+            "prompt_tokens_details": {"cached_tokens": 0},
+            "completion_tokens": written + thought,
+            "completion_tokens_details": {"reasoning_tokens": thought},
+            "total_tokens": read + written + thought,
         }
         yield chunk | {"choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]}
         yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": usage}
@@ -62,14 +71,15 @@ class ChatCompletions(Wire):
 class Messages(Wire):
     def events(self, reply, model, serial):
         if isinstance(reply, Say):
-            block, stop = {"type": "text", "text": ""}, "end_turn"
+            block, stop = {"type": "text", "text": ""}, "max_tokens" if reply.cut else "end_turn"
             delta = {"type": "text_delta", "text": reply.text}
         else:
             block = {"type": "tool_use", "id": f"toolu_{serial}", "name": reply.name, "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
             stop = "tool_use"
         message = {"id": f"msg_{serial}", "type": "message", "role": "assistant", "model": model}
-        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 1}
+        read, written, thought = tokens(reply)
+        usage = {"input_tokens": read, "output_tokens": 1}
         yield {"type": "message_start", "message": message | {"content": [], "usage": usage}}
         yield {"type": "content_block_start", "index": 0, "content_block": block}
         yield {"type": "content_block_delta", "index": 0, "delta": delta}
@@ -77,7 +87,7 @@ class Messages(Wire):
         yield {
             "type": "message_delta",
             "delta": {"stop_reason": stop},
-            "usage": {"output_tokens": OUTPUT_TOKENS},
+            "usage": {"output_tokens": written + thought},
         }
         yield {"type": "message_stop"}
 
@@ -102,14 +112,21 @@ class Responses(Wire):
                 item |= {"type": "custom_tool_call", "input": reply.arguments}
             else:
                 item |= {"type": "function_call", "arguments": json.dumps(reply.arguments)}
+        read, written, thought = tokens(reply)
         usage = {
-            "input_tokens": INPUT_TOKENS,
-            "output_tokens": OUTPUT_TOKENS,
-            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+            "input_tokens": read,
+            "output_tokens": written + thought,
+            "output_tokens_details": {"reasoning_tokens": thought},
+            "total_tokens": read + written + thought,
         }
+        response = {"id": f"resp_{serial}", "usage": usage}
         yield {"type": "response.created", "response": {"id": f"resp_{serial}"}}
         yield {"type": "response.output_item.done", "output_index": 0, "item": item}
-        yield {"type": "response.completed", "response": {"id": f"resp_{serial}", "usage": usage}}
+        if isinstance(reply, Say) and reply.cut:
+            response["incomplete_details"] = {"reason": "max_output_tokens"}
+            yield {"type": "response.incomplete", "response": response}
+        else:
+            yield {"type": "response.completed", "response": response}
 
 
 class GenerateContent(Wire):
@@ -122,16 +139,18 @@ class GenerateContent(Wire):
 
     def events(self, reply, model, serial):
         if isinstance(reply, Say):
-            part = {"text": reply.text}
+            part, finish = {"text": reply.text}, "MAX_TOKENS" if reply.cut else "STOP"
         else:
-            part = {"functionCall": {"name": reply.name, "args": reply.arguments}}
+            part, finish = {"functionCall": {"name": reply.name, "args": reply.arguments}}, "STOP"
+        read, written, thought = tokens(reply)
         yield {
-            "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+            "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": finish}],
             "modelVersion": model,
             "usageMetadata": {
-                "promptTokenCount": INPUT_TOKENS,
-                "candidatesTokenCount": OUTPUT_TOKENS,
-                "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS,
+                "promptTokenCount": read,
+                "candidatesTokenCount": written,
+                "thoughtsTokenCount": thought,
+                "totalTokenCount": read + written + thought,
             },
         }
 

@@ -13,6 +13,7 @@ from tests.unit.drivers.playback import play
 COMMITTED = Path(__file__).parent
 RECORDED_AT = datetime(2027, 1, 2, 15, 45, tzinfo=UTC)
 RESUME_FLAGS = ("--resume", "--session", "resume")
+RESUMING = ("session/load", "session/resume")
 FROM_CLIENT = ("send", "client->agent")
 FROM_AGENT = ("recv", "agent->client")
 
@@ -102,14 +103,20 @@ class Recording:
         rows = self.exchange()
         asked = [row["msg"] for row in rows if row["dir"] in FROM_CLIENT and "method" in row["msg"]]
         methods = {message.get("id"): message["method"] for message in asked}
-        loaded = [message["params"]["sessionId"] for message in asked if message["method"] == "session/load"]
-        peer = Peer(resume=loaded[0] if loaded else None, workspace=Path("/workspace"))
+        loaded = [message["params"]["sessionId"] for message in asked if message["method"] in RESUMING]
+        name = self.driver_name if load_driver(self.driver_name).two_way else "acp"
+        mode = "ask" if self.scenario == "acp_read_only" else "agent"
+        peer = Peer(name, resume=loaded[0] if loaded else None, mode=mode, workspace=Path("/workspace"))
         for message in (row["msg"] for row in rows if row["dir"] in FROM_AGENT):
             if "method" in message:
                 peer.send(**message)
-            elif methods[message["id"]] == peer.request["method"]:
+            elif _purpose(methods[message["id"]]) == _purpose(peer.request["method"]):
                 peer.send(**message | {"id": peer.request["id"]})
         return peer.run()
+
+
+def _purpose(method):
+    return RESUMING if method in RESUMING else method
 
 
 def recordings_in(root):

@@ -18,8 +18,8 @@ HELP = re.compile(rb"^(Usage|Options):", re.MULTILINE)
 
 #: Some tool results go on to instruct the model. That is a prompt too, so they are cut where it starts.
 ADVICE = re.compile(
-    r" (IMPORTANT: You|STOP what you|Finish what you can|You are in Plan Mode|You will be notified"
-    r"|It will not be rerun|If this command is expected|\(file state is current).*",
+    r"\s(If this command created|IMPORTANT: You|STOP what you|Finish what you can|You are in Plan Mode"
+    r"|You will be notified|It will not be rerun|If this command is expected|\(file state is current).*",
     re.DOTALL,
 )
 
@@ -83,7 +83,9 @@ def records_read(recording):
 
     def parse(line):
         record = json.loads(line, object_hook=Watched)
-        return Fields(parsed.setdefault(identity(record), record))
+        first = parsed.setdefault(identity(record), record)
+        first.update(only(record, "id"))  # Two requests may get the same answer.
+        return Fields(first)
 
     with patch.object(Fields, "parse", parse):
         if recording.is_turn:

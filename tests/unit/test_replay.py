@@ -4,8 +4,9 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from depute_worker.process import replay
+from depute_worker.process import monitor, replay
 from depute_worker.process.replay import Replay
+from depute_worker.process.run import Run
 
 chunks = st.lists(
     st.tuples(st.sampled_from(["stdout", "stderr"]), st.text("ab\n", max_size=12), st.booleans())
@@ -56,3 +57,13 @@ def test_of_an_endless_line_only_the_start_is_held(tmp_path, monkeypatch):
     reader = start(tmp_path)
     (tmp_path / "stdout").write_text("0123456789abcdef\nnext\n")
     assert [line for _, lines, _ in take(reader, 1) for line in lines] == [b"0123", b"next"]
+
+
+def test_no_message_is_sent_twice_although_a_new_version_words_the_earlier_ones_differently(tmp_path):
+    (tmp_path / monitor.STDIN).write_bytes(b"hello\nhalf of a mess")
+    run, outbox = Run(tmp_path), bytearray(b"a longer hello\nhalf of a message\n")
+
+    run.feed(outbox, end=False)
+    run.feed(outbox + b"one more\n", end=False)
+
+    assert (tmp_path / monitor.STDIN).read_bytes() == b"hello\nhalf of a message\none more\n"

@@ -39,6 +39,9 @@ BUILT_IN = {
     "codebuddy": BuiltIn("codebuddy", "codebuddy", "npm install -g @tencent-ai/codebuddy-code"),
     "qoder": BuiltIn("qoder", "qodercli", "npm install -g @qoder-ai/qodercli"),
     "qodercn": BuiltIn("qoder", "qoderclicn", "npm install -g @qodercn-ai/qoderclicn"),
+    "copilot": BuiltIn("copilot", "copilot", "npm install -g @github/copilot"),
+    "qwen": BuiltIn("qwen", "qwen", "npm install -g @qwen-code/qwen-code"),
+    "kimi": BuiltIn("kimi", "kimi", "npm install -g @moonshot-ai/kimi-code"),
     "cursor-acp": BuiltIn("cursor-acp", "cursor-agent", _INSTALL_CURSOR, exclusive=True),
 }
 #: Each driver's module in `depute_worker.drivers`, and its class. Other packages add theirs by entry point.
@@ -51,6 +54,9 @@ DRIVERS = {
     "pi": "pi:PiDriver",
     "codebuddy": "codebuddy:CodeBuddyDriver",
     "qoder": "qoder:QoderDriver",
+    "copilot": "acp.clis.copilot:CopilotDriver",
+    "qwen": "acp.clis.qwen:QwenDriver",
+    "kimi": "acp.clis.kimi:KimiDriver",
     "cursor-acp": "cursor_acp:CursorAcpDriver",
     "acp": "acp.driver:AcpDriver",
     "command": "command:CommandDriver",

@@ -105,6 +105,8 @@ class Backend(Limits):
     model: Text | None = None
     effort: Text | None = None
     context_window: int | None = Field(None, gt=0)
+    #: For an ACP agent: the id of the way in which it is to sign in, when it says that it must.
+    auth_method: Text | None = None
     #: The modes that the user vouches for, in place of those that the driver can enforce.
     modes: list[Mode] | None = None
     #: Where its CLI keeps state that the driver does not know of.

@@ -13,6 +13,7 @@ SCHEMAS = {
     "authenticate": schema.AuthenticateRequest,
     "session/new": schema.NewSessionRequest,
     "session/load": schema.LoadSessionRequest,
+    "session/resume": schema.ResumeSessionRequest,
     "session/set_config_option": schema.SetSessionConfigOptionSelectRequest,
     "session/set_mode": schema.SetSessionModeRequest,
     "session/prompt": schema.PromptRequest,

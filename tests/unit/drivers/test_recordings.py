@@ -87,8 +87,13 @@ def check_exchange(recording):
     run, expected = recording.replay(), recording.case["expect"]
 
     assert (run.kind, run.driver.conversation_id) == (expected["failure_kind"], expected["conversation_id"])
+    if expected["final_text"]:
+        assert run.driver.answer == expected["final_text"]
+    if run.kind in ("auth", "quota", "rate_limit"):
+        assert not run.of(*MODEL_OUTPUT)
+    if recording.scenario == "acp_read_only":
+        assert [tool.denied for tool in run.of("tool_end")] == [True, True]
     if recording.scenario == "acp" and not run.failure:
-        assert run.driver.answer == "All done."
         for tools in (run.of("tool_start"), run.of("tool_end")):
             assert [tool.tool_kind for tool in tools] == ["edit", "edit", "shell"]
             assert [tool.paths for tool in tools[::2]] == [("/workspace/hello.txt",), None]

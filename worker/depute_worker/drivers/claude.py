@@ -11,7 +11,7 @@ from depute_worker.drivers.claude_dialect import (
     ClaudeDialectDriver,
 )
 from depute_worker.drivers.driver import Launch
-from depute_worker.drivers.json_lines import option
+from depute_worker.drivers.json_lines import option, unless_set
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.state import CliState, cache_folder, keychains, located, named
 
@@ -30,7 +30,7 @@ class ClaudeDriver(ClaudeDialectDriver):
     mode_args = _MODE_ARGS
     sandboxed_agent_args = WHOLE_AGENT_ARGS
     add_dir_flag = "--add-dir"
-    options = frozenset({"effort"})
+    options = frozenset({"effort", "images"})
     sign_in_probe = probes.json_flag(("auth", "status"), "loggedIn")
     sign_in_args = ("auth", "login")
 
@@ -51,14 +51,20 @@ class ClaudeDriver(ClaudeDialectDriver):
         args = [
             *STREAM_ARGS,
             "--verbose",
+            *self.input_args,
+            # It would exit before such a task was due, and call that a success.
+            *("--disallowedTools", "CronCreate"),
             *option("--model", turn.model),
             *option("--effort", turn.effort),
             *option(self.resume_flag, turn.resume),
             *option("--max-budget-usd", turn.max_cost),
             *self.access_args,
         ]
-        # Root may bypass permissions only in a sandbox.
-        return Launch(args=args, stdin=self.prompt, env={"IS_SANDBOX": "1"} if turn.sandboxed else {})
+        # It would give up on a background build after ten minutes. The job's own limits decide instead.
+        variables = unless_set(env, CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS="0")
+        if turn.sandboxed:
+            variables["IS_SANDBOX"] = "1"  # Root may bypass permissions only in a sandbox.
+        return Launch(args=args, stdin=self.input, env=variables)
 
     @classmethod
     def same_model(cls, one: str | None, other: str | None) -> bool:

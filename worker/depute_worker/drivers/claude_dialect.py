@@ -1,5 +1,6 @@
 """Claude Code's `stream-json`, which CodeBuddy and Qoder speak too."""
 
+import json
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -7,7 +8,7 @@ from datetime import datetime
 
 from depute.events import Event, EventType
 from depute.outcome import Failure, FailureKind
-from depute_worker.drivers.driver import Turn
+from depute_worker.drivers.driver import Exit, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.json_lines import (
     OUTPUT_LIMIT,
@@ -18,6 +19,8 @@ from depute_worker.drivers.json_lines import (
     used,
 )
 from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.parsing.pending import Pending
+from depute_worker.drivers.parsing.stderr import describe
 from depute_worker.drivers.parsing.tools import MAX_OPEN_CALLS
 
 STREAM_ARGS = ("-p", "--output-format", "stream-json", "--include-partial-messages")
@@ -26,9 +29,7 @@ EDIT_TOOLS = f"{READ_TOOLS},Edit,Write,NotebookEdit"
 #: Deny and ask rules still hold. The allowed tools are for a user whose settings forbid this permission mode.
 WHOLE_AGENT_ARGS = ("--permission-mode", "bypassPermissions", "--allowedTools", "Bash", "Edit", "Write")
 
-#: The CLI's own back-off stays under this. A longer wait is one that the provider asked for.
-LONGEST_BACKOFF_MS = 60_000
-
+_INPUT_BY_MODEL = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _REFUSAL = re.compile(r"(<tool_use_error>)?(Error: )?(Permission to use .* denied|No such tool available)")
 
 
@@ -38,9 +39,28 @@ class ClaudeDialectDriver(JsonLinesDriver):
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._refused_calls: deque[str] = deque(maxlen=MAX_OPEN_CALLS)
-        self._has_background_tasks = False
+        self._pending = Pending()
         #: The codes of the last API error, which the result leaves out.
         self._error_hint = ""
+
+    @property
+    def input_args(self) -> list[str]:
+        return ["--input-format", "stream-json"] if self.turn.images else []
+
+    @property
+    def input(self) -> str:
+        """The prompt as it is, or with its images as one message."""
+        if not self.turn.images:
+            return self.prompt
+        images = [
+            {
+                "type": "image",
+                "source": {"type": "base64", "media_type": each.media_type, "data": each.encoded()},
+            }
+            for each in self.turn.images
+        ]
+        message = {"role": "user", "content": [*images, {"type": "text", "text": self.prompt}]}
+        return json.dumps({"type": "user", "message": message}) + "\n"
 
     def read_record(self, record: Fields, at: datetime) -> Iterable[Event]:
         match record.text("type"):
@@ -53,7 +73,7 @@ class ClaudeDialectDriver(JsonLinesDriver):
             case "assistant":
                 return self._read_blocks(record)
             case "user":
-                return map(self._read_tool_result, _blocks(record, "tool_result"))
+                return self._read_tool_results(record)
             case "rate_limit_event":
                 return self._read_plan_limit(record["rate_limit_info"], at)
             case "result":
@@ -65,18 +85,21 @@ class ClaudeDialectDriver(JsonLinesDriver):
     def read_system(self, record: Fields, at: datetime) -> Iterable[Event]:
         match record.text("subtype"):
             case "init":
-                # Printed again for the turn that follows a background task.
+                # Printed again for the turn that follows a background task or a wake-up.
                 self.reopen()
+                self.awaits_commands = False
                 self.model = record.name("model") or self.model
-                return [*self.join(record.name("session_id")), *_failed_servers(record)]
+                joined = self.join(record.name("session_id"))
+                return [*self._pending.end_wait(at), *joined, *_failed_servers(record)]
             case "thinking_tokens":
                 return (PROGRESS,)
             case "api_retry":
-                return self.trouble(_retry_failure(record, at))
+                return self._read_retry(record, at)
             case "permission_denied":
                 self._refused_calls.append(record.name("tool_use_id"))
             case "background_tasks_changed":
-                self._has_background_tasks = bool(record.objects("tasks"))
+                self._pending.learn_tasks(record.objects("tasks"))
+                self.awaits_commands = self._pending.waiting and self._pending.only_commands
             case "model_fallback" | "informational":
                 return self.note(record.text("content"))
         return ()
@@ -88,7 +111,19 @@ class ClaudeDialectDriver(JsonLinesDriver):
 
     def read_usage(self, result: Fields) -> Iterable[Event]:
         # The tokens are this turn's, but the cost is the whole conversation's.
-        return used(*tokens(result["usage"]), self.growth("cost_usd", result.amount("total_cost_usd")))
+        cost = self.growth("cost_usd", result.amount("total_cost_usd"))
+        # `usage` leaves out subagents and the CLI's own requests. Older versions print nothing better.
+        by_model = result["model_usage_since_last_result"].values()
+        if not by_model:
+            return used(*tokens(result["usage"]), cost)
+        read = sum(each.count(*_INPUT_BY_MODEL) or 0 for each in by_model)
+        return used(read, sum(each.count("outputTokens") or 0 for each in by_model), cost)
+
+    def verdict(self, ended: Exit) -> Failure | None:
+        failure = super().verdict(ended)
+        if failure is None and self._pending.waiting and ended.code != 0 and not ended.stopped:
+            return Failure(kind=FailureKind.CRASHED, message=f"the CLI {describe(ended)} before it was done")
+        return failure
 
     def judge(self, result: Fields, at: datetime) -> Failure | None:
         subtype = result.text("subtype")
@@ -120,6 +155,12 @@ class ClaudeDialectDriver(JsonLinesDriver):
         self._error_hint = hint
         return self.trouble(failure)
 
+    def _read_retry(self, notice: Fields, at: datetime) -> Iterable[Event]:
+        status = notice.count("error_status")
+        cause = f"HTTP {status}" if status else "no response"
+        message = f"a request failed ({cause}, {notice.name('error') or 'unknown'})"
+        return self.retrying(message, status, notice.count("retry_delay_ms") or 0, at)
+
     def _read_blocks(self, record: Fields) -> Iterator[Event]:
         self._error_hint = ""
         message = record["message"]
@@ -133,6 +174,12 @@ class ClaudeDialectDriver(JsonLinesDriver):
                     yield from said(EventType.THINKING, block.text("thinking"))
                 case "tool_use":
                     yield self.tools.start(block.name("id"), block.name("name"), block["input"])
+
+    def _read_tool_results(self, record: Fields) -> Iterator[Event]:
+        for end in map(self._read_tool_result, _blocks(record, "tool_result")):
+            if end.tool == "ScheduleWakeup" and end.ok:
+                self._pending.learn_wakeup(record["tool_use_result"].count("scheduledFor"))
+            yield end
 
     def _read_tool_result(self, block: Fields) -> Event:
         call_id, text, failed = block.name("tool_use_id"), block.content(), bool(block.flag("is_error"))
@@ -153,7 +200,9 @@ class ClaudeDialectDriver(JsonLinesDriver):
             yield from self.fail(failure)
         else:
             yield from self.join(result.name("session_id"))
-            self.succeed(result.text("result"), last_word=not self._has_background_tasks)
+            self.succeed(result.text("result"), last_word=not self._pending)
+            yield from self._pending.begin_wait()
+            self.awaits_commands = self._pending.only_commands
 
 
 def tokens(usage: Fields) -> tuple[int | None, int | None]:
@@ -164,18 +213,6 @@ def tokens(usage: Fields) -> tuple[int | None, int | None]:
 
 def _blocks(record: Fields, kind: str) -> list[Fields]:
     return [block for block in record["message"].objects("content") if block.text("type") == kind]
-
-
-def _retry_failure(notice: Fields, at: datetime) -> Failure:
-    status, delay_ms = notice.count("error_status"), notice.count("retry_delay_ms") or 0
-    cause = f"HTTP {status}" if status else "no response"
-    return classify(
-        f"a request failed ({cause}, {notice.name('error') or 'unknown'})",
-        status=status,
-        at=at,
-        hint=f"retry-after: {delay_ms // 1000}" if delay_ms >= LONGEST_BACKOFF_MS else "",
-        otherwise=FailureKind.UNAVAILABLE,
-    )
 
 
 def _failed_servers(init: Fields) -> list[Event]:

@@ -62,7 +62,7 @@ class CodeBuddyDriver(ClaudeDialectDriver):
     mode_args = _MODE_ARGS
     sandboxed_agent_args = WHOLE_AGENT_ARGS
     add_dir_flag = "--add-dir"
-    options = frozenset({"effort", "context_window"})
+    options = frozenset({"effort", "context_window", "images"})
     models_probe = Probe(args=("--help",), read=_read_models)
     sign_in_args = ()  # It asks when started.
 
@@ -76,6 +76,7 @@ class CodeBuddyDriver(ClaudeDialectDriver):
         turn = self.turn
         args = [
             *STREAM_ARGS,
+            *self.input_args,
             "--verbose",
             *option("--model", turn.model),
             *option("--effort", turn.effort),
@@ -86,7 +87,7 @@ class CodeBuddyDriver(ClaudeDialectDriver):
         ]
         # Its retries print nothing, and even one waits out a `Retry-After` of an hour.
         impatience = {} if turn.last_target else unless_set(env, CODEBUDDY_MAX_RETRIES="0")
-        return Launch(args=args, stdin=self.prompt, env=impatience)
+        return Launch(args=args, stdin=self.input, env=impatience)
 
     def acp_launch(self, env: Mapping[str, str]) -> Launch:
         return Launch(args=_denying_ask_rules(self.turn, env))

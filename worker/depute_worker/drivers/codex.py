@@ -45,7 +45,7 @@ class CodexDriver(JsonLinesDriver):
     # Codex reads files through its shell, and no sandbox allows writes but not commands.
     modes = frozenset(Mode) - {Mode.EDIT}
     add_dir_flag = "--add-dir"
-    options = frozenset({"effort"})
+    options = frozenset({"effort", "images"})
     shows_thinking = False
     sandboxes_reading = True
     sign_in_probe = Probe(args=("login", "status"), read=_read_sign_in)
@@ -75,7 +75,9 @@ class CodexDriver(JsonLinesDriver):
         turn = self.turn
         # A resume inherits neither the model nor the sandbox, and takes them only before the word `resume`.
         args = [
-            *("exec", "--json", "--skip-git-repo-check"),
+            "exec",
+            *(f"--image={image.path}" for image in turn.images),
+            *("--json", "--skip-git-repo-check"),
             *option("--model", turn.model),
             *option("-c", turn.effort and f"model_reasoning_effort={json.dumps(turn.effort)}"),
             *self.add_dir_args,

@@ -4,6 +4,7 @@ A driver touches neither Redis nor processes, and never reads a clock. After a c
 the same turn and the same lines, and must reach the same state.
 """
 
+import base64
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,10 @@ class Image(Record):
     path: Path
     #: `image/png`, `image/jpeg`, `image/gif` or `image/webp`.
     media_type: str
+
+    def encoded(self) -> str:
+        """In Base64."""
+        return base64.b64encode(self.path.read_bytes()).decode()
 
 
 class Turn(Record):
@@ -55,6 +60,8 @@ class Turn(Record):
     writable: tuple[Path, ...] = ()
     #: The backend's `command`, which shows what CLI an `acp` backend runs.
     command: tuple[str, ...] = ()
+    #: The backend's `auth_method`: how an ACP agent is to sign in, if it says that it must.
+    auth_method: str | None = None
     #: The backend's `extra_args`. The driver places them, since some CLIs care where.
     extra_args: tuple[str, ...] = ()
     #: This attempt's own folder, and one that lasts for all attempts of the backend.
@@ -71,6 +78,8 @@ class Launch:
     env: Mapping[str, str] = field(default_factory=dict)
     #: Files to write, privately, before the start.
     files: Mapping[Path, str] = field(default_factory=dict)
+    #: Those of `files` that the CLI may add to, although they are in the run folder.
+    logs: Sequence[Path] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +88,8 @@ class Exit:
 
     code: int | None = None
     signal: int | None = None
+    #: Whether it was depute that stopped it.
+    stopped: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +125,8 @@ class Driver(ABC):
     two_way: ClassVar[bool] = False
     #: Whether, as an ACP agent, it asks leave only where a rule in its settings says to.
     asks_only_by_rule: ClassVar[bool] = False
+    #: Whether it shows such a request by not offering to allow the call for good.
+    marks_requests_by_rule: ClassVar[bool] = False
 
     version_probe: ClassVar[Probe[str] | None] = None
     sign_in_probe: ClassVar[Probe[bool] | None] = None
@@ -130,6 +143,8 @@ class Driver(ABC):
         self.answer = ""
         #: The CLI has said its last word, good or bad. If it lingers now, it is stopped.
         self.closed = False
+        #: It has answered, and stays only for commands that it left running in the background.
+        self.awaits_commands = False
         #: Two-way only: every byte for the CLI's stdin so far. It only ever grows.
         self.outbox = bytearray()
         #: Two-way only: what the agent waits to hear from a person, oldest first.
@@ -158,6 +173,10 @@ class Driver(ABC):
     def acp_launch(self, env: Mapping[str, str]) -> Launch:
         """What keeps its user's rules in force where an `acp` backend runs this CLI with nobody to ask."""
         return Launch(args=())
+
+    def acp_mode(self) -> str | None:
+        """The id of the ACP mode that keeps those rules in force, where the modes' names would mislead."""
+        return None
 
     def flush(self) -> Iterable[Event]:
         """Events that were held back for more lines, now that none will come."""

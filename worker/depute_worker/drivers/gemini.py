@@ -2,16 +2,18 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
 from depute.events import Event, EventType
-from depute.outcome import FailureKind
+from depute.outcome import Failure, FailureKind
 from depute.request import Mode
-from depute_worker.drivers.driver import Launch, Turn
+from depute_worker.drivers.driver import Exit, Image, Launch, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.json_lines import (
+    OUTPUT_LIMIT,
     PROGRESS,
     JsonLinesDriver,
     option,
@@ -21,7 +23,7 @@ from depute_worker.drivers.json_lines import (
     unless_set,
     used,
 )
-from depute_worker.drivers.parsing import probes
+from depute_worker.drivers.parsing import gemini_log, probes
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.parsing.text import Gathered
 from depute_worker.drivers.state import CliState, keychains, located
@@ -36,6 +38,12 @@ _MODE_ARGS = {
 _COMMAND_TOOLS = ("enter_plan_mode", "exit_plan_mode", "run_shell_command")
 _WRITE_TOOLS = ("write_file", "replace")
 _REFUSALS = ("tool_not_registered", "policy_violation")
+#: It calls these a success.
+_CUT_SHORT = {
+    "length": OUTPUT_LIMIT,
+    "content_filter": Failure(kind=FailureKind.TRUNCATED, message="a content filter cut the answer off"),
+}
+_SYSTEM_FOLDER = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
 
 _RETRY = re.compile(r"Attempt \d+ failed")
 #: The wait that a retry notice ends with is the CLI's own back-off, not the provider's reset.
@@ -45,6 +53,7 @@ _BACKOFF = re.compile(r"Retrying after [\d.]+ ?ms\.*")
 class GeminiDriver(JsonLinesDriver):
     mode_args = _MODE_ARGS
     add_dir_flag = "--include-directories"
+    options = frozenset({"images"})
     shows_thinking = False
     models_probe = probes.model_lines(("--list-models",), r"^[ *-]*((?:gemini|gemma|auto)[\w.-]*)")
     sign_in_args = ()  # It asks when started.
@@ -52,6 +61,7 @@ class GeminiDriver(JsonLinesDriver):
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._fragments = Gathered()
+        self._log = turn.run_folder / "gemini-telemetry.json"
 
     def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         return CliState((_config_folder(env),), existing=(keychains(env),))
@@ -66,12 +76,21 @@ class GeminiDriver(JsonLinesDriver):
             *option("--model", turn.model),
             *option(self.resume_flag, turn.resume),
             *self.access_args,
+            *repeated("--include-directories", {image.path.parent for image in turn.images}),
             # The flag takes the place of the user's own policies, so they are named again.
             *repeated("--policy", [*_users_policies(env), *files] if files else []),
         ]
         # As one process it starts sooner, and stops its running command when it is told to stop.
-        one_process = unless_set(env, GEMINI_CLI_NO_RELAUNCH="true")
-        return Launch(args=args, stdin=self.prompt, env=one_process, files=files)
+        variables = unless_set(env, GEMINI_CLI_NO_RELAUNCH="true")
+        # There is only one destination for telemetry, and the user's own comes first.
+        logs = [] if _has_own_telemetry(turn, env) else [self._log]
+        if logs:
+            variables |= gemini_log.logging_to(self._log)
+        stdin = _with_images(self.prompt, turn.images)
+        return Launch(args=args, stdin=stdin, env=variables, files=files | dict.fromkeys(logs, ""), logs=logs)
+
+    def verdict(self, ended: Exit) -> Failure | None:
+        return super().verdict(ended) or _CUT_SHORT.get(gemini_log.last_finish_reason(self._log))
 
     def acp_launch(self, env: Mapping[str, str]) -> Launch:
         # In a folder that it does not trust, it asks about everything, and so hides which are rules.
@@ -116,7 +135,9 @@ class GeminiDriver(JsonLinesDriver):
         return list(said(EventType.TEXT, self._fragments.take()))
 
     def _read_result(self, result: Fields, at: datetime) -> Iterator[Event]:
-        yield from used(result["stats"].count("input_tokens"), result["stats"].count("output_tokens"))
+        read, written, total = map(result["stats"].count, ("input_tokens", "output_tokens", "total_tokens"))
+        # Thinking is paid for as output, but counted only in the total.
+        yield from used(read, max(total - (read or 0), written or 0) if total else written)
         if result.text("status") == "success":
             self.succeed(str(self._fragments))
             yield from self.flush()
@@ -131,6 +152,28 @@ def _config_folder(env: Mapping[str, str]) -> Path:
 def _users_policies(env: Mapping[str, str]) -> list[str]:
     folder = _config_folder(env)
     return Fields.read(folder / "settings.json").texts("policyPaths") or [str(folder / "policies")]
+
+
+def _has_own_telemetry(turn: Turn, env: Mapping[str, str]) -> bool:
+    if env.get("GEMINI_TELEMETRY_ENABLED"):
+        return env["GEMINI_TELEMETRY_ENABLED"] in ("true", "1")
+    files = (
+        env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or f"{_SYSTEM_FOLDER}/settings.json",
+        env.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or f"{_SYSTEM_FOLDER}/system-defaults.json",
+        _config_folder(env) / "settings.json",
+        turn.workspace / ".gemini/settings.json",
+    )
+    return any(Fields.read(Path(file))["telemetry"].flag("enabled") for file in files)
+
+
+def _with_images(prompt: str, images: Sequence[Image]) -> str:
+    """Its `@path` drops an image without a word, but its reading tool shows one to the model."""
+    paths = "".join(f"\n{image.path}" for image in images)
+    return (
+        f"{prompt}\n\nThis task comes with images. First open each with read_file:{paths}"
+        if images
+        else prompt
+    )
 
 
 def _policy(mode: Mode) -> str:

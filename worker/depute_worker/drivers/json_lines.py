@@ -11,6 +11,7 @@ from depute.events import MODEL_OUTPUT, Event, EventType
 from depute.outcome import Failure, FailureKind, Usage
 from depute.request import Mode
 from depute_worker.drivers.driver import Driver, Exit, Turn
+from depute_worker.drivers.errors import classify
 from depute_worker.drivers.own_sandbox import OwnSandbox
 from depute_worker.drivers.parsing import probes
 from depute_worker.drivers.parsing.fields import Fields
@@ -27,6 +28,8 @@ STREAM_CUT = Failure(kind=FailureKind.TRUNCATED, message="the model's stream end
 MAX_OVERFLOWS = 6
 MAX_NOTES = 50
 NOTE_CHARS = 500
+#: A CLI's own back-off stays under this. A longer wait is one that the provider asked for.
+LONGEST_BACKOFF_MS = 60_000
 
 _ONLY_PROGRESS = (PROGRESS,)
 _QUESTION = re.compile(r"(?!error).*(\?$|[\[(]y/n[\])])", re.IGNORECASE)
@@ -76,6 +79,7 @@ class JsonLinesDriver(Driver):
     sandboxed_agent_args: ClassVar[Sequence[str] | None] = None
     #: The flag that lets the CLI's own tools write one more folder.
     add_dir_flag: ClassVar[str | None] = None
+    #: Empty where a person cannot pick a conversation up.
     resume_flag: ClassVar[str] = "--resume"
     #: Lines that are known by their first bytes to be deltas, or of no use. They are never parsed.
     delta_lines: ClassVar[re.Pattern[bytes] | None] = None
@@ -131,7 +135,7 @@ class JsonLinesDriver(Driver):
         return repeated(self.add_dir_flag, [path for path in self.turn.writable if os.path.isdir(path)])
 
     def resume_args(self) -> Sequence[str] | None:
-        return option(self.resume_flag, self.conversation_id) or None
+        return option(self.resume_flag, self.conversation_id) or None if self.resume_flag else None
 
     def read_stdout(self, line: bytes, at: datetime) -> Iterable[Event]:
         if self.delta_lines and self.delta_lines.match(line):
@@ -186,6 +190,13 @@ class JsonLinesDriver(Driver):
                 return self.note(failure.message)
             self._doomed = failure
         return (Event(type=EventType.ERROR, text=failure.message, failure=failure),)
+
+    def retrying(self, message: str, status: int | None, delay_ms: int, at: datetime) -> Sequence[Event]:
+        """The CLI will send a failed request again after this delay."""
+        hint = f"retry-after: {delay_ms // 1000}" if delay_ms >= LONGEST_BACKOFF_MS else ""
+        return self.trouble(
+            classify(message, status=status, at=at, hint=hint, otherwise=FailureKind.UNAVAILABLE)
+        )
 
     def succeed(self, answer: str, *, last_word: bool = True) -> None:
         self._succeeded, self._failure, self.answer, self.closed = True, None, answer, last_word

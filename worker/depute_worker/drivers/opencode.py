@@ -1,6 +1,7 @@
 """OpenCode. It has no closing event but the end of a step, and only its log shows that it is retrying."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
@@ -49,7 +50,7 @@ def _read_sign_in(code: int, stdout: str, stderr: str) -> bool | None:
 class OpenCodeDriver(JsonLinesDriver):
     mode_args = _MODE_ARGS
     resume_flag = "--session"
-    options = frozenset({"effort"})
+    options = frozenset({"effort", "images"})
     shows_running_tools = False
     asks_only_by_rule = True
     sign_in_probe = Probe(args=("auth", "list"), read=_read_sign_in)
@@ -61,6 +62,10 @@ class OpenCodeDriver(JsonLinesDriver):
         self._step_text = Gathered()
         self._tool_came_last = False
         self._cut_streams = 0
+        #: The answers of the last two steps, where they had one and called no tool.
+        self._answers: deque[str] = deque(["", ""], maxlen=2)
+        #: The answer that was given before a compaction, as long as no tool has been called since.
+        self._compacted_answer = ""
 
     def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         database = [file.parent for file in named(env, "OPENCODE_DB") if file.is_absolute()]
@@ -72,6 +77,7 @@ class OpenCodeDriver(JsonLinesDriver):
         access = permissions(turn, env)
         args = [
             *("run", "--format", "json", "--thinking", "--print-logs", "--log-level", "WARN"),
+            *(f"--file={image.path}" for image in turn.images),
             *option("--dir", turn.workspace),
             *option("--model", turn.model),
             *option("--variant", turn.effort),
@@ -98,12 +104,16 @@ class OpenCodeDriver(JsonLinesDriver):
                     yield PROGRESS
             case "reasoning":
                 yield from said(EventType.THINKING, part.text("text"))
+            case "text" if part["metadata"].flag("compaction_continue"):
+                # The last step wrote the summary. OpenCode now bids the model go on, even if it had finished.
+                self._compacted_answer = self._compacted_answer or self._answers[0]
+                self.reopen()
             case "text":
                 self._step_text.add(part.text("text") + "\n")
                 self._tool_came_last = False
                 yield from said(EventType.TEXT, part.text("text"))
             case "tool_use":
-                self._tool_came_last = True
+                self._tool_came_last, self._compacted_answer = True, ""
                 yield self._read_tool(part)
             case "step_finish":
                 yield from _usage(part)
@@ -142,6 +152,8 @@ class OpenCodeDriver(JsonLinesDriver):
         )
 
     def _finish_step(self, reason: str) -> Iterable[Event]:
+        answer = self._step_text.take().strip()
+        self._answers.append(answer if reason == "stop" and not self._tool_came_last else "")
         was_cut = reason == "unknown" and not self._tool_came_last
         self._cut_streams = self._cut_streams + 1 if was_cut else 0
         if was_cut:
@@ -150,7 +162,7 @@ class OpenCodeDriver(JsonLinesDriver):
             return self.fail(OUTPUT_LIMIT, last_word=not self._tool_came_last)
         if reason == "stop":
             # Some providers say `stop` after a tool call, and then OpenCode takes another step.
-            self.succeed(self._step_text.take().strip(), last_word=not self._tool_came_last)
+            self.succeed(self._compacted_answer or answer, last_word=not self._tool_came_last)
         return ()
 
 

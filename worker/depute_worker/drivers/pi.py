@@ -36,7 +36,7 @@ def _read_sign_in(code: int, stdout: str, stderr: str) -> bool | None:
 class PiDriver(JsonLinesDriver):
     mode_args = _MODE_ARGS
     resume_flag = "--session"
-    options = frozenset({"effort"})
+    options = frozenset({"effort", "images"})
     models_probe = _MODELS
     sign_in_probe = Probe(args=_MODELS.args, read=_read_sign_in)
     sign_in_args = ()  # Then /login.
@@ -56,6 +56,7 @@ class PiDriver(JsonLinesDriver):
             *option("--thinking", turn.effort),
             *option(self.resume_flag, turn.resume),  # `--session-id` would quietly create a missing one.
             *self.access_args,
+            *(f"@{image.path}" for image in turn.images),
         ]
         return Launch(args=args, stdin=self.prompt)
 

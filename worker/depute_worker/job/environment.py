@@ -11,14 +11,31 @@ from depute.store.record import JobRecord
 from depute_worker.workspace import Pool
 from depute_worker.workspace.checkout.dependencies import environment
 
+
+def _prefixed(prefix: str, names: str) -> list[str]:
+    return [f"{prefix}_{name}" for name in names.split()]
+
+
 #: What a parent agent sets in its shells. A child that sees them refuses to start, or takes over the
 #: parent's session or permissions. Sign-in settings are not among them.
 PARENT_MARKERS = frozenset(
     {
-        *("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_SESSION_ID"),
-        *("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_THREAD_ID"),
-        *("QODER_SESSION_ID", "QODER_WORKING_DIR", "QODER_PERMISSION_MODE"),
-        *("CODEBUDDY_SESSION_ID", "CURSOR_AGENT", "GEMINI_CLI", "OPENCODE", "OPENCODE_PID"),
+        *("AI_AGENT", "CLAUDECODE", "CLAUDE_EFFORT", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_SESSION_ID"),
+        *_prefixed("CLAUDE_CODE", "ENTRYPOINT EXECPATH SSE_PORT SESSION_ID SESSION_ATTENDED CHILD_SESSION"),
+        *_prefixed("CLAUDE_CODE", "CHILD_NOTES_DIR MESSAGING_SOCKET MESSAGING_TOKEN"),
+        *_prefixed("CLAUDE_CODE", "PERSONS_COREDUMP_FILTER STARTER_READS_FOLDER_SETTINGS"),
+        *_prefixed("CODEX", "SANDBOX SANDBOX_NETWORK_DISABLED THREAD_ID SESSION_ID TOOL_CALL_ID VERSION CI"),
+        *_prefixed("CODEBUDDY", "SESSION_ID PROJECT_DIR ARTIFACTS CURRENT_MODEL_ID SERVICE_PROXY_URL"),
+        *_prefixed("CODEBUDDY", "ROOT_REQUEST_ID CONVERSATION_REQUEST_ID CONVERSATION_MESSAGE_ID"),
+        *_prefixed("COPILOT", "CLI AGENT_SESSION_ID LOADER_PID CLI_BINARY_VERSION CLI_RESOLVED_DIST_DIR"),
+        *_prefixed("KIMI_CODE", "SESSION_ID WORKSPACE_ID"),
+        *_prefixed("PI", "CODING_AGENT SESSION_ID SESSION_FILE PROVIDER MODEL REASONING_LEVEL"),
+        *_prefixed("QODER", "SESSION_ID WORKING_DIR PERMISSION_MODE"),
+        *_prefixed(
+            "QWEN_CODE", "SESSION_ID AGENT_ID PROMPT_ID TOOL_CALL_ID PROJECT_DIR MODEL MODEL_IDENTITY"
+        ),
+        *_prefixed("QWEN_CODE", "CLI STARTUP_VERSION MANAGED_NPM_PIN PRIVATE_RELAUNCH_ENV_PROVENANCE"),
+        *("CURSOR_AGENT", "GEMINI_CLI", "GEMINI_CLI_IN_SHELL", "OPENCODE", "OPENCODE_PID", "QWEN_CODE"),
     }
 )
 

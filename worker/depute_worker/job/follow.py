@@ -16,6 +16,7 @@ from depute_worker.drivers.driver import Exit
 from depute_worker.drivers.parsing.reset_times import zone_of
 from depute_worker.job.activity import Activity
 from depute_worker.job.assignment import Assignment
+from depute_worker.job.background import BackgroundCommands
 from depute_worker.job.choosing.cooldowns import end_probe
 from depute_worker.job.launch import AttemptSpec, make_command
 from depute_worker.job.sandbox.blocked import blocked_writes
@@ -54,6 +55,7 @@ class _Follower:
         self._watchdog = Watchdog(self._spec.allowance)
         self._zone = zone_of(self._spec.tz)
         self._activity = Activity()
+        self._background = BackgroundCommands(self._run, self._limits.idle)
         self._steps = 0
         self._heard: set[str] = set()
         self._steered: list[str] = []
@@ -209,6 +211,8 @@ class _Follower:
             self._driver.closed and self._watchdog.trouble and not self._driver.answer
         ):
             return Stop(failure=None, grace=SHORT_GRACE_SECONDS)
+        if self._driver.awaits_commands and self._background.never_end(now):
+            return Stop(failure=None)
         return None
 
     # The end.
@@ -219,14 +223,19 @@ class _Follower:
         self._alert_if_stalled(seconds)
         events = [*self._read(self._replay.stdout.rest(), self._replay.stderr.rest(), at), *driver.flush()]
         self._observe(events, seconds, at)
-        reading = driver.verdict(Exit(code=ending.code, signal=ending.signal) if ending else Exit())
+        ended = (
+            Exit(code=ending.code, signal=ending.signal, stopped=bool(ending.stopped)) if ending else Exit()
+        )
+        reading = driver.verdict(ended)
         failure = verdict(
             reading, interruption(ending, self._run.stopped_for, self._limits), closed=driver.closed
         )
         notes = [*self._spec.notes, *self._activity.notes]
         if failure is None and ending is None:
             notes.append("The CLI gave its answer, but its exit was not seen.")
-        elif failure is None and ending and ending.stopped:
+        elif failure is None and ended.stopped and driver.awaits_commands:
+            notes.append("The commands that it left running in the background were stopped.")
+        elif failure is None and ended.stopped:
             notes.append("The CLI did not exit after its answer, and was stopped.")
         lost = failure is not None and failure.kind == FailureKind.LOST
         attempt: Attempt = self._attempt.model_copy(
@@ -251,7 +260,7 @@ class _Follower:
         if failure is None and work.mask(driver.answer) != driver.answer:
             write_whole(self._run.folder / RAW_ANSWER, driver.answer.encode())
         attempts = [*work.job.attempts[:-1], attempt]
-        ended = AttemptEnded(
+        transition = AttemptEnded(
             attempts=attempts,
             usage=Usage.total(past.usage for past in attempts),
             answer=work.job.answer if failure else driver.answer,
@@ -259,7 +268,7 @@ class _Follower:
             ran_commands=self._could_change_anything(),
             last_action=self._activity.last_action,
         )
-        work.lease.stage(ended, *self._activity.timeline(events, attempt=attempt.number, at=at))
+        work.lease.stage(transition, *self._activity.timeline(events, attempt=attempt.number, at=at))
 
     def _blocked(self, *, failed: bool) -> list[str]:
         """A CLI's own complaints count only if it failed, or if they are all that it shows of its tools."""

@@ -1,6 +1,7 @@
 """Launching an attempt: writing down all that it needs, and making the command that carries it out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -126,6 +127,7 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
         sandboxed=job.sandboxed,
         writable=added_places(work.settings, job.add_dir),
         command=tuple(backend.command),
+        auth_method=backend.auth_method,
         extra_args=tuple(backend.extra_args),
         run_folder=work.run(attempt.number).folder,
         backend_folder=work.home.folder("backends") / target.backend_name,
@@ -168,4 +170,5 @@ def make_command(work: Assignment, spec: AttemptSpec, backend_name: str) -> Comm
         max_output=spec.allowance.limits.max_output,
     )
     state = state_places(work, driver.cli_state(spec.command, command.env), backend, command.env)
-    return enclosed(work, command, writes=spec.turn.mode.writes, state=state)
+    command = enclosed(work, command, writes=spec.turn.mode.writes, state=state)
+    return replace(command, boundary=command.boundary and command.boundary.granting(wanted.logs))

@@ -73,6 +73,8 @@ def _when_free(lock: Path, wake: threading.Event) -> threading.Event:
 class Run:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        #: How much of a driver's outbox is in the input file.
+        self._fed: int | None = None
 
     @property
     def started(self) -> bool:
@@ -193,8 +195,14 @@ class Run:
 
     def feed(self, everything: bytearray, *, end: bool) -> None:
         """Append the part of `everything` that is not in the input file yet, so nothing is sent twice."""
-        with (self.folder / monitor.STDIN).open("ab") as file:
-            file.write(everything[file.tell() :])
+        path = self.folder / monitor.STDIN
+        if self._fed is None:
+            # By lines: a worker of another version may have worded the earlier ones differently.
+            *whole, unfinished = path.read_bytes().split(b"\n")
+            lines = everything.splitlines(keepends=True)
+            self._fed = sum(map(len, lines[: len(whole)])) + len(unfinished)
+        with path.open("ab") as file:
+            self._fed += file.write(everything[self._fed :])
         if end and not (self.folder / monitor.STDIN_END).exists():
             (self.folder / monitor.STDIN_END).touch()
 

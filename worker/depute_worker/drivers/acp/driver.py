@@ -7,16 +7,18 @@ So a driver that is given them again after a crash fills its outbox with the sam
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import cached_property
 
-from depute.events import Event, Reply
+from depute.events import MODEL_OUTPUT, Event, Reply
 from depute.outcome import Failure, FailureKind
 from depute.request import Mode
-from depute_worker.drivers.acp import models
+from depute_worker.drivers.acp import models, reports
+from depute_worker.drivers.acp.opening import Opening
 from depute_worker.drivers.acp.requests import CANCELLED, Permission, Request
 from depute_worker.drivers.acp.rpc import Dialogue, Failed, Json, RequestId, RpcChannel, request_id
 from depute_worker.drivers.acp.settings import SessionSettings
 from depute_worker.drivers.acp.transcript import Transcript
-from depute_worker.drivers.driver import Launch, Turn
+from depute_worker.drivers.driver import Driver, Launch, Turn
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, used
 from depute_worker.drivers.known_clis import known_driver, state_of_command
 from depute_worker.drivers.parsing.fields import Fields
@@ -39,13 +41,16 @@ class AcpDriver(JsonLinesDriver):
     # The protocol lets an agent write without asking, and OpenCode does. Only a user who knows that their
     # agent always asks can vouch for the other modes, in the backend's `modes`.
     modes = frozenset({Mode.AGENT})
-    options = frozenset({"effort", "context_window", "approvals"})
+    options = frozenset({"effort", "context_window", "approvals", "images"})
+    # The backend's command starts the protocol, which a person cannot talk to.
+    resume_flag = ""
     can_import = True
     two_way = True
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self.transcript = Transcript(self.tools)
+        self._reports = reports.Reports(self)
         self._connection = RpcChannel(self.outbox)
         self._events: list[Event] = []
         self._settings = SessionSettings(turn, lambda text: self._events.extend(self.note(text)))
@@ -57,27 +62,38 @@ class AcpDriver(JsonLinesDriver):
         self._dialogue = self._converse()
         self._connection.request(*next(self._dialogue))
 
+    @cached_property
+    def known(self) -> Driver | None:
+        """The driver that knows this agent's ways, if there is one."""
+        return known_driver(self.turn)
+
     def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         return state_of_command(self.turn, command, env)
 
     def launch(self, env: Mapping[str, str]) -> Launch:
-        known = None if self.turn.approvals else known_driver(self.turn)
+        known = None if self.turn.approvals else self.known
         added = known.acp_launch(env) if known else Launch(args=())
-        return Launch(args=[*self.turn.extra_args, *added.args], env=added.env)
+        return Launch(args=[*self.turn.extra_args, *added.args], env=added.env, files=added.files)
 
     def _converse(self) -> Dialogue[None]:
         capabilities = {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False}
+        capabilities |= reports.CAPABILITIES
         agent = yield "initialize", {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": capabilities}
         if (version := agent.count("protocolVersion")) not in (None, PROTOCOL_VERSION):
             raise Failed(FailureKind.UNSUPPORTED, f"the agent speaks ACP version {version}, and depute 1")
         yield from self.authenticate(agent)
-        session = yield from self._open(agent)
+        opening = Opening(self.turn, agent)
+        self.can_resume, images = opening.can_resume, opening.images()
+        session, offer = yield from opening.open()
+        self.conversation_id = session
+        self._settings.learn(offer)
+        self.model = self._settings.model
         if not self.turn.prompt:
             self._events += self.transcript.flush()
             self.succeed(self.transcript.answer or "The conversation was loaded.")
             return
-        yield from self._configure(session)
-        if failure := (yield from self._prompt_until_not_steered(session)):
+        yield from self.configure(session)
+        if failure := (yield from self._prompt_until_not_steered(session, images)):
             self._events += self.fail(failure)
         else:
             self.succeed(self.final_answer())
@@ -86,30 +102,18 @@ class AcpDriver(JsonLinesDriver):
         """Most agents use their CLI's sign-in unasked, and would open a browser if they were asked."""
         yield from ()
 
-    def _open(self, agent: Fields) -> Dialogue[str]:
-        place: Json = {"cwd": str(self.turn.workspace), "mcpServers": []}
-        self.can_resume = bool(agent["agentCapabilities"].flag("loadSession"))
-        if not (session := self.turn.resume):
-            offer = yield "session/new", place
-            if not (session := offer.name("sessionId")):
-                raise Failed(FailureKind.CRASHED, "the agent opened a conversation without an id")
-        elif self.can_resume:
-            offer = yield "session/load", {"sessionId": session, **place}
-        else:
-            raise Failed(FailureKind.RESUME_FAILED, "the agent cannot load an earlier conversation")
-        self.conversation_id = session
-        self._settings.learn(offer)
-        self.model = self._settings.model
-        return session
-
-    def _configure(self, session: str) -> Dialogue[None]:
+    def configure(self, session: str) -> Dialogue[None]:
         """After a load as well, which resets the model of some agents."""
-        yield from self._settings.select_model(session)
+        yield from self._settings.select_model(session, self.model_to_select)
         self.model = self._settings.model
         yield from self._settings.select_tuning()
-        yield from self._settings.select_mode()
+        yield from self._settings.select_mode(self.known.acp_mode() if self.known else None)
 
-    def _prompt_until_not_steered(self, session: str) -> Dialogue[Failure | None]:
+    @property
+    def model_to_select(self) -> str | None:
+        return self.turn.model
+
+    def _prompt_until_not_steered(self, session: str, images: list[Json]) -> Dialogue[Failure | None]:
         unheard = [self.prompt]
         while True:
             text = "\n\n".join(unheard := unheard + self._steers)
@@ -118,19 +122,26 @@ class AcpDriver(JsonLinesDriver):
             try:
                 result = yield (
                     "session/prompt",
-                    {"sessionId": session, "prompt": [{"type": "text", "text": text}]},
+                    {"sessionId": session, "prompt": [{"type": "text", "text": text}, *images]},
                 )
             except Failed:
                 if not self._steers:  # Some agents report a cancel as an error.
                     raise
                 result = Fields()
-            self._events += [*self.transcript.end_turn(), *_tokens(result["usage"])]
+            self._events += self.transcript.end_turn()
+            yield from self.count_tokens(result)
             error = self.take_failure_in_text()
             if not self._steers:
                 return error or self._failure_of(result.name("stopReason"))
             # A prompt that was cancelled before any answer may not have reached the history.
             if self._answering and self.keeps_interrupted_turn:
-                unheard = []
+                unheard, images = [], []
+
+    def count_tokens(self, result: Fields) -> Dialogue[None]:
+        """When a prompt has ended with this result."""
+        if not self._reports.counts_tokens:
+            self._events += reports.tokens(result["usage"])
+        yield from ()
 
     def _failure_of(self, stop_reason: str) -> Failure | None:
         # A denial makes CodeBuddy cancel its turn, and OpenCode end it without a word.
@@ -143,7 +154,8 @@ class AcpDriver(JsonLinesDriver):
 
     def take_failure_in_text(self) -> Failure | None:
         """For an agent that ends a failed turn as if it had gone well."""
-        return None
+        failure, self._reports.failure = self._reports.failure, None
+        return failure
 
     def final_answer(self) -> str:
         return self.transcript.answer
@@ -156,10 +168,15 @@ class AcpDriver(JsonLinesDriver):
             self._events += self._take_request(its_id, method, record["params"])
         elif method == "session/update":
             self._events += self._take_update(record["params"], at)
-        elif not method and its_id == self._connection.last_id:
+        elif method:
+            self._events += self._reports.read_notification(method, record["params"], at)
+        elif its_id == self._connection.last_id:
             self._take_response(record, at)
         events, self._events = self._events, []
         return events
+
+    def read_diagnostic(self, line: str, at: datetime) -> Iterable[Event]:
+        return self._reports.read_diagnostic(line)
 
     def _take_response(self, response: Fields, at: datetime) -> None:
         failure = None
@@ -192,15 +209,16 @@ class AcpDriver(JsonLinesDriver):
         elif update.text("sessionUpdate") in ("config_option_update", "current_mode_update"):
             self._settings.learn(update)
             self.model = self._settings.model
-        elif self._prompting:
+        elif self._prompting or reports.may_come_between_prompts(update):
             for event in self.read_update(update, at):
-                self._answering = True
+                self._answering = self._answering or event.type in MODEL_OUTPUT
                 yield event
         elif not self.turn.prompt:
             yield from self.transcript.read_history(update)
 
     def read_update(self, update: Fields, at: datetime) -> Iterable[Event]:
-        return self.transcript.read(update)
+        reported = self._reports.read_update(update, at)
+        return self.transcript.read(update) if reported is None else reported
 
     def extension(self, method: str, params: Fields) -> Request | None:
         """A request that is one vendor's own."""
@@ -229,17 +247,23 @@ class AcpDriver(JsonLinesDriver):
             yield from self._settle(its_id, request, self._unattended_reply(request))
 
     def _unattended_reply(self, request: Request) -> Reply:
-        """A request does not say why it is made. One from an agent that needs no leave is a rule's."""
-        known = known_driver(self.turn)
-        needs_no_leave = self._settings.needs_no_leave or (known and known.asks_only_by_rule)
-        # An agent is held to `edit` by being set to ask, so there its requests are meant for depute.
-        if needs_no_leave and request.is_for_a_tool and self.turn.mode is not Mode.EDIT:
+        if request.is_for_a_tool and self._is_by_rule(request):
             reason = "a rule in the agent's settings says to ask. To be asked, give --approvals"
         elif not self.turn.sandboxed and request.strays(self.turn):
             reason = "it reaches outside the workspace"
         else:
             return Reply(question="", decision="approve")
         return Reply(question="", decision="deny", text=reason)
+
+    def _is_by_rule(self, request: Request) -> bool:
+        """A request does not say why it is made. One from an agent that needs no leave is a rule's."""
+        known = self.known
+        if known and known.marks_requests_by_rule:
+            return not request.offers_always
+        if self._settings.needs_no_leave:
+            return True
+        # An agent is held to `edit` by being set to ask, so there its requests are meant for depute.
+        return bool(known and known.asks_only_by_rule) and self.turn.mode is not Mode.EDIT
 
     def _settle(self, its_id: RequestId, request: Request, reply: Reply) -> list[Event]:
         outcome, events = request.settle(reply)
@@ -274,11 +298,3 @@ class AcpDriver(JsonLinesDriver):
     @classmethod
     def same_model(cls, one: str | None, other: str | None) -> bool:
         return models.same_model(one or "", other or "")
-
-
-def _tokens(usage: Fields) -> Iterator[Event]:
-    read, written = usage.count("inputTokens"), usage.count("outputTokens")
-    # The protocol counts cached input as input. An agent that does not gives itself away by its total.
-    with_cache = usage.count("inputTokens", "cachedReadTokens", "cachedWriteTokens")
-    apart = (with_cache or 0) + (written or 0) <= (usage.count("totalTokens") or 0)
-    return used(with_cache if apart else read, written)

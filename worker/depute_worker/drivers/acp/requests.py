@@ -38,6 +38,11 @@ class Request(ABC):
         """Whether a permission rule could be its cause, as it cannot of a plan or a question."""
         return False
 
+    @property
+    def offers_always(self) -> bool:
+        """Whether the agent would stop asking, if it were told to."""
+        return True
+
     def forbidden(self, turn: Turn) -> bool:
         """Whether the mode rules it out. Then nobody is asked: an approval does not widen a mode."""
         return False
@@ -54,6 +59,7 @@ class Permission(Request):
         # By kind, since ids differ between agents. Never `always`, which would outlast this one request.
         options = {option.text("kind"): option.name("optionId") for option in params.objects("options")[::-1]}
         self._allow, self._reject = options.get("allow_once"), options.get("reject_once")
+        self._always = "allow_always" in options
 
     def question(self, question_id: str) -> Question:
         return Question(id=question_id, kind="permission", text=f"{self._call.tool}: {self._call.subject}")
@@ -61,6 +67,10 @@ class Permission(Request):
     @property
     def is_for_a_tool(self) -> bool:
         return self._call.kind != "switch_mode"
+
+    @property
+    def offers_always(self) -> bool:
+        return self._always
 
     def forbidden(self, turn: Turn) -> bool:
         call = self._call

@@ -26,6 +26,10 @@ class Failed(Exception):
         self.failure = Failure(kind=kind, message=message, resets_at=resets_at)
 
 
+class SignInRequired(Failed):
+    """The protocol's own error for an agent that wants `authenticate` first."""
+
+
 def request_id(message: Fields) -> RequestId | None:
     """Zero is an id like any other."""
     value = message.raw.get("id")
@@ -55,13 +59,15 @@ class RpcChannel:
             ": ".join(filter(None, (summary, detail))),
             status=data.count("statusCode") or error.count("code"),  # Gemini's code is the HTTP status.
             at=at,
+            hint=data.name("code"),
             otherwise=self._kind_of_refusal(error),
         )
-        return Failed(failure.kind, failure.message, failure.resets_at)
+        refusal = SignInRequired if error.raw.get("code") == AUTH_REQUIRED else Failed
+        return refusal(failure.kind, failure.message, failure.resets_at)
 
     def _kind_of_refusal(self, error: Fields) -> FailureKind:
         match self._last_request:
-            case "session/load", _:
+            case "session/load" | "session/resume", _:
                 return FailureKind.RESUME_FAILED
             case ("session/set_model", _) | (_, {"configId": "model"}):
                 return FailureKind.UNKNOWN_MODEL

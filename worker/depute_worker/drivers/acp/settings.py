@@ -88,15 +88,15 @@ class SessionSettings:
                     current, values, "session/set_config_option", "value", params
                 )
 
-    def select_model(self, session: str) -> Dialogue[None]:
+    def select_model(self, session: str, model: str | None) -> Dialogue[None]:
         """Even if it looks current: Cursor's choice is global, and may have changed since it was listed."""
         turn, self._session = self._turn, session
-        if not turn.model:
+        if not model:
             return
         # With no list to check against, the agent is left to accept or refuse the name.
-        unlisted = Selector("", {turn.model: ""}, "session/set_model", "modelId", {})
+        unlisted = Selector("", {model: ""}, "session/set_model", "modelId", {})
         offered = self._choices.setdefault("model", unlisted).values
-        yield from self._select("model", resolve(turn.model, offered, turn.effort, turn.context_window))
+        yield from self._select("model", resolve(model, offered, turn.effort, turn.context_window))
 
     def select_tuning(self) -> Dialogue[None]:
         """After the model, since what is on offer depends on it."""
@@ -108,9 +108,13 @@ class SessionSettings:
                 "context", f"context window {tokens}", lambda value: token_count(value) == tokens
             )
 
-    def select_mode(self) -> Dialogue[None]:
+    def select_mode(self, known: str | None) -> Dialogue[None]:
+        """`known` is the right one for an agent that depute knows."""
         turn, choice = self._turn, self._choices.get("mode")
         if choice is None:
+            return
+        if known in choice.values:
+            yield from self._select("mode", known)
             return
         free = next((name for name in _FREE_MODES if name in choice.values), None)
         if free and turn.mode is Mode.AGENT and turn.sandboxed and not turn.approvals:

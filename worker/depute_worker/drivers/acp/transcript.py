@@ -1,5 +1,6 @@
 """Turns an ACP agent's updates into events: chunks into whole blocks, and tool calls into starts and ends."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -20,6 +21,11 @@ _SPEECH = {"agent_message_chunk": EventType.TEXT, "agent_thought_chunk": EventTy
 _HISTORY = {"agent_message_chunk": EventType.TEXT, "user_message_chunk": EventType.MESSAGE}
 #: ACP gives a tool's kind, not its name. These are the names by which `ToolCalls` knows the kinds.
 _TOOL_NAMES = {"execute": "shell", "move": "edit", "search": "find", "fetch": "webfetch"}
+#: How Copilot, Qwen Code and Kimi Code word a call that one of their own rules has refused.
+_REFUSAL = re.compile(
+    r"Permission to run this tool was denied|Qwen Code requires permission to use"
+    r'|(This|Tool) "[^"]+" (invocation )?(was denied by permission rule|is disabled)'
+)
 
 
 @dataclass
@@ -40,8 +46,12 @@ class ToolCall:
     ended: bool = False
 
     def absorb(self, update: Fields) -> None:
-        arguments, content = update["rawInput"], update.objects("content")
-        self.kind = update.name("kind") or self.kind
+        content = update.objects("content")
+        written = _written_arguments(update)
+        arguments = Fields.parse(written.encode()) if written else update["rawInput"]
+        # Copilot asks to read when a command or an edit reaches outside its folders.
+        if not (update.name("kind") == "read" and self.kind in ("execute", "edit")):
+            self.kind = update.name("kind") or self.kind
         self.title = clip(update.text("title"), PREVIEW_CHARS) or self.title
         command = arguments.text("command") or " ".join(arguments.texts("command"))
         self.command = clip(command, PREVIEW_CHARS) or self.command
@@ -54,6 +64,7 @@ class ToolCall:
         raw = update["rawOutput"]
         output = "\n".join(filter(None, (block["content"].text("text") for block in content)))
         output = output or raw.text("output") or raw.text("text") or raw.text("stdout") or raw.text("error")
+        output = output or raw.text("message")
         self.output = clip(output, PREVIEW_CHARS) or self.output
 
     @property
@@ -68,6 +79,14 @@ class ToolCall:
     @property
     def subject(self) -> str:
         return self.command or clip(", ".join(self.files), PREVIEW_CHARS) or self.title
+
+
+def _written_arguments(update: Fields) -> str:
+    """Kimi Code shows as a pending call's content the arguments that the model has written so far."""
+    if update.text("status") != "pending" or "rawInput" in update:
+        return ""
+    text = "".join(block["content"].text("text") for block in update.objects("content"))
+    return text if text.startswith("{") else ""
 
 
 class Transcript:
@@ -158,10 +177,18 @@ class Transcript:
             yield from self.flush()
         # Agents announce a call while the model is still writing its arguments.
         hollow = "rawInput" in update and update["rawInput"].raw.keys() <= {"cwd"}
+        hollow = hollow or bool(_written_arguments(update))
         if status in ("completed", "failed"):
+            # Copilot lets a subagent speak as if it were the agent, and then gives its words as the result.
+            if call.output and call.output == clip(str(self._block), PREVIEW_CHARS):
+                self._block.take()
             raw = update["rawOutput"]
             exit_code = raw.count("exitCode") or raw["metadata"].count("exit")
-            yield from self.end(call, call.output, ok=status == "completed" and not exit_code)
+            failed = exit_code or any(each.count("exitCode") for each in raw.objects("contents"))
+            denied = status == "failed" and bool(_REFUSAL.match(call.output))
+            if denied and not (call.command or call.paths):  # Only the rule shows what was tried.
+                call.title = call.output
+            yield from self.end(call, call.output, ok=status == "completed" and not failed, denied=denied)
         elif call.started or hollow or not (status or announced):
             yield PROGRESS
         else:

@@ -90,6 +90,10 @@ class Fields:
     def objects(self, key: str) -> list["Fields"]:
         return [Fields(item) for item in self._list(key) if isinstance(item, dict)]
 
+    def values(self) -> list["Fields"]:
+        """For an object whose keys are not known in advance."""
+        return [self[key] for key in self.raw]
+
     def texts(self, key: str) -> list[str]:
         return [item for item in self._list(key) if isinstance(item, str)]
 

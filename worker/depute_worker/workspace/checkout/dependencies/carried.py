@@ -14,6 +14,7 @@ from depute_worker.workspace.paths import covers, inside, is_git_data, parents
 AGENT_FILES = frozenset(
     {
         *(".claude", ".codebuddy", ".codex", ".cursor", ".gemini", ".opencode", ".pi", ".qoder", ".qwen"),
+        *(".kimi-code", ".qwenignore"),
         *("AGENTS.md", "AGENTS.local.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md"),
         *("CODEBUDDY.md", "CODEBUDDY.local.md", "GEMINI.md", "QWEN.md", ".agents", ".mcp.json"),
         *(".cursorignore", ".cursorrules", ".geminiignore", "opencode.json", "opencode.jsonc"),

@@ -31,7 +31,8 @@ _GIT_PLACES = frozenset(
 )
 #: Where programs keep their own state, such as sign-ins and conversations. That may be inside a project.
 _OWN_STATE = re.compile(
-    r"HOME|TMPDIR|XDG_.*|DEPUTE_.*|(CLAUDE|CODEBUDDY)_CONFIG_DIR|(CODEX|GEMINI_CLI)_HOME|PI_CODING_AGENT_DIR"
+    r"HOME|TMPDIR|XDG_.*|DEPUTE_.*|(CLAUDE|CODEBUDDY)_CONFIG_DIR|PI_CODING_AGENT_DIR"
+    r"|(CODEX|COPILOT|GEMINI_CLI|KIMI_CODE|QWEN)_HOME"
 )
 _USUAL_VENVS = (".venv", "venv")
 #: A check that runs one of these installs the project anew.

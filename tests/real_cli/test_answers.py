@@ -1,0 +1,133 @@
+"""True verdicts and whole answers, where a CLI's own word would mislead."""
+
+import base64
+import sys
+
+import pytest
+
+from depute_worker.drivers.driver import Image
+from tests.real_cli.clis import CLIS, MODELS
+from tests.real_cli.script import Call, Refuse, Say, Shell
+
+#: A red square.
+PNG = (
+    "iVBORw0KGgoAAAANSUhEUgAAABAAAAAQCAIAAACQkWg2AAAAF0lEQVR4nGP4z8BAEiJN9aiGUQ1DSgMAkPn/Afnh+ngAAAAASUVO"
+    "RK5CYII="
+)
+PROTOCOL_COMMANDS = {"copilot": "copilot --acp", "qwen": "qwen --acp", "kimi": "kimi acp"}
+
+
+def only(*names):
+    return pytest.mark.parametrize("cli", [CLIS[name] for name in names], ids=names)
+
+
+def in_the_background(command):
+    return Call("Bash", {"command": command, "description": "In the background", "run_in_background": True})
+
+
+def test_an_answer_that_the_output_limit_cuts_off_is_no_success(drive, server):
+    server.script("first", Say("Half of an ans", cut=True))
+
+    run = drive(on_event=lambda event: event and event.failure and event.failure.kind == "truncated")
+
+    assert run.kind == "truncated"
+
+
+def test_an_image_reaches_the_model_in_a_follow_up_and_thinking_is_counted(cli, drive, server, tmp_path):
+    image = Image(path=tmp_path / "my run/images/1.png", media_type="image/png")
+    image.path.parent.mkdir(parents=True)
+    image.path.write_bytes(base64.b64decode(PNG))
+    opening = [Call("read_file", {"file_path": str(image.path)})] if cli.name == "gemini" else []
+    server.script("first", Say("Noted."), *opening, Say("It is red.", thinking=5000))
+    first = drive()
+
+    second = drive(resume=first.driver.conversation_id, spent=first.usage, images=(image,), prompt="Look")
+
+    assert (second.failure, second.driver.answer) == (None, "It is red.")
+    assert all(map(server.requests()[-1].mentions, (PNG, "Look")))
+    steps = len(opening) + 1
+    assert (second.usage.input_tokens, second.usage.output_tokens) == (100 * steps, 20 * steps + 5000)
+
+
+@only("copilot")
+@pytest.mark.parametrize(("status", "kind"), [(402, "quota"), (429, "rate_limit")])
+def test_copilots_last_error_is_no_answer(drive, server, status, kind):
+    server.script("first", Refuse(status, "Not now.", retry_after=3600))
+
+    run = drive()
+
+    assert (run.kind, run.driver.answer, run.of("text")) == (kind, "", [])
+
+
+@only("copilot")
+def test_copilots_answer_may_quote_an_error_and_leaves_out_its_subagents_words(drive, server):
+    task = {"agent_type": "general-purpose", "name": "look", "description": "Look", "prompt": "Look"}
+    answer = "Error: 429 Rate limit reached. Try again later."
+    server.script("first", Call("task", task | {"mode": "sync"}), Say("I looked."), Say(answer))
+
+    run = drive()
+
+    assert (run.failure, run.driver.answer, run.usage.input_tokens) == (None, answer, 300)
+
+
+@pytest.mark.parametrize("name", PROTOCOL_COMMANDS)
+def test_a_429_fails_over_from_a_backend_that_only_names_the_protocol(real, server, name):
+    real.configure(backends={"mine": {"driver": "acp", "command": PROTOCOL_COMMANDS[name].split()}})
+    server.script("first", Refuse(429))
+    server.script("second", Say("From the second."))
+
+    job = real.cli_job("run", "Answer", "-m", "mine", "-m", "claude:second")
+
+    limited, answered = job.attempts
+    assert (limited.failure.kind, limited.resume_command) == ("rate_limit", None)
+    assert answered.started_at.timestamp() - server.requests("first")[0].at < 5
+
+
+@only("opencode")
+def test_a_compaction_after_the_answer_does_not_replace_it(drive, server):
+    server.script("first", Say("The real answer.", extra_input=199_000), Say("Nothing more to do."))
+
+    run = drive()
+
+    assert (run.failure, run.driver.answer, len(server.requests())) == (None, "The real answer.", 2)
+
+
+@only("claude")
+def test_a_subagents_tokens_are_counted(drive, server):
+    task = {"description": "Look", "prompt": "Look", "run_in_background": False}
+    server.script("first", Call("Agent", task), Shell("true"), Say("I looked."), Say("Done."))
+
+    run = drive()
+
+    assert (run.driver.answer, run.usage.input_tokens, run.usage.output_tokens) == ("Done.", 400, 80)
+    assert "CronCreate" not in server.requests()[0].tools
+
+
+def test_gemini_says_why_it_stopped_from_inside_the_sandbox(real, server):
+    server.script("first", Say("Half of an ans", cut=True))
+
+    job = real.cli_job("run", "Answer", "--mode", "ask", "-m", "gemini:first", code=1)
+
+    assert (job.sandboxed, job.failure.kind) == (True, "truncated")
+
+
+@pytest.mark.timeout(240)
+def test_claude_code_keeps_its_worker_for_a_wakeup_or_a_build_and_not_for_a_server(real, server):
+    """Three jobs at once, since the shortest wake-up takes one to two minutes."""
+    real.configure(backends={"claude": {"idle": 30}})
+    real.cli("up", "--workers", "3")
+    serve = in_the_background(f"{sys.executable} -m http.server 0 --bind 127.0.0.1")
+    wake = Call("ScheduleWakeup", {"delaySeconds": 60, "reason": "CI", "prompt": "Look at CI", "noop": False})
+    server.script("first", wake, Say("I will look again."), Say("CI is green."))
+    server.script("second", serve, Say("It is serving."))
+    server.script("third", serve, in_the_background("sleep 15; touch built"), Say("Building."), Say("Built."))
+
+    def submit(model):
+        (folder := real.workspace / model).mkdir()
+        return real.cli("submit", "Go", "-m", f"claude:{model}", cwd=folder).stdout.strip()
+
+    woken, serving, built = (real.cli_job("wait", job, timeout=200) for job in [*map(submit, MODELS)])
+
+    assert (woken.answer, serving.answer, built.answer) == ("CI is green.", "It is serving.", "Built.")
+    assert serving.attempts[0].seconds < 25
+    assert (real.workspace / "third/built").exists()

@@ -1,0 +1,1 @@
+"""The built-in CLIs that depute talks to through the Agent Client Protocol."""
