@@ -15,7 +15,7 @@ class Connected:
         """`home` and `redis` stand in for `DEPUTE_HOME` and `DEPUTE_REDIS_URL`."""
         #: Every job is enqueued through it, so middleware that is added here sees them all.
         self.broker = DeputeBroker(home=home, redis=redis, source=source)
-        self._connection, self._source = self.broker._connection, source
+        self._connection, self.source = self.broker._connection, source
         self._jobs, self._fleet = self._connection.jobs, self._connection.fleet
         self.home, self.outside_redis = self._connection.home, self._connection.outside_redis
 
@@ -30,4 +30,4 @@ class Connected:
         self._connection.ensure_worker()
 
     def _submission(self) -> Submission:
-        return Submission(self._connection, self._source)
+        return Submission(self._connection, self.source)

@@ -116,7 +116,7 @@ class Reviewing(Submitting, Waiting):
     @property
     def _is_person(self) -> bool:
         """Whether somebody has looked at the result, as against an agent or a workflow."""
-        return self._source not in ("mcp", "flow")
+        return self.source not in ("mcp", "flow")
 
     def _ask_to_mend(
         self, job: JobRecord, why: NotLanded, repairs: int, branch: str | None = None, pr: bool = False

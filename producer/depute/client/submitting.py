@@ -23,7 +23,7 @@ from depute.store.transitions import Imports, InFlow, Retried
 class Submitting(Reading):
     def trust(self, folder: str | Path = ".") -> Path:
         """Allow agents to run in a folder and all below it."""
-        if self._source in CONFINED:
+        if self.source in CONFINED:
             raise Forbidden("Only a person can trust a folder. Ask them to run `depute trust` in it.")
         return Trust(self.home, load_settings(self.home)).grant(folder)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
+from depute.config.settings import load_settings
 from depute.errors import BadInput, DeputeError, Forbidden
 from depute.flow import permits
 from depute.flow.branches import branching
@@ -46,6 +47,10 @@ class Flow:
     def workspace(self) -> Path:
         return Path(self._run.workspace)
 
+    @property
+    def run_id(self) -> str:
+        return self._run.id
+
     # Agents.
 
     async def agent(self, task: str, *, cache: bool = True, **options: Unpack[Options]) -> Job:
@@ -70,6 +75,21 @@ class Flow:
             why = one_line(job.failure.message, 300) if job.failure else ""
             raise FlowFailed(f"Job {job.id} ({one_line(job.title, 60)}) {job.state}: {why}")
         return job
+
+    def require_targets(self, *targets: str) -> None:
+        """Fail now, and not after the work before their calls, if these targets or tiers are unknown."""
+        settings = load_settings(self._calls.client.sync.home)
+        if problem := settings.chain_problem(settings.expand([*targets])):
+            raise BadInput(problem)
+
+    async def diff(self, job: Job) -> str:
+        """The measured patch of the job's result."""
+
+        async def read() -> tuple[str, str]:
+            patch = await self._calls.client.diff(job.id) if job.changes else b""
+            return f"Read the diff of {job.id}", patch.decode(errors="replace")
+
+        return str(await self._once("file", self._key(True, "diff", job.id), read))
 
     def _request(self, task: str, options: Options) -> JobRequest:
         request = parse_request({"task": task, **options})
@@ -213,6 +233,38 @@ class Flow:
 
         file = self._file(path)
         await self._once("file", self._key(cache, "write", str(path), text), write)
+
+    async def append_file(self, path: str | Path, text: str, *, cache: bool = True) -> None:
+        async def measure() -> tuple[str, int]:
+            return "", file.stat().st_size if file.exists() else 0
+
+        async def append() -> tuple[str, None]:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with file.open("a+b") as stream:
+                stream.seek(size)
+                if not (may_be_done and text.encode() in stream.read()):
+                    stream.write(text.encode())
+            return f"Added to {path}", None
+
+        file = self._file(path)
+        # The size is recorded first, so that a crash just after the writing does not have it done twice.
+        measured = self._key(cache, "size", str(path), text)
+        may_be_done = measured in self._journal.results
+        size = await self._once("file", measured, measure)
+        await self._once("file", self._key(cache, "append", str(path), text), append)
+
+    async def list_files(self, pattern: str = "*", *, cache: bool = True) -> list[str]:
+        """The workspace's files that match a glob such as `src/**/*.py`, sorted."""
+
+        async def find() -> tuple[str, list[str]]:
+            found = [file for file in self.workspace.glob(pattern) if file.is_file()]
+            inside = [file for file in found if file.resolve().is_relative_to(self.workspace)]
+            return f"Listed {pattern}", sorted(str(file.relative_to(self.workspace)) for file in inside)
+
+        self._file(pattern)
+        if not pattern or Path(pattern).is_absolute():
+            raise BadInput(f"{pattern!r} is no pattern for the workspace. Write one such as src/**/*.py.")
+        return list(await self._once("file", self._key(cache, "list", pattern), find))
 
     def _file(self, path: str | Path) -> Path:
         permits.FILES.require(self._run.terms)

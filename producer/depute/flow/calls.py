@@ -98,9 +98,11 @@ class Calls:
             await self._client.wait_many(self._stopping, timeout=STOP_SECONDS)
 
     def forget_failures(self) -> None:
-        """Have the calls whose jobs did not succeed made again."""
+        """Have the calls whose jobs or commands did not succeed made again."""
         for entry in list(self._journal.results.values()):
-            if entry.type == "agent" and entry.value["state"] != State.SUCCEEDED:
+            if entry.has_failed and entry.type == "shell":
+                self._journal.add(JournalEntry(type="withdrawn", key=entry.key, text=f"↻ {entry.text[2:]}"))
+            elif entry.has_failed:
                 self._withdrawn.add(entry.job)
                 text = f"↻ {entry.job} {entry.value['title']}"
                 self._journal.add(JournalEntry(type="withdrawn", key=entry.key, job=entry.job, text=text))

@@ -2,15 +2,16 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 from pydantic import Field, ValidationError
 from pydantic_core import to_json
 
 from depute.config.home import Home
-from depute.errors import BadInput, NotFound, Unreadable
+from depute.errors import BadInput, Conflict, NotFound, Unreadable
 from depute.flow.source import Workflow
 from depute.formats.files import write_whole
+from depute.formats.locks import try_lock
 from depute.operations.submission import new_id
 from depute.outcome import Record
 
@@ -24,8 +25,8 @@ class Terms(Record):
     allow_write: bool = False
     allow_shell: bool = False
     allow_files: bool = False
-    concurrency: int = CONCURRENCY
-    max_agents: int = MAX_AGENTS
+    concurrency: int = Field(CONCURRENCY, ge=1)
+    max_agents: int = Field(MAX_AGENTS, ge=1)
     #: For the calls that name no target.
     chain: list[str] = Field([])
 
@@ -51,6 +52,10 @@ class FlowFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.events, self.summary, self.lock = path / "events.jsonl", path / "summary.md", path / "lock"
+        #: Whoever runs it stops when this file appears.
+        self.cancelled = path / "cancelled"
+        #: What a detached run prints.
+        self.output = path / "output.txt"
         self._record, self._source = path / "run.json", path / "source.py"
 
     @classmethod
@@ -104,6 +109,12 @@ class FlowFolder:
         if run.state == "succeeded":
             write_whole(self.path / "result.json", to_json(run.result, indent=2))
         write_whole(self._record, to_json(run, indent=2))
+
+    def take(self) -> BinaryIO:
+        """The lock of the one process that may run it."""
+        if lock := try_lock(self.lock):
+            return lock
+        raise Conflict(f"Run {self.path.name} is still going. See `depute flow view {self.path.name}`.")
 
     def workflow(self) -> Workflow:
         run = self.read()

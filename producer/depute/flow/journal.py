@@ -35,6 +35,12 @@ class JournalEntry(Record):
         return self.type not in ("submitted", "waiting", "withdrawn")
 
     @property
+    def has_failed(self) -> bool:
+        if self.type == "shell":
+            return bool(self.value["exit_code"] != 0)
+        return self.type == "agent" and self.value["state"] != "succeeded"
+
+    @property
     def is_awaited(self) -> bool:
         return self.type in ("agent", "race", "ask", "shell", "file")
 

@@ -26,7 +26,7 @@ class Permit:
 SHELL = Permit("run shell commands", ("allow_shell",))
 FILES = Permit("read and write files", ("allow_files",))
 REVIEW = Permit("apply, land, revert or discard a result", ("allow_write",))
-BY_METHOD = {"shell": SHELL, "read_file": FILES, "write_file": FILES}
+BY_METHOD = {"shell": SHELL} | dict.fromkeys(("read_file", "write_file", "append_file", "list_files"), FILES)
 BY_METHOD |= dict.fromkeys(("apply", "land", "revert", "discard"), REVIEW)
 
 

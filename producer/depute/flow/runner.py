@@ -19,6 +19,8 @@ from depute.flow.scope import SCOPE, Scope
 from depute.flow.summary import summarise
 from depute.formats.files import write_whole
 
+WATCH_SECONDS = 0.5
+
 
 async def carry_out(
     client: AsyncClient,
@@ -38,9 +40,12 @@ async def carry_out(
     if retry_failed:
         calls.forget_failures()
     SCOPE.set(Scope())
+    watch = _CancelWatch(folder)
     error, bystanders = None, asyncio.all_tasks()
     end: dict[str, Any]
     try:
+        if folder.cancelled.exists():
+            raise asyncio.CancelledError
         result = await folder.workflow().load(run.input)(Flow(run, journal, calls, asker))
         end = {"state": "succeeded", "result": _as_json(result)}
     except asyncio.CancelledError:
@@ -48,6 +53,7 @@ async def carry_out(
     except (Exception, SystemExit) as raised:
         error = _explained(raised, run, folder)
         end = {"state": "failed", "error": _escaped(str(error))}
+    watch.stop()
     # A task that `main` left behind would take its job's cancellation for a result, and go on from it.
     await cancel_all(asyncio.all_tasks() - bystanders)
     if not isinstance(error, Unreachable):
@@ -56,6 +62,26 @@ async def carry_out(
     write_whole(folder.summary, summarise(run, journal.entries).encode())
     folder.save(run)
     return run, error
+
+
+class _CancelWatch:
+    """Cancels the current task when another process asks. A task of its own would look like a workflow's."""
+
+    def __init__(self, folder: FlowFolder) -> None:
+        self._marker, self._task = folder.cancelled, asyncio.current_task()
+        self._look_later()
+
+    def _look_later(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(WATCH_SECONDS, self._look)
+
+    def _look(self) -> None:
+        if self._task and self._marker.exists():
+            self._task.cancel()
+        else:
+            self._look_later()
+
+    def stop(self) -> None:
+        self._timer.cancel()
 
 
 def _escaped(text: str) -> str:

@@ -88,25 +88,33 @@ def _name(path: Path) -> str:
     return path.stem.replace("_", "-")
 
 
-def _catalog(workspace: Path) -> dict[str, Path]:
+def _catalog(workspace: Path | None) -> dict[str, Path]:
     """The project's workflows hide bundled ones of the same name."""
     found: dict[str, Path] = {}
-    for folder in (workspace / PROJECT_FLOWS, BUNDLED):
+    for folder in (workspace / PROJECT_FLOWS, BUNDLED) if workspace else (BUNDLED,):
         for path in sorted(folder.glob("[!_.]*.py")):
             found.setdefault(_name(path), path)
     return found
 
 
+def names_a_file(name: str) -> bool:
+    return name.endswith(".py") or "/" in name
+
+
+def is_listed(path: Path, workspace: Path) -> bool:
+    return path.parent in (BUNDLED, workspace / PROJECT_FLOWS)
+
+
 def find_workflow(name: str, workspace: Path, beside: Path = Path()) -> Workflow:
     """By name, or by a path that starts from `beside`."""
-    if name.endswith(".py") or "/" in name:
+    if names_a_file(name):
         return Workflow.read(beside / name)
     if path := _catalog(workspace).get(name.replace("_", "-")):
         return Workflow.read(path)
     raise NotFound(f"There is no workflow {name!r}. Name a .py file, or see `depute flow list`.")
 
 
-def list_workflows(workspace: Path) -> list[Listed]:
+def list_workflows(workspace: Path | None) -> list[Listed]:
     return [
         Listed(name=name, path=str(path), bundled=path.parent == BUNDLED, summary=_summary(path))
         for name, path in _catalog(workspace).items()

@@ -26,7 +26,7 @@ def describe_end(run: FlowRun, entries: Sequence[JournalEntry]) -> str:
     facts = "; ".join(filter(None, [f"{counted(len(jobs), 'job')} ended", usage]))
     lines = [f"Run {run.id} of {run.name} {run.state}: {facts}", run.error]
     if run.state in ("interrupted", "cancelled") or (run.state == "failed" and entries):
-        retry = " --retry-failed" if run.error and any(job.failure for job in jobs.values()) else ""
+        retry = " --retry-failed" if run.error and any(entry.has_failed for entry in entries) else ""
         lines.append(f"Next: depute flow resume {run.id}{retry}")
     return printable("\n".join(filter(None, lines)))
 
@@ -34,6 +34,6 @@ def describe_end(run: FlowRun, entries: Sequence[JournalEntry]) -> str:
 def summarise(run: FlowRun, entries: Sequence[JournalEntry]) -> str:
     """Each job is shown once, as it last stood."""
     latest = {entry.job or entry.key: entry for entry in entries if entry.type != "waiting"}
-    timeline = "\n".join(map(describe_entry, latest.values()))
+    timeline = "\n".join(filter(None, map(describe_entry, latest.values())))
     result = "" if run.result is None else describe_result(run)
     return "\n\n".join(filter(None, [describe_end(run, entries), timeline, result])) + "\n"

@@ -36,6 +36,10 @@ def current_umask() -> int:
     return int(subprocess.check_output(["/bin/sh", "-c", "umask"]), 8) if os.name == "posix" else 0o022
 
 
+def current_environment() -> dict[str, str]:
+    return os.environ | {UMASK_VARIABLE: str(current_umask())}
+
+
 class Environments:
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -56,9 +60,8 @@ class Environments:
     def capture(self, job_ids: Sequence[str]) -> None:
         """One file with a name for each job: a large batch costs one write, and the last job frees it."""
         first, *others = (os.path.join(self.folder, job_id) for job_id in job_ids)
-        env = os.environ | {UMASK_VARIABLE: str(current_umask())}
         # The standard library's JSON, unlike pydantic's, carries values that are not UTF-8.
-        write_whole(self.folder / job_ids[0], json.dumps(env).encode())
+        write_whole(self.folder / job_ids[0], json.dumps(current_environment()).encode())
         for other in others:
             os.link(first, other)
         if others:

@@ -48,6 +48,11 @@ def redis_trouble(home: Home) -> Path:
     return home.folder("stack") / "trouble"
 
 
+def detached_runs(home: Home) -> Path:
+    """Holds an order for each workflow run that the stack is to keep going, under the run's id."""
+    return home.folder("detached")
+
+
 def stop_marker(home: Home) -> Path:
     """Touched by `depute down`."""
     return home.folder("stack") / "stopped"

@@ -56,6 +56,14 @@ def test_review_has_another_model_find_problems_and_the_first_one_fix_them(flows
     assert run["result"]["files"] == ["code.py"]
     assert [launch["backend"] for launch in stack.launches()] == ["model", "critic", "model", "critic"]
     assert stack.launches()[2]["resumed"]
+    assert "+buggy" in stack.launches()[1]["prompt"]
+    assert "+fixed" in stack.launches()[3]["prompt"]
+
+
+def test_review_refuses_a_mistyped_reviewer_before_any_work(flows, stack):
+    stack.agent("model")
+    run = run_bundled(flows, "review", "--allow-write", task="Write code", reviewer="critc", code=2)
+    assert ("unknown backend 'critc'" in run["error"], stack.launches()) == (True, [])
 
 
 def test_best_of_picks_the_smallest_passing_change_and_leaves_the_workspace_alone(flows, stack):

@@ -28,11 +28,11 @@ def pages(host, tool, **arguments):
         offset = following
 
 
-def test_eight_annotated_tools_fit_in_10000_characters(host):
+def test_nine_annotated_tools_fit_in_10000_characters(host):
     tools = host.tools()
 
     assert {tool.name: tool.annotations.read_only_hint for tool in tools} == {
-        **dict.fromkeys(("delegate", "steer", "respond", "act"), False),
+        **dict.fromkeys(("delegate", "steer", "respond", "act", "flow"), False),
         **dict.fromkeys(("wait", "status", "diff", "backends"), True),
     }
     listed = json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])

@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+from depute.flow.runs import Runs
 from tests.integration.web.served import hide_real_clis, sse_events
 from tests.stack import until
 
@@ -24,12 +25,13 @@ def test_every_read_answers_in_each_format_that_it_lists(web, stack):
     job = finished(web, web.submit())
     types = {"json": "application/json", "md": "text/markdown", "patch": "text/x-diff", "sse": "text/event"}
     hide_real_clis(stack)
+    run = Runs(stack.client).create("fan-out", {}, stack.workspace, {}).read()
     for route in web.get("/capabilities")["routes"]:
         assert route["writes"] == (route["method"] != "GET")
         assert route["writes"] or "md" in route["formats"] or route["formats"] == ["sse"]
         for format in () if route["writes"] else route["formats"]:
             with web.api.stream(
-                "GET", route["path"].format(id=job["id"]), params={"format": format}
+                "GET", route["path"].format(id=job["id"], run=run.id), params={"format": format}
             ) as reply:
                 assert reply.status_code == 200, reply.read()
                 assert reply.headers["Content-Type"].startswith(types[format])

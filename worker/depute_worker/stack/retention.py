@@ -23,6 +23,7 @@ from depute.formats.locks import is_held, locked_folder, wait_for_lock
 from depute.job import Job
 from depute.operations.connection import connection_of
 from depute.operations.environments import HANDOVER, Environments
+from depute.operations.stack import detached_runs
 from depute_worker.job.worktree.checkout import released
 from depute_worker.process import monitor
 from depute_worker.process.run import runs_in
@@ -139,7 +140,9 @@ class _Collector:
     def _remove_flow_runs(self) -> None:
         for path in self._home.folder("flows").iterdir():
             with self._trying(path):
-                if self._expiry.is_old(path.stat().st_mtime) and not is_held(FlowFolder(path).lock):
+                if self._expiry.is_old(path.stat().st_mtime) and not (
+                    is_held(FlowFolder(path).lock) or (detached_runs(self._home) / path.name).exists()
+                ):
                     self._remove(path)
                     self._done.removed_runs += not path.exists()
 

@@ -23,6 +23,8 @@ from depute_worker.stack.crew import working_marker
 STOP_SECONDS, KILL_SECONDS = 10, 3
 MAX_STOP_ROUNDS = 10
 PID_BYTES = 12
+#: A detached workflow run's service is named by this and the run's id.
+FLOW_PREFIX = "flow-"
 #: An older server does not see the files that newer ones write, and would start with no jobs.
 OLDEST_SERVER = 7
 
@@ -35,7 +37,11 @@ class Service:
     @classmethod
     def workers(cls, home: Home) -> list["Service"]:
         """All that have ever run."""
-        return [cls(home, lock.stem) for lock in sorted(home.folder("stack").glob("worker-*.lock"))]
+        return cls.named(home, "worker-")
+
+    @classmethod
+    def named(cls, home: Home, prefix: str) -> list["Service"]:
+        return [cls(home, lock.stem) for lock in sorted(home.folder("stack").glob(f"{prefix}*.lock"))]
 
     @property
     def lock(self) -> Path:
@@ -110,7 +116,9 @@ def _stop(services: Sequence[Service], grace: float) -> bool:
 def stop_services(home: Home) -> bool:
     """Redis goes last, so that nothing is left to bring it back. Returns whether anything was running."""
     try:
-        stopped = _stop([*Service.workers(home), Service(home, "warm")], STOP_SECONDS)
+        stopped = _stop(
+            [*Service.named(home, FLOW_PREFIX), *Service.workers(home), Service(home, "warm")], STOP_SECONDS
+        )
     finally:
         had_redis = Service(home, "redis").stop()
     if home.redis_socket.is_symlink():

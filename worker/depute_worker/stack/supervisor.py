@@ -12,15 +12,18 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NoReturn
 
 from depute.config.home import REDIS_SOCKET, Home
+from depute.errors import DeputeError
 from depute.formats.files import write_whole
 from depute.formats.locks import is_held, is_still_at, try_lock, wait_for_lock
 from depute.operations.origin import Origin, why_outdated
 from depute.operations.stack import (
     control_pipe,
+    detached_runs,
     redis_identity,
     redis_record,
     redis_trouble,
@@ -30,6 +33,7 @@ from depute.operations.stack import (
 from depute_worker.stack.append_log import Damaged, mend_tail
 from depute_worker.stack.crew import get_crew, working_marker
 from depute_worker.stack.services import (
+    FLOW_PREFIX,
     Service,
     find_server,
     module_command,
@@ -116,6 +120,7 @@ class Supervisor:
                 code_checked = time.monotonic()
             if b"resize" in wishes or (b"work" in wishes and not self._crew and not self._has_other_worker()):
                 self._resize()
+            self._follow_orders()
             heard = select.select([self._wishes], [], [], FILES_SECONDS)[0]
             wishes = set(self._wishes.read(2**16).split()) if heard else set()
 
@@ -177,6 +182,17 @@ class Supervisor:
         with suppress(OSError):
             working_marker(self._home).touch()
 
+    def _follow_orders(self) -> None:
+        """Keep a runner for each detached workflow run, and for no other."""
+        with suppress(OSError, DeputeError), self._changing:
+            runs = {
+                f"{FLOW_PREFIX}{file.name}": file.name for file in detached_runs(self._home).glob("[!.]*")
+            }
+            for name in [name for name in self._wanted if name.startswith(FLOW_PREFIX) and name not in runs]:
+                del self._wanted[name]
+            for name, run_id in runs.items():
+                self._want(name, partial(module_command, "stack.flow_runner", run_id))
+
     def _want(self, name: str, command: Callable[[], Sequence[str]]) -> None:
         with self._changing:
             self._wanted[name] = command
@@ -194,6 +210,8 @@ class Supervisor:
                 if self._closing or service.name not in self._wanted:
                     if not self._closing:
                         self._kept.pop(service.name).close()
+                        if service.name.startswith(FLOW_PREFIX):
+                            service.lock.unlink()
                     return
                 try:
                     process = service.spawn(self._wanted[service.name](), lock)

@@ -29,6 +29,7 @@ def is_sound(job: Job) -> bool:
 
 
 async def main(flow: Flow, args: Input) -> dict[str, Any]:
+    flow.require_targets(*args.models)
     flow.phase("Candidates")
     chains = islice(cycle([[model] for model in args.models] or [[]]), args.n)
     jobs = await flow.parallel(

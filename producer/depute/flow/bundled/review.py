@@ -5,6 +5,10 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from depute.flow import Flow, FlowFailed
+from depute.formats.text import fenced, shortened
+
+#: The reviewer can read the rest in the workspace.
+DIFF_LENGTH = 200_000
 
 REVIEW = """Review the work that another agent has done on this task, and change nothing.
 
@@ -12,7 +16,10 @@ REVIEW = """Review the work that another agent has done on this task, and change
 {task}
 </task>
 
-The files that it changed: {files}
+This is what it changed, as measured on disk:
+
+{diff}
+{cautions}
 
 List only problems that must be fixed: bugs, parts of the task left undone, missing tests. If there are
 none, give an empty list."""
@@ -37,12 +44,15 @@ class Review(BaseModel):
 
 
 async def main(flow: Flow, args: Input) -> dict[str, Any]:
+    flow.require_targets(args.reviewer)
     flow.phase("Implement")
     jobs = [flow.require(await flow.agent(args.task, mode="agent", check=args.check))]
     while True:
         flow.phase("Review")
         files = sorted({change.path for job in jobs for change in job.changes or ()})
-        task = REVIEW.format(task=args.task, files=", ".join(files) or "none")
+        diff = fenced(shortened(await flow.diff(jobs[-1]), DIFF_LENGTH) or "Nothing.", "diff")
+        cautions = "".join(f"\n{caution.line}" for caution in jobs[-1].cautions)
+        task = REVIEW.format(task=args.task, diff=diff, cautions=cautions)
         review = flow.require(await flow.agent(task, chain=args.reviewer, schema=Review))
         if not (problems := Review.model_validate(review.output).problems):
             return {"jobs": [job.id for job in jobs], "files": files, "answer": jobs[-1].answer}

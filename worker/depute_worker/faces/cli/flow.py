@@ -6,29 +6,28 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 
 from depute.aio import AsyncClient
 from depute.client import Client
-from depute.config.caller import require_unconfined
 from depute.config.home import Home
 from depute.config.settings import load_settings
-from depute.config.trust import Trust, existing_folder
-from depute.errors import BadInput, Conflict, DeputeError
+from depute.config.trust import existing_folder
+from depute.errors import DeputeError
 from depute.flow.check import check_workflow
 from depute.flow.folder import CONCURRENCY, MAX_AGENTS, FlowFolder, FlowRun, Terms
 from depute.flow.journal import read_entries
 from depute.flow.loop import FlowLoop
 from depute.flow.runner import carry_out
+from depute.flow.runs import GivenTerms, Runs
 from depute.flow.source import find_workflow, list_workflows
 from depute.flow.summary import describe_end, describe_entry, describe_result, summarise
 from depute.formats.files import parse_object, read_text
-from depute.formats.locks import is_held, try_lock
 from depute.formats.text import printable
 from depute.request import MAX_TASK_BYTES
-from depute_worker.faces.cli.common import columns, json_option, laid_out, say, show
+from depute_worker.faces.cli.common import Duration, columns, json_option, laid_out, say, show
 from depute_worker.faces.cli.delegate import trust_option, with_consent
 from depute_worker.faces.cli.job_options import given, job_options
 from depute_worker.faces.listing import age, from_home
@@ -36,7 +35,10 @@ from depute_worker.faces.tables import table
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+CANCEL_SECONDS = 60
+
 workflow_argument = click.argument("name", metavar="FILE_OR_NAME")
+detach_option = click.option("--detach", is_flag=True, help="Have the stack run it, and print its id.")
 run_argument = click.argument("run_id", metavar="[RUN]", required=False)
 
 
@@ -45,7 +47,7 @@ def terms_options(command: F) -> F:
     for option in (
         click.option("--max-agents", **count, help=f"Agent calls in all. Default: {MAX_AGENTS}."),
         click.option("--concurrency", **count, help=f"Unfinished jobs at one time. Default: {CONCURRENCY}."),
-        click.option("--allow-files", is_flag=True, help="Allow flow.read_file and flow.write_file."),
+        click.option("--allow-files", is_flag=True, help="Allow the flow's file helpers."),
         click.option("--allow-shell", is_flag=True, help="Allow flow.shell."),
         click.option("--allow-write", is_flag=True, help="Allow agents in the modes edit and agent."),
         job_options("chain"),
@@ -64,40 +66,67 @@ def flow() -> None:
 @click.option("--input", "text", metavar="JSON", default="{}", help="The workflow's args, or @FILE.")
 @job_options("workspace")
 @terms_options
+@detach_option
 @trust_option
 @json_option
-def run_flow(name: str, text: str, workspace: str | None, trust: bool, as_json: bool, **flags: Any) -> int:
+def run_flow(
+    name: str, text: str, workspace: str | None, detach: bool, trust: bool, as_json: bool, **flags: Any
+) -> int:
     """Run a workflow, show its progress on stderr, and print its result. Ctrl-C cancels its jobs.
 
     \b
       depute flow run fan-out --input '{"question": "How are errors handled?"}'
     """
-    client, place = Client(source="flow"), existing_folder(workspace or ".")
+    client, place, terms = Client(source="flow"), workspace or ".", _terms(flags)
     args = parse_object(read_text(Path(text[1:]), MAX_TASK_BYTES) if text[:1] == "@" else text, "--input")
-    workflow = find_workflow(name, place)
-    workflow.parse()
-    with_consent(client, trust, lambda: _require_consent(client.home, place))
-    terms = _terms(client.home, Terms(), flags)
-    return _attend(client, FlowFolder.create(client.home, workflow, place, args, terms), terms, as_json)
+    runs = Runs(client)
+    if detach:
+        return _announce(
+            with_consent(client, trust, lambda: runs.start(name, args, workspace=place, **terms)), as_json
+        )
+    folder = with_consent(client, trust, lambda: runs.create(name, args, place, terms))
+    return _attend(client, folder, folder.read().terms, as_json)
 
 
 @flow.command()
 @run_argument
 @terms_options
-@click.option("--retry-failed", is_flag=True, help="Make the calls whose jobs failed again.")
+@click.option("--retry-failed", is_flag=True, help="Make the calls whose jobs or commands failed again.")
+@detach_option
 @json_option
-def resume(run_id: str | None, retry_failed: bool, as_json: bool, **flags: Any) -> int:
+def resume(run_id: str | None, retry_failed: bool, detach: bool, as_json: bool, **flags: Any) -> int:
     """Go on with a run, by default the latest. No finished call is repeated.
 
     The run keeps the options that it had, and takes those given here on top.
     """
     client = Client(source="flow")
-    folder = FlowFolder.find(client.home, run_id)
-    run = folder.read()
-    if run.state == "succeeded" and not retry_failed:
-        return _report(folder, run, None, as_json)
-    _require_consent(client.home, Path(run.workspace))
-    return _attend(client, folder, _terms(client.home, run.terms, flags), as_json, retry_failed)
+    runs = Runs(client)
+    if detach:
+        return _announce(runs.resume(run_id, retry_failed=retry_failed, **_terms(flags)), as_json)
+    if (run := runs.get(run_id)).state == "succeeded" and not retry_failed:
+        return _report(runs.folder(run.id), run, None, as_json)
+    return _attend(client, *runs.reopen(run.id, _terms(flags)), as_json, retry_failed)
+
+
+@flow.command()
+@run_argument
+@click.option("--timeout", type=Duration(), help="Give up waiting after this long, with exit code 124.")
+@json_option
+def wait(run_id: str | None, timeout: float | None, as_json: bool) -> int:
+    """Wait for a run to end, by default the latest, and print its result."""
+    runs = Runs()
+    run = runs.wait(run_id, timeout)
+    return _report(runs.folder(run.id), run, None, as_json)
+
+
+@flow.command()
+@click.argument("run_id", metavar="RUN")
+@json_option
+def cancel(run_id: str, as_json: bool) -> None:
+    """Stop a run and its unfinished jobs. It can be resumed."""
+    runs = Runs(Client(source="flow"))
+    run = runs.wait(runs.cancel(run_id).id, CANCEL_SECONDS)
+    show(run, as_json, lambda: describe_end(run, runs.events(run.id)))
 
 
 @flow.command("list")
@@ -107,7 +136,7 @@ def resume(run_id: str | None, retry_failed: bool, as_json: bool, **flags: Any) 
 def list_flows(workspace: str | None, runs: bool, as_json: bool) -> None:
     """List the project's workflows, in .depute/flows/, and then the bundled ones."""
     if runs:
-        past = [_as_it_stands(folder) for folder in FlowFolder.all(Home.find())]
+        past = Runs().latest()
         rows = [(run.id, run.name, run.state, age(run.created_at), from_home(run.workspace)) for run in past]
         head = ("RUN", "WORKFLOW", "STATE", "AGE", "WORKSPACE")
         show(past, as_json, lambda: table([head, *rows], columns()) if rows else "No runs.")
@@ -134,28 +163,21 @@ def check(name: str, workspace: str | None, as_json: bool) -> None:
 @json_option
 def view(run_id: str | None, as_json: bool) -> None:
     """Show a run, by default the latest: its phases, jobs and result."""
-    folder = FlowFolder.find(Home.find(), run_id)
-    run, entries = _as_it_stands(folder), read_entries(folder.events)
+    runs = Runs()
+    run = runs.get(run_id)
+    folder, entries = runs.folder(run.id), runs.events(run.id)
     whole = run.model_dump() | {"folder": folder.path, "events": entries}
     show(whole, as_json, lambda: f"{summarise(run, entries)}\nFolder: {printable(str(folder.path))}")
 
 
-def _require_consent(home: Home, workspace: Path) -> None:
-    require_unconfined(home, "run a workflow")
-    Trust(home, load_settings(home)).require(workspace)
+def _terms(flags: dict[str, Any]) -> GivenTerms:
+    return cast(GivenTerms, {name: value for name, value in given(flags).items() if value is not False})
 
 
-def _terms(home: Home, before: Terms, flags: dict[str, Any]) -> Terms:
-    added = {name: value for name, value in given(flags).items() if value is not False}
-    terms, settings = Terms.model_validate(before.model_dump() | added), load_settings(home)
-    if problem := settings.chain_problem(settings.expand(terms.chain)):
-        raise BadInput(f"--model: {problem}")
-    return terms
-
-
-def _as_it_stands(folder: FlowFolder) -> FlowRun:
-    attended, run = is_held(folder.lock), folder.read()
-    return run.model_copy(update={"state": "interrupted"}) if run.state == "running" and not attended else run
+def _announce(run: FlowRun, as_json: bool) -> int:
+    show(run, as_json, lambda: run.id)
+    say(f"Next: depute flow wait {run.id}")
+    return 0
 
 
 def _attend(
@@ -170,13 +192,12 @@ def _attend(
                 waiter,
                 folder,
                 terms,
-                show=lambda entry: say(describe_entry(entry)),
+                show=lambda entry: say(describe_entry(entry)) if entry.text else None,
                 asker=asker,
                 retry_failed=retry_failed,
             )
 
-    if not (lock := try_lock(folder.lock)):
-        raise Conflict(f"Run {folder.path.name} is still going. See `depute flow view {folder.path.name}`.")
+    lock = folder.take()
     say(f"Run {folder.path.name}")
     # A workflow's `print` is not its result.
     with lock, redirect_stdout(sys.stderr), asyncio.Runner(loop_factory=FlowLoop) as runner:

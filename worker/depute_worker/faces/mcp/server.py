@@ -15,6 +15,7 @@ from depute.errors import DeputeError, Untrusted, explain
 from depute.formats.text import printable, shortened
 from depute_worker.faces.mcp.acting import ActTool, RespondTool, SteerTool
 from depute_worker.faces.mcp.delegating import DelegateTool, WaitTool
+from depute_worker.faces.mcp.flows import FlowTool
 from depute_worker.faces.mcp.looking import BackendsTool, DiffTool, StatusTool
 from depute_worker.faces.mcp.tool import Tool, ToolContext
 
@@ -29,6 +30,7 @@ TOOLS: tuple[type[Tool], ...] = (
     RespondTool,
     ActTool,
     BackendsTool,
+    FlowTool,
 )
 ERROR_LENGTH = 4000
 

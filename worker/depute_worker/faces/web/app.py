@@ -14,7 +14,7 @@ from depute_worker.faces.web.credentials import Credentials
 from depute_worker.faces.web.errors import ErrorBody, handle_errors
 from depute_worker.faces.web.feeds import Feeds
 from depute_worker.faces.web.guard import Guard
-from depute_worker.faces.web.routes import changes, conversations, jobs, machine, overview, progress
+from depute_worker.faces.web.routes import changes, conversations, flows, jobs, machine, overview, progress
 
 
 def create_app(client: Client, credentials: Credentials, exposed_as: str | None = None) -> FastAPI:
@@ -36,7 +36,7 @@ def create_app(client: Client, credentials: Credentials, exposed_as: str | None 
         lifespan=connected,
     )
     app.state.credentials = credentials
-    for routes in (overview, jobs, progress, changes, conversations, machine):
+    for routes in (overview, jobs, progress, changes, conversations, flows, machine):
         app.include_router(
             routes.router,
             prefix="/api",

@@ -1,0 +1,87 @@
+"""Runs that the stack keeps going, through every face."""
+
+import pytest
+
+from depute.flow.runs import Runs
+from tests.integration.mcp_face.host import connect
+from tests.integration.web.served import Served
+from tests.stack import PATIENCE_SECONDS, until
+
+pytestmark = pytest.mark.slow
+
+TWO_CALLS = """
+first = await flow.agent("one")
+await flow.append_file("log.txt", flow.run_id)
+second = await flow.agent("slow")
+return [first.answer, second.answer, (await flow.shell("echo $MINE")).output, await flow.list_files("*.txt")]
+"""
+
+
+def waiting_in_second_call(stack):
+    until(lambda: len(stack.launches()) == 2)
+
+
+def test_a_detached_run_survives_its_runner_and_the_stack_and_repeats_nothing(flows, stack):
+    flags = ("--detach", "--allow-files", "--allow-shell")
+    run_id = stack.cli("flow", "run", flows.write(TWO_CALLS), *flags, env={"MINE": "kept"}).stdout.strip()
+    waiting_in_second_call(stack)
+    stack.kill(f"flow-{run_id}")
+    until(lambda: flows.command("view", run_id)["lives"] == 2)
+    stack.cli("down")
+    assert flows.command("view", run_id)["state"] == "running"
+    assert "still going" in stack.cli("flow", "resume", run_id, code=1).stderr
+    stack.gate().touch()
+    stack.cli("up")
+
+    run = flows.command("wait", run_id)
+
+    assert run["result"] == ["ONE", "SLOW", "kept\n", ["log.txt"]]
+    assert (flows.prompts(), (stack.workspace / "log.txt").read_text()) == (["one", "slow"], run_id)
+    until(lambda: not [*stack.home.glob("detached/*"), *stack.home.glob("stack/flow-*")])
+
+
+@pytest.mark.parametrize("runner", ["detached", "attended", "dead"])
+def test_cancel_stops_a_runs_jobs_whoever_runs_it_and_resume_goes_on(flows, stack, runner):
+    runs, path = Runs(stack.client), flows.write(TWO_CALLS)
+    flags = ["--allow-files", "--allow-shell", *["--detach"] * (runner == "detached")]
+    with stack.spawn("flow", "run", path, *flags) as command:
+        waiting_in_second_call(stack)
+        if runner == "dead":
+            command.kill()
+            command.wait()
+        assert flows.command("cancel", runs.get().id)["state"] == "cancelled"
+    assert [job.state for job in stack.client.list()] == ["cancelled", "succeeded"]
+    stack.gate().touch()
+    assert runs.wait(runs.resume().id, PATIENCE_SECONDS).result[:2] == ["ONE", "SLOW"]
+
+
+def test_retry_failed_runs_a_failed_command_again(flows, stack):
+    body = 'assert (await flow.shell("test -e mended")).ok'
+    assert "--retry-failed" in stack.cli("flow", "run", flows.write(body), "--allow-shell", code=1).stderr
+    (stack.workspace / "mended").touch()
+    assert flows.command("resume", code=1)["state"] == "failed"
+    assert flows.command("resume", "--retry-failed")["state"] == "succeeded"
+
+
+def test_remote_callers_start_only_listed_workflows_in_trusted_folders(flows, stack):
+    path = flows.write('return (await flow.agent(args["task"])).answer')
+    new = {"workflow": "mine", "workspace": str(stack.workspace), "input": {"task": "hi"}}
+    with Served(stack) as web:
+        web.post("/runs", new | {"workflow": str(path)}, status=403)
+        web.post("/runs", new | {"workspace": str(stack.scratch)}, status=403)
+        run_id = web.post("/runs", new, status=201)["id"]
+        run = until(lambda: (now := web.get(f"/runs/{run_id}"))["state"] != "running" and now)
+        assert (run["result"], run["events"][-1]["type"], web.get("/runs")[0]["id"]) == (
+            "HI",
+            "agent",
+            run_id,
+        )
+        own = flows.command("run", path.rename(stack.scratch / "own.py"), code=1)
+        web.post(f"/runs/{own['id']}/resume", status=403)
+    flows.write('return (await flow.agent("hi", mode="agent")).answer')
+    with connect(stack) as host:
+        assert "mine" in host.call("flow", action="list", workspace=new["workspace"])["text"]
+        run_id = host.call("flow", action="start", name="mine", workspace=new["workspace"])["id"]
+        assert host.call("flow", action="view", name=run_id)["state"] == "failed"
+        host.call("flow", action="resume", name=run_id, allow=["write"])
+        assert host.call("flow", action="view", name=run_id)["text"].endswith("HI\n")
