@@ -17,7 +17,6 @@ from tests.benchmarks.verdicts import (
     judge_no_slower,
     judge_ratio,
     judge_seconds,
-    note,
 )
 from tests.stack import until
 
@@ -25,8 +24,8 @@ SLEEPERS, SLEEP_SECONDS = 16, 3
 IDLE_SECONDS = 60
 #: Growth is counted from the end of the first jobs, by which time caches have filled.
 FIRST_JOBS, MANY_JOBS = 1500, 10_000
-#: The bound on Redis's memory: so much, so much more for each job, and so many times a patch on its way.
-REDIS_MEGABYTES, JOB_KILOBYTES, PATCH_COPIES = 25, 2, 6
+#: The bound on Redis's memory: so much, and so much more for each finished job.
+REDIS_MEGABYTES, JOB_KILOBYTES = 25, 2
 
 
 def requests(stack, count, **options):
@@ -189,11 +188,7 @@ def patches(stack):
     stack.script("bulky", f"yes $DEPUTE_JOB{'x' * 989} | head -c 10000000 > big.txt; echo '{RESULT}'")
     for _ in range(20):
         stack.run(chain=["bulky"], worktree=True)
-    used = until(
-        lambda: (size := stack.store.link.send(lambda redis: redis.info()["used_memory"])) < 1e7 and size
-    )
-    note("Redis's data after twenty patches of 10 MB", f"{used / 1e6:.1f} MB")
-    judge_megabytes("Redis at its peak meanwhile", peaks(stack)[1], REDIS_MEGABYTES + PATCH_COPIES * 10)
+    judge_redis("at its peak through twenty patches of 10 MB", peaks(stack)[1], 20)
 
 
 if __name__ == "__main__":

@@ -26,8 +26,8 @@ from depute.store.link import REPLY_SECONDS, Link, subscribed
 
 #: How much is moved at a time, so that neither Redis nor a worker is held up or swells.
 JOBS_A_MOVE, EVENTS_A_MOVE = 200, 100
-#: On its way into Redis, an answer is copied ten times over. A longer one goes straight to the archive.
-LONG_ANSWER = 2**18
+#: On its way into Redis, a value is copied up to ten times. A larger answer or patch is diverted.
+LARGE_BYTES = 2**18
 #: A reply comes in pieces, since Redis drops a listener for which it has much waiting.
 PIECE_BYTES = 2 * 2**20
 #: How long a reader waits for a worker that may only be restarting.
@@ -122,15 +122,26 @@ class Archiver:
                 through = self._copy_events(writer, job)
             self._link.run("archived", machine=self._machine, copies=[{"id": job, "through": through}])
 
-    def divert_answer(self, job: str, fields: dict[str, object]) -> dict[str, object] | None:
-        """Take a very long answer out of the `fields` of a save. Returns what to tell the script instead."""
+    def divert_answer(self, job: str, fields: dict[str, object]) -> str | None:
+        """Take a large answer out of the `fields` of a save. Returns the machine that has it then."""
         answer = fields.get("answer")
-        if isinstance(answer, str) and len(answer) > LONG_ANSWER and self._limit():
+        if not isinstance(answer, str) or len(answer) <= LARGE_BYTES:
+            return None
+        machine = self._divert(job, "answer", encode_in_pieces(answer))
+        if machine:
+            del fields["answer"]
+        return machine
+
+    def divert_patch(self, job: str, patch: bytes) -> str | None:
+        """Returns the machine that has it, if it is too large for Redis."""
+        return self._divert(job, PATCH, [patch]) if len(patch) > LARGE_BYTES else None
+
+    def _divert(self, job: str, name: str, pieces: Sequence[bytes]) -> str | None:
+        if self._limit():
             with _or_leave_in_redis():
                 with self._archive.writing() as writer:
-                    writer.add_part(job, "answer", encode_in_pieces(answer))
-                del fields["answer"]
-                return {"machine": self._machine, "fields": ["answer"]}
+                    writer.add_part(job, name, pieces)
+                return self._machine
         return None
 
     def _copy(self, writer: ArchiveWriter, job: str) -> dict[str, object]:

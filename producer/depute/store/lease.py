@@ -88,7 +88,11 @@ class Lease:
         return needs == self._needs
 
     def save_patch(self, patch: bytes | None) -> None:
-        _raise_if_fenced(self._slot.run("save_patch", patch or b"", id=self.job.id))
+        archiver, data = self._slot.archiver, patch or b""
+        patch_at = archiver and archiver.divert_patch(self.job.id, data)
+        _raise_if_fenced(
+            self._slot.run("save_patch", b"" if patch_at else data, id=self.job.id, patch_at=patch_at)
+        )
 
     def hear(self) -> None:
         """Catch up on what people have said to the job."""
@@ -147,13 +151,13 @@ class Lease:
             transitions.append(Alerted(alerts=[*self.job.alerts, *alerts]))
         self._revision += 1
         archiver, fields = self._slot.archiver, fields_of(*self._staged.transitions, *transitions)
-        archived = archiver and archiver.divert_answer(self.job.id, fields)
+        answer_at = archiver and archiver.divert_answer(self.job.id, fields)
         outcome = self._slot.run(
             "save",
             id=self.job.id,
             revision=self._revision,
             fields=encode_fields(fields),
-            archived=archived,
+            answer_at=answer_at,
             events=encode_events([*self._staged.events, *events]),
             usage=self._staged.usage,
             **terms,

@@ -138,9 +138,9 @@ function op.save(args)
   end
   call('HSET', K.JOB .. id, '_revision', args.revision, '_writer', args.epoch)
   set_fields(id, args.fields)
-  if args.archived then
-    call('HDEL', K.JOB .. id, unpack(args.archived.fields))
-    call('HSET', K.JOB .. id, '_archive', args.archived.machine, '_fields', 1)
+  if args.answer_at then
+    call('HDEL', K.JOB .. id, 'answer')
+    call('HSET', K.JOB .. id, '_archive', args.answer_at, '_fields', 1)
   end
   add_events(id, args.events)
   if args.usage then account(args.usage) end
@@ -155,6 +155,7 @@ function op.save_patch(args)
   if replaced(args) then return 'replaced' end
   if call('HGET', K.SLOTS, args.worker) ~= args.id or not unfinished(args.id) then return 'taken' end
   set_patch(args.id)
+  if args.patch_at then call('HSET', K.JOB .. args.id, '_archive', args.patch_at, '_patch', 1) end
   return 'ok'
 end
 

@@ -146,14 +146,14 @@ def test_a_waiter_that_was_suspended_while_the_alerts_moved_on_returns(stack, mo
 
 @pytest.mark.slow
 def test_large_patches_leave_redis_and_another_machine_still_reads_them(new_stack, tmp_path):
-    with outside_redis(tmp_path, "--maxmemory", "80mb") as port:
+    with outside_redis(tmp_path, "--maxmemory", "10mb") as port:
         machine, producer = new_stack(url_of(port)), new_stack(url_of(port))
         big = "open(f'big{launch}.txt', 'w').write(('x' * 999 + '\\n') * 10_000)"
         machine.agent("a", f"{big}; {WORK}")
         machine.cli("up", preexec_fn=cap_memory)
         jobs = [machine.run(worktree=True) for _ in range(20)]
 
-        until(lambda: machine.store.link.send(lambda redis: redis.info()["used_memory"]) < 8e6)
+        archive_all(machine)
 
         assert everything(producer.client, jobs[0]) == everything(machine.client, jobs[0])
         assert len(producer.cli("diff", jobs[1].id, preexec_fn=cap_memory).stdout) > 10_000_000
