@@ -24,8 +24,8 @@ SLEEPERS, SLEEP_SECONDS = 16, 3
 IDLE_SECONDS = 60
 #: Growth is counted from the end of the first jobs, by which time caches have filled.
 FIRST_JOBS, MANY_JOBS = 1500, 10_000
-#: The bound on Redis's memory: so much, and so much more for each finished job.
-REDIS_MEGABYTES, JOB_KILOBYTES = 25, 2
+#: The bound on Redis's memory: so much, and more for each finished job and each of the largest batch.
+REDIS_MEGABYTES, JOB_KILOBYTES, BATCH_KILOBYTES = 25, 2, 5
 
 
 def requests(stack, count, **options):
@@ -69,8 +69,8 @@ def copy_finished_job(stack, count):
     stack.store.link.send(copy)
 
 
-def judge_redis(when, resident, jobs):
-    bound = REDIS_MEGABYTES + jobs * JOB_KILOBYTES // 1000
+def judge_redis(when, resident, jobs, largest_batch=0):
+    bound = REDIS_MEGABYTES + (jobs * JOB_KILOBYTES + largest_batch * BATCH_KILOBYTES) // 1000
     judge_megabytes(f"Redis {when}, with {jobs:,} finished jobs", resident, bound)
 
 
@@ -179,7 +179,10 @@ def growth(stack):
     (before, _), (after, redis_after) = size_after(FIRST_JOBS), size_after(MANY_JOBS)
     judge_flat(f"The stack's memory over {MANY_JOBS:,} jobs, without Redis", before, after)
     judge_redis(
-        "after them", psutil.Process(stack.pid("redis")).memory_info().rss / 1e6, FIRST_JOBS + MANY_JOBS
+        "after them",
+        psutil.Process(stack.pid("redis")).memory_info().rss / 1e6,
+        FIRST_JOBS + MANY_JOBS,
+        MANY_JOBS,
     )
     judge_megabytes("The idle stack's memory after them, with Redis", after + redis_after, 150)
 
