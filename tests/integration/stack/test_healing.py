@@ -117,7 +117,7 @@ def test_the_stack_renews_itself_when_its_installation_changes(new_stack, tmp_pa
     else:
         os.utime(tmp_path / "install/depute_worker/job/lifecycle.py")
 
-    assert f"has been {change}" in stack.cli("doctor", code=None).stdout
+    assert f"has been {change}" in stack.cli("doctor", "--json", code=None).stdout
     later = stack.cli_job("submit", "x", "-m", "a")
     assert all(map(gone, before))
     stack.gate().touch()
