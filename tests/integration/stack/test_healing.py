@@ -204,6 +204,34 @@ def test_deleted_sockets_and_pipes_are_made_again(new_stack):
     assert stack.cli_job("run", "x").state == "succeeded"
 
 
+@pytest.mark.slow
+def test_a_start_signals_neither_its_own_redis_nor_a_stranger_with_the_last_ones_id(new_stack):
+    stack = new_stack()
+    with subprocess.Popen(["sleep", "60"]) as stranger:
+        for name in SERVICES:
+            (lock := Service(stack.client.home, name).lock).write_text(str(stranger.pid))
+            os.utime(lock, (0, 0))
+        stack.cli("up")
+        alive = stranger.poll() is None
+        stranger.kill()
+    assert alive
+    assert "redis ended" not in (stack.home / "logs/supervisor.log").read_text()
+
+
+def test_a_lock_is_never_held_with_its_last_holders_id(new_stack, monkeypatch):
+    service, seen, flock = Service(new_stack().client.home, "redis"), [], services.fcntl.flock
+    service.lock.write_text("4242")
+
+    def watched(file, how):
+        flock(file, how)
+        if not how & (services.fcntl.LOCK_NB | services.fcntl.LOCK_UN):
+            seen.append((service.running, service.pid))
+
+    monkeypatch.setattr(services.fcntl, "flock", watched)
+    service.take().close()
+    assert seen == [(False, None), (True, None)]
+
+
 def test_stopping_ends_though_a_process_never_noted_its_id(new_stack, monkeypatch):
     monkeypatch.setattr(services, "STOP_SECONDS", 0), monkeypatch.setattr(services, "KILL_SECONDS", 0.05)
     home = new_stack().client.home
@@ -217,7 +245,7 @@ def test_a_process_that_cannot_note_its_id_does_not_run(new_stack, tmp_path):
         "import resource, sys; from depute.config.home import Home\n"
         "from depute_worker.stack.services import Service\n"
         "service = Service(Home.find(sys.argv[1]), 'redis'); lock = service.lock.open('ab')\n"
-        "Service.note_pid = lambda *_: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))\n"
         "sys.exit(service.spawn(['touch', sys.argv[2]], lock).wait() == 0)"
     )
     subprocess.run([sys.executable, "-c", script, new_stack().home, tmp_path / "ran"], check=True)

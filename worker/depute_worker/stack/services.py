@@ -1,5 +1,6 @@
 """The processes of the local stack. Each holds a lock for life, so any later process can find and stop it."""
 
+import fcntl
 import os
 import re
 import shlex
@@ -62,8 +63,16 @@ class Service:
         with self.lock.open("r+b") as file:
             file.write(str(pid or "").ljust(PID_BYTES).encode())
 
+    def take(self) -> BinaryIO:
+        """Its lock, once that is free. The last holder's id goes first: by now it may be a stranger's."""
+        lock = self.lock.open("ab")
+        fcntl.flock(lock, fcntl.LOCK_SH)  # To those who look, this is not yet held.
+        with suppress(OSError):  # On a full disk, a new file has no id to lose.
+            self.note_pid(None)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return lock
+
     def spawn(self, argv: Sequence[str], lock: BinaryIO) -> subprocess.Popen[bytes]:
-        self.note_pid(None)
         # The child notes its own id, so there is no moment at which it runs and cannot be found.
         wrapped = ["/bin/sh", "-c", 'echo $$ 1<> "$0" && exec "$@"', str(self.lock), *argv]
         return subprocess.Popen(

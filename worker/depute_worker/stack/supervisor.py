@@ -19,7 +19,7 @@ from typing import BinaryIO, NoReturn
 from depute.config.home import REDIS_SOCKET, Home
 from depute.errors import DeputeError
 from depute.formats.files import write_whole
-from depute.formats.locks import is_held, is_still_at, try_lock, wait_for_lock
+from depute.formats.locks import is_held, is_still_at, wait_for_lock
 from depute.operations.origin import Origin, why_outdated
 from depute.operations.stack import (
     control_pipe,
@@ -71,12 +71,11 @@ class Supervisor:
     def take_over(self, *, renew: bool = False) -> bool:
         """False if this home has a supervisor that is to stay. With `renew`, an outdated one makes way."""
         with wait_for_lock(self._home.folder("stack") / "starting"):
-            while not (lock := try_lock(self._service.lock)):
+            while self._service.running:
                 if not self._outranks_other(renew):
                     return False
                 self._service.kill()
-            self._lock = lock
-            self._service.note_pid(None)
+            self._lock = self._service.take()
             identity, record = redis_identity(os.environ.get("DEPUTE_REDIS_URL")), redis_record(self._home)
             if (
                 not record.exists()
@@ -137,9 +136,11 @@ class Supervisor:
             self._listen()
         if "redis" in self._wanted and not (self._home.folder("redis") / REDIS_SOCKET).exists():
             redis = Service(self._home, "redis")
-            if redis.running and time.time() - redis.lock.stat().st_mtime > HEALTHY_SECONDS:
+            pid = redis.pid
+            if pid and time.time() - redis.lock.stat().st_mtime > HEALTHY_SECONDS:
                 self._say("redis has lost its socket")
-                redis.stop()
+                with suppress(ProcessLookupError):  # Only this one. Its successor is started at once.
+                    os.kill(pid, signal.SIGTERM)
 
     def _check_code(self) -> None:
         """After an upgrade, become a supervisor on the new code, once all of that is in place."""
@@ -206,7 +207,7 @@ class Supervisor:
         while not self._has_lost_its_home:
             began, process = time.monotonic(), None
             # The wait is for a process that an earlier supervisor started.
-            with wait_for_lock(service.lock) as lock, self._changing:
+            with service.take() as lock, self._changing:
                 if self._closing or service.name not in self._wanted:
                     if not self._closing:
                         self._kept.pop(service.name).close()
