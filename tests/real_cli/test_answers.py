@@ -1,6 +1,7 @@
 """True verdicts and whole answers, where a CLI's own word would mislead."""
 
 import base64
+import subprocess
 import sys
 
 import pytest
@@ -81,6 +82,18 @@ def test_a_429_fails_over_from_a_backend_that_only_names_the_protocol(real, serv
     limited, answered = job.attempts
     assert (limited.failure.kind, limited.resume_command) == ("rate_limit", None)
     assert answered.started_at.timestamp() - server.requests("first")[0].at < 5
+
+
+@only(*PROTOCOL_COMMANDS)
+def test_a_conversation_begun_over_acp_can_be_taken_up_by_the_resume_command(
+    cli, drive, server, cli_env, folder
+):
+    server.script("first", Say("Noted, pelican."))
+    command = [cli.name, *drive().driver.resume_args(), "-p", "Go on"]
+
+    subprocess.run(command, cwd=folder, env=cli_env, stdin=subprocess.DEVNULL, check=True, timeout=60)
+
+    assert all(map(server.requests()[1].mentions, ("Noted, pelican.", "Go on")))
 
 
 @only("opencode")

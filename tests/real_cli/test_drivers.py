@@ -6,9 +6,9 @@ from depute.events import Reply
 from depute.request import Mode
 from depute_worker.drivers import load_driver
 from depute_worker.job.environment import without_parent_markers
-from tests.real_cli.clis import OPENCODE_ASKS
+from tests.real_cli.clis import CLIS, OPENCODE_ASKS
 from tests.real_cli.direct import run_directly
-from tests.real_cli.script import Refuse, Say, Shell, Write
+from tests.real_cli.script import Call, Refuse, Say, Shell, Write
 
 
 def test_a_driver_reports_the_tools_usage_and_answer_of_a_turn(drive, server, folder):
@@ -37,6 +37,24 @@ def test_edit_mode_writes_files_and_runs_no_commands(cli, drive, server, folder)
     drive(mode=Mode.EDIT)
 
     assert [path.name for path in folder.iterdir()] == ["a.txt"]
+
+
+@pytest.mark.parametrize(
+    ("cli", "tool", "arguments"),
+    [
+        (CLIS["copilot"], "task", {"agent_type": "general-purpose", "name": "helper", "mode": "sync"}),
+        (CLIS["qwen"], "agent", {"subagent_type": "general-purpose", "run_in_background": False}),
+        (CLIS["kimi"], "Agent", {}),
+    ],
+    ids=["copilot", "qwen", "kimi"],
+)
+def test_a_subagent_is_held_to_edit_mode_too(drive, server, folder, tool, arguments):
+    task = Call(tool, {"description": "Help", "prompt": "Help", **arguments})
+    server.script("first", task, Shell("touch b.txt"), Say("I helped."), Say("Done."))
+
+    run = drive(mode=Mode.EDIT)
+
+    assert (run.driver.answer, list(folder.iterdir())) == ("Done.", [])
 
 
 def test_a_refused_key_is_told_from_other_failures(drive, server):
