@@ -13,6 +13,7 @@ from depute_worker.drivers.driver import Exit
 from tests.unit.drivers.playback import Run
 
 PATIENCE_SECONDS = 90
+LINGER_SECONDS = 5
 
 
 def run_directly(driver, command, env, on_event=lambda event: None):
@@ -61,8 +62,10 @@ def _follow(driver, process, on_event):
         events += new
         if any(map(on_event, new or [None])):
             return events
-    if not open_pipes:
-        process.wait(PATIENCE_SECONDS)
+    if driver.two_way:  # As in a job, it gets to save its conversation.
+        process.stdin.close()
+    with contextlib.suppress(psutil.TimeoutExpired):
+        process.wait(LINGER_SECONDS if open_pipes else PATIENCE_SECONDS)
     return events
 
 

@@ -50,7 +50,7 @@ def test_edit_mode_writes_files_and_runs_no_commands(cli, drive, server, folder)
 )
 def test_a_subagent_is_held_to_edit_mode_too(drive, server, folder, tool, arguments):
     task = Call(tool, {"description": "Help", "prompt": "Help", **arguments})
-    server.script("first", task, Shell("touch b.txt"), Say("I helped."), Say("Done."))
+    server.script("first", task, Shell("touch b.txt"), Say("Done."))
 
     run = drive(mode=Mode.EDIT)
 

@@ -13,11 +13,12 @@ from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.state import CliState, keychains, located, named
 
 # Each name stands for a family of tools. Excluding one outranks all that the user has allowed.
-_READ_ONLY = ("--exclude-tools=Bash,Edit",)
+# A subagent (`agent`) would be asked for and refused, which ends the turn.
+_READ_ONLY = ("--exclude-tools=Bash,Edit,agent",)
 _MODE_ARGS = {
     Mode.ASK: _READ_ONLY,
     Mode.PLAN: _READ_ONLY,
-    Mode.EDIT: ("--exclude-tools=Bash",),
+    Mode.EDIT: ("--exclude-tools=Bash,agent",),
     Mode.AGENT: (),
 }
 
