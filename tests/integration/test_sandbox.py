@@ -352,6 +352,14 @@ def test_from_a_subfolder_git_does_all_of_its_work_and_what_changed_beside_is_na
     assert job.cautions[0].text.endswith("are not in its diff: draft, file")
 
 
+def test_a_trusted_subfolder_does_not_open_a_repository_that_is_not_trusted(machine):
+    (part := machine.project / "part").mkdir()
+    machine.stack.configure(trusted=[str(part)])
+    job = machine.run("touch new; rm ../file; git add new", cwd=part)
+    assert machine.git(machine.project, "status", "--porcelain") == "?? part/\n"
+    assert blocked(job).endswith(f"--add-dir {machine.project}")
+
+
 def test_the_advice_for_git_in_another_repository_is_all_of_that(machine):
     job = machine.run("git -C ../sibling commit --allow-empty -m Work")
     assert blocked(job).endswith(f"--add-dir {machine.sibling}")
@@ -424,6 +432,19 @@ def test_a_nested_job_has_its_submitters_variables_and_no_wider_a_reach(machine)
     assert child.sandboxed
     assert child.answer.startswith("passed\n")
     assert connection_of(stack.client).jobs.record(child.id).submitted_by
+
+
+def test_a_nested_job_gets_the_rest_of_a_repository_only_if_its_submitter_has_it(machine):
+    machine.stack.configure(allow_nested=True)
+    parts = [folder / "part" for folder in (machine.project, machine.sibling)]
+    [part.mkdir() for part in parts]
+    nested = "; ".join(f"depute submit -C {part} '$ touch new; rm ../file; git add new'" for part in parts)
+
+    for child in machine.run(nested, "--add-dir", parts[1]).answer.split():
+        machine.stack.client.wait(child, 40)
+
+    assert machine.git(machine.project, "status", "--porcelain") == " D file\nA  part/new\n"
+    assert machine.git(machine.sibling, "status", "--porcelain") == "?? part/\n"
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 
 from depute.config.caller import (
     calling_job,
@@ -12,6 +13,7 @@ from depute.config.caller import (
     require_unconfined,
 )
 from depute.config.home import Home
+from depute.config.repository import git_folder, up_to_top
 from depute.errors import BadInput, Forbidden
 from depute.job import Job, Source
 from depute.operations.connection import Connection
@@ -39,6 +41,11 @@ def is_widened(job: JobOptions) -> bool:
     return job.sandbox is False or bool(job.add_dir)
 
 
+def _can_write_repository(workspace: Path) -> bool:
+    top = up_to_top(workspace)[-1]
+    return can_write(top) and can_write(git_folder(top) or top)
+
+
 class Submitter:
     """Decides how wide the sandbox of a submitter's jobs may be."""
 
@@ -51,7 +58,7 @@ class Submitter:
         """The `sandbox` and `add_dir` of its follow-up or retry: as wide only if a person makes that."""
         return (job.sandbox, job.add_dir) if self.is_person else (job.sandbox or None, [])
 
-    def scope(self, request: JobRequest, parent: Job | None, *, local: bool) -> Scoped:
+    def scope(self, request: JobRequest, workspace: str, parent: Job | None, *, local: bool) -> Scoped:
         if is_widened(request) and not self.is_person:
             raise Forbidden(f"{_ASK_A_PERSON}. Drop sandbox and add_dir.")
         sandbox, folders = self.kept_from(parent) if parent else (None, [])
@@ -59,7 +66,12 @@ class Submitter:
             sandbox = request.sandbox
         if "add_dir" in request.model_fields_set:
             folders = [self._folder(name, local) for name in request.add_dir]
-        return Scoped(sandbox=self._sandboxed or sandbox, add_dir=folders, submitted_by=calling_job())
+        return Scoped(
+            sandbox=self._sandboxed or sandbox,
+            add_dir=folders,
+            submitted_by=calling_job(),
+            keeps_to_folder=self._sandboxed and not _can_write_repository(Path(workspace)),
+        )
 
     def check_reach(self, job: Job, mode: Mode) -> None:
         """A job cannot have another do what it may not do itself."""

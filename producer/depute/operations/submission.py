@@ -114,7 +114,7 @@ class Submission:
                 depth=self._depth,
                 created_at=self._now,
             ),
-            self._submitter.scope(request, parent, local=local),
+            self._submitter.scope(request, workspace, parent, local=local),
         ]
         if parent:
             settled.append(self._follow_up(request, parent))

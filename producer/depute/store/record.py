@@ -58,6 +58,8 @@ class JobRecord(Job):
     depth: int = 0
     #: The job that submitted it, if one did.
     submitted_by: str | None = None
+    #: Its submitter may not write the repository around its folder, so neither may it.
+    keeps_to_folder: bool = False
     #: The path of the backlog that it came from, and the key by which its item is known in the workspace.
     backlog: str | None = None
     item: str | None = None

@@ -47,6 +47,7 @@ class Scoped(Transition):
     sandbox: bool | None
     add_dir: list[str]
     submitted_by: str | None
+    keeps_to_folder: bool
 
 
 class Chained(Transition):

@@ -9,7 +9,9 @@ from typing import Self
 
 from depute.config.caller import SANDBOX_VARIABLE
 from depute.config.home import Home, private_temporary_folder
+from depute.config.repository import up_to_top
 from depute.config.settings import Backend, Settings
+from depute.config.trust import Trust
 from depute.errors import DeputeError
 from depute.operations.environments import HANDOVER, handover_folders
 from depute.outcome import FailureKind
@@ -41,11 +43,14 @@ class Reach:
     #: What a person has allowed besides.
     added: tuple[Path, ...]
     env: Mapping[str, str]
+    #: The repository around its folder is not trusted, or is closed to the job that submitted it.
+    keeps_to_folder: bool = False
 
     @classmethod
     def of(cls, work: Assignment, *, writes: bool) -> Self:
         job = work.job
         private = job.checkout or job.worktree or job.displaced
+        trusted = Trust(work.home, work.settings).covers(up_to_top(Path(job.workspace))[-1])
         return cls(
             home=work.home,
             name=job.id,
@@ -54,6 +59,7 @@ class Reach:
             writes=writes,
             added=added_places(work.settings, job.add_dir),
             env=work.submitted_env,
+            keeps_to_folder=bool(job.sandboxed) and (job.keeps_to_folder or not trusted),
         )
 
     @classmethod
@@ -98,7 +104,7 @@ class Reach:
 
     def project(self) -> Repository | None:
         """The repository that its folder is part of. One of dotfiles is not that of every folder under it."""
-        repository = Repository.around(self.workspace)
+        repository = None if self.keeps_to_folder else Repository.around(self.workspace)
         if not repository or any(own.is_relative_to(repository.top) for own in deputes_own(self.home)):
             return None
         if repository.top == self.workspace:
