@@ -29,7 +29,8 @@ def test_a_job_goes_on_in_its_conversation_once_the_service_is_back(real, cli, s
     with real.spawn("up", "--foreground") as service:
         try:
             until(lambda: len(server.requests()) == 3)  # With no other command to wake the stack.
-            job = real.wait(job)
+            # Qwen Code, killed while it saves its conversation, waits a minute for its own lock to go stale.
+            job = real.client.wait(job.id, timeout=90)
         finally:
             service.terminate()
 
