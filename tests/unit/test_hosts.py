@@ -10,9 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from depute.errors import BadInput
 from depute_worker.faces.cli.main import execute
 from depute_worker.machine.hosts.documents import JsonDocument
+from depute_worker.machine.hosts.edits import Edit
 from depute_worker.machine.hosts.known import HOSTS
+from depute_worker.machine.hosts.steps import Table
 
 ZED = """\
 // Zed settings
@@ -94,6 +97,73 @@ def test_an_earlier_set_up_is_brought_up_to_date_and_keeps_what_the_user_added(h
     execute(["connect", "codex", "--yes"])
     server = tomllib.loads(config.read_text())["mcp_servers"]["depute"]
     assert (os.path.isabs(server["command"]), server["env_vars"][:2]) == (True, ["KEY", "DEPUTE_HOME"])
+
+
+CODEX, CLAUDE, ZED_FILE = ".codex/config.toml", ".claude/settings.json", ".config/zed/settings.json"
+MY_HOOK = {"matcher": "^depute$", "hooks": [{"type": "command", "command": "my-log"}]}
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "text"),
+    [
+        ("codex", CODEX, 'mcp_servers.other.command = "b"\nmodel = "mine"\n\n[tui]\na = 1\n'),
+        ("codex", CODEX, '[mcp_servers.a]\ncommand = "a"\n\n# Profiles\n[profiles.x]\nmodel = "mine"\n'),
+        ("codex", CODEX, 'mcp_servers = { other = { command = "b" } }\n'),
+        ("claude", CLAUDE, json.dumps({"hooks": {"UserPromptExpansion": [MY_HOOK]}}, indent=2)),
+        ("claude", CLAUDE, json.dumps({"permissions": {"allow": ["Bash(echo \ud83d)"]}}, indent=2)),
+    ],
+)
+def test_undo_gives_back_a_config_however_it_is_laid_out(home, host, name, text):
+    config = put(home / name, text.encode())
+    assert execute(["connect", host, "--yes"]) == 0
+    assert host != "codex" or config.read_text().startswith(text.rstrip(" }\n"))
+    assert execute(["connect", host, "--undo", "--yes"]) == 0
+    assert config.read_text().split() == text.split()
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "text"),
+    [
+        ("codex", CODEX, '[mcp_servers.depute]\nurl = "http://127.0.0.1:1/mcp"\n'),
+        ("cursor", ".cursor/mcp.json", '{"mcpServers": {"depute": {"command": "docker"}}}'),
+        ("opencode", ".config/opencode/opencode.json", '{"command": {"depute": {"template": "Mine"}}}'),
+    ],
+)
+@pytest.mark.parametrize("flags", [[], ["--undo"]])
+def test_a_users_own_entry_of_that_name_is_left_alone(home, host, name, text, flags, capsys):
+    before = {put(home / name, text.encode()): text.encode()}
+    assert execute(["connect", host, "--yes", *flags]) == 2
+    assert "of your own" in capsys.readouterr().err
+    assert files(home) == before
+
+
+def test_arguments_and_comments_in_and_around_deputes_entries_stay(home, capsys):
+    ours = '"depute": {"command": "/old/depute", "args": ["acp", "--worktree"], "env": {"KEY": "secret"}}'
+    zed = put(home / ZED_FILE, f'{{"agent_servers": {{ // Mine\n{ours}, "other": {{"a": 1}}\n}}}}'.encode())
+    codex = put(
+        home / CODEX,
+        b'[mcp_servers.depute]\ncommand = "depute"\nenv_vars = [\n"KEY", # Why\n]\n# Looks\n[tui]\na = 1\n',
+    )
+    for host in ("zed", "codex"):
+        execute(["connect", host, "--yes"])
+    assert ("--worktree" in zed.read_text(), "/old/" in zed.read_text()) == (True, False)
+    assert "# Why" in codex.read_text()
+    capsys.readouterr()
+    for host in ("zed", "codex"):
+        execute(["connect", host, "--undo", "--yes"])
+    shown = capsys.readouterr().out
+    assert ("with its env" in shown, "secret" in shown) == (True, False)
+    assert JsonDocument(zed.read_text(), zed).values() == {"agent_servers": {"other": {"a": 1}}}
+    assert codex.read_text().split() == ["#", "Looks", "[tui]", "a", "=", "1"]
+
+
+def test_an_edit_that_would_change_another_setting_is_refused(home):
+    step = Table(put(home / "a.json", b'{"mine": 1}'), ("depute",), {"command": "depute"})
+    with (
+        mock.patch.object(Table, "added", return_value='{"depute": {"command": "depute", "mine": 1}}'),
+        pytest.raises(BadInput, match="would change your other settings"),
+    ):
+        Edit.of([step])
 
 
 def test_the_shared_skill_stays_while_another_host_has_it(home):

@@ -89,10 +89,10 @@ def connect_host(host: str, undo: bool, yes: bool, dry_run: bool) -> None:
     for edit in edits:
         if edit.kept:
             say(f"! Kept {edit.file}, which has your changes.")
-        if edit.steps:
-            shown = textwrap.indent("\n".join(step.shown() for step in edit.steps), "    ")
+        if edit.changes:
+            shown = textwrap.indent("\n".join(edit.changes), "    ")
             click.echo(printable(f"{'Remove from' if undo else 'Write to'} {edit.file}:\n{shown}"))
-    if any(edit.steps for edit in edits):
+    if any(edit.changes for edit in edits):
         if dry_run:
             return
         if not (yes or sys.stdin.isatty()):
@@ -100,7 +100,7 @@ def connect_host(host: str, undo: bool, yes: bool, dry_run: bool) -> None:
         if not yes:
             click.confirm("Go on?", abort=True, err=True)
         for edit in plan(host, undo=undo):  # Afresh, since a running host writes its config too.
-            if edit.steps:
+            if edit.changes:
                 edit.write()
     say(f"✓ {host} is not connected." if undo else f"✓ {host} is connected. {setup_of(host).advice}")
 

@@ -5,11 +5,11 @@ import shutil
 import sys
 from contextlib import suppress
 from itertools import groupby
+from pathlib import Path
 
 from depute.errors import BadInput
 from depute_worker.machine.hosts.edits import Edit
 from depute_worker.machine.hosts.known import HOSTS, Setup
-from depute_worker.machine.hosts.steps import Step
 
 
 def setup_of(host: str) -> Setup:
@@ -25,15 +25,15 @@ def plan(host: str, *, undo: bool) -> list[Edit]:
     steps = setup_of(host).steps
     if undo:
         shared = _in_use(but=host)
-        steps = [step for step in steps if step not in shared]
+        steps = [step for step in steps if step.file.resolve() not in shared]
     return [Edit.of([*some], undo=undo) for _, some in groupby(steps, key=lambda step: step.file)]
 
 
-def _in_use(but: str) -> list[Step]:
-    """The steps of the other hosts that are connected."""
-    steps = []
+def _in_use(but: str) -> set[Path]:
+    """The files of the other hosts that are connected. People link one folder of skills to another."""
+    files = set()
     for setup in map(setup_of, HOSTS.keys() - {but}):
         with suppress(BadInput):  # A host whose config is broken is using nothing.
-            if Edit.of([setup.server], undo=True).steps:
-                steps += setup.steps
-    return steps
+            if Edit.of([setup.server], undo=True).changes:
+                files |= {step.file.resolve() for step in setup.steps}
+    return files

@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,7 +18,7 @@ from depute.formats.files import parse_object
 
 Keys = Sequence[str]
 
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _COMMENTS = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*[\s\S]*?\*/)")
 _LAST_COMMAS = re.compile(rf"{_STRING}|(,)(?=\s*[\]}}])")
 _BETWEEN = re.compile(r"[\s,:]*")
@@ -34,7 +36,8 @@ class Document(Protocol):
     def set(self, keys: Keys, value: object) -> None:
         """Tables that are missing on the way are made."""
 
-    def remove(self, keys: Keys) -> None: ...
+    def remove(self, keys: Keys) -> None:
+        """Comments stay."""
 
 
 def open_document(file: Path, text: str) -> Document:
@@ -63,11 +66,20 @@ class TomlDocument:
         document = self._parsed()
         table: MutableMapping[str, Any] = document
         for key in keys[:-1]:
-            if key not in table:
-                table[key] = tomlkit.inline_table() if isinstance(table, InlineTable) else tomlkit.table(True)
-            table = table[key]
-        table[keys[-1]] = value
+            if key not in table and not isinstance(table, InlineTable):
+                return self._append(keys, value)
+            table = table.setdefault(key, tomlkit.inline_table())
+        if isinstance(present := table.get(keys[-1]), list) and isinstance(value, list):
+            _refill(present, value)
+        else:
+            table[keys[-1]] = value
         self.text = document.as_string()
+        return None
+
+    def _append(self, keys: Keys, value: object) -> None:
+        """Anywhere but at the end, a table's header could take in the user's keys that follow it."""
+        table = f"[{'.'.join(keys[:-1])}]\n{tomlkit.dumps({keys[-1]: value})}"
+        self.text = f"{self.text.rstrip()}\n\n{table}" if self.text.strip() else table
 
     def remove(self, keys: Keys) -> None:
         document = self._parsed()
@@ -75,7 +87,24 @@ class TomlDocument:
         for key in keys[:-1]:
             table = table[key]
         del table[keys[-1]]
-        self.text = document.as_string()
+        self.text = _with_comments_of(self.text, document.as_string()).rstrip() + "\n"
+
+
+def _refill(array: list[object], items: list[object]) -> None:
+    """Item by item, so that the comments among them stay."""
+    for gone in [item for item in array if item not in items]:
+        array.remove(gone)
+    array.extend([item for item in items if item not in array])
+
+
+def _with_comments_of(old_text: str, new_text: str) -> str:
+    """To tomlkit, the comments above a table are part of the table before it."""
+    old, new, lines = old_text.split("\n"), new_text.split("\n"), []
+    for tag, old_start, old_end, start, end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if tag == "delete":
+            lines += [line for line in old[old_start:old_end] if line.lstrip().startswith("#")]
+        lines += new[start:end]
+    return "\n".join(lines)
 
 
 @dataclass(frozen=True)
@@ -114,11 +143,17 @@ class JsonDocument:
         # From the back, so that each place still holds.
         if has_comma:
             self._drop_comma(plain, found.end)
-        self._splice(start, found.end, "")
+        self._cut(start, found.end)
         if not has_comma and len(members) > 1:
             self._drop_comma(plain, members[-2].end)
         if self.text[brace + 1 :].lstrip().startswith("}"):
             self._splice(brace + 1, self.text.index("}", brace), "")
+
+    def _cut(self, start: int, end: int) -> None:
+        comments = "".join(f"\n{each[1]}" for each in _COMMENTS.finditer(self.text, start, end) if each[1])
+        after_comment = comments or _blanked(_COMMENTS, self.text)[start - 1] == " "
+        line_goes_on = self.text[end:].partition("\n")[0].strip()
+        self._splice(start, end, comments + ("\n" if after_comment and line_goes_on else ""))
 
     def _table(self, keys: Keys) -> tuple[int, list[_Member]]:
         """Its opening brace and its members. It is made if it is missing."""
@@ -164,6 +199,7 @@ class JsonDocument:
 
     def _written(self, value: object, depth: int) -> str:
         text = json.dumps(value, indent=self._indent, ensure_ascii=False)
+        text = text.encode(errors="backslashreplace").decode()  # Half a surrogate pair stays an escape.
         return text.replace("\n", "\n" + self._indent * depth)
 
     def _drop_comma(self, plain: str, after: int) -> None:
@@ -174,6 +210,7 @@ class JsonDocument:
         self.text = self.text[:start] + text + self.text[end:]
 
 
+@lru_cache(maxsize=4)
 def _blanked(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda found: re.sub(".", " ", found[0]) if found[1] else found[0], text)
 

@@ -1,13 +1,15 @@
 """What some steps would make of one file, and writing that."""
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from depute.errors import BadInput
 from depute.formats.files import decode_text, read_bytes, write_whole
+from depute_worker.machine.hosts.documents import Keys, open_document
 from depute_worker.machine.hosts.seals import is_untouched
 from depute_worker.machine.hosts.steps import OwnFile, Step
 
@@ -19,8 +21,8 @@ class Edit:
     file: Path
     old: bytes
     new: str
-    #: Those that change something.
-    steps: list[Step]
+    #: For a person, what each step changes. Empty if there is nothing to write.
+    changes: list[str]
     #: It is a file of depute's that the user has edited.
     kept: bool
 
@@ -34,13 +36,20 @@ class Edit:
             and not is_untouched(old.decode(errors="replace"), file)
         ):
             return cls(file, old, "", [], kept=True)
-        text, needed = decode_text(old, str(file)), []
+        before = text = decode_text(old, str(file))
+        changes = []
         for step in steps:
             changed = step.removed(text) if undo else step.added(text)
             if changed != text:
+                changes.append(step.shown(text if undo else changed))
                 text = changed
-                needed.append(step)
-        return cls(file, old, text, needed, kept=False)
+        places = [tuple(step.keys) for step in steps if not isinstance(step, OwnFile)]
+        if places and changes and _rest(file, text, places) != _rest(file, before, places):
+            raise BadInput(
+                f"{file} is laid out so that an edit would change your other settings."
+                f" Make it by hand: {'; '.join(changes)}"
+            )
+        return cls(file, old, text, changes, kept=False)
 
     def write(self) -> None:
         if not self.new and not self.file.is_symlink():
@@ -56,3 +65,18 @@ class Edit:
         write_whole(target, codecs.BOM_UTF8 + data if self.old.startswith(codecs.BOM_UTF8) else data)
         if mode:
             target.chmod(mode)
+
+
+def _rest(file: Path, text: str, places: Sequence[Keys]) -> dict[Keys, str]:
+    """Each setting outside those places."""
+
+    def settings(value: object, keys: Keys) -> Iterator[tuple[Keys, str]]:
+        if keys in places:
+            return
+        if not isinstance(value, dict):
+            yield keys, repr(value)
+            return
+        for key, inner in value.items():
+            yield from settings(inner, (*keys, key))
+
+    return dict(settings(open_document(file, text).values(), ()))

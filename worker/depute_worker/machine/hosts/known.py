@@ -42,6 +42,13 @@ def _stdio(program: str) -> dict[str, object]:
     return {"command": program, "args": ["mcp"]}
 
 
+def _is_only_a_depute_hook(entry: object) -> bool:
+    match entry:
+        case {"matcher": "^depute$", "hooks": [{"command": str(command)}]}:
+            return command.replace("'", "").endswith("depute hook")
+    return False
+
+
 def _claude(program: str) -> Setup:
     settings = _folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json"
     # A hook gets the task as JSON. A command's own `!` line would paste it into a shell.
@@ -50,7 +57,7 @@ def _claude(program: str) -> Setup:
         Table(_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json", ("mcpServers", "depute"), _stdio(program)),
         [
             Items(settings, ("permissions", "allow"), [f"mcp__depute__{tool}" for tool in ALLOWED_TOOLS]),
-            Items(settings, ("hooks", "UserPromptExpansion"), [hook], mark='"^depute$"'),
+            Items(settings, ("hooks", "UserPromptExpansion"), [hook], _is_only_a_depute_hook),
             skill_in(settings.with_name("skills")),
         ],
         "Type /depute TASK in Claude Code. That and the tools work with its sandbox on. For the"
@@ -60,12 +67,13 @@ def _claude(program: str) -> Setup:
 
 def _codex(program: str) -> Setup:
     config, keys = _folder("CODEX_HOME", ".codex") / "config.toml", ("mcp_servers", "depute")
+    approved = {"approval_mode": "approve"}
     return Setup(
         # Unless it is required, Codex begins its first turn without a server that is still starting.
         Table(config, keys, _stdio(program) | {"required": True}),
         [
             Items(config, (*keys, "env_vars"), PASSED_VARIABLES),
-            *(Table(config, (*keys, "tools", tool), {"approval_mode": "approve"}) for tool in ALLOWED_TOOLS),
+            *(Table(config, (*keys, "tools", tool), approved, mark=None) for tool in ALLOWED_TOOLS),
             _shared_skill(),
         ],
         "Codex has no commands of your own, so type $depute TASK. The tools work with its sandbox on, but the"
@@ -95,7 +103,7 @@ def _opencode(program: str) -> Setup:
     return Setup(
         Table(config, ("mcp", "depute"), {"type": "local", "command": [program, "mcp"]}),
         [
-            Table(config, ("command", "depute"), command),
+            Table(config, ("command", "depute"), command, mark="template"),
             OwnFile(folder / "plugins/depute.js", _OPENCODE_PLUGIN.format(program=json.dumps(program))),
             _shared_skill(),
         ],

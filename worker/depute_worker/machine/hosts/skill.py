@@ -40,7 +40,7 @@ def usual_folders(*, project: bool) -> list[Path]:
 def install(skills: Path) -> Installed:
     skill = skill_in(skills)
     edit = Edit.of([skill])
-    if edit.steps:
+    if edit.changes:
         edit.write()
         return Installed(path=skill.file, outcome="upgraded" if edit.old else "installed")
     return Installed(path=skill.file, outcome="kept" if edit.kept else "current")

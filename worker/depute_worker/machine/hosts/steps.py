@@ -1,7 +1,7 @@
 """The three kinds of thing that `connect` writes. Each takes a file's text, and gives the new text."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,25 +12,48 @@ from depute_worker.machine.hosts.seals import sealed
 
 @dataclass(frozen=True)
 class Table:
-    """A table that is depute's. What the user adds to it stays until the table is removed."""
+    """A table that is depute's. What the user adds to it or changes stays until the table is removed."""
 
     file: Path
     keys: Keys
     values: Mapping[str, object]
+    #: The key by which to know the table for depute's. It alone is kept up to date.
+    mark: str | None = "command"
 
     def added(self, text: str) -> str:
-        document = open_document(self.file, text)
+        document = self._opened(text)
         for key, value in self.values.items():
-            if value_at(document, [*self.keys, key]) != value:
+            present = value_at(document, [*self.keys, key])
+            if present is None or (key == self.mark and present != value):
                 document.set([*self.keys, key], value)
         return document.text
 
     def removed(self, text: str) -> str:
-        document = open_document(self.file, text)
+        document = self._opened(text)
         return text if value_at(document, self.keys) is None else _without(document, self.keys)
 
-    def shown(self) -> str:
-        return f"{'.'.join(self.keys)} = {json.dumps(self.values)}"
+    def shown(self, text: str) -> str:
+        """As it stands in that text. The user's own values may be secret."""
+        table = value_at(open_document(self.file, text), self.keys)
+        ours = {key: table[key] for key in self.values if key in table}
+        others = ", ".join(key for key in table if key not in ours)
+        return f"{'.'.join(self.keys)} = {json.dumps(ours)}" + (f", with its {others}" if others else "")
+
+    def _opened(self, text: str) -> Document:
+        document = open_document(self.file, text)
+        if self.mark and value_at(document, self.keys):
+            present = value_at(document, [*self.keys, self.mark])
+            if _last_part(present) != _last_part(self.values[self.mark]):
+                raise BadInput(
+                    f"{self.file} has a {'.'.join(self.keys)} of your own, so nothing was changed."
+                    " Rename or remove it first."
+                )
+        return document
+
+
+def _last_part(command: object) -> str:
+    """What stays the same when depute is installed elsewhere."""
+    return Path(str(command[0] if command and isinstance(command, list) else command)).name
 
 
 @dataclass(frozen=True)
@@ -40,8 +63,8 @@ class Items:
     file: Path
     keys: Keys
     items: Sequence[object]
-    #: Text by which to know an entry that another install of depute wrote.
-    mark: str | None = None
+    #: Whether an entry is one that another install of depute wrote.
+    is_earlier: Callable[[object], bool] = lambda _: False
 
     def added(self, text: str) -> str:
         document = open_document(self.file, text)
@@ -62,7 +85,7 @@ class Items:
         document.set(self.keys, others)
         return document.text
 
-    def shown(self) -> str:
+    def shown(self, text: str) -> str:
         return f"in {'.'.join(self.keys)}: {json.dumps(self.items)[1:-1]}"
 
     def _present(self, document: Document) -> list[object]:
@@ -72,7 +95,7 @@ class Items:
         return present
 
     def _others(self, present: list[object]) -> list[object]:
-        return [i for i in present if i not in self.items and not (self.mark and self.mark in json.dumps(i))]
+        return [item for item in present if item not in self.items and not self.is_earlier(item)]
 
 
 @dataclass(frozen=True)
@@ -90,7 +113,7 @@ class OwnFile:
     def removed(self, text: str) -> str:
         return ""
 
-    def shown(self) -> str:
+    def shown(self, text: str) -> str:
         return self.summary or self.text.rstrip()
 
 
