@@ -2,13 +2,15 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from depute.errors import BadInput, Forbidden
+from depute.errors import BadInput, Conflict, Forbidden
 from depute.formats.files import STDIN, decode_text, read_bytes
 from depute.formats.images import image_suffix
 from depute.request import MAX_BATCH_BYTES, MAX_TASK_BYTES, JobRequest
+from depute.store.jobs import Jobs
 
 MAX_IMAGE_BYTES = 20 * 2**20
 
@@ -45,6 +47,14 @@ class Attachments:
         if sum(len(self.contents[digest]) for digest in digests) > MAX_IMAGE_BYTES:
             raise BadInput("The images are over 20 MiB together. Scale them down, or give fewer.")
         return digests
+
+    def reuse(self, jobs: Jobs, job_id: str, digests: Iterable[str]) -> None:
+        """An earlier job's files are sent again, since they may have left Redis with that job."""
+        for digest in digests:
+            if digest not in self.contents:
+                data = jobs.file(digest) or jobs.archived_file(job_id, digest)
+                if self._keep(data, Path(digest).suffix) != digest:
+                    raise Conflict(f"A file that came with job {job_id} is gone. Submit its task again.")
 
     def _path(self, name: str, workspace: str) -> Path | None:
         """`None` stands for standard input."""

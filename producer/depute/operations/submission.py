@@ -171,6 +171,7 @@ class Submission:
             backlog=old.backlog,
             item=old.item,
         )
+        self._attachments.reuse(self._jobs, old.id, [*repeats.context_files.values(), *repeats.image_files])
         self._retries[old.id] = job = self.draft(request, repeats)
         return job
 

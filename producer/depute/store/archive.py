@@ -3,7 +3,7 @@
 It keeps bytes just as Redis had them, and knows nothing of what they mean.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +23,8 @@ _BEGIN = """
     PRAGMA auto_vacuum = FULL; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA cache_size = -256;
     CREATE TABLE IF NOT EXISTS parts (job TEXT, name TEXT, value BLOB, UNIQUE (job, name));
     CREATE TABLE IF NOT EXISTS events (job TEXT, time INT, tie INT, event BLOB, UNIQUE (job, time, tie));
+    CREATE TABLE IF NOT EXISTS files (digest TEXT UNIQUE, data BLOB);
+    CREATE TABLE IF NOT EXISTS uses (job TEXT, digest TEXT, UNIQUE (job, digest), UNIQUE (digest, job));
     BEGIN IMMEDIATE;
 """
 
@@ -50,38 +52,46 @@ class ArchiveWriter:
         rows = ((job, *place_of(cursor), event) for cursor, event in events)
         self._database.executemany("REPLACE INTO events VALUES (?, ?, ?, ?)", rows)
 
+    def add_file(self, job: str, digest: str, fetch: Callable[[], bytes | None]) -> None:
+        """It is fetched and kept once, however many jobs use it."""
+        self._database.execute("REPLACE INTO uses VALUES (?, ?)", (job, digest))
+        is_kept = self._database.execute("SELECT 1 FROM files WHERE digest = ?", (digest,)).fetchone()
+        if not is_kept and (data := fetch()) is not None:
+            self._database.execute("INSERT INTO files VALUES (?, ?)", (digest, data))
+
     def trim_events(self, job: str) -> None:
         surplus = "SELECT rowid FROM events WHERE job = ? ORDER BY time DESC, tie DESC LIMIT -1 OFFSET ?"
         self._database.execute(f"DELETE FROM events WHERE rowid IN ({surplus})", (job, MAX_EVENTS))
 
     def remove(self, jobs: Sequence[str]) -> None:
-        for table in ("parts", "events"):
+        for table in ("parts", "events", "uses"):
             self._database.executemany(f"DELETE FROM {table} WHERE job = ?", zip(jobs))
+        self._database.execute("DELETE FROM files WHERE digest NOT IN (SELECT digest FROM uses)")
 
 
 class Archive:
     """Each read gives bytes, so that it can as well be asked for from another machine."""
 
-    def __init__(self, file: Path) -> None:
-        self.file = file
+    def __init__(self, path: Path) -> None:
+        self.path = path
 
     @contextmanager
     def _open(self, mode: str) -> Iterator["sqlite3.Connection"]:
         import sqlite3  # Few commands come here, and so few pay for it.
 
         try:
-            address = f"{self.file.as_uri()}?mode={mode}"
+            address = f"{self.path.as_uri()}?mode={mode}"
             with closing(sqlite3.connect(address, BUSY_SECONDS, uri=True)) as database, database:
                 yield database
         except sqlite3.Error as error:
             raise Unreadable(
-                f"The archive {self.file} cannot be used: {error}. Free its disk, or restore it."
+                f"The archive {self.path} cannot be used: {error}. Free its disk, or restore it."
             ) from None
 
     @contextmanager
     def writing(self) -> Iterator[ArchiveWriter]:
         """One writer at a time. It is all or nothing, and on the disk when the block ends."""
-        self.file.parent.mkdir(mode=0o700, exist_ok=True)
+        self.path.parent.mkdir(mode=0o700, exist_ok=True)
         with self._open("rwc") as database:
             database.executescript(_BEGIN)
             yield ArchiveWriter(database)
@@ -98,8 +108,21 @@ class Archive:
         return b"".join(member for (member,) in self._rows(query, job, *left_out))
 
     def patch(self, job: str) -> bytes:
-        rows = self._rows("SELECT value FROM parts WHERE job = ? AND name = ?", job, PATCH)
-        return rows[0][0] if rows else b""
+        query = "SELECT value FROM parts WHERE job = ? AND name = ?"
+        return b"".join(value for (value,) in self._rows(query, job, PATCH))
+
+    def file(self, job: str, digest: str) -> bytes:
+        query = "SELECT data FROM files JOIN uses USING (digest) WHERE job = ? AND digest = ?"
+        return b"".join(data for (data,) in self._rows(query, job, digest))
+
+    def quiet_since(self, moment: float) -> list[str]:
+        """The jobs that have no later event here."""
+        query = """
+            SELECT CAST(job AS BLOB) FROM (
+                SELECT job FROM parts UNION SELECT job FROM events
+                EXCEPT SELECT job FROM events WHERE time > ?
+            )"""
+        return [job.decode() for (job,) in self._rows(query, moment * 1000)]
 
     def events(self, job: str, after: str, through: str, count: int, newest: bool) -> bytes:
         """The first or the `newest` events of that stretch, as lines of a cursor, a space and an event."""

@@ -9,7 +9,7 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any, Literal
 
@@ -34,7 +34,7 @@ PIECE_BYTES = 2 * 2**20
 RETURN_SECONDS = 3
 _FOUND, _FAILED = b"+", b"-"
 
-Read = Literal["fields", "patch", "events"]
+Read = Literal["fields", "patch", "events", "file"]
 
 
 class Archives:
@@ -43,7 +43,16 @@ class Archives:
     def __init__(self, link: Link, home: Home | None) -> None:
         self._link, self._home = link, home
 
-    def read(self, machine: str, what: Read, job: str, *terms: object, patient: bool = True) -> bytes:
+    def read(self, machine: str, what: Read, job: str, *terms: object) -> bytes:
+        """For what must be there. A lost archive is begun anew, and its jobs are not to pass for empty."""
+        if found := self.look_up(machine, what, job, *terms):
+            return found
+        raise Unreadable(
+            f"The archive of machine {machine} no longer has job {job}. Restore archive/jobs.sqlite in its"
+            f" data folder, or remove the job there with: depute gc {job}"
+        )
+
+    def look_up(self, machine: str, what: Read, job: str, *terms: object, patient: bool = True) -> bytes:
         """`what` names a method of `Archive`, and the rest are its arguments."""
         if self._home and self._home.machine == machine:
             return _read(Archive(self._home.archive_file), what, [job, *terms])
@@ -72,9 +81,15 @@ class Archives:
         return bytes(reply["data"]) if reply else None
 
     def remove(self, jobs: Sequence[str]) -> None:
+        """What stays behind is collected as a stray."""
         if jobs and self._home and self._home.archive_file.exists():
-            with Archive(self._home.archive_file).writing() as writer:
+            with suppress(Unreadable), Archive(self._home.archive_file).writing() as writer:
                 writer.remove(jobs)
+
+
+def file_in_redis(link: Link, digest: str) -> bytes | None:
+    data: Any = link.send(lambda redis: redis.hget(Key.FILE + digest, "data"))
+    return None if data is None else bytes(data)
 
 
 def _read(archive: Archive, what: Read, terms: Sequence[object]) -> bytes:
@@ -148,8 +163,10 @@ class Archiver:
         """Returns what has been copied. A part that changes meanwhile is known by its digest, and stays."""
         names = [name.decode() for name in self._link.run("bulky_fields", id=job)]
         values: Any = self._link.send(
-            lambda redis: [*redis.hmget(Key.JOB + job, [*names, "id"])[:-1], redis.get(Key.PATCH + job)]
+            lambda redis: [*redis.hmget(Key.JOB + job, ["_files", *names]), redis.get(Key.PATCH + job)]
         )
+        for digest in from_json(values.pop(0) or "[]"):
+            writer.add_file(job, digest, partial(file_in_redis, self._link, digest))
         parts = {name: value for name, value in zip([*names, PATCH], values, strict=True) if value}
         for name, value in parts.items():
             writer.add_part(job, name, [value])

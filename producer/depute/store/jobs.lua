@@ -34,6 +34,7 @@ local function release_files(id)
   for _, digest in ipairs(decoded(id, '_files') or {}) do
     if call('HINCRBY', K.FILE .. digest, 'jobs', -1) <= 0 then call('UNLINK', K.FILE .. digest) end
   end
+  call('HDEL', K.JOB .. id, '_files')
 end
 
 -- Whether a backlog's item has got another job since the submitter looked. A retry does not mind.
@@ -94,9 +95,6 @@ function op.submit(args)
     local created = field(draft.id, 'created_at')
     if created and created ~= draft.fields.created_at and not draft.of_message then return {'id taken', index - 1, draft.id} end
     if raced(draft) then return {'raced'} end
-    for _, file in ipairs(draft.files or {}) do
-      if not spans[file] and call('EXISTS', K.FILE .. file) == 0 then return {'file gone'} end
-    end
     ids[index] = id or draft.id
     if draft.key then in_batch[draft.key] = {id = ids[index], digest = draft.digest} end
   end

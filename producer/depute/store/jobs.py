@@ -15,7 +15,7 @@ from depute.events import Event
 from depute.formats.text import printable
 from depute.job import LONG_FIELDS, Job, Message, State
 from depute.outcome import Failure
-from depute.store.archiving import Archives
+from depute.store.archiving import Archives, file_in_redis
 from depute.store.encoding import (
     decode_job,
     encode,
@@ -108,8 +108,6 @@ class Jobs:
         )
         if outcome == b"raced":
             raise Raced("Another submission has queued some of these items meanwhile. Submit again.")
-        if outcome == b"file gone":
-            raise Conflict("That job has just been removed, with its files. Submit its task again.")
         if outcome == b"key taken":
             raise BadInput(
                 f"The key {jobs[details[0]].key!r} belongs to job {details[1].decode()}, which has a"
@@ -176,7 +174,7 @@ class Jobs:
     def _archived_if_at_hand(self, job_id: str, machine: str, without: list[str], away: set[str]) -> bytes:
         if machine not in away:
             with suppress(Unreachable, Unreadable):
-                return self._archives.read(machine, "fields", job_id, without, patient=False)
+                return self._archives.look_up(machine, "fields", job_id, without, patient=False)
             away.add(machine)
         return b""
 
@@ -188,8 +186,8 @@ class Jobs:
     def get(self, job_id: str) -> Job:
         return decode_job(Job, job_id, self._one(job_id, SCRATCH))
 
-    def record(self, job_id: str) -> JobRecord:
-        return decode_job(JobRecord, job_id, self._one(job_id, ()))
+    def record(self, job_id: str, *, brief: bool = False) -> JobRecord:
+        return decode_job(JobRecord, job_id, self._one(job_id, LONG_FIELDS if brief else ()))
 
     def read(self, ids: Sequence[str], *, brief: bool = False) -> list[Job]:
         """Those of the jobs that exist and can be read."""
@@ -314,8 +312,13 @@ class Jobs:
         return self._archives.read(machine.decode(), "patch", job_id) if machine else None
 
     def file(self, digest: str) -> bytes | None:
-        data: Any = self._link.send(lambda redis: redis.hget(Key.FILE + digest, "data"))
-        return bytes(data) if data is not None else None
+        """Redis has it until every job that it came with has been archived."""
+        return file_in_redis(self._link, digest)
+
+    def archived_file(self, job_id: str, digest: str) -> bytes:
+        """Empty if there is none."""
+        machine: Any = self._link.send(lambda redis: redis.hget(Key.JOB + job_id, "_archive"))
+        return self._archives.look_up(machine.decode(), "file", job_id, digest) if machine else b""
 
     def tell(
         self, job_id: str, message: Message, events: Sequence[Event], cancel: Failure | None = None

@@ -162,6 +162,10 @@ local function weigh(id)
   unweigh(id)
   local weight = JOB_BYTES + call('STRLEN', K.PATCH .. id) + (field(id, '_event_bytes') or 0)
   for _, name in ipairs(call('HKEYS', K.JOB .. id)) do weight = weight + call('HSTRLEN', K.JOB .. id, name) end
+  for _, digest in ipairs(decoded(id, '_files') or {}) do  -- The jobs that share a file share its weight.
+    local sharers = call('HGET', K.FILE .. digest, 'jobs') or 1
+    weight = weight + math.ceil(call('HSTRLEN', K.FILE .. digest, 'data') / sharers)
+  end
   call('HSET', K.JOB .. id, '_weight', weight)
   call('HINCRBY', K.WEIGHTS, keeper_of(id), weight)
   call('ZADD', K.UNARCHIVED .. keeper_of(id), field(id, 'number') or 0, id)

@@ -62,8 +62,7 @@ class Streams:
         machine, through = self._archived(job_id)
         if place_of(cursor) >= place_of(through):
             return heard
-        archived = self._archives.read(machine, "events", job_id, cursor, through, PAGE, False)
-        return _decode_lines(archived) or heard
+        return _decode_lines(self._archives.read(machine, "events", job_id, cursor, through, PAGE, False))
 
     def latest(self, job_id: str, count: int, before: str | None = None) -> list[Event]:
         """The last events of a timeline, or of its part before a cursor, oldest first."""
@@ -74,7 +73,8 @@ class Streams:
         if len(events) == count or through == START:
             return events
         edge = (events[0].cursor if events else before) or through
-        lines = self._archives.read(machine, "events", job_id, START, edge, count + 1, True)
+        read = self._archives.look_up if before else self._archives.read
+        lines = read(machine, "events", job_id, START, edge, count + 1, True)
         had = edge if events or before else None
         return [*(event for event in _decode_lines(lines) if event.cursor != had), *events][-count:]
 

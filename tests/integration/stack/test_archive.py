@@ -2,9 +2,11 @@
 
 import resource
 import sqlite3
+import time
 
 import pytest
 
+from depute.config.settings import Retention
 from depute.errors import Unreachable, Unreadable
 from depute.events import Event
 from depute.job import Message
@@ -12,6 +14,7 @@ from depute.operations.connection import connection_of
 from depute.store.archiving import Archiver
 from depute.store.glances import Glances
 from depute.store.transitions import Measured
+from depute_worker.stack.retention import STRAY_SECONDS, collect
 from tests.network import outside_redis, url_of
 from tests.stack import until
 
@@ -50,6 +53,15 @@ def archive_all(stack):
         pass
 
 
+def rows(stack, table, column, value):
+    with sqlite3.connect(stack.client.home.archive_file) as database:
+        return database.execute(f"SELECT count(*) FROM {table} WHERE {column} = ?", [value]).fetchone()[0]
+
+
+def files_in_redis(stack):
+    return stack.store.link.send(lambda redis: redis.keys("depute:file:*"))
+
+
 def test_an_archived_job_reads_the_same_and_can_be_applied_continued_and_removed(stack):
     stack.agent("a", WORK)
     job = stack.run(worktree=True)
@@ -67,8 +79,78 @@ def test_an_archived_job_reads_the_same_and_can_be_applied_continued_and_removed
         assert stack.client.get(job.id).changes == []
         archive_all(stack)
     stack.cli("gc", job.id)
-    with sqlite3.connect(stack.client.home.archive_file) as database:
-        assert not database.execute("SELECT 1 FROM parts WHERE job = ?", [job.id]).fetchall()
+    assert not rows(stack, "parts", "job", job.id)
+
+
+def test_files_that_came_with_jobs_leave_redis_are_kept_once_and_serve_a_retry(stack):
+    stack.agent("a")
+    (notes := stack.workspace / "notes.md").write_text(text := "Use tabs. " * 60_000)
+    stack.configure(retention={"memory": 500_000})
+    first = stack.run(context=notes)
+    until(lambda: not files_in_redis(stack))
+    notes.unlink()
+
+    second = stack.wait(stack.client.retry(first.id))
+    until(lambda: not files_in_redis(stack))
+
+    assert [text in launch["prompt"] for launch in stack.launches()] == [True, True]
+    for job in (first, second):
+        assert rows(stack, "files", "data", text.encode()) == 1
+        stack.cli("gc", job.id)
+    assert rows(stack, "files", "data", text.encode()) == 0
+
+
+def test_a_file_stays_in_redis_for_a_job_that_has_yet_to_run(stack):
+    stack.agent("a"), stack.client.pause()
+    (notes := stack.workspace / "notes.md").write_text("Use tabs.")
+    cancelled, queued = stack.submit(context=notes), stack.submit("Other", context=notes)
+    stack.client.cancel(cancelled.id)
+    archive_all(stack)
+    stack.store.jobs.remove([cancelled.id])
+    stack.client.resume()
+    assert stack.wait(queued).state == "succeeded"
+
+
+def test_an_archive_that_was_begun_anew_passes_no_job_off_as_empty(stack):
+    stack.agent("a", WORK)
+    lost = stack.run(worktree=True)
+    archive_all(stack)
+    stack.client.home.archive_file.unlink()
+    stack.run()
+    archive_all(stack)
+
+    jobs, streams = stack.store.jobs, stack.store.streams
+    for read in (jobs.get, jobs.patch, lambda id: streams.after(id, "0-0"), lambda id: streams.latest(id, 9)):
+        with pytest.raises(Unreadable, match=f"no longer has job {lost.id}"):
+            read(lost.id)
+    assert [bool(job.attempts) for job in stack.client.list()] == [True, False]
+    assert stack.run(worktree=True).checkout not in (None, lost.checkout)
+    assert "Removed 1 job" in stack.cli("gc", lost.id).stdout
+
+
+def test_a_damaged_archive_is_named_by_gc_and_does_not_stop_it(stack):
+    stack.agent("a", "write('a.txt', 'a'); ok('y' * 2**19)")
+    pending, done = stack.run(worktree=True), stack.run()
+    stack.client.home.archive_file.write_bytes(b"damaged" * 1000)
+
+    said = stack.cli("gc", "--older-than", "0", code=1).stdout
+
+    stack.client.home.archive_file.unlink()
+    assert "jobs.sqlite cannot be used" in said
+    assert [job.id for job in stack.client.list()] == [pending.id]
+    assert not stack.client.home.job_folder(done.id).exists()
+
+
+def test_what_the_archive_has_of_a_job_that_was_removed_elsewhere_goes_in_time(stack):
+    stack.agent("a"), stack.client.pause()
+    gone, kept = stack.submit(), stack.submit("Other")
+    stack.client.cancel(gone.id), stack.client.cancel(kept.id)
+    archive_all(stack)
+    stack.store.link.run("remove", ids=[gone.id])
+
+    for later, stays in ((0, True), (STRAY_SECONDS + 60, False)):
+        collect(stack.client, Retention(age=0), now=time.time() + later)
+        assert [bool(rows(stack, "parts", "job", job.id)) for job in (gone, kept)] == [stays, True]
 
 
 def test_a_flood_leaves_redis_while_the_job_runs_and_a_follower_misses_nothing(stack):

@@ -52,7 +52,8 @@ class Expiry:
 
     def named(self, job_ids: Collection[str]) -> list[list[Job]]:
         """The conversations of these jobs, which may be pending; or `Conflict`."""
-        conversations = {self._jobs.get(self._jobs.resolve(job_id)).conversation for job_id in job_ids}
+        ids = map(self._jobs.resolve, job_ids)
+        conversations = {self._jobs.record(job_id, brief=True).conversation for job_id in ids}
         others = [job for job in self._wanted() if job.conversation not in conversations]
         needed, found = self._foundations(others), [self._turns(each) for each in sorted(conversations)]
         for turns in filter(None, found):
@@ -103,7 +104,7 @@ class Expiry:
         waiting = list(jobs)
         while waiting:
             job = waiting.pop()
-            left_out = self._jobs.record(job.id).without if job.checkout else []
+            left_out = self._jobs.record(job.id, brief=True).without if job.checkout else []
             waiting += [
                 other
                 for other in self._jobs.read([*job.awaited, *left_out], brief=True)

@@ -24,6 +24,7 @@ from depute.job import Job
 from depute.operations.connection import connection_of
 from depute.operations.environments import HANDOVER, Environments
 from depute.operations.stack import detached_runs
+from depute.store.archive import Archive
 from depute_worker.job.worktree.checkout import released
 from depute_worker.process import monitor
 from depute_worker.process.run import runs_in
@@ -89,6 +90,7 @@ class _Collector:
         if not named:
             self._remove_flow_runs()
             self._remove_strays()
+            self._remove_archived_strays()
             if disk:
                 self._keep_under(disk)
         for shadow in self._shadows():
@@ -156,6 +158,20 @@ class _Collector:
                     elif is_stray and not any(run.alive for run in runs_in(path)):
                         self._remove_stray_job(path)
 
+    def _remove_archived_strays(self) -> None:
+        """Those of a job that another machine removed, or whose removal was cut short."""
+        archive = Archive(self._home.archive_file)
+        with self._trying(archive.path):
+            quiet = archive.quiet_since(self._expiry.now - STRAY_SECONDS) if archive.path.exists() else []
+            if gone := self._removed(quiet):
+                with archive.writing() as writer:
+                    writer.remove(gone)
+
+    def _removed(self, job_ids: Sequence[str]) -> list[str]:
+        """Those that have neither a record nor a folder."""
+        jobs = self._with_their_jobs(list(map(self._home.job_folder, job_ids)))
+        return [folder.name for folder, ended in jobs if ended is None and not folder.exists()]
+
     def _remove_stray_job(self, folder: Path) -> None:
         """Nothing says any more whether its result was pending."""
         turn = TurnRecord.read(folder)
@@ -178,10 +194,7 @@ class _Collector:
 
     def _forget_removed_jobs(self, shadow: Path) -> None:
         """A name with a dot is no job's, and pins the files that a checkout began from."""
-        folders = [self._home.job_folder(name) for name in Records(shadow).jobs() if "." not in name]
-        gone = [
-            path.name for path, ended in self._with_their_jobs(folders) if ended is None and not path.exists()
-        ]
+        gone = self._removed([name for name in Records(shadow).jobs() if "." not in name])
         if gone or self._done.removed:
             self._forget(shadow, gone)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from depute.client.connected import Connected
 from depute.config.home import Home
 from depute.config.settings import Settings
-from depute.errors import DeputeError
+from depute.errors import DeputeError, Unreachable, Unreadable
 from depute.formats.text import ending
 from depute.job import Job
 from depute.operations.connection import connection_of
@@ -148,7 +148,10 @@ def _released_at(client: Connected, name: str) -> int | None:
     home, jobs = connection_of(client).home, connection_of(client).jobs
     if name.startswith(LANDING):  # So is this, but a check there outlives a killed worker.
         return None if Run(Pool(home.data).checkout(name).last_run).alive else time.time_ns()
-    turns = jobs.read(jobs.thread(name))
+    try:
+        turns = jobs.read(jobs.thread(name))
+    except (Unreachable, Unreadable):  # Without their archive, nothing says that their work is safe.
+        return None
     # One that no job explains may belong to another Redis.
     if not turns or not all(each.ended and _has_let_go(home, each) for each in turns):
         return None
