@@ -179,6 +179,11 @@ class Job(JobOptions):
         return self.state not in (State.QUEUED, State.RUNNING)
 
     @property
+    def given_up(self) -> bool:
+        """It has failed or been cancelled, and nobody has taken its result all the same."""
+        return self.state in (State.FAILED, State.CANCELLED) and self.review not in ("applied", "landed")
+
+    @property
     def lands(self) -> bool:
         """Whether its result is to be committed once it has succeeded."""
         return bool(self.land or self.pr)

@@ -67,12 +67,14 @@ class Reading(Connected):
         return self._explained(self._jobs.read(ids, brief=True))
 
     def batch(self, name: str | Path) -> builtins.list[Job]:
-        """A batch's jobs, oldest first and without their long fields. A retry stands in for its job.
+        """A batch's jobs, oldest first and without their long fields.
 
+        A retry stands in for its job, and so does a follow-up that takes over from one that has failed.
         A backlog that was given no name goes by its path.
         """
         jobs = self._jobs.read(self._batch_ids(name), brief=True)
-        return self._explained([job for job in jobs if not job.retried_as])
+        current = (self._jobs.standing_in(job) for job in jobs if not job.retried_as)
+        return self._explained(list({job.id: job for job in current}.values()))
 
     def _batch_ids(self, name: str | Path) -> builtins.list[str]:
         ids = self._jobs.in_batch(self._jobs.batch_called(name))

@@ -93,9 +93,10 @@ class Submitting(Reading):
         return jobs
 
     def failed_since(self, moment: datetime) -> list[Job]:
-        """The jobs that have failed since then and have not been retried."""
+        """The jobs that have failed since then and have not been retried, mended or taken anyway."""
         failed = self.list(state=State.FAILED, limit=MAX_BATCH)
-        return [job for job in failed if job.finished_at and job.finished_at >= moment and not job.retried_as]
+        recent = (job for job in failed if job.finished_at and job.finished_at >= moment)
+        return [job for job in recent if not job.retried_as and self._jobs.standing_in(job).given_up]
 
     def import_conversation(self, conversation_id: str, **options: Unpack[Options]) -> Job:
         """Load a conversation that an ACP backend already has, so that it can be continued here."""

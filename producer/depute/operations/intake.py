@@ -35,7 +35,7 @@ class Candidate:
     #: These are set for an item that is known by its text. `key` is unique within the workspace.
     workspace: str = ""
     key: str = ""
-    #: The last job that was made from it, and that job as it is now, unless it has been removed.
+    #: The last job that was made from it, and that job or its stand-in, unless it has been removed.
     last_id: str = ""
     last: Job | None = None
 
@@ -52,7 +52,8 @@ class Candidate:
         if self.item.done:
             return False
         if self.last:
-            return self.last.state == State.CANCELLED or (again and self.last.ended)
+            cancelled = self.last.state == State.CANCELLED and self.last.given_up
+            return cancelled or (again and self.last.ended)
         return again or not self.last_id
 
 
@@ -89,7 +90,7 @@ def _check_size(backlog: Backlog, shared: dict[str, Any]) -> None:
 
 def _look_up(candidates: list[Candidate], jobs: Jobs) -> None:
     ids = jobs.made_from([(candidate.workspace, candidate.key) for candidate in candidates])
-    found = {job.id: job for job in jobs.read(list(filter(None, ids)), brief=True)}
+    found = {job.id: jobs.standing_in(job) for job in jobs.read(list(filter(None, ids)), brief=True)}
     for candidate, job_id in zip(candidates, ids, strict=True):
         candidate.last_id, candidate.last = job_id, found.get(job_id)
 

@@ -50,10 +50,20 @@ local function take_item(id, item)
   call('HSET', item.index, item.key, id)
 end
 
+-- By the job or, as `Jobs.standing_in` has it, by a follow-up.
+local function work_is_done(id)
+  local thread = K.THREAD .. tostring(decoded(id, 'conversation'))
+  for _, turn in ipairs({id, unpack(call('ZRANGEBYSCORE', thread, field(id, 'number') or 0, '+inf'))}) do
+    local mode, review = decoded(turn, 'mode'), decoded(turn, 'review')
+    local counts = turn == id or (mode ~= 'ask' and mode ~= 'plan')
+    if (counts and decoded(turn, 'state') == 'succeeded') or review == 'applied' or review == 'landed' then return true end
+  end
+end
+
 -- Work that was done stays known after its job has gone. Other work can no longer be retried, so it is new.
 local function release_item(id)
   local index, key = K.ITEMS .. tostring(decoded(id, 'workspace')), decoded(id, 'item')
-  if key and decoded(id, 'state') ~= 'succeeded' and call('HGET', index, key) == id then call('HDEL', index, key) end
+  if key and call('HGET', index, key) == id and not work_is_done(id) then call('HDEL', index, key) end
 end
 
 local function create(draft, spans)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Literal
 
 from pydantic_core import from_json
@@ -254,6 +255,14 @@ class Jobs:
 
     def thread(self, conversation: str) -> list[str]:
         return self._range(Key.THREAD + conversation)
+
+    def standing_in(self, job: Job) -> Job:
+        """The follow-up that has taken over an unsuccessful job's work, or else the job itself."""
+        if job.state not in (State.FAILED, State.CANCELLED) or not job.started_at:
+            return job
+        later = takewhile(lambda turn: turn != job.id, reversed(self.thread(job.conversation)))
+        turns = self.read(list(later), brief=True)
+        return next((turn for turn in turns if turn.mode.writes and not turn.given_up), job)
 
     def batch_called(self, name: str | os.PathLike[str]) -> str:
         """The name itself if a batch has it, or else the whole path of the backlog that it names."""

@@ -71,6 +71,28 @@ def test_a_cancelled_item_is_queued_again_and_a_failed_one_is_left_to_retry(stac
     assert stack.client.get(fine.id).retried_as
 
 
+def test_a_failed_item_that_a_follow_up_has_mended_is_not_done_again(stack, submit):
+    text = "- Hopeless one\n- Hopeless two"
+    intake = submit(text)
+    mended, asked_about = map(stack.wait, intake.jobs)
+    helper = stack.agent("b", "ok()")
+    mender = stack.run("Go on", from_=mended.id, chain=[helper])
+    stack.run("Why?", from_=asked_about.id, chain=[helper], mode="ask")
+    stack.client.pause()
+
+    assert ids(stack.client.batch(intake.batch)) == ids(submit(text).jobs) == [mender.id, asked_about.id]
+    assert ids(stack.client.failed_since(mended.created_at)) == [asked_about.id]
+    stack.store.jobs.remove([mended.id, asked_about.id])
+    assert statuses(submit(text, dry_run=True)) == ["known", "new"]
+
+
+def test_a_failed_item_whose_result_was_taken_is_not_done_again(stack, submit):
+    writer = stack.agent("b", "write('a.txt', 'a'); sys.exit(1)")
+    intake = submit("- Half", chain=[writer], worktree=True)
+    stack.client.apply(stack.wait(intake.jobs[0]).id)
+    assert stack.cli("retry", "--batch", intake.batch).stdout == stack.cli("retry", "--failed").stdout == ""
+
+
 def test_a_failed_job_leaves_the_batch_once_its_item_is_rewritten(stack, submit):
     fine, _ = [stack.wait(job) for job in submit("- Fine\n- Hopeless").jobs]
     intake = submit("- Easier")

@@ -27,7 +27,7 @@ def _line(entry: Entry) -> str:
 def remarks(backlog: Backlog, intake: Intake, *, dry_run: bool) -> Iterator[str]:
     name = shlex.quote(_shortest_name(intake.batch))
     yield _summary(intake, name, dry_run)
-    failed = [job.id for job in intake.jobs if job.state == State.FAILED]
+    failed = [job.id for job in intake.jobs if job.state == State.FAILED and job.given_up]
     if failed:
         yield f"! What has failed is not queued again. To retry it: depute retry {' '.join(failed)}"
     if intake.possible_repeats:

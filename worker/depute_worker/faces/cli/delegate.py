@@ -243,7 +243,7 @@ def retry(
         raise BadInput("Name the jobs to retry, or give --failed or --batch.")
     client, ids = connect(), list(job_ids)
     if batch:
-        ids = [job.id for job in client.batch(batch) if job.state == State.FAILED]
+        ids = [job.id for job in client.batch(batch) if job.state == State.FAILED and job.given_up]
     elif failed:
         ids = [job.id for job in client.failed_since(datetime.now(UTC) - timedelta(seconds=since))]
     if not ids:
