@@ -31,6 +31,8 @@ class Cooldown(Record):
     since: datetime | None = None
     #: The job that met the last.
     job: str | None = None
+    #: How many of the last it met, with no other job's between them.
+    met_alone: int = 1
     #: The model has answered since, so other jobs need not wait for a probe.
     answered: bool = False
 

@@ -173,9 +173,25 @@ def test_a_failed_sign_in_holds_the_queue_alerts_once_and_gives_way_at_once(stac
 def test_a_job_with_another_key_is_not_held_up_by_a_refused_one(stack, monkeypatch):
     stack.agent("a", "ok() if os.environ['A_API_KEY'] == 'the-right-key' else refused(401)")
     monkeypatch.setenv("A_API_KEY", "the-wrong-key")
-    stack.until_job(stack.submit(), lambda job: job.parked_until)
+    held = stack.until_job(stack.submit(), lambda job: job.parked_until)
     monkeypatch.setenv("A_API_KEY", "the-right-key")
-    assert stack.run().state == "succeeded"
+    assert [stack.run().state for _ in range(2)] == ["succeeded"] * 2
+    assert kinds(stack.client.get(held.id)) == ["auth"]
+
+
+def test_a_quota_that_ended_a_job_does_not_park_the_next_untried(stack):
+    stack.agent("a", "usage_limit(time.time() + 3600) if launch == 1 else ok()")
+    stack.run(park=0)
+    assert kinds(stack.run()) == [None]
+
+
+@pytest.mark.slow
+def test_a_job_whose_task_provokes_the_error_goes_on_waiting_by_itself(stack):
+    stack.agent("a", "refused(500) if prompt == '1' else ok()", cooldown=1)
+    first, *others = batch(stack, 3)
+    assert [kinds(stack.wait(job)) for job in others] == [[None], [None]]
+    stack.until_job(first, lambda job: len(job.attempts) == 4 and job.parked_until)
+    assert kinds(stack.run()) == [None]
 
 
 def test_a_conversation_that_has_outgrown_its_model_goes_on_in_a_new_one(stack):

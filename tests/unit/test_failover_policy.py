@@ -21,8 +21,8 @@ from tests.unit.records import NOW, attempt, job
 MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
 
 
-def cooled(tried, before=None):
-    return cooldown_after(tried, before, job="job1", machine="here", first=MINUTE)
+def cooled(tried, before=None, job="job1"):
+    return cooldown_after(tried, before, job=job, machine="here", first=MINUTE)
 
 
 def cooling(target, resets_at=None, kind="quota"):
@@ -96,10 +96,15 @@ def test_a_target_that_stays_silent_is_given_up_at_the_third_time():
     assert (after(2).target, after(3).state) == ("a", "failed")
 
 
-def test_with_no_reset_a_job_waits_only_if_another_is_there_to_probe():
+def test_a_job_waits_only_for_a_target_that_another_is_there_to_probe():
     cooldowns = cooling("a", NOW + HOUR) | cooling("b")
-    assert next_step(job(chain=["a", "b"]), patient(cooldowns)) == Try("b", skipped=[cooldowns["a"]])
-    assert next_step(job(chain=["a", "b"]), patient(cooldowns, watched={"b"})).until == NOW + MINUTE
+
+    def step(*watched):
+        return next_step(job(chain=["a", "b"]), patient(cooldowns, watched=watched))
+
+    assert step() == Try("a", last=False, skipped=[])
+    assert step("a") == Try("b", skipped=[cooldowns["a"]])
+    assert step("a", "b").until == NOW + MINUTE
 
 
 def test_a_target_that_failed_for_good_is_not_tried_again_with_each_probe():
@@ -128,9 +133,28 @@ def test_an_earlier_wait_does_not_use_up_the_time_to_park():
 
 def test_a_refused_key_holds_up_only_the_jobs_that_bring_it():
     old, new = {"X_API_KEY": "old", "PWD": "/a"}, {"X_API_KEY": "new"}
-    assert concerns(cooling("a", kind="auth")["a"], old | {"PWD": "/b"}, old)
-    assert not concerns(cooling("a", kind="auth")["a"], new, old)
-    assert concerns(cooling("a", kind="unavailable")["a"], new, old)
+    assert concerns(cooling("a", kind="auth")["a"], "job2", old | {"PWD": "/b"}, old)
+    assert not concerns(cooling("a", kind="auth")["a"], "job2", new, old)
+    assert concerns(cooling("a", kind="unavailable")["a"], "job2", new, old)
+
+
+@pytest.mark.parametrize(
+    ("kind", "refused_jobs", "holds_others"),
+    [
+        ("unavailable", "11", True),
+        ("unavailable", "111", False),
+        ("auth", "111", False),
+        ("unavailable", "1112", True),
+        ("unavailable", "1112111", False),
+        ("rate_limit", "111", True),
+    ],
+)
+def test_an_error_that_one_job_alone_keeps_meeting_holds_no_other(kind, refused_jobs, holds_others):
+    cooldown = None
+    for each in refused_jobs:
+        cooldown = cooled(attempt("a", kind), cooldown, job=each)
+    assert concerns(cooldown, refused_jobs[-1], {}, {})
+    assert concerns(cooldown, "3", {}, {}) == holds_others
 
 
 @pytest.mark.parametrize(
@@ -175,7 +199,7 @@ def test_probes_come_at_doubling_intervals_even_if_each_is_told_to_retry_at_once
 
 def test_attempts_that_fail_side_by_side_count_once():
     failed = attempt("a", "unavailable")
-    assert cooled(failed, cooled(failed)) == cooled(failed)
+    assert cooled(failed, cooled(failed, job="job2")) == cooled(failed)
 
 
 @pytest.mark.parametrize(

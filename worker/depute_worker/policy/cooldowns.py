@@ -20,6 +20,10 @@ PASSING = REFUSALS | SILENCES
 PROVIDER_FAILURES = PASSING | {Kind.UNKNOWN_MODEL}
 #: These say nothing about another account at the same provider.
 _OF_ONE_ACCOUNT = frozenset({Kind.AUTH, Kind.QUOTA})
+#: One job's task or settings can bring these about: a request that breaks a gateway, or that a filter bars.
+_MAY_BE_PROVOKED = frozenset({Kind.AUTH, Kind.UNAVAILABLE})
+#: After so many of them in a row, one job's word is no longer taken for the provider's state.
+MAX_MET_ALONE = 3
 _KEY_VARIABLE = re.compile(r"(API_?KEY|ACCESS_KEY|_TOKEN)$")
 
 SHORTEST = timedelta(seconds=1)
@@ -57,12 +61,18 @@ def cooldown_after(
         strikes=strikes,
         since=since,
         job=job,
+        met_alone=before.met_alone + 1 if before and before.job == job else 1,
     )
 
 
-def concerns(cooldown: Cooldown, env: Mapping[str, str], refused_env: Mapping[str, str] | None) -> bool:
-    """Not where one account was refused, and the job with `env` brings the keys of another."""
-    if refused_env is None or cooldown.failure.kind not in _OF_ONE_ACCOUNT:
+def concerns(
+    cooldown: Cooldown, job: str, env: Mapping[str, str], refused_env: Mapping[str, str] | None
+) -> bool:
+    """Not where the refused job may itself be the cause, or this one brings the keys of another account."""
+    failure = cooldown.failure
+    if failure.kind in _MAY_BE_PROVOKED and not failure.resets_at and cooldown.met_alone >= MAX_MET_ALONE:
+        return job == cooldown.job
+    if refused_env is None or failure.kind not in _OF_ONE_ACCOUNT:
         return True
     return _keys(env) == _keys(refused_env)
 

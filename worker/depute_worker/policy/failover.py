@@ -204,9 +204,8 @@ def _next_target(
 
 
 def _is_awaited(cooldown: Cooldown, conditions: Conditions) -> bool:
-    """With no reset to go by, a job leaves the trying to another only if there is another."""
-    is_watched = cooldown.target in conditions.watched and cooldown.failure.kind in PASSING
-    return is_watched or cooldown.failure.resets_at is not None
+    """Only while the refused job is there to try again. Once it has ended, its account is not known."""
+    return cooldown.target in conditions.watched and cooldown.failure.kind in PASSING
 
 
 def _park(

@@ -1,7 +1,7 @@
 """Keeping this machine's cool-downs, by the rules of `policy/cooldowns.py`.
 
 Once a cool-down has run out, the next attempt on its target is the *probe*. Other jobs wait behind it until
-the model answers. Only a success forgets the target's failures, and it wakes every parked job.
+the model answers. Only the success of a job that the cool-down concerns ends it, and wakes every parked job.
 """
 
 from datetime import UTC, datetime, timedelta
@@ -23,13 +23,13 @@ def _on_this_machine(work: Assignment) -> dict[str, Cooldown]:
 
 def cooldowns_for(work: Assignment, chain: list[str]) -> dict[str, Cooldown]:
     """Those that the job has to mind, by target, whether or not they have run out."""
-    environments = Environments(work.home)
-    return {
-        target: cooldown
-        for target, cooldown in _on_this_machine(work).items()
-        if target in chain
-        and concerns(cooldown, work.submitted_env, environments.read(cooldown.job) if cooldown.job else None)
-    }
+    stored = _on_this_machine(work).items()
+    return {target: each for target, each in stored if target in chain and _concerns(each, work)}
+
+
+def _concerns(cooldown: Cooldown, work: Assignment) -> bool:
+    refused_env = Environments(work.home).read(cooldown.job) if cooldown.job else None
+    return concerns(cooldown, work.job.id, work.submitted_env, refused_env)
 
 
 def watched(work: Assignment, cooldowns: dict[str, Cooldown]) -> set[str]:
@@ -52,10 +52,11 @@ def end_probe(work: Assignment, target: str) -> None:
 
 def update_cooldown(work: Assignment, attempt: Attempt, limits: Limits) -> None:
     fleet, machine = work.connection.fleet, work.home.machine
-    if attempt.failure is None:
-        fleet.warm(machine, attempt.target)
-        return
     before = _on_this_machine(work).get(attempt.target)
+    if attempt.failure is None:
+        if before and _concerns(before, work):
+            fleet.warm(machine, attempt.target)
+        return
     first = timedelta(seconds=limits.cooldown)
     if cooldown := cooldown_after(attempt, before, job=work.job.id, machine=machine, first=first):
         fleet.cool(cooldown)
