@@ -170,6 +170,18 @@ def test_a_failed_sign_in_holds_the_queue_alerts_once_and_gives_way_at_once(stac
     assert [launch["prompt"] for launch in stack.launches()] == ["1", "1", "2", "3"]
 
 
+@pytest.mark.slow
+def test_jobs_that_are_refused_side_by_side_alert_once(new_stack):
+    stack = new_stack()
+    stack.agent("a", f"wait_for({str(stack.gate())!r}); refused(401)", cooldown=1)
+    stack.cli("up", "--workers", "3")
+    jobs = batch(stack, 4, mode="ask")
+    until(lambda: len(stack.launches()) == 3)
+    stack.gate().touch()
+    until(lambda: len(stack.launches()) >= 5)
+    assert [alert.type for alert in alerts(stack, jobs)] == ["parked"]
+
+
 def test_a_job_with_another_key_is_not_held_up_by_a_refused_one(stack, monkeypatch):
     stack.agent("a", "ok() if os.environ['A_API_KEY'] == 'the-right-key' else refused(401)")
     monkeypatch.setenv("A_API_KEY", "the-wrong-key")

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Any
 
 from depute.job import Attempt
+from depute.outcome import FailureKind
 from depute.overview import Cooldown, UsageRow, Worker
 from depute.store.keys import Key
 from depute.store.link import Link
@@ -53,6 +54,10 @@ class Fleet:
     def warm(self, machine: str, target: str) -> None:
         """End its cool-down, if it has one, and wake the parked jobs."""
         self._link.run("warm", name=f"{machine} {target}")
+
+    def speak_for(self, job_id: str, machine: str, target: str, kind: FailureKind) -> bool:
+        """Whether this job is to alert for all that the failure holds up. Several may meet it at once."""
+        return bool(self._link.run("speak_for", id=job_id, outage=f"{machine} {target} {kind}"))
 
     def clear_cooldowns(self) -> None:
         self._link.run("clear_cooldowns")

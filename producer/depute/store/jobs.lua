@@ -118,7 +118,13 @@ function op.submit(args)
   return {'ok', ids, numbers}
 end
 
--- Hand a message to an unfinished job. A cancel ends a queued job here and now.
+-- Such a job may have conflict markers in its result, which only a worker can put back as it was.
+local function is_laid_for_mending(id)
+  local mending = decoded(id, 'mending')
+  return mending and type(mending.laid) == 'table'
+end
+
+-- Hand a message to an unfinished job. A cancel ends any other queued job here and now.
 function op.tell(args)
   local id, state = args.id, decoded(args.id, 'state')
   local messages = field(id, 'messages') or '[]'
@@ -130,7 +136,7 @@ function op.tell(args)
   add_events(id, args.events)
   if state == 'running' then
     call('PUBLISH', K.LINE .. tostring(decoded(id, 'worker')), '')
-  elseif args.ending then
+  elseif args.ending and not is_laid_for_mending(id) then
     finish(id, args.ending)
   else
     if not field(id, 'started_at') then set_fields(id, args.before_start) end
@@ -178,6 +184,14 @@ end
 function op.clear_cooldowns()
   call('DEL', K.COOLDOWNS)
   wake_parked()
+end
+
+-- Returns whether the job is the one to tell people of an outage. Another takes over once that one has ended.
+function op.speak_for(args)
+  local speaker = call('HGET', K.SPEAKERS, args.outage)
+  if speaker and speaker ~= args.id and unfinished(speaker) then return 0 end
+  call('HSET', K.SPEAKERS, args.outage, args.id)
+  return 1
 end
 
 function op.warm(args)

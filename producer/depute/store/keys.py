@@ -60,4 +60,5 @@ class Key(StrEnum):
     DOORBELL = "depute:doorbell"  # channel: there may be work
     LINE = "depute:line:"  # + name of a worker or an action; channel. Listening shows it alive
     COOLDOWNS = "depute:cooldowns"  # hash: machine and target -> its cool-down
+    SPEAKERS = "depute:speakers"  # hash: machine, target and kind of failure -> the job that alerts for all
     USAGE = "depute:usage:"  # + day; hash: figure and target -> sum

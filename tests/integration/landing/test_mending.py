@@ -86,6 +86,18 @@ def test_a_round_that_fails_gives_the_result_back_as_it_was(project):
 
 
 @slow
+def test_a_round_that_is_cancelled_while_parked_gives_the_result_back_as_it_was(project):
+    job = project.run("Add a", entry("a"))
+    patch = project.client.diff(job.id)
+    project.commit({"CHANGELOG.md": "# Changes\nx\n"})
+    project.stack.agent("agent", "refused(429)")
+    [mending] = project.client.land(job.id, wait=False).mending
+    project.stack.until_job(mending, lambda job: job.parked_until)
+    project.client.cancel(mending.id)
+    assert (project.stack.wait(mending).state, project.client.diff(mending.id)) == ("cancelled", patch)
+
+
+@slow
 def test_a_follow_up_that_fails_to_mend_leaves_the_conversation_as_it_was(project):
     project.write({"draft": "mine\n"})
     job = project.run("Add a", entry("a"))

@@ -179,5 +179,12 @@ def _park(work: Assignment, job: JobRecord, step: Park) -> None:
     next_round = Redirected(
         chain=job.chain, mode=job.mode, round_start=len(job.attempts), ruled_out=list(step.ruled_out)
     )
-    alerts = parked_alerts(job, step)
+    alerts, fleet = parked_alerts(job, step), work.connection.fleet
+    is_shared = step.failure.resets_at is None  # Jobs that wait for a known reset each say so.
+    if (
+        alerts
+        and is_shared
+        and not fleet.speak_for(job.id, work.home.machine, step.target, step.failure.kind)
+    ):
+        alerts = []
     requeue(work, job_needs(job), parked, next_round, *alerts, until=step.until)

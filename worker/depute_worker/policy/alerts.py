@@ -43,11 +43,11 @@ def question_alert(job: JobRecord, question: Question) -> Event:
     return _alert(job, EventType.NEEDS_INPUT, question.id, text)
 
 
-def _announced(job: JobRecord) -> set[FailureKind]:
-    """What the job has said that it parks for, since a model last answered it. Till then it only probes."""
+def _announced(job: JobRecord, *types: EventType) -> set[FailureKind]:
+    """What the job's alerts of these types have named since a model last answered it."""
     answered = [attempt.number for attempt in job.attempts if attempt.first_output_seconds is not None]
     since = [alert for alert in job.alerts if (alert.attempt or 0) >= max(answered, default=0)]
-    return {alert.failure.kind for alert in since if alert.type == EventType.PARKED and alert.failure}
+    return {alert.failure.kind for alert in since if alert.type in types and alert.failure}
 
 
 def failover_alerts(job: JobRecord, attempt: Attempt) -> list[Event]:
@@ -55,18 +55,18 @@ def failover_alerts(job: JobRecord, attempt: Attempt) -> list[Event]:
     tried = job.attempts[job.round_start :]
     if not tried or tried[-1].target == attempt.target or not (failure := tried[-1].failure):
         return []
-    if _announced(job):
-        return []
+    if job.parked_since and _announced(job, EventType.PARKED, EventType.FAILOVER):
+        return []  # It only probes.
     text = f"{tried[-1].target}: {describe_failure(failure)}. Trying {attempt.target}."
     alert = _alert(job, EventType.FAILOVER, attempt.number, text)
     return [alert.model_copy(update={"attempt": attempt.number, "failure": failure})]
 
 
 def parked_alerts(job: JobRecord, park: Park) -> list[Event]:
-    """One for each wait. Where no reset is known, the job that probes speaks for the whole queue."""
+    """One for each wait. Where no reset is known, a job that was refused speaks for the whole queue."""
     failure, tried = park.failure, job.attempts[job.round_start :]
     probes = any(attempt.failure and attempt.failure.kind in PASSING for attempt in tried)
-    announced = _announced(job)
+    announced = _announced(job, EventType.PARKED)
     needs_a_person = failure.kind == FailureKind.AUTH and failure.kind not in announced
     if not (probes or failure.resets_at) or (announced and not needs_a_person):
         return []
