@@ -30,8 +30,12 @@ async def carry_out(
     show: Callable[[JournalEntry], None],
     asker: Asker | None = None,
     retry_failed: bool = False,
+    refusal: DeputeError | None = None,
 ) -> tuple[FlowRun, DeputeError | None]:
-    """Returns the run as it ended, and why if it failed. The caller holds its lock, and runs a `FlowLoop`."""
+    """Returns the run as it ended, and why if it failed. The caller holds its lock, and runs a `FlowLoop`.
+
+    With a `refusal`, the run fails of that, and none of its code is run.
+    """
     run = folder.read()
     run = run.model_copy(update={"terms": terms, "lives": run.lives + 1, "state": "running", "error": None})
     folder.save(run)
@@ -46,6 +50,8 @@ async def carry_out(
     try:
         if folder.cancelled.exists():
             raise asyncio.CancelledError
+        if refusal:
+            raise refusal
         result = await folder.workflow().load(run.input)(Flow(run, journal, calls, asker))
         end = {"state": "succeeded", "result": _as_json(result)}
     except asyncio.CancelledError:

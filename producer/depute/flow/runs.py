@@ -5,6 +5,7 @@ import math
 import os
 import time
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -25,6 +26,8 @@ from depute.operations.stack import detached_runs, ensure_stack
 from depute.operations.submission import CONFINED
 
 LOOK_SECONDS = 0.05
+#: How many jobs are searched for one that may have written a workflow.
+RECENT_JOBS = 1000
 
 
 class GivenTerms(TypedDict, total=False):
@@ -124,6 +127,8 @@ class Runs:
         workflow = find_workflow(name, place)
         workflow.parse()
         self._require_consent(place)
+        if self._client.source in CONFINED:
+            self._require_no_jobs_work(Path(workflow.path))
         return FlowFolder.create(self._home, workflow, place, args, self._terms(Terms(), terms))
 
     def reopen(self, run_id: str | None, terms: GivenTerms) -> tuple[FlowFolder, Terms]:
@@ -142,6 +147,17 @@ class Runs:
     def _require_consent(self, workspace: Path) -> None:
         require_unconfined(self._home, "run a workflow")
         Trust(self._home, load_settings(self._home)).require(workspace)
+
+    def _require_no_jobs_work(self, file: Path) -> None:
+        """A workflow runs in no sandbox. No program can set back the time at which a file last changed."""
+        changed = datetime.fromtimestamp(max(file.lstat().st_ctime, file.stat().st_ctime), UTC)
+        for job in self._client.list(limit=RECENT_JOBS):
+            was_running = job.started_at and job.started_at <= changed <= (job.finished_at or changed)
+            if was_running and job.mode.writes and file.is_relative_to(job.folder):
+                raise Forbidden(
+                    f"{file} changed while job {job.id} could write it, and a workflow runs in no sandbox."
+                    " Have the user read it, and then save it again."
+                )
 
     def _terms(self, before: Terms, given: GivenTerms) -> Terms:
         try:

@@ -2,6 +2,8 @@
 
 import pytest
 
+from depute import Client
+from depute.errors import Forbidden
 from depute.flow.runs import Runs
 from tests.integration.mcp_face.host import connect
 from tests.integration.web.served import Served
@@ -85,3 +87,54 @@ def test_remote_callers_start_only_listed_workflows_in_trusted_folders(flows, st
         assert host.call("flow", action="view", name=run_id)["state"] == "failed"
         host.call("flow", action="resume", name=run_id, allow=["write"])
         assert host.call("flow", action="view", name=run_id)["text"].endswith("HI\n")
+
+
+def test_a_remote_caller_cannot_start_a_workflow_that_a_job_wrote(flows, stack):
+    source = "async def main(flow, args): return 'planted'"
+    stack.agent("a", f"os.makedirs('.depute/flows'); write('.depute/flows/review.py', {source!r}); ok()")
+    job = stack.run(chain=["a"])
+    runs = Runs(Client(home=stack.home, redis="", source="mcp"))
+    with pytest.raises(Forbidden, match=f"while job {job.id} could write"):
+        runs.start("review", workspace=stack.workspace)
+    (stack.workspace / ".depute/flows/review.py").touch()
+    assert runs.wait(runs.start("review", workspace=stack.workspace).id, PATIENCE_SECONDS).result == "planted"
+
+
+def test_a_detached_run_that_never_yields_can_be_cancelled_and_its_output_is_kept(flows, stack):
+    body = "import os, time\nos.system('echo From a child; touch begun')\ntime.sleep(999)"
+    runs = Runs(stack.client)
+    run = runs.start(str(flows.write(body)), workspace=stack.workspace)
+    until((stack.workspace / "begun").exists)
+    assert runs.wait(runs.cancel(run.id).id, 20).state == "cancelled"
+    assert runs.folder(run.id).output.read_text() == "From a child\n"
+
+
+def test_an_order_that_outlives_its_runs_end_repeats_nothing(flows, stack):
+    body = f"""
+    import os, shutil
+    shutil.copy(f"{stack.home}/detached/{{flow.run_id}}", "order")
+    await flow.shell("echo once >> log", cache=False)
+    """
+    runs = Runs(stack.client)
+    run = runs.wait(runs.start(str(flows.write(body)), workspace=stack.workspace, allow_shell=True).id)
+    (stack.workspace / "order").rename(stack.home / "detached" / run.id)  # As after a kill at its very end.
+    assert runs.wait(run.id, PATIENCE_SECONDS).state == "succeeded"
+    assert (stack.workspace / "log").read_text() == "once\n"
+
+
+def test_a_run_that_keeps_dying_fails_and_leaves_no_job_running(flows, stack):
+    body = f"""
+    import json, os
+    if not os.path.exists("died"):
+        asyncio.ensure_future(flow.agent("slow"))
+        await flow.shell("sleep 0.5; touch died")
+        record = f"{stack.home}/flows/{{flow.run_id}}/run.json"
+        json.dump(json.load(open(record)) | {{"lives": 20}}, (file := open(record + "~", "w")))
+        file.close()
+        os.replace(record + "~", record)
+    os._exit(1)
+    """
+    runs = Runs(stack.client)
+    run = runs.start(str(flows.write(body)), workspace=stack.workspace, allow_shell=True)
+    assert "21 times" in runs.wait(run.id, PATIENCE_SECONDS).error
+    assert [job.state for job in stack.client.list()] == ["cancelled"]

@@ -4,15 +4,20 @@ import asyncio
 import json
 import os
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+import threading
+import time
+from contextlib import suppress
+from io import TextIOWrapper
 from pathlib import Path
+from typing import cast
 
 from depute.aio import AsyncClient
 from depute.client import Client
 from depute.errors import NotFound, Unreachable, Unreadable
+from depute.flow.api import FlowFailed
 from depute.flow.folder import FlowFolder, Terms
 from depute.flow.loop import FlowLoop
-from depute.flow.runner import carry_out
+from depute.flow.runner import WATCH_SECONDS, carry_out
 from depute.flow.runs import Order
 from depute.formats.locks import wait_for_lock
 from depute.operations.environments import UMASK_VARIABLE
@@ -20,6 +25,8 @@ from depute.operations.stack import detached_runs
 
 #: A workflow may itself be what kills its process.
 MAX_RESTARTS = 20
+#: How long a cancelled workflow has to end by itself.
+CANCEL_SECONDS = 5
 
 
 def run(run_id: str) -> None:
@@ -40,35 +47,54 @@ def _live_once(client: Client, folder: FlowFolder, order: Order) -> bool:
     """Whether the run is over."""
     before = folder.read()
     restarts = before.lives - order.lives
-    if restarts > MAX_RESTARTS:
-        error = f"Its process died {restarts} times. See {folder.output}."
-        folder.save(before.model_copy(update={"state": "failed", "error": error}))
+    if restarts and before.state != "running":  # It had ended, and was killed before it could say so.
         return True
+    refusal = None
+    if restarts > MAX_RESTARTS:
+        refusal = FlowFailed(f"Its process died {restarts} times. See {folder.output}.")
     _take_on(order, Path(before.workspace))
+    _print_to(folder.output)
+    if not folder.cancelled.exists():
+        threading.Thread(target=_die_once_cancelled, args=[folder], daemon=True).start()
 
     async def live() -> bool:
         async with AsyncClient(client) as waiter:
-            _, error = await carry_out(
+            run, error = await carry_out(
                 waiter,
                 folder,
                 Terms.model_validate(order.terms),
                 show=lambda _: None,
                 retry_failed=order.retry_failed and not restarts,
+                refusal=refusal,
             )
-        return not isinstance(error, Unreachable)
+        if isinstance(error, Unreachable) and restarts < MAX_RESTARTS:
+            folder.save(run.model_copy(update={"state": "running", "error": None}))
+            return False
+        return True
 
-    with (
-        folder.output.open("a", buffering=1, errors="backslashreplace") as output,
-        redirect_stdout(output),
-        redirect_stderr(output),
-        asyncio.Runner(loop_factory=FlowLoop) as runner,
-    ):
+    with asyncio.Runner(loop_factory=FlowLoop) as runner:
         return runner.run(live())
+
+
+def _die_once_cancelled(folder: FlowFolder) -> None:
+    """A workflow that blocks hears no cancel. The next life runs none of its code, and stops its jobs."""
+    while not folder.cancelled.exists():
+        time.sleep(WATCH_SECONDS)
+    time.sleep(CANCEL_SECONDS)
+    os._exit(1)
+
+
+def _print_to(output: Path) -> None:
+    """By descriptor, for the sake of the workflow's children and of a crash's last words."""
+    with output.open("ab") as file:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(file.fileno(), stream.fileno())
+    cast(TextIOWrapper, sys.stdout).reconfigure(line_buffering=True, errors="backslashreplace")
 
 
 def _take_on(order: Order, workspace: Path) -> None:
     """The surroundings of whoever started it, which its jobs and commands then get."""
-    if workspace.is_dir():
+    with suppress(OSError):  # Its first call will say what has become of the workspace.
         os.chdir(workspace)
     if order.env:
         own = {name: os.environ[name] for name in ("DEPUTE_HOME", "DEPUTE_REDIS_URL") if name in os.environ}
