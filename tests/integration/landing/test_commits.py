@@ -319,3 +319,20 @@ def test_a_job_whose_repository_has_gone_fails_before_its_agent_starts(project):
     shutil.rmtree(project.folder / ".git")
     project.client.resume()
     assert (project.stack.wait(job).failure.kind, project.stack.launches()) == ("setup_failed", [])
+
+
+@slow
+def test_a_reverted_turn_stays_reverted_when_later_ones_land(project):
+    first = project.run("Add a", "touch a", land="main")
+    second = project.run("Add b", "touch b", from_=first.id)
+    project.client.revert(first.id)
+    assert project.run("Add c", "touch c", from_=second.id).review == "landed"
+    assert (project.get(first).review, project.git("ls-files", "a", "b", "c")) == ("reverted", "b\nc")
+
+
+@slow
+def test_a_result_whose_files_are_gone_is_not_taken_for_landed(project):
+    job = project.run("Add a", "touch a")
+    shutil.rmtree(project.client.home.job_folder(job.id))
+    [held] = project.client.land(job.id).pending
+    assert (held.review, held.not_landed.reason) == ("pending", "error")

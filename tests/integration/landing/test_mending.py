@@ -171,3 +171,14 @@ def test_three_workers_land_nine_jobs_that_all_conflict_with_one_round_each(new_
     assert {(job.review, len(job.attempts) <= 2) for job in jobs} == {("landed", True)}
     assert sorted(project.subjects("night")) == names
     assert project.show("CHANGELOG.md", "night").split("\n")[1:-1] == project.subjects("night")
+
+
+@slow
+def test_a_round_that_drops_all_the_work_lands_nothing_and_loses_nothing(project):
+    job = project.run("Add a", "echo a >> CHANGELOG.md")
+    patch = project.client.diff(job.id)
+    project.commit({"CHANGELOG.md": "# Changes\nx\n"})
+    project.mends_by("git checkout HEAD -- .")
+    [held] = project.client.land(job.id).pending
+    assert (held.not_landed.reason, project.get(job).review) == ("conflict", "pending")
+    assert project.client.diff(held.id) == patch

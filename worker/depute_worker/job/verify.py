@@ -20,6 +20,7 @@ from depute_worker.job.evidence.findings import caution, protection_failure
 from depute_worker.job.evidence.measure import measure, own_turn, result_of
 from depute_worker.job.follow import RAW_ANSWER
 from depute_worker.job.landing.laying import with_markers_left
+from depute_worker.job.landing.mend import is_mending
 from depute_worker.job.launch import AttemptSpec
 from depute_worker.job.sandbox.blocked import blocked_writes
 from depute_worker.job.shell import run_shell
@@ -42,7 +43,7 @@ def verify(work: Assignment) -> None:
         failure = (
             _violation(work, attempt, measured) or failure or protection_failure(work, attempt, measured)
         )
-    failure = failure or _markers_left(work)
+    failure = failure or _unmended(work)
     if failure is None and job.schema_ is not None:
         parsed, failure = _structured(work, attempt, job.schema_)
         found.append(parsed)
@@ -64,9 +65,16 @@ def verify(work: Assignment) -> None:
     work.lease.stage_judged(Judged(attempts=[*job.attempts[:-1], judged]))
 
 
-def _markers_left(work: Assignment) -> Failure | None:
-    if work.job.mending and (paths := with_markers_left(result_of(work))):
+def _unmended(work: Assignment) -> Failure | None:
+    if not is_mending(work.job):
+        return None
+    result = result_of(work)
+    if paths := with_markers_left(result):
         return Failure(kind=FailureKind.CONFLICT, message=f"Conflict markers are left in {listing(paths)}.")
+    if not result.paths:  # Whether the work is needless now is for a person to say.
+        return Failure(
+            kind=FailureKind.CONFLICT, message="Nothing is left of the work that was to be mended."
+        )
     return None
 
 

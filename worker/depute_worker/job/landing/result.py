@@ -69,6 +69,7 @@ def land_result(
     turns = yet_to_land(thread, job, branch)
     if turns:
         result = result_in(home.job_folder(turn.id) for turn in turns)
+        _require_stored(turns, result)
         _require_fit(checkout, thread, job, result, goal, by_person=by_person)
         commit = _commit(checkout, thread, turns, result, goal)
     else:  # The branch has moved for it before, though a crash may have kept that from the records.
@@ -86,7 +87,8 @@ def land_result(
     )
     for turn in sharing_fate(thread, job):
         has_work = turn.review or turn.changes
-        if turn.ended and has_work and (turn is job or not is_on(branch, turn)):
+        stays_out = turn.review == "reverted" and turn.number < (turns or [job])[0].number
+        if turn.ended and has_work and not stays_out and (turn is job or not is_on(branch, turn)):
             checkout.requester.connection.jobs.annotate(turn.id, *news)
     return news
 
@@ -94,6 +96,14 @@ def land_result(
 def _side_work(result: Result) -> NotLanded:
     text = f"A commit cannot hold {', '.join(result.side_work)}, which only the result has."
     return NotLanded(reason=Reason.SIDE_WORK, text=text)
+
+
+def _require_stored(turns: Sequence[JobRecord], result: Result) -> None:
+    stored = {record.job for record in result.turns}
+    if lost := [turn.id for turn in turns if turn.own_changes and turn.id not in stored]:
+        raise CannotLand(Reason.ERROR, f"The files of job {lost[0]} are gone. See: depute diff {lost[0]}")
+    if result.partial:
+        raise CannotLand(Reason.PARTIAL_EVIDENCE, f"Some of its changes are not stored. {result.partial}")
 
 
 def _require_fit(
@@ -106,8 +116,6 @@ def _require_fit(
     by_person: bool,
 ) -> None:
     branch = goal.branch
-    if result.partial:
-        raise CannotLand(Reason.PARTIAL_EVIDENCE, f"Some of its changes are not stored. {result.partial}")
     if result.outputs and not result.paths:
         raise CannotLand(Reason.SIDE_WORK, "It made only files that git ignores.", result.outputs)
     if not by_person:
