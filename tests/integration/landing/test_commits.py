@@ -336,3 +336,18 @@ def test_a_result_whose_files_are_gone_is_not_taken_for_landed(project):
     shutil.rmtree(project.client.home.job_folder(job.id))
     [held] = project.client.land(job.id).pending
     assert (held.review, held.not_landed.reason) == ("pending", "error")
+
+
+@slow
+def test_a_hook_that_formats_and_refuses_gets_the_files_staged_again(project):
+    project.hook("pre-commit", "sed -i 's/ *$//' a; git diff --quiet")
+    job = project.run("Add a", "echo 'a  ' > a", land="main", repairs=0)
+    assert (job.review, project.show("a"), project.status()) == ("landed", "a\n", [])
+
+
+@slow
+def test_a_hook_that_stages_everything_commits_none_of_the_users_untracked_settings(project):
+    project.write({"CLAUDE.md": "mine\n", ".claude/commands/a [b]*.md": "mine\n"})
+    project.hook("pre-commit", "touch made; git add -A")
+    project.run("Add a", "touch a", land="night")
+    assert project.git("diff", "--name-only", "main", "night").split() == ["a", "made"]

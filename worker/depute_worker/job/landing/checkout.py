@@ -39,6 +39,11 @@ _COMMIT = (
     "git -c core.hooksPath={hooks} -c maintenance.auto=false "
     "commit --quiet --allow-empty --cleanup=whitespace --file {message}"
 )
+#: The checkout has untracked files, such as the user's settings for agents. A hook may say `git add -A`.
+_HIDE_UNTRACKED = (
+    "mkdir -p .git/info && (echo; git ls-files -z --others --exclude-standard) | tr '\\0' '\\n' | "
+    r"LC_ALL=C sed 's/[][\\*? ]/\\&/g; s|^.|/&|' >> .git/info/exclude"
+)
 #: A hook may have left changes out of the commit, and the check must not see those.
 _TIDY = "git reset --quiet --hard && git clean --quiet --force -d"
 
@@ -118,21 +123,7 @@ class LandingCheckout:
 
     def commit(self, parent: str, written: Edits, message: str) -> Draft | None:
         """Commit what was written, as the user would. `None` if git finds that to be no change."""
-        hooks, has_hooks = self._users_hooks()
-        message_file = self._checkout.notes / "message"
-        message_file.write_bytes(message.encode())
-
-        def command(hooks: Path | str) -> str:
-            return _COMMIT.format(hooks=shlex.quote(str(hooks)), message=shlex.quote(str(message_file)))
-
-        steps = [_STAGE, command(hooks), *([_TIDY] if has_hooks else [])]
-        done = self._shell(self._new_run("commit"), " && ".join(steps), stdin=join_fields(written))
-        if not done.passed:
-            # Git's exit code does not tell a hook's refusal from, say, a missing key.
-            bare = f"{_STAGE} && {command(os.devnull)}"
-            if has_hooks and self._shell(self._new_run("commit"), bare, stdin=join_fields(written)).passed:
-                raise failure(NotLandedReason.HOOK_FAILED, "One of your git hooks refused the commit.", done)
-            raise failure(NotLandedReason.ERROR, "Git could not make the commit.", done)
+        self._run_commit(written, message)
         shown = ("diff-tree", "-r", "-z", "--no-renames", "--always", "--parents", "HEAD", "--")
         heading, *changes = Git(self.folder).fields(*shown)
         commit, *parents = heading.split()
@@ -149,6 +140,28 @@ class LandingCheckout:
         _require_faithful(dict(zip(changes[1::2], (entry[-1] for entry in changes[::2]), strict=True)), edits)
         digest = hashlib.sha256(join_fields([parent, *changes])).hexdigest()[:16]
         return Draft(commit, parent, edits, digest, is_as_written=edits == written)
+
+    def _run_commit(self, written: Edits, message: str) -> None:
+        hooks, has_hooks = self._users_hooks()
+        message_file, files = self._checkout.notes / "message", Files(self.folder)
+        message_file.write_bytes(message.encode())
+
+        def attempt(*, hooked: bool) -> ShellOutcome:
+            folder = shlex.quote(str(hooks) if hooked else os.devnull)
+            commit = _COMMIT.format(hooks=folder, message=shlex.quote(str(message_file)))
+            steps = [_STAGE, _HIDE_UNTRACKED, commit, _TIDY] if hooked else [_STAGE, commit]
+            return self._shell(self._new_run("commit"), " && ".join(steps), stdin=join_fields(written))
+
+        done = attempt(hooked=has_hooks)
+        # A formatter under pre-commit rewrites the files, and refuses so that they are staged again.
+        if has_hooks and not done.passed and any(files.read(path) != written[path].after for path in written):
+            done = attempt(hooked=True)
+        if done.passed:
+            return
+        # Git's exit code does not tell a hook's refusal from, say, a missing key.
+        if has_hooks and attempt(hooked=False).passed:
+            raise failure(NotLandedReason.HOOK_FAILED, "One of your git hooks refused the commit.", done)
+        raise failure(NotLandedReason.ERROR, "Git could not make the commit.", done)
 
     def check(self, draft: Draft, command: str) -> None:
         """A job that comes back after a crash finds the run that it had begun on these files."""
