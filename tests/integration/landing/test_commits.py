@@ -351,3 +351,18 @@ def test_a_hook_that_stages_everything_commits_none_of_the_users_untracked_setti
     project.hook("pre-commit", "touch made; git add -A")
     project.run("Add a", "touch a", land="night")
     assert project.git("diff", "--name-only", "main", "night").split() == ["a", "made"]
+
+
+@slow
+def test_a_branch_that_was_merged_goes_on_from_the_one_it_was_made_from(project):
+    project.run("First night", "touch a", land="night")
+    project.commit({"monday": ""}, "Monday")
+    project.run("Not merged yet", "test ! -e monday && touch b", land="night")
+    project.git("merge", "-q", "--no-edit", "night")
+    project.commit({"tuesday": "new\n"}, "Tuesday")
+    project.git("switch", "-qc", "feature")
+    project.commit({"feature": ""})
+    project.run("Second night", "cp tuesday c", land="night")
+    assert (project.tip("night^"), project.show("c", "night")) == (project.tip("main"), "new\n")
+    project.run("On main", "touch d", land="main")
+    assert project.subjects()[-2:] == ["Tuesday", "On main"]

@@ -32,10 +32,23 @@ class Proposal:
 
 
 def start_of(branch: Branch, origins: tuple[str, ...]) -> str:
-    """The branch's tip, or else the commit from which it is to be made."""
-    for revision in (branch.ref, *origins):
+    """The commit on which the branch's next one goes."""
+    return _parent(branch, branch.tip(), origins)
+
+
+def _parent(branch: Branch, tip: str | None, origins: tuple[str, ...]) -> str:
+    if not tip:
+        return _origin(branch, origins)[1]
+    # Or each night after the first would work on the files of the first.
+    newer = branch.merged_into()
+    return newer if newer and not branch.is_in_use() else tip
+
+
+def _origin(branch: Branch, origins: tuple[str, ...]) -> tuple[str, str]:
+    """The revision from which a missing branch is made, and its commit."""
+    for revision in origins:
         if commit := branch.repository.resolve(revision):
-            return commit
+            return revision, commit
     raise WorkspaceError(f"There is no commit to make {branch.name} from. Make a first commit.")
 
 
@@ -44,7 +57,7 @@ def advance(checkout: LandingCheckout, proposal: Proposal) -> str | None:
     job, branch = proposal.job, proposal.branch
     for _ in range(MAX_TRIES):
         old = branch.tip()
-        tip = old or start_of(branch, proposal.origins)
+        tip = _parent(branch, old, proposal.origins)
         written = checkout.write(job, branch, tip, proposal.lay)
         draft = checkout.commit(tip, written, proposal.message) if written else None
         if not draft:
@@ -62,10 +75,14 @@ def advance(checkout: LandingCheckout, proposal: Proposal) -> str | None:
 def _move(checkout: LandingCheckout, proposal: Proposal, old: str | None, draft: Draft) -> None:
     branch, home = proposal.branch, checkout.requester.home
     where = branch.checked_out_in() if old else None
+    if where and old != draft.parent:  # It was to catch up, and has been checked out since.
+        raise BranchMoved
     new_files = [edit.after.data for edit in draft.edits.values() if edit.after]
     branch.fetch(checkout.folder, draft.commit, draft.parent, new_files)
     with checkout.requester.moving(where.top if where else None):
         proposal.offer(draft.commit)
+        if not old:
+            branch.note_origin(_origin(branch, proposal.origins)[0])
         with branch.moving(old, draft.commit, f"job {proposal.job.id}", where):
             if where:
                 shelf = home.job_folder(proposal.job.id) / "landing-backup"

@@ -75,6 +75,28 @@ class Branch:
         """`None` where there is no such branch yet."""
         return self.repository.resolve(self.ref)
 
+    def note_origin(self, revision: str) -> None:
+        """Remember the branch that this one is made from. Git drops the note when it deletes this one."""
+        name = self.git.line("rev-parse", "--symbolic-full-name", revision)
+        if name.startswith("refs/heads/"):
+            self.git.run("config", self._origin_setting, name)
+
+    def merged_into(self) -> str | None:
+        """The tip of the branch that depute made this one from, if that has all of this one's commits."""
+        origin = self.git.line("config", "--default", "", self._origin_setting)
+        is_merged = origin and self.repository.leads_to(origin, self.ref)
+        return self.repository.resolve(origin) if is_merged else None
+
+    @property
+    def _origin_setting(self) -> str:
+        return f"branch.{self.name}.deputeOrigin"
+
+    def is_in_use(self) -> bool:
+        try:
+            return self.checked_out_in() is not None
+        except CannotLand:
+            return True
+
     def hooks(self) -> Path:
         """The folder of the user's git hooks."""
         # depute's own setting, which turns them off, comes last.
