@@ -6,6 +6,7 @@ from unittest import mock
 
 import pytest
 
+from depute.errors import BadInput
 from tests.fakes.forge import serving_forge
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("gh"), reason="It needs gh.")]
@@ -82,3 +83,21 @@ def test_the_users_pre_push_hook_has_its_say_and_nothing_else_pushes(project, fo
         before,
         [],
     )
+
+
+def test_a_request_publishes_none_of_the_users_unpushed_commits(project, forge):
+    start = project.tip()
+    project.commit({"private": "mine\n"})
+    job = project.run("Add a", "touch a", pr=True)
+    assert project.git("rev-parse", f"{job.landed_on}^", folder=forge.remote) == start
+    project.git("switch", "-qc", "unpushed")
+    with pytest.raises(BadInput, match="origin has no branch unpushed"):
+        project.submit("Add b", "touch b", pr=True)
+
+
+def test_a_branch_that_only_the_remote_has_is_not_made_from_another(project, forge):
+    project.commit({"theirs": ""})
+    project.git("push", "-q", "origin", "main:develop")
+    project.git("reset", "-q", "--hard", "HEAD^")
+    with pytest.raises(BadInput, match="git branch develop origin/develop"):
+        project.submit("Add a", "touch a", land="develop")

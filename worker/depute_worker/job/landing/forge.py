@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from depute.formats.text import shortened
+from depute.operations.landing import remote_of
 from depute.outcome import NotLandedReason
 from depute.store.record import JobRecord
 from depute_worker.job.landing.checkout import LandingCheckout, failure
@@ -27,7 +28,8 @@ def open_pull_request(
             raise failure(NotLandedReason.PUSH_FAILED, text, done)
         return _ADDRESS.findall(done.output)
 
-    run("git", "push", _remote(branch, base), f"{branch.ref}:{branch.ref}", "--quiet", "--no-follow-tags")
+    remote = remote_of(branch.repository.top, base)
+    run("git", "push", remote, f"{branch.ref}:{branch.ref}", "--quiet", "--no-follow-tags")
     head = ("--head", branch.name)
     found = run("gh", "pr", "list", *head, "--state", "open", "--json", "url", "--jq", ".[].url")
     if not found:
@@ -39,15 +41,6 @@ def open_pull_request(
     if not found:
         raise CannotLand(NotLandedReason.PUSH_FAILED, f"{branch.name} is pushed, but `gh` named no request.")
     return found[-1]
-
-
-def _remote(branch: Branch, base: str) -> str:
-    """Where `git push` on the base would go."""
-    for key in (f"branch.{base}.pushRemote", "remote.pushDefault", f"branch.{base}.remote"):
-        remote = branch.git.line("config", "--default", "", key)
-        if remote not in ("", "."):
-            return remote
-    return "origin"
 
 
 def _description(turns: Sequence[JobRecord]) -> str:

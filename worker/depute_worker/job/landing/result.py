@@ -7,6 +7,7 @@ from typing import Self
 
 from depute.errors import BadInput
 from depute.job import Job, State
+from depute.operations.landing import published
 from depute.outcome import CautionKind, NotLanded, NotLandedReason
 from depute.store.record import JobRecord
 from depute.store.transitions import Decided, HeldBack, Landed, Offered
@@ -49,8 +50,9 @@ class Goal:
     def of(cls, job: Job, onto: str, *, pr: bool, env: Mapping[str, str], head: str | None = None) -> Self:
         """`head` is the branch that was checked out when this was asked for, if that was a while ago."""
         repository = repository_of(job)
-        if pr:
-            return cls(Branch(repository, f"depute/{job.conversation}", env), (f"refs/heads/{onto}",), onto)
+        if pr:  # From the local branch, it would publish commits that the user has not pushed.
+            origins = (published(repository.top, onto),)
+            return cls(Branch(repository, f"depute/{job.conversation}", env), origins, onto)
         return cls(Branch(repository, onto, env), (f"refs/heads/{head}", "HEAD") if head else ("HEAD",))
 
 
