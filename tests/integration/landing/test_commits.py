@@ -366,3 +366,17 @@ def test_a_branch_that_was_merged_goes_on_from_the_one_it_was_made_from(project)
     assert (project.tip("night^"), project.show("c", "night")) == (project.tip("main"), "new\n")
     project.run("On main", "touch d", land="main")
     assert project.subjects()[-2:] == ["Tuesday", "On main"]
+
+
+@slow
+@pytest.mark.parametrize("worktree", [True, False])
+def test_a_job_after_an_uncommitted_result_sees_it_and_lands_once_that_is_committed(project, worktree):
+    first = project.run("Add a", "echo a > a", worktree=worktree)
+    if worktree:
+        project.client.apply(first.id)
+    second = project.run("Add b", "cp a b", after=[first.id], land="main")
+    assert (second.not_landed.reason, project.subjects()) == ("dependency", [])
+    project.commit({"a": "a\n"})
+    assert project.client.land(second.id).landed
+    assert project.run("Add c", "cp a c", after=[first.id], land="main").review == "landed"
+    assert project.show("b") == project.show("c") == "a\n"

@@ -255,7 +255,7 @@ def _subject(connection: Connection, job: Job, alone: bool) -> _Subject:
 def _require_foundations(connection: Connection, subjects: Sequence[_Subject]) -> None:
     """A job that came `after` another started from its result."""
     turns = [job for each in subjects for job in each.turns]
-    missing = missing_foundations(connection, turns, "HEAD")
+    missing = missing_foundations(connection, turns, None)
     if missing:
         jobs = sorted([*missing, *(each.job for each in subjects)], key=lambda job: job.number)
         raise Conflict(

@@ -62,24 +62,31 @@ def thrown_out(earlier: Sequence[Job]) -> list[str]:
     ]
 
 
-def is_in_commit_or_files(job: Job, revision: str) -> bool:
-    """Whether a worktree job's result has been applied, or has landed in the history of that revision."""
-    repository = Repository.around(Path(job.workspace))
-    if job.commit and repository and repository.leads_to(revision, job.commit):
+def is_known_to_be_in(job: Job, commit: str | None) -> bool:
+    """Whether its record puts a job's result in the history of that commit, or else in the user's files."""
+    if not (job.checkout or (job.changes and job.mode.writes)):  # It has none.
         return True
-    return job.review == "applied" or (job.review == "landed" and not job.commit)
+    if job.commit:
+        repository = Repository.around(Path(job.workspace))
+        in_history = bool(repository and repository.leads_to(commit or "HEAD", job.commit))
+        return in_history or not (commit or job.checkout)
+    return job.review == "landed" or (not commit and _is_in_files(job))
 
 
-def missing_foundations(connection: Connection, turns: Sequence[Job], revision: str) -> list[Job]:
-    """The results that these turns started from, by `after`, and that are not there yet."""
+def _is_in_files(job: Job) -> bool:
+    return job.review == "applied" or not (job.review or job.checkout)
+
+
+def missing_foundations(connection: Connection, turns: Sequence[Job], commit: str | None) -> list[Job]:
+    """The results that these turns started from, by `after`, and that are not known to be there."""
     seen, waiting = {job.id for job in turns}, [job for job in turns if job.checkout]
     missing = []
     while waiting:
-        for other in connection.jobs.read(waiting.pop().after, brief=True):
-            is_result = other.review and other.workspace == turns[0].workspace
-            if is_result and other.id not in seen and not is_in_commit_or_files(other, revision):
+        for other in connection.jobs.read(waiting.pop().after):
+            is_new = other.workspace == turns[0].workspace and other.id not in seen
+            if is_new and not is_known_to_be_in(other, commit):
                 seen.add(other.id)
-                missing.append(other)
+                missing += [other] if other.changes else []
                 waiting.append(other)
     return missing
 
@@ -87,7 +94,7 @@ def missing_foundations(connection: Connection, turns: Sequence[Job], revision: 
 def load_result(home: Home, jobs: Sequence[Job], latest: TurnRecord | None = None) -> Result:
     """The result of these turns, and of the `latest` after them."""
     turns = [*(TurnRecord.read(home.job_folder(job.id)) for job in jobs), latest]
-    applied = {job.id for job in jobs if job.review == "applied" or not (job.review or job.checkout)}
+    applied = {job.id for job in jobs if _is_in_files(job)}
     if latest and not latest.private:
         applied.add(latest.job)
     return Result([turn for turn in turns if turn and not turn.is_empty], applied)

@@ -1,7 +1,7 @@
 """Writing a result, or its reverse, onto a branch's files in the landing checkout."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from depute.outcome import NotLandedReason
@@ -29,10 +29,17 @@ def with_markers_left(result: Result) -> list[str]:
 
 class ResultLayer:
     def __init__(
-        self, checkout: LandingCheckout, branch: Branch, result: Result, *, from_commit: bool
+        self,
+        checkout: LandingCheckout,
+        branch: Branch,
+        result: Result,
+        foundations: Mapping[str, Result],
+        *,
+        from_commit: bool,
     ) -> None:
         """A result that was not made `from_commit` began with the user's uncommitted work."""
         self._checkout, self._branch, self._result, self._from_commit = checkout, branch, result, from_commit
+        self._foundations = foundations
         #: New files that the result itself tells git to ignore. Git would not commit them, so nor does this.
         self.left_out: set[str] = set()
 
@@ -40,6 +47,7 @@ class ResultLayer:
         result, files = self._result, Files(folder, durable=False)
         prefix = "".join(f"{part}/" for part in folder.relative_to(self._checkout.folder).parts)
         _require_one_repository(folder, result.paths)
+        self._require_foundations(files)
         plan = Plan(files)
         plan.apply(result, result.paths)
         if not self._from_commit:
@@ -54,6 +62,15 @@ class ResultLayer:
             self.left_out = ignored_among(Git(folder).as_user(self._branch.env), new)
             write_edits(files, {path: edits.pop(path).reversed() for path in self.left_out})
         return {prefix + path: edit for path, edit in edits.items()}
+
+    def _require_foundations(self, files: Files) -> None:
+        """The files decide, since a person may have committed one by hand, or squashed its commit."""
+        for job_id, foundation in self._foundations.items():
+            plan = Plan(files)
+            plan.apply(foundation, foundation.paths)
+            if plan.paths or not foundation.turns:
+                text = f"It builds on job {job_id}, which is not on {self._branch.name} yet."
+                raise CannotLand(NotLandedReason.DEPENDENCY, text)
 
     def _require_committed(self, paths: Collection[str], prefix: str) -> None:
         """Mending these, or moving them, would bring the user's own lines into the commit."""

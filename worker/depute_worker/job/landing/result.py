@@ -7,11 +7,12 @@ from typing import Self
 
 from depute.errors import BadInput
 from depute.job import Job, State
+from depute.operations.connection import Connection
 from depute.operations.landing import published
 from depute.outcome import CautionKind, NotLanded, NotLandedReason
 from depute.store.record import JobRecord
 from depute.store.transitions import Decided, HeldBack, Landed, Offered
-from depute_worker.job.evidence.result import missing_foundations
+from depute_worker.job.evidence.result import load_result, missing_foundations, turns_of
 from depute_worker.job.landing.advance import Proposal, advance, start_of
 from depute_worker.job.landing.checkout import LandingCheckout
 from depute_worker.job.landing.forge import open_pull_request
@@ -72,7 +73,8 @@ def land_result(
     if turns:
         result = result_in(home.job_folder(turn.id) for turn in turns)
         _require_stored(turns, result)
-        _require_fit(checkout, thread, job, result, goal, by_person=by_person)
+        if not by_person:
+            _require_no_doubt(job, result)
         commit = _commit(checkout, thread, turns, result, goal)
     else:  # The branch has moved for it before, though a crash may have kept that from the records.
         result = result_in(home.job_folder(turn.id) for turn in result_turns(thread, job))
@@ -106,28 +108,16 @@ def _require_stored(turns: Sequence[JobRecord], result: Result) -> None:
         raise CannotLand(Reason.ERROR, f"The files of job {lost[0]} are gone. See: depute diff {lost[0]}")
     if result.partial:
         raise CannotLand(Reason.PARTIAL_EVIDENCE, f"Some of its changes are not stored. {result.partial}")
-
-
-def _require_fit(
-    checkout: LandingCheckout,
-    thread: Sequence[JobRecord],
-    job: JobRecord,
-    result: Result,
-    goal: Goal,
-    *,
-    by_person: bool,
-) -> None:
-    branch = goal.branch
     if result.outputs and not result.paths:
         raise CannotLand(Reason.SIDE_WORK, "It made only files that git ignores.", result.outputs)
-    if not by_person:
-        _require_no_doubt(job, result)
-    turns = [turn for turn in thread if turn.number <= job.number]
+
+
+def _foundations(connection: Connection, turns: Sequence[JobRecord], goal: Goal) -> dict[str, Result]:
+    """The results that the turns came after, and whose commits the branch lacks, by job."""
     if not any(turn.after for turn in turns):
-        return
-    if missing := missing_foundations(checkout.requester.connection, turns, start_of(branch, goal.origins)):
-        ids = ", ".join(other.id for other in missing)
-        raise CannotLand(Reason.DEPENDENCY, f"It builds on job {ids}, which is not on {branch.name} yet.")
+        return {}
+    missing = missing_foundations(connection, turns, start_of(goal.branch, goal.origins))
+    return {job.id: load_result(connection.home, turns_of(connection, job)) for job in missing}
 
 
 def _require_no_doubt(job: JobRecord, result: Result) -> None:
@@ -150,7 +140,9 @@ def _commit(
 ) -> str | None:
     job, branch, home = turns[-1], goal.branch, checkout.requester.home
     state = Pool(home.data).checkout(job.conversation).state if job.checkout else None
-    layer = ResultLayer(checkout, branch, result, from_commit=bool(state and state.base))
+    so_far = [turn for turn in thread if turn.number <= job.number]
+    foundations = _foundations(checkout.requester.connection, so_far, goal)
+    layer = ResultLayer(checkout, branch, result, foundations, from_commit=bool(state and state.base))
     authors = [turn for turn in with_superseded(thread, turns) if turn.own_changes] or [job]
     messages = messages_of(turns, [home.job_folder(turn.id) for turn in turns], branch.repository)
     is_whole = not (result.unstored or result.ignored) and len(turns) == len(result_turns(thread, job))

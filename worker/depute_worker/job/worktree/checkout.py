@@ -84,7 +84,7 @@ def _fill(work: Assignment, checkout: Checkout, spec: build.CheckoutSpec) -> Che
     before = checkout.state if turns else None
     foundations = before.foundations if before else {}
     known = {each.id for each in work.earlier}.union(*(foundations.get(each.id, []) for each in turns))
-    new = unapplied_foundations(client, job, known, spec.base or (before and before.base) or "HEAD")
+    new = unapplied_foundations(client, job, known, spec.base or (before.base if before else None))
     packages_of = [other.conversation for other in new]
     # Turns are discarded from the last one back. They have to come out of the folder.
     is_discarded = any(each.review == "discarded" for each in turns_in(work.earlier)[-1:])

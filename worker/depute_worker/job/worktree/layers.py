@@ -9,7 +9,7 @@ from depute.client import Client
 from depute.errors import Conflict
 from depute.job import Job
 from depute.operations.connection import connection_of
-from depute_worker.job.evidence.result import is_in_commit_or_files
+from depute_worker.job.evidence.result import is_known_to_be_in
 from depute_worker.workspace import TurnRecord, lay_over
 from depute_worker.workspace.checkout.patches import apply_patch
 from depute_worker.workspace.checkout.pool import CheckoutState
@@ -17,12 +17,13 @@ from depute_worker.workspace.checkout.start import Origin
 from depute_worker.workspace.git.repository import top_of
 
 
-def unapplied_foundations(client: Client, job: Job, seen: set[str], start: str = "HEAD") -> list[Job]:
-    """The jobs whose changes this one builds on and its `start` lacks, oldest first."""
+def unapplied_foundations(client: Client, job: Job, seen: set[str], start: str | None = None) -> list[Job]:
+    """The results that this job builds on and its `start`, or the user's files, may lack. Oldest first."""
     found: list[Job] = []
     for other in connection_of(client).jobs.read(job.awaited):
-        wanted = other.checkout and other.workspace == job.workspace and other.review != "discarded"
-        if wanted and other.id not in seen and not is_in_commit_or_files(other, start):
+        thrown_out = "discarded" if other.checkout else "reverted"
+        wanted = other.workspace == job.workspace and other.review != thrown_out
+        if wanted and other.id not in seen and not is_known_to_be_in(other, start):
             seen.add(other.id)
             found += [*unapplied_foundations(client, other, seen, start), *([other] if other.changes else [])]
     return found
