@@ -380,3 +380,10 @@ def test_a_job_after_an_uncommitted_result_sees_it_and_lands_once_that_is_commit
     assert project.client.land(second.id).landed
     assert project.run("Add c", "cp a c", after=[first.id], land="main").review == "landed"
     assert project.show("b") == project.show("c") == "a\n"
+
+
+@slow
+def test_an_ignored_file_that_the_agent_committed_is_not_dropped_unseen(project):
+    job = project.run("Add", "touch a b.log c.log; git add -f a b.log; git commit -m Add", land="main")
+    assert (job.review, job.not_landed.reason) == ("pending", "side_work")
+    assert "hold the ignored file b.log, which" in job.not_landed.text

@@ -107,6 +107,7 @@ def write_turn(
     ]
     unmeasured = list(_unmeasured(objects, workspace, baseline, now, noticed))
     names = set(map(printable, named))
+    repository = RepositoryChange.since(baseline.refs, workspace)
     turn = TurnRecord(
         folder=job_folder,
         private=private,
@@ -117,14 +118,21 @@ def write_turn(
         folder_permissions=_folder_permissions(workspace, baseline, [*steps, *kept]),
         removes_filtered=removes_filtered,
         ignored={path: Version(file.mode, _oid(file), file.permissions) for path, file in kept.items()},
+        forced=_tracked_among(kept, workspace, baseline.prefix) if kept and repository.commits else [],
         unstored=[change.path for change in unmeasured if change.path not in kept],
         overflow=too_large,
         partial=_why_partial(now.missed | beside),
-        repository=RepositoryChange.since(baseline.refs, workspace),
+        repository=repository,
         submodules=_submodule_changes(workspace, baseline),
     )
     turn.save(_members(objects, turn, kept, workspace, baseline))
     return turn
+
+
+def _tracked_among(paths: Iterable[str], workspace: Path, prefix: str) -> list[str]:
+    repository = Repository.around(workspace)
+    tracked = set(repository.git.fields("ls-files", "-z", accept=ANY_EXIT_CODE) if repository else ())
+    return [path for path in paths if prefix + path in tracked]
 
 
 def steps_of(measured: Iterable[FileChange], baseline: Baseline) -> Steps:

@@ -59,6 +59,8 @@ class TurnRecord:
     removes_filtered: bool = False
     #: Ignored files that the job made in its checkout, and that are kept.
     ignored: dict[str, Version] = field(default_factory=dict)
+    #: Those of them that it committed all the same, with `git add --force`.
+    forced: list[str] = field(default_factory=list)
     #: Files and folders that changed, and whose content is not here.
     unstored: list[str] = field(default_factory=list)
     #: Those of them that hold more ignored output than is kept. Only the checkout has that.
@@ -90,7 +92,11 @@ class TurnRecord:
     @property
     def side_work(self) -> list[str]:
         """What it left in git's data that no apply or landing brings along."""
-        return [*self.repository.side_work(), *(f"commits in {path}" for path in self.submodules_with_work)]
+        return [
+            *self.repository.side_work(),
+            *(f"commits in {path}" for path in self.submodules_with_work),
+            *(f"the ignored file {printable(path)}" for path in self.forced),
+        ]
 
     @property
     def submodules_with_work(self) -> list[str]:
