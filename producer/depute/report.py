@@ -1,6 +1,7 @@
 """The one report of a job, for every face. However large the run, it stays short."""
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -221,8 +222,9 @@ def next_command(job: Job) -> str:
         return f"depute {'approve' if job.questions[0].kind == 'permission' else 'answer'} {job.id}"
     if not job.ended:
         return f"depute wait {job.id}"
-    if job.review == "pending" and job.land and job.changes:
-        return f"depute diff {job.id}, then depute land {job.id}"
+    if job.review == "pending" and (job.land or job.pr) and job.changes:
+        goal = (["--onto", job.land] if job.land else []) + (["--pr"] if job.pr else [])
+        return f"depute diff {job.id}, then {shlex.join(['depute', 'land', job.id, *goal])}"
     if job.review == "pending":
         return f"depute diff {job.id}, then depute apply {job.id}" if job.changes else f"depute open {job.id}"
     if job.state == State.SUCCEEDED:

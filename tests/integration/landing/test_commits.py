@@ -387,3 +387,9 @@ def test_an_ignored_file_that_the_agent_committed_is_not_dropped_unseen(project)
     job = project.run("Add", "touch a b.log c.log; git add -f a b.log; git commit -m Add", land="main")
     assert (job.review, job.not_landed.reason) == ("pending", "side_work")
     assert "hold the ignored file b.log, which" in job.not_landed.text
+
+
+@slow
+def test_the_report_of_a_pending_result_names_the_branch_that_it_was_meant_for(project):
+    job = project.run("Add a", "touch a", land="night", check="false", repairs=0)
+    assert f"depute land {job.id} --onto night" in project.stack.cli("status", job.id, code=None).stdout
