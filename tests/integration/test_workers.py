@@ -116,6 +116,24 @@ def test_a_producer_elsewhere_follows_steers_and_reads_the_diff(new_stack, redis
     assert machine.submit().queue == machine.client.home.queue
 
 
+@pytest.mark.slow
+def test_a_machine_that_is_signed_out_leaves_a_shared_queue_to_one_that_works(new_stack, redis_port):
+    working, signed_out, producer = (new_stack(url_of(redis_port)) for _ in range(3))
+    working.agent("a", HELD), signed_out.agent("a", "refused(401)")
+    crowd = Crowd(producer)
+    for machine in (working, signed_out):
+        machine.configure(trusted=[str(producer.workspace)])
+    working.cli("up")
+    crowd.runs(first := crowd.submit("first", mode="ask"))
+    signed_out.cli("up")
+    refused, *rest = (crowd.submit(name, mode="ask") for name in "abc")
+    producer.until_job(refused, lambda job: job.parked_until)
+
+    crowd.release(first, *rest)
+
+    assert {producer.wait(job).machine for job in rest} == {working.client.home.machine}
+
+
 @pytest.mark.parametrize("given_up", [False, True])
 @pytest.mark.slow
 def test_a_job_on_a_machine_that_is_cut_off_waits_for_it_unless_given_up(new_stack, redis_port, given_up):

@@ -2,6 +2,8 @@
 -- until it has ended and Dramatiq has acknowledged its message.
 
 local LANES_A_PAGE, USAGE_SECONDS = 50, 400 * 86400
+-- How often a worker that leaves a queue to others looks whether they are still there.
+local OTHERS_LOOK_SECONDS = 10
 -- Past this, an unfinished job's timeline is due for the archive.
 local TIMELINE_BYTES = 512 * 1024
 
@@ -71,6 +73,34 @@ local function first_free(serves)
   until #page < LANES_A_PAGE
 end
 
+-- The machines on which a job is parked for a provider that has not answered since.
+local function refused_machines()
+  local machines = {}
+  for _, json in ipairs(call('HVALS', K.COOLDOWNS)) do
+    local cooldown = cjson.decode(json)
+    local id = tostring(cooldown.job)
+    if not cooldown.answered and unfinished(id) and decoded(id, 'parked_since') then
+      machines[cooldown.machine] = true
+    end
+  end
+  return machines
+end
+
+-- A job stays on the machine that parks it. So such a machine leaves a queue to others that can get on with it.
+local function queues_left_to_others(worker)
+  local refused, queues = refused_machines(), {}
+  if not refused[cjson.decode(call('HGET', K.WORKERS, worker)).machine] then return queues end
+  for _, json in ipairs(call('HVALS', K.WORKERS)) do
+    local other = cjson.decode(json)
+    if not refused[other.machine] and alive(other.name) then
+      for _, queue in ipairs(other.queues) do queues[queue] = true end
+    end
+  end
+  return queues
+end
+
+local function sooner(wake, time) return tostring(math.min(wake and tonumber(wake) or math.huge, time)) end
+
 function op.claim(args)
   if replaced(args) then return {'replaced'} end
   -- An acknowledgement travels with the next claim, which spares a synced write.
@@ -80,9 +110,10 @@ function op.claim(args)
   local id = inherited(args)
   if id then return {'inherited', id, field(id, '_revision') or 0} end
 
-  local serves, wake = {}, false
+  local serves, wake, left = {}, false, queues_left_to_others(args.worker)
   for _, queue in ipairs(args.queues) do
-    serves[queue] = true
+    serves[queue] = not left[queue]
+    if left[queue] then wake = sooner(wake, args.now + OTHERS_LOOK_SECONDS) end
     for _, due in ipairs(call('ZRANGEBYSCORE', K.PARKED .. queue, '-inf', args.now)) do
       call('HDEL', K.JOB .. due, '_at')
       unpark(due)
@@ -93,7 +124,7 @@ function op.claim(args)
   end
   if call('EXISTS', K.PAUSED) == 1 then return {'idle', wake} end
   -- An action that is killed rings no bell.
-  if drop_dead_actions() then wake = tostring(math.min(wake and tonumber(wake) or math.huge, args.now + 1)) end
+  if drop_dead_actions() then wake = sooner(wake, args.now + 1) end
 
   local lane, needs
   id, lane, needs = first_free(serves)
