@@ -121,6 +121,16 @@ def test_the_error_of_codexs_adapter_is_no_answer():
     assert (run.kind, run.events[:-1]) == ("rate_limit", [])
 
 
+@pytest.mark.parametrize(("said", "kind", "answer"), [((), "empty", ""), (("Done.",), None, "Done.")])
+def test_the_banner_of_pis_adapter_is_no_answer(said, kind, answer):
+    banner = "pi v1.11.0\n---\n"
+    peer = Peer().respond(**ABILITIES).respond(sessionId="s1", _meta={"piAcp": {"startupInfo": banner}})
+
+    run = peer.say(banner, *said).finish()
+
+    assert (run.kind, run.driver.answer) == (kind, answer)
+
+
 def test_a_subagents_words_are_no_part_of_the_answer():
     peer = Peer().open().update("tool_call", toolCallId="t", status="pending").say("I ", "looked.")
     peer.update("tool_call_update", toolCallId="t", status="completed", rawOutput={"output": "I looked."})

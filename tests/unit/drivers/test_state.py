@@ -68,6 +68,11 @@ def test_a_known_cli_has_its_state_under_any_driver(driver, command, backend):
     assert places(driver, command) == places(BUILT_IN[backend].driver, BUILT_IN[backend].program)
 
 
+@pytest.mark.parametrize("options", ["--model qwen", "--provider copilot", "-m moonshot/kimi"])
+def test_an_options_value_does_not_make_a_program_a_known_cli(options):
+    assert places("acp", f"acme acp {options}") == places("acp", "acme acp")
+
+
 def test_another_packages_driver_gets_the_usual_folders_of_its_program_and_none_is_made():
     class AcmeDriver(JsonLinesDriver):
         mode_args = dict.fromkeys(Mode, ("--yes",))

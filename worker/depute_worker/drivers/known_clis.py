@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from depute.config.backends import BUILT_IN
@@ -12,11 +13,13 @@ from depute_worker.drivers.state import CliState, usual_state
 _DRIVERS = {name: cli.driver for backend, cli in BUILT_IN.items() for name in (backend, cli.program)}
 #: What the names of packages and ACP adapters add: `gemini-cli@latest`, `claude-agent-acp`.
 _SUFFIXES = re.compile(r"(-(code|agent|coding|cli|ai|acp|server))*(@.*)?$")
+_TAKES_A_VALUE = re.compile(r"-m|--(model|provider|profile|agent)")
 
 
 def _known_name(command: Sequence[str]) -> str | None:
-    """Any word may name the CLI, since a launcher such as `npx` can come first."""
-    names = (_SUFFIXES.sub("", Path(word).name) for word in command)
+    """A launcher such as `npx` can come first. But an option's value, as in `--model qwen`, names no CLI."""
+    words = (word for before, word in pairwise(("", *command)) if not _TAKES_A_VALUE.fullmatch(before))
+    names = (_SUFFIXES.sub("", Path(word).name) for word in words)
     return next((name for name in names if name in _DRIVERS), None)
 
 

@@ -87,6 +87,7 @@ class AcpDriver(JsonLinesDriver):
         session, offer = yield from opening.open()
         self.conversation_id = session
         self._settings.learn(offer)
+        self._reports.read_offer(offer)
         self.model = self._settings.model
         if not self.turn.prompt:
             self._events += self.transcript.flush()

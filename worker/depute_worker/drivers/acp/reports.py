@@ -44,6 +44,10 @@ class Reports:
         self._error_follows = False
         self._requests_in_step = 0
 
+    def read_offer(self, offer: Fields) -> None:
+        """Pi's adapter will send its start-up banner again, as if the model had said it."""
+        self._echo = offer["_meta"]["piAcp"].text("startupInfo")
+
     def read_notification(self, method: str, params: Fields, at: datetime) -> Iterable[Event]:
         if method == f"{_COPILOT}/sessionEvent":
             return self._read_copilots(params, at)
