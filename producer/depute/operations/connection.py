@@ -67,12 +67,11 @@ class Connection:
         return f"See that its disk has space, and the logs in {self.home.folder('logs')}."
 
     def ensure_worker(self) -> None:
-        if self.outside_redis:
-            return
         if time.monotonic() - self._renewed_at > RENEW_SECONDS:
-            renew_stack(self.home)
+            renew_stack(self.home, self.outside_redis)
             self._renewed_at = time.monotonic()
-        ensure_stack(self.home, "work")
+        if not self.outside_redis:
+            ensure_stack(self.home, "work")
 
     def block(self, steps: Steps[T]) -> Iterator[T]:
         """Carry out a wait on this thread."""

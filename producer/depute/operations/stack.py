@@ -43,6 +43,13 @@ def redis_record(home: Home) -> Path:
     return home.folder("stack") / "serves"
 
 
+def _serves(home: Home, outside: str | None) -> bool:
+    """Whether the last stack here was for that Redis. A mere producer has no folder, and gets none."""
+    with suppress(OSError):
+        return (home.data / "stack").is_dir() and redis_record(home).read_bytes() == redis_identity(outside)
+    return False
+
+
 def redis_trouble(home: Home) -> Path:
     """Holds the supervisor's words on why Redis last failed."""
     return home.folder("stack") / "trouble"
@@ -124,7 +131,9 @@ def ensure_stack(home: Home, wish: Literal["serve", "work", "resize"], outside: 
 
 def renew_stack(home: Home, outside: str | None = None) -> None:
     """Have a running stack start afresh if it is outdated. Its workers, queues and agents carry on."""
-    if os.name != "posix" or is_shut_out(home) or not why_outdated(home) or not _tell(home, "serve", outside):
+    if not _serves(home, outside) or is_shut_out(home):
+        return
+    if not why_outdated(home) or not _tell(home, "serve", outside):
         return
     origin = Origin.read(home)
     if origin and origin.managed and not origin.removed:  # It must remain its manager's own process.

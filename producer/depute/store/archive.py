@@ -100,6 +100,11 @@ class Archive:
         with self._open("rw") as database:
             return database.execute(query, values).fetchall()
 
+    def check(self) -> None:
+        """Opening it also undoes a write that was cut short, which a reader in a sandbox cannot do."""
+        if self.path.exists():
+            self._rows("SELECT name FROM sqlite_master")
+
     def fields(self, job: str, without: Sequence[str]) -> bytes:
         """As the members of a JSON object, each followed by a comma."""
         left_out = [PATCH, *without]

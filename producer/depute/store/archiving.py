@@ -113,6 +113,10 @@ class Archiver:
         self._limit = limit
         self._link, self._machine, self._archive = link, home.machine, Archive(home.archive_file)
 
+    def recover(self) -> None:
+        with _or_leave_in_redis():
+            self._archive.check()
+
     def make_room(self) -> bool:
         """Move ended jobs, oldest first, if they take too much. Returns whether to go on."""
         limit = self._limit()

@@ -2,6 +2,8 @@
 
 import resource
 import sqlite3
+import subprocess
+import sys
 import time
 
 import pytest
@@ -139,6 +141,30 @@ def test_a_damaged_archive_is_named_by_gc_and_does_not_stop_it(stack):
     assert "jobs.sqlite cannot be used" in said
     assert [job.id for job in stack.client.list()] == [pending.id]
     assert not stack.client.home.job_folder(done.id).exists()
+
+
+@pytest.mark.slow
+def test_a_kill_in_mid_write_is_undone_by_the_next_worker_and_doctor_names_real_damage(new_stack):
+    stack = new_stack()
+    stack.agent("a", WORK)
+    job, file = stack.run(), stack.client.home.archive_file
+    before = everything(stack.client, job)
+    archive_all(stack)
+    dies = (
+        "import os, sys, pathlib; from depute.store.archive import Archive\n"
+        "with Archive(pathlib.Path(sys.argv[1])).writing() as writer:\n"
+        "    writer.remove(sys.argv[2:]); writer.add_part('other', 'task', [bytes(9**7)]); os._exit(9)"
+    )
+    subprocess.run([sys.executable, "-c", dies, file, job.id])
+    journal = file.with_name("jobs.sqlite-journal")
+    assert journal.exists()
+
+    stack.kill()
+
+    until(lambda: not journal.exists())  # A job in the sandbox could not undo it, and so could read nothing.
+    assert everything(stack.client, job) == before
+    file.write_bytes(b"damaged" * 1000)
+    assert "jobs.sqlite cannot be used" in stack.cli("doctor", "--json", code=None).stdout
 
 
 def test_what_the_archive_has_of_a_job_that_was_removed_elsewhere_goes_in_time(stack):

@@ -163,6 +163,37 @@ def test_the_changelogs_upgrade_step_keeps_workers_and_queues_with_an_outside_re
 
 
 @pytest.mark.slow
+def test_a_job_renews_the_workers_of_an_outside_redis_too_but_starts_none(new_stack, tmp_path):
+    with outside_redis(tmp_path) as port:
+        stack = new_stack(url_of(port))
+        stack.agent("a")
+        stack.cli("up", env=copy_of_the_code(tmp_path / "install"))
+        old_worker = stack.pid()
+        shutil.rmtree(tmp_path / "install")
+
+        job = stack.cli_job("submit", "x", "-m", "a")
+
+        assert (gone(old_worker), stack.wait(job).state) == (True, "succeeded")
+        stack.cli("down"), stack.cli("submit", "y", "-m", "a")
+        assert not Service(stack.client.home, "supervisor").running
+
+
+@pytest.mark.slow
+def test_a_worker_whose_installation_is_gone_leaves_the_queue_for_the_next_one(new_stack, tmp_path):
+    stack = new_stack()
+    stack.agent("a")
+    stack.cli("up", env=copy_of_the_code(tmp_path / "install")), stack.cli("pause")
+    job, old_worker = stack.cli_job("submit", "x", "-m", "a"), stack.pid()
+    shutil.rmtree(tmp_path / "install")
+
+    stack.store.fleet.set_paused(False)
+
+    until(lambda: gone(old_worker) or stack.client.get(job.id).ended)
+    stack.cli("up")
+    assert stack.wait(job).state == "succeeded"
+
+
+@pytest.mark.slow
 def test_later_jobs_do_not_inherit_the_limits_that_the_stack_was_started_under(new_stack):
     def cramp():
         os.nice(7)

@@ -20,6 +20,7 @@ from depute.operations.connection import connection_of
 from depute.operations.origin import why_outdated
 from depute.outcome import Record
 from depute.request import split_target
+from depute.store.archive import Archive
 from depute.store.link import without_password
 from depute.store.server import Server, describe_server
 from depute_worker.machine.backends import BackendInfo, inspect_backends
@@ -52,6 +53,7 @@ def examine(client: Client) -> list[Finding]:
                 name="config", state="ok", detail=f"{client.home.config_file}, data in {client.home.data}"
             ),
             *_queue(client),
+            *_archive(client.home),
             _git(),
         ]
     backends = probed.result()
@@ -85,6 +87,13 @@ def _queue(client: Client) -> Iterator[Finding]:
         )
     else:
         yield Finding(name="worker", state="ok", detail="not running; the first job starts one")
+
+
+def _archive(home: Home) -> Iterator[Finding]:
+    try:
+        Archive(home.archive_file).check()
+    except DeputeError as error:
+        yield Finding(name="archive", state="problem", detail=str(error))
 
 
 def _own_server() -> str:

@@ -20,6 +20,7 @@ import structlog
 from depute.client import Client
 from depute.formats.locks import try_lock
 from depute.operations.connection import Connection, connection_of
+from depute.operations.origin import Origin
 from depute.operations.stack import redis_identity
 from depute.operations.submission import DEFAULT_QUEUE
 from depute.overview import Worker
@@ -79,7 +80,7 @@ class WorkerProcess:
         #: Set when there may be work.
         self.doorbell = threading.Event()
         self.wakeup, self.spawner = Wakeup(), Spawner()
-        self._awake = KeepAwake()
+        self._awake, self._origin = KeepAwake(), Origin.here(managed=False)
         #: How often each job has crashed the worker's own code.
         self.faults: Counter[str] = Counter()
 
@@ -96,6 +97,7 @@ class WorkerProcess:
         """Returns once the worker shows as alive."""
         self._describe([self._home.queue, *(queues or [DEFAULT_QUEUE])])
         self._stop_forgotten_jobs()
+        self.archiver.recover()
         log.info("worker started", name=self.slot.worker.name, queues=self.slot.worker.queues)
         beat = bool(self.connection.outside_redis)
         self._in_background(lambda: self.slot.listen(self.doorbell.set, self.wakeup.ring, beat))
@@ -130,6 +132,9 @@ class WorkerProcess:
         threading.Thread(target=vital(self.connection)(task), daemon=True).start()
 
     def claim(self, acked: str | None) -> Claim | datetime | None:
+        if self._origin.removed:  # It would fail every job in the queue.
+            log.error("the installation of this worker has been removed")
+            os._exit(1)
         self._describe(self.slot.worker.queues)
         # Held over the claim, so that no worker starts under those names meanwhile.
         with ExitStack() as locks:
