@@ -14,7 +14,7 @@ ISSUES = [
         "body": "As CSV.\r\n\r\n- [x] agreed\r\n",
         "labels": [{"name": "x"}],
     },
-    {"number": 9, "title": "Fix café", "body": ""},
+    {"number": 9.0, "title": "Fix café", "body": ""},
     {"number": 3, "title": "Old", "body": None, "state": "CLOSED"},
 ]
 #: Each file's text, and its open tasks.
@@ -85,6 +85,10 @@ def test_each_form_reads_the_same_however_it_is_saved_and_named(read, name, save
         ("```\n- no\n```\n<!--\n- no\n-->\n> - no\n\n- a", ["a"]),
         ("---\ntags:\n- no\n---\n- a", ["a"]),
         ("---\n- a\n---\n- b", ["a", "b"]),
+        ("---\nNote: soon\n- [ ] a\n---\n- b", ["a", "b"]),
+        ("- ✅ a\n- [✔️] b\n- [x]c\n- \\[x] d\n- \\[ \\] e\n- ✅s are ugly", ["e", "✅s are ugly"]),
+        ("- ~~a~~.\n- ~~b~~ (not needed)\n- ~~c\n  d~~\n- ~~e~~ (f) g", ["~~e~~ (f) g"]),
+        ("- a\n\n<details><summary>Done</summary>\n- [x] b\n<!--\n- no\n-->\n</details>", ["a"]),
         ("Night\n=====\n-\n- [ ]\n- a\n***\n- b", ["a", "b"]),
         ("- a\u2028b\x0cc\n- d", ["a\u2028b\x0cc", "d"]),
     ],
@@ -102,6 +106,10 @@ def test_items_know_their_lines_and_prose_is_accounted_for(read):
 def test_a_plain_line_may_start_with_a_bracket_or_a_number_and_mention_json(read):
     lines = ["[bug] Fix it", "#12 is slow", 'Return {"ok": true}', "2.5 is the limit"]
     assert tasks(read("\n".join(lines), "todo.txt")) == lines
+
+
+def test_a_finished_line_of_todo_txt_is_done(read):
+    assert tasks(read("x 2030-01-31 Old\nx axis is wrong", "todo.txt")) == ["x axis is wrong"]
 
 
 def test_an_array_holds_texts_or_requests_and_may_be_empty(read):
@@ -142,6 +150,8 @@ def test_a_malformed_json_line_is_never_a_task(read, name, broken):
         ("issues", '[{"title": " ", "number": 1}]', "item 1: An issue needs a title"),
         ("TODO.md", "- a\n-[x] b", "line 2: Markdown does not read this as an item"),
         ("TODO.md", "- a\n\n• b", "line 3: Markdown does not read this as an item"),
+        ("TODO.md", "- a\n\n<details>\n- [ ] b\n</details>", "line 4: .* part of the HTML at line 3"),
+        ("TODO.md", "- a\n\n<!-- Later\n\n- b", "line 5: .* close the comment"),
         ("TODO.md", "", "holds no task"),
         ("issues", '[{"number": 1, "body": "b"}]', "item 1: An issue needs a title"),
         ("TODO.md", "Left:\n2. a\n3. b", "line 2: Markdown does not read this as an item"),

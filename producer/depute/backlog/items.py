@@ -14,8 +14,15 @@ from depute.request import MAX_BATCH
 MAX_PARSED_BYTES = 32 * 2**20
 #: What starts a line of a list, and changes when it is renumbered or ticked.
 _MARKS = re.compile(r"^[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(?:\[.?\](?=\s))?|~~", re.MULTILINE)
-_BOX = re.compile(r"\[(?:(?P<tick>[xX✓✔-])| ?)\](?:\s+|$)|\[ *(?P<loose_tick>[xX]) *\]\s+")
-_STRUCK_OUT = re.compile(r"~~(?:(?!~~).)+~~[ \t]*$", re.MULTILINE)
+_TICK = "[✓✔✅☑]\ufe0f?"
+#: A ticked box, unless it is a link's text; a tick with no box; or how todo.txt marks a finished line.
+_TICKED = re.compile(
+    rf"(?:\\?\[(?: *[xX] *|-|{_TICK})\\?\](?![(\[:])|{_TICK}(?=\s)|x \d{{4}}-\d\d-\d\d(?=\s))\s*"
+)
+#: Editors that do not know check boxes escape the brackets.
+_EMPTY_BOX = re.compile(r"\\?\[ ?\\?\](?:\s+|$)")
+#: Other words after it would be the new wording, but a remark in brackets only says why.
+_STRUCK_OUT = re.compile(r"~~(?:(?!~~).)+~~[ \t.!]*(?:\([^()\n]*\)[ \t.]*)?$", re.MULTILINE | re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +39,9 @@ class Item:
     @classmethod
     def written(cls, place: str, text: str) -> "Item":
         """From a person's text, which may start with a check box."""
-        box = _BOX.match(text)
+        ticked = _TICKED.match(text)
+        box = ticked or _EMPTY_BOX.match(text)
         task = text[box.end() :] if box else text
-        ticked = box and (box["tick"] or box["loose_tick"])
         return cls(place, {"task": task}, done=bool(ticked or _STRUCK_OUT.match(task)))
 
     @property

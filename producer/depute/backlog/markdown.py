@@ -13,6 +13,7 @@ BULLET = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|$)")
 FRONT_MATTER = re.compile(r"\s*---[ \t]*\n[\w-]+:.*?\n(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
 #: Meant as an item, yet Markdown reads it as more of the item above, or as prose.
 _MISTYPED = re.compile(r"[-*+]?\[[ xX]\]\s|-[^\W\d]|[•–—]\s|\d+[.)](?:\s|[^\W\d])")
+_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 _NEVER_TASKS = ("heading_open", "hr", "html_block")
 #: A line that is indented this much further than an item belongs to it.
 _NESTED = 2
@@ -34,7 +35,8 @@ class _Block:
 def read_list(text: str, name: str) -> tuple[list[Item], list[int]]:
     """The items, and the lines at which other text starts."""
     check_parsable(text, name)
-    if front := FRONT_MATTER.match(text):
+    front = FRONT_MATTER.match(text)
+    if front and "\n- [ ] " not in front[0]:
         text = "\n" * front[0].count("\n") + text[front.end() :]
     lines = textwrap.dedent(text).split("\n")
     blocks = _with_indented_lines(_blocks(lines), lines)
@@ -43,6 +45,8 @@ def read_list(text: str, name: str) -> tuple[list[Item], list[int]]:
     for block in blocks:
         if block.is_item or block.kind == "paragraph_open":
             _refuse_mistyped(block, lines, name)
+        elif block.kind == "html_block":
+            _refuse_swallowed(block, lines, name)
         if block.is_item:
             item = Item.written(f"{name}, line {block.start + 1}", _source(block, lines))
             items += [item] if item.request["task"] else []
@@ -82,6 +86,19 @@ def _refuse_mistyped(block: _Block, lines: list[str], name: str) -> None:
             raise BadInput(
                 f'{name}, line {index + 1}: Markdown does not read this as an item. Start it with "- ",'
                 " put a blank line before it, or indent it to make it part of the item above."
+            )
+
+
+def _refuse_swallowed(block: _Block, lines: list[str], name: str) -> None:
+    """HTML takes every line up to a blank one, and a comment that is never closed takes all the rest."""
+    html, end, rest = "\n".join(lines[block.start : block.end]).rpartition("-->")
+    uncommented = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), html + end) + rest
+    for index, line in enumerate(uncommented.split("\n"), block.start):
+        bullet = BULLET.match(line)
+        if bullet and not Item.written("", line[bullet.end() :]).done:
+            raise BadInput(
+                f"{name}, line {index + 1}: Markdown reads this item as part of the HTML at line"
+                f" {block.start + 1}. Put a blank line before the item, or close the comment."
             )
 
 

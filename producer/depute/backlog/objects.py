@@ -61,6 +61,8 @@ def _issue(place: str, issue: dict[str, Any]) -> Item:
     title, body, number = issue.get("title"), issue.get("body", ""), issue.get("number")
     if not (isinstance(title, str) and isinstance(body, str) and title.strip()):
         raise BadInput("An issue needs a title, and its title and body must be text.")
+    if isinstance(number, float) and number.is_integer():
+        number = int(number)
     heading = f"{title.strip()} (#{number})" if isinstance(number, int | str) else title.strip()
     task = f"{heading}\n\n{body}".replace("\r\n", "\n").strip()
     return Item(place, {"task": task}, done=str(issue.get("state")).lower() in ("closed", "merged"))
