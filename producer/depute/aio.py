@@ -141,3 +141,4 @@ class AsyncClient:
     revert = _awaitable(Client.revert)
     undo = _awaitable(Client.undo)
     discard = _awaitable(Client.discard)
+    dismiss = _awaitable(Client.dismiss)

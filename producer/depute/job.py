@@ -155,6 +155,8 @@ class Job(JobOptions):
     #: The private checkout of a `worktree` job.
     checkout: str | None = None
     review: Review | None = None
+    #: Whether a person has put its answer aside as read.
+    dismissed: bool = False
     #: The branch on which the result has landed, and the commit that it became there.
     landed_on: str | None = None
     commit: str | None = None

@@ -24,7 +24,7 @@ class Standing(StrEnum):
     RUNNING = "running"
     QUEUED = "queued"
     LANDED = "landed"
-    #: It ran in place, its result was applied, or a workflow took its answer.
+    #: It ran in place, its result was applied, or its answer was dismissed or taken by a workflow.
     DONE = "done"
     #: It was cancelled, or its result was discarded or reverted.
     DROPPED = "dropped"

@@ -71,3 +71,34 @@ def test_the_night_has_each_conversation_once_and_old_jobs_only_while_they_are_p
     assert json.loads(stack.cli("review", "--json", "--since", "5d").stdout)["standings"]["done"] == [
         old_done.id
     ]
+
+
+def test_the_hint_to_retry_takes_only_the_failures_that_were_counted(stack):
+    stack.agent("a", AGENT)
+    stack.run("Crash elsewhere")
+    failed = [stack.run("Crash", batch="my night").id for _ in range(4)]
+    scope = ("review", "--batch", "my night")
+    assert "depute retry $(depute review --batch 'my night' --ids failed)\n" in stack.cli(*scope).stdout
+    assert stack.cli(*scope, "--ids", "failed").stdout.split() == failed
+
+
+def test_the_hint_to_merge_goes_once_the_branch_is_merged(stack):
+    def git(*words):
+        subprocess.run(["git", *words], cwd=stack.workspace, check=True, capture_output=True)
+
+    git("init")
+    git("config", "user.name", "A")
+    git("config", "user.email", "a@example.invalid")
+    git("commit", "--allow-empty", "--message", "Start")
+    stack.run("Write", chain=[stack.agent("a", AGENT)], land="night")
+    assert "git merge night" in stack.cli("review").stdout
+    git("merge", "night")
+    assert "git merge" not in stack.cli("review").stdout
+
+
+def test_an_answer_that_was_dismissed_needs_nobody(stack):
+    stack.agent("a", AGENT)
+    asked, pending = stack.run("Ask"), stack.run("Write", worktree=True)
+    for job in (asked, pending):
+        stack.client.dismiss(job.id)
+    assert stack.client.night(stack.workspace).standings == {"pending": [pending.id], "done": [asked.id]}

@@ -213,7 +213,7 @@ def test_the_summary_fits_one_screen_however_much_there_is():
     assert widest(text) <= 80
     assert len(text.split("\n")) + 2 <= 24
     assert not obeyed(text)
-    for words in ("1,001 landed · 1,002 pending · 1,002 failed", "parked", "$4.31", "git merge night"):
+    for words in ("1,001 landed · 1,002 pending · 1,002 failed", "parked", "$4.31", "--ids failed"):
         assert words in text
 
 

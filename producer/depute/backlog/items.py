@@ -4,6 +4,7 @@ import hashlib
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal
 
 from depute.errors import BadInput
@@ -85,6 +86,8 @@ class Intake:
     orphans: list[Job]
     #: How many JSON lines without a `key` join a batch that had jobs already, and so may repeat them.
     possible_repeats: int
+    #: When the first of the new jobs starts, if all of them are to wait for a time that is still to come.
+    start: datetime | None = None
 
     @property
     def jobs(self) -> list[Job]:

@@ -1,6 +1,8 @@
 """`Client`'s way to queue what is new in a backlog."""
 
 import os
+from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Unpack
 
 from depute.backlog.items import Backlog, Entry, Intake
@@ -61,7 +63,7 @@ class Backlogs(Submitting, Acting):
             # Or a wait for the batch would fail for ever, and a retry of it would do what is not wanted.
             self._jobs.leave_batch(name, [job.id for job in (*withdrawn, *outdated.moot)])
         entries = [_entry(each, drafts.get(index), jobs.get(index)) for index, each in enumerate(candidates)]
-        return Intake(name, entries, withdrawn, outdated.orphans, repeats)
+        return Intake(name, entries, withdrawn, outdated.orphans, repeats, _start(drafts.values()))
 
     def _job_with_key_of(self, draft: JobRecord) -> Job | None:
         job_id = draft.key and self._jobs.keyed(draft.workspace, draft.key)
@@ -72,6 +74,12 @@ def _draft(candidate: Candidate, backlog: Backlog, submission: Submission) -> Jo
     listed = Listed(backlog=backlog.path, item=candidate.key, replaces=candidate.last_id)
     with blaming(candidate.item.place):
         return submission.draft(candidate.request, listed if candidate.key else None)
+
+
+def _start(drafts: Iterable[JobRecord]) -> datetime | None:
+    now = datetime.now(UTC)
+    first = min((draft.at or now for draft in drafts), default=now)
+    return first if first > now else None
 
 
 def _entry(candidate: Candidate, draft: JobRecord | None, job: Job | None) -> Entry:

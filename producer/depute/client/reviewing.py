@@ -15,7 +15,7 @@ from depute.outcome import NotLanded, NotLandedReason
 from depute.request import Mode, parse_request
 from depute.review import Reviewed
 from depute.store.record import JobRecord, Mending
-from depute.store.transitions import AskedToMend
+from depute.store.transitions import AskedToMend, Dismissed
 
 
 class Reviewing(Submitting, Waiting):
@@ -112,6 +112,11 @@ class Reviewing(Submitting, Waiting):
         """Reject pending results. They can still be applied until they are collected."""
         require_reviewer(self._connection, job_ids, "discard")
         return engine().discard(self._connection, job_ids)
+
+    def dismiss(self, job_id: str) -> None:
+        """Put an answer aside as read, so that `night` counts a job that changed nothing as done."""
+        require_reviewer(self._connection, [job_id], "dismiss")
+        self._jobs.annotate(self._jobs.resolve(job_id), Dismissed())
 
     @property
     def _is_person(self) -> bool:

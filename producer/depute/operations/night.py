@@ -79,7 +79,7 @@ def _standing(job: Glance) -> Standing:
     if job.state != State.SUCCEEDED:
         return Standing.FAILED if job.state == State.FAILED else Standing.DROPPED
     changed_nothing = job.size is not None and not job.size.files
-    return Standing.ANSWERED if changed_nothing and not job.flow else Standing.DONE
+    return Standing.ANSWERED if changed_nothing and not (job.flow or job.dismissed) else Standing.DONE
 
 
 def _first_of_each(groups: Collection[Sequence[str]], count: int) -> list[str]:

@@ -27,6 +27,7 @@ class Glance(Record):
     created_at: datetime
     state: State
     review: Review | None = None
+    dismissed: bool = False
     landed_on: str | None = None
     pull_request: str | None = None
     size: Size | None = None

@@ -355,12 +355,39 @@ function op.glance(args)
   return {records, oldest and call('ZSCORE', args.index, oldest), oldest and field(oldest, 'created_at')}
 end
 
+-- The places in the order, ascending, of a queue's jobs that are scheduled or parked.
+local function sleeping_places(queue)
+  local places = {}
+  for _, id in ipairs(call('ZRANGE', K.PARKED .. queue, 0, -1)) do
+    places[#places + 1] = call('ZRANK', K.ORDER, id) or nil
+  end
+  table.sort(places)
+  return places
+end
+
+local function count_below(ascending, limit)
+  local low, high = 0, #ascending
+  while low < high do
+    local middle = math.ceil((low + high) / 2)
+    if ascending[middle] < limit then low = middle else high = middle - 1 end
+  end
+  return low
+end
+
+-- Those that sleep are passed, so they do not count. `sleeping` remembers each queue's.
+local function awake_ahead(id, sleeping)
+  local place, queue = call('ZRANK', K.ORDER, id) or 0, tostring(decoded(id, 'queue'))
+  if place == 0 or call('ZSCORE', K.PARKED .. queue, id) then return place end
+  sleeping[queue] = sleeping[queue] or sleeping_places(queue)
+  return place - count_below(sleeping[queue], place)
+end
+
 -- What stands in each queued job's way.
 function op.obstacles(args)
-  local all = {}
+  local all, sleeping = {}, {}
   for index, id in ipairs(args.ids) do
     local blocked = call('HGET', K.BLOCKED, field(id, '_lane') or '')
-    all[index] = {call('SMEMBERS', K.AWAITS .. id), blocked, call('ZRANK', K.ORDER, id) or 0}
+    all[index] = {call('SMEMBERS', K.AWAITS .. id), blocked, awake_ahead(id, sleeping)}
   end
   return {call('EXISTS', K.PAUSED), all}
 end

@@ -314,6 +314,10 @@ class Retried(Transition):
     retried_as: str
 
 
+class Dismissed(Transition):
+    dismissed: bool = True
+
+
 class Decided(Transition):
     review: Review | None
 

@@ -55,3 +55,20 @@ def test_a_scheduled_job_outlasts_the_stack(new_stack):
     ended = stack.wait(job)
     assert (ended.state, len(stack.launches())) == ("succeeded", 1)
     assert ended.started_at >= job.at
+
+
+def test_a_scheduled_job_is_not_counted_as_ahead(stack):
+    stack.agent("a")
+    stack.client.pause()
+    jobs = [stack.submit(f"Task {n}", at=at) for n, at in enumerate(["+1h", None, "+1h", "+2h", None, "+1h"])]
+    ahead = [each.ahead for each in stack.store.jobs.obstacles([jobs[1].id, jobs[4].id])]
+    assert ahead == [0, 1]
+
+
+def test_the_summary_names_a_start_only_if_it_is_to_come(stack):
+    stack.agent("a")
+    (stack.workspace / "TODO.md").write_text("- One")
+    submit = ("submit", "--batch", "TODO.md", "-m", "a", "--at")
+    assert ", to start at " in stack.cli(*submit, "+2h", "--dry-run").stderr
+    yesterday = (datetime.now(UTC) - timedelta(days=1)).isoformat()
+    assert stack.cli(*submit, yesterday).stderr == "Queued 1 job in batch TODO.md.\n"

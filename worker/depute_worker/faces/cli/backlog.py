@@ -45,8 +45,7 @@ def remarks(backlog: Backlog, intake: Intake, *, dry_run: bool) -> Iterator[str]
 
 def _summary(intake: Intake, name: str, dry_run: bool) -> str:
     counts = Counter(entry.status for entry in intake.entries)
-    first = next((entry.job for entry in intake.entries if entry.status == "new"), None)
-    start = f", to start at {time_of_day(first.at)}" if first and first.at else ""
+    start = f", to start at {time_of_day(intake.start)}" if intake.start else ""
     parts = [
         f"{'Would queue' if dry_run else 'Queued'} {counted(counts['new'], 'job')} in batch {name}{start}."
     ]

@@ -11,7 +11,7 @@ from depute.client import Client
 from depute.config.trust import existing_folder
 from depute.errors import BadInput
 from depute.formats.text import counted
-from depute.night import Night
+from depute.night import Night, Standing
 from depute_worker.faces.cli.common import Duration, columns, connect, json_option, show
 from depute_worker.faces.cli.job_options import batch_option
 from depute_worker.faces.cli.main import Part
@@ -27,10 +27,23 @@ FEWEST_EXAMPLES = 5
 @click.option("--all", "everywhere", is_flag=True, help="Every folder's jobs.")
 @batch_option
 @click.option("--since", type=Duration(), help="How far back. Default: 18 hours before the latest job.")
+@click.option(
+    "--ids",
+    "standing",
+    type=click.Choice([standing.value for standing in Standing]),
+    metavar="STANDING",
+    help="Only print the ids of the jobs that are pending, or failed, and so on.",
+)
 @json_option
 @click.pass_obj
 def review(
-    part: Part, workspace: str | None, everywhere: bool, batch: str | None, since: float | None, as_json: bool
+    part: Part,
+    workspace: str | None,
+    everywhere: bool,
+    batch: str | None,
+    since: float | None,
+    standing: str | None,
+    as_json: bool,
 ) -> int:
     """Show the night in one screen: what has landed, is pending or has failed, and what it cost.
 
@@ -46,18 +59,28 @@ def review(
     def look() -> Night:
         return client.night(folder, since=moment, batch=batch, examples=examples)
 
-    night = look()
+    night, scope = look(), _scope(workspace, everywhere, batch, since)
+    if standing:
+        click.echo("".join(f"{job_id}\n" for job_id in night.standings.get(Standing(standing), ())), nl=False)
+        return 0
     if part != Part.REST:
         place = f"Batch {batch}" if batch else from_home(str(folder)) if folder else "All folders"
-        show(night, as_json, lambda: summary(night, place, columns()))
+        show(night, as_json, lambda: summary(night, place, columns(), scope))
     if as_json or not night.needing_a_person or not _has_a_person():
         return 0
     if part == Part.OPENING:
         return HANDED_BACK
     if _walk_through(client, night):
         after = look()
-        click.echo("\n".join(["", tally(after, columns()), *next_steps(after)]))
+        click.echo("\n".join(["", tally(after, columns()), *next_steps(after, scope)]))
     return 0
+
+
+def _scope(workspace: str | None, everywhere: bool, batch: str | None, since: float | None) -> list[str]:
+    """The options as they would be typed again."""
+    valued = {"-C": workspace, "--batch": batch, "--since": None if since is None else f"{since:.0f}"}
+    words = [word for option, value in valued.items() if value for word in (option, value)]
+    return ["--all", *words] if everywhere else words
 
 
 def _has_a_person() -> bool:

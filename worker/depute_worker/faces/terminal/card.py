@@ -91,7 +91,7 @@ class Card:
             }
         if job.state == State.FAILED:
             return {Choice.RETRY: "retry", Choice.FOLLOW_UP: "follow up"}
-        return {Choice.FOLLOW_UP: "reply"} if job.ended else {}
+        return {Choice.FOLLOW_UP: "reply", Choice.DISCARD: "dismiss"} if job.ended else {}
 
     def page(self, width: int) -> Page:
         answer = whole_answer(self.job).strip()

@@ -1,10 +1,11 @@
 """The night in one screen. It is the first thing that `depute review` shows, so it imports little."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
-from depute.config.repository import current_branch
+from depute.config.repository import ask_git
 from depute.formats.text import printable
 from depute.formats.units import time_of_day
 from depute.job import Job, State
@@ -29,14 +30,19 @@ _HEADLINE = (Standing.LANDED, Standing.PENDING, Standing.FAILED)
 #: The lines of a screen that are not jobs, with the prompt that follows.
 OTHER_LINES = 10
 NAMED_IDS = 3
+NAMED_BRANCHES = 2
 
 
-def summary(night: Night, place: str, width: int) -> str:
+def summary(night: Night, place: str, width: int, scope: Sequence[str] = ()) -> str:
     if not night.standings:
         return printable(f"Nothing to review in {place}. For every folder: depute review --all")
     since = f" since {night.since.astimezone():%a %d %b %H:%M}" if night.since else ""
     heading = cut(printable(" ".join(place.split())), width - len(since)) + since
-    paragraphs = [f"{heading}\n{tally(night, width)}", _examples(night, width), "\n".join(next_steps(night))]
+    paragraphs = [
+        f"{heading}\n{tally(night, width)}",
+        _examples(night, width),
+        "\n".join(next_steps(night, scope)),
+    ]
     return "\n\n".join(filter(None, paragraphs))
 
 
@@ -51,13 +57,20 @@ def tally(night: Night, width: int) -> str:
     return "\n".join(line.removesuffix(" · ") for line in lines)
 
 
-def next_steps(night: Night) -> Iterator[str]:
+def next_steps(night: Night, scope: Sequence[str]) -> Iterator[str]:
+    """`scope` is the options that chose these jobs."""
     failed = night.standings.get(Standing.FAILED, [])
     if failed:
-        which = " ".join(failed) if len(failed) <= NAMED_IDS else "--failed"
-        yield f"To run what failed again: depute retry {which}"
-    for branch in [name for name in night.branches if name != current_branch(Path.cwd())][:2]:
+        listing = shlex.join(["depute", "review", *scope, "--ids", "failed"])
+        which = " ".join(failed) if len(failed) <= NAMED_IDS else f"$({listing})"
+        yield printable(f"To run what failed again: depute retry {which}")
+    for branch in islice(filter(_has_news, night.branches), NAMED_BRANCHES):
         yield printable(f"To take what has landed: git merge {shlex.quote(branch)}")
+
+
+def _has_news(branch: str) -> bool:
+    """Whether merging it here would bring anything."""
+    return bool(ask_git(Path.cwd(), "rev-list", "--max-count=1", f"HEAD..refs/heads/{branch}", "--"))
 
 
 def _examples(night: Night, width: int) -> str:

@@ -83,6 +83,9 @@ def _carry_out(client: Client, job: Job, decided: Decided) -> str:
             return _land(client, job)
         case Choice.APPLY:
             return client.apply(job.id).text()
+        case Choice.DISCARD if job.review != "pending":
+            client.dismiss(job.id)
+            return f"Dismissed. To read it again: depute status {job.id}"
         case Choice.DISCARD:
             client.discard(job.id)
             return f"Discarded. To have it after all: depute apply {job.id}"
