@@ -112,6 +112,11 @@ def test_a_finished_line_of_todo_txt_is_done(read):
     assert tasks(read("x 2030-01-31 Old\nx axis is wrong", "todo.txt")) == ["x axis is wrong"]
 
 
+def test_an_issues_description_is_its_body(read):
+    issues = '[{"iid": 3, "title": "Add export", "description": "As CSV.", "state": "opened"}]'
+    assert tasks(read(issues, "issues.json")) == ["Add export (#3)\n\nAs CSV."]
+
+
 def test_an_array_holds_texts_or_requests_and_may_be_empty(read):
     backlog = read('["a", {"Task": "b", "Model": "x", "check": null}]', "tasks.json")
     assert [item.request for item in backlog.items] == [{"task": "a"}, {"task": "b", "chain": "x"}]

@@ -58,7 +58,9 @@ def _item(place: str, fields: dict[str, Any], schemas: Callable[[str], object], 
 
 def _issue(place: str, issue: dict[str, Any]) -> Item:
     """Its other fields, such as labels, are no job's options."""
-    title, body, number = issue.get("title"), issue.get("body", ""), issue.get("number")
+    title = issue.get("title")
+    body = issue.get("body", issue.get("description", ""))  # GitHub's name, and GitLab's.
+    number = issue.get("number", issue.get("iid"))
     if not (isinstance(title, str) and isinstance(body, str) and title.strip()):
         raise BadInput("An issue needs a title, and its title and body must be text.")
     if isinstance(number, float) and number.is_integer():

@@ -11,7 +11,7 @@ from depute.client.acting import Acting
 from depute.client.submitting import Submitting
 from depute.job import Job
 from depute.operations.authority import require_own
-from depute.operations.intake import Candidate, blaming, candidates_of, outdated_jobs
+from depute.operations.intake import Candidate, blaming, candidates_of, outdated_jobs, refuse_another_folder
 from depute.operations.submission import Submission
 from depute.options import Options
 from depute.store.jobs import Raced
@@ -43,6 +43,8 @@ class Backlogs(Submitting, Acting):
     def _take_in(self, backlog: Backlog, options: Options, *, again: bool, dry_run: bool) -> Intake:
         submission = self._submission()
         candidates = candidates_of(backlog, options, submission, self._jobs)
+        name = os.fspath(options["batch"] or "")
+        refuse_another_folder(backlog, candidates, name, self._jobs)
         outdated = outdated_jobs(backlog, candidates, self._jobs)
         withdrawn = outdated.to_withdraw
         require_own(self._connection, [job.id for job in withdrawn], "cancel")
@@ -51,7 +53,6 @@ class Backlogs(Submitting, Acting):
             for index, candidate in enumerate(candidates)
             if candidate.is_due(again)
         }
-        name = os.fspath(options["batch"] or "")
         unkeyed = sum(not (draft.key or draft.item) for draft in drafts.values())
         repeats = unkeyed if unkeyed and self._jobs.in_batch(name, count=1) else 0
         if dry_run:

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json
 
 from depute.backlog.items import Backlog, Item
+from depute.config.repository import up_to_top
 from depute.errors import BadInput
 from depute.job import Job, State
 from depute.operations.submission import Submission, title_of
@@ -93,6 +95,24 @@ def _look_up(candidates: list[Candidate], jobs: Jobs) -> None:
     found = {job.id: jobs.standing_in(job) for job in jobs.read(list(filter(None, ids)), brief=True)}
     for candidate, job_id in zip(candidates, ids, strict=True):
         candidate.last_id, candidate.last = job_id, found.get(job_id)
+
+
+def refuse_another_folder(backlog: Backlog, candidates: list[Candidate], batch: str, jobs: Jobs) -> None:
+    """After a `cd` within the project, every item would be new, and all that is done would be done again."""
+    if backlog.piped or any(
+        each.last_id or "workspace" in each.request.model_fields_set for each in candidates
+    ):
+        return
+    here = next((Path(each.workspace) for each in candidates if each.key), None)
+    for earlier in map(jobs.record, jobs.in_batch(batch, count=1)):
+        there = Path(earlier.workspace)
+        if not here or here == there or earlier.backlog != backlog.path:
+            return
+        if there in up_to_top(here) or here in up_to_top(there):
+            raise BadInput(
+                f"This backlog was submitted for {there}, and here every item would be new."
+                " Submit it from there or, to have all of it done here too, add -C ."
+            )
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Submitting a backlog again queues only what is new."""
 
 import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -123,6 +124,19 @@ def test_another_project_or_only_a_plan_is_other_work(stack, submit):
     for options in ({"mode": "plan"}, {}, {"workspace": stack.workspace / "other"}):
         intake = submit("- One", **options)
         assert (statuses(intake), intake.withdrawn, intake.orphans) == (["new"], [], [])
+
+
+def test_a_backlog_is_not_done_again_from_a_subfolder_unless_that_is_named(stack):
+    stack.agent("a")
+    stack.client.pause()
+    subprocess.run(["git", "init", "-q"], cwd=stack.workspace, check=True)
+    (below := stack.workspace / "src").mkdir()
+    (stack.workspace / "TODO.md").write_text("- One")
+    first = stack.cli("submit", "--batch", "TODO.md", "-m", "a").stdout
+    again = ("submit", "--batch", "../TODO.md", "-m", "a")
+    assert f"submitted for {stack.workspace}" in stack.cli(*again, cwd=below, code=2).stderr
+    second = stack.cli(*again, "-C", ".", cwd=below).stdout
+    assert first != second == stack.cli(*again, cwd=below).stdout
 
 
 def test_submissions_at_the_same_moment_queue_each_item_once(stack, submit):

@@ -7,7 +7,9 @@ from unittest import mock
 import pytest
 
 from depute.errors import BadInput
+from depute_worker.faces.terminal.gate import READING_SECONDS
 from tests.fakes.forge import serving_forge
+from tests.terminal import Terminal
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("gh"), reason="It needs gh.")]
 
@@ -101,3 +103,18 @@ def test_a_branch_that_only_the_remote_has_is_not_made_from_another(project, for
     project.git("reset", "-q", "--hard", "HEAD^")
     with pytest.raises(BadInput, match="git branch develop origin/develop"):
         project.submit("Add a", "touch a", land="develop")
+
+
+def test_reviews_key_opens_the_request_that_a_job_could_not(project, forge):
+    forge.is_down = True
+    job = project.run("Add a", "touch a", pr=True)
+    forge.is_down = False
+    with Terminal(project.stack, env=forge.env) as terminal:
+        terminal.type("depute review\n")
+        terminal.see("Enter begins")
+        terminal.type("\r")
+        terminal.see("l open PR")
+        terminal.read(READING_SECONDS + 0.3)
+        terminal.type("l")
+        assert terminal.exit_code() == 0
+    assert [project.get(job).pull_request] == [each["url"] for each in forge.requests]
