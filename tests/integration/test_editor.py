@@ -8,6 +8,7 @@ import acp
 import pytest
 from acp import schema
 
+from tests.landing import Project
 from tests.stack import DEPUTE, until
 
 pytestmark = pytest.mark.slow
@@ -165,3 +166,55 @@ def test_refusals_and_failures_name_their_cause(stack, tmp_path):
 
     asyncio.run(play())
     assert len(stack.client.list()[0].image) == 1
+
+
+def test_land_commits_the_result_whatever_the_editor_attaches(stack):
+    project = Project(stack)
+
+    async def play():
+        async with opened(stack, "-m", "agent", "--worktree") as editor:
+            await editor.begin()
+            await editor.prompt("Add it\n$ touch new.txt")
+            open_file = schema.ResourceContentBlock(name="a", uri=(stack.workspace / "app.txt").as_uri())
+            with pytest.raises(acp.RequestError, match="/discard takes nothing"):
+                await editor.prompt("/discard app.txt")
+            await editor.prompt("/land", open_file)
+            return editor
+
+    assert "on main" in asyncio.run(play()).text()
+    assert (len(stack.client.list()), project.git("show", "--name-only", "--format=")) == (1, "new.txt")
+
+
+def test_the_menus_show_the_projects_defaults_and_the_default_chain_can_be_chosen_again(stack):
+    stack.configure(chain=[stack.agent("a")])
+    stack.agent("b")
+    (stack.workspace / ".depute").mkdir()
+    (stack.workspace / ".depute/config.toml").write_text('[job]\nmode = "ask"\n')
+
+    async def play():
+        async with opened(stack) as editor:
+            session = await editor.agent.new_session(cwd=editor.cwd)
+            editor.session = session.session_id
+            for chain in ("b", "default"):
+                await editor.agent.set_config_option(
+                    config_id="model", value=chain, session_id=editor.session
+                )
+                await editor.prompt("Look")
+            return session.modes.current_mode_id
+
+    mode = asyncio.run(play())
+    assert ([launch["backend"] for launch in stack.launches()], mode) == (["b", "a"], "ask")
+
+
+def test_a_request_shows_the_whole_of_a_long_command(stack):
+    command = f"echo {'x' * 5000}; touch hidden"
+    stack.acp_agent("asks", turns=[[{"run": command, "ask": True}, {"say": "Done."}]])
+
+    async def play():
+        async with opened(stack, "-m", "asks", "--approvals") as editor:
+            await editor.begin()
+            editor.replies.append("approve")
+            await editor.prompt("Do it")
+            return editor.requests[0].content[0].content.text
+
+    assert command in asyncio.run(play())

@@ -25,7 +25,7 @@ from depute.errors import BadInput, explain
 from depute.events import ALERTS
 from depute.formats.files import read_text, tidy_keys
 from depute.formats.units import Seconds
-from depute.request import Mode, Text, Texts, one_or_many, split_target
+from depute.request import Mode, Name, Text, Texts, one_or_many, split_target
 
 S = TypeVar("S", bound=BaseModel)
 
@@ -186,6 +186,8 @@ class Settings(Section):
     #: Names that stand for a chain wherever a target is taken.
     tiers: dict[str, Texts] = {}
     trusted: list[Text] = []
+    #: On a shared Redis, the queue of the jobs that name none.
+    queue: Name | None = None
     #: Dollars a day, over all jobs whose CLIs report cost. Zero is no limit.
     daily_cost: float = Field(0, ge=0, allow_inf_nan=False)
     #: Let a job submit to its own stack. With one worker, it must not wait for the result.
@@ -229,6 +231,9 @@ class Settings(Section):
         """Where the backend's CLI is installed, if it is."""
         backend = self.backend(name)
         return locate(backend.command[0], {**env, **backend.env}) if backend.command else None
+
+    def installed(self, env: Mapping[str, str]) -> list[str]:
+        return [name for name in self.backend_names if self.program(name, env)]
 
     def typed_command(self, name: str, command: Sequence[str]) -> list[str]:
         """What a person types to run the backend's `command`. Its `env` is needed, and may be secret."""

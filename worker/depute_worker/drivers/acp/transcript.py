@@ -26,6 +26,8 @@ _REFUSAL = re.compile(
     r"Permission to run this tool was denied|Qwen Code requires permission to use"
     r'|(This|Tool) "[^"]+" (invocation )?(was denied by permission rule|is disabled)'
 )
+#: A person may be asked to approve it, so it is kept as far as Linux lets `sh -c` take one.
+COMMAND_CHARS = 2**17
 
 
 @dataclass
@@ -54,7 +56,7 @@ class ToolCall:
             self.kind = update.name("kind") or self.kind
         self.title = clip(update.text("title"), PREVIEW_CHARS) or self.title
         command = arguments.text("command") or " ".join(arguments.texts("command"))
-        self.command = clip(command, PREVIEW_CHARS) or self.command
+        self.command = clip(command, COMMAND_CHARS) or self.command
         named = [*self.paths, *(place.text("path") for place in update.objects("locations") + content)]
         self.paths = [path for path in dict.fromkeys(named) if 0 < len(path) <= MAX_PATH_CHARS][:MAX_PATHS]
         if self.reach is not None:

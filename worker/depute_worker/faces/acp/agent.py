@@ -27,6 +27,7 @@ LABEL_PREFIX = "editor-"
 #: Each is the `Client` method of that name, on the session's result.
 COMMANDS = {
     "apply": "Bring the worktree's changes into your files",
+    "land": "Make the worktree's changes a checked commit, on this branch or the one that you name",
     "revert": "Take this conversation's changes out of your files",
     "discard": "Reject the worktree's changes",
 }
@@ -130,21 +131,26 @@ class Agent:
     @_explained()
     async def prompt(self, session_id: str, prompt: list[Block], **_: Any) -> schema.PromptResponse:
         session = self._session(session_id)
-        match prompt:
-            case [schema.TextContentBlock(text=text)] if text.strip() in [f"/{name}" for name in COMMANDS]:
-                await self._review(session, text.strip().removeprefix("/"))
-                return schema.PromptResponse(stop_reason="end_turn")
+        # An editor may attach its open files to any prompt.
+        words = " ".join(block.text for block in prompt if isinstance(block, schema.TextContentBlock)).split()
+        if words and words[0] in [f"/{name}" for name in COMMANDS]:
+            await self._review(session, words[0].removeprefix("/"), " ".join(words[1:]))
+            return schema.PromptResponse(stop_reason="end_turn")
         job = await session.prompt(prompt)
         if job.state == State.FAILED and job.failure:
             why = one_line(job.failure.message, 300)
             raise DeputeError(f"Job {job.id} failed: {describe_failure(job.failure)}. {why}")
         return schema.PromptResponse(stop_reason="cancelled" if job.state == State.CANCELLED else "end_turn")
 
-    async def _review(self, session: Session, action: str) -> None:
+    async def _review(self, session: Session, action: str, rest: str) -> None:
+        if rest and action != "land":
+            raise BadInput(f"/{action} takes nothing after it. To choose files, use `depute {action}`.")
         jobs = await session.jobs()
         if not jobs:
             raise NotFound("This conversation has changed nothing yet. Give it a task first.")
-        done = await getattr(self._client, action)(jobs[-1].id)
+        last = jobs[-1]
+        options = {"onto": rest or last.land, "pr": last.pr} if action == "land" else {}
+        done = await getattr(self._client, action)(last.id, **options)
         await self._editor.session_update(session.label, said(fenced(done.text())))
 
     async def cancel(self, session_id: str, **_: Any) -> None:

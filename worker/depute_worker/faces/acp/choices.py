@@ -1,17 +1,20 @@
 """What a person can choose for a session: its mode, its chain and approvals."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
 from acp import schema
 
-from depute.client import Client
-from depute.config.settings import load_settings
+from depute.config.home import Home
+from depute.config.project import JobDefaults, Project
+from depute.config.settings import Settings, load_settings
 from depute.errors import BadInput
 from depute.job import Job
 from depute.options import Options
 from depute.request import Mode
 
-#: Leaves the choice to the config, the project or the conversation so far.
+#: The chain of the command's flags, the project or the config.
 DEFAULT = "default"
 MODES = {
     Mode.AGENT: "Edit files and run commands",
@@ -22,13 +25,15 @@ MODES = {
 
 
 class Choices:
-    def __init__(self, client: Client, given: Options, last: Job | None) -> None:
+    def __init__(self, home: Home, workspace: str, given: Options, last: Job | None) -> None:
         """`given` are the command's own flags, and `last` is the session's latest job."""
         self.options = given.copy()
-        self._chains = {DEFAULT: given.get("chain") or []}
-        settings = load_settings(client.home)
-        installed = [name for name in settings.backend_names if settings.program(name, os.environ)]
-        self._chains |= {name: [name] for name in (*settings.tiers, *installed)}
+        settings = load_settings(home)
+        project = Project.around(Path(workspace), home, settings)
+        #: What holds where nothing is chosen.
+        self._defaults = project.settings.job if project else JobDefaults()
+        self._chains = {DEFAULT: given.get("chain") or self._defaults.chain or _usual_chain(settings)}
+        self._chains |= {name: [name] for name in (*settings.tiers, *settings.installed(os.environ))}
         self._chain = DEFAULT
         if last:
             self.options.update({"mode": last.mode, "approvals": last.approvals})
@@ -50,7 +55,7 @@ class Choices:
 
     def modes(self) -> schema.SessionModeState:
         return schema.SessionModeState(
-            current_mode_id=self.options.get("mode") or Mode.AGENT,
+            current_mode_id=self.options.get("mode") or self._defaults.mode or Mode.AGENT,
             available_modes=[
                 schema.SessionMode(id=mode, name=mode.capitalize(), description=about)
                 for mode, about in MODES.items()
@@ -58,12 +63,19 @@ class Choices:
         )
 
     def menus(self) -> list[schema.SessionConfigOptionSelect]:
-        approvals = {"off": "Act unattended", "on": "Ask me, where the agent can"}
+        approvals = {"off": "Act unattended", "on": "Ask me (ACP backends only)"}
+        asks = self.options.get("approvals", self._defaults.approvals)
         return [
             _menu("mode", "Mode", self.modes().current_mode_id, {str(m): m.capitalize() for m in MODES}),
             _menu("model", "Chain", self._chain, {name: name for name in self._chains}),
-            _menu("approvals", "Approvals", "on" if self.options.get("approvals") else "off", approvals),
+            _menu("approvals", "Approvals", "on" if asks else "off", approvals),
         ]
+
+
+def _usual_chain(settings: Settings) -> list[str]:
+    with suppress(BadInput):  # The CLIs may all be on another machine.
+        return settings.default_chain(os.environ)
+    return []
 
 
 def _menu(key: str, name: str, current: str, entries: dict[str, str]) -> schema.SessionConfigOptionSelect:

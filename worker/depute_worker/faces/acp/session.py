@@ -37,7 +37,8 @@ class Session:
     async def load(self, given: Options) -> None:
         """Show the conversation so far. What is still going on is shown as it happens."""
         jobs = await self.jobs()
-        self.choices = await self._client.call(Choices, self._client.sync, given, jobs[-1] if jobs else None)
+        last = jobs[-1] if jobs else None
+        self.choices = await self._client.call(Choices, self._client.sync.home, self.workspace, given, last)
         while jobs and jobs[0].ended:
             await self._follower(jobs.pop(0)).follow(with_task=True)
         if jobs:
