@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from tests.stack import until
 
 
-def test_a_stall_alert_shows_everywhere_and_ends_one_wait(stack):
+def test_a_stall_alert_shows_everywhere_and_ends_a_second_wait_only_later(stack):
     stack.agent(
         "a", f"tool_start('Bash', command='npm test'); wait_for({str(stack.gate())!r}); ok()", stall=1
     )
@@ -17,8 +17,9 @@ def test_a_stall_alert_shows_everywhere_and_ends_one_wait(stack):
     for command in (["status"], ["status", job.id], ["logs", job.id]):
         assert "silent for" in stack.cli(*command).stdout
     stack.cli("wait", job.id, "--alerts", "--timeout", "0.2", code=124)
+    assert "still silent" in stack.cli("wait", job.id, "--alerts", "--timeout", "20", code=4).stderr
     stack.gate().touch()
-    assert stack.cli_job("wait", job.id, "--alerts").state == "succeeded"
+    assert stack.cli_job("wait", job.id).state == "succeeded"
 
 
 def test_a_question_that_nobody_can_answer_shows_in_the_stall_alert(stack):

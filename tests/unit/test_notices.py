@@ -16,7 +16,7 @@ from depute.config.settings import Notify, parse_settings
 from depute.errors import BadInput
 from depute.events import Event
 from depute.job import Job
-from depute.outcome import Change, Failure, Usage
+from depute.outcome import Change, Failure, NotLanded, Usage
 from depute_worker.stack.notify.channels import channels_of
 from depute_worker.stack.notify.notices import notice_of, summary_of
 from depute_worker.stack.notify.services import send
@@ -104,7 +104,27 @@ def test_a_chats_hook_given_as_url_is_for_people_and_no_name_holds_an_address():
         ("notify.to 1 (desktop)", True),
         ("notify.to 2 (feishu)", True),
     ]
-    assert not channels_of(Notify(url="https://example.com/hooks.slack.com"))[0].to_people
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://example.com/hooks.slack.com",
+        "https://discord.com/api/webhooks/123/SECRET/slack",
+        "https://hooks.slack.com/triggers/T0A/123/SECRET",
+        "https://ntfy.sh/SECRET?auth=key",
+        "https://ntfy.sh/SECRET/publish",  # To Apprise, that is a second and public topic.
+    ],
+)
+def test_any_other_url_still_gets_the_json(url):
+    assert not channels_of(Notify(url=url))[0].to_people
+
+
+def test_a_result_that_did_not_land_is_no_plain_success():
+    why = NotLanded(reason="conflict", text="It conflicts with main.")
+    notice = ending(not_landed=why, review="pending")
+    assert (notice.subject, notice.tone) == ("Not landed: Add CSV export", "warning")
+    assert why.text in notice.message
 
 
 @pytest.mark.parametrize(

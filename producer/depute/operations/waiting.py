@@ -91,6 +91,17 @@ def _standing_alert(jobs: Jobs, job: Job, kinds: Collection[EventType]) -> Event
     return None
 
 
+def _lasting_stall(job: Job, waited: float) -> Event | None:
+    """Its stall again, after a wait as long as the silence that raised it. At once, a caller would spin."""
+    stall = next((alert for alert in reversed(job.alerts) if alert.type == EventType.STALLED), None)
+    if not (job.stalled and stall and stall.at):
+        return None
+    silence = stall.at - (job.last_output_at or job.started_at or stall.at)
+    if waited < silence.total_seconds():
+        return None
+    return stall.model_copy(update={"text": f"It is still silent. Earlier: {stall.text}"})
+
+
 def wait_for_jobs(
     connection: Connection,
     job_ids: Sequence[str],
@@ -110,7 +121,7 @@ def wait_for_jobs(
     def done() -> bool:
         return bool(alert or not pending or (first and pending != wanted))
 
-    looked = time.monotonic()
+    began = looked = time.monotonic()
     while not done() and (left := deadline - time.monotonic()) > 0:
         for event in (yield Listen.to_alerts(cursor, min(left, LOOK_UP_SECONDS))):
             cursor = event.cursor or cursor
@@ -123,6 +134,9 @@ def wait_for_jobs(
         if time.monotonic() - looked >= LOOK_UP_SECONDS:
             pending = {job_id for job_id, ended in jobs.ended([*pending]).items() if not ended}
             looked = time.monotonic()
+            if EventType.STALLED in alerts and not alert:
+                running = jobs.read([*pending.intersection(jobs.running())], brief=True)
+                alert = next(filter(None, (_lasting_stall(job, looked - began) for job in running)), None)
     yield Waited(
         explained(connection, [whole(connection, job_id) for job_id in ids]), alert, timed_out=not done()
     )

@@ -3,6 +3,7 @@
 import html
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,8 +16,13 @@ from depute.config.settings import DESKTOP, Notify
 from depute_worker.stack.notify.notices import Notice
 
 SEND_SECONDS = 10
-#: Their hooks refuse depute's JSON, or would show it raw. Apprise knows what each takes.
-CHAT_HOSTS = ("hooks.slack.com", "discord.com", "discordapp.com", "ntfy.sh")
+#: These refuse depute's JSON, or would show it raw. Apprise knows what each takes.
+_CHAT_HOOK = re.compile(
+    r"https?://(hooks\.slack\.com/services/\w+/\w+/\w+"
+    r"|discord(app)?\.com/api/webhooks/\d+/[\w-]+(\?.*)?"
+    r"|ntfy\.sh/[\w-]+)/?",
+    re.IGNORECASE,
+)
 _APPLE_SCRIPT = "on run {subject, message}\ndisplay notification message with title subject\nend run"
 
 
@@ -40,7 +46,7 @@ def channels_of(notify: Notify) -> list[Channel]:
     if notify.command:
         channels.append(Channel("notify.command", partial(_to_command, notify.command), to_people=False))
     if notify.url:
-        is_chat = notify.url.split("/")[2].lower() in CHAT_HOSTS
+        is_chat = bool(_CHAT_HOOK.fullmatch(notify.url))
         channels.append(
             Channel("notify.url", partial(_to_service if is_chat else _to_hook, notify.url), is_chat)
         )

@@ -62,6 +62,8 @@ def notice_of(alert: Event, job: Job) -> Notice:
         if job.answer:
             facts["answer"] = shortened(job.answer, ANSWER_LENGTH)
         news, lines, tone = str(job.state), _outcome(job), _ENDINGS.get(job.state, "info")
+        if job.state == State.SUCCEEDED and job.not_landed:
+            news, lines, tone = "not landed", [one_line(job.not_landed.text, GIST_LENGTH), *lines], "warning"
     else:
         news, lines, tone = alert.type.replace("_", " "), [alert.text], "warning"
     return Notice(
