@@ -16,6 +16,8 @@ class Worker(Record):
     machine: str
     queues: list[str]
     backends: list[str] = Field(default_factory=list)
+    #: Those of its backends whose CLI it has.
+    installed: list[str] = Field(default_factory=list)
 
 
 class Cooldown(Record):

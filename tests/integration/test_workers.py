@@ -1,11 +1,13 @@
 """Several workers and several machines on one Redis."""
 
+import json
 import subprocess
 
 import pytest
 
 from depute.errors import Conflict
 from depute_worker.stack.services import find_server
+from tests.integration.mcp_face.host import connect
 from tests.network import Cable, free_port, outside_redis, url_of
 from tests.stack import gone, kill, until
 
@@ -226,3 +228,24 @@ def test_a_follow_up_runs_on_the_machine_that_has_its_conversation(new_stack, re
     one.cli("up")
     assert one.wait(job).state == "succeeded"
     assert (one.launches()[1]["resumed"], other.launches()) == (first.attempts[0].conversation_id, [])
+
+
+@pytest.mark.slow
+def test_a_laptop_sends_its_jobs_to_its_default_queue_and_asks_the_workers_for_their_clis(
+    new_stack, redis_port
+):
+    server, laptop = new_stack(url_of(redis_port)), new_stack(url_of(redis_port))
+    server.agent("theirs")
+    server.cli("up")
+    laptop.cli("up")
+    laptop.cli("down")
+    laptop.cli("config", "set", "queue", "default")
+
+    job = laptop.cli_job("run", "Do it", "-m", "theirs", "-C", server.workspace, timeout=30)
+
+    assert (job.state, job.machine) == ("succeeded", server.client.home.machine)
+    findings = {each["name"]: each for each in json.loads(laptop.cli("doctor", "--json").stdout)}
+    assert (findings["theirs"]["state"], findings["chain"]["state"]) == ("ok", "ok")
+    with connect(laptop) as host:
+        reply = host.call("backends")
+    assert ("theirs" in reply["backends"], "No agent CLI" in reply["text"]) == (True, False)

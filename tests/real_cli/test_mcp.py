@@ -1,6 +1,7 @@
 """A real CLI as the parent: set up by `depute connect` alone, it has the server and the skill."""
 
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -81,3 +82,13 @@ def test_in_codexs_own_sandbox_the_command_names_the_cause_and_the_way_out(desk,
 def test_backends_finds_a_real_clis_models(real):
     with connect(real) as host:
         assert host.call("backends", models="pi", search="SECOND")["text"] == CLIS["pi"].target("second")
+
+
+def test_a_connected_codex_still_runs_as_a_job_whose_path_lacks_depute(real, server):
+    real.cli("connect", "codex", "--yes")
+    assert not shutil.which("depute", path=real.env["PATH"])
+    server.script("first", Say("Here."))
+
+    job = real.cli_job("run", "Answer", "-m", CLIS["codex"].target("first"))
+
+    assert (job.state, job.answer) == ("succeeded", "Here.")

@@ -240,11 +240,21 @@ class Submission:
     def _workers(self) -> list[Worker]:
         return self._fleet.workers(gone_too=True)
 
+    @cached_property
+    def _live_workers(self) -> list[Worker]:
+        return self._fleet.workers()
+
+    def _queues_of(self, workers: Sequence[Worker]) -> set[str]:
+        """Those that this machine serves."""
+        return {name for worker in workers if worker.machine == self._home.machine for name in worker.queues}
+
     def _route(self, queue: str | None) -> tuple[str, bool]:
         """The job's queue, and whether this machine may be the one to run it."""
         if not self._shared_redis:
             return queue or self._home.queue, True
-        served = {name for w in self._workers if w.machine == self._home.machine for name in w.queues}
+        if queue is None and self._settings.queue:  # It is set where the machine's own worker has gone.
+            return self._settings.queue, self._settings.queue in self._queues_of(self._live_workers)
+        served = self._queues_of(self._workers)
         if queue is not None:
             return queue, queue in served
         return (self._home.queue, True) if served else (DEFAULT_QUEUE, not self._workers)

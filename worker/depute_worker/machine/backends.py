@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
+from depute.client import Client
 from depute.config.caller import is_shut_out
 from depute.config.home import Home
 from depute.config.settings import load_settings
@@ -146,3 +147,12 @@ def list_models(home: Home, names: Sequence[str] = (), refresh: bool = False) ->
 
     targets = [target for target in _targets(home, names) if names or target.program(os.environ)]
     return dict(zip((target.backend_name for target in targets), _for_each(targets, models), strict=True))
+
+
+def installed_elsewhere(client: Client) -> dict[str, str]:
+    """The backends that the live workers of other machines have, each with a phrase that says where."""
+    hosts: dict[str, set[str]] = {}
+    for worker in client.workers() if client.outside_redis else ():
+        for name in worker.installed if worker.machine != client.home.machine else ():
+            hosts.setdefault(name, set()).add(worker.host)
+    return {name: f"on the workers of {', '.join(sorted(where))}" for name, where in hosts.items()}

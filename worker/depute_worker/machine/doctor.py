@@ -23,7 +23,7 @@ from depute.request import split_target
 from depute.store.archive import Archive
 from depute.store.link import without_password
 from depute.store.server import Server, describe_server
-from depute_worker.machine.backends import BackendInfo, inspect_backends
+from depute_worker.machine.backends import BackendInfo, inspect_backends, installed_elsewhere
 from depute_worker.process.sandbox import WAY_OUT, NoSandbox, prove, weakness
 from depute_worker.stack.notify.channels import Channel, NotSent, channels_of
 from depute_worker.stack.notify.notices import TEST
@@ -56,14 +56,17 @@ def examine(client: Client) -> list[Finding]:
             *_archive(client.home),
             _git(),
         ]
-    backends = probed.result()
+    backends, elsewhere = probed.result(), {}
+    with suppress(DeputeError):  # The finding on Redis says why.
+        elsewhere = installed_elsewhere(client)
     return [
         *findings,
         _sandbox(settings),
         *_notifier(settings),
         *_middleware(settings),
-        *(_backend(info, settings) for info in backends),
-        _chain(backends, settings),
+        *(_backend(info, settings) for info in backends if info.path or info.name not in elsewhere),
+        *(Finding(name=name, state="ok", detail=where) for name, where in elsewhere.items()),
+        _chain(backends, settings, others_have_one=bool(elsewhere)),
     ]
 
 
@@ -213,12 +216,14 @@ def _backend(info: BackendInfo, settings: Settings) -> Finding:
     )
 
 
-def _chain(backends: list[BackendInfo], settings: Settings) -> Finding:
+def _chain(backends: list[BackendInfo], settings: Settings, *, others_have_one: bool) -> Finding:
     if settings.chain:
         return Finding(name="chain", state="ok", detail=" → ".join(settings.expand(settings.chain)))
     try:
         [default] = settings.default_chain(os.environ)
     except DeputeError:
+        if others_have_one:
+            return Finding(name="chain", state="ok", detail="each worker chooses its own")
         return Finding(
             name="chain", state="problem", detail="no agent CLI is installed", fix="Install one of the above."
         )

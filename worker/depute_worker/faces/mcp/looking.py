@@ -16,7 +16,7 @@ from depute_worker.faces.listing import job_table, status_text
 from depute_worker.faces.mcp.results import ToolResult, job_facts, one_report, page
 from depute_worker.faces.mcp.tool import READS, Quick
 from depute_worker.faces.patches import parts_for, split_patch
-from depute_worker.machine.backends import BackendInfo, inspect_backends, list_models
+from depute_worker.machine.backends import BackendInfo, inspect_backends, installed_elsewhere, list_models
 
 LISTED_UNSEEN = 20
 
@@ -100,7 +100,7 @@ def _describe_backend(backend: BackendInfo) -> str:
 
 
 class BackendsTool(Paged):
-    """The agent CLIs on this machine, the user's default chain and tiers (names for chains), and the
+    """The agent CLIs that can run jobs, the user's default chain and tiers (names for chains), and the
     targets that are cooling down after a provider's failure. Makes no model call.
     """
 
@@ -111,8 +111,14 @@ class BackendsTool(Paged):
         if self.models:
             return self._models(client, self.models)
         installed = [backend for backend in inspect_backends(client.home) if backend.path]
-        lines = [*map(_describe_backend, installed), *self._choices(client)]
-        return page("\n".join(lines), self.offset, backends=[backend.name for backend in installed])
+        elsewhere = installed_elsewhere(client)
+        lines = [
+            *map(_describe_backend, installed),
+            *(f"{name}: {where}" for name, where in elsewhere.items()),
+            *self._choices(client, others_have_one=bool(elsewhere)),
+        ]
+        names = dict.fromkeys([*(backend.name for backend in installed), *elsewhere])
+        return page("\n".join(lines), self.offset, backends=[*names])
 
     def _models(self, client: Client, name: str) -> ToolResult:
         [(backend, models)] = list_models(client.home, [name]).items()
@@ -122,12 +128,12 @@ class BackendsTool(Paged):
         return page("\n".join(found) or "No model matches. Search for less.", self.offset)
 
     @staticmethod
-    def _choices(client: Client) -> Iterator[str]:
+    def _choices(client: Client, *, others_have_one: bool) -> Iterator[str]:
         settings = load_settings(client.home)
         try:
             yield f"Default chain: {', '.join(settings.default_chain(os.environ))}"
         except BadInput as nothing_installed:
-            yield str(nothing_installed)
+            yield "Default chain: each worker chooses its own" if others_have_one else str(nothing_installed)
         yield from (f"Tier {name}: {', '.join(chain)}" for name, chain in settings.tiers.items())
         for each in client.status().cooldowns:
             yield f"Cooling until {time_of_day(each.until)}: {each.target} ({describe_failure(each.failure)})"

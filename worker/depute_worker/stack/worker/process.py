@@ -120,9 +120,11 @@ class WorkerProcess:
 
     def _describe(self, queues: list[str]) -> None:
         """Tell producers what this worker serves, if that is news."""
-        worker = self.slot.worker
+        worker, settings = self.slot.worker, self.config.current()
+        # Only other machines ask, and a look along PATH for each backend would slow every claim.
+        installed = settings.installed(os.environ) if self.connection.outside_redis else []
         described = worker.model_copy(
-            update={"queues": queues, "backends": self.config.current().backend_names}
+            update={"queues": queues, "backends": settings.backend_names, "installed": installed}
         )
         if described != worker:
             self.slot.worker = described
