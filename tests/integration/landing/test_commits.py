@@ -393,3 +393,12 @@ def test_an_ignored_file_that_the_agent_committed_is_not_dropped_unseen(project)
 def test_the_report_of_a_pending_result_names_the_branch_that_it_was_meant_for(project):
     job = project.run("Add a", "touch a", land="night", check="false", repairs=0)
     assert f"depute land {job.id} --onto night" in project.stack.cli("status", job.id, code=None).stdout
+
+
+@slow
+@pytest.mark.parametrize("command", ["mkdir -p out/empty; touch out/a", "rm out/empty/last"])
+def test_a_check_that_needs_an_empty_folder_is_run_on_the_commit(project, command):
+    if command.startswith("rm"):
+        project.commit({"out/empty/last": ""})
+    job = project.run("Add", command, land="night", check="ls -d out/empty", repairs=0)
+    assert job.not_landed.reason == "check_failed"

@@ -1,5 +1,6 @@
 """What an agent's word is held against: the files, the protected paths, the schema and the check."""
 
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json
@@ -19,7 +20,7 @@ from depute_worker.job.environment import check_command, for_check
 from depute_worker.job.evidence.findings import caution, protection_failure
 from depute_worker.job.evidence.measure import measure, own_turn, result_of
 from depute_worker.job.follow import RAW_ANSWER
-from depute_worker.job.landing.laying import with_markers_left
+from depute_worker.job.landing.laying import has_empty_folder, with_markers_left
 from depute_worker.job.landing.mend import is_mending
 from depute_worker.job.launch import AttemptSpec
 from depute_worker.job.sandbox.blocked import blocked_writes
@@ -82,7 +83,9 @@ def _checked_on(work: Assignment, checked: TurnRecord | None) -> str | None:
     """The commit under the result, if the check saw nothing else and left the files as it found them."""
     state, now = Pool(work.home.data).checkout(work.job.conversation).state, own_turn(work)
     is_alone = state and not any(state.foundations.values())
-    return state.base if state and is_alone and now and checked and now.files == checked.files else None
+    if not (state and state.base and is_alone and now and checked and now.files == checked.files):
+        return None
+    return None if has_empty_folder(Path(work.job.folder), result_of(work).paths) else state.base
 
 
 def _limits(work: Assignment, attempt: Attempt) -> Limits:

@@ -1,16 +1,18 @@
 """Writing a result, or its reverse, onto a branch's files in the landing checkout."""
 
+import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 from depute.outcome import NotLandedReason
 from depute_worker.job.landing.checkout import Edits, LandingCheckout
 from depute_worker.workspace import Result
 from depute_worker.workspace.files import Edit, Files
-from depute_worker.workspace.git.command import Git
+from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
 from depute_worker.workspace.landing.branch import Branch, CannotLand, builds_on_uncommitted, conflict_with
-from depute_worker.workspace.paths import is_ignore_file, listing, parents
+from depute_worker.workspace.paths import folders_above, is_ignore_file, listing, parents
 from depute_worker.workspace.result.plan import Plan
 from depute_worker.workspace.result.transaction import write_edits
 from depute_worker.workspace.snapshot.ignores import ignored_among
@@ -25,6 +27,15 @@ def with_markers_left(result: Result) -> list[str]:
         return len(_MARKER.findall(file.data)) if file else 0
 
     return [path for path in result.paths if count(path, 1) > count(path, 0)]
+
+
+def has_empty_folder(folder: Path, changed: Collection[str]) -> bool:
+    """No commit holds one, and a check may have passed only because it was there."""
+    question = ("ls-files", "-z", "--others", "--directory", "--exclude-standard")
+    untracked = Git(folder).fields(*question, accept=ANY_EXIT_CODE)
+    below = (listed for path in untracked for listed in os.walk(folder / path))
+    above = (listed for path in folders_above(changed) for listed in islice(os.walk(folder / path), 1))
+    return any(not (folders or files) for _, folders, files in chain(below, above))
 
 
 class ResultLayer:
