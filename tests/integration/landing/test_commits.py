@@ -402,3 +402,18 @@ def test_a_check_that_needs_an_empty_folder_is_run_on_the_commit(project, comman
         project.commit({"out/empty/last": ""})
     job = project.run("Add", command, land="night", check="ls -d out/empty", repairs=0)
     assert job.not_landed.reason == "check_failed"
+
+
+@slow
+@pytest.mark.parametrize("how", ["--ff", "--squash"])
+def test_a_follow_up_does_not_land_again_what_was_merged_and_then_removed(project, how):
+    first = project.run("Add a", "touch a", land="night")
+    project.git("merge", how, "night")
+    if how == "--squash":
+        project.git("commit", "--no-edit")
+    project.git("branch", "-D", "night")
+    project.git("rm", "a")
+    project.git("commit", "-m", "Remove a")
+    project.run("Add b", "touch b", from_=first.id)
+    assert project.git("diff", "--name-only", "main", "night") == "b"
+    assert project.get(first).commit == first.commit

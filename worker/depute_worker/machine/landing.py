@@ -23,9 +23,10 @@ from depute_worker.job.assignment import Follower
 from depute_worker.job.environment import unattended, without_parent_markers
 from depute_worker.job.landing.advance import Proposal, advance
 from depute_worker.job.landing.checkout import LandingCheckout
+from depute_worker.job.landing.goal import Goal, repository_of
 from depute_worker.job.landing.laying import reversal
 from depute_worker.job.landing.requester import Requester
-from depute_worker.job.landing.result import Goal, land_result, repository_of
+from depute_worker.job.landing.result import land_result
 from depute_worker.job.landing.turns import result_in, result_turns, thread_of, yet_to_land
 from depute_worker.job.masking import Mask
 from depute_worker.machine.authorship import unexplained
@@ -74,7 +75,7 @@ def _require_agents_own(
     requester: Requester, thread: Sequence[JobRecord], job: JobRecord, goal: Goal
 ) -> None:
     """A job that ran in place shared its folder with a person."""
-    in_place = [turn for turn in yet_to_land(thread, job, goal.branch) if not turn.checkout]
+    in_place = [turn for turn in yet_to_land(thread, job, goal) if not turn.checkout]
     result = result_in(requester.home.job_folder(turn.id) for turn in in_place)
     doubtful = set(filter(result.is_entangled, result.paths))
     doubtful.update(*(unexplained(turn, Path(job.workspace)) for turn in result.turns))

@@ -10,6 +10,7 @@ from depute.outcome import NotLandedReason
 from depute.store.record import JobRecord
 from depute_worker.job.landing.checkout import LandingCheckout, failure
 from depute_worker.workspace.landing.branch import Branch, CannotLand
+from depute_worker.workspace.landing.message import TRAILER
 
 #: GitHub takes 65,536 characters in all.
 PART_LENGTH = 20_000
@@ -51,6 +52,6 @@ def _description(turns: Sequence[JobRecord]) -> str:
         f"## The agent's answer\n\n{shortened(answer, PART_LENGTH)}",
         *(caution.line for caution in last.cautions),
         f"The check `{last.check}` passed on this commit." if last.check else "No check was run.",
-        f"Depute-Job: {first.id}",
+        f"{TRAILER}: {first.id}",
     ]
     return "\n\n".join(parts) + "\n"

@@ -25,7 +25,8 @@ from depute.store.transitions import (
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.evidence.measure import measure, take_baseline
 from depute_worker.job.landing.advance import start_of
-from depute_worker.job.landing.result import JOB_FAILED, Goal
+from depute_worker.job.landing.goal import Goal
+from depute_worker.job.landing.result import JOB_FAILED
 from depute_worker.job.landing.turns import messages_of, result_in, result_turns, thread_of, yet_to_land
 from depute_worker.job.worktree.checkout import check_out
 from depute_worker.process.run import stop_all
@@ -67,7 +68,7 @@ def rebase(work: Assignment) -> None:
         _keep(work, mending, kept)
     before = JobRecord.model_validate_json((kept / _JOB).read_bytes())
     thread, goal = thread_of(work.connection, before), goal_of(work) if work.job.lands else None
-    turns = yet_to_land(thread, before, goal.branch) if goal else result_turns(thread, before)
+    turns = yet_to_land(thread, before, goal) if goal else result_turns(thread, before)
     places = [kept if turn is before else work.home.job_folder(turn.id) for turn in turns]
     result, repository = result_in(places), Repository.around(Path(work.job.workspace))
     worded = Worded(

@@ -1,14 +1,9 @@
 """Landing one result, from the reasons not to until its pull request. It is safe to repeat at any point."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+from collections.abc import Sequence
 
-from depute.errors import BadInput
-from depute.job import Job, State
+from depute.job import State
 from depute.operations.connection import Connection
-from depute.operations.landing import published
 from depute.outcome import CautionKind, NotLanded, NotLandedReason
 from depute.store.record import JobRecord
 from depute.store.transitions import Decided, HeldBack, Landed, Offered
@@ -16,6 +11,7 @@ from depute_worker.job.evidence.result import load_result, missing_foundations, 
 from depute_worker.job.landing.advance import Proposal, advance, start_of
 from depute_worker.job.landing.checkout import LandingCheckout
 from depute_worker.job.landing.forge import open_pull_request
+from depute_worker.job.landing.goal import Goal
 from depute_worker.job.landing.laying import ResultLayer
 from depute_worker.job.landing.turns import (
     is_on,
@@ -27,9 +23,7 @@ from depute_worker.job.landing.turns import (
     yet_to_land,
 )
 from depute_worker.workspace import Pool, Result
-from depute_worker.workspace.checkout.start import Origin
-from depute_worker.workspace.git.repository import Repository
-from depute_worker.workspace.landing.branch import Branch, CannotLand
+from depute_worker.workspace.landing.branch import CannotLand
 from depute_worker.workspace.landing.message import compose
 
 Reason = NotLandedReason
@@ -37,39 +31,12 @@ Reason = NotLandedReason
 JOB_FAILED = NotLanded(reason=Reason.JOB_FAILED, text="The job did not succeed.")
 
 
-@dataclass(frozen=True)
-class Goal:
-    """Where a result is to go."""
-
-    branch: Branch
-    #: What the branch is made from if it is missing: the first of these revisions that exists.
-    origins: tuple[str, ...]
-    #: The branch that its pull request is to be merged into, if it is to have one.
-    pr_base: str | None = None
-
-    @classmethod
-    def of(cls, job: Job, onto: str, *, pr: bool, env: Mapping[str, str], head: str | None = None) -> Self:
-        """`head` is the branch that was checked out when this was asked for, if that was a while ago."""
-        repository = repository_of(job)
-        if pr:  # From the local branch, it would publish commits that the user has not pushed.
-            origins = (published(repository.top, onto),)
-            return cls(Branch(repository, f"depute/{job.conversation}", env), origins, onto)
-        return cls(Branch(repository, onto, env), (f"refs/heads/{head}", "HEAD") if head else ("HEAD",))
-
-
-def repository_of(job: Job) -> Repository:
-    repository = Origin.of(Path(job.workspace)).repository
-    if not repository:
-        raise BadInput(f"{job.workspace} is in no git repository, so nothing can land. Use `depute apply`.")
-    return repository
-
-
 def land_result(
     checkout: LandingCheckout, thread: Sequence[JobRecord], job: JobRecord, goal: Goal, *, by_person: bool
 ) -> tuple[Landed, Decided, HeldBack]:
     """Record it on the turns that have ended, and return what is to be said of the job; or `CannotLand`."""
     branch, home = goal.branch, checkout.requester.home
-    turns = yet_to_land(thread, job, branch)
+    turns = yet_to_land(thread, job, goal)
     if turns:
         result = result_in(home.job_folder(turn.id) for turn in turns)
         _require_stored(turns, result)
@@ -91,8 +58,8 @@ def land_result(
     )
     for turn in sharing_fate(thread, job):
         has_work = turn.review or turn.changes
-        stays_out = turn.review == "reverted" and turn.number < (turns or [job])[0].number
-        if turn.ended and has_work and not stays_out and (turn is job or not is_on(branch, turn)):
+        is_settled = turn.review in ("landed", "reverted") and turn.number < (turns or [job])[0].number
+        if turn.ended and has_work and not is_settled and (turn is job or not is_on(branch, turn)):
             checkout.requester.connection.jobs.annotate(turn.id, *news)
     return news
 

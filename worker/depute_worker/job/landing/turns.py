@@ -7,6 +7,7 @@ from typing import TypeVar
 from depute.job import Job
 from depute.operations.connection import Connection
 from depute.store.record import JobRecord
+from depute_worker.job.landing.goal import Goal
 from depute_worker.workspace import Result, TurnRecord
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.landing.branch import Branch
@@ -32,11 +33,12 @@ def is_on(branch: Branch, job: Job) -> bool:
     return branch.has(job.commit) if job.commit else job.review == "landed"
 
 
-def yet_to_land(thread: Sequence[JobRecord], job: JobRecord, branch: Branch) -> list[JobRecord]:
+def yet_to_land(thread: Sequence[JobRecord], job: JobRecord, goal: Goal) -> list[JobRecord]:
     """Those of the result's turns that came after the last one whose commit the branch has."""
     turns: list[JobRecord] = []
     for turn in result_turns(thread, job):
-        turns = [] if any(map(branch.has, {turn.commit, turn.offered})) else [*turns, turn]
+        is_there = any(map(goal.branch.has, {turn.commit, turn.offered}))
+        turns = [] if is_there or (turn.id != job.id and goal.follows(turn)) else [*turns, turn]
     return turns
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.result.turn import COMMITS, TurnRecord
 
+TRAILER = "Depute-Job"
 _ENDS_IN_TRAILERS = re.compile(r"\n\n([\w-]+: .*\n)*[\w-]+: .*\Z")
 
 
@@ -21,7 +22,7 @@ def agents_messages(turn: TurnRecord | None, repository: Repository) -> list[str
     return [commit.partition(b"\n\n")[2].decode(errors="replace").strip() for commit in commits]
 
 
-def compose(paragraphs: Sequence[str], job_ids: Sequence[str], trailer: str = "Depute-Job") -> str:
+def compose(paragraphs: Sequence[str], job_ids: Sequence[str], trailer: str = TRAILER) -> str:
     text = "\n\n".join(dict.fromkeys(filter(None, paragraphs)))
     gap = "\n" if _ENDS_IN_TRAILERS.search(text) else "\n\n"
     return text + gap + "".join(f"{trailer}: {job_id}\n" for job_id in job_ids)
