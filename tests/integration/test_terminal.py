@@ -223,3 +223,21 @@ def test_an_error_between_two_jobs_is_a_message_on_the_ordinary_screen(stack, te
     assert f"depute: The record of job {broken.id} cannot be read" in terminal.text
     assert terminal.is_as_it_was()
     assert b"Traceback" not in terminal.raw
+
+
+@pytest.mark.slow
+def test_a_long_request_is_approved_only_at_its_end_and_an_answer_is_dismissed(stack, terminal):
+    answered = stack.run("Ask", chain=[stack.agent("a", AGENT)])
+    command = "true\n" * 100 + "touch last.txt"
+    stack.acp_agent("acp", turns=[[{"run": command, "ask": True}, {"say": "Done."}]])
+    asking = stack.until_job(stack.submit(chain=["acp"], approvals=True), lambda job: job.questions)
+    begin_review(terminal)
+    decide(terminal, "1 of 2", "y")
+    terminal.see("The request goes on below")
+    assert stack.client.get(asking.id).open_questions
+    terminal.type("G")
+    terminal.see("touch last.txt")
+    decide(terminal, "1 of 2", "y")
+    decide(terminal, "2 of 2", "d")
+    assert terminal.exit_code() == 0
+    assert stack.client.get(answered.id).dismissed

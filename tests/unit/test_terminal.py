@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from depute.events import Event
+from depute.events import Event, Question
 from depute.formats.units import abridged
 from depute.night import Night, Standing
 from depute.outcome import Caution, Change, Failure, NotLanded, Size, Usage
@@ -201,6 +201,12 @@ def test_a_question_about_a_result_leaves_its_check_on_the_card():
     unchecked = question.model_copy(update={"mode": Mode.AGENT})
     assert "Check failed: pytest" in "".join(Card(question, [work, question]).page(80).lines)
     assert "No check was run." in "".join(Card(unchecked, [work, unchecked]).page(80).lines)
+
+
+def test_a_request_is_on_the_card_to_its_end():
+    request = Question(id="1", kind="permission", text=f"Bash: {'true; ' * 1000}rm -r data")
+    asking = job(state="running", questions=[request])
+    assert "rm -r data" in " ".join(click.unstyle(" ".join(Card(asking, [asking]).page(80).lines)).split())
 
 
 def test_the_summary_fits_one_screen_however_much_there_is():

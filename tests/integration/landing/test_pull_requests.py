@@ -116,5 +116,6 @@ def test_reviews_key_opens_the_request_that_a_job_could_not(project, forge):
         terminal.see("l open PR")
         terminal.read(READING_SECONDS + 0.3)
         terminal.type("l")
+        terminal.see("To take it back: close the pull request")
         assert terminal.exit_code() == 0
     assert [project.get(job).pull_request] == [each["url"] for each in forge.requests]

@@ -10,6 +10,7 @@ import click
 from depute.client import Client
 from depute.config.repository import current_branch
 from depute.errors import DeputeError
+from depute.events import Question
 from depute.formats.text import printable, shortened
 from depute.formats.units import spoken
 from depute.job import Check, Job, State
@@ -125,7 +126,7 @@ class Card:
     def _verdict(self, width: int) -> Iterator[str]:
         job = self.job
         for question in job.open_questions[:1]:
-            yield from _remark("?", "\n".join([question.text, *(f"- {o}" for o in question.options)]), width)
+            yield from _marked("?", _in_full(question), width)
         if job.not_landed:
             yield from _remark("!", f"Not landed: {job.not_landed.text}", width)
             yield from _output(job.not_landed.output, width)
@@ -179,8 +180,17 @@ class Card:
             yield cut(f"… and {len(changes) - LISTED_FILES:,} more: depute diff --stat {self.job.id}", width)
 
 
+def _in_full(question: Question) -> str:
+    """Never shortened, since an approval covers all of it."""
+    return "\n".join([question.text.strip(), *(f"- {option}" for option in question.options)])
+
+
 def _remark(mark: str, text: str, width: int) -> Iterator[str]:
-    for line in wrapped(printable(shortened(text.strip(), REMARK_LENGTH)), width - 2):
+    return _marked(mark, shortened(text.strip(), REMARK_LENGTH), width)
+
+
+def _marked(mark: str, text: str, width: int) -> Iterator[str]:
+    for line in wrapped(printable(text), width - 2):
         yield f"{click.style(mark, fg=COLOURS.get(mark), bold=True)} {line}"
         mark = " "
 

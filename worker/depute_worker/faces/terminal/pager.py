@@ -29,6 +29,7 @@ NARROWEST = 20
 REDRAW_SECONDS = 0.25
 HINTS = "↑↓ space scroll · n p next, previous file · g G top, end · b previous job"
 TOO_SOON = "That key came too soon, or with others. Read this one, then press it alone."
+UNREAD = "The request goes on below. Scroll to its end to approve it."
 
 
 @dataclass(frozen=True)
@@ -188,6 +189,8 @@ class Pager:
         elif not self._gate.admits(time.monotonic()):
             self._call_off()
             self._message = TOO_SOON
+        elif choice == Choice.APPROVE and self._top + self._height < len(self._page.lines):
+            self._message = UNREAD
         elif choice == Choice.FOLLOW_UP:
             self._type(True)
         else:

@@ -101,7 +101,9 @@ def _land(client: Client, job: Job) -> str:
     """It does not wait for an agent that is asked to mend a conflict, since there are other jobs to read."""
     done = client.land(job.id, onto=job.land or None, pr=job.pr, wait=False, progress=_tell)
     if done.landed:
-        return f"{describe_landing(done.landed[0])}.\nTo take it back: depute revert {job.id}"
+        landed = done.landed[0]
+        way_back = "close the pull request" if landed.pull_request else f"depute revert {job.id}"
+        return f"{describe_landing(landed)}\nTo take it back: {way_back}"
     if done.mending:
         return f"Its agent is mending it as job {done.mending[0].id}, which lands it if that works."
     raise Conflict("It has not landed." if done.pending else "It has nothing to land.")
