@@ -73,6 +73,19 @@ def test_only_the_chosen_alerts_are_sent_and_a_batch_is_summed_up_once(stack):
     ]
 
 
+def test_a_summary_counts_a_failed_job_as_the_follow_up_that_mended_it(stack):
+    notified = stack.scratch / "notified"
+    stack.configure(notify={"command": ["sh", "-c", f"cat >> {notified}"], "on": "batch_finished"})
+    stack.agent("a", "sys.exit(1) if launch == 1 else ok()")
+    stack.client.pause()
+    failed, later = stack.submit(batch="mended", park=0), stack.submit(batch="mended", at="+1h")
+    stack.client.resume()
+    assert (stack.wait(failed).state, stack.run(from_=failed.id).state) == ("failed", "succeeded")
+    stack.client.cancel(later.id)
+    until(lambda: notified.exists() and notified.read_text().endswith("\n"))
+    assert json.loads(notified.read_text())["counts"] == {"succeeded": 1, "cancelled": 1}
+
+
 def test_a_hanging_notifier_holds_up_no_job(stack):
     called = stack.scratch / "called"
     hang = f"touch {called}; until [ -e {stack.gate()} ]; do sleep 0.05; done"

@@ -73,8 +73,7 @@ class Reading(Connected):
         A backlog that was given no name goes by its path.
         """
         jobs = self._jobs.read(self._batch_ids(name), brief=True)
-        current = (self._jobs.standing_in(job) for job in jobs if not job.retried_as)
-        return self._explained(list({job.id: job for job in current}.values()))
+        return self._explained(self._jobs.as_they_stand(jobs))
 
     def _batch_ids(self, name: str | Path) -> builtins.list[str]:
         ids = self._jobs.in_batch(self._jobs.batch_called(name))

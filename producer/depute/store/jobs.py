@@ -264,6 +264,11 @@ class Jobs:
         turns = self.read(list(later), brief=True)
         return next((turn for turn in turns if turn.mode.writes and not turn.given_up), job)
 
+    def as_they_stand(self, members: Sequence[Job]) -> list[Job]:
+        """A batch's jobs, without those that a retry or a follow-up has taken over from."""
+        current = (self.standing_in(job) for job in members if not job.retried_as)
+        return list({job.id: job for job in current}.values())
+
     def batch_called(self, name: str | os.PathLike[str]) -> str:
         """The name itself if a batch has it, or else the whole path of the backlog that it names."""
         name = printable(os.fspath(name))

@@ -11,6 +11,7 @@ from tests.integration.web.served import Served, sse_events
 def test_metrics_need_the_token_and_count_jobs_and_attempts(web, stack):
     stack.agent("a")
     stack.run(chain=['a:odd"\\model'])
+    stack.submit(at="+1h")
     assert web.stranger.get("/metrics").status_code == 401
     samples = {
         (sample.name, *sample.labels.values()): sample.value
@@ -19,6 +20,7 @@ def test_metrics_need_the_token_and_count_jobs_and_attempts(web, stack):
     }
     assert samples["depute_jobs", "succeeded"] == samples["depute_workers",] == 1
     assert samples["depute_attempts_total", 'a:odd"\\model'] == 1
+    assert samples["depute_queue_wait_seconds",] == 0  # Its one job is not due yet.
     assert web.stranger.get("/readyz").status_code == 200
 
 

@@ -57,7 +57,8 @@ class _Figures(Collector):
         for state, count in status.counts.items():
             jobs.add_metric([state], count)
         yield jobs
-        waited = max(((now - job.created_at).total_seconds() for job in status.queued), default=0)
+        due = [max(job.created_at, job.at or job.created_at) for job in status.queued]
+        waited = (now - min([now, *due])).total_seconds()
         for name, about, value in (
             ("workers", "Live workers.", len(status.workers)),
             ("paused", "1 while the queue is paused.", status.paused),

@@ -91,7 +91,7 @@ def _summary(jobs: Jobs, batch: str) -> Notice | None:
     members = [job for job in jobs.read(jobs.in_batch(batch), brief=True) if not job.retried_as]
     if not members or not all(job.ended for job in members):
         return None
-    return summary_of(batch, members, last=max(members, key=_end))
+    return summary_of(batch, jobs.as_they_stand(members), last=max(members, key=_end))
 
 
 def _end(job: Job) -> tuple[object, int]:
