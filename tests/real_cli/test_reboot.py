@@ -3,9 +3,13 @@
 from contextlib import suppress
 
 import psutil
+import pytest
 
 from tests.real_cli.script import Say, Shell, Write
 from tests.stack import gone, kinds, until
+
+#: Seconds. Qwen Code, killed while it saves its conversation, waits a minute for its own lock to go stale.
+PATIENCE = 120
 
 
 def cut_the_power(real, job):
@@ -19,6 +23,7 @@ def cut_the_power(real, job):
     until(lambda: all(gone(process.pid) for process in processes))
 
 
+@pytest.mark.timeout(300)
 def test_a_job_goes_on_in_its_conversation_once_the_service_is_back(real, cli, server):
     half, began = real.workspace / "half.txt", real.workspace / "began.txt"
     server.script("first", Write(half, "half\n"), Shell(f"echo > {began}; sleep 300"), Say("Through."))
@@ -28,9 +33,8 @@ def test_a_job_goes_on_in_its_conversation_once_the_service_is_back(real, cli, s
     cut_the_power(real, job)
     with real.spawn("up", "--foreground") as service:
         try:
-            until(lambda: len(server.requests()) == 3)  # With no other command to wake the stack.
-            # Qwen Code, killed while it saves its conversation, waits a minute for its own lock to go stale.
-            job = real.client.wait(job.id, timeout=90)
+            until(lambda: len(server.requests()) == 3, PATIENCE)  # With no other command to wake the stack.
+            job = real.client.wait(job.id, timeout=PATIENCE)
         finally:
             service.terminate()
 
