@@ -59,12 +59,16 @@ class WaitTimeout(DeputeError, TimeoutError):
 
 
 def explain(error: "ValidationError") -> str:
-    """Say what is wrong key by key, without echoing values, which may be huge or secret."""
+    return "; ".join(f"{key}: {reason}" if key else reason for key, reason in reasons(error))
+
+
+def reasons(error: "ValidationError") -> list[tuple[str, str]]:
+    """What is wrong, key by key, without echoing values, which may be huge or secret."""
     problems = []
     for problem in error.errors(include_url=False, include_input=False):
         key = ".".join(map(str, problem["loc"]))
         reason = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
             reason = "unknown key; check its spelling and its place"
-        problems.append(f"{key}: {reason}" if key else reason)
-    return "; ".join(problems)
+        problems.append((key, reason))
+    return problems

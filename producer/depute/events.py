@@ -87,6 +87,13 @@ class Event(Record):
     cursor: str | None = None
 
 
+class QuestionPart(Record):
+    """One of several questions that are asked at once."""
+
+    text: str
+    options: tuple[str, ...] = ()
+
+
 class Question(Record):
     """Something that the agent waits to hear from a person."""
 
@@ -95,6 +102,12 @@ class Question(Record):
     kind: Literal["permission", "question"]
     text: str
     options: tuple[str, ...] = ()
+    #: What an edit would change, as a unified diff.
+    diff: str = ""
+    #: The tool's other arguments, as JSON, where there is no `diff`.
+    arguments: str = ""
+    #: Where several questions are asked at once. The reply answers each, with ";" between them.
+    parts: tuple[QuestionPart, ...] = ()
     #: When it is denied for want of a reply. Set by depute.
     expires_at: datetime | None = None
 

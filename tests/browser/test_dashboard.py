@@ -20,7 +20,7 @@ def test_the_link_signs_in_and_leaves_no_secret_in_any_address(visit, web):
     expect(second.get_by_text("This link has been used")).to_be_visible()
     second.get_by_label("Token").fill("wrong")
     second.keyboard.press("Enter")
-    expect(second.get_by_role("status")).to_contain_text("That is not the token")
+    expect(second.locator(".problem")).to_contain_text("That is not the token")
     second.get_by_label("Token").fill(web.credentials.token)
     second.keyboard.press("Enter")
     expect(second.get_by_text("No jobs yet")).to_be_visible()
@@ -43,10 +43,13 @@ def test_a_changed_chain_applies_to_the_next_job(page, stack):
     page.locator(".backend", has_text="first").get_by_label("Context size").fill("200000")
     page.get_by_label("Stall alert").fill("soon")
     page.get_by_role("button", name="Save").click()
-    expect(page.get_by_role("status")).to_contain_text("is not a duration")
+    expect(page.locator(".field", has_text="Stall alert")).to_contain_text("is not a duration")
+    expect(page.locator("[aria-invalid]")).to_be_focused()
+    expect(page.locator(".problem")).not_to_contain_text("limits.stall")
     assert tomllib.loads((stack.home / "config.toml").read_text()) == stack.config
 
     page.get_by_label("Stall alert").fill("2m")
+    expect(page.locator(".problem, [aria-invalid]")).to_have_count(0)
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_role("status")).to_contain_text("Saved")
     saved = tomllib.loads((stack.home / "config.toml").read_text())

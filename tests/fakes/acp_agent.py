@@ -20,11 +20,12 @@ A turn is a list of steps:
 
     {"say": TEXT}                      $prompt, $history, $model, $mode and $answer are filled in
     {"think": TEXT}
-    {"edit": PATH, "content": TEXT}    with "ask": true, only if permission is given
+    {"edit": PATH, "content": TEXT}    with "ask": true, only if permission is given; with "old", as a diff
     {"run": COMMAND}                   likewise
     {"sleep": SECONDS}                 in silence
     {"wait_for": PATH}                 in silence, until that file exists
     {"question": TEXT, "options": [LABEL, ...]}    Cursor's; the reply becomes $answer
+    {"questions": [QUESTION, ...]}     several such at once
     {"cost": DOLLARS}                  added to the conversation's running total
     {"error": TEXT, "code": -32603}    fail the prompt
     {"stop": "max_tokens"}             end the turn for this reason
@@ -185,6 +186,9 @@ class Agent:
             case {"edit": name}:
                 path = Path(name).absolute()
                 call = {"kind": "edit", "title": f"Write {name}", "locations": [{"path": str(path)}]}
+                if "old" in step:
+                    texts = {"oldText": step["old"], "newText": step["content"]}
+                    call["content"] = [{"type": "diff", "path": str(path), **texts}]
                 self.use_tool(step, call, lambda: path.write_text(step.get("content", "")))
             case {"run": command}:
                 call = {"kind": "execute", "title": command, "rawInput": {"command": command}}
@@ -194,11 +198,18 @@ class Agent:
                 self.wait(lambda: time.monotonic() >= end)
             case {"wait_for": path}:
                 self.wait(Path(path).exists)
-            case {"question": text}:
-                options = [{"id": label.lower(), "label": label} for label in step.get("options", [])]
-                outcome = self.ask(
-                    "cursor/ask_question", questions=[{"id": "q", "prompt": text, "options": options}]
-                )
+            case {"question": _} | {"questions": _}:
+                questions = [
+                    {
+                        "id": f"q{number}",
+                        "prompt": each["question"],
+                        "options": [
+                            {"id": label.lower(), "label": label} for label in each.get("options", [])
+                        ],
+                    }
+                    for number, each in enumerate(step.get("questions", [step]))
+                ]
+                outcome = self.ask("cursor/ask_question", questions=questions)
                 chosen = [id for answer in outcome.get("answers", []) for id in answer["selectedOptionIds"]]
                 self.answer = ",".join(chosen) or outcome.get("reason") or outcome.get("outcome", "")
             case {"cost": dollars}:

@@ -80,11 +80,19 @@ class Acting(Reading):
         later: bool = False,
         chain: Sequence[str] = (),
         mode: Mode | str | None = None,
+        key: str | None = None,
     ) -> Job:
-        """Redirect an unfinished job now, or with `later` give it another turn once this one succeeds."""
+        """Redirect an unfinished job now, or with `later` give it another turn once this one succeeds.
+
+        A message that is sent again with the same `key` is not delivered again.
+        """
         job = self.get(job_id)
         require_own(self._connection, [job.id], "steer")
         message = self._submission().steering(job, text, later=later, chain=chain, mode=mode)
+        if key:
+            message = message.model_copy(update={"id": new_id(key.encode())})
+        if any(earlier.id == message.id for earlier in job.messages):
+            return job
         return self._tell(job, message, f"{'Next turn' if later else 'Steered'}: {text}")
 
     def respond(

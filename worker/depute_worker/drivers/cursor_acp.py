@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
-from depute.events import Event, EventType, Question, Reply
+from depute.events import Event, EventType, Question, QuestionPart, Reply
 from depute.outcome import Failure, FailureKind
 from depute.request import Mode
 from depute_worker.drivers.acp.driver import AcpDriver
@@ -103,7 +103,7 @@ class PlanRequest(Request):
         self._plan = plan
 
     def question(self, question_id: str) -> Question:
-        return Question(id=question_id, kind="permission", text=f"plan: {clip(self._plan, PREVIEW_CHARS)}")
+        return Question(id=question_id, kind="permission", text=f"plan: {self._plan}")
 
     def settle(self, reply: Reply) -> tuple[Json, Iterable[Event]]:
         rejected = {"outcome": "rejected", "reason": reply.text or "The user rejected the plan."}
@@ -116,7 +116,8 @@ class MultipleChoice(Request):
 
     def __init__(self, params: Fields) -> None:
         asked = params.objects("questions")[:MAX_CHOICES]
-        self._text = clip("\n".join(question.text("prompt") for question in asked), PREVIEW_CHARS)
+        self._prompts = {each.name("id"): clip(each.text("prompt"), PREVIEW_CHARS) for each in asked}
+        self._text = "\n".join(self._prompts.values())
         #: For each question's id, from its options' ids to their labels.
         self._options = {
             question.name("id"): {
@@ -127,9 +128,15 @@ class MultipleChoice(Request):
         }
 
     def question(self, question_id: str) -> Question:
-        labels = [label for options in self._options.values() for label in options.values()]
-        hint = '\n(Answer each in turn, with ";" between them.)' if len(self._options) > 1 else ""
-        return Question(id=question_id, kind="question", text=self._text + hint, options=tuple(labels))
+        parts = tuple(
+            QuestionPart(text=self._prompts[asked], options=tuple(options.values()))
+            for asked, options in self._options.items()
+        )
+        labels = tuple(label for part in parts for label in part.options)
+        if len(parts) < 2:
+            return Question(id=question_id, kind="question", text=self._text, options=labels)
+        text = f'{self._text}\n(Answer each in turn, with ";" between them.)'
+        return Question(id=question_id, kind="question", text=text, options=labels, parts=parts)
 
     def settle(self, reply: Reply) -> tuple[Json, Iterable[Event]]:
         if reply.decision != "answer":

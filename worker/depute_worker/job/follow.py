@@ -146,13 +146,8 @@ class _Follower:
 
     def _shown(self, question: Question) -> Question:
         wait = self._limits.approval
-        shown = Question(
-            id=self._public_id(question),
-            kind=question.kind,
-            text=question.text,
-            options=question.options,
-            expires_at=self._asked[question.id][1] + timedelta(seconds=wait) if wait else None,
-        )
+        expires_at = self._asked[question.id][1] + timedelta(seconds=wait) if wait else None
+        shown = question.model_copy(update={"id": self._public_id(question), "expires_at": expires_at})
         return self._work.mask.screen(shown)  # As it will be stored, to which it is compared.
 
     def _public_id(self, question: Question) -> str:

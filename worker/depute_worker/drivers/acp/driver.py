@@ -26,6 +26,7 @@ from depute_worker.drivers.state import CliState
 
 PROTOCOL_VERSION = 1
 MAX_QUESTIONS = 100
+MAX_QUESTION_CHARS = 100_000
 
 _STOPS = {
     "end_turn": None,
@@ -49,7 +50,7 @@ class AcpDriver(JsonLinesDriver):
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
-        self.transcript = Transcript(self.tools)
+        self.transcript = Transcript(self.tools, for_approval=turn.approvals)
         self._reports = reports.Reports(self)
         self._connection = RpcChannel(self.outbox)
         self._events: list[Event] = []
@@ -241,11 +242,18 @@ class AcpDriver(JsonLinesDriver):
             yield from self._settle(its_id, request, Reply(question="", decision="deny", text=reason))
         elif self.turn.approvals:
             yield from self.transcript.flush()
-            question = request.question(f"q{next(self._question_numbers)}")
-            self._waiting[question.id] = its_id, request
-            self.questions.append(question)
+            yield from self._ask(its_id, request)
         else:
             yield from self._settle(its_id, request, self._unattended_reply(request))
+
+    def _ask(self, its_id: RequestId, request: Request) -> list[Event]:
+        question = request.question(f"q{next(self._question_numbers)}")
+        if len(question.text + question.diff + question.arguments) > MAX_QUESTION_CHARS:
+            reason = f"it is over {MAX_QUESTION_CHARS:,} characters, too long to show whole for approval"
+            return self._settle(its_id, request, Reply(question="", decision="deny", text=reason))
+        self._waiting[question.id] = its_id, request
+        self.questions.append(question)
+        return []
 
     def _unattended_reply(self, request: Request) -> Reply:
         if request.is_for_a_tool and self._is_by_rule(request):

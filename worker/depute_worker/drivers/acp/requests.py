@@ -1,5 +1,7 @@
 """What an ACP agent stops to ask: how each request is put to a person, and how it is settled without one."""
 
+import difflib
+import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -8,7 +10,7 @@ from pathlib import Path
 from depute.events import Event, Question, Reply
 from depute.request import Mode
 from depute_worker.drivers.acp.rpc import Json
-from depute_worker.drivers.acp.transcript import ToolCall, Transcript
+from depute_worker.drivers.acp.transcript import ToolCall, Transcript, command_in
 from depute_worker.drivers.driver import Turn
 from depute_worker.drivers.parsing.fields import Fields
 
@@ -23,6 +25,14 @@ def _is_inside(path: str, turn: Turn) -> bool:
     in_a_home = path.partition("/")[0] == "~"
     whole = Path(os.path.normpath(turn.workspace / path))
     return not in_a_home and any(map(whole.is_relative_to, (turn.workspace, *turn.writable)))
+
+
+def _unified(edit: Fields) -> str:
+    before, after = (
+        edit.text(side).split("\n") if edit.text(side) else [] for side in ("oldText", "newText")
+    )
+    path = edit.text("path")
+    return "".join(f"{line}\n" for line in difflib.unified_diff(before, after, path, path, lineterm=""))
 
 
 class Request(ABC):
@@ -62,7 +72,18 @@ class Permission(Request):
         self._always = "allow_always" in options
 
     def question(self, question_id: str) -> Question:
-        return Question(id=question_id, kind="permission", text=f"{self._call.tool}: {self._call.subject}")
+        """Nothing is cut, since an approval allows all of it."""
+        call = self._call
+        subject = command_in(call.arguments) or ", ".join(call.files) or call.whole_title
+        diff = "".join(_unified(Fields(edit)) for edit in call.diffs)
+        rest = {name: value for name, value in call.arguments.raw.items() if value != subject}
+        return Question(
+            id=question_id,
+            kind="permission",
+            text=f"{call.tool}: {subject}",
+            diff=diff,
+            arguments=json.dumps(rest, indent=2, ensure_ascii=False) if rest and not diff else "",
+        )
 
     @property
     def is_for_a_tool(self) -> bool:

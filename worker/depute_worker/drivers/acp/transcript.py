@@ -44,19 +44,20 @@ class ToolCall:
     output: str = ""
     #: The text that an edit replaces, and with what, as ACP's `diff` blocks have it.
     diffs: list[dict[str, object]] = field(default_factory=list)
+    #: Uncut, and so kept only while a person may be asked to allow the call.
+    arguments: Fields = field(default_factory=Fields)
+    whole_title: str = ""
     started: bool = False
     ended: bool = False
 
     def absorb(self, update: Fields) -> None:
         content = update.objects("content")
-        written = _written_arguments(update)
-        arguments = Fields.parse(written.encode()) if written else update["rawInput"]
+        arguments = _arguments(update)
         # Copilot asks to read when a command or an edit reaches outside its folders.
         if not (update.name("kind") == "read" and self.kind in ("execute", "edit")):
             self.kind = update.name("kind") or self.kind
         self.title = clip(update.text("title"), PREVIEW_CHARS) or self.title
-        command = arguments.text("command") or " ".join(arguments.texts("command"))
-        self.command = clip(command, COMMAND_CHARS) or self.command
+        self.command = clip(command_in(arguments), COMMAND_CHARS) or self.command
         named = [*self.paths, *(place.text("path") for place in update.objects("locations") + content)]
         self.paths = [path for path in dict.fromkeys(named) if 0 < len(path) <= MAX_PATH_CHARS][:MAX_PATHS]
         if self.reach is not None:
@@ -83,6 +84,15 @@ class ToolCall:
         return self.command or clip(", ".join(self.files), PREVIEW_CHARS) or self.title
 
 
+def command_in(arguments: Fields) -> str:
+    return arguments.text("command") or " ".join(arguments.texts("command"))
+
+
+def _arguments(update: Fields) -> Fields:
+    written = _written_arguments(update)
+    return Fields.parse(written.encode()) if written else update["rawInput"]
+
+
 def _written_arguments(update: Fields) -> str:
     """Kimi Code shows as a pending call's content the arguments that the model has written so far."""
     if update.text("status") != "pending" or "rawInput" in update:
@@ -92,12 +102,13 @@ def _written_arguments(update: Fields) -> str:
 
 
 class Transcript:
-    def __init__(self, tools: ToolCalls) -> None:
+    def __init__(self, tools: ToolCalls, *, for_approval: bool) -> None:
         #: The last whole message that no tool call has followed.
         self.answer = ""
         #: The last tool call, if it was denied.
         self.denied: ToolCall | None = None
         self._tools = tools
+        self._for_approval = for_approval
         self._calls: dict[str, ToolCall] = {}
         self._block = Gathered()
         self._block_type = EventType.TEXT
@@ -140,7 +151,10 @@ class Transcript:
         if len(self._calls) > MAX_OPEN_CALLS:
             del self._calls[next(iter(self._calls))]
         call.absorb(update)
-        if self._tools.edits is not None:
+        if self._for_approval:
+            call.whole_title = update.text("title") or call.whole_title
+            call.arguments = Fields({**call.arguments.raw, **_arguments(update).raw})
+        if self._for_approval or self._tools.edits is not None:
             call.diffs = [each.raw for each in update.objects("content") if "newText" in each] or call.diffs
         return call
 

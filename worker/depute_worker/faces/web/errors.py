@@ -18,6 +18,7 @@ from depute.errors import (
     Unreachable,
     Untrusted,
     explain,
+    reasons,
 )
 from depute.formats.text import shortened
 from depute.review import NeedsConsent
@@ -25,6 +26,7 @@ from depute_worker.workspace import WorkspaceError
 
 MESSAGE_LENGTH = 4000
 PATCH_LENGTH = 100_000
+MAX_FIELDS, FIELD_LENGTH = 20, 300
 
 
 class Unauthorized(DeputeError):
@@ -39,6 +41,8 @@ class Problem(BaseModel):
     #: With `needs_consent`: the files in doubt, and the start of what the revert would do to them.
     paths: list[str] | None = None
     patch: str | None = None
+    #: With `bad_input`: what is wrong with each key, where that is known.
+    fields: dict[str, str] | None = None
 
 
 class ErrorBody(BaseModel):
@@ -69,7 +73,9 @@ _REFUSALS = {
 
 def error_response(error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        error = BadInput(_explain(error))
+        return _refuse_request(error)
+    if isinstance(error, BadInput) and isinstance(error.__context__, ValidationError):
+        return _refuse_values(str(error), error.__context__)
     if isinstance(error, NeedsConsent):
         message = f"{error.reason} Nothing was changed. To go on, set `everything`, or choose `paths`."
         patch = shortened(error.patch.decode(errors="replace"), PATCH_LENGTH)
@@ -83,16 +89,24 @@ def error_response(error: Exception) -> Response:
     return _send(500, "internal", "This is a bug in depute. The output of `depute serve` shows where.")
 
 
-def _explain(error: RequestValidationError) -> str:
+def _refuse_request(error: RequestValidationError) -> Response:
     problems = error.errors()
     if any(problem["type"] == "json_invalid" or problem["loc"] == ("body",) for problem in problems):
-        return "The body is not a JSON object. Send one, with Content-Type: application/json."
+        message = "The body is not a JSON object. Send one, with Content-Type: application/json."
+        return _send(*STATUSES[BadInput], message)
     # FastAPI has taken pydantic's error apart, and starts each place with "body" or "query".
     parts: list[InitErrorDetails] = [
         {"type": PydanticCustomError(problem["type"], problem["msg"]), "loc": problem["loc"][1:], "input": 0}
         for problem in problems
     ]
-    return explain(ValidationError.from_exception_data("request", parts))
+    invalid = ValidationError.from_exception_data("request", parts)
+    return _refuse_values(explain(invalid), invalid)
+
+
+def _refuse_values(message: str, invalid: ValidationError) -> Response:
+    found = [(key, reason) for key, reason in reasons(invalid) if key][:MAX_FIELDS]
+    fields = {shortened(key, FIELD_LENGTH): shortened(reason, FIELD_LENGTH) for key, reason in found}
+    return _send(*STATUSES[BadInput], message, fields=fields)
 
 
 def _send(

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 
 from depute.job import Job, State
 from depute.report import report
-from depute.request import JobRequest, Text
+from depute.request import JobRequest, Name, Text
 from depute_worker.faces.directions import Retargeting, Steering
 from depute_worker.faces.listing import job_table
 from depute_worker.faces.web.routes.common import Format, Input, JobId, Sync, reads, show
@@ -24,6 +24,18 @@ class NewJob(JobRequest):
 
 class NewBatch(Input):
     jobs: list[NewJob] = Field(min_length=1)
+
+
+class Keyed(Input):
+    key: Name | None = Field(None, description="Sent again with the same key, it is done only once.")
+
+
+class Retry(Retargeting, Keyed):
+    pass
+
+
+class Steer(Steering, Keyed):
+    pass
 
 
 class Place(Input):
@@ -91,9 +103,9 @@ def cancel(client: Sync, id: JobId) -> Job:
 
 
 @router.post("/{id}/retry", status_code=201)
-def retry(client: Sync, id: JobId, changed: Retargeting | None = None) -> Job:
+def retry(client: Sync, id: JobId, changed: Retry | None = None) -> Job:
     """Submit an ended job again, as a new job."""
-    return client.retry(id, **(changed or Retargeting()).model_dump(exclude_defaults=True))
+    return client.retry(id, **(changed or Retry()).model_dump(exclude_defaults=True))
 
 
 @router.post("/{id}/move")
@@ -103,6 +115,6 @@ def move(client: Sync, id: JobId, place: Place | None = None) -> Job:
 
 
 @router.post("/{id}/steer")
-def steer(client: Sync, id: JobId, steering: Steering) -> Job:
+def steer(client: Sync, id: JobId, steering: Steer) -> Job:
     """Redirect a job that has not ended."""
     return client.steer(id, **dict(steering))

@@ -1,5 +1,7 @@
 // Talking to the server. The token is in localStorage: a cookie would go to every other port of localhost too.
 
+import { kept } from "./kept.js";
+
 const RECONNECT_MS = 1000;
 /** Longer than two of the server's keep-alive comments. */
 const SILENCE_MS = 40_000;
@@ -44,6 +46,15 @@ export const get = (path, query, signal) => json("GET", `/api${path}`, { query, 
 export const post = (path, body) => json("POST", `/api${path}`, { body });
 export const patch = (path, body) => json("PATCH", `/api${path}`, { body });
 export const remove = (path) => json("DELETE", `/api${path}`);
+
+/** A post that must not be done twice. Until one is answered, the same request goes with the same key. */
+export async function postOnce(path, body = {}) {
+  const request = JSON.stringify([path, body]);
+  if (!kept.has(request)) kept.set(request, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  const reply = await post(path, { ...body, key: kept.get(request) });
+  kept.delete(request);
+  return reply;
+}
 
 export async function signInWithTicket(ticket) {
   localStorage.setItem("token", (await json("POST", "/sign-in", { body: { ticket } })).token);

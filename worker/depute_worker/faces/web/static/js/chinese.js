@@ -318,4 +318,6 @@ export const CHINESE = {
   "Commands, environments and trust are set only in the config file.": "命令、环境变量和信任只能在配置文件中设置。",
   "Save": "保存",
   "Saved. It applies from the next job.": "已保存，从下一个任务起生效。",
+  "This has no answer yet: {question}": "这个问题还没有回答：{question}",
+  "Same mode: {mode}": "模式不变：{mode}",
 };

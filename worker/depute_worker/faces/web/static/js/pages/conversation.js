@@ -4,7 +4,8 @@ import { get } from "../api.js";
 import { h, region } from "../dom.js";
 import { clock, dollars, folderName, total } from "../format.js";
 import { freshened, watchLoaded } from "../live.js";
-import { composer, request } from "../parts/actions.js";
+import { composer } from "../parts/actions.js";
+import { openRequests, request } from "../parts/request.js";
 import { badge, elapsed, situation, targetOf } from "../parts/summary.js";
 import { longText } from "../parts/widgets.js";
 import { t } from "../words.js";
@@ -41,8 +42,8 @@ export async function page({ id, signal }) {
   const first = await load();
   const subtitle = region("p.muted", summary);
   const thread = region(".stack", (turns) => turns.map(turn));
-  const requests = region(".stack", (asked) => asked.map(([jobId, question]) => request(jobId, question)));
-  const writing = composer();
+  const requests = region(".stack", (asked) => asked.map(request));
+  const writing = composer(first[0].conversation);
 
   function show(turns) {
     subtitle.show(
@@ -51,7 +52,7 @@ export async function page({ id, signal }) {
       total(turns, (job) => job.usage.cost_usd),
     );
     thread.show(turns);
-    requests.show(turns.flatMap((job) => job.questions.map((question) => [job.id, question])));
+    requests.show(turns.flatMap(openRequests));
     writing.show(turns.at(-1));
   }
 

@@ -5,9 +5,10 @@ import { h, region } from "../dom.js";
 import { clock, dollars, folderName, modeNames, number, reviewNames } from "../format.js";
 import { moment, watch } from "../live.js";
 import { parameters, remember } from "../navigation.js";
-import { composer, jobButtons, request, standing } from "../parts/actions.js";
+import { composer, jobButtons, standing } from "../parts/actions.js";
 import { attemptStrip } from "../parts/attempts.js";
 import { diff } from "../parts/diff.js";
+import { openRequests, request } from "../parts/request.js";
 import { badge, elapsed, situation } from "../parts/summary.js";
 import { timeline } from "../parts/timeline.js";
 import { card, command, facts, longText, segments } from "../parts/widgets.js";
@@ -143,14 +144,14 @@ export async function page({ id, signal }) {
   ]);
   const head = region(".grow", headline);
   const buttons = region(".row", jobButtons);
-  const requests = region(".stack", (questions) => questions.map((question) => request(first.id, question)));
+  const requests = region(".stack", (asked) => asked.map(request));
   const strip = region("div", attemptStrip);
   const answer = region(".answer.stack", answerCard);
   const cautions = region("div", cautionCard);
   const check = region("div", checkCard);
   const changes = region(".diff", diff);
   const aside = region("aside.stack", details);
-  const writing = composer();
+  const writing = composer(first.conversation);
   const fileCount = h("small");
   let job = first;
 
@@ -158,7 +159,7 @@ export async function page({ id, signal }) {
     const brief = { ...job, task: null, answer: null, earlier_answers: null, output: null, changes: null };
     head.show({ ...brief, alerts: null });
     buttons.show(standing(job));
-    requests.show(job.questions);
+    requests.show(openRequests(job));
     strip.show(job.attempts, job.chain, job.state);
     answer.show(job.answer, job.output, job.earlier_answers);
     cautions.show(job.cautions);

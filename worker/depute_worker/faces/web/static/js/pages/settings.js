@@ -3,8 +3,9 @@
 import { get, patch } from "../api.js";
 import { fill, h } from "../dom.js";
 import { chainPicker } from "../parts/chain.js";
+import { form } from "../parts/form.js";
 import { icon } from "../parts/icons.js";
-import { button, card, command, field, form, toast } from "../parts/widgets.js";
+import { button, card, command, field, toast } from "../parts/widgets.js";
 import { t } from "../words.js";
 
 /** As the config takes it: 1800 is "30m". */
@@ -142,11 +143,12 @@ export async function page({ signal }) {
       get("/models", { refresh }, signal),
     ]);
     fill(backends, backendList(found, models, settings));
+    whole.restore();
   }
 
   // Only what was edited is sent, so that a default stays a default, and another's edit is not undone.
-  async function save(_, element) {
-    const edited = [...element.querySelectorAll("input[name]")].filter(
+  async function save() {
+    const edited = [...whole.querySelectorAll("input[name]")].filter(
       (input) => input.value !== input.defaultValue,
     );
     const valueOf = ({ value, type }) =>
@@ -160,9 +162,9 @@ export async function page({ signal }) {
   }
 
   inspect(false).catch((error) => fill(backends, h("p.bad", error.message)));
-  return form(
+  const whole = form(
     ".stack.narrow",
-    save,
+    { draft: "settings", send: save },
     h("h1", t("Settings")),
     card(
       t("Default chain"),
@@ -189,4 +191,5 @@ export async function page({ signal }) {
       h("button.primary", t("Save")),
     ),
   );
+  return whole;
 }

@@ -2,7 +2,8 @@
 
 import { signInWithToken } from "../api.js";
 import { h } from "../dom.js";
-import { command, empty, form } from "../parts/widgets.js";
+import { form } from "../parts/form.js";
+import { command, empty } from "../parts/widgets.js";
 import { fromServer, t } from "../words.js";
 
 async function signIn({ token }) {
@@ -32,7 +33,7 @@ export function page({ ticketProblem }) {
       ticketProblem && h("p.bad", fromServer(ticketProblem).replaceAll("`", "")),
       t("Open the link that the server printed, or paste what this command prints:"),
       command("depute token"),
-      form(".row", signIn, input, h("button.primary", t("Sign in"))),
+      form(".row", { send: signIn }, input, h("button.primary", t("Sign in"))),
     ),
   );
 }

@@ -1,12 +1,13 @@
 // The form for a new job.
 
-import { get, post } from "../api.js";
+import { get, postOnce } from "../api.js";
 import { h } from "../dom.js";
 import { modeNames } from "../format.js";
 import { go } from "../navigation.js";
 import { chainPicker } from "../parts/chain.js";
+import { form } from "../parts/form.js";
 import { icon } from "../parts/icons.js";
-import { command, empty, field, form, segments } from "../parts/widgets.js";
+import { command, empty, field, segments } from "../parts/widgets.js";
 import { t } from "../words.js";
 
 const lines = (text) =>
@@ -81,7 +82,7 @@ export async function page({ signal }) {
     const all = { ...rest, chain: picker.chain(), acceptance: lines(acceptance), context: lines(context) };
     // What is left empty is left to the project's config.
     const given = Object.fromEntries(Object.entries(all).filter(([, value]) => value && value.length !== 0));
-    const job = await post("/jobs", { ...given, workspace: `${workspace}/${folder}` });
+    const job = await postOnce("/jobs", { ...given, workspace: `${workspace}/${folder}` });
     localStorage.setItem("workspace", workspace);
     go(`/jobs/${job.id}`);
   }
@@ -96,7 +97,7 @@ export async function page({ signal }) {
     h("h1", t("New job")),
     form(
       ".card.roomy",
-      submit,
+      { draft: "new job", send: submit },
       field(
         t("Task"),
         h("textarea", { name: "task", rows: 5, required: true, autofocus: true, placeholder: hint }),

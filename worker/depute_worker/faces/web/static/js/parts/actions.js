@@ -1,12 +1,12 @@
-// What a person can do to a job: the buttons, replies to its agent, and the box to write to it.
+// What a person can do to a job: the buttons, and the box to write to it.
 
-import { post } from "../api.js";
+import { post, postOnce } from "../api.js";
 import { h } from "../dom.js";
-import { clock } from "../format.js";
+import { modeNames } from "../format.js";
 import { go } from "../navigation.js";
 import { t } from "../words.js";
-import { icon } from "./icons.js";
-import { button, confirmed, form, toast } from "./widgets.js";
+import { form } from "./form.js";
+import { button, confirmed, toast } from "./widgets.js";
 
 const SHOWN_NAMES = 10;
 const some = (names) => names.slice(0, SHOWN_NAMES).join(", ") + (names.length > SHOWN_NAMES ? ", …" : "");
@@ -53,7 +53,7 @@ export function jobButtons({ id, state, review, ended, changed }) {
   return [
     state === "queued" && button(t("Move to front"), () => act("move")),
     !ended && button(t("Cancel job"), cancel),
-    ended && button(t("Retry"), async () => go(`/jobs/${(await act("retry")).id}`)),
+    ended && button(t("Retry"), async () => go(`/jobs/${(await postOnce(`/jobs/${id}/retry`)).id}`)),
     review === "pending" && button(t("Discard"), () => act("discard")),
     // The files may have been thrown away since, as by `git checkout .`.
     ended && changed && inWorkspace && button(t("Apply again"), () => transfer("apply")),
@@ -64,65 +64,34 @@ export function jobButtons({ id, state, review, ended, changed }) {
   ];
 }
 
-export function request(jobId, { id, kind, text, options, expires_at }) {
-  const reply = (decision, text = "") => post(`/jobs/${jobId}/respond`, { decision, text, question: id });
-  const permission = kind === "permission";
-  const answering = () =>
-    form(
-      ".row",
-      (values) => reply("answer", values.text),
-      options.map((option) => button(option, () => reply("answer", option))),
-      h("input.grow", {
-        name: "text",
-        required: true,
-        autocomplete: "off",
-        "aria-label": t("Your answer"),
-        placeholder: t("Your answer"),
-      }),
-      h("button.primary", t("Answer")),
-      button(t("Skip"), () => reply("deny")),
-    );
-  return h(
-    "section.card.request",
-    h(
-      ".row",
-      icon("asking"),
-      h("h2.grow", permission ? t("The agent asks for permission") : t("The agent has a question")),
-      expires_at && h("small", clock("left", expires_at)),
-    ),
-    h(permission ? "pre" : "p.prose", text),
-    permission
-      ? h(
-          ".row",
-          button(t("Approve"), () => reply("approve"), "primary"),
-          button(t("Deny"), () => reply("deny")),
-        )
-      : answering(),
-  );
-}
-
 /** Steers a job that has not ended, and follows up one that has. A draft outlives the change. */
-export function composer() {
+export function composer(conversation) {
   const box = h("textarea", { name: "text", rows: 2, required: true });
   const hint = h("small.grow");
+  const modes = Object.entries(modeNames()).map(([value, name]) => h("option", { value }, name));
+  const same = h("option", { value: "" });
+  const mode = h("select", { name: "mode", "aria-label": t("Mode") }, same, modes);
   const later = h("button", { name: "later", value: "yes" }, t("After this turn"));
   const now = h("button.primary");
   let job;
 
   async function send(values) {
+    const chosen = values.mode ? { mode: values.mode } : {};
     if (job.finished_at) {
-      await post("/jobs", { task: values.text, from: job.id, approvals: job.approvals });
+      await postOnce("/jobs", { task: values.text, from: job.id, approvals: job.approvals, ...chosen });
       if (!location.pathname.startsWith("/conversations/")) go(`/conversations/${job.conversation}`);
     } else {
-      await post(`/jobs/${job.id}/steer`, { text: values.text, later: Boolean(values.later) });
+      await postOnce(`/jobs/${job.id}/steer`, { text: values.text, later: Boolean(values.later), ...chosen });
       toast(t("Sent"));
     }
-    box.value = "";
+    if (box.value === values.text) element.reset();
   }
 
-  const element = form(".card.composer", send, box, h(".row", hint, later, now));
+  const draft = `message ${conversation}`;
+  const element = form(".card.composer", { draft, send }, box, h(".row", hint, mode, later, now));
   element.show = (latest) => {
     job = latest;
+    same.textContent = t("Same mode: {mode}", { mode: modeNames()[job.mode] });
     later.hidden = Boolean(job.finished_at);
     now.textContent = job.finished_at ? t("Follow up") : t("Steer now");
     hint.textContent = job.finished_at

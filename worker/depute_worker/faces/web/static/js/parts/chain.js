@@ -16,6 +16,7 @@ export function chainPicker(initial, whenEmpty, tiers) {
     add();
   };
   const input = h("input.grow", {
+    "data-draft": "target",
     list: "targets",
     autocomplete: "off",
     "aria-label": t("Target"),
@@ -23,23 +24,38 @@ export function chainPicker(initial, whenEmpty, tiers) {
     onkeydown,
   });
 
+  // The form keeps its draft of the chain through this.
+  const mirror = h("input", { type: "hidden", "data-draft": "chain", onchange: restore });
+
+  function restore() {
+    targets.splice(0, Infinity, ...JSON.parse(mirror.value));
+    draw();
+  }
+
+  function changed() {
+    mirror.value = JSON.stringify(targets);
+    for (const control of [mirror, input]) control.dispatchEvent(new Event("input", { bubbles: true }));
+    draw();
+  }
+
   function add() {
     const target = input.value.trim();
-    if (target && !targets.includes(target)) targets.push(target);
+    if (!target) return;
+    if (!targets.includes(target)) targets.push(target);
     input.value = "";
-    draw();
+    changed();
   }
 
   function move(from, by) {
     const to = Math.max(0, Math.min(targets.length - 1, from + by));
     targets.splice(to, 0, ...targets.splice(from, 1));
-    draw();
+    changed();
     list.children[to].querySelectorAll("button")[by < 0 ? 0 : 1].focus();
   }
 
   function drop(index) {
     targets.splice(index, 1);
-    draw();
+    changed();
     input.focus();
   }
 
@@ -75,6 +91,7 @@ export function chainPicker(initial, whenEmpty, tiers) {
     list,
     h(".row", input, h("button", { type: "button", onclick: add }, t("Add"))),
     suggestions,
+    mirror,
   );
   element.chain = () => {
     add(); // A target that is typed but not yet added is meant too.

@@ -39,6 +39,13 @@ function numberedLines(patch) {
 const lineRow = ({ kind, text, before, after }) =>
   h(`.line.${kind}`, h("span", before), h("span", after), h("code", text));
 
+/** Every line of a patch, uncut and with its headers. */
+export function patchLines(patch) {
+  const kinds = { "+": "added", "-": "removed", "@": "hunk" };
+  const row = (text) => h(`.line.${kinds[text[0]] ?? "kept"}`, h("code", text));
+  return h(".patch", patch.replace(/\n$/, "").split("\n").map(row));
+}
+
 async function content(jobId, change) {
   if (change.ignored) return h("p.muted", t("Git ignores this, so it is not in the patch."));
   if (!change.in_patch) return h("p.muted", t("The content of this file was not measured."));

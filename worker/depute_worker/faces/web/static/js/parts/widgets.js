@@ -8,7 +8,7 @@ import { icon } from "./icons.js";
 const TOAST_MS = 4000;
 const LONG_TEXT = 2000;
 
-/** Good news goes by itself. An error stays until it is closed, or the next message comes. */
+/** Good news goes by itself. An error stays until it is closed, or something else is done. */
 export function toast(text, tone = "good") {
   const note = h(`.toast.${tone}`, icon(tone === "good" ? "succeeded" : "alert"), h("span", text));
   if (tone === "good") setTimeout(() => note.remove(), TOAST_MS);
@@ -23,6 +23,7 @@ export function acting(action) {
     const control = event.currentTarget;
     if (control.ariaBusy) return;
     control.ariaBusy = "true";
+    document.querySelector("#toasts").replaceChildren();
     try {
       await action(event);
     } catch (error) {
@@ -39,19 +40,9 @@ export const button = (label, action, style = "plain") =>
 export const iconButton = (name, label, onclick) =>
   h("button.quiet.square", { type: "button", "aria-label": label, title: label, onclick }, icon(name));
 
-/** A form that Ctrl-Enter also sends. `send` gets its values, with the name and value of the button. */
-export function form(selector, send, ...children) {
-  const onsubmit = acting((event) =>
-    send(Object.fromEntries(new FormData(element, event.submitter)), element),
-  );
-  const onkeydown = (event) =>
-    event.key === "Enter" && (event.ctrlKey || event.metaKey) && element.requestSubmit();
-  const element = h(`form${selector}`, { onsubmit, onkeydown }, children);
-  return element;
-}
-
 export function confirmed(question, detail, verb, ...evidence) {
-  const choose = (answer) => () => dialog.close(answer);
+  // The second half of a double click may fall on a button that has only just appeared.
+  const choose = (answer) => (event) => event.detail > 1 || dialog.close(answer);
   const dialog = h(
     "dialog",
     { "aria-label": question },
@@ -105,14 +96,14 @@ export function command(text) {
   return h(".command", code, iconButton("copy", t("Copy"), copy));
 }
 
-/** One choice among a few, as radio buttons, which the arrow keys move through. */
+/** One choice among a few, as radio buttons. `choices` has each value's text, as an object or as pairs. */
 export function segments(name, label, choices, chosen, onchange) {
   const choice = ([value, text]) =>
     h("label", h("input", { type: "radio", name, value, checked: value === chosen }), h("span", text));
   return h(
     ".segments",
     { role: "radiogroup", "aria-label": label, onchange: (event) => onchange?.(event.target.value) },
-    Object.entries(choices).map(choice),
+    (Array.isArray(choices) ? choices : Object.entries(choices)).map(choice),
   );
 }
 
