@@ -13,6 +13,15 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).last.click()
 
 
+def confirm(page, name):
+    page.get_by_role("dialog").get_by_role("button", name=name, exact=True).click()
+
+
+def decide(page, name):
+    press(page, name)
+    confirm(page, name)
+
+
 def open_job(page, job, query=""):
     page.goto(f"/jobs/{job.id}{query}")
 
@@ -138,14 +147,15 @@ def test_a_result_is_listed_until_it_is_discarded_and_can_be_applied_again(page,
     open_job(page, job := stack.run(chain=["a"], worktree=True))
     page.get_by_role("link", name="Jobs").first.click()
     awaiting = page.locator("section.group").filter(has_text="Awaiting your decision")
-    awaiting.get_by_role("link").click()
-    press(page, "Discard")
+    awaiting.locator(".job").click()
+    decide(page, "Discard")
     expect(page.locator("aside")).to_contain_text("Discarded")
     assert stack.client.list(pending=True) == []
-    press(page, "Apply")
+    decide(page, "Apply")
     expect(page.locator("aside")).to_contain_text("Applied")
     (stack.workspace / "a.txt").unlink()
     press(page, "Apply again")
+    confirm(page, "Apply")
     until((stack.workspace / "a.txt").exists)
     assert stack.client.get(job.id).review == "applied"
 
@@ -176,7 +186,7 @@ def test_changes_are_applied_and_reverted(page, stack):
     subprocess.run(start, shell=True, cwd=stack.workspace, check=True, capture_output=True)
     stack.agent("a", "write('a.txt', 'a'); ok()")
     open_job(page, stack.run(chain=["a"], worktree=True))
-    press(page, "Apply")
+    decide(page, "Apply")
     expect(page.locator("aside")).to_contain_text("Applied")
     assert (stack.workspace / "a.txt").exists()
     press(page, "Revert")
@@ -222,15 +232,25 @@ def test_a_long_timeline_and_a_wide_diff_come_a_page_at_a_time(page, stack):
     expect(page.locator(".line.added code")).to_have_text("+line 99")
 
 
-def test_a_workflow_reads_as_its_phases_and_jobs(page, stack):
+def test_a_run_whose_record_is_elsewhere_reads_as_its_phases_and_jobs(page, stack):
     stack.agent("a")
     for phase in "Plan", "Build", "Build":
         job = stack.run(chain=["a"], flow=FlowTag(run="run1", name="Release", phase=phase))
     open_job(page, job)
     page.get_by_role("link", name="Release").click()
-    expect(page.locator(".phase > .row")).to_have_text(["Plan1 of 1 succeeded", "Build2 of 2 succeeded"])
+    expect(page.locator(".phase > .row")).to_have_text(
+        ["Plan1 of 1 job succeeded", "Build2 of 2 jobs succeeded"]
+    )
+    expect(state(page)).to_have_count(0)
 
 
 def test_an_unknown_job_says_so(page):
     page.goto("/jobs/nothing")
     expect(page.locator("main")).to_contain_text("There is no job")
+
+
+def test_an_unknown_address_is_a_page(page):
+    page.goto("/jobs")
+    expect(page.get_by_text("No jobs yet")).to_be_visible()
+    assert page.goto("/no/such/page").status == 404
+    expect(page.locator("main")).to_contain_text("There is no page at this address")

@@ -50,6 +50,6 @@ def create_app(client: Client, credentials: Credentials, exposed_as: str | None 
     app.include_router(dashboard.router, include_in_schema=False)
     app.include_router(monitoring.router, include_in_schema=False)
     app.mount("/static", dashboard.files)
-    handle_errors(app)
+    handle_errors(app, dashboard.INDEX)
     app.add_middleware(Guard, credentials, exposed_as)
     return app

@@ -12,7 +12,18 @@ from depute_worker.faces.web.credentials import Credentials
 from depute_worker.faces.web.errors import Unauthorized
 
 STATIC = Path(__file__).parent / "static"
-PAGES = ("/", "/jobs/{id}", "/conversations/{id}", "/flows/{id}", "/new", "/usage", "/settings")
+INDEX = STATIC / "index.html"
+PAGES = (
+    "/",
+    "/jobs",
+    "/jobs/{id}",
+    "/conversations/{id}",
+    "/flows",
+    "/flows/{id}",
+    "/new",
+    "/usage",
+    "/settings",
+)
 
 router = APIRouter()
 files = StaticFiles(directory=STATIC)
@@ -20,7 +31,7 @@ files = StaticFiles(directory=STATIC)
 
 async def page() -> FileResponse:
     """One file for them all: its script reads the address."""
-    return FileResponse(STATIC / "index.html")
+    return FileResponse(INDEX)
 
 
 for path in PAGES:

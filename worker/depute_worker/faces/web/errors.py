@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
 from pydantic import BaseModel, ValidationError
 from pydantic_core import InitErrorDetails, PydanticCustomError
 from starlette.exceptions import HTTPException
@@ -117,8 +119,11 @@ def _send(
     return Response(body, status, headers, "application/json")
 
 
-def handle_errors(app: FastAPI) -> None:
-    async def handle(_: Request, error: Exception) -> Response:
+def handle_errors(app: FastAPI, page: Path) -> None:
+    async def handle(request: Request, error: Exception) -> Response:
+        is_unknown = isinstance(error, HTTPException) and error.status_code == 404
+        if is_unknown and request.headers.get("sec-fetch-dest") == "document":
+            return FileResponse(page, 404)  # A person has mistyped an address, and the page says so.
         return error_response(error)
 
     for kind in (DeputeError, RequestValidationError, HTTPException, Exception):

@@ -1,13 +1,16 @@
 """What a job changed: showing it, taking it, and taking it back."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from depute.errors import NotFound
+from depute.errors import BadInput, NotFound
 from depute.formats.text import fenced
 from depute.landings import Landings
+from depute.operations.landing import require_landable
 from depute.outcome import Change, Record
 from depute.report import describe_changes
 from depute.request import Text
@@ -27,6 +30,13 @@ class DiffBody(Record):
     def text(self) -> str:
         parts = [describe_changes(self.changes), self.changes_note, fenced(self.patch, "diff")]
         return "\n\n".join(filter(None, parts))
+
+
+class Destination(Record):
+    #: The job's own `land`, or else the current branch. `None` where nothing can land.
+    branch: str | None = None
+    #: Whether there is all that a pull request into it needs.
+    pr: bool = False
 
 
 class Several(Input):
@@ -81,6 +91,16 @@ def apply(client: Sync, id: JobId, what: Applying | None = None) -> Reviewed:
     """Bring a result into the workspace, after a backup."""
     what = what or Applying()
     return client.apply(id, *what.also, paths=what.paths, markers=what.markers, mend=what.mend, wait=False)
+
+
+@router.get("/destination")
+def destination(client: Sync, id: JobId) -> Destination:
+    """Where the result could land now."""
+    job, found = client.get(id), Destination()
+    with suppress(BadInput):
+        for pr in (False, True):
+            found = Destination(branch=require_landable(Path(job.workspace), job.land or None, pr=pr), pr=pr)
+    return found
 
 
 @router.post("/land")

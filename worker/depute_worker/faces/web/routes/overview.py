@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from depute.night import Night
 from depute.outcome import Record
 from depute.overview import Status, UsageRow
 from depute_worker.faces.listing import status_text, usage_table
@@ -31,6 +32,12 @@ def status(client: Sync, format: Format = "json") -> Response:
     """Workers, counts, running jobs, the front of the queue, and cool-downs."""
     now = client.status()
     return show(now, format, lambda: status_text(now))
+
+
+@router.get("/night")
+def night(client: Sync, examples: Annotated[int, Query(ge=0, le=1000)] = 15) -> Night:
+    """What has become of the latest work in every folder, as `depute review --all` counts it."""
+    return client.night(None, examples=examples)
 
 
 @router.get("/capabilities", **reads(Capabilities))

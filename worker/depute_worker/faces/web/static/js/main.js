@@ -9,14 +9,17 @@ import { empty } from "./parts/widgets.js";
 import { fromServer, t } from "./words.js";
 
 const main = document.querySelector("main");
-/** By the first part of the address. Each is a module of `pages/`, loaded when it is first needed. */
+/** By the address, where `*` is an id. Each is a module of `pages/`, loaded when it is first needed. */
 const PAGES = {
-  jobs: "job",
-  conversations: "conversation",
-  flows: "flow",
-  new: "submit",
-  usage: "usage",
-  settings: "settings",
+  "/": "jobs",
+  "/jobs": "jobs",
+  "/jobs/*": "job",
+  "/conversations/*": "conversation",
+  "/flows": "flows",
+  "/flows/*": "flow",
+  "/new": "submit",
+  "/usage": "usage",
+  "/settings": "settings",
 };
 
 let leaving = new AbortController();
@@ -28,11 +31,13 @@ async function render() {
   leaving.abort();
   const { signal } = (leaving = new AbortController());
   const [, section, id] = location.pathname.split("/");
+  const name = signedIn() ? PAGES[id ? `/${section}/*` : `/${section}`] : "sign-in";
   stranded = false;
   drawFrame(render);
   let content;
   try {
-    const { page } = await import(`./pages/${signedIn() ? (PAGES[section] ?? "jobs") : "sign-in"}.js`);
+    if (!name) throw new Error(t("There is no page at this address."));
+    const { page } = await import(`./pages/${name}.js`);
     content = await page({ id, signal, ticketProblem });
   } catch (error) {
     stranded = error.offline;

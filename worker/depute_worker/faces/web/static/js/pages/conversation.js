@@ -22,7 +22,7 @@ function turn(job) {
       h(".doing", situation(job)),
       h(
         ".row.footnote",
-        h("a", { href: `/jobs/${job.id}` }, t("Timeline")),
+        h("a", { href: `/jobs/${job.id}?tab=timeline` }, t("Timeline")),
         files ? h("a", { href: `/jobs/${job.id}?tab=changes` }, files) : null,
         h("small", elapsed(job)),
         job.usage.cost_usd != null && h("small", dollars(job.usage.cost_usd)),

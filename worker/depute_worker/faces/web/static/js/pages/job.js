@@ -1,17 +1,19 @@
 // One job: what was asked, what is happening, what came of it, and all that can be done about it.
 
 import { get, pause } from "../api.js";
-import { h, region } from "../dom.js";
+import { fill, h, region } from "../dom.js";
 import { clock, dollars, folderName, modeNames, number, reviewNames } from "../format.js";
 import { moment, watch } from "../live.js";
 import { parameters, remember } from "../navigation.js";
-import { composer, jobButtons, standing } from "../parts/actions.js";
+import { composer, jobButtons } from "../parts/actions.js";
 import { attemptStrip } from "../parts/attempts.js";
+import { decisions, resultOf, whereItLanded } from "../parts/decisions.js";
 import { diff } from "../parts/diff.js";
 import { openRequests, request } from "../parts/request.js";
 import { badge, elapsed, situation } from "../parts/summary.js";
 import { timeline } from "../parts/timeline.js";
-import { card, command, facts, longText, segments } from "../parts/widgets.js";
+import { card, command, facts, jobLink, longText, names, segments } from "../parts/widgets.js";
+import { cautionNames, notLandedNames } from "../reasons.js";
 import { t } from "../words.js";
 
 /** The least time between two readings of the record, however fast events come. */
@@ -19,12 +21,15 @@ const REREAD_MS = 200;
 /** The same for the changes of a running job, each reading of which looks at all of its files. */
 const REMEASURE_MS = 3000;
 
-const jobLink = (id) => id && h("a", { href: `/jobs/${id}` }, h("code", id));
-
 function headline(job) {
+  const landed = job.review === "landed";
   return [
     h("h1", job.title),
-    h(".row.standing", badge(job), h(".doing", !job.questions.length && situation(job))),
+    h(
+      ".row.standing",
+      badge(job),
+      h(".doing", landed ? h("span", whereItLanded(job)) : !job.questions.length && situation(job)),
+    ),
   ];
 }
 
@@ -52,23 +57,29 @@ function taskCard(task, acceptance, context) {
 function answerCard(answer, output, earlier) {
   return [
     earlier.map((text, index) => card(t("Answer to turn {number}", { number: index + 1 }), longText(text))),
-    answer && card(t("Answer"), output == null ? longText(answer) : h("pre", JSON.stringify(output, null, 2))),
+    answer &&
+      card(t("Answer"), output == null ? longText(answer) : h("pre", JSON.stringify(output, null, 2))),
   ];
 }
 
 function cautionCard(cautions) {
-  const kinds = {
-    no_changes: t("No changes"),
-    check_changed: t("The check was changed"),
-    repository_changed: t("The repository was changed"),
-    blocked: t("Something was blocked"),
-    partial_evidence: t("Some changes are not stored"),
-  };
   return (
     cautions.length > 0 &&
     card(
       t("Cautions"),
-      cautions.map(({ kind, text }) => h("p.prose", h("strong.warn", kinds[kind]), " ", text)),
+      cautions.map(({ kind, text }) => h("p.prose", h("strong.warn", cautionNames()[kind]), " ", text)),
+    )
+  );
+}
+
+function notLandedCard(why) {
+  return (
+    why &&
+    card(
+      t("Why it did not land"),
+      h("p.prose", h("strong.warn", notLandedNames()[why.reason]), " ", why.text),
+      why.paths.length > 0 && names(why.paths),
+      why.output && h("pre", { tabindex: 0 }, why.output),
     )
   );
 }
@@ -138,12 +149,19 @@ function details(job) {
 
 export async function page({ id, signal }) {
   let reread, readAt, soFar, measuring;
-  const [first, events] = await Promise.all([
+  const [first, events, destination] = await Promise.all([
     get(`/jobs/${id}`, {}, signal),
     timeline(id, () => reread?.(), signal),
+    get(`/jobs/${id}/destination`, {}, signal),
   ]);
   const head = region(".grow", headline);
-  const buttons = region(".row", jobButtons);
+  const report = h("div", { "aria-live": "polite" });
+  const tell = (tone, ...content) => fill(report, h(`section.card.report.${tone}`, content));
+  const buttons = region(".row", (state, result) => [
+    jobButtons(first.id, state, Boolean(result)),
+    result && decisions(result, destination, tell),
+  ]);
+  const notLanded = region("div", notLandedCard);
   const requests = region(".stack", (asked) => asked.map(request));
   const strip = region("div", attemptStrip);
   const answer = region(".answer.stack", answerCard);
@@ -158,7 +176,8 @@ export async function page({ id, signal }) {
   function show() {
     const brief = { ...job, task: null, answer: null, earlier_answers: null, output: null, changes: null };
     head.show({ ...brief, alerts: null });
-    buttons.show(standing(job));
+    buttons.show(job.state, job.finished_at && resultOf(job));
+    notLanded.show(job.review === "landed" ? null : job.not_landed);
     requests.show(openRequests(job));
     strip.show(job.attempts, job.chain, job.state);
     answer.show(job.answer, job.output, job.earlier_answers);
@@ -184,13 +203,16 @@ export async function page({ id, signal }) {
   }
 
   function openTab(tab) {
-    remember({ tab: tab === "changes" && tab });
+    remember({ tab: tab !== usualTab && tab });
     [events.hidden, changes.hidden] = [tab === "changes", tab !== "changes"];
     show();
     if (!measuring) measureWhileItRuns();
   }
 
-  const tab = parameters().tab === "changes" ? "changes" : "timeline";
+  // A result is read from its evidence down. Any other job is read from its task.
+  const isResult = Boolean(first.review && first.changes?.length);
+  const usualTab = isResult ? "changes" : "timeline";
+  const tab = ["changes", "timeline"].find((name) => name === parameters().tab) ?? usualTab;
   openTab(tab);
   reread = watch(async (status) => {
     const now = moment(status);
@@ -209,19 +231,20 @@ export async function page({ id, signal }) {
   );
   const saysMore =
     first.task.trim() !== first.title || first.acceptance.length > 0 || first.context.length > 0;
+  const task = saysMore && taskCard(first.task, first.acceptance, first.context);
+  const evidence = h("section.card.tabbed", h(".tabs", tabs), events, changes);
   return [
     h(".heading", head, buttons),
+    report,
     requests,
-    strip,
+    !isResult && strip,
     h(
       ".columns",
       h(
         ".stack",
-        saysMore && taskCard(first.task, first.acceptance, first.context),
         cautions,
-        answer,
-        h("section.card.tabbed", h(".tabs", tabs), events, changes),
-        check,
+        notLanded,
+        isResult ? [check, evidence, answer, task, strip] : [task, answer, evidence, check],
         writing,
       ),
       aside,

@@ -5,6 +5,7 @@ import { h, region } from "../dom.js";
 import { compact, stateNames } from "../format.js";
 import { freshened, watch, watchLoaded } from "../live.js";
 import { addressWith, parameters, remember } from "../navigation.js";
+import { desk } from "../parts/desk.js";
 import { fleet } from "../parts/fleet.js";
 import { jobList, needsPerson } from "../parts/summary.js";
 import { command, empty, segments } from "../parts/widgets.js";
@@ -15,15 +16,21 @@ const NEXT_IN_LINE = 5;
 const TYPING_MS = 200;
 const ENDED = ["succeeded", "failed", "cancelled"];
 
+const isFiltered = ({ state, search, workspace, pending }) =>
+  Boolean(state || search || workspace || pending);
+
 const group = (title, jobs, more) =>
   jobs.length > 0 && h("section.group", h(".row.spread", h("h2", title), more), jobList(jobs));
 
 /** One more than a page, to know whether another follows. */
-async function load({ state, search, workspace, before }, signal) {
+async function load(wanted, signal) {
+  const { state, search, workspace, pending, before } = wanted;
   // By state, the past is found without walking through a long queue.
-  const states = state || search || workspace ? [state] : ENDED;
+  const states = isFiltered(wanted) ? [state] : ENDED;
   const found = await Promise.all(
-    states.map((state) => get("/jobs", { state, search, workspace, before, limit: PAGE + 1 }, signal)),
+    states.map((state) =>
+      get("/jobs", { state, search, workspace, pending, before, limit: PAGE + 1 }, signal),
+    ),
   );
   return found
     .flat()
@@ -31,15 +38,17 @@ async function load({ state, search, workspace, before }, signal) {
     .slice(0, PAGE + 1);
 }
 
+const needingYou = (jobs) =>
+  group(
+    t("Needs you"),
+    jobs.toSorted((a, b) => b.questions.length - a.questions.length),
+  );
+
 function underWay({ running, queued, counts }) {
   const all =
     counts.queued > NEXT_IN_LINE &&
     h("a", { href: "/?state=queued" }, t("All {count} queued", { count: counts.queued }));
   return [
-    group(
-      t("Needs you"),
-      running.filter(needsPerson).sort((a, b) => b.questions.length - a.questions.length),
-    ),
     group(
       t("Running"),
       running.filter((job) => !needsPerson(job)),
@@ -48,13 +57,8 @@ function underWay({ running, queued, counts }) {
   ];
 }
 
-function awaitingDecision(jobs) {
-  const more = jobs.length > PAGE && h("small", t("The newest {count}", { count: PAGE }));
-  return group(t("Awaiting your decision"), jobs.slice(0, PAGE), more);
-}
-
-function results(jobs, { state, search, workspace, before }, anyJobs) {
-  const filtered = state || search || workspace;
+function results(jobs, wanted, anyJobs) {
+  const [filtered, before] = [isFiltered(wanted), wanted.before];
   if (!anyJobs) {
     const start = h("a.button.primary", { href: "/new" }, t("New job"));
     return h(
@@ -93,8 +97,9 @@ function results(jobs, { state, search, workspace, before }, anyJobs) {
 
 export function page({ signal }) {
   const glance = region(".glance", fleet);
-  const active = region(".stack.under-way", underWay);
-  const pending = region(".stack", awaitingDecision);
+  const active = region(".stack", underWay);
+  const urgent = region("div", needingYou);
+  const lead = h(".stack.lead", urgent, desk(signal));
   const found = region(".stack", results);
   const counters = Object.fromEntries(Object.keys(stateNames()).map((state) => [state, h("small")]));
   let searching, typing;
@@ -104,7 +109,7 @@ export function page({ signal }) {
     searching?.abort();
     searching = new AbortController();
     const [wanted, current] = [parameters(), AbortSignal.any([signal, searching.signal])];
-    active.hidden = pending.hidden = Boolean(wanted.state || wanted.search || wanted.workspace || wanted.before);
+    active.hidden = lead.hidden = isFiltered(wanted) || Boolean(wanted.before);
     const show = (jobs, status) => {
       found.ariaBusy = null;
       found.show(
@@ -126,14 +131,10 @@ export function page({ signal }) {
   }
 
   filter({});
-  watchLoaded(
-    () => get("/jobs", { pending: true, limit: PAGE + 1 }, signal),
-    (jobs) => pending.show(jobs),
-    signal,
-  );
   watch(({ workers, paused, counts, cooldowns, running, queued }) => {
     const titled = (worker) => ({ ...worker, title: running.find((job) => job.id === worker.job)?.title });
     glance.show({ workers: workers.map(titled), paused, counts, cooldowns });
+    urgent.show(running.filter(needsPerson));
     active.show({ running, queued, counts });
     Object.entries(counters).forEach(
       ([state, counter]) => (counter.textContent = counts[state] ? compact(counts[state]) : ""),
@@ -141,10 +142,9 @@ export function page({ signal }) {
   }, signal);
 
   const states = Object.entries(stateNames()).map(([state, name]) => [state, [name, counters[state]]]);
-  const { state = "", search: value, workspace } = parameters();
+  const { state = "", search: value, workspace, pending } = parameters();
   return [
     h("h1.unseen", t("Jobs")),
-    glance,
     h(
       ".row.spread.filters",
       segments("state", t("State"), { "": t("All"), ...Object.fromEntries(states) }, state, (state) =>
@@ -159,8 +159,10 @@ export function page({ signal }) {
       }),
     ),
     workspace && h(".row", h("code", workspace), h("a", { href: "/" }, t("All workspaces"))),
+    pending && h(".row", t("Only pending results"), h("a", { href: "/" }, t("All jobs"))),
+    lead,
+    glance,
     active,
-    pending,
     found,
   ];
 }

@@ -38,8 +38,14 @@ function switchTheme() {
 }
 
 export function drawFrame(redraw) {
-  const sections = { "/": t("Jobs"), "/usage": t("Usage"), "/settings": t("Settings") };
-  const here = location.pathname in sections || location.pathname === "/new" ? location.pathname : "/";
+  const sections = {
+    "/": t("Jobs"),
+    "/flows": t("Workflows"),
+    "/usage": t("Usage"),
+    "/settings": t("Settings"),
+  };
+  const section = `/${location.pathname.split("/")[1]}`;
+  const here = section in sections || section === "/new" ? section : "/";
   const link = ([href, name]) => h("a", { href, "aria-current": href === here && "page" }, name);
   const other = language === "zh" ? { lang: "en", name: "English" } : { lang: "zh-Hans", name: "中文" };
   const translate = () => {

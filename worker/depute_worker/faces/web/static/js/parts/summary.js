@@ -1,7 +1,17 @@
 // A job in few words: its badge, what it is doing, and its row in a list.
 
 import { h } from "../dom.js";
-import { cause, clock, dollars, duration, folderName, secondsBetween, stateNames } from "../format.js";
+import {
+  cause,
+  clock,
+  dollars,
+  duration,
+  folderName,
+  reviewNames,
+  secondsBetween,
+  stateNames,
+} from "../format.js";
+import { cautionNames, notLandedNames } from "../reasons.js";
 import { whyItWaits } from "../waiting.js";
 import { t } from "../words.js";
 import { icon } from "./icons.js";
@@ -9,11 +19,19 @@ import { icon } from "./icons.js";
 export const needsPerson = (job) => job.state === "running" && (job.questions.length > 0 || job.stalled);
 export const targetOf = (job) => job.attempts.at(-1)?.target ?? job.chain[0];
 
+/** Of a job or a workflow run. Only a run can be interrupted. */
+export const stateBadge = (state) =>
+  state === "interrupted"
+    ? h("span.badge.warn", icon("alert"), t("Interrupted"))
+    : h(`span.badge.${state}`, icon(state), stateNames()[state]);
+
 export function badge(job) {
   if (job.state === "running" && job.questions.length)
     return h("span.badge.warn", icon("asking"), t("Needs you"));
   if (job.state === "queued" && job.parked_until) return h("span.badge.warn", icon("queued"), t("Parked"));
-  return h(`span.badge.${job.state}`, icon(job.state), stateNames()[job.state]);
+  if (job.state === "succeeded" && job.review === "pending")
+    return h("span.badge.warn", icon("edit"), reviewNames().pending);
+  return stateBadge(job.state);
 }
 
 export function elapsed(job) {
@@ -37,6 +55,19 @@ export function situation(job) {
   ];
 }
 
+/** What to know of a result before opening it. */
+function doubts({ review, not_landed, cautions, size }) {
+  if (review !== "pending") return null;
+  const found = new Set([
+    ...(not_landed ? [notLandedNames()[not_landed.reason]] : []),
+    ...cautions.map(({ kind }) => cautionNames()[kind]),
+  ]);
+  return [
+    size && h("span", t("{count} file|{count} files", { count: size.files })),
+    found.size > 0 && h("span.warn", [...found].join(" · ")),
+  ];
+}
+
 export function jobRow(job) {
   const earlier = new Set(job.attempts.map((attempt) => attempt.target)).size - 1;
   return h(
@@ -46,7 +77,7 @@ export function jobRow(job) {
     h(
       ".what",
       h(".title", job.title),
-      h(".doing", h("span.place", icon("folder"), folderName(job.workspace)), situation(job)),
+      h(".doing", h("span.place", icon("folder"), folderName(job.workspace)), situation(job) ?? doubts(job)),
     ),
     h(
       ".who",

@@ -7,6 +7,7 @@ import { icon } from "./icons.js";
 
 const TOAST_MS = 4000;
 const LONG_TEXT = 2000;
+const NAMES_A_PAGE = 50;
 
 /** Good news goes by itself. An error stays until it is closed, or something else is done. */
 export function toast(text, tone = "good") {
@@ -40,7 +41,8 @@ export const button = (label, action, style = "plain") =>
 export const iconButton = (name, label, onclick) =>
   h("button.quiet.square", { type: "button", "aria-label": label, title: label, onclick }, icon(name));
 
-export function confirmed(question, detail, verb, ...evidence) {
+/** Asks before an action. Unless that is `safe`, its button is red. */
+export function confirmed(question, detail, verb, { evidence, safe } = {}) {
   // The second half of a double click may fall on a button that has only just appeared.
   const choose = (answer) => (event) => event.detail > 1 || dialog.close(answer);
   const dialog = h(
@@ -52,7 +54,7 @@ export function confirmed(question, detail, verb, ...evidence) {
     h(
       ".row.end",
       h("button", { onclick: choose("") }, t("Go back")),
-      h("button.danger", { onclick: choose("yes") }, verb),
+      h(safe ? "button.primary" : "button.danger", { onclick: choose("yes") }, verb),
     ),
   );
   document.body.append(dialog);
@@ -145,6 +147,19 @@ export function paged(selector, items, draw, size) {
   grow();
   return [list, more];
 }
+
+export const names = (paths) =>
+  h(
+    ".names",
+    { tabindex: 0 },
+    paged("ul", paths, (path) => h("li", h("code", path)), NAMES_A_PAGE),
+  );
+
+export const jobLink = (id) => id && h("a", { href: `/jobs/${id}` }, h("code", id));
+
+/** Anything but a web address stays text. */
+export const webLink = (href) =>
+  /^https?:\/\//.test(href) ? h("a", { href, target: "_blank", rel: "noreferrer" }, href) : href;
 
 /** A task can be megabytes long, which would take seconds to lay out. */
 export function longText(text) {

@@ -1,0 +1,40 @@
+"""Workflow runs, by the real runner."""
+
+from playwright.sync_api import expect
+
+from depute.flow.runs import Runs
+from tests.browser.test_jobs import decide, state
+from tests.landing import Project
+
+
+def start(stack, workflow, **args):
+    return Runs(stack.client).start(
+        workflow, args, workspace=stack.workspace, chain=["agent"], allow_write=True, allow_shell=True
+    )
+
+
+def test_a_failed_run_says_so_though_its_jobs_succeeded(page, stack):
+    stack.agent("agent")
+    stack.agent("critic", """ok('{"problems": ["No tests"]}')""")
+    start(stack, "review", task="Add export", reviewer="critic", rounds=1)
+    page.get_by_role("link", name="Workflows").click()
+    page.get_by_role("link", name="review: Add export").click()
+    expect(state(page)).to_have_text("Failed")
+    expect(page.locator(".report")).to_contain_text("No tests")
+    expect(page.locator(".phase h2")).to_have_text(["Implement", "Review", "Fix", "Review"])
+    expect(page.locator(".phase > .row small")).to_have_text(["1 of 1 job succeeded"] * 4)
+
+
+def test_a_run_is_cancelled_and_resumed_and_names_its_winner(page, stack):
+    project = Project(stack)
+    task = f"Add a\n$ ({project.after_gate('echo a > a.txt', stack.gate())})"
+    run = start(stack, "best-of", task=task, check="true", n=1)
+    page.goto(f"/flows/{run.id}")
+    expect(page.locator(".job .badge")).to_have_text("Running")
+    decide(page, "Cancel run")
+    expect(state(page)).to_have_text("Cancelled")
+    stack.gate().touch()
+    decide(page, "Resume run")
+    expect(state(page)).to_have_text("Succeeded")
+    page.locator("h3:text('winner') + p a").click()
+    expect(page).to_have_url(f"/jobs/{Runs(stack.client).get(run.id).result['winner']}")

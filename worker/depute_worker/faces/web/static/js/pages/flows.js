@@ -1,0 +1,50 @@
+// The workflow runs of this machine, newest first.
+
+import { get } from "../api.js";
+import { h, region } from "../dom.js";
+import { clock, folderName } from "../format.js";
+import { watch } from "../live.js";
+import { parameters } from "../navigation.js";
+import { icon } from "../parts/icons.js";
+import { stateBadge } from "../parts/summary.js";
+import { command, empty } from "../parts/widgets.js";
+import { t } from "../words.js";
+
+const PAGE = 30;
+const MOST = 1000;
+
+function runRow({ id, name, state, workspace, input, error, created_at }) {
+  const title = typeof input.task === "string" ? `${name}: ${input.task.split("\n")[0]}` : name;
+  return h(
+    "a.job.run",
+    { href: `/flows/${id}` },
+    stateBadge(state),
+    h(
+      ".what",
+      h(".title", title),
+      h(".doing", h("span.place", icon("folder"), folderName(workspace)), error && h("span", error)),
+    ),
+    h(".when", clock("ago", created_at)),
+  );
+}
+
+function list(runs, limit) {
+  if (!runs.length) {
+    const help = t("A workflow runs several jobs as one piece of work. To see those on offer:");
+    return h(".card", empty("next", t("No workflow has run yet"), help, command("depute flow list")));
+  }
+  const more = runs.length === limit && limit < MOST;
+  return [
+    h(".card.list", runs.map(runRow)),
+    more && h(".row.end", h("a.button", { href: `/flows?limit=${Math.min(limit * 4, MOST)}` }, t("Older"))),
+  ];
+}
+
+export async function page({ signal }) {
+  const limit = Number(parameters().limit) || PAGE;
+  const runs = region(".stack", list);
+  const update = async () => runs.show(await get("/runs", { limit }, signal), limit);
+  await update();
+  watch(update, signal);
+  return [h("h1", t("Workflows")), runs];
+}
