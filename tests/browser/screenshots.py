@@ -2,13 +2,14 @@
 
 import os
 import random
+import subprocess
 import sys
 import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest import mock
 
-from depute.job import FlowTag
+from depute.flow.runs import Runs
 from depute.store.keys import Key
 from tests.browser.chromium import DESKTOP, PHONE, chromium, new_page, sign_in
 from tests.integration.web.served import Served, hide_real_clis
@@ -23,6 +24,12 @@ LOOKS = {
     "phone-dark-zh": {"color_scheme": "dark", "locale": "zh-CN", "viewport": PHONE},
 }
 REPORT = "import json\n\n\ndef export(orders, out):\n    json.dump(orders, out)\n"
+RESIZE = {
+    "edit": "gallery.js",
+    "old": "const WIDTH = 2400;\n",
+    "content": "const WIDTH = 1200;\n",
+    "ask": True,
+}
 CODER = """
     def think(text):
         emit(type="assistant", message={"content": [{"type": "thinking", "thinking": text}]})
@@ -42,6 +49,8 @@ CODER = """
             tool_end(call, "")
         tool_end(tool_start("Bash", command="pytest -q"), "12 passed in 0.41s")
         ok("Added CSV export. JSON is still the default, so no caller changes.", cost=0.21)
+    elif prompt.startswith("Review the work") or "<task>" in prompt:
+        ok('{"problems": ["Totals are still rounded for each line, not once for the order."]}', cost=0.04)
     elif "flaky" in prompt:
         tool_start("Bash", command="pytest tests/test_checkout.py --count 200")
         hang()
@@ -76,24 +85,26 @@ def stage(stack):
     for folder in shop, site:
         folder.mkdir()
     (shop / "report.py").write_text(REPORT)
+    for line in (
+        "init -b main",
+        "add .",
+        "-c user.name=Owner -c user.email=owner@example.invalid commit -m Start",
+    ):
+        subprocess.run(["git", *line.split()], cwd=shop, check=True, capture_output=True)
     stack.configure(trusted=[str(shop), str(site)], chain=["opencode:free", "claude:sonnet"])
     stack.agent("claude", CODER, stall=1)
     stack.agent("opencode", "refused(429, 'Too many requests:')")
-    stack.acp_agent("cursor-acp", modes=["agent"], turns=[[{"run": "npm install sharp", "ask": True}]])
+    stack.acp_agent("cursor-acp", modes=["agent"], turns=[[RESIZE]])
     stack.cli("up", "--workers", 2)
     usual = {"chain": ["claude:sonnet"], "workspace": shop}
 
-    for phase, task in (
-        ("Review", "Review the cart"),
-        ("Review", "Review the invoices"),
-        ("Fix", "Mend the rounding"),
-    ):
-        stack.run(task, flow=FlowTag(run="run1", name="Review and fix", phase=phase), **usual)
+    runs, work = Runs(stack.client), {"task": "Mend the rounding", "reviewer": "claude:opus", "rounds": 1}
+    run = runs.wait(runs.start("review", work, allow_write=True, allow_shell=True, **usual).id)
     failed = stack.run("Upgrade every dependency", chain=["claude:opus"], workspace=site)
     task = "Add CSV export to the orders report\n\nKeep JSON as the default. Use the standard library only."
-    done = stack.run(
-        task, chain=stack.config["chain"], workspace=shop, check="echo 12 passed", label="export"
-    )
+    checked = {"workspace": shop, "check": "echo 12 passed", "worktree": True}
+    pending = stack.run(task, chain=stack.config["chain"], batch="reports", **checked)
+    done = stack.run(task, chain=["claude:sonnet"], label="export", **checked)
     stack.run("Mention it in the README too", from_=done.id, workspace=shop)
     stalled = stack.submit(
         "Fix the flaky checkout test", chain=["claude:sonnet", "claude:opus"], workspace=shop
@@ -105,14 +116,14 @@ def stage(stack):
     invent_usage(stack)
     return {
         "jobs": "/",
-        "job": f"/jobs/{done.id}",
-        "diff": f"/jobs/{done.id}?tab=changes",
+        "job": f"/jobs/{done.id}?tab=timeline",
+        "result": f"/jobs/{pending.id}",
         "stalled": f"/jobs/{stalled.id}",
         "asking": f"/jobs/{asking.id}",
         "failed": f"/jobs/{failed.id}",
         "conversation": f"/conversations/{done.id}",
-        "flow": "/flows/run1",
-        **{name: f"/{name}" for name in ("new", "usage", "settings")},
+        "flow": f"/flows/{run.id}",
+        **{name: f"/{name}" for name in ("flows", "new", "usage", "settings")},
     }
 
 

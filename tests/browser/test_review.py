@@ -1,9 +1,15 @@
 """From the front page to a commit."""
 
+import shutil
+from unittest import mock
+
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.chromium import new_page, sign_in
 from tests.browser.test_jobs import confirm, decide, open_job, press
+from tests.fakes.forge import serving_forge
+from tests.integration.web.served import Served
 from tests.landing import Project
 
 
@@ -77,3 +83,19 @@ def test_an_apply_is_reported_and_undone(page, project):
     decide(page, "Undo")
     expect(page.locator(".report")).to_contain_text("Restored 1 file.")
     assert (project.status(), project.get(job).review) == ([], "pending")
+
+
+@pytest.mark.skipif(not shutil.which("gh"), reason="It needs gh.")
+def test_a_pull_request_is_opened_and_linked(browser, stack, project):
+    project.add_remote()
+    job = project.run("Add a", "echo new > a.txt")
+    with serving_forge() as forge, mock.patch.dict(stack.env, forge.env), Served(stack) as web:
+        forge.remote = stack.scratch / "remote.git"
+        with sign_in(new_page(browser, web), web.new_link()) as page:
+            open_job(page, job)
+            press(page, "Pull request")
+            confirm(page, "Open pull request")
+            expect(page.locator(".report a")).to_be_visible()
+            assert [page.locator(".report a").get_attribute("href")] == [
+                each["url"] for each in forge.requests
+            ]

@@ -386,4 +386,7 @@ export const CHINESE = {
   "Workflows": "工作流",
   "Interrupted": "已中断",
   "There is no page at this address.": "这个地址没有页面。",
+  "Go to the latest": "回到最新",
+  "A backend's own limit wins: {backends}": "后端自己的限制优先：{backends}",
+  "As under Limits": "同“限制”中的设置",
 };

@@ -3,7 +3,7 @@
 import { signInWithTicket, signOut, signedIn } from "./api.js";
 import { fill, h } from "./dom.js";
 import { refresh, start } from "./live.js";
-import { followLinks } from "./navigation.js";
+import { followLinks, returnToPlace } from "./navigation.js";
 import { drawFrame, showConnection } from "./parts/frame.js";
 import { empty } from "./parts/widgets.js";
 import { fromServer, t } from "./words.js";
@@ -52,6 +52,7 @@ async function render() {
   }
   if (signal.aborted) return;
   fill(main, content);
+  returnToPlace(signal);
   document.title = `${main.querySelector("h1, h2").textContent} · depute`;
   (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
 }

@@ -1,9 +1,24 @@
 // Moving between pages without loading the document again.
 
+const LOADING_MS = 5000;
+
 export function go(address) {
+  history.replaceState({ scrollY }, "");
   history.pushState(null, "", address);
   dispatchEvent(new PopStateEvent("popstate"));
   scrollTo(0, 0);
+}
+
+/** After Back, scroll to where the reader was. A page grows as its parts load, so this waits for room. */
+export function returnToPlace(signal) {
+  const place = history.state?.scrollY;
+  if (!place) return;
+  const growth = new ResizeObserver(() => scrollTo(0, place));
+  growth.observe(document.body);
+  const stop = () => growth.disconnect();
+  for (const type of ["wheel", "pointerdown", "keydown"]) addEventListener(type, stop, { signal });
+  signal.addEventListener("abort", stop);
+  setTimeout(stop, LOADING_MS);
 }
 
 export function followLinks() {
@@ -24,4 +39,4 @@ export function addressWith(changes) {
 }
 
 /** Keep a filter or a tab in the address, so that it survives a reload. */
-export const remember = (changes) => history.replaceState(null, "", addressWith(changes));
+export const remember = (changes) => history.replaceState(history.state, "", addressWith(changes));

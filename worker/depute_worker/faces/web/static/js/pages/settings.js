@@ -17,16 +17,27 @@ function written(seconds) {
   return seconds == null ? null : `${seconds / length}${unit}`;
 }
 
-function limitFields({ limits, default_limits, daily_cost }) {
-  const meanings = {
-    first_output: [t("First output"), t("With none by then, try the next target.")],
-    chain_wait: [t("Whole chain's wait"), t("All waiting for first output, added up.")],
-    stall: [t("Stall alert"), t("Silence that raises an alert. It stops nothing.")],
-    idle: [t("Idle limit"), t("Silence, with no tool running, that ends an attempt.")],
-    time_limit: [t("Time limit"), t("One attempt's running time.")],
-    park: [t("Parking"), t("How long to wait out a limit, an outage or a sign-in.")],
-    approval: [t("Approval"), t("How long a request waits for you.")],
-  };
+const limitMeanings = () => ({
+  first_output: [t("First output"), t("With none by then, try the next target.")],
+  chain_wait: [t("Whole chain's wait"), t("All waiting for first output, added up.")],
+  stall: [t("Stall alert"), t("Silence that raises an alert. It stops nothing.")],
+  idle: [t("Idle limit"), t("Silence, with no tool running, that ends an attempt.")],
+  time_limit: [t("Time limit"), t("One attempt's running time.")],
+  park: [t("Parking"), t("How long to wait out a limit, an outage or a sign-in.")],
+  approval: [t("Approval"), t("How long a request waits for you.")],
+});
+
+function limitFields({ limits, default_limits, daily_cost, backends }) {
+  function overrides(key) {
+    const names = Object.keys(backends).filter((name) => key in backends[name]);
+    const each = names.map((name) => `${name} (${written(backends[name][key])})`).join(", ");
+    return (
+      names.length > 0 && [
+        " ",
+        h("span.warn", t("A backend's own limit wins: {backends}", { backends: each })),
+      ]
+    );
+  }
   const limit = ([key, [label, help]]) =>
     field(
       label,
@@ -35,7 +46,7 @@ function limitFields({ limits, default_limits, daily_cost }) {
         value: written(limits[key]),
         placeholder: written(default_limits[key]),
       }),
-      help,
+      [help, overrides(key)],
     );
   const budget = h("input", {
     name: "daily_cost",
@@ -47,7 +58,7 @@ function limitFields({ limits, default_limits, daily_cost }) {
   });
   return h(
     ".fields",
-    Object.entries(meanings).map(limit),
+    Object.entries(limitMeanings()).map(limit),
     field(t("Daily cost"), budget, t("Dollars a day, over all jobs.")),
   );
 }
@@ -92,6 +103,11 @@ function installedBackend({ name, path, version, signed_in, fix, options }, mode
       options.includes("effort") && field(t("Effort"), input("effort")),
       options.includes("context_window") &&
         field(t("Context size in tokens"), input("context_window", { type: "number", min: 1 })),
+      Object.entries(limitMeanings())
+        .filter(([key]) => key in own)
+        .map(([key, [label]]) =>
+          field(label, input(key, { value: written(own[key]), placeholder: t("As under Limits") })),
+        ),
     ),
     models &&
       h(

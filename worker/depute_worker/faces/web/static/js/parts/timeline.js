@@ -47,7 +47,7 @@ function describe(event) {
     case "failover":
       return ["next", "warn", said(t("Failover"), fromServer(text))];
     case "parked":
-      return ["queued", "warn", said(t("Parked"), text)];
+      return ["queued", "warn", said(t("Parked"), failure ? [cause(failure), ": ", failure.message] : text)];
     case "reattached":
       return ["note", "warn", said(t("Re-attached"), text)];
     case "needs_input":
@@ -92,14 +92,25 @@ export async function timeline(jobId, changed, signal) {
     first.flatMap(row),
   );
   const earlier = button(t("Show earlier events"), showEarlier, "more");
-  const onscroll = () => {
-    if (pane.clientHeight) atEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < NEAR_END_PIXELS;
-  };
+  function toEnd() {
+    pane.scrollTop = pane.scrollHeight;
+    [top, atEnd, latest.hidden] = [pane.scrollTop, true, true];
+  }
+  const latest = h("button.more.latest", { hidden: true, onclick: toEnd }, t("Go to the latest"));
+  let top = 0;
+  // Only moving up leaves the end. Rows may have come between a scroll to the end and the news of it.
+  function onscroll() {
+    if (!pane.clientHeight) return;
+    const near = pane.scrollHeight - pane.scrollTop - pane.clientHeight < NEAR_END_PIXELS;
+    atEnd = near || (atEnd && pane.scrollTop >= top);
+    [top, latest.hidden] = [pane.scrollTop, atEnd];
+  }
   const pane = h(
     ".timeline",
     { tabindex: 0, role: "log", "aria-label": t("Timeline"), onscroll },
     earlier,
     list,
+    latest,
   );
   earlier.hidden = first.length < PAGE;
 
@@ -119,10 +130,11 @@ export async function timeline(jobId, changed, signal) {
       list.firstChild.remove();
       [oldest, earlier.hidden] = [list.firstChild.dataset.cursor, false];
     }
+    if (atEnd) toEnd();
     changed();
   }
 
-  const sizes = new ResizeObserver(() => atEnd && (pane.scrollTop = pane.scrollHeight));
+  const sizes = new ResizeObserver(() => atEnd && toEnd());
   sizes.observe(list);
   signal.addEventListener("abort", () => sizes.disconnect());
   if (first.at(-1)?.type !== "finished") follow(jobId, first.at(-1)?.cursor, add, signal);

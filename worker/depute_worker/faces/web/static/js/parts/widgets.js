@@ -161,10 +161,16 @@ export const jobLink = (id) => id && h("a", { href: `/jobs/${id}` }, h("code", i
 export const webLink = (href) =>
   /^https?:\/\//.test(href) ? h("a", { href, target: "_blank", rel: "noreferrer" }, href) : href;
 
+/** The starts of the texts that have been unfolded, so that they stay so when they are drawn again. */
+const unfolded = new Set();
+
 /** A task can be megabytes long, which would take seconds to lay out. */
 export function longText(text) {
-  const paragraph = h("p.prose", text.slice(0, LONG_TEXT));
+  const start = text.slice(0, LONG_TEXT);
+  if (unfolded.has(start)) return h("p.prose", text);
+  const paragraph = h("p.prose", start);
   const showAll = ({ target }) => {
+    unfolded.add(start);
     paragraph.textContent = text;
     target.remove();
   };
