@@ -95,6 +95,7 @@ def stage(stack):
     stack.agent("claude", CODER, stall=1)
     stack.agent("opencode", "refused(429, 'Too many requests:')")
     stack.acp_agent("cursor-acp", modes=["agent"], turns=[[RESIZE]])
+    (stack.scratch / "cursor-acp.sessions").mkdir()  # In the sandbox, the agent could not make it.
     stack.cli("up", "--workers", 2)
     usual = {"chain": ["claude:sonnet"], "workspace": shop}
 

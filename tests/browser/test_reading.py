@@ -7,7 +7,9 @@ from tests.browser.test_jobs import open_job, press, state
 
 
 def test_the_timeline_follows_quick_events_and_leads_back_to_its_end(page, stack):
-    calls = "for n in range(60): call = tool_start('Read'); time.sleep(0.005 + n / 1000); tool_end(call, 'a\\n' * 9)"
+    calls = (
+        "for n in range(5, 60): call = tool_start('Read'); time.sleep(n / 1000); tool_end(call, 'a\\n' * 9)"
+    )
     stack.agent("a", f"import time\nwait_for({str(stack.gate())!r})\n{calls}\nok()")
     open_job(page, stack.submit(chain=["a"]))
     expect(state(page)).to_have_text("Running")
