@@ -31,6 +31,7 @@ def actor(role):
 class Arena:
     def __init__(self, stack, workers):
         self.stack, self.client, self.home = stack, stack.client, stack.client.home
+        assert self.home.host  # It is written once, so that would be a step of the first job alone.
         self._ledger = stack.folder / "witness" / "ledger.jsonl"
         self._ledger.parent.mkdir()
         self._ledger.touch()

@@ -125,9 +125,10 @@ def test_gemini_says_why_it_stopped_from_inside_the_sandbox(real, server):
 
 
 @pytest.mark.timeout(240)
-def test_claude_code_keeps_its_worker_for_a_wakeup_or_a_build_and_not_for_a_server(real, server):
+def test_claude_code_keeps_its_worker_for_a_wakeup_or_a_build_and_not_for_a_server(real, server, request):
     """Three jobs at once, since the shortest wake-up takes one to two minutes."""
     real.configure(backends={"claude": {"idle": 30}})
+    request.addfinalizer(lambda: real.cli("up", "--workers", "1"))  # Other tests share the stack.
     real.cli("up", "--workers", "3")
     serve = in_the_background(f"{sys.executable} -m http.server 0 --bind 127.0.0.1")
     wake = Call("ScheduleWakeup", {"delaySeconds": 60, "reason": "CI", "prompt": "Look at CI", "noop": False})
