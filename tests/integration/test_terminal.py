@@ -228,7 +228,7 @@ def test_an_error_between_two_jobs_is_a_message_on_the_ordinary_screen(stack, te
 @pytest.mark.slow
 def test_a_long_request_is_approved_only_at_its_end_and_an_answer_is_dismissed(stack, terminal):
     answered = stack.run("Ask", chain=[stack.agent("a", AGENT)])
-    command = "true\n" * 100 + "touch last.txt"
+    command = "true\n" * 1000 + "touch last.txt"
     stack.acp_agent("acp", turns=[[{"run": command, "ask": True}, {"say": "Done."}]])
     asking = stack.until_job(stack.submit(chain=["acp"], approvals=True), lambda job: job.questions)
     begin_review(terminal)

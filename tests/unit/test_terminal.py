@@ -203,8 +203,9 @@ def test_a_question_about_a_result_leaves_its_check_on_the_card():
     assert "No check was run." in "".join(Card(unchecked, [work, unchecked]).page(80).lines)
 
 
-def test_a_request_is_on_the_card_to_its_end():
-    request = Question(id="1", kind="permission", text=f"Bash: {'true; ' * 1000}rm -r data")
+@pytest.mark.parametrize("part", ["text", "diff", "arguments"])
+def test_a_request_is_on_the_card_to_its_end(part):
+    request = Question(id="1", kind="permission", **{"text": "Bash", part: f"{'true; ' * 1000}rm -r data"})
     asking = job(state="running", questions=[request])
     assert "rm -r data" in " ".join(click.unstyle(" ".join(Card(asking, [asking]).page(80).lines)).split())
 

@@ -182,7 +182,9 @@ class Card:
 
 def _in_full(question: Question) -> str:
     """Never shortened, since an approval covers all of it."""
-    return "\n".join([question.text.strip(), *(f"- {option}" for option in question.options)])
+    options = (f"- {option}" for option in question.options)
+    parts = [question.text.strip(), *options, question.diff.rstrip("\n"), question.arguments]
+    return "\n".join(filter(None, parts))
 
 
 def _remark(mark: str, text: str, width: int) -> Iterator[str]:
