@@ -1,8 +1,10 @@
 """A real CLI as the parent: set up by `depute connect` alone, it has the server and the skill."""
 
+import json
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -92,3 +94,17 @@ def test_a_connected_codex_still_runs_as_a_job_whose_path_lacks_depute(real, ser
     job = real.cli_job("run", "Answer", "-m", CLIS["codex"].target("first"))
 
     assert (job.state, job.answer) == ("succeeded", "Here.")
+
+
+def test_claudes_first_turn_waits_for_a_server_that_is_slow_to_start(real, server):
+    real.cli("connect", "claude", "--yes")
+    file = Path(real.env.get("CLAUDE_CONFIG_DIR") or real.env["HOME"], ".claude.json")
+    config = json.loads(file.read_text())
+    config["mcpServers"]["depute"] |= {"command": "/bin/sh", "args": ["-c", f"sleep 2; exec {DEPUTE} mcp"]}
+    file.write_text(json.dumps(config))
+    server.script("first", Say("Here."))
+
+    output = type_in(real, f"{PARENTS['claude']} Hello --output-format stream-json --verbose")
+
+    [ours] = json.loads(output.splitlines()[0])["mcp_servers"]
+    assert ours["status"] == "connected"

@@ -53,8 +53,10 @@ def _claude(program: str) -> Setup:
     settings = _folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json"
     # A hook gets the task as JSON. A command's own `!` line would paste it into a shell.
     hook = {"matcher": "^depute$", "hooks": [{"type": "command", "command": f"{shlex.quote(program)} hook"}]}
+    # Otherwise its first turn does not wait for a server that is still starting.
+    server = _stdio(program) | {"alwaysLoad": True}
     return Setup(
-        Table(_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json", ("mcpServers", "depute"), _stdio(program)),
+        Table(_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json", ("mcpServers", "depute"), server),
         [
             Items(settings, ("permissions", "allow"), [f"mcp__depute__{tool}" for tool in ALLOWED_TOOLS]),
             Items(settings, ("hooks", "UserPromptExpansion"), [hook], _is_only_a_depute_hook),
