@@ -1,7 +1,7 @@
 """Every name that `from depute import ...` offers."""
 
 from depute.aio import AsyncClient
-from depute.backlog.items import Entry, Intake
+from depute.backlog.items import Intake, IntakeEntry
 from depute.client import Client
 from depute.errors import (
     BadInput,
@@ -50,13 +50,13 @@ __all__ = [
     "Cooldown",
     "DeputeError",
     "Diff",
-    "Entry",
     "Event",
     "EventType",
     "Failure",
     "FailureKind",
     "Forbidden",
     "Intake",
+    "IntakeEntry",
     "Job",
     "JobRequest",
     "Landings",

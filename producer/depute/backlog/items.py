@@ -63,7 +63,7 @@ class Backlog:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class IntakeEntry:
     """One item of a submitted backlog."""
 
     place: str
@@ -79,7 +79,7 @@ class Intake:
     """What submitting a backlog did or, in a dry run, would do."""
 
     batch: str
-    entries: list[Entry]
+    entries: list[IntakeEntry]
     #: Jobs that had not started and are cancelled, since their items have been ticked or edited.
     withdrawn: list[Job]
     #: Jobs that stay queued, though their items are no longer in the file.

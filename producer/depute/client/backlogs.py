@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Unpack
 
-from depute.backlog.items import Backlog, Entry, Intake
+from depute.backlog.items import Backlog, Intake, IntakeEntry
 from depute.backlog.reading import read_backlog
 from depute.client.acting import Acting
 from depute.client.submitting import Submitting
@@ -16,7 +16,7 @@ from depute.operations.submission import Submission
 from depute.options import Options
 from depute.store.jobs import Raced
 from depute.store.record import JobRecord
-from depute.store.transitions import Listed
+from depute.store.transitions import FromBacklog
 
 
 class Backlogs(Submitting, Acting):
@@ -72,7 +72,7 @@ class Backlogs(Submitting, Acting):
 
 
 def _draft(candidate: Candidate, backlog: Backlog, submission: Submission) -> JobRecord:
-    listed = Listed(backlog=backlog.path, item=candidate.key, replaces=candidate.last_id)
+    listed = FromBacklog(backlog=backlog.path, item=candidate.key, replaces=candidate.last_id)
     with blaming(candidate.item.place):
         return submission.draft(candidate.request, listed if candidate.key else None)
 
@@ -83,11 +83,11 @@ def _start(drafts: Iterable[JobRecord]) -> datetime | None:
     return first if first > now else None
 
 
-def _entry(candidate: Candidate, draft: JobRecord | None, job: Job | None) -> Entry:
+def _entry(candidate: Candidate, draft: JobRecord | None, job: Job | None) -> IntakeEntry:
     """A draft whose `key` was taken has led to an earlier job."""
     place = candidate.item.place
     if draft:
-        return Entry(place, draft.title, "known" if job and job.id != draft.id else "new", job)
+        return IntakeEntry(place, draft.title, "known" if job and job.id != draft.id else "new", job)
     if candidate.item.done:
-        return Entry(place, candidate.title, "done")
-    return Entry(place, candidate.title, "known", candidate.last)
+        return IntakeEntry(place, candidate.title, "done")
+    return IntakeEntry(place, candidate.title, "known", candidate.last)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from depute.client.submitting import Submitting
-from depute.client.waiting import Waiting
+from depute.client.watching import Watching
 from depute.config.caller import require_person
 from depute.errors import BadInput
 from depute.job import Job
@@ -18,7 +18,7 @@ from depute.store.record import JobRecord, Mending
 from depute.store.transitions import AskedToMend, Dismissed
 
 
-class Reviewing(Submitting, Waiting):
+class Reviewing(Submitting, Watching):
     def apply(
         self,
         *job_ids: str,

@@ -12,7 +12,7 @@ _DURABLE = {"appendonly": "yes", "appendfsync": "always"}
 
 
 @dataclass(frozen=True)
-class Server:
+class ServerFacts:
     """Each is `None` if the server will not say. Hosted ones forbid CONFIG, and a user may lack INFO."""
 
     version: str | None
@@ -22,7 +22,7 @@ class Server:
     eviction: str | None
 
 
-def describe_server(link: Link) -> Server:
+def describe_server(link: Link) -> ServerFacts:
     def ask(redis: Any) -> dict[str, object]:
         said: dict[str, object] = {}
         with suppress(ResponseError):
@@ -32,7 +32,7 @@ def describe_server(link: Link) -> Server:
         return said
 
     said = {name: str(value) for name, value in link.send(ask).items()}
-    return Server(
+    return ServerFacts(
         version=said.get("valkey_version") or said.get("redis_version"),
         durable=_DURABLE.items() <= said.items() if "appendonly" in said else None,
         eviction=said.get("maxmemory_policy") or said.get("maxmemory-policy"),

@@ -102,7 +102,7 @@ class Repeats(Transition):
     item: str | None
 
 
-class Listed(Transition):
+class FromBacklog(Transition):
     backlog: str
     item: str
     replaces: str

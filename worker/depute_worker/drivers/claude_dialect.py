@@ -19,7 +19,7 @@ from depute_worker.drivers.json_lines import (
     used,
 )
 from depute_worker.drivers.parsing.fields import Fields
-from depute_worker.drivers.parsing.pending import Pending
+from depute_worker.drivers.parsing.pending import PendingWork
 from depute_worker.drivers.parsing.stderr import describe
 from depute_worker.drivers.parsing.tools import MAX_OPEN_CALLS
 
@@ -39,7 +39,7 @@ class ClaudeDialectDriver(JsonLinesDriver):
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._refused_calls: deque[str] = deque(maxlen=MAX_OPEN_CALLS)
-        self._pending = Pending()
+        self._pending = PendingWork()
         #: The codes of the last API error, which the result leaves out.
         self._error_hint = ""
 

@@ -22,7 +22,7 @@ from depute.outcome import Record
 from depute.request import split_target
 from depute.store.archive import Archive
 from depute.store.link import without_password
-from depute.store.server import Server, describe_server
+from depute.store.server import ServerFacts, describe_server
 from depute_worker.machine.backends import BackendInfo, inspect_backends, installed_elsewhere
 from depute_worker.process.sandbox import WAY_OUT, NoSandbox, prove, weakness
 from depute_worker.stack.notify.channels import Channel, NotSent, channels_of
@@ -111,7 +111,7 @@ def _own_server() -> str:
     )
 
 
-def _server(server: Server, where: str) -> list[Finding]:
+def _server(server: ServerFacts, where: str) -> list[Finding]:
     found = []
     if server.eviction and server.eviction.startswith("allkeys"):
         detail = f"{where} deletes jobs when its memory is full, by the policy {server.eviction}"

@@ -10,7 +10,7 @@ from depute_worker.drivers.parsing.fields import Fields
 _WAIT = Event(type=EventType.TOOL_START, tool="wait", tool_kind="read", call_id="wait")
 
 
-class Pending:
+class PendingWork:
     def __init__(self) -> None:
         self._tasks: list[Fields] = []
         #: In milliseconds since the epoch.

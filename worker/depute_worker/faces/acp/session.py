@@ -11,7 +11,7 @@ from depute.errors import NotFound
 from depute.job import Job
 from depute.options import Options
 from depute_worker.faces.acp.choices import Choices
-from depute_worker.faces.acp.follower import Follower
+from depute_worker.faces.acp.narrator import Narrator
 from depute_worker.faces.acp.prompts import Block, read_prompt
 
 
@@ -31,8 +31,8 @@ class Session:
         except NotFound:
             return []
 
-    def _follower(self, job: Job) -> Follower:
-        return Follower(self._client, self._editor, self.label, job)
+    def _narrator(self, job: Job) -> Narrator:
+        return Narrator(self._client, self._editor, self.label, job)
 
     async def load(self, given: Options) -> None:
         """Show the conversation so far. What is still going on is shown as it happens."""
@@ -40,16 +40,16 @@ class Session:
         last = jobs[-1] if jobs else None
         self.choices = await self._client.call(Choices, self._client.sync.home, self.workspace, given, last)
         while jobs and jobs[0].ended:
-            await self._follower(jobs.pop(0)).follow(with_task=True)
+            await self._narrator(jobs.pop(0)).follow(with_task=True)
         if jobs:
-            running = self._follower(jobs[0])
+            running = self._narrator(jobs[0])
             await running.replay()
             self._catching_up = asyncio.create_task(self._catch_up(running, jobs[1:]))
 
-    async def _catch_up(self, running: Follower, queued: list[Job]) -> None:
+    async def _catch_up(self, running: Narrator, queued: list[Job]) -> None:
         await running.follow()
         for job in queued:
-            await self._follower(job).follow(with_task=True)
+            await self._narrator(job).follow(with_task=True)
 
     def close(self) -> None:
         if self._catching_up:
@@ -70,7 +70,7 @@ class Session:
                 job = await self._client.submit(task, **options)
         if self._catching_up:
             await asyncio.wait([self._catching_up])
-        return await self._follower(job).follow()
+        return await self._narrator(job).follow()
 
     async def cancel(self) -> None:
         async with self._submitting:  # A cancel may come on the heels of its prompt.

@@ -5,7 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 
-from depute.backlog.items import Backlog, Entry, Intake
+from depute.backlog.items import Backlog, Intake, IntakeEntry
 from depute.formats.text import counted, printable
 from depute.formats.units import time_of_day
 from depute.job import State
@@ -19,7 +19,7 @@ def show_entries(intake: Intake, as_json: bool) -> None:
         show(entry, as_json, lambda: _line(entry))  # noqa: B023
 
 
-def _line(entry: Entry) -> str:
+def _line(entry: IntakeEntry) -> str:
     job = f" (job {entry.job.id}, {entry.job.state})" if entry.job else ""
     return printable(f"{entry.status:5}  {entry.place}: {entry.title}{job}")
 

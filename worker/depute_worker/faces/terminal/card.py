@@ -37,7 +37,7 @@ LISTED_FILES = 30
 REMARK_LENGTH = 4000
 
 
-class Choice(Enum):
+class Move(Enum):
     """Each value is its key."""
 
     LAND = "l"
@@ -76,23 +76,23 @@ class Card:
             card.troubles.append(str(error))
         return card
 
-    def choices(self) -> dict[Choice, str]:
+    def choices(self) -> dict[Move, str]:
         """Each with its name on the screen."""
         job = self.job
         if job.open_questions:
             if job.open_questions[0].kind == "permission":
-                return {Choice.APPROVE: "approve", Choice.DENY: "deny"}
-            return {Choice.FOLLOW_UP: "answer", Choice.DENY: "deny"}
+                return {Move.APPROVE: "approve", Move.DENY: "deny"}
+            return {Move.FOLLOW_UP: "answer", Move.DENY: "deny"}
         if job.review == "pending":
             return {
-                Choice.LAND: "open PR" if job.pr else "land",
-                Choice.APPLY: "apply",
-                Choice.DISCARD: "discard",
-                Choice.FOLLOW_UP: "follow up",
+                Move.LAND: "open PR" if job.pr else "land",
+                Move.APPLY: "apply",
+                Move.DISCARD: "discard",
+                Move.FOLLOW_UP: "follow up",
             }
         if job.state == State.FAILED:
-            return {Choice.RETRY: "retry", Choice.FOLLOW_UP: "follow up"}
-        return {Choice.FOLLOW_UP: "reply", Choice.DISCARD: "dismiss"} if job.ended else {}
+            return {Move.RETRY: "retry", Move.FOLLOW_UP: "follow up"}
+        return {Move.FOLLOW_UP: "reply", Move.DISCARD: "dismiss"} if job.ended else {}
 
     def page(self, width: int) -> Page:
         answer = whole_answer(self.job).strip()

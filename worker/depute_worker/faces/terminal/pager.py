@@ -19,7 +19,7 @@ from rich.cells import cell_len, set_cell_size
 
 from depute.formats.text import printable
 from depute_worker.faces.tables import cut
-from depute_worker.faces.terminal.card import Card, Choice, Page
+from depute_worker.faces.terminal.card import Card, Move, Page
 from depute_worker.faces.terminal.gate import ALONE_SECONDS, Gate
 from depute_worker.faces.terminal.screen import Screen
 
@@ -33,8 +33,8 @@ UNREAD = "The request goes on below. Scroll to its end to approve it."
 
 
 @dataclass(frozen=True)
-class Decided:
-    choice: Choice
+class Chosen:
+    choice: Move
     #: What was typed for a follow-up.
     text: str = ""
 
@@ -57,7 +57,7 @@ class Pager:
                 Window(FormattedTextControl(self._key_line), height=1, style="reverse"),
             ]
         )
-        self._screen: Screen[Decided | None] = Screen(
+        self._screen: Screen[Chosen | None] = Screen(
             content,
             self._keys(),
             on_resume=self._gate.shut,
@@ -72,7 +72,7 @@ class Pager:
         self._laid_out: tuple[int, Page] | None = None
         self._gate.shut()
 
-    def read(self) -> Decided | None:
+    def read(self) -> Chosen | None:
         """`None` if the reader has left, or skipped the last job."""
         self._gate.shut()
         return self._screen.hold()
@@ -149,7 +149,7 @@ class Pager:
         for names, move in moves.items():
             for name in names:
                 keys.add(name, filter=~typing)(partial(self._move, move))
-        for choice in Choice:
+        for choice in Move:
             keys.add(choice.value, filter=~typing)(partial(self._choose, choice))
         keys.add("enter", filter=typing)(self._send)
         for name in ("escape", "c-c"):
@@ -183,25 +183,25 @@ class Pager:
         elif direction > 0:
             self._screen.finish(None)
 
-    def _choose(self, choice: Choice, event: KeyPressEvent) -> None:
+    def _choose(self, choice: Move, event: KeyPressEvent) -> None:
         if choice not in self.card.choices():
             self._move(lambda: None, event)
         elif not self._gate.admits(time.monotonic()):
             self._call_off()
             self._message = TOO_SOON
-        elif choice == Choice.APPROVE and self._top + self._height < len(self._page.lines):
+        elif choice == Move.APPROVE and self._top + self._height < len(self._page.lines):
             self._message = UNREAD
-        elif choice == Choice.FOLLOW_UP:
+        elif choice == Move.FOLLOW_UP:
             self._type(True)
         else:
-            self._due = asyncio.get_running_loop().call_later(ALONE_SECONDS, self._decide, Decided(choice))
+            self._due = asyncio.get_running_loop().call_later(ALONE_SECONDS, self._decide, Chosen(choice))
 
     def _call_off(self) -> None:
         if self._due:
             self._due.cancel()
             self._due, self._message = None, TOO_SOON
 
-    def _decide(self, decided: Decided) -> None:
+    def _decide(self, decided: Chosen) -> None:
         self._due = None
         self._screen.finish(decided)
 
@@ -213,4 +213,4 @@ class Pager:
         if text := self._box.text.strip():
             self._box.text = ""
             self._type(False)
-            self._decide(Decided(Choice.FOLLOW_UP, text))
+            self._decide(Chosen(Move.FOLLOW_UP, text))

@@ -11,13 +11,13 @@ from depute.errors import Conflict, DeputeError, NotFound
 from depute.formats.text import one_line, printable
 from depute.job import Job
 from depute.report import describe_landing
-from depute_worker.faces.terminal.card import Card, Choice
-from depute_worker.faces.terminal.pager import Decided, Pager
+from depute_worker.faces.terminal.card import Card, Move
+from depute_worker.faces.terminal.pager import Chosen, Pager
 
-_REPLIES: dict[Choice, Literal["approve", "deny", "answer"]] = {
-    Choice.APPROVE: "approve",
-    Choice.DENY: "deny",
-    Choice.FOLLOW_UP: "answer",
+_REPLIES: dict[Move, Literal["approve", "deny", "answer"]] = {
+    Move.APPROVE: "approve",
+    Move.DENY: "deny",
+    Move.FOLLOW_UP: "answer",
 }
 
 
@@ -72,24 +72,24 @@ def _tell(text: str) -> None:
     click.echo("\n".join(f"  {line}" for line in printable(text).split("\n")))
 
 
-def _carry_out(client: Client, job: Job, decided: Decided) -> str:
+def _carry_out(client: Client, job: Job, decided: Chosen) -> str:
     """What came of it, in words."""
     if job.open_questions:
         decision = _REPLIES[decided.choice]
         client.respond(job.id, decision, decided.text, question=job.open_questions[0].id)
         return "Sent."
     match decided.choice:
-        case Choice.LAND:
+        case Move.LAND:
             return _land(client, job)
-        case Choice.APPLY:
+        case Move.APPLY:
             return client.apply(job.id).text()
-        case Choice.DISCARD if job.review != "pending":
+        case Move.DISCARD if job.review != "pending":
             client.dismiss(job.id)
             return f"Dismissed. To read it again: depute status {job.id}"
-        case Choice.DISCARD:
+        case Move.DISCARD:
             client.discard(job.id)
             return f"Discarded. To have it after all: depute apply {job.id}"
-        case Choice.RETRY:
+        case Move.RETRY:
             return f"Queued again as job {client.retry(job.id).id}."
         case _:
             follow_up = client.submit(decided.text, from_=job.id, workspace=job.workspace)

@@ -9,7 +9,7 @@ from depute.errors import BadInput
 from depute.job import Job
 from depute.operations.landing import published
 from depute_worker.job.landing.advance import start_of
-from depute_worker.workspace.checkout.start import Origin
+from depute_worker.workspace.checkout.start import Original
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.landing.branch import Branch
 from depute_worker.workspace.landing.message import TRAILER
@@ -44,7 +44,7 @@ class Goal:
 
 
 def repository_of(job: Job) -> Repository:
-    repository = Origin.of(Path(job.workspace)).repository
+    repository = Original.of(Path(job.workspace)).repository
     if not repository:
         raise BadInput(f"{job.workspace} is in no git repository, so nothing can land. Use `depute apply`.")
     return repository

@@ -13,7 +13,7 @@ from depute_worker.job.evidence.result import is_known_to_be_in
 from depute_worker.workspace import TurnRecord, lay_over
 from depute_worker.workspace.checkout.patches import apply_patch
 from depute_worker.workspace.checkout.pool import CheckoutState
-from depute_worker.workspace.checkout.start import Origin
+from depute_worker.workspace.checkout.start import Original
 from depute_worker.workspace.git.repository import top_of
 
 
@@ -47,7 +47,7 @@ def laying(
     """What takes the edits of `without` out of a checkout and puts those of `layers` in, if there are any."""
 
     def lay(folder: Path) -> None:
-        _take_out(client, without, Origin.of(Path(workspace)), top_of(folder))
+        _take_out(client, without, Original.of(Path(workspace)), top_of(folder))
         _put_in(client, layers, folder)
 
     return lay if layers or without else None
@@ -64,7 +64,7 @@ def _put_in(client: Client, jobs: Sequence[Job], folder: Path) -> None:
             apply_patch(home.folder("shadows"), client.diff(turns[-1].id), folder)
 
 
-def _take_out(client: Client, job_ids: Sequence[str], origin: Origin, top: Path) -> None:
+def _take_out(client: Client, job_ids: Sequence[str], origin: Original, top: Path) -> None:
     """These ran in place, perhaps in a folder above or below the one that the checkout is a copy of."""
     connection = connection_of(client)
     for job in reversed(connection.jobs.read(list(job_ids))):

@@ -5,7 +5,7 @@ from pathlib import Path
 from depute.store.needs import job_needs
 from depute.store.record import JobRecord
 from depute_worker.job.assignment import Assignment
-from depute_worker.workspace.checkout.start import Editor, Origin
+from depute_worker.workspace.checkout.start import Editor, Original
 
 
 class UnfinishedEdits:
@@ -14,7 +14,7 @@ class UnfinishedEdits:
         #: What the job's report is to say of the editors that were found.
         self.notes: list[str] = []
 
-    def editors(self, origin: Origin) -> list[Editor]:
+    def editors(self, origin: Original) -> list[Editor]:
         """A job that has delegated this one does not count, since it wants its work to be seen."""
         jobs = self._work.connection.jobs
         holders = [jobs.record(job.id) for job in jobs.read(jobs.holders(), brief=True) if job_needs(job)]

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from depute.errors import BadInput
-from depute_worker.machine.hosts.edits import Edit
+from depute_worker.machine.hosts.edits import HostEdit
 from depute_worker.machine.hosts.known import HOSTS, Setup
 
 
@@ -20,13 +20,13 @@ def setup_of(host: str) -> Setup:
     return HOSTS[host](os.path.abspath(program))
 
 
-def plan(host: str, *, undo: bool) -> list[Edit]:
+def plan(host: str, *, undo: bool) -> list[HostEdit]:
     """Every file is read before any is written, so a broken one changes nothing."""
     steps = setup_of(host).steps
     if undo:
         shared = _in_use(but=host)
         steps = [step for step in steps if step.file.resolve() not in shared]
-    return [Edit.of([*some], undo=undo) for _, some in groupby(steps, key=lambda step: step.file)]
+    return [HostEdit.of([*some], undo=undo) for _, some in groupby(steps, key=lambda step: step.file)]
 
 
 def _in_use(but: str) -> set[Path]:
@@ -34,6 +34,6 @@ def _in_use(but: str) -> set[Path]:
     files = set()
     for setup in map(setup_of, HOSTS.keys() - {but}):
         with suppress(BadInput):  # A host whose config is broken is using nothing.
-            if Edit.of([setup.server], undo=True).changes:
+            if HostEdit.of([setup.server], undo=True).changes:
                 files |= {step.file.resolve() for step in setup.steps}
     return files

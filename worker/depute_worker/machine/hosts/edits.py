@@ -17,7 +17,7 @@ MAX_CONFIG_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
-class Edit:
+class HostEdit:
     file: Path
     old: bytes
     new: str

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from depute.outcome import Record
-from depute_worker.machine.hosts.edits import Edit
+from depute_worker.machine.hosts.edits import HostEdit
 from depute_worker.machine.hosts.steps import OwnFile
 
 
@@ -39,7 +39,7 @@ def usual_folders(*, project: bool) -> list[Path]:
 
 def install(skills: Path) -> Installed:
     skill = skill_in(skills)
-    edit = Edit.of([skill])
+    edit = HostEdit.of([skill])
     if edit.changes:
         edit.write()
         return Installed(path=skill.file, outcome="upgraded" if edit.old else "installed")

@@ -25,7 +25,7 @@ from depute_worker.workspace.checkout.inventory import Inventory, differences, n
 from depute_worker.workspace.checkout.mirror import Mirror
 from depute_worker.workspace.checkout.placing import Placer
 from depute_worker.workspace.checkout.pool import Checkout, CheckoutState, Holdings, Pool, Released
-from depute_worker.workspace.checkout.start import Editors, Origin, Start
+from depute_worker.workspace.checkout.start import Editors, Original, Start
 from depute_worker.workspace.disk import explained, remove_tree
 from depute_worker.workspace.git.command import Confine
 from depute_worker.workspace.git.index import index_of
@@ -59,7 +59,7 @@ class CheckoutSpec:
 def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> CheckoutState:
     """Give it the files to start from, in a free folder if there is one."""
     with explained(f"make a checkout of {spec.workspace}"), ThreadPoolExecutor(1) as beside:
-        origin = Origin.of(spec.workspace)
+        origin = Original.of(spec.workspace)
         if checkout.is_ready:
             checkout.vacate(checkout.holdings())
         earlier = checkout.state if spec.again else None
@@ -93,7 +93,7 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Checkout
 
 def resume(checkout: Checkout, spec: CheckoutSpec) -> CheckoutState:
     """The state of one that is being set up. One of format 1 is reserved, since its start is unknown."""
-    origin = Origin.of(spec.workspace)
+    origin = Original.of(spec.workspace)
     return checkout.state or CheckoutState(
         source=str(origin.source),
         subfolder=origin.subfolder,
@@ -106,7 +106,7 @@ def resume(checkout: Checkout, spec: CheckoutSpec) -> CheckoutState:
 def take_up(checkout: Checkout, spec: CheckoutSpec, ended_ns: int) -> CheckoutState:
     """For a later turn in a checkout that is still ready. Its submitter may have another environment."""
     with explained(f"go on in {checkout.folder}"):
-        origin = Origin.of(spec.workspace)
+        origin = Original.of(spec.workspace)
         state = checkout.state or replace(resume(checkout, spec), setup_due=False)
         if checkout.touched_since(ended_ns, take_inventory(checkout.folder)):
             note_hand_edits(Shadow(checkout.shadows, checkout.folder / state.subfolder))
@@ -171,13 +171,13 @@ def _bring_packages(checkout: Checkout, state: CheckoutState) -> CheckoutState:
     return replace(state, packages_due=[])
 
 
-def _start(checkout: Checkout, origin: Origin, spec: CheckoutSpec, earlier: CheckoutState | None) -> Start:
+def _start(checkout: Checkout, origin: Original, spec: CheckoutSpec, earlier: CheckoutState | None) -> Start:
     pinned = earlier and Start.pinned(checkout.shadows, origin, checkout.start_name, earlier.head_file)
     return pinned or Start.now(checkout.shadows, origin, checkout.start_name, spec.progress, spec.editors)
 
 
 def _start_with_git_data(
-    checkout: Checkout, origin: Origin, spec: CheckoutSpec, earlier: CheckoutState | None
+    checkout: Checkout, origin: Original, spec: CheckoutSpec, earlier: CheckoutState | None
 ) -> tuple[Start, GitData]:
     start = _start(checkout, origin, spec, earlier)
     maker = GitDataMaker(checkout.stores, checkout.notes / "claims", spec.env)
@@ -296,7 +296,9 @@ def _require_own_folders(checkout: Checkout, state: CheckoutState) -> None:
         )
 
 
-def _carry_whole(checkout: Checkout, origin: Origin, path: str, place: Path, relocation: Relocation) -> None:
+def _carry_whole(
+    checkout: Checkout, origin: Original, path: str, place: Path, relocation: Relocation
+) -> None:
     """Copy a folder that the checkout lacks beside it first, so that a crash leaves no half of it."""
     target, draft = checkout.folder / path, checkout.notes / "draft"
     if target.exists() or not target.parent.is_dir():

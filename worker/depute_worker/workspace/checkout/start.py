@@ -16,7 +16,7 @@ from depute_worker.workspace.snapshot.shadow import Shadow
 
 
 @dataclass(frozen=True)
-class Origin:
+class Original:
     """What a checkout is a copy of."""
 
     workspace: Path
@@ -54,14 +54,14 @@ class Editor(NamedTuple):
 
 
 #: Finds those that are now at work in a checkout's origin.
-Editors = Callable[[Origin], Sequence[Editor]]
+Editors = Callable[[Original], Sequence[Editor]]
 
 
 @dataclass(frozen=True)
 class Start:
     """Its paths count from the checkout's top."""
 
-    origin: Origin
+    origin: Original
     shadow: Shadow
     baseline: Baseline
     #: The content of the repository's `HEAD` file, which names the branch.
@@ -69,7 +69,7 @@ class Start:
 
     @classmethod
     def now(
-        cls, root: Path, origin: Origin, name: str, progress: Callable[[str], None], editors: Editors
+        cls, root: Path, origin: Original, name: str, progress: Callable[[str], None], editors: Editors
     ) -> Self:
         """Take a snapshot, and keep it under `name` until the shadow is told to forget that."""
         shadow = Shadow(root, origin.source)
@@ -97,7 +97,7 @@ class Start:
         return replace(self, baseline=baseline, head_file=head_file)
 
     @classmethod
-    def pinned(cls, root: Path, origin: Origin, name: str, head_file: str) -> Self | None:
+    def pinned(cls, root: Path, origin: Original, name: str, head_file: str) -> Self | None:
         shadow = Shadow(root, origin.source)
         baseline = shadow.records.baseline(name)
         return cls(origin, shadow, baseline, head_file) if baseline else None

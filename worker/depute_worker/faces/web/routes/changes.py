@@ -32,7 +32,7 @@ class DiffBody(Record):
         return "\n\n".join(filter(None, parts))
 
 
-class Destination(Record):
+class LandingPlace(Record):
     #: The job's own `land`, or else the current branch. `None` where nothing can land.
     branch: str | None = None
     #: Whether there is all that a pull request into it needs.
@@ -94,12 +94,12 @@ def apply(client: Sync, id: JobId, what: Applying | None = None) -> Reviewed:
 
 
 @router.get("/destination")
-def destination(client: Sync, id: JobId) -> Destination:
+def destination(client: Sync, id: JobId) -> LandingPlace:
     """Where the result could land now."""
-    job, found = client.get(id), Destination()
+    job, found = client.get(id), LandingPlace()
     with suppress(BadInput):
         for pr in (False, True):
-            found = Destination(branch=require_landable(Path(job.workspace), job.land or None, pr=pr), pr=pr)
+            found = LandingPlace(branch=require_landable(Path(job.workspace), job.land or None, pr=pr), pr=pr)
     return found
 
 

@@ -20,7 +20,7 @@ QUIET_SECONDS = 2
 APPROVE, DENY = "approve", "deny"
 
 
-class Follower:
+class Narrator:
     def __init__(self, client: AsyncClient, editor: acp.Client, session_id: str, job: Job) -> None:
         self._client, self._editor, self._session_id, self._job = client, editor, session_id, job
         self._narration, self._cursor = Narration(job.id), START

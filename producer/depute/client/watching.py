@@ -8,7 +8,7 @@ from depute.job import Job, Waited
 from depute.operations.waiting import ended_job, read_alerts, read_events, wait_for_jobs
 
 
-class Waiting(Connected):
+class Watching(Connected):
     def wait(self, job_id: str, timeout: float | None = None) -> Job:
         """The job, once it has ended. Running out of time raises `WaitTimeout`, and never cancels."""
         return ended_job(self.wait_many([job_id], timeout=timeout))
