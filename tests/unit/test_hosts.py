@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from depute.errors import BadInput
 from depute_worker.faces.cli.main import execute
 from depute_worker.machine.hosts.documents import JsonDocument
-from depute_worker.machine.hosts.edits import Edit
+from depute_worker.machine.hosts.edits import HostEdit
 from depute_worker.machine.hosts.known import HOSTS
 from depute_worker.machine.hosts.steps import Table
 
@@ -163,7 +163,7 @@ def test_an_edit_that_would_change_another_setting_is_refused(home):
         mock.patch.object(Table, "added", return_value='{"depute": {"command": "depute", "mine": 1}}'),
         pytest.raises(BadInput, match="would change your other settings"),
     ):
-        Edit.of([step])
+        HostEdit.of([step])
 
 
 def test_the_shared_skill_stays_while_another_host_has_it(home):

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from depute.errors import BadInput, NotFound
-from depute.formats.text import fenced
+from depute.formats.text import fenced, printable
 from depute.landings import Landings
 from depute.operations.landing import require_landable
 from depute.outcome import Change, Record
@@ -16,7 +16,7 @@ from depute.report import describe_changes
 from depute.request import Text
 from depute.review import Reviewed
 from depute_worker.faces.patches import parts_for
-from depute_worker.faces.web.routes.common import Input, JobId, Sync, reads, show
+from depute_worker.faces.web.routes.common import Format, Input, JobId, Sync, reads, show
 
 router = APIRouter(prefix="/jobs/{id}", tags=["changes"])
 
@@ -93,14 +93,14 @@ def apply(client: Sync, id: JobId, what: Applying | None = None) -> Reviewed:
     return client.apply(id, *what.also, paths=what.paths, markers=what.markers, mend=what.mend, wait=False)
 
 
-@router.get("/destination")
-def destination(client: Sync, id: JobId) -> LandingPlace:
+@router.get("/destination", **reads(LandingPlace))
+def destination(client: Sync, id: JobId, format: Format = "json") -> Response:
     """Where the result could land now."""
     job, found = client.get(id), LandingPlace()
     with suppress(BadInput):
         for pr in (False, True):
             found = LandingPlace(branch=require_landable(Path(job.workspace), job.land or None, pr=pr), pr=pr)
-    return found
+    return show(found, format, lambda: printable(found.branch or "It cannot land."))
 
 
 @router.post("/land")

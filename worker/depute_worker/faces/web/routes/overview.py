@@ -9,7 +9,10 @@ from depute.outcome import Record
 from depute.overview import Status, UsageRow
 from depute_worker.faces.listing import status_text, usage_table
 from depute_worker.faces.tables import table
+from depute_worker.faces.terminal.summary import summary
 from depute_worker.faces.web.routes.common import Format, Sync, reads, show
+
+TEXT_COLUMNS = 120
 
 router = APIRouter(tags=["overview"])
 
@@ -34,10 +37,13 @@ def status(client: Sync, format: Format = "json") -> Response:
     return show(now, format, lambda: status_text(now))
 
 
-@router.get("/night")
-def night(client: Sync, examples: Annotated[int, Query(ge=0, le=1000)] = 15) -> Night:
+@router.get("/night", **reads(Night))
+def night(
+    client: Sync, examples: Annotated[int, Query(ge=0, le=1000)] = 15, format: Format = "json"
+) -> Response:
     """What has become of the latest work in every folder, as `depute review --all` counts it."""
-    return client.night(None, examples=examples)
+    found = client.night(None, examples=examples)
+    return show(found, format, lambda: summary(found, "All folders", TEXT_COLUMNS))
 
 
 @router.get("/capabilities", **reads(Capabilities))
