@@ -131,7 +131,9 @@ class Claude(ReadsFirst):
     def env(self, url):
         quiet = switched_on("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC")
         # With tool search, MCP tools are left out of a request, and a script could not call them.
-        return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY, "ENABLE_TOOL_SEARCH": "false"} | quiet
+        # Nor could it wait for a server that takes over five seconds to start on a busy machine.
+        tools = {"ENABLE_TOOL_SEARCH": "false", "MCP_CONNECT_TIMEOUT_MS": "60000"}
+        return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY} | tools | quiet
 
 
 class CodeBuddy(ReadsFirst):
