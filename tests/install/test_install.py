@@ -10,6 +10,8 @@ import pytest
 CHECKOUT = Path(__file__).parents[2]
 TOOLS = Path(sys.executable).parent
 
+OUTCOME = "2 landed · 1 pending · 0 failed · 1 answered"
+
 pytestmark = pytest.mark.timeout(600)
 
 
@@ -28,11 +30,11 @@ def test_the_demo_passes_from_a_built_wheel(tmp_path):
     env = os.environ | {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
     subprocess.run([TOOLS / "uv", "tool", "install", "--python", sys.executable, wheel], env=env, check=True)
     done = demo(tmp_path)
-    assert (done.returncode, "nothing was lost" in done.stdout) == (0, True), done.stderr
+    assert (done.returncode, OUTCOME in done.stdout) == (0, True), done.stderr
 
 
 def test_the_demo_passes_from_a_git_url(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", tmp_path], check=True)
     subprocess.run([tmp_path / "bin/pip", "install", "--quiet", f"git+{CHECKOUT.as_uri()}"], check=True)
     done = demo(tmp_path)
-    assert (done.returncode, "nothing was lost" in done.stdout) == (0, True), done.stderr
+    assert (done.returncode, OUTCOME in done.stdout) == (0, True), done.stderr
