@@ -53,6 +53,7 @@ def test_interrupting_run_cancels_but_a_closed_terminal_does_not(stack, route, n
     assert gone(stack.launches()[0]["pid"])
 
 
+@pytest.mark.slow
 def test_on_a_terminal_run_keeps_a_live_line_and_an_agents_escapes_stay_text(stack):
     stack.agent("a", r"say('\x1b]0;owned\x07 [bold]plain'); time.sleep(0.4); ok('\x1b[2Jcleared')")
     ours, theirs = pty.openpty()
@@ -140,6 +141,7 @@ def test_gc_removes_old_jobs_and_never_a_live_or_needed_one(stack):
     assert stack.store.link.send(lambda redis: redis.keys(f"*{old.id}*")) == []
 
 
+@pytest.mark.slow
 def test_racing_commands_start_one_stack_and_queries_start_no_worker(new_stack):
     stack = new_stack()
     stack.agent("a")
@@ -183,6 +185,7 @@ def test_help_loads_no_heavy_library():
     assert not {"pydantic", "redis", "dramatiq", "rich"} & set(loaded)
 
 
+@pytest.mark.slow
 def test_the_shell_completes_commands_and_job_ids(stack):
     def complete(words):
         env = {"_DEPUTE_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}

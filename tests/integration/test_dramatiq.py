@@ -181,12 +181,14 @@ def test_a_message_that_many_threads_enqueue_is_one_job_with_its_environment(sta
     assert [stack.wait(job).answer for job in stack.client.list()] == ["me"]
 
 
+@pytest.mark.slow
 def test_middleware_that_raises_after_a_job_does_not_stop_the_next(hooked):
     hooked.configure(worker={"middleware": ["middleware:Unruly"]})
     hooked.cli("up")
     assert [hooked.run().state for _ in range(2)] == ["succeeded"] * 2
 
 
+@pytest.mark.slow
 def test_no_job_runs_past_middleware_that_skips_it_or_cannot_be_loaded(hooked):
     hooked.configure(worker={"middleware": ["middleware:Censor"]})
     hooked.cli("up")

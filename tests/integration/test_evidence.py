@@ -37,6 +37,7 @@ def summary(job):
     return {change.path: (change.operation, change.by_agent) for change in job.changes}
 
 
+@pytest.mark.slow
 def test_changes_are_measured_and_reverted_and_the_users_git_is_untouched(stack, repo):
     before = git_files(repo)
     stack.agent("a", "write('new.py', 'x = 1\\n'); shell('echo more >> app.py'); sys.exit(1)")

@@ -58,6 +58,7 @@ def test_silence_in_mid_run_alerts_once_then_hands_over_the_partial_edit(stack):
     assert "- half.py (added)" in hand_over
 
 
+@pytest.mark.slow
 def test_a_quiet_tool_is_not_killed_but_the_time_limit_still_holds(stack):
     stack.configure(limits={"idle": 0.2})
     stack.agent("patient", "shell('sleep 0.7'); ok()")

@@ -46,6 +46,7 @@ def test_the_check_and_set_up_follow_from_the_projects_files(tmp_path, files, ex
     assert detect(tmp_path, {}) == (expected and Toolchain(*expected))
 
 
+@pytest.mark.slow
 def test_a_check_that_passes_is_written_and_then_holds_for_jobs(stack):
     write(stack.workspace, {"Makefile": "test:\n\ttouch ran; test ! -e broken\n"})
     assert "✓ `make test` passes in a worktree" in stack.cli("init").stdout
@@ -57,6 +58,7 @@ def test_a_check_that_passes_is_written_and_then_holds_for_jobs(stack):
     assert "--force" in stack.cli("init", "--check", "true", code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_check_that_fails_is_shown_and_written_only_by_force(stack):
     file = stack.workspace / ".depute/config.toml"
     assert "--check COMMAND" in stack.cli("init", code=2).stderr

@@ -91,6 +91,7 @@ def test_work_that_clashes_with_the_leftovers_stays_pending_and_can_be_followed_
     assert stack.run("look", from_=job.id).answer.startswith("import os\nprint(1)\n")
 
 
+@pytest.mark.slow
 def test_jobs_wait_for_their_branch_in_order_while_others_pass(stack, repo):
     git(repo, "switch", "-c", "feature")
     jobs = queued(stack, "one.txt", "two.txt", ("look", {"mode": "ask"}))

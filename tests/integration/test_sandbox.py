@@ -417,6 +417,7 @@ def test_even_without_the_sandbox_a_job_cannot_act_on_another(machine):
     assert job.answer.count("A job, or a program in a sandbox, cannot") == 2
 
 
+@pytest.mark.slow
 def test_a_nested_job_has_its_submitters_variables_and_no_wider_a_reach(machine):
     stack = machine.stack
     stack.configure(allow_nested=True)

@@ -57,6 +57,7 @@ def test_a_place_must_be_named_whole_and_exist(stack):
     assert "Create it first" in stack.cli("run", "x", "--add-dir", "missing", code=2).stderr
 
 
+@pytest.mark.slow
 def test_without_landlock_a_job_is_refused_with_the_cause_and_the_way_out(new_stack, tmp_path):
     """A seccomp filter hides Landlock from the stack, as an old container runtime's would."""
     (tmp_path / "sitecustomize.py").write_text(

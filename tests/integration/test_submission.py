@@ -132,6 +132,7 @@ def test_with_no_cli_installed_it_says_how_to_get_one(stack, monkeypatch):
 
 
 @pytest.mark.parametrize("mute", [False, True], ids=["refused", "mute"])
+@pytest.mark.slow
 def test_an_unreachable_redis_exits_3_without_showing_its_password(stack, mute):
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))

@@ -48,6 +48,7 @@ def test_prose_about_an_error_is_not_an_error(stack):
     assert kinds(stack.run(chain=["a", "a:other"])) == [None]
 
 
+@pytest.mark.slow
 def test_death_by_signal_after_a_flood_names_the_signal_and_stays_out_of_memory(stack):
     stack.agent("small")
     stack.run()

@@ -77,6 +77,7 @@ def test_three_machines_overlap_only_where_it_is_allowed(new_stack, redis_port):
     assert sum(len(machine.launches()) for machine in machines) == 7
 
 
+@pytest.mark.slow
 def test_a_blocked_job_is_not_starved_and_a_dead_workers_job_is_adopted(new_stack):
     stack = new_stack()
     stack.agent("a", HELD)
@@ -161,6 +162,7 @@ def test_a_job_on_a_machine_that_is_cut_off_waits_for_it_unless_given_up(new_sta
         assert (len(far.launches()), near.launches(), len(near.events(job, "finished"))) == (1, [], 1)
 
 
+@pytest.mark.slow
 def test_a_worker_whose_heartbeat_has_stopped_shows_as_gone(new_stack, redis_port):
     stack = new_stack(url_of(redis_port))
     stack.cli("up")

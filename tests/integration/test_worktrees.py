@@ -62,6 +62,7 @@ def test_a_check_tests_the_jobs_code_and_not_the_users(stack, repo, place):
     assert (state(stack.scratch / place), state(repo)) == before
 
 
+@pytest.mark.slow
 def test_a_check_may_name_the_virtual_environment_or_the_users_folder(new_stack):
     stack = new_stack(name="Application Support")
     write(stack.workspace, {"src/app.py": "", ".gitignore": ".venv\n*.pyc\n"})
@@ -149,6 +150,7 @@ def test_a_worker_killed_during_set_up_neither_repeats_it_nor_clears_its_files(s
     assert log.read_text() == "\n"
 
 
+@pytest.mark.slow
 def test_a_follow_up_gets_its_files_commits_and_path_back_after_another_job_had_the_checkout(stack, repo):
     write(repo, {"draft": "mine\n"})
     under = run(stack, "echo under > under")
@@ -232,6 +234,7 @@ def test_open_makes_a_folder_that_stays_and_whose_edits_count_for_the_next_turn(
     assert json.loads(stack.cli("open", second.id, "--json").stdout) == {"folder": str(folder)}
 
 
+@pytest.mark.slow
 def test_open_names_the_workspace_of_a_job_in_place_and_waits_for_no_queued_one(stack, repo):
     assert stack.cli("open", stack.run().id).stdout == f"{repo}\n"
     stack.client.pause()

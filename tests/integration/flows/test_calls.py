@@ -106,6 +106,7 @@ def test_an_exception_names_its_line_and_cancels_the_jobs_in_flight(flows, stack
     assert [event["type"] for event in flows.command("view")["events"]] == ["submitted", "withdrawn"]
 
 
+@pytest.mark.slow
 def test_text_that_is_not_unicode_is_saved_escaped_whether_returned_or_raised(flows):
     start, escaped = "import os\nname = os.fsdecode(b'caf\\xe9')\n", "caf\\udce9"
 

@@ -107,6 +107,7 @@ def test_revert_asks_before_it_takes_out_what_only_looks_like_a_pending_result(s
     assert (repo / "__init__.py").exists()
 
 
+@pytest.mark.slow
 def test_ignored_output_that_is_too_large_to_keep_stays_in_its_checkout_while_pending(stack, repo, run):
     job = run(f"os.mkdir('out'); open('out/big', 'w').truncate({MAX_KEPT_BYTES + 1})", worktree=True)
     run("pass", worktree=True)
@@ -181,6 +182,7 @@ def test_a_follow_up_shows_that_it_removes_a_file_once_that_file_is_applied(stac
 
 
 @pytest.mark.parametrize("worktree", [True, False])
+@pytest.mark.slow
 def test_a_result_that_was_thrown_away_can_be_applied_again(stack, repo, run, worktree):
     job = run("edit('app.py', 'line 1', 'agent')", worktree=worktree)
     stack.cli("apply", job.id)
@@ -223,6 +225,7 @@ def test_a_follow_up_does_not_bring_a_discarded_turn_back(stack, repo, run):
     assert stack.client.get(first.id).review == "discarded"
 
 
+@pytest.mark.slow
 def test_a_part_leaves_a_result_pending_and_markers_exit_1(stack, repo, run):
     job = run("edit('app.py', 'line 1', 'agent'); write('new', '')", worktree=True)
     edit(repo / "app.py", "line 1", "mine")
@@ -278,6 +281,7 @@ def test_what_a_check_or_a_reading_job_leaves_in_ignored_folders_is_no_result(st
         "write('m.py', ''); shell('echo import m >> app.py')",
     ],
 )
+@pytest.mark.slow
 def test_revert_is_whole_or_nothing_where_a_command_did_a_part(stack, repo, run, script):
     start, job = state(repo), run(script)
     end = state(repo)
@@ -310,6 +314,7 @@ def test_a_line_that_the_user_saved_meanwhile_is_not_reverted_unasked(stack, rep
 
 
 @pytest.mark.parametrize(("reply", "code"), [("y", 0), ("n", 1)])
+@pytest.mark.slow
 def test_at_a_terminal_revert_asks(stack, repo, run, reply, code):
     job = run("shell('echo x > new; echo noise >&2')")
     ours, theirs = pty.openpty()
@@ -364,6 +369,7 @@ Client().apply(sys.argv[1])
 """
 
 
+@pytest.mark.slow
 def test_an_apply_holds_the_workspace_and_a_killed_one_lets_go(stack, repo, run):
     job = run("write('a', ''); write('b', '')", worktree=True)
     with subprocess.Popen([sys.executable, "-c", STOP_IN_MID_APPLY, job.id]) as applying:
@@ -420,6 +426,7 @@ async def main(flow, args):
 """
 
 
+@pytest.mark.slow
 def test_a_workflow_applies_reverts_and_discards(stack, repo):
     stack.configure(chain=[stack.agent("a", "write(f'file{launch}', ''); write('other', ''); ok()")])
     (stack.scratch / "choose.py").write_text(WORKFLOW)

@@ -112,6 +112,7 @@ def test_an_old_link_does_not_sign_in(web, stack):
     assert sign_in(web, link).status_code == 401
 
 
+@pytest.mark.slow
 def test_the_server_stops_quietly_with_a_stream_open_and_never_prints_the_token(stack):
     stack.client.pause()
     job = stack.submit(chain=[stack.agent("a")])
@@ -123,6 +124,7 @@ def test_the_server_stops_quietly_with_a_stream_open_and_never_prints_the_token(
     assert "Traceback" not in printed
 
 
+@pytest.mark.slow
 def test_a_port_in_use_is_named_with_the_way_out(web, stack):
     refused = stack.cli("serve", "--port", web.port, code=2).stderr
     assert f"port {web.port}: Address already in use. Choose another --port" in refused
