@@ -10,7 +10,7 @@ from tests.integration.mcp_face.host import connect
 from tests.stack import Stack, until
 
 ROUNDS = 30
-TARGET_CHARACTERS = 8000
+TARGET_CHARACTERS = 10_000
 TARGET_SECONDS = 0.02
 
 
