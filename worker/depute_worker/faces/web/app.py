@@ -1,7 +1,7 @@
 """The application: the guard, then the API's routes or the dashboard's files."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
@@ -14,13 +14,17 @@ from depute_worker.faces.web.credentials import Credentials
 from depute_worker.faces.web.errors import ErrorBody, handle_errors
 from depute_worker.faces.web.feeds import Feeds
 from depute_worker.faces.web.guard import Guard
+from depute_worker.faces.web.rendering import renderer
 from depute_worker.faces.web.routes import changes, conversations, flows, jobs, machine, overview, progress
 
 
 def create_app(client: Client, credentials: Credentials, exposed_as: str | None = None) -> FastAPI:
     @asynccontextmanager
     async def connected(app: FastAPI) -> AsyncIterator[None]:
-        async with AsyncClient(client) as app.state.client:
+        async with (
+            AsyncClient(client) as app.state.client,
+            aclosing(renderer.Renderer()) as app.state.renderer,
+        ):
             app.state.feeds = Feeds(app.state.client)
             yield
 
@@ -48,6 +52,7 @@ def create_app(client: Client, credentials: Credentials, exposed_as: str | None 
             },
         )
     app.include_router(dashboard.router, include_in_schema=False)
+    app.include_router(renderer.router, include_in_schema=False)
     app.include_router(monitoring.router, include_in_schema=False)
     app.mount("/static", dashboard.files)
     handle_errors(app, dashboard.INDEX)

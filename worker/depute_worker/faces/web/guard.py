@@ -14,6 +14,7 @@ from depute.operations.stack import only_watching
 from depute.request import MAX_TASK_BYTES
 from depute_worker.faces.web.credentials import Credentials
 from depute_worker.faces.web.errors import Unauthorized, error_response
+from depute_worker.faces.web.rendering import renderer
 
 #: Room for the longest task with its escapes, and a schema.
 MAX_BODY_BYTES = 2 * MAX_TASK_BYTES
@@ -73,7 +74,8 @@ class Guard:
             await send(message)
 
         app = error_response(refusal) if refusal else self.app
-        if not (refusal or (for_api and scope["method"] == "GET")):
+        only_looks = for_api and (scope["method"] == "GET" or scope["path"] == renderer.PATH)
+        if not (refusal or only_looks):
             self._last_used = time.time()
         # A page that was left open keeps asking, which must not undo `depute down`.
         with only_watching(since=self._last_used):

@@ -5,6 +5,7 @@ import { h, region } from "../dom.js";
 import { clock, dollars, folderName, total } from "../format.js";
 import { freshened, watchLoaded } from "../live.js";
 import { composer } from "../parts/actions.js";
+import { markdown } from "../parts/rendered.js";
 import { openRequests, request } from "../parts/request.js";
 import { badge, elapsed, situation, targetOf } from "../parts/summary.js";
 import { longText } from "../parts/widgets.js";
@@ -18,7 +19,7 @@ function turn(job) {
     h(
       "article.card.answered",
       h(".row", badge(job), h("code.grow", targetOf(job)), h("small", clock("ago", job.created_at))),
-      job.answer && longText(job.answer),
+      job.answer && markdown(job.answer),
       h(".doing", situation(job)),
       h(
         ".row.footnote",

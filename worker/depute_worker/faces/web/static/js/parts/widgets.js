@@ -6,7 +6,7 @@ import { fromServer, t } from "../words.js";
 import { icon } from "./icons.js";
 
 const TOAST_MS = 4000;
-const LONG_TEXT = 2000;
+const [LONG_TEXT, MANY_LINES] = [2000, 40];
 const NAMES_A_PAGE = 50;
 
 /** Good news goes by itself. An error stays until it is closed, or something else is done. */
@@ -164,15 +164,23 @@ export const webLink = (href) =>
 /** The starts of the texts that have been unfolded, so that they stay so when they are drawn again. */
 const unfolded = new Set();
 
+export function isFolded(text) {
+  const isLong = text.length > LONG_TEXT || text.split("\n").length > MANY_LINES;
+  return isLong && !unfolded.has(text.slice(0, LONG_TEXT));
+}
+
+export function showAll(text, unfold) {
+  function onclick({ target }) {
+    unfolded.add(text.slice(0, LONG_TEXT));
+    unfold();
+    target.remove();
+  }
+  return h("button.more", { onclick }, t("Show all"));
+}
+
 /** A task can be megabytes long, which would take seconds to lay out. */
 export function longText(text) {
-  const start = text.slice(0, LONG_TEXT);
-  if (unfolded.has(start)) return h("p.prose", text);
-  const paragraph = h("p.prose", start);
-  const showAll = ({ target }) => {
-    unfolded.add(start);
-    paragraph.textContent = text;
-    target.remove();
-  };
-  return [paragraph, text.length > LONG_TEXT && h("button.more", { onclick: showAll }, t("Show all"))];
+  if (!isFolded(text)) return h("p.prose", text);
+  const paragraph = h("p.prose", text.slice(0, LONG_TEXT).split("\n", MANY_LINES).join("\n"));
+  return [paragraph, showAll(text, () => (paragraph.textContent = text))];
 }

@@ -1,0 +1,1 @@
+"""Markdown, code and terminal output, as data from which the dashboard builds its elements."""
