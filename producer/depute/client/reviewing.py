@@ -26,16 +26,20 @@ class Reviewing(Submitting, Watching):
         markers: bool = False,
         mend: bool = False,
         wait: bool = True,
+        dry_run: bool = False,
     ) -> Reviewed:
         """Bring results into their workspace, after a backup. `paths` choose files or folders of them.
 
         With `markers`, text that conflicts gets git's conflict markers, and is listed in `conflicts`.
         With `mend`, each result is taken by itself, and one that conflicts goes back to its agent, in a
         follow-up that applies it. Those that are not through, as without `wait`, are listed in `mending`.
+        A `dry_run`, here as in `revert` and `undo`, answers or raises as the action would, and does nothing.
         """
         require_reviewer(self._connection, job_ids, "apply")
         if not mend:
-            return engine().apply(self._connection, job_ids, _listed(paths), markers=markers)
+            return engine().apply(self._connection, job_ids, _listed(paths), markers=markers, dry_run=dry_run)
+        if dry_run:
+            raise BadInput("A dry run cannot tell how the agent would mend a result. Leave out `mend`.")
         if paths or markers:
             raise BadInput("The agent mends a whole result. Leave out --path and --markers.")
         done, conflicts = engine().apply_or_find_conflicts(self._connection, job_ids)
@@ -88,7 +92,12 @@ class Reviewing(Submitting, Watching):
         return _sorted([self._latest(job, menders) for job in jobs])
 
     def revert(
-        self, *job_ids: str, paths: Sequence[str] = (), everything: bool = False, turn: bool = False
+        self,
+        *job_ids: str,
+        paths: Sequence[str] = (),
+        everything: bool = False,
+        turn: bool = False,
+        dry_run: bool = False,
     ) -> Reviewed:
         """Take results, or only each job's own `turn`, out of their workspace, after a backup.
 
@@ -100,13 +109,17 @@ class Reviewing(Submitting, Watching):
             require_person(self.home, "revert a landed result")
             if paths or turn:
                 raise BadInput("A landed result is reverted whole. Leave out --path and --turn, or use git.")
-            return engine().take_back(self, job_ids, by_person=self._is_person, checked=not everything)
-        return engine().revert(self._connection, job_ids, _listed(paths), everything=everything, turn=turn)
+            return engine().take_back(
+                self, job_ids, by_person=self._is_person, checked=not everything, dry_run=dry_run
+            )
+        return engine().revert(
+            self._connection, job_ids, _listed(paths), everything=everything, turn=turn, dry_run=dry_run
+        )
 
-    def undo(self, *job_ids: str) -> Reviewed:
+    def undo(self, *job_ids: str, dry_run: bool = False) -> Reviewed:
         """Restore what the last apply or revert of these jobs replaced."""
         require_reviewer(self._connection, job_ids, "undo")
-        return engine().undo(self._connection, job_ids)
+        return engine().undo(self._connection, job_ids, dry_run=dry_run)
 
     def discard(self, *job_ids: str) -> Reviewed:
         """Reject pending results. They can still be applied until they are collected."""

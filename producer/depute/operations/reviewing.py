@@ -21,7 +21,13 @@ class Engine(Protocol):
     def diff_now(self, connection: Connection, job_id: str, *, turn: bool) -> Diff: ...
     def diff_of_turn(self, connection: Connection, job_id: str) -> Diff: ...
     def apply(
-        self, connection: Connection, ids: Sequence[str], paths: Collection[str], *, markers: bool
+        self,
+        connection: Connection,
+        ids: Sequence[str],
+        paths: Collection[str],
+        *,
+        markers: bool,
+        dry_run: bool,
     ) -> Reviewed: ...
     def revert(
         self,
@@ -31,6 +37,7 @@ class Engine(Protocol):
         *,
         everything: bool,
         turn: bool,
+        dry_run: bool,
     ) -> Reviewed: ...
     def apply_or_find_conflicts(
         self, connection: Connection, ids: Sequence[str]
@@ -47,9 +54,9 @@ class Engine(Protocol):
         progress: Callable[[str], None],
     ) -> list[tuple[JobRecord, str]]: ...
     def take_back(
-        self, client: "Connected", ids: Sequence[str], *, by_person: bool, checked: bool
+        self, client: "Connected", ids: Sequence[str], *, by_person: bool, checked: bool, dry_run: bool
     ) -> Reviewed: ...
-    def undo(self, connection: Connection, ids: Sequence[str]) -> Reviewed: ...
+    def undo(self, connection: Connection, ids: Sequence[str], *, dry_run: bool) -> Reviewed: ...
     def discard(self, connection: Connection, ids: Sequence[str]) -> Reviewed: ...
 
 

@@ -69,3 +69,16 @@ def test_landing_answers_before_the_agent_has_mended(web, stack):
     assert stack.client.wait(done["mending"][0]["id"], timeout=40).commit == project.tip("night")
     assert web.api.post(f"/api/jobs/{b.id}/revert").json()["branch"] == "night"
     assert project.show("CHANGELOG.md", "night") == "# Changes\na\n"
+
+
+def test_a_dry_run_answers_as_the_action_then_does_and_changes_nothing(web, stack):
+    project = Project(stack)
+    job = project.run("Add two", "echo a > a.txt; echo b > b.txt")
+    project.write({"b.txt": "b\n"})
+    for verb in "apply", "revert", "undo":
+        before = project.status(), project.get(job).review
+        plan = web.post(f"/jobs/{job.id}/{verb}", {"dry_run": True})
+        assert (project.status(), project.get(job).review) == before
+        assert plan == web.post(f"/jobs/{job.id}/{verb}")
+        assert plan["changed"] == (["a.txt"] if verb == "apply" else ["a.txt", "b.txt"])
+    assert web.post(f"/jobs/{job.id}/apply", {"dry_run": True, "mend": True}, status=400)

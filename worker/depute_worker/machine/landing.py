@@ -92,7 +92,9 @@ def can_be_mended(connection: Connection, job: JobRecord) -> bool:
     return job.worktree and job.review == "pending" and not (later or result.side_work or result.partial)
 
 
-def revert_landed(client: Connected, jobs: Sequence[Job], *, by_person: bool, checked: bool) -> Reviewed:
+def revert_landed(
+    client: Connected, jobs: Sequence[Job], *, by_person: bool, checked: bool, dry_run: bool
+) -> Reviewed:
     """One commit that reverts all that these jobs' results have landed."""
     connection = connection_of(client)
     records = [connection.jobs.record(job.id) for job in jobs]
@@ -102,6 +104,11 @@ def revert_landed(client: Connected, jobs: Sequence[Job], *, by_person: bool, ch
         commits = _in_order(
             branch, {turn.commit for turn in turns if turn.commit and branch.has(turn.commit)}
         )
+        ids = [job.id for job in jobs]
+        done = Reviewed(job=ids[-1], jobs=ids, action="revert", branch=branch.name)
+        if dry_run:
+            paths = {printable(path) for commit in commits for path in branch.paths_in(commit)}
+            return done.model_copy(update={"changed": sorted(paths)})
         with LandingCheckout.of(requester, branch.repository) as checkout:
             proposal = Proposal(
                 job=records[-1] if checked else records[-1].model_copy(update={"check": None}),
@@ -121,10 +128,7 @@ def revert_landed(client: Connected, jobs: Sequence[Job], *, by_person: bool, ch
     for turn in turns:
         connection.jobs.annotate(turn.id, *gone, Decided(review="reverted"))
     changed = sorted(map(printable, branch.paths_in(commit))) if commit else []
-    ids = [job.id for job in jobs]
-    return Reviewed(
-        job=ids[-1], jobs=ids, action="revert", changed=changed, branch=branch.name, commit=commit
-    )
+    return done.model_copy(update={"changed": changed, "commit": commit})
 
 
 def _landed_with(thread: Sequence[JobRecord], job: JobRecord) -> list[JobRecord]:

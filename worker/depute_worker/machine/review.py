@@ -87,19 +87,29 @@ def _read(patch: Path) -> bytes:
     return patch.read_bytes() if patch.exists() else b""
 
 
-def apply(connection: Connection, ids: Sequence[str], paths: Collection[str], *, markers: bool) -> Reviewed:
+def apply(
+    connection: Connection,
+    ids: Sequence[str],
+    paths: Collection[str],
+    *,
+    markers: bool,
+    dry_run: bool = False,
+) -> Reviewed:
     with _acting_on(connection, ids) as subjects:
         results = [each.result for each in subjects]
         if not paths:
             _require_foundations(connection, subjects)
             _require_more_than_ignored_files(subjects)
         touched = [job for each in subjects for job in with_superseded(each.thread, each.turns)]
-        destination = destination_of(connection.home, [each.job for each in subjects], touched)
+        destination = destination_of(
+            connection.home, [each.job for each in subjects], touched, dry_run=dry_run
+        )
         written = destination.apply(results, paths, markers=markers)
         # What is in no file of the user's must stay pending, or it would be collected.
         settled = [each for each in subjects if is_delivered(each.result, written)]
         given = [job for each in settled for job in with_superseded(each.thread, each.turns) if job.review]
-        _mark(connection, {job.id: "applied" for job in given})
+        if not dry_run:
+            _mark(connection, {job.id: "applied" for job in given})
         return _report("apply", subjects, written, [name for result in results for name in result.side_work])
 
 
@@ -136,18 +146,27 @@ def to_land(connection: Connection, ids: Sequence[str]) -> list[Job]:
     return [*jobs, *mending.values()]
 
 
-def take_back(client: Connected, ids: Sequence[str], *, by_person: bool, checked: bool) -> Reviewed:
+def take_back(
+    client: Connected, ids: Sequence[str], *, by_person: bool, checked: bool, dry_run: bool
+) -> Reviewed:
     connection = connection_of(client)
-    return revert_landed(client, _of_one_workspace(connection, ids), by_person=by_person, checked=checked)
+    jobs = _of_one_workspace(connection, ids)
+    return revert_landed(client, jobs, by_person=by_person, checked=checked, dry_run=dry_run)
 
 
 def revert(
-    connection: Connection, ids: Sequence[str], paths: Collection[str], *, everything: bool, turn: bool
+    connection: Connection,
+    ids: Sequence[str],
+    paths: Collection[str],
+    *,
+    everything: bool,
+    turn: bool,
+    dry_run: bool,
 ) -> Reviewed:
     with _acting_on(connection, ids, alone=turn) as subjects:
         turns = [job for each in subjects for job in each.turns]
         approve = None if everything else partial(_require_consent, subjects, bool(paths))
-        destination = destination_of(connection.home, [each.job for each in subjects], turns)
+        destination = destination_of(connection.home, [each.job for each in subjects], turns, dry_run=dry_run)
         written = destination.revert([each.result for each in subjects], paths, approve)
         undecided = [job for job in turns if job.review in ("pending", "discarded")]
         if undecided == turns and not written.changed:
@@ -156,20 +175,20 @@ def revert(
                 f"The changes of job {job_id} are not in your files, so there is nothing to revert. "
                 f"To reject them: depute discard {job_id}"
             )
-        if written.whole:
+        if written.whole and not dry_run:
             taken_out = [job for job in turns if job not in undecided and (job.changes or job.review)]
             _mark(connection, dict.fromkeys([job.id for job in taken_out], "reverted"))
         return _report("revert", subjects, written)
 
 
-def undo(connection: Connection, ids: Sequence[str]) -> Reviewed:
+def undo(connection: Connection, ids: Sequence[str], *, dry_run: bool) -> Reviewed:
     """Restore what the last apply or revert of these jobs replaced."""
     with _acting_on(connection, ids) as subjects:
         job = subjects[-1].job
         # Format 1 did not note the reviews in its backups.
         before: Review = "applied" if job.review == "reverted" else "pending" if job.checkout else "reverted"
         guessed = {turn.id: before for turn in subjects[-1].turns}
-        destination = destination_of(connection.home, [each.job for each in subjects], [])
+        destination = destination_of(connection.home, [each.job for each in subjects], [], dry_run=dry_run)
         written = destination.undo(lambda reviews: _mark(connection, guessed if reviews is None else reviews))
         return _report("undo", subjects, written)
 

@@ -174,13 +174,16 @@ def is_delivered(result: Result, written: Written) -> bool:
     return written.whole and not (result.side_work or result.partial or outputs_left)
 
 
-def destination_of(home: Home, named: Sequence[Job], touched: Sequence[Job]) -> Destination:
+def destination_of(
+    home: Home, named: Sequence[Job], touched: Sequence[Job], *, dry_run: bool = False
+) -> Destination:
     """The `named` jobs' workspace. The backup notes the reviews of the `touched` jobs, for `undo`."""
     return Destination(
         Path(named[-1].workspace),
         root=home.folder("shadows"),
         shelves=[backup_shelf(home, job.id) for job in named],
         reviews={each.id: each.review for each in touched},
+        dry_run=dry_run,
     )
 
 

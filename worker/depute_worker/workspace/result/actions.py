@@ -46,17 +46,24 @@ class Destination:
     """A workspace, and where a backup goes before it is changed."""
 
     def __init__(
-        self, workspace: Path, *, root: Path, shelves: Sequence[Path], reviews: dict[str, Any] | None = None
+        self,
+        workspace: Path,
+        *,
+        root: Path,
+        shelves: Sequence[Path],
+        reviews: dict[str, Any] | None = None,
+        dry_run: bool = False,
     ) -> None:
         """`root` is the shadows' folder, and each job that is acted on has one of the `shelves` for backups.
 
-        `reviews` go into the backup, and `undo` hands them back.
+        `reviews` go into the backup, and `undo` hands them back. A `dry_run` only says what it would do.
         """
         if not os.path.isdir(workspace):
             raise WorkspaceError(f"The workspace {workspace} is gone. Put it back and try again.")
         self._files = Files(workspace.resolve())
         self._root, self._reviews = root.resolve(), reviews or {}
         self._shelves = [shelf.absolute() for shelf in shelves]
+        self._dry_run = dry_run
 
     def apply(
         self,
@@ -132,6 +139,8 @@ class Destination:
                 for path, edit in backup.edits.items():
                     plan.add(path, edit.reversed())
             edits = plan.edits("undo", f"Move those edits aside, or copy by hand from {self._shelves[-1]}.")
+            if self._dry_run:
+                return Written(_shown(edits))
             saved = self._commit(edits, _folders(backups), undoing=backups)
             for folder, backup in zip(folders, backups, strict=True):
                 if edits or backup.reviews is not None:  # Format 1 did not note what it had undone.
@@ -158,7 +167,7 @@ class Destination:
     def _commit(
         self, edits: dict[str, Edit], new_folders: Mapping[str, int], undoing: Sequence[Backup] = ()
     ) -> Path | None:
-        if not edits:  # A backup of nothing would hide the one that `undo` should restore.
+        if self._dry_run or not edits:  # A backup of nothing would hide the one that `undo` should restore.
             return None
         *others, shelf = self._shelves
         backup = Backup.of(self._root, self._files, edits, self._reviews, bool(undoing), new_folders)

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from depute.errors import BadInput, NotFound
 from depute.formats.text import fenced, printable
+from depute.job import Job
 from depute.landings import Landings
 from depute.operations.landing import require_landable
 from depute.outcome import Change, Record
@@ -43,7 +44,11 @@ class Several(Input):
     also: list[Text] = Field([], description="More jobs, to be taken together with this one or not at all.")
 
 
-class Applying(Several):
+class Transfer(Several):
+    dry_run: bool = Field(False, description="Do nothing, and answer with what would be done.")
+
+
+class Applying(Transfer):
     paths: list[Text] = Field([], description="Only these files or folders, as `changes` names them.")
     markers: bool = Field(False, description="Where text conflicts, write git's conflict markers.")
     mend: bool = Field(False, description="Have the agent mend a conflict, in a job that `mending` names.")
@@ -56,7 +61,7 @@ class Landing(Input):
     repairs: int | None = Field(None, description="Rounds in which the agent may mend. 0 asks no agent.")
 
 
-class Reverting(Several):
+class Reverting(Transfer):
     paths: list[Text] = Field([], description="Only these files or folders, as `changes` names them.")
     everything: bool = Field(False, description="Also the changes that may be a person's.")
     turn: bool = Field(False, description="Only the job's own changes, without the turns before it.")
@@ -90,7 +95,15 @@ def diff(
 def apply(client: Sync, id: JobId, what: Applying | None = None) -> Reviewed:
     """Bring a result into the workspace, after a backup."""
     what = what or Applying()
-    return client.apply(id, *what.also, paths=what.paths, markers=what.markers, mend=what.mend, wait=False)
+    return client.apply(
+        id,
+        *what.also,
+        paths=what.paths,
+        markers=what.markers,
+        mend=what.mend,
+        wait=False,
+        dry_run=what.dry_run,
+    )
 
 
 @router.get("/destination", **reads(LandingPlace))
@@ -114,16 +127,26 @@ def land(client: Sync, id: JobId, what: Landing | None = None) -> Landings:
 def revert(client: Sync, id: JobId, what: Reverting | None = None) -> Reviewed:
     """Take a result out of the workspace, after a backup. `needs_consent` says what may be a person's."""
     what = what or Reverting()
-    return client.revert(id, *what.also, paths=what.paths, everything=what.everything, turn=what.turn)
+    return client.revert(
+        id, *what.also, paths=what.paths, everything=what.everything, turn=what.turn, dry_run=what.dry_run
+    )
 
 
 @router.post("/undo")
-def undo(client: Sync, id: JobId) -> Reviewed:
+def undo(client: Sync, id: JobId, what: Transfer | None = None) -> Reviewed:
     """Restore what the job's last apply or revert replaced."""
-    return client.undo(id)
+    what = what or Transfer()
+    return client.undo(id, *what.also, dry_run=what.dry_run)
 
 
 @router.post("/discard")
 def discard(client: Sync, id: JobId, what: Several | None = None) -> Reviewed:
     """Reject a pending result."""
     return client.discard(id, *(what or Several()).also)
+
+
+@router.post("/dismiss")
+def dismiss(client: Sync, id: JobId) -> Job:
+    """Put the answer of a job that changed nothing aside as read."""
+    client.dismiss(id)
+    return client.get(id)
