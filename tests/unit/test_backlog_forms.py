@@ -176,20 +176,24 @@ def test_what_is_unclear_or_too_long_is_refused(read, name, text, cause):
         read(text, name)
 
 
-def test_a_folder_has_a_task_in_each_markdown_file_in_the_order_of_their_names(tmp_path):
+def test_a_folder_has_a_task_in_each_text_file_and_names_what_it_skips(tmp_path):
     files = {
         "10-b.MD": "\ufeff# Fix login\r\n\r\n- step\r\n",
-        "2-a.md": "Add export",
+        "2-a.md": "Add export, or see ./crash.txt.",
+        "3.TXT": "Log it",
         "11-c.markdown": "---\nid: 4\n---\nBody",
         "12-done.md": "# [x] Old",
-        **dict.fromkeys(("README.md", "._2-a.md", "notes.txt", "done/1.md"), "No task"),
+        **dict.fromkeys(("README.md", "._2-a.md", "crash.txt", "4.rst", "done/1.md"), "No task"),
         "empty.md": "\n",
     }
     (tmp_path / "done").mkdir()
     for name, text in files.items():
         (tmp_path / name).write_bytes(text.encode())
-    assert tasks(read_backlog(tmp_path)) == [
-        "Add export",
+    backlog = read_backlog(tmp_path)
+    assert backlog.skipped == ["4.rst", "crash.txt", "done/", "empty.md"]
+    assert tasks(backlog) == [
+        "Add export, or see ./crash.txt.",
+        "Log it",
         "Fix login\n\n- step",
         "11-c\n\n---\nid: 4\n---\nBody",
     ]

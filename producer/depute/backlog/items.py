@@ -60,6 +60,8 @@ class Backlog:
     #: The lines at which there starts some text that is neither a task nor a heading.
     passed_over: list[int] = field(default_factory=list)
     piped: bool = False
+    #: The names of the files and subfolders of a folder that are no tasks.
+    skipped: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

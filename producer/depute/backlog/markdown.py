@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from depute.backlog.items import Item, check_count, check_parsable
 from depute.errors import BadInput
 
+MARKDOWN_SUFFIXES = (".md", ".markdown")
+HEADING = re.compile(r"\s*#+(?:\s+|$)")
 BULLET = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|$)")
 #: Its `key: value` lines tell it from a list between two rules.
 FRONT_MATTER = re.compile(r"\s*---[ \t]*\n[\w-]+:.*?\n(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)

@@ -1,24 +1,23 @@
-"""Finding out which form a backlog has, and reading the two simplest: a folder, and plain lines."""
+"""Finding out which form a backlog has, and reading the simplest: plain lines."""
 
 import os
 import re
 from pathlib import Path
 
+from depute.backlog.folder import read_folder
 from depute.backlog.items import Backlog, Item, check_count
-from depute.backlog.markdown import BULLET, FRONT_MATTER, read_list
+from depute.backlog.markdown import BULLET, HEADING, MARKDOWN_SUFFIXES, read_list
 from depute.backlog.objects import read_array, read_json_lines
 from depute.errors import BadInput
-from depute.formats.files import STDIN, decode_text, read_bytes, read_text
+from depute.formats.files import STDIN, decode_text, read_bytes
 from depute.formats.text import uncoloured
-from depute.request import MAX_BATCH_BYTES, MAX_TASK_BYTES
+from depute.request import MAX_BATCH_BYTES
 
 MAX_LINES = 200_000
-_MARKDOWN = (".md", ".markdown")
 _JSON = (".json", ".jsonl", ".ndjson")
 #: Any file has lines, and a script or a table that is named by mistake must not become a job for each.
 _PLAIN = ("", ".txt", ".text", ".list", ".todo")
 
-_HEADING = re.compile(r"\s*#+(?:\s+|$)")
 _PASTED_START = re.compile(r"^[ \t\u00a0]*(?:(?:[-*+#]+|\d+[.)])[ \u00a0]+(?:\[.\])?)?", re.MULTILINE)
 _OBJECT = re.compile(r"\s*\{")
 #: `[bug] Fix it` and `[ ] Fix it` are tasks.
@@ -35,10 +34,11 @@ def read_backlog(source: str | os.PathLike[str]) -> Backlog:
     piped = source == STDIN or not (os.path.isfile(path) or os.path.isdir(path))
     whole_path = os.path.realpath(STDIN if piped else path)
     if source != STDIN and os.path.isdir(path):
-        return Backlog(whole_path, _read_folder(path))
+        items, skipped = read_folder(path)
+        return Backlog(whole_path, items, skipped=skipped)
     text = _text_of(None if source == STDIN else path, name)
     suffix = path.suffix.lower()
-    if suffix not in _MARKDOWN and _ARRAY.match(text):
+    if suffix not in MARKDOWN_SUFFIXES and _ARRAY.match(text):
         return Backlog(whole_path, read_array(text, name), piped=piped)  # Empty, it says "no open issue".
     items, passed_over = _read_lines(text, name, suffix)
     if not items:
@@ -55,9 +55,9 @@ def _text_of(path: Path | None, name: str) -> str:
         raise BadInput(f"{name} is too long: a backlog has at most {MAX_LINES:,} lines. Split it.")
     # What a pipe or a paste adds, and what would hide the start of an item.
     text = uncoloured(decode_text(data, name))
-    return (
-        _PASTED_START.sub(lambda start: start[0].replace("\u00a0", " "), text) if "\u00a0" in text else text
-    )
+    if "\u00a0" not in text:
+        return text
+    return _PASTED_START.sub(lambda start: start[0].replace("\u00a0", " "), text)
 
 
 def _read_lines(text: str, name: str, suffix: str) -> tuple[list[Item], list[int]]:
@@ -72,19 +72,18 @@ def _read_lines(text: str, name: str, suffix: str) -> tuple[list[Item], list[int
         return read_json_lines(placed), []
     if suffix not in _PLAIN:
         raise BadInput(f"{name} is neither JSON nor a Markdown list. If each line is a task, name it .txt.")
-    items = (Item.written(place, line.strip()) for place, line in placed if not _HEADING.match(line))
-    return [
-        item for item in items if re.search(r"\w", item.request["task"])
-    ], []  # Not a rule, nor an empty box.
+    items = (Item.written(place, line.strip()) for place, line in placed if not HEADING.match(line))
+    # A rule or an empty box has no word.
+    return [item for item in items if re.search(r"\w", item.request["task"])], []
 
 
 def _is_list(lines: list[str], name: str, suffix: str) -> bool:
     if suffix in _JSON or _OBJECT.match(lines[0]):
         return False
-    if suffix in _MARKDOWN:
+    if suffix in MARKDOWN_SUFFIXES:
         return True
     items = sum(1 for line in lines if BULLET.match(line))
-    prose = [line for line in lines if not (BULLET.match(line) or _HEADING.match(line) or line[0].isspace())]
+    prose = [line for line in lines if not (BULLET.match(line) or HEADING.match(line) or line[0].isspace())]
     if suffix not in _PLAIN or not items or any(map(_JSON_LINE.match, prose)):
         return False
     if len(prose) > items:
@@ -93,37 +92,3 @@ def _is_list(lines: list[str], name: str, suffix: str) -> bool:
             ' with "- ", or none. In a file whose name ends in .md, only the list counts.'
         )
     return True
-
-
-def _read_folder(folder: Path) -> list[Item]:
-    files = sorted(filter(_is_task_file, folder.iterdir()), key=_natural_order)
-    check_count(len(files), str(folder))
-    items, size = [], 0
-    for file in files:
-        text = read_text(file, MAX_TASK_BYTES).strip()
-        size += len(text)
-        if size > MAX_BATCH_BYTES:
-            raise BadInput(f"{folder} is over {MAX_BATCH_BYTES // 2**20} MiB. Split it.")
-        if text:
-            items.append(Item.written(str(file), _titled(text, file)))
-    if not items:
-        raise BadInput(f"{folder} holds no task. Write each in a file of its own, such as add-export.md.")
-    return items
-
-
-def _is_task_file(file: Path) -> bool:
-    hidden = file.name.startswith(".") or file.stem.lower() == "readme"
-    return file.suffix.lower() in _MARKDOWN and not hidden and file.is_file()
-
-
-def _natural_order(file: Path) -> list[str]:
-    """`2-b.md` comes before `10-a.md`."""
-    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name.casefold()), file.name]
-
-
-def _titled(text: str, file: Path) -> str:
-    """A task's first line is its job's title, and may become a commit's subject."""
-    if FRONT_MATTER.match(text):
-        return f"{file.stem}\n\n{text}"
-    heading = _HEADING.match(text)
-    return text[heading.end() :] if heading else text

@@ -41,6 +41,8 @@ def remarks(backlog: Backlog, intake: Intake, *, dry_run: bool) -> Iterator[str]
     if backlog.passed_over:
         lines = _some([str(number) for number in backlog.passed_over])
         yield f"Text outside the list is no task, and no agent sees it (at line {lines})."
+    if backlog.skipped:
+        yield f"These are in the folder, and are not taken as tasks: {_some(backlog.skipped)}"
 
 
 def _summary(intake: Intake, name: str, dry_run: bool) -> str:

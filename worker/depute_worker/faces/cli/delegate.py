@@ -147,7 +147,7 @@ def submit(
 ) -> None:
     """Queue TASK (- reads stdin) and print its id. From then on the job survives any crash.
 
-    A backlog is a Markdown list, a folder of Markdown files, plain lines, a JSON array such as
+    A backlog is a Markdown list, a folder of task files, plain lines, a JSON array such as
     `gh issue list --json number,title,body` prints, or JSON lines such as {"task": "...", "priority": 5}.
     The options given here are every item's defaults.
 

@@ -1,0 +1,57 @@
+"""A folder, in which each Markdown or text file is one task."""
+
+import re
+from pathlib import Path
+
+from depute.backlog.items import Item, check_count
+from depute.backlog.markdown import FRONT_MATTER, HEADING, MARKDOWN_SUFFIXES
+from depute.errors import BadInput
+from depute.formats.files import read_text
+from depute.request import MAX_BATCH_BYTES, MAX_TASK_BYTES
+
+_TEXT_SUFFIXES = (".txt", ".text")
+_FILE_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*")
+
+
+def read_folder(folder: Path) -> tuple[list[Item], list[str]]:
+    """The items, and the names of all else that a person may have meant as a task."""
+    entries = sorted(filter(_may_be_meant, folder.iterdir()), key=_natural_order)
+    files = [entry for entry in entries if entry.is_file()]
+    texts = _read_all(folder, [file for file in files if file.suffix.lower() in MARKDOWN_SUFFIXES], {})
+    plain = [file for file in files if file.suffix.lower() in _TEXT_SUFFIXES]
+    # One that a task names, such as a log, is there for that task.
+    named = {name for text in texts.values() for name in _FILE_NAME.findall(text)} if plain else set()
+    texts = _read_all(folder, [file for file in plain if file.name not in named], texts)
+    items = [Item.written(str(file), _titled(texts[file], file)) for file in files if texts.get(file)]
+    if not items:
+        raise BadInput(f"{folder} holds no task. Write each in a .md or .txt file of its own.")
+    return items, [entry.name + "/" * entry.is_dir() for entry in entries if not texts.get(entry)]
+
+
+def _read_all(folder: Path, files: list[Path], earlier: dict[Path, str]) -> dict[Path, str]:
+    """These files' texts, and the `earlier` ones, which count towards the limits."""
+    check_count(len(earlier) + len(files), str(folder))
+    texts, size = dict(earlier), sum(map(len, earlier.values()))
+    for file in files:
+        texts[file] = read_text(file, MAX_TASK_BYTES).strip()
+        size += len(texts[file])
+        if size > MAX_BATCH_BYTES:
+            raise BadInput(f"{folder} is over {MAX_BATCH_BYTES // 2**20} MiB. Split it.")
+    return texts
+
+
+def _may_be_meant(entry: Path) -> bool:
+    return not entry.name.startswith(".") and entry.stem.lower() != "readme"
+
+
+def _natural_order(file: Path) -> list[str]:
+    """`2-b.md` comes before `10-a.md`."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name.casefold()), file.name]
+
+
+def _titled(text: str, file: Path) -> str:
+    """A task's first line is its job's title, and may become a commit's subject."""
+    if FRONT_MATTER.match(text):
+        return f"{file.stem}\n\n{text}"
+    heading = HEADING.match(text)
+    return text[heading.end() :] if heading else text
