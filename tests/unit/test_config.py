@@ -3,8 +3,9 @@
 import pytest
 
 from depute.config.home import Home
-from depute.config.settings import load_settings
+from depute.config.settings import load_settings, parse_settings
 from depute_worker.machine.config_file import update
+from depute_worker.machine.config_view import ConfigView
 
 
 @pytest.fixture
@@ -83,6 +84,27 @@ def test_the_comments_of_removed_entries_stay(home, value, chain):
     text = saved(home, CHAIN, {"chain": value})
     assert all(comment in text for comment in ("# Free.", "# slow", "# at work", '# "gemini",', "# nights"))
     assert load_settings(home).chain == chain
+
+
+def test_a_key_that_is_unset_leaves_its_comments_where_it_stood(home):
+    left = '# Free.\n# slow\n# at work\n# "gemini",\n# nights\ndaily_cost = 5\n'
+    assert saved(home, f"# Mine.\n{CHAIN}", {"chain": None}) == f"# Mine.\n{left}"
+    text = '[worktree]\nsetup = """\na "#b"\n""" # why\ncopy = []\n'
+    assert saved(home, text, {"worktree.setup": None, "notify.to": None}) == "[worktree]\n# why\ncopy = []\n"
+
+
+def test_durations_and_sizes_are_shown_with_units_and_mean_the_same(home, tmp_path):
+    update(home, {"limits.linger": 0.25, "limits.idle": 0, "backends.pi.stall": 3661, "retention.disk": 1001})
+    text = ConfigView.of(home, tmp_path).text()
+    for shown in (
+        'stall = "1m30s"',
+        'age = "30d"',
+        'stall = "1h1m1s"',
+        'max_output = "1GiB"',
+        "jobs = 100000",
+    ):
+        assert shown in text
+    assert parse_settings(text, "shown").model_dump() == load_settings(home).model_dump()
 
 
 SECTIONS = """# About limits.

@@ -32,6 +32,17 @@ def parse_seconds(value: object) -> float:
 Seconds = Annotated[float, BeforeValidator(parse_seconds), WithJsonSchema({"type": ["number", "string"]})]
 
 
+def written(seconds: float) -> str:
+    """`90` is "1m30s". Unlike `spoken`, it rounds nothing away, and so suits a file of settings."""
+    parts = []
+    for unit in "dhm":
+        amount, seconds = divmod(seconds, _UNIT_SECONDS[unit])
+        parts += [f"{amount:.0f}{unit}"] if amount else []
+    if seconds or not parts:
+        parts.append(f"{seconds:f}".rstrip("0").rstrip(".") + "s")
+    return "".join(parts)
+
+
 def spoken(seconds: float) -> str:
     """`72` is "1 min 12 s"."""
     if 0 < seconds < 0.095:

@@ -1,7 +1,9 @@
-"""The comments that tomlkit would lose or misplace: those inside a list, and those above a section."""
+"""The comments that tomlkit would lose or misplace: those of a list or a removed key, and above a section."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 import tomlkit
@@ -14,7 +16,9 @@ _INTRODUCED = re.compile(
     rf"^((?<=\n\n)(?:{_COMMENT}\n*)+|(?:{_COMMENT})+)({_HEADER})",
     re.MULTILINE,
 )
-_IN_LIST = re.compile(r"""(?P<text>"(?:\\.|[^"\\])*"|'[^']*')|(?P<comment>#.*)|\n""")
+#: TOML's four kinds of string, in which a `#` starts no comment.
+_TEXT = "|".join([r'"""(?s:\\.|.)*?"{3,5}', "'''(?s:.)*?'{3,5}", r'"(?:\\.|[^"\\])*"', "'[^']*'"])
+_TOKEN = re.compile(rf"(?P<text>{_TEXT})|(?P<comment>#.*)|\n")
 
 
 def keeping_introductions(text: str, edit: Callable[[str], str]) -> str:
@@ -39,13 +43,25 @@ def with_comments_of(old: Array, new: list[Any]) -> Array:
     return tomlkit.array("[\n" + "".join(f"    {line}\n" for line in lines) + "]")
 
 
+def with_comments_left(old: str, new: str) -> str:
+    """`new` is the text `old` less one key. That key's comments are put where it stood."""
+    lines = zip(old.splitlines(keepends=True), new.splitlines(keepends=True), strict=False)
+    start = sum(len(line) for line, _ in takewhile(lambda pair: pair[0] == pair[1], lines))
+    lost = Counter(_all_comments(old)) - Counter(_all_comments(new))
+    return new[:start] + "".join(f"{comment}\n" for comment in lost.elements()) + new[start:]
+
+
+def _all_comments(text: str) -> list[str]:
+    return [token["comment"] for token in _TOKEN.finditer(text) if token["comment"]]
+
+
 def _comments(array: Array) -> tuple[dict[str, list[str]], dict[str, str], list[str]]:
     """Those above each entry, those beside each, and those after the last."""
     above: dict[str, list[str]] = {}
     beside: dict[str, str] = {}
     waiting: list[str] = []
     on_this_line = None
-    for token in _IN_LIST.finditer(array.as_string()):
+    for token in _TOKEN.finditer(array.as_string()):
         if token["text"]:
             on_this_line = str(tomlkit.value(token["text"]))
             if waiting:

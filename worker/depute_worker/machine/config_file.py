@@ -2,7 +2,7 @@
 
 import shlex
 import stat
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Mapping
 from typing import Any
 
 import tomlkit
@@ -14,7 +14,12 @@ from depute.config.settings import load_settings, parse_settings, read_config
 from depute.errors import BadInput
 from depute.formats.files import tidy_key, write_whole
 from depute.formats.locks import wait_for_lock
-from depute_worker.machine.config_comments import is_commented_list, keeping_introductions, with_comments_of
+from depute_worker.machine.config_comments import (
+    is_commented_list,
+    keeping_introductions,
+    with_comments_left,
+    with_comments_of,
+)
 
 
 def parse_value(text: str) -> Any:
@@ -46,28 +51,42 @@ def update(home: Home, changes: Mapping[str, Any]) -> None:
 
 
 def _edited(text: str, changes: Mapping[str, Any]) -> str:
-    document = tomlkit.parse(text)
     for dotted, value in changes.items():
-        _put(document, dotted, value)
+        text = _without(text, dotted) if value is None else _with(text, dotted, value)
+    return text
+
+
+def _with(text: str, dotted: str, value: Any) -> str:
+    document = tomlkit.parse(text)
+    table, key = _place(document, dotted)
+    if is_commented_list(table.get(key)) and isinstance(value, str | list):
+        value = with_comments_of(table[key], _entries(key, value))
+    table[key] = value
     return tomlkit.dumps(document)
 
 
-def _put(table: MutableMapping[str, Any], dotted: str, value: Any) -> None:
+def _without(text: str, dotted: str) -> str:
+    """A key leaves its comments behind, and a section takes its own along."""
+    document = tomlkit.parse(text)
+    table, key = _place(document, dotted)
+    if key not in table:
+        return text
+    removed = table.pop(key)
+    rest = tomlkit.dumps(document)
+    return rest if isinstance(removed, Mapping) else with_comments_left(text, rest)
+
+
+def _place(table: Any, dotted: str) -> tuple[Any, str]:
+    """A key's table, which is made if it is missing, and the key as it is spelt there."""
     *sections, last = dotted.split(".")
     for depth, section in enumerate(sections, 1):
-        if (key := spelling(table, section)) not in table:
-            if value is None:
-                return
+        key = spelling(table, section)
+        if key not in table:
             table[key] = tomlkit.table(is_super_table=depth < len(sections))
-        if not isinstance(table := table[key], MutableMapping):
+        table = table[key]
+        if not isinstance(table, Mapping):
             raise BadInput(f"{section} is a value, so it has no key {last}. See `depute config show`.")
-    key = spelling(table, last)
-    if value is None:
-        table.pop(key, None)
-    elif is_commented_list(table.get(key)) and isinstance(value, str | list):
-        table[key] = with_comments_of(table[key], _entries(last, value))
-    else:
-        table[key] = value
+    return table, spelling(table, last)
 
 
 def _entries(key: str, value: str | list[Any]) -> list[Any]:

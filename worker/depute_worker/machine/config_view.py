@@ -7,15 +7,20 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import tomlkit
-from pydantic import BaseModel
+from pydantic import BaseModel, ByteSize
 
 from depute.config.home import Home
 from depute.config.project import Project
-from depute.config.settings import Settings, load_settings
+from depute.config.settings import Limits, Retention, Settings, load_settings
 from depute.errors import BadInput
+from depute.formats.units import written
 from depute_worker.machine.config_file import spelling
 
 HIDDEN = "(hidden)"
+
+#: The types of the settings that may have a unit. A backend's and a job's limits have the same names.
+_TYPES = {name: field.annotation for name, field in (Limits.model_fields | Retention.model_fields).items()}
+_BYTE_UNITS = {"GiB": 2**30, "GB": 10**9, "MiB": 2**20, "MB": 10**6, "KiB": 2**10, "kB": 10**3}
 
 Origin = Literal["default", "user", "project"]
 
@@ -34,11 +39,11 @@ class ConfigView:
         values = _shown(settings)
         files: dict[Origin, Path] = {"user": home.config_file}
         sources: dict[str, Origin] = dict.fromkeys(_keys(values), "default")
-        sources |= dict.fromkeys(_keys(_written(settings)), "user")
+        sources |= dict.fromkeys(_keys(_given(settings)), "user")
         if project := Project.around(folder, home, settings):
-            files["project"], written = project.file, _written(project.settings)
-            values |= {name: values.get(name, {}) | table for name, table in written.items()}
-            sources |= dict.fromkeys(_keys(written), "project")
+            files["project"], given = project.file, _given(project.settings)
+            values |= {name: values.get(name, {}) | table for name, table in given.items()}
+            sources |= dict.fromkeys(_keys(given), "project")
         return cls(values, sources, files)
 
     def lookup(self, dotted: str) -> Any:
@@ -50,7 +55,7 @@ class ConfigView:
         return value
 
     def text(self) -> str:
-        document = tomlkit.parse(tomlkit.dumps(self.values))
+        document = tomlkit.parse(tomlkit.dumps(_with_units(self.values)))
         self._annotate(document, "")
         heading = "".join(f"# {origin}: {file}\n" for origin, file in self.files.items())
         return heading + tomlkit.dumps(document).rstrip()
@@ -65,7 +70,7 @@ class ConfigView:
 
 def _shown(settings: Settings) -> dict[str, Any]:
     shown = settings.model_dump(mode="json", by_alias=True, exclude_none=True)
-    shown["backends"] = _written(settings).get("backends", {})
+    shown["backends"] = _given(settings).get("backends", {})
     for entry in shown["backends"].values():
         if "env" in entry:
             entry["env"] = dict.fromkeys(entry["env"], HIDDEN)
@@ -75,8 +80,20 @@ def _shown(settings: Settings) -> dict[str, Any]:
     return shown
 
 
-def _written(model: BaseModel) -> dict[str, Any]:
+def _given(model: BaseModel) -> dict[str, Any]:
     return model.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
+
+
+def _with_units(value: Any, key: str = "") -> Any:
+    """Durations and sizes as a person would write them."""
+    if isinstance(value, dict):
+        return {name: _with_units(inner, name) for name, inner in value.items()}
+    if key not in _TYPES or not (value and isinstance(value, int | float)):
+        return value
+    if _TYPES[key] is ByteSize:
+        sizes = (f"{value // worth}{unit}" for unit, worth in _BYTE_UNITS.items() if not value % worth)
+        return next(sizes, value)
+    return written(value) if _TYPES[key] is float else value
 
 
 def _keys(table: Mapping[str, Any], above: str = "") -> Iterator[str]:
