@@ -38,6 +38,7 @@ def test_last_is_this_folders_latest_job_and_only_for_reading(stack):
     assert stack.cli_job("status", "last", cwd=deep).id == stack.cli_job("wait", "last").id == job.id
     assert "+++ b/1.txt" in stack.cli("diff").stdout
     assert "→ Write 1.txt\n" in stack.cli("logs").stdout
+    assert all(job.id in stack.cli("conversations", "show", *name).stdout for name in ([], ["last"]))
     assert job.id in stack.cli("cancel", "last", code=2).stderr
     stack.cli("wait", code=2)  # Or `depute wait $(depute submit ...)` would pass where nothing was queued.
 

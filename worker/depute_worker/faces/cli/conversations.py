@@ -4,7 +4,9 @@ from typing import Any
 
 import click
 
+from depute.errors import NotFound
 from depute_worker.faces.cli.common import (
+    LAST,
     columns,
     connect,
     json_option,
@@ -39,8 +41,17 @@ def list_conversations(as_json: bool) -> None:
 @job_options("workspace")
 @json_option
 def show_conversation(name: str | None, workspace: str | None, as_json: bool) -> None:
-    """Show every turn of a conversation, named by its label in the workspace or by one of its jobs."""
-    turns = connect().turns(name, workspace or ".")
+    """Show every turn of a conversation, named by its label in the workspace or by one of its jobs.
+
+    The default is the one that --continue takes up, or else that of this folder's latest job.
+    """
+    client, folder = connect(), workspace or "."
+    try:
+        turns = client.turns(name, folder)
+    except NotFound:
+        if name and name.lower() != LAST:
+            raise
+        turns = client.turns(client.last(folder).id)
     show(turns, as_json, lambda: thread_text(turns, laid_out))
 
 
