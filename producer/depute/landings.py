@@ -6,9 +6,11 @@ from pydantic import Field
 
 from depute.formats.text import ending, printable, shortened
 from depute.job import Job
-from depute.outcome import Record
+from depute.outcome import CautionKind, Record
 
 OUTPUT_LENGTH = 600
+#: These keep a result from landing, unless a person asks for it.
+_OVERRULED = (CautionKind.CHECK_CHANGED, CautionKind.WORK_DROPPED)
 
 
 class Landings(Record):
@@ -24,7 +26,7 @@ class Landings(Record):
 
     def text(self) -> str:
         lines = [
-            *(f"✓ {_named(job)}  {_where(job)}" for job in self.landed),
+            *(line for job in self.landed for line in _landed(job)),
             *(f"· {_named(job)}  changed nothing" for job in self.unchanged),
             *(f"… {_named(job)}  is at work. See: depute wait {job.id}" for job in self.mending),
             *(line for job in self.pending for line in _why_not(job)),
@@ -34,6 +36,11 @@ class Landings(Record):
 
 def _named(job: Job) -> str:
     return f"{job.id}  {shortened(job.title, 50)}"
+
+
+def _landed(job: Job) -> Iterator[str]:
+    yield f"✓ {_named(job)}  {_where(job)}"
+    yield from (f"  {caution.line}" for caution in job.cautions if caution.kind in _OVERRULED)
 
 
 def _where(job: Job) -> str:

@@ -60,6 +60,7 @@ class CautionKind(StrEnum):
     CHECK_CHANGED = "check_changed"
     REPOSITORY_CHANGED = "repository_changed"
     BLOCKED = "blocked"
+    WORK_DROPPED = "work_dropped"
     PARTIAL_EVIDENCE = "partial_evidence"
 
 
@@ -82,6 +83,8 @@ class NotLandedReason(StrEnum):
     JOB_FAILED = "job_failed"
     CHECK_CHANGED = "check_changed"
     PARTIAL_EVIDENCE = "partial_evidence"
+    #: Mending has left out a part of it.
+    WORK_DROPPED = "work_dropped"
     #: It holds work that a commit cannot: another branch, a stash, a submodule's files or only ignored ones.
     SIDE_WORK = "side_work"
     #: It would commit, or overwrite, work that the user has not committed.

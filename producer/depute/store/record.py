@@ -26,8 +26,13 @@ class Laid(Record):
     marked: list[str]
     #: The files that could not be merged at all, and so lack the result's change.
     unmerged: list[str]
-    #: The file that has the result's patch as it was before.
+    #: By old path, the new one of each file that was renamed since.
+    moved: dict[str, str] = Field(default_factory=dict)
+    #: The files whose name or place is a guess, since one side renamed what the other did not expect.
+    disputed: list[str] = Field(default_factory=list)
+    #: The file that has the result's patch as it was before, and the turns that made it up.
     patch: str
+    turns: list[str] = Field(default_factory=list)
 
 
 class Mending(Record):

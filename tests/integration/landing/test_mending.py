@@ -117,7 +117,8 @@ def test_a_change_that_cannot_be_merged_is_named_with_its_patch(project):
     project.mends_by("echo more >> moved.txt")
     job = project.run("Extend", "echo more >> app.txt")
     project.git("mv", "app.txt", "moved.txt")
-    project.git("commit", "-qm", "Move")
+    project.write({"moved.txt": "All new\n"})
+    project.git("commit", "-qam", "Replace")
     assert project.client.land(job.id).landed
     prompt = project.stack.launches()[-1]["prompt"]
     with open(prompt.partition("They are in ")[2].partition(". Make")[0]) as patch:
@@ -182,3 +183,36 @@ def test_a_round_that_drops_all_the_work_lands_nothing_and_loses_nothing(project
     [held] = project.client.land(job.id).pending
     assert (held.not_landed.reason, project.get(job).review) == ("conflict", "pending")
     assert project.client.diff(held.id) == patch
+
+
+@slow
+def test_a_round_that_drops_a_part_lands_only_when_a_person_asks_again(project):
+    job = project.run("Add a", entry("a"))
+    tip = project.commit({"CHANGELOG.md": "# Changes\nx\n"})
+    project.mends_by("git checkout HEAD -- CHANGELOG.md")
+    [held] = project.client.land(job.id).pending
+    assert (held.not_landed.reason, project.tip()) == ("work_dropped", tip)
+    assert "changes to CHANGELOG.md." in held.not_landed.text
+    with open(held.not_landed.text.rpartition(": ")[2]) as patch:
+        assert "+a\n" in patch.read()
+    assert "! Work dropped" in project.stack.cli("land", job.id).stdout
+    assert project.git("show", "--name-only", "--format=") == "a"
+
+
+@slow
+def test_a_follow_up_of_a_round_that_dropped_a_part_lands_once_that_is_back(project):
+    project.mends_by("git checkout HEAD -- CHANGELOG.md")
+    job = overtaken(project, entry("a"), {"CHANGELOG.md": "# Changes\nx\n"})
+    beside = project.run("Something else", "touch b", from_=job.id)
+    assert [each.not_landed.reason for each in (job, beside)] == ["work_dropped", "work_dropped"]
+    back = project.run("Put it back", "echo a >> CHANGELOG.md", from_=beside.id)
+    assert (back.review, back.cautions, project.read("CHANGELOG.md")) == ("landed", [], "# Changes\nx\na\n")
+
+
+@slow
+def test_apply_takes_no_mended_result_that_lacks_a_part(project):
+    job = project.run("Add a", entry("a"))
+    project.commit({"CHANGELOG.md": "# Changes\nx\n"})
+    project.mends_by("git checkout HEAD -- CHANGELOG.md")
+    [held] = project.client.apply(job.id, mend=True).mending
+    assert (project.client.get(held).not_landed.reason, project.status()) == ("work_dropped", [])

@@ -29,7 +29,7 @@ from depute_worker.job.evidence.result import destination_of, is_delivered
 from depute_worker.job.landing.checkout import LandingCheckout
 from depute_worker.job.landing.mend import goal_of
 from depute_worker.job.landing.requester import Requester
-from depute_worker.job.landing.result import land_result
+from depute_worker.job.landing.result import land_result, require_nothing_dropped
 from depute_worker.job.landing.turns import thread_of
 from depute_worker.policy.failover import Finish, conclusion, redirection
 from depute_worker.policy.verdict import CANCELLED
@@ -94,6 +94,7 @@ def _apply(work: Assignment) -> None:
     job = work.job
     if job.cancel_requested:
         raise JobFailed(CANCELLED.kind, CANCELLED.message)
+    require_nothing_dropped(job)
     pending = [turn for turn in work.earlier if turn.review == "pending"]
     result, own = result_of(work), job.model_copy(update={"review": "pending"})
     with _moving(work, Path(job.workspace)):

@@ -12,7 +12,7 @@ from depute.formats.text import ending, one_line
 from depute.job import Attempt, Check
 from depute.outcome import Failure, FailureKind
 from depute.store.lease import News
-from depute.store.transitions import CheckedOn, Judged, Masked, Measured, Parsed, Waits, changed
+from depute.store.transitions import Cautioned, CheckedOn, Judged, Masked, Measured, Parsed, Waits, changed
 from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.choosing.cooldowns import update_cooldown
@@ -21,7 +21,7 @@ from depute_worker.job.evidence.findings import caution, protection_failure
 from depute_worker.job.evidence.measure import measure, own_turn, result_of
 from depute_worker.job.follow import RAW_ANSWER
 from depute_worker.job.landing.laying import has_empty_folder, with_markers_left
-from depute_worker.job.landing.mend import is_mending
+from depute_worker.job.landing.mend import dropped_work, is_mending
 from depute_worker.job.launch import AttemptSpec
 from depute_worker.job.sandbox.blocked import blocked_writes
 from depute_worker.job.shell import run_shell
@@ -62,7 +62,8 @@ def verify(work: Assignment) -> None:
         dict.fromkeys([*attempt.denied, *blocked_writes(work, refused, writes=attempt.mode.writes)])
     )
     judged = attempt.model_copy(update={"failure": failure, "check": check, "denied": denied, "judged": True})
-    work.lease.stage(*found, measured, caution(work, judged, measured))
+    cautions = [*caution(work, judged, measured).cautions, *dropped_work(work)]
+    work.lease.stage(*found, measured, Cautioned(cautions=cautions))
     work.lease.stage_judged(Judged(attempts=[*job.attempts[:-1], judged]))
 
 

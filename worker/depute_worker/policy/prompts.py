@@ -100,12 +100,20 @@ def _mending(job: JobRecord, mending: Mending) -> Iterator[str]:
             f"Your changes to these could not be merged, and are missing. They are in {laid.patch}."
             " Make them again where they still make sense:" + _bullets(laid.unmerged)
         )
+    if laid and laid.moved:
+        moves = [f"{old} is now {new}" for old, new in laid.moved.items()]
+        yield "Some files have been renamed, and the changes have gone with them:" + _bullets(moves)
+    if laid and laid.disputed:
+        yield (
+            "One side renamed each of these files, or its folder, while the other deleted it, gave it another"
+            " name or added it there. See that each is where it belongs:" + _bullets(laid.disputed)
+        )
     if cause.output:
         yield f"The end of the output:\n<output>\n{cause.output}\n</output>"
     if cause.reason == NotLandedReason.HOOK_FAILED:
         yield "Mend the cause, not the hook. If it is the message, commit your work with one that it accepts."
     else:
-        yield "Make your work and the others' function together. Do not undo theirs, or weaken a test."
+        yield "Make your work and the others' function together. Do not drop either, or weaken a test."
 
 
 def _bullets(paths: Sequence[str]) -> str:

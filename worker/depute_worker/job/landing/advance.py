@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from depute.outcome import NotLandedReason
 from depute.store.record import JobRecord
-from depute_worker.job.landing.checkout import Draft, Edits, LandingCheckout
+from depute_worker.job.landing.checkout import Draft, LandingCheckout, Lay
 from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.landing import working_copy
 from depute_worker.workspace.landing.branch import Branch, BranchMoved, CannotLand
@@ -22,8 +21,7 @@ class Proposal:
     branch: Branch
     #: What the branch is made from if it is missing: the first of these revisions that exists.
     origins: tuple[str, ...] = ("HEAD",)
-    #: Writes the change into the folder that stands for the workspace.
-    lay: Callable[[Path], Edits]
+    lay: Lay
     message: str
     #: Whether the check has passed already on the files that `lay` makes of this tip.
     has_passed_on: Callable[[str], bool] = lambda tip: False

@@ -32,6 +32,8 @@ from depute_worker.workspace.paths import listing
 from depute_worker.workspace.snapshot.shadow import key_of
 
 Edits = dict[str, Edit]
+#: Writes a change into the folder that stands for the workspace, which holds the files of the given commit.
+Lay = Callable[[Path, str], Edits]
 
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _STAGE = "git update-index --add --remove --replace -z --stdin"
@@ -94,8 +96,8 @@ class LandingCheckout:
                 stop_all(checkout.notes / "runs")
                 remove_temporary_folder(checkout.conversation)
 
-    def write(self, job: JobRecord, branch: Branch, tip: str, lay: Callable[[Path], Edits]) -> Edits:
-        """Hold the branch's files at `tip`, with what `lay` writes. That gets the workspace's stand-in."""
+    def write(self, job: JobRecord, branch: Branch, tip: str, lay: Lay) -> Edits:
+        """Hold the branch's files at `tip`, with what `lay` writes."""
         requester, written = self.requester, Edits()
         self._job, self._branch = job, branch
         self._reach = requester.reach(job, self._checkout.conversation, self.folder)
@@ -104,7 +106,7 @@ class LandingCheckout:
             git = Git(self.folder)  # Hooks may ask which branch it is.
             git.run("update-ref", branch.ref, tip)
             git.run("symbolic-ref", "HEAD", branch.ref)
-            written.update(lay(folder))
+            written.update(lay(folder, tip))
 
         spec = checkout_spec(job, requester.settings, requester.env, self._reach)
         spec = replace(spec, base=tip, lay=lay_on_branch, packages_of=[job.conversation])
@@ -114,7 +116,7 @@ class LandingCheckout:
         )
         left, self._left = self._left, None
         if left and is_plain and left == ((self._purpose, tip), take_inventory(self.folder)):
-            return lay(self.folder / self._state.subfolder)
+            return lay(self.folder / self._state.subfolder, tip)
         self._state = build.fill(self._checkout, spec, released(requester.client))
         if self._state.setup_due and spec.setup:
             self._set_up(spec.setup)

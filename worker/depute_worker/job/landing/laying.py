@@ -2,17 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
 from depute.outcome import NotLandedReason
-from depute_worker.job.landing.checkout import Edits, LandingCheckout
+from depute_worker.job.landing.checkout import Edits, LandingCheckout, Lay
 from depute_worker.workspace import Result
 from depute_worker.workspace.files import Edit, Files
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
 from depute_worker.workspace.landing.branch import Branch, CannotLand, builds_on_uncommitted, conflict_with
-from depute_worker.workspace.paths import folders_above, is_ignore_file, listing, parents
+from depute_worker.workspace.landing.renames import Drift, add_result, follow_renames
+from depute_worker.workspace.paths import folders_above, is_ignore_file, listing, prefix_of
 from depute_worker.workspace.result.plan import Plan
 from depute_worker.workspace.result.transaction import write_edits
 from depute_worker.workspace.snapshot.ignores import ignored_among
@@ -38,78 +40,83 @@ def has_empty_folder(folder: Path, changed: Collection[str]) -> bool:
     return any(not (folders or files) for _, folders, files in chain(below, above))
 
 
+@dataclass(kw_only=True)
 class ResultLayer:
-    def __init__(
-        self,
-        checkout: LandingCheckout,
-        branch: Branch,
-        result: Result,
-        foundations: Mapping[str, Result],
-        *,
-        from_commit: bool,
-    ) -> None:
-        """A result that was not made `from_commit` began with the user's uncommitted work."""
-        self._checkout, self._branch, self._result, self._from_commit = checkout, branch, result, from_commit
-        self._foundations = foundations
-        #: New files that the result itself tells git to ignore. Git would not commit them, so nor does this.
-        self.left_out: set[str] = set()
+    checkout: LandingCheckout
+    branch: Branch
+    result: Result
+    #: The results that it builds on, and whose commits the branch lacks, by job.
+    foundations: Mapping[str, Result]
+    #: The commit that its conversation began on, and whether it began with the user's uncommitted work too.
+    base: str | None
+    had_uncommitted: bool
+    #: New files that the result itself tells git to ignore. Git would not commit them, so nor does this.
+    left_out: set[str] = field(default_factory=set)
 
-    def __call__(self, folder: Path) -> Edits:
-        result, files = self._result, Files(folder, durable=False)
-        prefix = "".join(f"{part}/" for part in folder.relative_to(self._checkout.folder).parts)
+    def __call__(self, folder: Path, tip: str) -> Edits:
+        result, files = self.result, Files(folder, durable=False)
+        prefix = prefix_of(folder, self.checkout.folder)
         _require_one_repository(folder, result.paths)
         self._require_foundations(files)
         plan = Plan(files)
-        plan.apply(result, result.paths)
-        if not self._from_commit:
-            moved = {old for turn in result.turns for old, _ in turn.renames if old in result.paths}
-            self._require_committed(plan.conflicts | (moved - plan.paths), prefix)
-        if conflicts := plan.conflicts.union(with_markers_left(result)):
-            raise conflict_with(self._branch.name, conflicts)
+        followed = add_result(plan, result, Drift(self.branch.repository.git, self.base or tip, tip, prefix))
+        conflicts = plan.conflicts | followed.disputed
+        if self.had_uncommitted:
+            self._require_committed(followed.origins(conflicts).intersection(result.paths), prefix)
+        if conflicts := conflicts.union(with_markers_left(result)):
+            raise conflict_with(self.branch.name, conflicts)
         edits = plan.clean_edits()
         write_edits(files, edits)
         if any(map(is_ignore_file, edits)):
             new = [path for path, edit in edits.items() if not (edit.before or is_ignore_file(path))]
-            self.left_out = ignored_among(Git(folder).as_user(self._branch.env), new)
+            self.left_out = ignored_among(Git(folder).as_user(self.branch.env), new)
             write_edits(files, {path: edits.pop(path).reversed() for path in self.left_out})
         return {prefix + path: edit for path, edit in edits.items()}
 
     def _require_foundations(self, files: Files) -> None:
         """The files decide, since a person may have committed one by hand, or squashed its commit."""
-        for job_id, foundation in self._foundations.items():
+        for job_id, foundation in self.foundations.items():
             plan = Plan(files)
             plan.apply(foundation, foundation.paths)
             if plan.paths or not foundation.turns:
-                text = f"It builds on job {job_id}, which is not on {self._branch.name} yet."
+                text = f"It builds on job {job_id}, which is not on {self.branch.name} yet."
                 raise CannotLand(NotLandedReason.DEPENDENCY, text)
 
     def _require_committed(self, paths: Collection[str], prefix: str) -> None:
-        """Mending these, or moving them, would bring the user's own lines into the commit."""
-        befores = {path: self._result.edit(path).before for path in paths}
-        was_committed = self._checkout.was_ever_committed
+        """Mending these would bring the user's own lines into the commit."""
+        befores = {path: self.result.edit(path).before for path in paths}
+        was_committed = self.checkout.was_ever_committed
         theirs = [path for path, file in befores.items() if file and not was_committed(prefix + path, file)]
         if theirs:
             raise builds_on_uncommitted(theirs)
 
 
-def reversal(checkout: LandingCheckout, branch: Branch, commits: Sequence[str]) -> Callable[[Path], Edits]:
+def reversal(checkout: LandingCheckout, branch: Branch, commits: Sequence[str]) -> Lay:
     """What takes these commits back, the last first."""
 
-    def lay(_: Path) -> Edits:
-        plan = Plan(Files(checkout.folder, durable=False))
+    def lay(_: Path, tip: str) -> Edits:
+        files, written = Files(checkout.folder, durable=False), Edits()
         for commit in reversed(commits):
-            for path in branch.paths_in(commit):
-                plan.add(path, Edit(checkout.file(commit, path), checkout.file(f"{commit}^", path)))
-        if plan.conflicts:
-            raise conflict_with(f"later commits on {branch.name}", plan.conflicts)
-        write_edits(plan.files, plan.clean_edits())
-        return plan.clean_edits()
+            for path, edit in take_back(commit, files, tip).items():
+                written[path] = Edit(written.get(path, edit).before, edit.after)
+        return {path: edit for path, edit in written.items() if edit.before != edit.after}
+
+    def take_back(commit: str, files: Files, tip: str) -> Edits:
+        plan, paths = Plan(files), branch.paths_in(commit)
+        edits = {path: Edit(checkout.file(commit, path), checkout.file(f"{commit}^", path)) for path in paths}
+        followed = follow_renames(plan, edits, Drift(branch.repository.git, commit, tip))
+        for path in edits.keys() - followed.settled:
+            plan.add(path, edits[path])
+        if conflicts := plan.conflicts | followed.disputed:
+            raise conflict_with(f"later commits on {branch.name}", conflicts)
+        clean = plan.clean_edits()
+        write_edits(files, clean)
+        return clean
 
     return lay
 
 
 def _require_one_repository(folder: Path, paths: Collection[str]) -> None:
-    above = {parent for path in paths for parent in parents(path)}
-    if inner := [parent for parent in above if (folder / parent / ".git").exists()]:
+    if inner := [parent for parent in folders_above(paths) if (folder / parent / ".git").exists()]:
         text = f"It changes files in {listing(inner)}, which is a repository of its own. Apply it instead."
         raise CannotLand(NotLandedReason.SIDE_WORK, text, inner)

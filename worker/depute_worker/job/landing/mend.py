@@ -7,8 +7,9 @@ folder, and comes back if the round fails.
 from dataclasses import asdict
 from pathlib import Path
 
+from depute.config.home import Home
 from depute.formats.files import sync_folder, write_whole
-from depute.outcome import NotLandedReason
+from depute.outcome import Caution, CautionKind, NotLandedReason
 from depute.store.record import JobRecord, Laid, Mending
 from depute.store.transitions import (
     Cautioned,
@@ -23,7 +24,8 @@ from depute.store.transitions import (
     Worded,
 )
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.evidence.measure import measure, take_baseline
+from depute_worker.job.evidence.measure import measure, result_of, take_baseline
+from depute_worker.job.evidence.result import built_on
 from depute_worker.job.landing.advance import start_of
 from depute_worker.job.landing.goal import Goal
 from depute_worker.job.landing.result import JOB_FAILED
@@ -35,8 +37,11 @@ from depute_worker.workspace.checkout import build
 from depute_worker.workspace.checkout.pool import Checkout, CheckoutState
 from depute_worker.workspace.disk import read_json, remove_tree, write_json
 from depute_worker.workspace.files import Files
-from depute_worker.workspace.git.repository import Repository
-from depute_worker.workspace.paths import printable
+from depute_worker.workspace.git.command import Git
+from depute_worker.workspace.git.repository import Repository, top_of
+from depute_worker.workspace.landing.dropped import dropped_files
+from depute_worker.workspace.landing.renames import Drift, add_result, base_of, edits_of
+from depute_worker.workspace.paths import listing, prefix_of, printable
 from depute_worker.workspace.result.plan import Plan
 from depute_worker.workspace.result.transaction import write_edits
 from depute_worker.workspace.result.turn import PATCH, RECORD
@@ -63,26 +68,50 @@ def rebase(work: Assignment) -> None:
     mending = work.job.mending
     if not mending or mending.laid:
         return
-    kept = _kept_folder(work, mending)
+    kept = _kept_folder(work.home, work.job.id, mending)
     if not kept.exists():
         _keep(work, mending, kept)
     before = JobRecord.model_validate_json((kept / _JOB).read_bytes())
     thread, goal = thread_of(work.connection, before), goal_of(work) if work.job.lands else None
     turns = yet_to_land(thread, before, goal) if goal else result_turns(thread, before)
-    places = [kept if turn is before else work.home.job_folder(turn.id) for turn in turns]
+    ids = [turn.id for turn in turns]
+    places = _places_before(work.home, work.job.id, mending, ids)
     result, repository = result_in(places), Repository.around(Path(work.job.workspace))
+    all_ids = [turn.id for turn in result_turns(thread, before)]
+    base = base_of(result_in(_places_before(work.home, work.job.id, mending, all_ids)))
+    may_be_the_message = mending.cause.reason == NotLandedReason.HOOK_FAILED
     worded = Worded(
         earlier_messages=messages_of(turns, places, repository) if repository else [],
-        keeps_messages=mending.cause.reason
-        != NotLandedReason.HOOK_FAILED,  # It may have refused the message.
+        keeps_messages=not may_be_the_message,
     )
 
     _supersede(work, [turn.id for turn in work.earlier if not turn.superseded_by], work.job.id)
     _start_again(work, start_of(goal.branch, goal.origins) if goal else None, result)
-    marked, unmerged = _lay(result, Path(work.job.folder))
     patch = kept / work.home.patch_file(work.job.id).name
-    laid = Laid(marked=marked, unmerged=unmerged, patch=str(patch))
+    laid = _lay(result, Path(work.job.folder), _drift(work.job, base), patch, ids)
     work.lease.save(measure(work), worded, Mends(mending=mending.model_copy(update={"laid": laid})))
+
+
+def dropped_work(work: Assignment) -> list[Caution]:
+    """A caution if the result lacks some of what it had before the latest round."""
+    job = work.job if work.job.mending else _round_in_doubt(work)
+    if not (job and job.mending and job.mending.laid):
+        return []
+    laid = job.mending.laid
+    old, mended = result_in(_places_before(work.home, job.id, job.mending, laid.turns)), result_of(work)
+    paths = dropped_files(edits_of(old), edits_of(mended), laid.moved, Files(Path(work.job.folder)))
+    text = f"Mending left out changes to {listing(paths)}. The result as it was: {laid.patch}"
+    return [Caution(kind=CautionKind.WORK_DROPPED, text=text)] if paths else []
+
+
+def _round_in_doubt(work: Assignment) -> JobRecord | None:
+    """A follow-up keeps the caution until it has put the work back, or a person has taken the result."""
+    for turn in reversed(built_on(work.earlier)):
+        if turn.review == "pending" and any(each.kind == CautionKind.WORK_DROPPED for each in turn.cautions):
+            record = work.connection.jobs.record(turn.id)
+            if record.mending:
+                return record
+    return None
 
 
 def is_mending(job: JobRecord) -> bool:
@@ -94,8 +123,9 @@ def is_mending(job: JobRecord) -> bool:
 def leave_unlanded(work: Assignment) -> None:
     """For a job that ends without success."""
     job = work.job
-    if job.mending and is_mending(job) and _kept_folder(work, job.mending).exists():
-        _restore(work, _kept_folder(work, job.mending))
+    kept = _kept_folder(work.home, job.id, job.mending) if job.mending and is_mending(job) else None
+    if kept and kept.exists():
+        _restore(work, kept)
     elif job.lands and job.review_due == "pending" and not job.not_landed:
         work.lease.stage(HeldBack(not_landed=JOB_FAILED))
 
@@ -129,9 +159,14 @@ def _checkout(work: Assignment) -> Checkout:
     return Pool(work.home.data).checkout(work.job.conversation)
 
 
-def _kept_folder(work: Assignment, mending: Mending) -> Path:
+def _kept_folder(home: Home, job_id: str, mending: Mending) -> Path:
     """A turn's record takes its job's id from its folder's name."""
-    return work.home.job_folder(work.job.id) / f"before-mending-{mending.number}" / work.job.id
+    return home.job_folder(job_id) / f"before-mending-{mending.number}" / job_id
+
+
+def _places_before(home: Home, job_id: str, mending: Mending, turns: list[str]) -> list[Path]:
+    """The folders with these turns' records, as they were before a round of this job."""
+    return [_kept_folder(home, turn, mending) if turn == job_id else home.job_folder(turn) for turn in turns]
 
 
 def _keep(work: Assignment, mending: Mending, kept: Path) -> None:
@@ -197,10 +232,23 @@ def _start_again(work: Assignment, commit: str | None, result: Result) -> None:
     work.lease.stage(*take_baseline(work))
 
 
-def _lay(result: Result, folder: Path) -> tuple[list[str], list[str]]:
-    """The files that got conflict markers, and those that could not be merged at all."""
+def _drift(job: JobRecord, base: str | None) -> Drift:
+    """Up to the commit from which the job has started again. For `apply`, that is the user's own."""
+    workspace, tip = Path(job.workspace).resolve(), job.start or "HEAD"
+    top = top_of(workspace)
+    return Drift(Git(top), base or tip, tip, prefix_of(workspace, top))
+
+
+def _lay(result: Result, folder: Path, drift: Drift, patch: Path, turns: list[str]) -> Laid:
     plan = Plan(Files(folder, durable=False), markers=True)
-    plan.apply(result, result.paths)
+    followed = add_result(plan, result, drift)
     plan.put_ignored(result, result.ignored)
     write_edits(plan.files, plan.clean_edits())
-    return sorted(map(printable, plan.marked)), sorted(map(printable, plan.conflicts))
+    return Laid(
+        marked=sorted(map(printable, plan.marked)),
+        unmerged=sorted(map(printable, plan.conflicts)),
+        moved={printable(old): printable(new) for old, new in followed.moved.items()},
+        disputed=sorted(map(printable, followed.disputed)),
+        patch=str(patch),
+        turns=turns,
+    )

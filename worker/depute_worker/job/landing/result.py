@@ -25,6 +25,7 @@ from depute_worker.job.landing.turns import (
 from depute_worker.workspace import Pool, Result
 from depute_worker.workspace.landing.branch import CannotLand
 from depute_worker.workspace.landing.message import compose
+from depute_worker.workspace.landing.renames import base_of
 
 Reason = NotLandedReason
 
@@ -94,8 +95,15 @@ def _require_no_doubt(job: JobRecord, result: Result) -> None:
     for caution in job.cautions:
         if caution.kind == CautionKind.CHECK_CHANGED and caution not in job.accepted:
             raise CannotLand(Reason.CHECK_CHANGED, f"It changed what the check tests: {caution.text}")
+    require_nothing_dropped(job)
     if result.side_work:
         raise CannotLand(Reason.SIDE_WORK, _side_work(result).text)
+
+
+def require_nothing_dropped(job: JobRecord) -> None:
+    for caution in job.cautions:
+        if caution.kind == CautionKind.WORK_DROPPED:
+            raise CannotLand(Reason.WORK_DROPPED, caution.text)
 
 
 def _commit(
@@ -108,11 +116,18 @@ def _commit(
     job, branch, home = turns[-1], goal.branch, checkout.requester.home
     state = Pool(home.data).checkout(job.conversation).state if job.checkout else None
     so_far = [turn for turn in thread if turn.number <= job.number]
-    foundations = _foundations(checkout.requester.connection, so_far, goal)
-    layer = ResultLayer(checkout, branch, result, foundations, from_commit=bool(state and state.base))
+    all_turns = result_turns(thread, job)
+    layer = ResultLayer(
+        checkout=checkout,
+        branch=branch,
+        result=result,
+        foundations=_foundations(checkout.requester.connection, so_far, goal),
+        base=base_of(result_in(home.job_folder(turn.id) for turn in all_turns)),
+        had_uncommitted=not (state and state.base),
+    )
     authors = [turn for turn in with_superseded(thread, turns) if turn.own_changes] or [job]
     messages = messages_of(turns, [home.job_folder(turn.id) for turn in turns], branch.repository)
-    is_whole = not (result.unstored or result.ignored) and len(turns) == len(result_turns(thread, job))
+    is_whole = not (result.unstored or result.ignored) and len(turns) == len(all_turns)
     proposal = Proposal(
         job=job,
         branch=branch,

@@ -111,6 +111,7 @@ def write_turn(
     turn = TurnRecord(
         folder=job_folder,
         private=private,
+        head=baseline.head,
         prefix=baseline.prefix,
         changes=[change.shown(names) for change in sorted(measured + unmeasured, key=lambda c: c.path)],
         files=steps,

@@ -44,6 +44,8 @@ class TurnRecord:
     folder: Path
     #: Whether the job ran in a checkout, where nobody else was editing.
     private: bool = False
+    #: The commit that was checked out when it began.
+    head: str | None = None
     #: What `git apply` expects in front of every path.
     prefix: str = ""
     #: All of the below, as people are shown it.

@@ -7,6 +7,7 @@ export const cautionNames = () => ({
   check_changed: t("The check was changed"),
   repository_changed: t("The repository was changed"),
   blocked: t("Something was blocked"),
+  work_dropped: t("Mending left out some of the work"),
   partial_evidence: t("Some changes are not stored"),
 });
 
@@ -17,6 +18,7 @@ export const notLandedNames = () => ({
   job_failed: t("Its job did not succeed"),
   check_changed: t("The check was changed"),
   partial_evidence: t("Some changes are not stored"),
+  work_dropped: t("Mending left out some of the work"),
   side_work: t("It holds work that a commit cannot"),
   uncommitted_work: t("Your uncommitted work is in the way"),
   dependency: t("It builds on a result that has not landed"),

@@ -46,6 +46,7 @@ export default {
   "Answer to turn {number}": "第 {number} 轮的回答",
   "Cautions": "注意事项",
   "The check was changed": "检查被改动了",
+  "Mending left out some of the work": "修补时遗漏了部分改动",
   "The repository was changed": "仓库被改动了",
   "Something was blocked": "有操作被拦截",
   "Some changes are not stored": "部分改动未被保存",
