@@ -4,6 +4,7 @@ import json
 import math
 import os
 import sys
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
@@ -22,16 +23,27 @@ _AMPLE = {
 }
 
 
-def _stamp(folder: str) -> int:
-    """A number that changes when any code in the folder does."""
-    total = 0
-    with suppress(FileNotFoundError), os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name.endswith((".py", ".lua")):
-                total += entry.stat().st_mtime_ns + entry.inode()
-            elif entry.name != "__pycache__" and entry.is_dir():
-                total += _stamp(entry.path)
-    return total
+def _stamp(path: str) -> int:
+    """A number that changes when the file does."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return 0
+    return status.st_mtime_ns + status.st_ino
+
+
+def stamps_of(paths: Iterable[str]) -> dict[str, int]:
+    return {path: _stamp(path) for path in paths}
+
+
+def unchanged(stamps: dict[str, int]) -> bool:
+    return stamps_of(stamps) == stamps
+
+
+def _code_in(folder: str) -> Iterator[str]:
+    """A file that comes later is of no account until one of these is changed to use it."""
+    for parent, _, names in os.walk(folder):
+        yield from (os.path.join(parent, name) for name in names if name.endswith((".py", ".lua")))
 
 
 def _room() -> dict[str, float]:
@@ -54,7 +66,8 @@ def _record(home: Home) -> Path:
 @dataclass(frozen=True)
 class Origin:
     python: str
-    #: The folders of depute's code, each with its stamp.
+    packages: list[str]
+    #: The files of depute's code, each with its stamp.
     code: dict[str, int]
     room: dict[str, float]
     #: A service manager or a container runs it, and has chosen its limits.
@@ -63,7 +76,8 @@ class Origin:
     @classmethod
     def here(cls, *, managed: bool) -> "Origin":
         folders = [os.path.dirname(spec.origin or "") for spec in filter(None, map(find_spec, _PACKAGES))]
-        return cls(sys.executable, {folder: _stamp(folder) for folder in folders}, _room(), managed)
+        code = stamps_of(path for folder in folders for path in _code_in(folder))
+        return cls(sys.executable, folders, code, _room(), managed)
 
     @classmethod
     def read(cls, home: Home) -> "Origin | None":
@@ -77,11 +91,12 @@ class Origin:
 
     @property
     def removed(self) -> bool:
-        return not all(map(os.path.exists, [self.python, *(f"{folder}/__init__.py" for folder in self.code)]))
+        needed = [self.python, *(f"{folder}/__init__.py" for folder in self.packages)]
+        return not all(map(os.path.exists, needed))
 
     @property
     def upgraded(self) -> bool:
-        return any(_stamp(folder) != stamp for folder, stamp in self.code.items())
+        return not unchanged(self.code)
 
     @property
     def cramped(self) -> bool:

@@ -77,7 +77,7 @@ def test_a_caller_in_another_mount_namespace_reads_its_own_file(warm):
     assert [job.title for job in warm.client.list()] == ["The inner task"]
 
 
-def test_on_a_terminal_only_a_brief_command_that_reads_nothing_is_warm(warm, terminal):
+def test_on_a_terminal_only_a_command_that_reads_nothing_is_warm(warm, terminal):
     keyboard, end = terminal
     warm.agent("a")
     assert not ran_cold(warm.cli("submit", "x", stdin=end, env=TELLING).stderr)
@@ -87,7 +87,7 @@ def test_on_a_terminal_only_a_brief_command_that_reads_nothing_is_warm(warm, ter
 
     assert ran_cold(typed.stderr)
     assert [job.title for job in warm.client.list()] == ["Typed", "x"]
-    assert ran_cold(warm.cli("wait", typed.stdout.strip(), stdin=end, env=TELLING).stderr)
+    assert not ran_cold(warm.cli("wait", typed.stdout.strip(), stdin=end, env=TELLING).stderr)
 
 
 def test_a_command_that_is_suspended_prints_nothing_until_it_is_continued(warm):

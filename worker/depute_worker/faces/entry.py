@@ -11,12 +11,10 @@ import os
 import sys
 
 #: Commands that only talk to Redis, and so do not care whose child they are.
-BRIEF_COMMANDS = frozenset(
-    {"submit", "status", "list", "cancel", "retry", "move", "pause", "resume", "review"}
-    | {"steer", "approve", "deny", "answer", "usage", "conversations"}
+WARM_COMMANDS = frozenset(
+    {"run", "submit", "wait", "status", "list", "logs", "diff", "review", "usage", "conversations"}
+    | {"cancel", "retry", "move", "pause", "resume", "steer", "approve", "deny", "answer"}
 )
-#: These more may stay on a terminal or read its keys, so they are warm only where there is none.
-WARM_COMMANDS = BRIEF_COMMANDS | {"run", "wait", "logs", "diff"}
 #: An argument with one of these names a file that only this process has open.
 OWN_FILES = ("/dev/fd/", "/proc/self/", "/dev/tty")
 LENGTH_BYTES = 8
@@ -29,6 +27,10 @@ ACCEPT_SECONDS = 1
 HANDED_BACK = 250
 #: Likewise: the command has done nothing, and the caller is to run all of it.
 DECLINED = 251
+#: Sent like the number of a signal: whether the shell has the terminal, and no longer the command.
+FOREGROUND, BACKGROUND = 252, 253
+PLACE_SECONDS = 0.1
+RELAYED = (_signal.SIGINT, _signal.SIGQUIT, _signal.SIGTERM, _signal.SIGTSTP)
 ON_WINDOWS = (
     "depute: On Windows it runs in WSL: run `wsl --install`, and there install depute, or start its compose"
     " services with `deploy/up`."
@@ -71,6 +73,30 @@ def _connect() -> _socket.socket | None:
     return None
 
 
+def in_background() -> bool:
+    try:
+        return os.tcgetpgrp(2) != os.getpgrp()
+    except OSError:  # It is not this process's own terminal.
+        return False
+
+
+def _place() -> bytes:
+    return bytes([BACKGROUND if in_background() else FOREGROUND])
+
+
+def _await_reply(line: _socket.socket) -> bytes:
+    """A shell's `fg` sends no signal to a command that is running, so that has to be looked for."""
+    line.settimeout(PLACE_SECONDS if os.isatty(2) else None)
+    while True:
+        try:
+            return line.recv(1)
+        except TimeoutError:
+            try:  # noqa: SIM105  (It would take an import.)
+                line.send(_place())
+            except ConnectionError:  # It has just replied.
+                pass
+
+
 def _hand_over(line: _socket.socket) -> int:
     """The command's exit code."""
     from depute_worker.faces.surroundings import allowance, confinement
@@ -83,7 +109,7 @@ def _hand_over(line: _socket.socket) -> int:
         line.sendmsg(
             [len(request).to_bytes(LENGTH_BYTES)], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)]
         )
-        line.sendall(request)
+        line.sendall(request + _place())
     except OSError:
         return DECLINED
 
@@ -93,16 +119,14 @@ def _hand_over(line: _socket.socket) -> int:
             _signal.signal(number, _signal.SIG_DFL)
             _signal.raise_signal(number)
             _signal.signal(number, relay)
-            line.send(bytes([_signal.SIGCONT]))
+            line.send(_place() + bytes([_signal.SIGCONT]))
 
-    handlers = {
-        number: _signal.getsignal(number) for number in (_signal.SIGINT, _signal.SIGTERM, _signal.SIGTSTP)
-    }
+    handlers = {number: _signal.getsignal(number) for number in RELAYED}
     for number, handler in handlers.items():
         if handler != _signal.SIG_IGN:
             _signal.signal(number, relay)
     try:
-        if code := line.recv(1):
+        if code := _await_reply(line):
             return code[0]
     except OSError:
         pass
@@ -123,7 +147,7 @@ def _may_be_warm(args: list[str]) -> bool:
         return False
     if any(place in arg for arg in args for place in OWN_FILES):
         return False
-    return args[0] in (BRIEF_COMMANDS if any(map(os.isatty, range(3))) else WARM_COMMANDS)
+    return args[0] in WARM_COMMANDS
 
 
 def _needs_posix(args: list[str]) -> bool:

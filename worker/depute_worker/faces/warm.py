@@ -15,9 +15,13 @@ from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from typing import NoReturn
 
 from depute.config.home import Home
+from depute.config.settings import load_settings
+from depute.errors import DeputeError
+from depute.operations.origin import stamps_of, unchanged
 from depute.operations.stack import redis_record
 from depute_worker.faces import entry
 from depute_worker.faces.cli.main import Part, execute, preload
+from depute_worker.faces.cli.progress import caller_in_background
 from depute_worker.faces.surroundings import confinement, take_on
 
 STALE = b"stale"
@@ -28,14 +32,7 @@ REHEARSAL_DELAY_SECONDS = 0.05
 
 def _sources() -> dict[str, int]:
     modules = [module for name, module in sys.modules.items() if name.startswith("depute")]
-    return {module.__file__: os.stat(module.__file__).st_mtime_ns for module in modules if module.__file__}
-
-
-def _unchanged(sources: dict[str, int]) -> bool:
-    try:
-        return all(os.stat(path).st_mtime_ns == modified for path, modified in sources.items())
-    except OSError:
-        return False
+    return stamps_of(module.__file__ for module in modules if module.__file__)
 
 
 def _rehearse() -> None:
@@ -44,6 +41,9 @@ def _rehearse() -> None:
     os.environ["DEPUTE_REDIS_URL"] = os.environ.get("DEPUTE_REDIS_URL") or Home.find().redis_url
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         execute(["list", "--limit", "1"])
+        execute(["submit", "--dry-run", "--batch", os.devnull])
+    with suppress(DeputeError):
+        load_settings(Home.find())
 
 
 class _TerminalInput(io.FileIO):
@@ -85,6 +85,10 @@ def _relay_signals(line: socket.socket) -> None:
             while number := line.recv(1):
                 if number[0] == signal.SIGCONT:
                     continued.release()
+                elif number[0] == entry.BACKGROUND:
+                    caller_in_background.set()
+                elif number[0] == entry.FOREGROUND:
+                    caller_in_background.clear()
                 else:
                     signal.pthread_kill(threading.main_thread().ident or 0, number[0])
         os._exit(1)  # The caller is gone, as a command of its own would be.
@@ -101,7 +105,7 @@ def _serve_one(
     for first, beyond in ((3, low), (low + 1, high), (high + 1, 1024)):
         os.closerange(first, beyond)
     os.setsid()
-    for number in (signal.SIGCHLD, signal.SIGTERM):
+    for number in (signal.SIGCHLD, signal.SIGQUIT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if not select.select([listener, parent], [], [], REHEARSAL_DELAY_SECONDS)[0]:
@@ -110,7 +114,7 @@ def _serve_one(
         return
     line, _ = listener.accept()
     listener.close()
-    if not _unchanged(sources):  # depute has been upgraded. The caller runs the new code itself.
+    if not unchanged(sources):  # depute has been upgraded. The caller runs the new code itself.
         parent.send(STALE)
         return
     line.send(greeting)

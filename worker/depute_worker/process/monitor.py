@@ -274,6 +274,7 @@ def serve(commands: socket.socket) -> None:
                 os.setsid()
                 os.chdir(command["folder"])
                 Monitor(command).run()
+                os.close(locks[0])  # The system would do so only after freeing this process's memory.
             except BaseException:
                 sys.excepthook(*sys.exc_info())
             finally:

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import time
 from itertools import cycle
 from typing import NoReturn
@@ -18,6 +19,7 @@ from depute.job import Job, State
 from depute.report import describe_event, silence
 from depute.waits import Waiting
 from depute_worker.faces.cli.common import say
+from depute_worker.faces.entry import in_background
 from depute_worker.faces.tables import cut
 
 LOOK_UP_SECONDS = 1
@@ -25,6 +27,9 @@ FRAME_SECONDS = 0.15
 NO_WORKER_SECONDS = 60
 NOTABLE_SILENCE_SECONDS = 5
 _ERASE_LINE = "\r\x1b[K"
+
+#: The warm process has no terminal of its own to ask, so its caller tells it.
+caller_in_background = threading.Event()
 
 
 class _Detached(BaseException):
@@ -53,16 +58,8 @@ class _LiveLine:
         self._write("")
 
     def _write(self, text: str) -> None:
-        if self.on and not _in_background():
+        if self.on and not (in_background() or caller_in_background.is_set()):  # The line is the shell's.
             click.echo(_ERASE_LINE + text, nl=False, err=True)
-
-
-def _in_background() -> bool:
-    """The line is then the shell's."""
-    try:
-        return os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp()
-    except OSError:  # It is not this process's own terminal.
-        return False
 
 
 class ProgressView:
