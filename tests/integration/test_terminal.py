@@ -48,11 +48,11 @@ def decide(terminal, position, key):
     terminal.type(key)
 
 
-def start_run(stack, terminal):
+def start_run(stack, terminal, variables=""):
     stack.agent(
         "a", f"say('Started'); wait_for({str(stack.gate())!r}); say('Went on'); ok('It is **done**.')"
     )
-    terminal.type("depute run x -m a\n")
+    terminal.type(f"{variables} depute run x -m a\n")
     terminal.see("Started")
     terminal.see("Ctrl-\\ detaches")
     return stack.client.list()[0]
@@ -69,8 +69,11 @@ def test_a_key_detaches_from_run_and_the_job_goes_on(stack, terminal):
 
 
 @pytest.mark.slow
-def test_run_is_silent_while_stopped_and_leaves_the_prompt_alone_in_the_background(stack, terminal):
-    job = start_run(stack, terminal)
+@pytest.mark.parametrize("variables", ["", "DEPUTE_COLD=1"], ids=["warm", "cold"])
+def test_run_is_silent_while_stopped_and_leaves_the_prompt_alone_in_the_background(
+    stack, terminal, variables
+):
+    job = start_run(stack, terminal, variables)
     terminal.type(CTRL_Z)
     terminal.see("Stopped")
     assert terminal.is_as_it_was()
@@ -78,6 +81,7 @@ def test_run_is_silent_while_stopped_and_leaves_the_prompt_alone_in_the_backgrou
     terminal.read(1)
     assert terminal.raw.rfind(b"Ctrl-C cancels") < terminal.raw.rfind(b"Stopped")
     terminal.type("\nfg\necho typed $((1 + 1)) ahead\n")
+    terminal.until(lambda: terminal.raw.rfind(b"Ctrl-C cancels") > terminal.raw.rfind(b"Stopped"))
     stack.gate().touch()
     terminal.see("typed 2 ahead")
     assert "\nIt is done.\n" in terminal.text

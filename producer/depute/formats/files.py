@@ -14,7 +14,7 @@ from depute.errors import BadInput
 #: In place of a file's name.
 STDIN = "-"
 _INPUT = "The input"
-_PIECE_BYTES = 2**20
+_PIECE_BYTES = 2**16
 
 
 def _read_limited(stream: BinaryIO, name: str, limit: int) -> bytes:

@@ -55,12 +55,12 @@ class _TerminalInput(io.FileIO):
     readall = readinto
 
 
-def _become_caller(line: socket.socket) -> list[str] | None:
+def _become_caller(line: socket.socket, ours: list[object]) -> list[str] | None:
     """Take on the caller's limits, streams, folder and environment. Returns its arguments, if that worked."""
     length, streams, _, _ = socket.recv_fds(line, entry.LENGTH_BYTES, 3)
     args, confined, allowed, caller = marshal.loads(line.recv(int.from_bytes(length), socket.MSG_WAITALL))
     folder, env, umask, encoding = caller
-    if confined != confinement() or not take_on(allowed):
+    if confined != ours or not take_on(allowed):
         return None
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
@@ -110,18 +110,19 @@ def _serve_one(
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if not select.select([listener, parent], [], [], REHEARSAL_DELAY_SECONDS)[0]:
         _rehearse()
+    confined = confinement()
     if parent in select.select([listener, parent], [], [])[0]:
         return
     line, _ = listener.accept()
     listener.close()
-    if not unchanged(sources):  # depute has been upgraded. The caller runs the new code itself.
-        parent.send(STALE)
-        return
     line.send(greeting)
-    args = _become_caller(line)
+    is_stale = not unchanged(sources)  # Then the caller runs the upgraded code itself.
+    if is_stale:
+        parent.send(STALE)
+    args = _become_caller(line, confined)
     _relay_signals(line)
     parent.close()
-    code = execute(args, Part.OPENING) if args else entry.DECLINED
+    code = execute(args, Part.OPENING) if args and not is_stale else entry.DECLINED
     with suppress(OSError):
         sys.stdout.flush()
     os.closerange(0, 3)  # Or a pipe's reader would wait for this process, not for the caller.

@@ -43,12 +43,13 @@ class SlotConsumer(dramatiq.Consumer):
 
     def _next_delivery(self) -> Delivery | None:
         self._process.doorbell.clear()
-        more_to_archive = self._process.archiver.make_room()
+        if self._acked:  # A queue may never run empty.
+            self._process.archiver.make_room()
         found = self._process.claim(self._acked)
         self._acked = None
         if isinstance(found, Claim):
             return Delivery.open(self._process, found)
-        if more_to_archive:
+        if self._process.archiver.make_room():
             return None
         until_parked_wakes = (found - datetime.now(UTC)).total_seconds() if found else IDLE_SECONDS
         self._process.doorbell.wait(min(until_parked_wakes, IDLE_SECONDS))
