@@ -39,7 +39,7 @@ def spread(times):
 
 
 def judge_ratio(what, ours, peer, theirs, most):
-    judge(what, compared(ours, peer, theirs), f"at most {most}", ours / theirs <= most)
+    judge(what, compared(ours, peer, theirs), f"at most {most:.3g}", ours / theirs <= most)
 
 
 def judge_seconds(what, times, limit):

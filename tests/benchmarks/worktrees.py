@@ -64,12 +64,15 @@ class Project:
     def worktree_job(self):
         return self.job("--worktree")
 
-    def first_job(self, *options):
-        """With nothing cached, and with the last round's files on disk, so that no fsync waits for them."""
+    def forget(self):
+        """Leave nothing cached, and the last round's files on disk, so that no fsync waits for them."""
         for name in ("shadows", "checkouts"):
             self._rig.client.home.folder(name).rename(self._rig.folder / f"{name}{next(self._numbers)}")
         self.git("checkout", "--", ".")
         os.sync()
+
+    def first_job(self, *options):
+        self.forget()
         return self.job(*options)
 
     def status(self):
