@@ -107,3 +107,14 @@ def test_git_apply_of_a_change_to_an_lfs_file_is_right_or_refused(stack, command
     assert state(project.folder) == before
     project.shell(f"git --git-dir=/dev/null apply {patch}")
     assert state(project.folder) == state(job.checkout)
+
+
+def test_a_night_goes_on_after_a_job_has_added_a_dependency(stack):
+    project = PROJECTS["npm"](stack)
+    project.shell("git config user.name Owner && git config user.email owner@example.invalid")
+    adds = (
+        "npm install --no-audit --no-fund lodash && echo 'require(\"lodash\");' >> packages/prices/index.js"
+    )
+    jobs = [run(stack, project, command, "--land", "night") for command in (adds, project.improves)]
+    assert [(job.review, len(job.attempts)) for job in jobs] == [("landed", 1)] * 2
+    assert not (project.folder / "node_modules/lodash").exists()

@@ -32,7 +32,7 @@ from depute_worker.job.masking import Mask
 from depute_worker.machine.authorship import unexplained
 from depute_worker.process.spawner import Spawner
 from depute_worker.workspace.landing.branch import Branch, CannotLand
-from depute_worker.workspace.landing.message import compose
+from depute_worker.workspace.landing.message import REVERT_TRAILER, compose
 from depute_worker.workspace.paths import listing, printable
 
 Progress = Callable[[str], None]
@@ -162,7 +162,7 @@ def _in_order(branch: Branch, commits: set[str]) -> list[str]:
 def _revert_message(branch: Branch, commits: Sequence[str], jobs: Sequence[Job]) -> str:
     subject = f'Revert "{branch.subject_of(commits[0])}"' + (" and more" if len(commits) > 1 else "")
     body = "\n".join(f"This reverts commit {commit}." for commit in reversed(commits))
-    return compose([subject, body], [job.id for job in jobs], trailer="Depute-Reverts")
+    return compose([subject, body], [job.id for job in jobs], trailer=REVERT_TRAILER)
 
 
 @contextmanager

@@ -22,14 +22,13 @@ from depute_worker.workspace import Pool
 from depute_worker.workspace.checkout import build
 from depute_worker.workspace.checkout.dependencies.environment import turn, turn_command
 from depute_worker.workspace.checkout.inventory import Inventory, take_inventory
-from depute_worker.workspace.checkout.pool import LANDING, Checkout, CheckoutState
+from depute_worker.workspace.checkout.pool import Checkout, CheckoutState
 from depute_worker.workspace.disk import remove_tree
 from depute_worker.workspace.files import Edit, File, Files
 from depute_worker.workspace.git.command import Git, join_fields
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.landing.branch import Branch, CannotLand, builds_on_uncommitted
 from depute_worker.workspace.paths import listing
-from depute_worker.workspace.snapshot.shadow import key_of
 
 Edits = dict[str, Edit]
 #: Writes a change into the folder that stands for the workspace, which holds the files of the given commit.
@@ -64,6 +63,15 @@ class Draft:
     is_as_written: bool
 
 
+@dataclass(frozen=True)
+class _Left:
+    """How the last commit left the checkout. If nothing differs for the next result, it goes on there."""
+
+    purpose: object
+    commit: str
+    files: Inventory
+
+
 class LandingCheckout:
     #: What it holds, since the last `write`: whose result, for which branch, and in which sandbox.
     _job: JobRecord
@@ -72,19 +80,20 @@ class LandingCheckout:
     _state: CheckoutState
     #: What it was filled for. `None` where the next result cannot go on in it.
     _purpose: object
+    #: Whether the result's conversation has installed or removed any by hand.
+    has_own_packages: bool
 
     def __init__(self, requester: Requester, checkout: Checkout) -> None:
         self.requester, self._checkout = requester, checkout
         self.folder = checkout.folder
         self._runs = requester.runs or checkout.notes / "runs"
-        self._hooks: dict[Path, tuple[Path, bool]] = {}
-        #: What the last commit was made for, and the files then. The next result can go on from there.
-        self._left: tuple[object, Inventory] | None = None
+        self._hooks: Path | None = None
+        self._left: _Left | None = None
 
     @classmethod
     @contextmanager
     def of(cls, requester: Requester, repository: Repository) -> Iterator["LandingCheckout"]:
-        checkout = Pool(requester.home.data).checkout(f"{LANDING}{key_of(repository.top)}")
+        checkout = Pool(requester.home.data).landing_checkout(repository.top)
         with checkout.locked():
             # What a dead command has left running is stopped. A job will be back for its check's verdict.
             stop_all(checkout.notes / "runs")
@@ -110,12 +119,13 @@ class LandingCheckout:
 
         spec = checkout_spec(job, requester.settings, requester.env, self._reach)
         spec = replace(spec, base=tip, lay=lay_on_branch, packages_of=[job.conversation])
-        is_plain = not (spec.setup or self._users_hooks()[1] or self._has_packages(job))
+        self.has_own_packages = self._has_packages(job)
+        is_reusable = not (spec.setup or self._has_hooks() or self.has_own_packages)
         self._purpose = (
-            (branch.name, spec.workspace, spec.copy, spec.check, self._reach) if is_plain else None
+            (branch.name, spec.workspace, spec.copy, spec.check, self._reach) if is_reusable else None
         )
         left, self._left = self._left, None
-        if left and is_plain and left == ((self._purpose, tip), take_inventory(self.folder)):
+        if left and is_reusable and left == _Left(self._purpose, tip, take_inventory(self.folder)):
             return lay(self.folder / self._state.subfolder, tip)
         self._state = build.fill(self._checkout, spec, released(requester.client))
         if self._state.setup_due and spec.setup:
@@ -131,20 +141,22 @@ class LandingCheckout:
         commit, *parents = heading.split()
         if parents != [parent]:
             raise CannotLand(NotLandedReason.ERROR, "One of your git hooks made a commit of its own.")
-        self._left = ((self._purpose, commit if changes else None), take_inventory(self.folder))
+        self._left = _Left(self._purpose, commit, take_inventory(self.folder)) if changes else None
         if not changes:
             return None
         files = Files(self.folder)
+        # Each change is two fields: one that ends in a letter for its kind, and its path.
+        statuses = {path: entry[-1] for entry, path in zip(changes[::2], changes[1::2], strict=True)}
         edits = {
             path: Edit(written[path].before if path in written else self.file(parent, path), files.read(path))
-            for path in changes[1::2]
+            for path in statuses
         }
-        _require_faithful(dict(zip(changes[1::2], (entry[-1] for entry in changes[::2]), strict=True)), edits)
+        _require_faithful(statuses, edits)
         digest = hashlib.sha256(join_fields([parent, *changes])).hexdigest()[:16]
         return Draft(commit, parent, edits, digest, is_as_written=edits == written)
 
     def _run_commit(self, written: Edits, message: str) -> None:
-        hooks, has_hooks = self._users_hooks()
+        hooks, has_hooks = self._users_hooks(), self._has_hooks()
         message_file, files = self._checkout.notes / "message", Files(self.folder)
         message_file.write_bytes(message.encode())
 
@@ -196,20 +208,19 @@ class LandingCheckout:
         return git.having(PATH=env.get("PATH", os.defpath), GIT_LITERAL_PATHSPECS="1")
 
     def _has_packages(self, job: JobRecord) -> bool:
-        """Whether its conversation has installed any by hand."""
         if not job.checkout:
             return False
         own = Pool(self._checkout.data).checkout(job.conversation)
         with own.locked():
             return bool(own.packages().paths)
 
-    def _users_hooks(self) -> tuple[Path, bool]:
-        """Those in the user's folder, where no result can have changed them; and whether any is in use."""
-        top = self._branch.repository.top
-        if top not in self._hooks:
-            folder = self._branch.hooks()
-            self._hooks[top] = (folder, any(os.access(folder / name, os.X_OK) for name in _COMMIT_HOOKS))
-        return self._hooks[top]
+    def _users_hooks(self) -> Path:
+        """Those in the user's folder, where no result can have changed them."""
+        self._hooks = self._hooks or self._branch.hooks()
+        return self._hooks
+
+    def _has_hooks(self) -> bool:
+        return any(os.access(self._users_hooks() / name, os.X_OK) for name in _COMMIT_HOOKS)
 
     def _set_up(self, command: str) -> None:
         self.requester.waiting(Waiting(reason=WaitReason.SETUP))

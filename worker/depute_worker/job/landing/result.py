@@ -23,6 +23,7 @@ from depute_worker.job.landing.turns import (
     yet_to_land,
 )
 from depute_worker.workspace import Pool, Result
+from depute_worker.workspace.checkout.dependencies.landed import LandedPackages
 from depute_worker.workspace.landing.branch import CannotLand
 from depute_worker.workspace.landing.message import compose
 from depute_worker.workspace.landing.renames import base_of
@@ -58,9 +59,10 @@ def land_result(
         HeldBack(not_landed=left),
     )
     for turn in sharing_fate(thread, job):
-        has_work = turn.review or turn.changes
+        has_work = turn.ended and (turn.review or turn.changes)
         is_settled = turn.review in ("landed", "reverted") and turn.number < (turns or [job])[0].number
-        if turn.ended and has_work and not is_settled and (turn is job or not is_on(branch, turn)):
+        has_own_commit = turn is not job and is_on(branch, turn)
+        if has_work and not (is_settled or has_own_commit):
             checkout.requester.connection.jobs.annotate(turn.id, *news)
     return news
 
@@ -128,6 +130,12 @@ def _commit(
     authors = [turn for turn in with_superseded(thread, turns) if turn.own_changes] or [job]
     messages = messages_of(turns, [home.job_folder(turn.id) for turn in turns], branch.repository)
     is_whole = not (result.unstored or result.ignored) and len(turns) == len(all_turns)
+
+    def offer(commit: str) -> None:
+        if checkout.has_own_packages:
+            LandedPackages(home.data, branch.repository).note([turn.id for turn in authors], job.conversation)
+        checkout.requester.connection.jobs.annotate(job.id, Offered(offered=commit))
+
     proposal = Proposal(
         job=job,
         branch=branch,
@@ -135,6 +143,6 @@ def _commit(
         lay=layer,
         message=compose(messages or [authors[0].title], [turn.id for turn in authors]),
         has_passed_on=lambda tip: is_whole and job.checked_on == tip and not layer.left_out,
-        offer=lambda commit: checkout.requester.connection.jobs.annotate(job.id, Offered(offered=commit)),
+        offer=offer,
     )
     return advance(checkout, proposal)

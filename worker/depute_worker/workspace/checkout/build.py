@@ -13,6 +13,7 @@ from depute.errors import BadInput
 from depute_worker.workspace.checkout.contents import Contents
 from depute_worker.workspace.checkout.dependencies import carried, environment, python
 from depute_worker.workspace.checkout.dependencies.carried import Carried
+from depute_worker.workspace.checkout.dependencies.landed import LandedPackages
 from depute_worker.workspace.checkout.dependencies.relocation import Relocation
 from depute_worker.workspace.checkout.dependencies.setup import (
     record_setup,
@@ -29,6 +30,7 @@ from depute_worker.workspace.checkout.start import Editors, Original, Start
 from depute_worker.workspace.disk import explained, remove_tree
 from depute_worker.workspace.git.command import Confine
 from depute_worker.workspace.git.index import index_of
+from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.measuring.beside import WHOLE
 from depute_worker.workspace.measuring.hand_edits import FOUND, LEFT, note_hand_edits
 from depute_worker.workspace.snapshot.shadow import Shadow
@@ -271,6 +273,8 @@ def _lay(checkout: Checkout, contents: Contents, state: CheckoutState, spec: Che
     if state.base:
         switch_to(checkout.folder, state.base, environment.turn(spec.env, {}, None), spec.confine)
         (checkout.folder / state.subfolder).mkdir(parents=True, exist_ok=True)
+        if not spec.setup and (repository := Repository.at(Path(state.source))):
+            LandedPackages(checkout.data, repository).bring_to(checkout.folder, state.base)
     if spec.lay:
         spec.lay(checkout.folder / state.subfolder)
     now = take_inventory(checkout.folder)

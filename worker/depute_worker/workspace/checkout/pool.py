@@ -21,7 +21,7 @@ from depute_worker.workspace.disk import explained, read_json, remove_tree, size
 from depute_worker.workspace.measuring.hand_edits import FOUND
 from depute_worker.workspace.paths import covers, folders_above, is_git_data
 from depute_worker.workspace.snapshot.outputs import is_remade
-from depute_worker.workspace.snapshot.shadow import Shadow
+from depute_worker.workspace.snapshot.shadow import Shadow, key_of
 
 #: How the name of a project's landing checkout starts. It belongs to no conversation.
 LANDING = "landing-"
@@ -183,6 +183,9 @@ class Pool:
 
     def checkout(self, conversation: str) -> Checkout:
         return Checkout(self._data, conversation)
+
+    def landing_checkout(self, top: Path) -> Checkout:
+        return self.checkout(f"{LANDING}{key_of(top)}")
 
     def checkouts(self) -> list[Checkout]:
         """Those that have a folder."""

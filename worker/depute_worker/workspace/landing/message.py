@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.result.turn import COMMITS, TurnRecord
 
-TRAILER = "Depute-Job"
+TRAILER, REVERT_TRAILER = "Depute-Job", "Depute-Reverts"
 _ENDS_IN_TRAILERS = re.compile(r"\n\n([\w-]+: .*\n)*[\w-]+: .*\Z")
 
 
