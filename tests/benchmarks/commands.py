@@ -6,12 +6,13 @@ import pty
 import time
 from functools import partial
 
+from tests.benchmarks.copies import copy_finished_job
 from tests.benchmarks.peers import AWAITLESS, DELEGATE
 from tests.benchmarks.rig import RESULT, medians, run_group, samples, timed
 from tests.benchmarks.verdicts import compared, judge_ratio, judge_seconds, note
 
 ROUNDS = 21
-PENDING = 1000
+PENDING, REAL_PENDING = 1000, 4
 
 
 def whole_commands(stack):
@@ -49,13 +50,16 @@ def whole_commands(stack):
 
 def review_first_screen(stack):
     """On a terminal, from the start of each command to the last of its first screen."""
-    stack.script("writer", f"echo $DEPUTE_JOB > new.txt; echo '{RESULT}'")
-    tasks = [
-        {"task": f"Task {number}", "workspace": stack.workspace, "chain": "writer", "worktree": True}
-        for number in range(PENDING)
-    ]
-    stack.client.wait_many([job.id for job in stack.client.submit_batch(tasks)])
-    assert len(stack.client.list(pending=True, limit=PENDING + 1)) == PENDING
+    stack.script("writer", f"seq 200 | tee -a file{{1..9}}.py > new.txt; echo '{RESULT}'")
+    for _ in range(REAL_PENDING):
+        stack.run(chain=["writer"], worktree=True, check="seq 200")
+        copy_finished_job(stack, PENDING // REAL_PENDING - 1)
+    assert len(stack.client.night(stack.workspace).standings["pending"]) == PENDING
+    assert stack.client.diff(stack.client.last(stack.workspace).id)
+    note(
+        f"the {PENDING:,} pending results",
+        f"{REAL_PENDING} real ones, and copies of their records and folders",
+    )
 
     def until_shown(command, last_words, env):
         ours, theirs = pty.openpty()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.benchmarks.copies import copy_finished_job
 from tests.benchmarks.queue import peaks
 from tests.benchmarks.rig import RESULT, medians, rig, run_group, samples, timed
 from tests.benchmarks.verdicts import (
@@ -18,7 +19,6 @@ from tests.benchmarks.verdicts import (
     judge_ratio,
     judge_seconds,
 )
-from tests.stack import until
 
 SLEEPERS, SLEEP_SECONDS = 16, 3
 IDLE_SECONDS = 60
@@ -37,36 +37,6 @@ def batch(stack):
     lines = "".join(json.dumps({"task": f"Task {n}"}) + "\n" for n in range(10_000))
     seconds = timed(lambda: stack.cli("submit", "--batch", "-", input=lines))
     judge_seconds("A batch of 10,000 jobs", [seconds], 2)
-
-
-def copy_finished_job(stack, count):
-    """Running them all would take an hour, so the store is filled with copies of a real job.
-
-    They come a thousand at a time, and the worker weighs and archives them as it does the jobs of format 1.
-    """
-    [model] = stack.client.list(limit=1)
-
-    def copy(redis):
-        record, last = redis.hgetall(f"depute:job:{model.id}"), redis.incrby("depute:counter", count)
-        events = redis.xrange(f"depute:events:{model.id}")
-        [search] = redis.zrangebyscore("depute:search", model.number, model.number)
-        del record[b"_weight"]
-        for start in range(last - count + 1, last + 1, 1000):
-            with redis.pipeline() as writes:
-                for number in range(start, min(start + 1000, last + 1)):
-                    job_id = f"c{number:09}"
-                    own = {b"id": f'"{job_id}"', b"conversation": f'"{job_id}"', b"number": number}
-                    writes.hset(f"depute:job:{job_id}", mapping=record | own)
-                    for cursor, fields in events:
-                        writes.xadd(f"depute:events:{job_id}", fields, cursor)
-                    writes.zadd("depute:ids", {job_id: 0})
-                    writes.zadd("depute:search", {search.decode().replace(model.id, job_id): number})
-                    for index in ("jobs", "state:succeeded", f"thread:{job_id}"):
-                        writes.zadd(f"depute:{index}", {job_id: number})
-                writes.set("depute:weighed", start - 1).publish("depute:doorbell", "").execute()
-            until(lambda: redis.get("depute:weighed") == b"all")
-
-    stack.store.link.send(copy)
 
 
 def judge_redis(when, resident, jobs, largest_batch=0):
