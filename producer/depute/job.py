@@ -123,6 +123,8 @@ class Job(JobOptions):
     finished_at: datetime | None = None
     #: The machine that runs it or, until one does, the one that submitted it.
     machine: str = ""
+    #: The machine whose code came with it. The `workspace` is a folder there.
+    sent_from: str | None = None
     worker: str | None = None
     #: What holds it up, if anything does.
     waiting: Waiting | None = None
@@ -204,6 +206,10 @@ class Job(JobOptions):
         """Without those whose reply is on its way to the agent."""
         settled = {message.reply.question for message in self.messages if message.reply}
         return [question for question in self.questions if question.id not in settled]
+
+    def is_away_from(self, machine: str) -> bool:
+        """Whether its worker cannot be counted on to reach that machine's files and branches."""
+        return self.send or self.machine != machine
 
     def undelivered(self, kind: str) -> list[Message]:
         """The messages of that kind which no attempt has been given."""

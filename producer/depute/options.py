@@ -65,6 +65,8 @@ class Options(TypedDict, total=False):
     after: Sequence[str]
     #: Run on the workers of this queue.
     queue: str | None
+    #: Take the workspace's code to that queue's machine.
+    send: bool
     #: Limit on one attempt, such as "30m".
     time_limit: float | str | None
     #: How long to wait out a limit or outage: "12h".

@@ -141,6 +141,7 @@ class JobOptions(BaseModel):
     at: Moment | None = Field(None, description='Start no sooner than this: "23:00", "+2h" or ISO.')
     after: Texts = Field(default_factory=list, description="Jobs that must succeed first.")
     queue: Name | None = Field(None, description="Run on the workers of this queue.")
+    send: bool = Field(False, description="Take the workspace's code to that queue's machine.")
     time_limit: Seconds | None = Field(None, description='Limit on one attempt, such as "30m".')
     park: Seconds | None = Field(None, description='How long to wait out a limit or outage: "12h".')
     max_cost: float | None = Field(None, gt=0, description="Stop at this many US dollars.")

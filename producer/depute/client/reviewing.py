@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from depute.client.submitting import Submitting
 from depute.client.watching import Watching
 from depute.config.caller import require_person
-from depute.errors import BadInput
-from depute.job import Job
+from depute.errors import BadInput, Conflict
+from depute.job import Job, State
 from depute.landings import Landings
 from depute.operations.authority import require_reviewer
 from depute.operations.reviewing import engine
@@ -45,7 +46,11 @@ class Reviewing(Submitting, Watching):
         done, conflicts = engine().apply_or_find_conflicts(self._connection, job_ids)
         menders = [self._ask_to_mend(job, why, max(job.repairs, 1)) for job, why in conflicts]
         if menders and wait:
-            menders = self.wait_many([job.id for job in menders]).jobs
+            ids = [job.id for job in menders]
+            for mender in filter(self._awaits_delivery, self.wait_many(ids).jobs):
+                with suppress(Conflict):  # The files have changed again, and it stays pending.
+                    self.apply(mender.id)
+            menders = list(map(self.get, ids))
         applied = [job for job in menders if job.review == "applied"]
         changed = {change.path for job in applied for change in job.changes or () if change.in_patch}
         return done.model_copy(
@@ -84,7 +89,8 @@ class Reviewing(Submitting, Watching):
                 progress(f"{job.not_landed.text} Job {menders[job.id]} asks the agent to mend {job.id}.")
         if not (menders and wait):
             return _sorted([self._latest(job, menders) for job in jobs])
-        self.wait_many(list(menders.values()))
+        for mender in filter(self._awaits_delivery, self.wait_many(list(menders.values())).jobs):
+            self.land(mender.id, onto=onto, pr=pr, repairs=max(mender.repairs - 1, 0), progress=progress)
         now = [self._latest(job, menders) for job in jobs]
         blocked = [job.id for job in now if job.id not in menders and _lacks_foundation(job)]
         if blocked:
@@ -141,19 +147,24 @@ class Reviewing(Submitting, Watching):
     ) -> Job:
         """A follow-up that lands the result on the `branch` if it succeeds, or with none applies it."""
         task = f"Make it fit {branch or 'the files as they are now'}: {job.title}"
-        options = {"land": branch or "", "pr": pr, "repairs": repairs}
+        delivers = not job.is_away_from(self.home.machine)  # Or that is left to this machine.
+        options = {"land": (delivers and branch) or "", "pr": pr, "repairs": repairs}
         if not job.mode.writes:  # The turn only asked about the work.
             options["mode"] = Mode.AGENT if job.check else Mode.EDIT
         asked = AskedToMend(
             mends=job.id,
             mending=Mending(cause=why),
-            not_landed=why,
-            applies=branch is None,
+            not_landed=why if delivers else None,
+            applies=delivers and branch is None,
             accepted=job.cautions if self._is_person else [],
         )
         submission = self._submission()
         draft = submission.draft(parse_request({"task": task, "from": job.id, **options}), asked)
         return self._store(submission, [draft])[0]
+
+    def _awaits_delivery(self, mender: Job) -> bool:
+        is_mended = mender.state == State.SUCCEEDED and mender.review == "pending"
+        return is_mended and mender.is_away_from(self.home.machine)
 
     def _latest(self, job: Job, menders: dict[str, str]) -> Job:
         """The job, or the follow-up under which its result now awaits something."""

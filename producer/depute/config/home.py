@@ -18,6 +18,8 @@ from depute.formats.files import write_whole
 MAX_SOCKET_PATH_BYTES = 100
 #: The name of the local server's socket in its own folder.
 REDIS_SOCKET = "socket"
+#: The name of a turn's record in its job's folder.
+TURN_RECORD = "turn.zip"
 
 
 def machine_queue(machine: str) -> str:

@@ -20,7 +20,7 @@ PROJECT_FILE = Path(".depute/config.toml")
 #: The options that belong to one job. The second row would let a project read files or reach other machines.
 _NO_DEFAULT = (
     *("workspace", "label", "continue", "from", "key", "batch", "at", "after"),
-    *("context", "image", "schema", "queue"),
+    *("context", "image", "schema", "queue", "send"),
 )
 
 

@@ -169,6 +169,8 @@ class WorkerSettings(Section):
     middleware: list[Annotated[str, AfterValidator(_usable_middleware)]] = []
     #: Hold off the machine's sleep while a job runs, or waits for a time to come.
     keep_awake: bool = True
+    #: Run the code that other machines send with their jobs.
+    accept_sent: bool = False
 
 
 class Retention(Section):

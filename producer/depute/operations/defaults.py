@@ -5,7 +5,7 @@ from depute.job import Job, Source
 from depute.request import JobRequest
 
 #: What a follow-up takes from the turn before it.
-INHERITED = ("check", "repairs", "protect", "time_limit", "park", "max_cost")
+INHERITED = ("check", "repairs", "protect", "time_limit", "park", "max_cost", "send")
 #: What holds only for a job that may write, where it came as a default.
 FOR_WRITERS = frozenset({"check", "acceptance"})
 #: Where a job runs, and on what. A follow-up has these from its conversation.
@@ -22,7 +22,7 @@ def defaults_for(
         passed_over.update(_OF_PLACE)
     if "worktree" in request.model_fields_set and not request.worktree:
         passed_over.add("base")
-    if request.land or request.pr:  # It starts from that branch, in a worktree.
+    if request.land or request.pr or request.send:  # It says itself where its worktree starts from.
         passed_over.update(_OF_PLACE)
     if parent:
         passed_over.update(_OF_FIRST_TURN)

@@ -1,16 +1,17 @@
 """Reading a result's diff from wherever it is, and the way to the code that acts on results."""
 
+import os
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Protocol
 
 from depute.config.caller import is_shut_out
-from depute.errors import BadInput, Conflict, DeputeError
+from depute.errors import BadInput, Conflict, DeputeError, Unreachable
 from depute.job import Job
 from depute.operations.connection import Connection
 from depute.outcome import NotLanded
 from depute.review import Diff, Reviewed
-from depute.store.record import JobRecord
+from depute.store.record import JobRecord, Parcel
 
 if TYPE_CHECKING:
     from depute.client.connected import Connected
@@ -20,6 +21,11 @@ class Engine(Protocol):
     def migrate(self, connection: Connection) -> None: ...
     def diff_now(self, connection: Connection, job_id: str, *, turn: bool) -> Diff: ...
     def diff_of_turn(self, connection: Connection, job_id: str) -> Diff: ...
+    def diff_from_afar(self, connection: Connection, job: Job, *, turn: bool) -> Diff: ...
+    def make_parcel(
+        self, connection: Connection, workspace: str, machines: Sequence[str]
+    ) -> tuple[Parcel, dict[str, bytes]]: ...
+    def results_in_files(self, connection: Connection, ids: Sequence[str]) -> list[str]: ...
     def apply(
         self,
         connection: Connection,
@@ -84,6 +90,13 @@ def diff_of(connection: Connection, job_id: str, *, turn: bool, with_patch: bool
     if job.changes is None:
         reason = job.changes_note or f"It is {job.state}, and no attempt has ended."
         raise Conflict(f"The changes of job {job.id} are not measured. {reason}")
+    if with_patch and job.machine != connection.home.machine and _can_fetch(connection, job):
+        is_shared = connection.jobs.has_patches([job.id]) and not (turn and job.turn_changes is not None)
+        if not is_shared:
+            return engine().diff_from_afar(connection, job, turn=turn)
+        if job.sent_from == connection.home.machine:  # So it is made from just what `apply` would write.
+            with suppress(Unreachable):
+                return engine().diff_from_afar(connection, job, turn=turn)
     if not turn or job.turn_changes is None:
         return Diff(job.changes, job.changes_note, _stored_patch(connection, job) if with_patch else b"")
     if is_here:
@@ -91,6 +104,11 @@ def diff_of(connection: Connection, job_id: str, *, turn: bool, with_patch: bool
     if with_patch:
         raise BadInput(f"Only the machine of job {job.id} has the patch of one turn. Leave out --turn.")
     return Diff(job.turn_changes, job.changes_note)
+
+
+def _can_fetch(connection: Connection, job: JobRecord) -> bool:
+    has_patch = any(change.in_patch for change in [*(job.changes or ()), *job.own_changes])
+    return job.ended and has_patch and os.name == "posix" and not is_shut_out(connection.home)
 
 
 def _while_running(connection: Connection, job: JobRecord, turn: bool) -> Diff | None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from depute.config.caller import calling_job, is_shut_out, require_person
+from depute.config.home import machine_queue
 from depute.config.project import Project
 from depute.config.repository import commit_of, current_branch
 from depute.config.settings import load_settings
@@ -23,11 +24,13 @@ from depute.operations.connection import Connection
 from depute.operations.defaults import FOR_WRITERS, defaults_for
 from depute.operations.environments import DEPTH_VARIABLE, Environments
 from depute.operations.landing import require_landable
+from depute.operations.sending import Parcels, require_sendable
 from depute.overview import Worker
 from depute.request import JobOptions, JobRequest, Mode, parse_request, split_target
 from depute.store.jobs import DEFAULT_LABEL
 from depute.store.record import JobRecord
 from depute.store.transitions import (
+    AskedToMend,
     Attached,
     Based,
     Chained,
@@ -81,6 +84,7 @@ class Submission:
         self._settings = load_settings(self._home)
         self._submitter = Submitter(self._home, source)
         self._attachments = Attachments(confined=source in CONFINED, takes_stdin=source == "cli")
+        self._parcels = Parcels(connection)
         self._trusted: dict[str, str] = {}
         self._last_labelled: dict[tuple[str, str], Job] = {}
         self._surroundings = cache(self._look_around)
@@ -96,7 +100,8 @@ class Submission:
         queue, local = self._route(request.queue)
         workspace = self.workspace_of(request)
         parent = self._parent(request, workspace)
-        project, branch = self._surroundings(workspace) if local else (None, None)
+        sends = request.send or bool(parent and parent.send)
+        project, branch = self._surroundings(workspace) if local or sends else (None, None)
         defaults = {} if isinstance(origin, Imports) else defaults_for(request, parent, project, self._source)
         if defaults:
             request = request.model_copy(update=defaults)
@@ -124,13 +129,16 @@ class Submission:
             settled.append(Dependent(after=list(dict.fromkeys(map(self._jobs.resolve, request.after)))))
         if (request.context or request.image) and not isinstance(origin, Repeats):
             settled.append(self._attached(request, workspace))
+        if sends:
+            require_sendable(request, parent)
+            settled += self._sent(request, workspace, queue, parent, origin)
         if request.base:
             settled.append(self._based(request, request.base, Path(workspace) if local else None, parent))
         if request.land or request.pr:
             settled.append(self._to_land(request, Path(workspace) if local else None, parent))
         if defaulted := sorted(FOR_WRITERS & defaults.keys()):
             settled.append(Defaulted(defaulted=defaulted))
-        if branch:
+        if branch and not sends:
             settled.append(OnBranch(branch=branch))
         if project:
             settled.append(Equipped(setup=project.setup, copy_=project.copy))
@@ -187,7 +195,9 @@ class Submission:
         if captured:  # First, so that no worker ever finds a job without it.
             environments.capture(captured)
         try:
-            stored = self._jobs.submit(drafts, fingerprint or None, self._attachments.contents)
+            stored = self._jobs.submit(
+                drafts, fingerprint or None, self._attachments.contents, self._parcels.pieces
+            )
         except (BadInput, Conflict):  # After any other error the jobs may be stored after all.
             environments.discard(captured)
             raise
@@ -263,7 +273,9 @@ class Submission:
         given, (_, local) = request.workspace, self._route(request.queue)
         if request.from_ and "workspace" not in request.model_fields_set:
             given = self._job(request.from_).workspace
-        if not local:  # Its worker checks that it exists and is trusted there.
+        if not (
+            local or (request.send and not request.from_)
+        ):  # Its worker checks that it exists and is trusted there.
             return os.path.realpath(given) if os.path.isdir(given) or not given.startswith("/") else given
         if given not in self._trusted:
             self._trusted[given] = str(Trust(self._home, self._settings).require(given))
@@ -271,6 +283,15 @@ class Submission:
 
     def _look_around(self, workspace: str) -> tuple[Project | None, str | None]:
         return Project.around(Path(workspace), self._home, self._settings), current_branch(Path(workspace))
+
+    def _sent(
+        self, request: JobRequest, workspace: str, queue: str, parent: Job | None, origin: Transition | None
+    ) -> list[Transition]:
+        if not parent:
+            return [self._parcels.pack(workspace, queue, request.after)]
+        if isinstance(origin, AskedToMend):  # It starts again, from the files as they are now.
+            return [self._parcels.pack(workspace, machine_queue(parent.machine), [])]
+        return self._parcels.inherit(parent)
 
     def _based(self, request: JobRequest, base: str, workspace: Path | None, parent: Job | None) -> Based:
         """A branch may have moved by the time that the job runs, so it is read now where it can be."""

@@ -67,7 +67,7 @@ local function drop_parts(id, digests)
       call('HSET', K.JOB .. id, '_patch', 1)
     end
   end
-  release_files(id)
+  release_files(id, '_files')
   call('HSET', K.JOB .. id, '_fields', 1)
   call('HDEL', K.JOB .. id, '_lane', '_rank')
   -- A hash that has held a long value keeps its roomy form, unless it is made anew.

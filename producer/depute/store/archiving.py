@@ -2,6 +2,7 @@
 
 Redis keeps a short entry for each job, which names the machine that has the rest. A reader elsewhere asks one
 of that machine's workers. The reply passes through a channel, so that Redis stores none of it.
+A turn's record, which never was in Redis, is read in the same way.
 """
 
 import hashlib
@@ -16,7 +17,7 @@ from typing import Any, Literal
 from pydantic_core import from_json
 from redis import Redis
 
-from depute.config.home import Home
+from depute.config.home import TURN_RECORD, Home
 from depute.errors import Unreachable, Unreadable
 from depute.events import START
 from depute.store.archive import PATCH, Archive, ArchiveWriter
@@ -34,7 +35,7 @@ PIECE_BYTES = 2 * 2**20
 RETURN_SECONDS = 3
 _FOUND, _FAILED = b"+", b"-"
 
-Read = Literal["fields", "patch", "events", "file"]
+Read = Literal["fields", "patch", "events", "file", "turn"]
 
 
 class Archives:
@@ -56,22 +57,28 @@ class Archives:
         """`what` names a method of `Archive`, and the rest are its arguments."""
         if self._home and self._home.machine == machine:
             return _read(Archive(self._home.archive_file), what, [job, *terms])
-        pieces: list[bytes] = []
-        deadline = time.monotonic() + RETURN_SECONDS * patient
-        while not pieces or len(pieces[-1]) == PIECE_BYTES:
-            reply = self._link.send(partial(self._ask, machine, [what, [job, *terms], len(pieces)]))
+        return b"".join(self.pieces(machine, what, job, *terms, patient=patient))
+
+    def pieces(self, machine: str, what: Read, job: str, *terms: object, patient: bool) -> Iterator[bytes]:
+        """The same from another machine, as it comes."""
+        number, deadline = 0, time.monotonic() + RETURN_SECONDS * patient
+        while True:
+            reply = self._link.send(partial(self._ask, machine, [what, [job, *terms], number]))
             if reply is None and time.monotonic() >= deadline:
+                place = "has its result on" if what == "turn" else "is in the archive of"
                 raise Unreachable(
-                    f"Job {job} is in the archive of machine {machine}, and no worker answers there."
+                    f"Job {job} {place} machine {machine}, and no worker answers there."
                     " Start one on that machine with: depute up"
                 )
             if reply is None:
                 time.sleep(0.1)
-            elif reply.startswith(_FAILED):
+                continue
+            if reply.startswith(_FAILED):
                 raise Unreadable(reply[1:].decode())
-            else:
-                pieces.append(reply[1:])
-        return b"".join(pieces)
+            yield reply[1:]
+            if len(reply) - 1 < PIECE_BYTES:
+                return
+            number += 1
 
     def _ask(self, machine: str, request: list[object], redis: Redis) -> bytes | None:
         channel = f"{Key.LINE}reader-{secrets.token_hex(8)}"
@@ -110,7 +117,7 @@ class Archiver:
 
     def __init__(self, link: Link, home: Home, limit: Callable[[], int]) -> None:
         """`limit` gives the bytes that ended jobs may take in Redis. At 0, nothing is moved."""
-        self._limit = limit
+        self._limit, self._home = limit, home
         self._link, self._machine, self._archive = link, home.machine, Archive(home.archive_file)
 
     def recover(self) -> None:
@@ -195,7 +202,17 @@ class Archiver:
         """Reply to a reader on another machine."""
         channel, what, terms, piece = from_json(request)
         try:
-            reply = _FOUND + _read(self._archive, what, terms)[piece * PIECE_BYTES :][:PIECE_BYTES]
-        except Unreadable as error:
+            reply = _FOUND + self._piece(what, terms, piece * PIECE_BYTES)
+        except (Unreadable, OSError) as error:
             reply = _FAILED + str(error).encode(errors="replace")
         self._link.send(lambda redis: redis.publish(channel, reply))
+
+    def _piece(self, what: Read, terms: Sequence[Any], start: int) -> bytes:
+        if what != "turn":
+            return _read(self._archive, what, terms)[start:][:PIECE_BYTES]
+        record = self._home.job_folder(terms[0]) / TURN_RECORD
+        if not (terms[0].isalnum() and record.exists()):
+            return b""
+        with record.open("rb") as file:
+            file.seek(start)
+            return file.read(PIECE_BYTES)

@@ -1,6 +1,7 @@
 """What is stored about the queue as a whole: workers, the pause, cool-downs and usage."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
@@ -61,6 +62,18 @@ class Fleet:
 
     def clear_cooldowns(self) -> None:
         self._link.run("clear_cooldowns")
+
+    def received(self, machine: str, project: str) -> list[str]:
+        """The commit and the tree that the machine was last sent, which need not be sent again."""
+        tips: Any = self._link.send(lambda redis: redis.hget(Key.RECEIVED, f"{machine} {project}"))
+        return list(tips.decode().split()) if tips else []
+
+    def note_received(self, machine: str, project: str, tips: Sequence[str]) -> None:
+        name = f"{machine} {project}"
+        if tips:
+            self._link.send(lambda redis: redis.hset(Key.RECEIVED, name, " ".join(tips)))
+        else:
+            self._link.send(lambda redis: redis.hdel(Key.RECEIVED, name))
 
     def usage(self, day: date) -> list[UsageRow]:
         stored: Any = self._link.send(lambda redis: redis.hgetall(f"{Key.USAGE}{day}"))

@@ -1,6 +1,6 @@
 -- What producers do. Each operation may be sent twice, when a reply is lost, and acts once.
 
-local PRIORITY_STEP = 1e10
+local PRIORITY_STEP, STAGED_SECONDS = 1e10, 3600
 
 -- The job that a draft repeats, if any.
 local function twin(draft, in_batch)
@@ -30,11 +30,29 @@ local function hold_files(id, digests, spans)
   end
 end
 
-local function release_files(id)
-  for _, digest in ipairs(decoded(id, '_files') or {}) do
-    if call('HINCRBY', K.FILE .. digest, 'jobs', -1) <= 0 then call('UNLINK', K.FILE .. digest) end
+-- The pieces of a job's code are too much for one call. Each comes by itself, and lapses unless a job holds it.
+function op.stage_piece(args)
+  if call('HSETNX', K.FILE .. args.digest, 'data', ARGV[3]) == 1 then
+    call('EXPIRE', K.FILE .. args.digest, STAGED_SECONDS)
   end
-  call('HDEL', K.JOB .. id, '_files')
+end
+
+local function missing_pieces(drafts, ids)
+  local missing, seen = {}, {}
+  for index, draft in ipairs(drafts) do
+    for _, digest in ipairs(ids[index] == draft.id and draft.pieces or {}) do
+      if not seen[digest] and call('EXISTS', K.FILE .. digest) == 0 then missing[#missing + 1] = digest end
+      seen[digest] = true
+    end
+  end
+  return missing
+end
+
+local function hold_pieces(id, digests)
+  call('HSET', K.JOB .. id, '_pieces', cjson.encode(digests))
+  for _, digest in ipairs(digests) do
+    if call('HINCRBY', K.FILE .. digest, 'jobs', 1) == 1 then call('PERSIST', K.FILE .. digest) end
+  end
 end
 
 -- Whether a backlog's item has got another job since the submitter looked. A retry does not mind.
@@ -82,6 +100,7 @@ local function create(draft, spans)
   if draft.item then take_item(id, draft.item) end
   if draft.at then call('HSET', K.JOB .. id, '_at', draft.at) end
   if draft.files then hold_files(id, draft.files, spans) end
+  if draft.pieces then hold_pieces(id, draft.pieces) end
   if draft.unseen then call('ZADD', K.UNSEEN, number, id) end
   if draft.key then
     call('HSET', K.KEYS, draft.key, id)
@@ -108,6 +127,8 @@ function op.submit(args)
     ids[index] = id or draft.id
     if draft.key then in_batch[draft.key] = {id = ids[index], digest = draft.digest} end
   end
+  local missing = missing_pieces(args.drafts, ids)
+  if #missing > 0 then return {'lacks', missing} end
   call('SET', K.FORMAT, FORMAT_VERSION)
   local numbers = {}
   for index, draft in ipairs(args.drafts) do
@@ -243,7 +264,7 @@ function op.remove(args)
       if decoded(id, 'batch') then call('ZREM', K.BATCH .. decoded(id, 'batch'), id) end
       local number = field(id, 'number') or 0
       call('ZREMRANGEBYSCORE', K.SEARCH, number, number)
-      release_files(id)
+      release_files(id, '_files')
       release_item(id)
       call('UNLINK', K.JOB .. id, K.EVENTS .. id, K.PATCH .. id)
     end

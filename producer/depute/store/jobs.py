@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from typing import Any, Literal
 
@@ -84,6 +85,8 @@ def _draft(job: JobRecord, fingerprint: str | None) -> dict[str, object]:
         draft["at"] = str(job.at.timestamp())
     if job.context_files or job.image_files:
         draft["files"] = [*job.context_files.values(), *job.image_files]
+    if job.parcel and job.parcel.packs:
+        draft["pieces"] = [digest for pack in job.parcel.packs for digest in pack]
     if job.key or fingerprint:
         key = encode([job.workspace, job.key]) if job.key else fingerprint
         draft |= {"key": key, "digest": _digest(job.task or ""), "while_unfinished": not job.key}
@@ -95,18 +98,28 @@ class Jobs:
         self._link, self._archives = link, Archives(link, home)
 
     def submit(
-        self, jobs: Sequence[JobRecord], fingerprint: str | None = None, files: Mapping[str, bytes] = {}
+        self,
+        jobs: Sequence[JobRecord],
+        fingerprint: str | None = None,
+        files: Mapping[str, bytes] = {},
+        pieces: Mapping[str, bytes] = {},
     ) -> list[JobRecord]:
         """Store all or none. A job whose key, or else `fingerprint`, is taken yields the earlier one.
 
-        `files` are what the jobs' digests stand for.
+        `files` and `pieces` are what the jobs' digests stand for. A piece is sent only if Redis lacks it.
         """
-        outcome, *details = self._link.run(
+        attempt = partial(
+            self._link.run,
             "submit",
             b"".join(files.values()),
             drafts=[_draft(job, fingerprint) for job in jobs],
             files=[[digest, len(data)] for digest, data in files.items()],
         )
+        outcome, *details = attempt()
+        while outcome == b"lacks":
+            for digest in _texts(details[0]):
+                self._link.run("stage_piece", pieces[digest], digest=digest)
+            outcome, *details = attempt()
         if outcome == b"raced":
             raise Raced("Another submission has queued some of these items meanwhile. Submit again.")
         if outcome == b"key taken":
@@ -324,6 +337,10 @@ class Jobs:
             return bytes(patch)
         _, machine = self._link.run("patch_place", id=job_id)
         return self._archives.read(machine.decode(), "patch", job_id) if machine else None
+
+    def turn_record(self, job: Job) -> Iterator[bytes]:
+        """In pieces, from the machine that ran the job."""
+        return self._archives.pieces(job.machine, "turn", job.id, patient=True)
 
     def file(self, digest: str) -> bytes | None:
         """Redis has it until every job that it came with has been archived."""

@@ -17,7 +17,7 @@ class Key(StrEnum):
     JOB = "depute:job:"  # + job id; hash
     EVENTS = "depute:events:"  # + job id; stream
     PATCH = "depute:patch:"  # + job id; string
-    FILE = "depute:file:"  # + digest; hash: the `data` of a context or image, and how many `jobs` have it
+    FILE = "depute:file:"  # + digest; hash: the `data` of a file or a piece, and how many `jobs` have it
     ALERTS = "depute:alerts"  # stream: every job's alerts, which waiters and notifiers read
 
     # Archiving, which bounds Redis's memory.
@@ -61,4 +61,5 @@ class Key(StrEnum):
     LINE = "depute:line:"  # + name of a worker or an action; channel. Listening shows it alive
     COOLDOWNS = "depute:cooldowns"  # hash: machine and target -> its cool-down
     SPEAKERS = "depute:speakers"  # hash: machine, target and kind of failure -> the job that alerts for all
+    RECEIVED = "depute:received"  # hash: machine and project -> the commit and tree that it was last sent
     USAGE = "depute:usage:"  # + day; hash: figure and target -> sum

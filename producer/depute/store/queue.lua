@@ -231,8 +231,17 @@ local function note_leftovers(id)
   if last_behind then call('HSET', K.LEFTOVERS, id, last_behind) end
 end
 
+-- `list` is the job's field that names them.
+local function release_files(id, list)
+  for _, digest in ipairs(decoded(id, list) or {}) do
+    if call('HINCRBY', K.FILE .. digest, 'jobs', -1) <= 0 then call('UNLINK', K.FILE .. digest) end
+  end
+  call('HDEL', K.JOB .. id, list)
+end
+
 local function finish(id, ending)
   leave_queue(id)
+  release_files(id, '_pieces')
   set_holds(id, {})
   set_state(id, ending.state)
   call('HDEL', K.JOB .. id, 'waiting', 'stalled', 'parked_until', 'questions')

@@ -1,9 +1,9 @@
 """A job's whole record. It is the only truth about the job: messages and processes merely follow it."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import AfterValidator, Field, JsonValue
 
 from depute.job import Attempt, Job, Review
 from depute.outcome import Caution, Change, NotLanded, Record
@@ -17,6 +17,41 @@ class Envelope(Record):
 
     message_id: str
     options: dict[str, JsonValue]
+
+
+def _one_step(name: str) -> str:
+    if name.lower() in ("", ".", "..", ".git") or "/" in name:
+        raise ValueError("is no folder's name")
+    return name
+
+
+FolderName = Annotated[str, AfterValidator(_one_step)]
+ObjectId = Annotated[str, Field(pattern="^[0-9a-f]{40}$")]
+
+
+class Parcel(Record):
+    """The code that a job takes to another machine."""
+
+    #: The same for all that one machine sends of one folder. It starts with that machine.
+    project: FolderName
+    #: From that folder down to the workspace.
+    subfolder: list[FolderName]
+    commit: ObjectId | None
+    branch: str | None
+    #: The files as they were on disk.
+    tree: ObjectId
+    #: Git's settings for identity and line endings.
+    settings: dict[str, str]
+    #: Git packs, each as the digests of its pieces. Redis has those until the job ends.
+    packs: list[list[str]]
+    #: The machines that have what the packs leave out. There are none if the packs are whole.
+    made_for: list[str]
+    #: The jobs that it builds on, and whose results those files have already.
+    results: list[str] = Field(default_factory=list)
+
+    @property
+    def tips(self) -> list[str]:
+        return [self.commit, self.tree] if self.commit else [self.tree]
 
 
 class Laid(Record):
@@ -53,6 +88,7 @@ class JobRecord(Job):
     #: The digests under which the `context` and `image` files are stored, as they were at submission.
     context_files: dict[str, str] = Field(default_factory=dict)
     image_files: list[str] = Field(default_factory=list)
+    parcel: Parcel | None = None
     #: The text of the `context` files, in a record of format 1.
     attachments: dict[str, str] = Field(default_factory=dict)
     #: Start on the target that last answered in the conversation, since the caller chose none.

@@ -8,7 +8,7 @@ from depute.events import Event, Question
 from depute.job import Attempt, Message, Review, Source, State
 from depute.outcome import Caution, Change, Failure, NotLanded, Size, Usage
 from depute.request import Mode
-from depute.store.record import BaselineState, Envelope, JobRecord, Mending
+from depute.store.record import BaselineState, Envelope, JobRecord, Mending, Parcel
 from depute.waits import Waiting
 
 
@@ -122,10 +122,16 @@ class Isolated(Transition):
     worktree: bool = True
 
 
+class Sent(Transition):
+    sent_from: str
+    parcel: Parcel
+    worktree: bool = True
+
+
 class AskedToMend(Transition):
     mends: str
     mending: Mending
-    not_landed: NotLanded
+    not_landed: NotLanded | None
     applies: bool
     accepted: list[Caution]
 

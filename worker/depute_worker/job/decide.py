@@ -20,6 +20,7 @@ from depute_worker.job.choosing.targets import Target
 from depute_worker.job.evidence.measure import own_turn
 from depute_worker.job.landing.mend import is_mending, leave_unlanded
 from depute_worker.job.sandbox.reach import remove_temporary_folder
+from depute_worker.job.worktree.sent import machine_with_the_rest
 from depute_worker.policy.alerts import branch_alert, failover_alerts, parked_alerts
 from depute_worker.policy.failover import (
     Conditions,
@@ -53,7 +54,7 @@ def decide(work: Assignment, now: datetime) -> Choice | None:
     if work.job.open_attempt:
         return None
     work.lease.hear()
-    if machine := _machine_of_conversation(work):
+    if machine := _machine_of_conversation(work) or machine_with_the_rest(work.home, work.job):
         work.lease.requeue(machine_queue(machine), needs=job_needs(work.job))
         return None
     admit(work)

@@ -51,7 +51,7 @@ def land(
                     progress(f"Landing {job.id}: {job.title}")
                     goal = Goal.of(job, targets[job.workspace], pr=pr, env=requester.env)
                     why = _try(checkout, job, goal, by_person=by_person)
-                    if why and why.is_mendable and can_be_mended(connection, job):
+                    if why and why.is_mendable and can_be_mended(connection, job, goal):
                         mendable.append((connection.jobs.record(job.id), targets[job.workspace]))
     return mendable
 
@@ -84,8 +84,11 @@ def _require_agents_own(
         raise CannotLand(NotLandedReason.UNCOMMITTED_WORK, text, doubtful)
 
 
-def can_be_mended(connection: Connection, job: JobRecord) -> bool:
+def can_be_mended(connection: Connection, job: JobRecord, goal: Goal | None = None) -> bool:
     """A follow-up needs a worktree, would bring all later turns along, and keeps only the result's files."""
+    is_away = job.is_away_from(connection.home.machine)
+    if goal and is_away and goal.branch.name != current_branch(Path(job.workspace)):
+        return False  # Another machine can start again only from the folder's files.
     thread = thread_of(connection, job)
     result = result_in(connection.home.job_folder(turn.id) for turn in result_turns(thread, job))
     later = [turn for turn in thread if turn.number > job.number and (not turn.ended or turn.own_changes)]

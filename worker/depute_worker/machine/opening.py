@@ -13,6 +13,7 @@ from depute_worker.job.evidence.result import turns_in
 from depute_worker.job.sandbox.reach import Reach
 from depute_worker.job.worktree.checkout import released
 from depute_worker.job.worktree.layers import conversation_layers, laying
+from depute_worker.job.worktree.sent import at_hand
 from depute_worker.workspace import Pool
 from depute_worker.workspace.checkout import build
 from depute_worker.workspace.checkout.dependencies.python import OUTSIDE_VENV, is_venv
@@ -35,7 +36,7 @@ def open_result(client: Client, job_id: str) -> Path:
         raise Conflict(f"Job {job.id} ended before it had a worktree. See why: depute status {job.id}")
     if not turns:
         raise Conflict(f"Job {job.id} has no worktree yet. Try again once its agent has started.")
-    with checkout.locked():
+    with checkout.locked(), at_hand(connection_of(client), job) as workspace:
         state = checkout.state
         if checkout.is_ready:
             if state:
@@ -46,10 +47,10 @@ def open_result(client: Client, job_id: str) -> Path:
         layers = conversation_layers(client, turns, state)
         lay = laying(client, job.workspace, layers, state.without if state else [])
         settings = load_settings(home)
-        scope = Reach.in_checkout(home, settings, Path(job.workspace), checkout, os.environ)
+        scope = Reach.in_checkout(home, settings, workspace, checkout, os.environ)
         confine: Confine = scope.confine if job.sandboxed else list
         spec = build.CheckoutSpec(
-            workspace=Path(job.workspace),
+            workspace=workspace,
             env=os.environ,
             copy=settings.worktree.overridden(job.setup, job.copy_).copy_,
             check=turns[-1].check,

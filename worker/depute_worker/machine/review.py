@@ -17,6 +17,7 @@ from depute.store.holds import holding
 from depute.store.record import JobRecord
 from depute.store.transitions import Decided
 from depute_worker.job.evidence.result import (
+    as_masked,
     built_on,
     destination_of,
     is_delivered,
@@ -29,6 +30,7 @@ from depute_worker.job.evidence.result import (
 from depute_worker.job.landing.turns import with_superseded
 from depute_worker.machine.authorship import unexplained
 from depute_worker.machine.landing import can_be_mended, land, revert_landed
+from depute_worker.machine.travel import bring_home, fetch_records, has_record, make_parcel, results_in_files
 from depute_worker.stack.migration import migrate
 from depute_worker.workspace import Result, Shadow, TurnRecord, Written
 from depute_worker.workspace.disk import explained
@@ -42,11 +44,14 @@ from depute_worker.workspace.result.plan import Clashes
 __all__ = [
     "apply",
     "apply_or_find_conflicts",
+    "diff_from_afar",
     "diff_now",
     "diff_of_turn",
     "discard",
     "land",
+    "make_parcel",
     "migrate",
+    "results_in_files",
     "revert",
     "take_back",
     "to_land",
@@ -81,6 +86,17 @@ def diff_now(connection: Connection, job_id: str, *, turn: bool) -> Diff:
 def diff_of_turn(connection: Connection, job_id: str) -> Diff:
     turn = TurnRecord.read(connection.home.job_folder(job_id))
     return Diff(turn.changes, turn.partial, _read(turn.patch)) if turn else Diff([], None)
+
+
+def diff_from_afar(connection: Connection, job: Job, *, turn: bool) -> Diff:
+    """Of an ended job of another machine. It is made here, from the records that an action would write."""
+    fetch_records(connection, job)
+    turns = [job] if turn else turns_of(connection, job)
+    result = load_result(connection.home, turns)
+    with explained(f"look at job {job.id}"), tempfile.TemporaryDirectory() as name:
+        patch = Path(name, "patch")
+        shown = as_masked(connection, show(result, job.id, patch), result, turns)
+        return Diff(shown.changes or [], shown.changes_note, _read(patch))
 
 
 def _read(patch: Path) -> bytes:
@@ -142,7 +158,7 @@ def to_land(connection: Connection, ids: Sequence[str]) -> list[Job]:
     others = [job.id for job in latest if job.id not in mending]
     jobs = _ended(connection, others) if others or not mending else []
     for job in jobs:
-        _require_here(connection, job)
+        bring_home(connection, job)
     return [*jobs, *mending.values()]
 
 
@@ -227,20 +243,13 @@ def _ended(connection: Connection, ids: Sequence[str], *, alone: bool = False) -
     return jobs if alone else [job for job in jobs if job.id not in covered]
 
 
-def _require_here(connection: Connection, job: Job) -> None:
-    if job.machine != connection.home.machine:
-        raise BadInput(
-            f"Job {job.id} ran on another machine. Do this there, or: depute diff {job.id} | git apply"
-        )
-
-
 def _of_one_workspace(connection: Connection, ids: Sequence[str], *, alone: bool = False) -> list[Job]:
     migrate(connection)
     jobs = _ended(connection, ids, alone=alone)
     for job in jobs:
         if job.changes is None:
             raise Conflict(f"Job {job.id} has no measured changes. {job.changes_note or 'It never ran.'}")
-        _require_here(connection, job)
+        bring_home(connection, job)
         if job.workspace != jobs[0].workspace:
             raise BadInput(f"Jobs {jobs[0].id} and {job.id} have different workspaces. Take one at a time.")
     return jobs
@@ -325,7 +334,7 @@ def _mark(connection: Connection, reviews: Mapping[str, Review | None]) -> None:
     # Whether a follow-up removes a file of an earlier turn depends on whether that turn is applied.
     for conversation in {job.conversation for job in jobs.read(list(reviews), brief=True)}:
         for job in jobs.read(jobs.thread(conversation)[1:]):
-            if job.ended and job.changes is not None and job.machine == connection.home.machine:
+            if job.ended and job.changes is not None and has_record(connection, job):
                 turns = turns_of(connection, job)
                 if load_result(connection.home, turns).takes_back_a_file:
                     show_again(connection, turns)

@@ -26,6 +26,7 @@ from depute.operations.environments import HANDOVER, Environments
 from depute.operations.stack import detached_runs
 from depute.store.archive import Archive
 from depute_worker.job.worktree.checkout import released
+from depute_worker.job.worktree.sent import RECEIVED, drop_if_unused
 from depute_worker.process import monitor
 from depute_worker.process.run import runs_in
 from depute_worker.stack.expiry import DAY_SECONDS, Expiry
@@ -35,6 +36,7 @@ from depute_worker.workspace.disk import remove_tree, size_of
 from depute_worker.workspace.snapshot.prune import prune_shadow
 from depute_worker.workspace.snapshot.records import Records
 from depute_worker.workspace.snapshot.shadow import SUFFIX
+from depute_worker.workspace.travel.arrival import has_arrived
 
 PAGE = 100
 #: A file that no record explains may belong to another Redis, so it is given this long.
@@ -81,7 +83,7 @@ class _Collector:
     def __init__(self, client: Client, expiry: Expiry) -> None:
         self._home, self._jobs, self._expiry = client.home, connection_of(client).jobs, expiry
         self._pool, self._released = Pool(client.home.data), released(client)
-        self._done = Collected()
+        self._connection, self._done = connection_of(client), Collected()
 
     def run(self, named: Collection[str], disk: int) -> Collected:
         conversations = self._expiry.named(named) if named else self._expiry.conversations()
@@ -93,6 +95,9 @@ class _Collector:
             self._remove_archived_strays()
             if disk:
                 self._keep_under(disk)
+        for folder in self._home.data.glob(f"{RECEIVED}/*"):
+            with self._trying(folder):
+                drop_if_unused(self._connection, folder)
         for shadow in self._shadows():
             with self._trying(shadow):
                 self._forget_removed_jobs(shadow)
@@ -175,7 +180,7 @@ class _Collector:
     def _remove_stray_job(self, folder: Path) -> None:
         """Nothing says any more whether its result was pending."""
         turn = TurnRecord.read(folder)
-        if turn and turn.private and turn.is_work:
+        if turn and turn.private and turn.is_work and not has_arrived(folder):
             self._done.saved.append(
                 str(shutil.move(folder, self._home.folder("saved") / f"job-{folder.name}"))
             )

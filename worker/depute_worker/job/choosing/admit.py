@@ -9,10 +9,14 @@ from depute.outcome import FailureKind
 from depute.store.transitions import Admitted
 from depute_worker.job.assignment import Assignment, JobFailed
 from depute_worker.job.sandbox.reach import require_sandbox, wants_sandbox
+from depute_worker.job.worktree.sent import parcel_of, require_welcome
 
 
 def require_consent(work: Assignment) -> None:
     """Asked before every launch: trust can be withdrawn, and a folder replaced by a link."""
+    if parcel_of(work.home, work.job):
+        require_welcome(work)
+        return
     try:
         Trust(work.home, work.settings).require(work.job.workspace)
     except BadInput as error:

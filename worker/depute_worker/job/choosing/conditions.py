@@ -6,13 +6,17 @@ from depute.store.record import JobRecord
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.choosing.cooldowns import cooldowns_for, watched
 from depute_worker.job.choosing.targets import Target, why_unusable
+from depute_worker.job.worktree.sent import required_at_hand
 from depute_worker.policy.cooldowns import waiting_since
 from depute_worker.policy.failover import Conditions, Try, waited_for_output
 from depute_worker.policy.limits import Allowance
 
 
 def survey(work: Assignment, job: JobRecord, now: datetime) -> Conditions:
-    problems = {name: why_unusable(name, job, work.settings, work.submitted_env) for name in job.chain}
+    with required_at_hand(work) as folder:
+        problems = {
+            name: why_unusable(name, job, folder, work.settings, work.submitted_env) for name in job.chain
+        }
     limits = [
         Target.named(name, work.settings).limits(job) for name, problem in problems.items() if not problem
     ]

@@ -24,7 +24,7 @@ from depute_worker.workspace import TurnRecord
 
 def place(work: Assignment) -> None:
     job = work.job
-    if job.checkout or job.baseline != "due" or job.lands:
+    if job.checkout or job.baseline != "due" or job.lands or job.parcel:
         return
     worktree, base, notes = job.worktree, job.base, []
     if not worktree and (pending := _pending_foundations(work)):

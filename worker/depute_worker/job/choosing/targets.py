@@ -82,7 +82,9 @@ class Target:
         return same and self.driver.can_resume and attempt.conversation_id is not None
 
 
-def why_unusable(name: str, job: JobRecord, settings: Settings, env: Mapping[str, str]) -> Failure | None:
+def why_unusable(
+    name: str, job: JobRecord, workspace: Path, settings: Settings, env: Mapping[str, str]
+) -> Failure | None:
     try:
         target = Target.named(name, settings)
     except BadInput as error:
@@ -106,7 +108,7 @@ def why_unusable(name: str, job: JobRecord, settings: Settings, env: Mapping[str
     objection = target.driver.objection(
         mode=job.mode,
         sandboxed=job.sandboxed,
-        workspace=Path(job.workspace),
+        workspace=workspace,
         extra_args=target.backend.extra_args,
         env={**env, **target.backend.env},
     )

@@ -31,6 +31,7 @@ from depute_worker.job.landing.goal import Goal
 from depute_worker.job.landing.result import JOB_FAILED
 from depute_worker.job.landing.turns import messages_of, result_in, result_turns, thread_of, yet_to_land
 from depute_worker.job.worktree.checkout import check_out
+from depute_worker.job.worktree.sent import source_of
 from depute_worker.process.run import stop_all
 from depute_worker.workspace import Pool, Result, Shadow
 from depute_worker.workspace.checkout import build
@@ -76,7 +77,7 @@ def rebase(work: Assignment) -> None:
     turns = yet_to_land(thread, before, goal) if goal else result_turns(thread, before)
     ids = [turn.id for turn in turns]
     places = _places_before(work.home, work.job.id, mending, ids)
-    result, repository = result_in(places), Repository.around(Path(work.job.workspace))
+    result, repository = result_in(places), Repository.around(source_of(work.home, work.job))
     all_ids = [turn.id for turn in result_turns(thread, before)]
     base = base_of(result_in(_places_before(work.home, work.job.id, mending, all_ids)))
     may_be_the_message = mending.cause.reason == NotLandedReason.HOOK_FAILED
@@ -183,7 +184,7 @@ def _keep(work: Assignment, mending: Mending, kept: Path) -> None:
     write_whole(draft / _SHARED_PATCH, work.connection.jobs.patch(job.id) or b"")
     write_whole(draft / _JOB, work.job.model_dump_json().encode())
     state = checkout.state or build.resume(
-        checkout, build.CheckoutSpec(workspace=Path(job.workspace), env={})
+        checkout, build.CheckoutSpec(workspace=source_of(work.home, job), env={})
     )
     write_json(draft / _CHECKOUT, asdict(state))
     _copy_start(checkout, state, checkout.start_name, job.id)

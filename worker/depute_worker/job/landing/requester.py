@@ -43,7 +43,8 @@ class Requester:
 
     def reach(self, job: Job, name: str, checkout: Path | None) -> Reach | None:
         """What the project's programs may write while the job's result lands. `None` is no sandbox."""
-        if not wants_sandbox(self.settings, job.sandbox if self.may_widen else job.sandbox or None):
+        may_widen = self.may_widen and job.machine == self.home.machine  # Only where that was granted.
+        if not wants_sandbox(self.settings, job.sandbox if may_widen else job.sandbox or None):
             return None
         return Reach(
             home=self.home,
@@ -51,7 +52,7 @@ class Requester:
             workspace=Path(job.workspace),
             checkout=checkout,
             writes=True,
-            added=added_places(self.settings, job.add_dir if self.may_widen else ()),
+            added=added_places(self.settings, job.add_dir if may_widen else ()),
             env=self.env,
         )
 

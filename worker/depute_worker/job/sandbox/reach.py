@@ -19,6 +19,7 @@ from depute_worker.drivers.state import CliState
 from depute_worker.drivers.state import home as named_home
 from depute_worker.job.assignment import Assignment, JobFailed
 from depute_worker.job.sandbox import shared_places
+from depute_worker.job.worktree.sent import source_of
 from depute_worker.process.boundary import Boundary
 from depute_worker.process.run import Command
 from depute_worker.process.sandbox import NoSandbox, confined, prove, weakness
@@ -48,13 +49,13 @@ class Reach:
 
     @classmethod
     def of(cls, work: Assignment, *, writes: bool) -> Self:
-        job = work.job
+        job, workspace = work.job, source_of(work.home, work.job)
         private = job.checkout or job.worktree or job.displaced
-        trusted = Trust(work.home, work.settings).covers(up_to_top(Path(job.workspace))[-1])
+        trusted = Trust(work.home, work.settings).covers(up_to_top(workspace)[-1])
         return cls(
             home=work.home,
             name=job.id,
-            workspace=Path(job.workspace),
+            workspace=workspace,
             checkout=Pool(work.home.data).checkout(job.conversation).folder if private else None,
             writes=writes,
             added=added_places(work.settings, job.add_dir),

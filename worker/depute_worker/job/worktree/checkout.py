@@ -24,6 +24,7 @@ from depute_worker.job.sandbox.blocked import blocked_writes
 from depute_worker.job.sandbox.reach import Reach
 from depute_worker.job.shell import run_shell
 from depute_worker.job.worktree.layers import conversation_layers, laying, unapplied_foundations
+from depute_worker.job.worktree.sent import at_hand, parcel_of, source_of
 from depute_worker.job.worktree.unfinished import UnfinishedEdits
 from depute_worker.policy.refusals import refused_paths
 from depute_worker.process.run import Run, runs_in
@@ -45,11 +46,13 @@ def check_out(work: Assignment) -> None:
         return
     checkout = Pool(work.home.data).checkout(job.conversation)
     reach = Reach.of(work, writes=True) if job.sandboxed else None
-    spec = replace(checkout_spec(job, work.settings, work.submitted_env, reach), progress=work.note)
+    spec = checkout_spec(job, work.settings, work.submitted_env, reach)
+    spec = replace(spec, workspace=source_of(work.home, job), progress=work.note)
     try:
         with checkout.locked():
-            # Once the set-up command has begun, it may still be running there.
-            state = build.resume(checkout, spec) if work.run("setup").started else _fill(work, checkout, spec)
+            with at_hand(work.connection, job):
+                is_begun = work.run("setup").started  # If so, the command may still be running there.
+                state = build.resume(checkout, spec) if is_begun else _fill(work, checkout, spec)
             folder = checkout.folder / state.subfolder
             if state.setup_due and spec.setup:
                 _set_up(work, spec.setup, folder, state)
@@ -84,7 +87,10 @@ def _fill(work: Assignment, checkout: Checkout, spec: build.CheckoutSpec) -> Che
     before = checkout.state if turns else None
     foundations = before.foundations if before else {}
     known = {each.id for each in work.earlier}.union(*(foundations.get(each.id, []) for each in turns))
-    new = unapplied_foundations(client, job, known, spec.base or (before.base if before else None))
+    start = spec.base or (before.base if before else None)
+    if parcel := parcel_of(work.home, job):  # What was applied since is not in its files.
+        known, start = known.union(parcel.results), parcel.commit or parcel.tree
+    new = unapplied_foundations(client, job, known, start)
     packages_of = [other.conversation for other in new]
     # Turns are discarded from the last one back. They have to come out of the folder.
     is_discarded = any(each.review == "discarded" for each in turns_in(work.earlier)[-1:])

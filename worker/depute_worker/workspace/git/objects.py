@@ -140,14 +140,7 @@ class Objects:
         return found
 
     def each_content(self, oids: Collection[str]) -> Iterator[bytes]:
-        """One at a time, so that all of them need not fit in memory."""
-        with self.git.reading("cat-file", "--batch", "--buffer", stdin=_lines(oids)) as output:
-            for oid in oids:
-                size = output.readline().rstrip().rpartition(b" ")[2]
-                content = output.read(int(size)) if size.isdigit() else b""
-                if not size.isdigit() or not output.readline():
-                    raise WorkspaceError(f"The snapshot in {self.folder} has lost object {oid}.")
-                yield content
+        return each_content(self.git, oids)
 
     def keep_only(self, roots: Collection[str]) -> None:
         """Drop every object that these do not lead to, and whatever killed commands left."""
@@ -173,6 +166,17 @@ class Objects:
         """Whether the repository that a pack came from still has it, so that it takes no space here."""
         origin = Path(os.fsdecode(mark.read_bytes()))
         return origin.is_file() and mark.with_suffix(".pack").exists()
+
+
+def each_content(git: Git, oids: Collection[str]) -> Iterator[bytes]:
+    """One at a time, so that all of them need not fit in memory."""
+    with git.reading("cat-file", "--batch", "--buffer", stdin=_lines(oids)) as output:
+        for oid in oids:
+            size = output.readline().rstrip().rpartition(b" ")[2]
+            content = output.read(int(size)) if size.isdigit() else b""
+            if not size.isdigit() or not output.readline():
+                raise WorkspaceError(f"The repository in {git.folder} has lost object {oid}.")
+            yield content
 
 
 def link_objects(origin: Path, store: Path) -> list[Path]:

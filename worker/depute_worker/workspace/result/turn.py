@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 from urllib.parse import quote
 
+from depute.config.home import TURN_RECORD
 from depute.formats.files import sync, sync_folder
 from depute.outcome import Change
 from depute_worker.workspace.files import Edit, File
@@ -23,7 +24,7 @@ from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.paths import printable
 from depute_worker.workspace.result.commits import RepositoryChange
 
-RECORD, PATCH = "turn.zip", "turn.patch"
+RECORD, PATCH = TURN_RECORD, "turn.patch"
 COMMITS = "commits.pack"
 _INDEX = "turn.json"
 _SMALL_BYTES = 2**18

@@ -1,0 +1,249 @@
+"""Two homes on one Redis. The laptop's folder is out of the server's sight for as long as a job runs."""
+
+import os
+import random
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+from depute.errors import BadInput, Unreachable
+from depute.store.keys import Key
+from tests.landing import AGENT, KEEP_BOTH, LINES, Project
+from tests.network import outside_redis, url_of
+from tests.stack import until
+
+pytestmark = pytest.mark.slow
+
+
+class Pair:
+    def __init__(self, new_stack, url):
+        self.new_stack, self.url = new_stack, url
+        self.laptop = new_stack(url)
+        self.project, self.client, self.folder = (
+            Project(self.laptop),
+            self.laptop.client,
+            self.laptop.workspace,
+        )
+        self.server = self.add_server()
+
+    def add_server(self):
+        server = self.new_stack(self.url)
+        (server.scratch / "mend.sh").write_text(KEEP_BOTH)
+        server.agent("agent", AGENT.format(mend=str(server.scratch / "mend.sh")))
+        server.configure(worker={"accept_sent": True}, chain=["agent"], trusted=[])
+        server.cli("up", "--queue", "gpu")
+        return server
+
+    def submit(self, command, **options):
+        self.client.pause()
+        if "from_" not in options:
+            options = {"send": True, "queue": "gpu", "workspace": self.folder} | options
+        return self.client.submit(f"Work\n$ ({command})", **options)
+
+    @contextmanager
+    def folder_away(self):
+        away = self.folder.rename(self.folder.with_name("away"))
+        self.client.resume()
+        yield
+        away.rename(self.folder)
+
+    def wait(self, job, state="succeeded"):
+        with self.folder_away():
+            job = self.laptop.wait(job)
+        assert job.state == state, job.failure
+        return job
+
+    def run(self, command, **options):
+        return self.wait(self.submit(command, **options))
+
+    def redis(self, *words):
+        return self.laptop.store.link.send(lambda redis: redis.execute_command(*words))
+
+    def bytes_in_redis(self):
+        return sum(self.redis("HSTRLEN", key, "data") for key in self.redis("KEYS", f"{Key.FILE}*"))
+
+
+@pytest.fixture
+def redis_url(tmp_path):
+    with outside_redis(tmp_path) as port:
+        yield url_of(port)
+
+
+@pytest.fixture
+def pair(redis_url, new_stack):
+    return Pair(new_stack, redis_url)
+
+
+def noise(size):
+    return random.Random(size).randbytes(size)
+
+
+def test_a_task_goes_from_submission_to_a_local_commit(pair):
+    project, laptop, checks = pair.project, pair.laptop, pair.laptop.log()
+    check = f"test -e new.txt && (echo $HOME >> {checks} || true)"
+    project.commit({".depute/config.toml": f"[job]\ncheck = '{check}'\n"})
+    project.write({"app.txt": LINES + "mine\n", "draft.txt": "draft\n", "secret.log": "ignored"})
+    task = (
+        "Add a file\n$ (git status --porcelain; git log --format=%H; git branch; ls) > /tmp/seen.$$;"
+        " mv /tmp/seen.$$ new.txt; sed -i 's/^line 2$/two/' app.txt; git add new.txt; git commit -m 'Add it'"
+    )
+    pair.client.pause()
+
+    job = pair.wait(laptop.cli_job("submit", task, "--send", "--queue", "gpu"))
+
+    assert (job.machine, job.review) == (pair.server.client.home.machine, "pending")
+    assert pair.bytes_in_redis() == 0
+    start = project.tip()
+    assert "+two" in laptop.cli("diff", job.id).stdout.splitlines()
+    assert job.id in laptop.cli("review").stdout
+    assert "Do this there" in pair.server.cli("apply", job.id, code=2).stderr
+    laptop.cli("land", job.id)
+    assert project.show("new.txt").splitlines() == [
+        *(" M app.txt", "?? draft.txt", start, "* main", "CHANGELOG.md", "app.txt", "draft.txt")
+    ]
+    assert project.subjects()[-1] == "Add it"
+    assert project.show("app.txt") == LINES.replace("line 2\n", "two\n")
+    assert project.status() == [" M app.txt", "?? draft.txt"]
+    assert checks.read_text().split()[-1] == str(laptop.folder)
+
+    laptop.cli("revert", job.id, "--all")
+    assert (project.read("app.txt"), project.get(job).review) == (LINES + "mine\n", "reverted")
+
+
+def test_follow_ups_and_dependent_jobs_see_what_they_build_on(pair):
+    project, client = pair.project, pair.client
+    first = pair.run("echo one > a.txt")
+    second = pair.run("cat a.txt > b.txt", from_=first.id)
+    assert b"a.txt" not in client.diff(second.id, turn=True)
+    later = pair.submit("cat a.txt b.txt > c.txt", after=[second.id])
+    client.apply(second.id)  # Too late for the files that were sent.
+    client.apply(pair.wait(later).id)
+    assert project.read("c.txt") == "one\none\n"
+
+    project.write({"c.txt": "reworked\n"})
+    last = pair.run("cp c.txt d.txt", after=[later.id])
+    assert b"+reworked" in client.diff(last.id)
+    client.discard(last.id)
+    again = pair.run("ls ?.txt > e.out; head -c 5000000 /dev/urandom > big", from_=second.id)
+    client.apply(again.id)
+    assert (project.read("e.out"), (pair.folder / "big").stat().st_size) == ("a.txt\nb.txt\n", 5_000_000)
+    client.revert(again.id, turn=True)
+    assert project.status() == ["?? a.txt", "?? b.txt", "?? c.txt"]
+    assert (pair.server.cli("open", again.id).stdout.strip()) == again.checkout
+
+
+@pytest.mark.parametrize("action", [("land",), ("apply", "--mend")], ids=lambda action: action[0])
+def test_a_conflict_at_home_goes_back_to_the_agent(pair, action):
+    job = pair.run("echo theirs >> CHANGELOG.md")
+    pair.project.commit({"CHANGELOG.md": "# Changes\nours\n"})
+
+    pair.laptop.cli(*action, job.id)
+
+    assert pair.project.read("CHANGELOG.md") == "# Changes\nours\ntheirs\n"
+    assert pair.project.status() == ([] if action == ("land",) else [" M CHANGELOG.md"])
+    assert "pending" not in {job.review for job in pair.client.list()}
+
+
+def test_a_second_job_sends_only_what_the_server_lacks(pair):
+    (pair.folder / "data.bin").write_bytes(noise(3_000_000))
+    pair.project.git("add", "data.bin")
+    pair.project.git("commit", "-qm", "Data")
+    jobs = [pair.submit("true")]
+    pair.project.write({"draft.txt": "draft\n"})
+    jobs.append(pair.submit("true"))
+    assert 3_000_000 < pair.bytes_in_redis() < 3_100_000
+    [pair.wait(job) for job in jobs]
+
+    pair.project.commit({"more.txt": "more\n"})
+    job = pair.submit("test -s data.bin && cat more.txt draft.txt > both.txt")
+    assert pair.bytes_in_redis() < 2000
+    pair.server.cli("down")
+    newcomer = pair.add_server()
+    pair.client.resume()
+    pair.laptop.until_job(job, lambda job: job.queue == pair.server.client.home.queue)
+    newcomer.cli("down"), pair.server.cli("up", "--queue", "gpu")
+    assert b"+more\n+draft\n" in pair.client.diff(pair.wait(job).id)
+
+    shutil.rmtree(pair.server.home / "received")
+    lost = pair.wait(pair.submit("test -s data.bin"), "failed")
+    assert f"depute retry {lost.id}" in lost.failure.message
+    pair.wait(pair.client.retry(lost.id))
+
+    pair.server.cli("gc", *(job.id for job in pair.client.list()))
+    assert (list(pair.server.home.glob("received/*")), pair.redis("EXISTS", Key.RECEIVED.value)) == ([], 0)
+
+
+def test_both_machines_must_consent_and_the_job_stays_in_the_sandbox(pair):
+    pair.server.configure(worker={"accept_sent": False})
+    refused = pair.wait(pair.submit("true"), "failed")
+    assert (refused.failure.kind, "worker.accept_sent" in refused.failure.message) == ("untrusted", True)
+    assert not (pair.server.home / "received").exists()
+    pair.server.cli("config", "set", "worker.accept_sent", "true")
+
+    job = pair.run(f"echo x > {pair.server.home}/planted || echo blocked > a.txt")
+    assert (job.sandboxed, [change.path for change in job.changes]) == (True, ["a.txt"])
+
+    for options in ({"sandbox": False}, {"land": "night"}, {"base": "main"}, {"worktree": False}):
+        with pytest.raises(BadInput, match=r"Drop|depute land"):
+            pair.submit("true", **options)
+    pair.laptop.configure(trusted=[])
+    for words in (("submit", "x", "--send", "--queue", "gpu"), ("apply", job.id), ("land", job.id)):
+        assert "depute trust" in pair.laptop.cli(*words, code=2).stderr
+
+
+def test_secrets_stay_out_of_redis_in_both_directions(pair):
+    secret = {"SOME_API_KEY": "dummy-4f9a1c77e2"}
+    pair.project.write({"notes.txt": secret["SOME_API_KEY"]})
+    said = pair.laptop.cli("submit", "x", "--send", "--queue", "gpu", env=secret, code=2).stderr
+    assert ("notes.txt holds the value of SOME_API_KEY" in said, pair.bytes_in_redis()) == (True, 0)
+
+    (pair.folder / "notes.txt").unlink()
+    pair.server.config["backends"]["agent"]["env"] = secret
+    pair.server.configure()
+    job = pair.run("echo $SOME_API_KEY > key.txt")
+    assert pair.laptop.store.jobs.patch(job.id) is None
+    assert b"+dummy-4f9a1c77e2" in pair.client.diff(job.id)
+
+
+def test_a_result_needs_its_machine_only_until_it_has_been_fetched(pair):
+    seen, unseen = pair.run("echo a > a.txt"), pair.run("echo b > b.txt")
+    pair.client.diff(seen.id)
+    pair.server.cli("down")
+    until(lambda: not pair.client.workers())
+
+    assert pair.client.apply(seen.id).changed == ["a.txt"]
+    assert b"+b" in pair.client.diff(unseen.id)
+    with pytest.raises(Unreachable, match="depute up"):
+        pair.client.apply(unseen.id)
+
+
+def test_files_travel_as_they_are_on_disk_with_submodules_and_lfs(pair):
+    project, library = pair.project, pair.laptop.scratch / "library"
+    project.git("clone", "-q", pair.folder, library)
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library, "lib")
+    project.commit({".gitattributes": "*.bat eol=crlf\n", "run.bat": "one\r\n", "sub/a.txt": "a\n"})
+    if shutil.which("git-lfs"):
+        project.git("lfs", "install", "--local")
+        project.git("lfs", "track", "*.dat")
+    project.write({"model.dat": "weights\n", "forced.log": "forced\n"})
+    os.symlink("app.txt", pair.folder / "link")
+    project.git("add", "--force", ".")
+    project.git("commit", "-qm", "More")
+
+    job = pair.run("printf 'two\\r\\n' >> run.bat; cat forced.log >> model.dat; head -1 link > sub/b.txt")
+    assert pair.client.land(job.id).landed
+    assert (pair.folder / "run.bat").read_bytes() == b"one\r\ntwo\r\n"
+    assert (project.read("model.dat"), project.status()) == ("weights\nforced\n", [])
+    assert project.show("model.dat").startswith("version " if shutil.which("git-lfs") else "weights")
+
+    pair.client.apply(pair.run("echo more >> lib/CHANGELOG.md").id)
+    assert project.read("lib/CHANGELOG.md") == "# Changes\nmore\n"
+    pair.client.apply(pair.run("cat ../lib/CHANGELOG.md b.txt > c.txt", workspace=pair.folder / "sub").id)
+    assert project.read("sub/c.txt") == "# Changes\nmore\nline 1\n"
+
+
+def test_a_plain_folder_can_be_sent(pair):
+    shutil.rmtree(pair.folder / ".git")
+    pair.client.apply(pair.run("head -1 app.txt > a.txt").id)
+    assert pair.project.read("a.txt") == "line 1\n"

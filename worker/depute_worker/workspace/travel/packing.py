@@ -1,0 +1,113 @@
+"""Packing a folder for another machine: its commit without the history, and its files as they are on disk."""
+
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from depute.errors import BadInput
+from depute_worker.workspace.checkout.start import Original, Start
+from depute_worker.workspace.disk import explained, statuses
+from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
+from depute_worker.workspace.git.objects import EMPTY_TREE, each_content
+from depute_worker.workspace.paths import listing, printable
+
+#: What a folder's files may take on disk, and what one submission may put into Redis.
+MAX_FOLDER_BYTES, MAX_PACKED_BYTES = 2**30, 256 * 2**20
+#: Redis copies a value several times on its way in, so a pack goes in pieces.
+PIECE_BYTES = 2**19
+_WAY_OUT = "Have git ignore what the job does not need, or give the other machine a clone of its own."
+
+#: Gives the name of a secret that a file holds, if it holds one.
+FindSecret = Callable[[bytes], str | None]
+
+
+@dataclass(frozen=True)
+class Packed:
+    commit: str | None
+    tree: str
+    #: Git packs, each in its pieces.
+    packs: list[list[bytes]]
+
+
+def pack(root: Path, origin: Original, known: Sequence[Sequence[str]], find_secret: FindSecret) -> Packed:
+    """`root` holds the shadows. `known` has the commit and tree of each machine that may get the packs."""
+    _require_small(origin)
+    with (
+        explained(f"pack {origin.source}"),
+        _snapshot(root, origin) as start,
+        start.shadow.opened() as objects,
+    ):
+        commit = start.baseline.head if origin.repository else None
+        # The commit's pack is the same whatever is uncommitted, so that Redis has it once for many jobs.
+        places = [(origin.repository.git, commit)] if origin.repository and commit else []
+        places.append((objects.git, start.baseline.tree))
+        stores = [git for git, _ in places]
+        needless = set.intersection(*(_reached(stores, tips) for tips in known))
+        packs, room = [], MAX_PACKED_BYTES
+        for git, tip in places:
+            wanted = {oid: path for oid, path in _objects(git, tip).items() if oid not in needless}
+            needless.update(wanted)
+            if wanted:
+                _require_no_secret(git, wanted, find_secret)
+                packs.append(list(_pieces(git, wanted, room)))
+                room -= sum(map(len, packs[-1]))
+        return Packed(commit, start.baseline.tree, packs)
+
+
+def _require_small(origin: Original) -> None:
+    """By sizes alone, since a snapshot would read it all."""
+    if origin.repository:
+        question = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        paths = origin.repository.git.as_user().fields(*question)
+        if sum(status.st_size for _, status in statuses(origin.source, paths)) > MAX_FOLDER_BYTES:
+            raise BadInput(f"The files of {origin.source} are over 1 GiB, too much to send. {_WAY_OUT}")
+
+
+@contextmanager
+def _snapshot(root: Path, origin: Original) -> Iterator[Start]:
+    name = f"sent.{secrets.token_hex(4)}"
+    start = Start.now(root, origin, name, lambda message: None, lambda origin: ())
+    try:
+        if origin.repository and len(start.baseline.head or "") > len(EMPTY_TREE):
+            raise BadInput(f"{origin.source} is a SHA-256 repository, which cannot be sent. Clone it there.")
+        if skipped := start.baseline.skipped:
+            reasons = ", ".join(sorted({reason for reason, _ in skipped.values()}))
+            raise BadInput(f"Cannot send {listing(skipped)}: {reasons}. {_WAY_OUT}")
+        yield start
+    finally:
+        start.shadow.forget(name)
+
+
+def _objects(git: Git, tip: str, *, whole: bool = True) -> dict[str, str]:
+    """A commit or a tree, and all that is in it, each with a path that it has."""
+    listed = git.line(
+        "rev-list", "--objects", "--no-walk", tip, "--", accept=(0,) if whole else ANY_EXIT_CODE
+    )
+    return {oid: path for oid, _, path in (line.partition(" ") for line in listed.split("\n") if line)}
+
+
+def _reached(stores: Sequence[Git], tips: Sequence[str]) -> set[str]:
+    """As far as this machine still knows them."""
+    return {oid for git in stores for tip in tips for oid in _objects(git, tip, whole=False)}
+
+
+def _require_no_secret(git: Git, wanted: dict[str, str], find_secret: FindSecret) -> None:
+    for path, content in zip(wanted.values(), each_content(git, wanted), strict=True):
+        if name := find_secret(content):
+            raise BadInput(
+                f"{printable(path) or 'The last commit'} holds the value of {name}, and would bring it into "
+                f"Redis. Take it out, or have git ignore the file. "
+                f"If it is no secret, submit without {name} set."
+            )
+
+
+def _pieces(git: Git, wanted: dict[str, str], room: int) -> Iterator[bytes]:
+    listed = "".join(f"{oid}\n" for oid in wanted).encode()
+    with git.reading("pack-objects", "--quiet", "--stdout", "--window=0", stdin=listed) as output:
+        while piece := output.read(PIECE_BYTES):
+            room -= len(piece)
+            if room < 0:
+                raise BadInput(f"Packed, the files are over 256 MiB, too much to send. {_WAY_OUT}")
+            yield piece
