@@ -64,7 +64,15 @@ def test_it_shows_what_it_writes_only_when_told_and_undo_leaves_nothing(home, ho
     assert not files(home)
 
 
-@pytest.mark.parametrize("saved", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        str.encode,
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r\n", 2).encode(),
+    ],
+    ids=["LF", "CRLF and BOM", "mixed"],
+)
 @pytest.mark.parametrize(
     ("host", "name", "text"),
     [
@@ -88,6 +96,16 @@ def test_the_rest_of_a_config_stays_byte_for_byte_behind_its_link(home, host, na
     execute(["connect", host, "--undo", "--yes"])
     assert real.read_bytes().rstrip() == saved(text).rstrip()
     assert real.stat().st_mode & 0o777 == 0o644
+
+
+@pytest.mark.parametrize("text", ["// Zed settings\n// {}\n", "/* Mine */", "// No newline"])
+def test_settings_that_are_only_comments_are_kept(home, text):
+    file = put(home / ".config/zed/settings.json", text.encode())
+    assert execute(["connect", "zed", "--yes"]) == 0
+    assert file.read_text().startswith(text)
+    assert "depute" in JsonDocument(file.read_text(), file).values()["context_servers"]
+    assert execute(["connect", "zed", "--undo", "--yes"]) == 0
+    assert file.read_text() == text.rstrip() + "\n{}\n"
 
 
 def test_an_earlier_set_up_is_brought_up_to_date_and_keeps_what_the_user_added(home):

@@ -41,11 +41,10 @@ class Document(Protocol):
 
 
 def open_document(file: Path, text: str) -> Document:
-    return (
-        TomlDocument(text, file)
-        if file.suffix == ".toml"
-        else JsonDocument(text if text.strip() else "{}\n", file)
-    )
+    if file.suffix == ".toml":
+        return TomlDocument(text, file)
+    has_values = _blanked(_COMMENTS, text).strip()
+    return JsonDocument(text if has_values else f"{text.rstrip()}\n{{}}\n".lstrip(), file)
 
 
 @dataclass

@@ -1,9 +1,12 @@
 """What some steps would make of one file, and writing that."""
 
 import codecs
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +17,7 @@ from depute_worker.machine.hosts.seals import is_untouched
 from depute_worker.machine.hosts.steps import OwnFile, Step
 
 MAX_CONFIG_BYTES = 256 * 2**20
+_LINE_ENDING = re.compile(r"\r\n?|\n")
 
 
 @dataclass(frozen=True)
@@ -59,12 +63,26 @@ class HostEdit:
                     self.file.parent.rmdir()
             return
         text = self.new or ("{}\n" if self.file.suffix.startswith(".json") else "")
-        data = (text.replace("\n", "\r\n") if b"\r\n" in self.old else text).encode()
+        data = _with_line_endings_of(self.old.decode("utf-8-sig"), text).encode()
         target = self.file.resolve()  # Through a symlink, as a dotfiles manager makes, and not over it.
         mode = target.stat().st_mode if target.exists() else None
         write_whole(target, codecs.BOM_UTF8 + data if self.old.startswith(codecs.BOM_UTF8) else data)
         if mode:
             target.chmod(mode)
+
+
+def _with_line_endings_of(old: str, new: str) -> str:
+    """A line that stays or is changed keeps its ending, and an added one gets the commonest."""
+    endings = _LINE_ENDING.findall(old)
+    usual = Counter(endings).most_common(1)[0][0] if endings else "\n"
+    if len(set(endings)) < 2:
+        return new.replace("\n", usual)
+    *lines, last = new.split("\n")
+    kept: dict[int, str] = {}
+    matcher = SequenceMatcher(None, _LINE_ENDING.split(old)[:-1], lines)
+    for _, old_start, old_end, start, end in matcher.get_opcodes():
+        kept |= zip(range(start, end), endings[old_start:old_end], strict=False)
+    return "".join(line + kept.get(number, usual) for number, line in enumerate(lines)) + last
 
 
 def _rest(file: Path, text: str, places: Sequence[Keys]) -> dict[Keys, str]:
