@@ -10,6 +10,7 @@ from typing import Any, TypeVar, Unpack
 from depute.config.settings import load_settings
 from depute.errors import BadInput, DeputeError, Forbidden
 from depute.flow import permits
+from depute.flow.authorship import require_no_jobs_work
 from depute.flow.branches import branching
 from depute.flow.calls import Calls
 from depute.flow.folder import FlowRun
@@ -179,6 +180,7 @@ class Flow:
         if frozen not in self._journal.results:
             found = find_workflow(name, self.workspace, Path(self._run.path).parent)
             found.parse()  # A broken one is not frozen, so that it can be mended before a resume.
+            require_no_jobs_work(self._calls.client.sync, found)
             self._note("workflow", frozen, f"Sub-workflow {found.name}", found)
         main = Workflow.model_validate(self._journal.results[frozen].value).load(args or {})
         async with branching(key, {0: main(replace(self, _nested=True))}) as tasks:

@@ -5,7 +5,6 @@ import math
 import os
 import time
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -16,6 +15,7 @@ from depute.config.caller import require_person, require_unconfined
 from depute.config.settings import load_settings
 from depute.config.trust import Trust, existing_folder
 from depute.errors import BadInput, Conflict, Forbidden, WaitTimeout, explain
+from depute.flow.authorship import require_no_jobs_work
 from depute.flow.folder import FlowFolder, FlowRun, Terms
 from depute.flow.journal import JournalEntry, read_entries
 from depute.flow.source import find_workflow, is_listed, names_a_file
@@ -26,8 +26,6 @@ from depute.operations.stack import detached_runs, ensure_stack
 from depute.operations.submission import CONFINED
 
 LOOK_SECONDS = 0.05
-#: How many jobs are searched for one that may have written a workflow.
-RECENT_JOBS = 1000
 
 
 class GivenTerms(TypedDict, total=False):
@@ -127,8 +125,7 @@ class Runs:
         workflow = find_workflow(name, place)
         workflow.parse()
         self._require_consent(place)
-        if self._client.source in CONFINED:
-            self._require_no_jobs_work(Path(workflow.path))
+        require_no_jobs_work(self._client, workflow)
         return FlowFolder.create(self._home, workflow, place, args, self._terms(Terms(), terms))
 
     def reopen(self, run_id: str | None, terms: GivenTerms) -> tuple[FlowFolder, Terms]:
@@ -147,17 +144,6 @@ class Runs:
     def _require_consent(self, workspace: Path) -> None:
         require_unconfined(self._home, "run a workflow")
         Trust(self._home, load_settings(self._home)).require(workspace)
-
-    def _require_no_jobs_work(self, file: Path) -> None:
-        """A workflow runs in no sandbox. No program can set back the time at which a file last changed."""
-        changed = datetime.fromtimestamp(max(file.lstat().st_ctime, file.stat().st_ctime), UTC)
-        for job in self._client.list(limit=RECENT_JOBS):
-            was_running = job.started_at and job.started_at <= changed <= (job.finished_at or changed)
-            if was_running and job.mode.writes and file.is_relative_to(job.folder):
-                raise Forbidden(
-                    f"{file} changed while job {job.id} could write it, and a workflow runs in no sandbox."
-                    " Have the user read it, and then save it again."
-                )
 
     def _terms(self, before: Terms, given: GivenTerms) -> Terms:
         try:
