@@ -1,6 +1,9 @@
 import itertools
+import json
 import os
 import signal
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest import mock
 
 import pytest
@@ -46,3 +49,27 @@ def new_stack(tmp_path):
         yield make
         for stack in reversed(stacks):
             stack.close()
+
+
+@pytest.fixture
+def hook():
+    """A web hook on loopback that keeps what it is posted. A GET succeeds, as at the end of a redirect."""
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(server.status)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+            self.wfile.write(server.reply)
+
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        server.bodies, server.status, server.reply = [], 200, b"ok"
+        server.url = f"http://127.0.0.1:{server.server_port}/"
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        yield server
+        server.shutdown()

@@ -4,6 +4,7 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+from depute_worker.stack.notify.channels import SEND_SECONDS
 from tests.stack import until
 
 
@@ -86,15 +87,16 @@ def test_a_summary_counts_a_failed_job_as_the_follow_up_that_mended_it(stack):
     assert json.loads(notified.read_text())["counts"] == {"succeeded": 1, "cancelled": 1}
 
 
-def test_a_hanging_notifier_holds_up_no_job(stack):
+def test_a_hanging_notifier_holds_up_no_job_and_no_other_notifier(stack, hook):
     called = stack.scratch / "called"
     hang = f"touch {called}; until [ -e {stack.gate()} ]; do sleep 0.05; done"
-    stack.configure(notify={"command": ["sh", "-c", hang]})
+    stack.configure(notify={"command": ["sh", "-c", hang], "url": hook.url})
     stack.agent("a")
     try:
         stack.run()
         until(called.exists)
         assert [stack.run().state for _ in range(3)] == ["succeeded"] * 3
+        until(lambda: len(hook.bodies) >= 4, SEND_SECONDS - 1)
     finally:
         stack.gate().touch()
 

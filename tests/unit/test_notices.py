@@ -1,9 +1,7 @@
 """What notifications say, and what each service is sent."""
 
 import json
-import threading
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from apprise.plugins.dingtalk import NotifyDingTalk
@@ -14,10 +12,11 @@ from apprise.plugins.telegram import NotifyTelegram
 
 from depute.config.settings import Notify, parse_settings
 from depute.errors import BadInput
-from depute.events import Event
-from depute.job import Job
+from depute.events import Event, Question
+from depute.job import Attempt, Job
 from depute.outcome import Change, Failure, NotLanded, Usage
-from depute_worker.stack.notify.channels import channels_of
+from depute_worker.policy.alerts import question_alert
+from depute_worker.stack.notify.channels import NotSent, channels_of
 from depute_worker.stack.notify.notices import notice_of, summary_of
 from depute_worker.stack.notify.services import send
 
@@ -56,23 +55,6 @@ def test_a_summary_counts_every_job_and_names_those_that_need_a_person():
     assert not ending(batch="night").for_people
 
 
-@pytest.fixture
-def hook():
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(server.status)
-            self.end_headers()
-            self.wfile.write(server.reply)
-
-    with HTTPServer(("127.0.0.1", 0), Hook) as server:
-        server.bodies, server.status, server.reply = [], 200, b"ok"
-        server.url = f"http://127.0.0.1:{server.server_port}/"
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        yield server
-        server.shutdown()
-
-
 SERVICES = {
     "https://hooks.slack.com/services/T0000/B0000/SECRET": (NotifySlack, "webhook_url"),
     "https://discord.com/api/webhooks/1234567890/SECRET": (NotifyDiscord, "notify_url"),
@@ -95,6 +77,23 @@ def test_each_service_gets_a_message_that_mentions_nobody(address, hook, monkeyp
     assert not any(markup in sent for markup in ("@everyone", "<!channel", "<@U1", "](http", "<b>x"))
     hook.status = 400
     assert send(address, notice.subject, notice.message, notice.tone) == "it answered with status 400"
+
+
+@pytest.mark.parametrize("status", [301, 302, 307])
+def test_a_redirect_is_no_delivery(hook, status, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "*")
+    hook.status = status
+    with pytest.raises(NotSent, match=f"status {status}, a redirect"):
+        channels_of(Notify(url=hook.url))[0].send(ending())
+    assert send(hook.url.replace("http", "json"), "a", "b", "info") == f"it answered with status {status}"
+
+
+@pytest.mark.parametrize(("filler", "is_cut"), [("x", True), (" ", False)])
+def test_a_request_is_shown_whole_or_the_alert_says_that_it_is_not(filler, is_cut):
+    attempt = Attempt(number=1, target="a", purpose="task", mode="agent", started_at=datetime.now(UTC))
+    question = Question(id="1", kind="permission", text=f"shell: echo {filler * 9000}; rm notes")
+    text = question_alert(job(attempts=[attempt]), question).text
+    assert ("rm notes" not in text, "only the start of 9,022 characters" in text) == (is_cut, is_cut)
 
 
 def test_a_chats_hook_given_as_url_is_for_people_and_no_name_holds_an_address():

@@ -31,7 +31,7 @@ S = TypeVar("S", bound=BaseModel)
 
 MAX_CONFIG_BYTES = 1024 * 1024
 DESKTOP = "desktop"
-NOTICE_TYPES = (*sorted(map(str, ALERTS)), "finished", "batch_finished")
+NOTICE_TYPES = (*sorted(map(str, ALERTS)), "finished", "batch_finished", "flow_finished")
 #: Dramatiq's middleware that sends a message again or interrupts its actor, and what to use in its place.
 UNSAFE_MIDDLEWARE = {
     "Retries": "could start a live agent again. Remove it, and use a chain or `depute retry`",

@@ -1,5 +1,7 @@
 """Runs that the stack keeps going, through every face."""
 
+import json
+
 import pytest
 
 from depute import Client
@@ -98,6 +100,33 @@ def test_a_remote_caller_cannot_start_a_workflow_that_a_job_wrote(flows, stack):
         runs.start("review", workspace=stack.workspace)
     (stack.workspace / ".depute/flows/review.py").touch()
     assert runs.wait(runs.start("review", workspace=stack.workspace).id, PATIENCE_SECONDS).result == "planted"
+
+
+def test_nor_can_a_person_or_another_workflow_by_any_path_until_it_is_saved_again(flows, stack):
+    outer = flows.write("return await flow.workflow('planted')")
+    planted, link = outer.with_name("planted.py"), stack.scratch / "link.py"
+    link.symlink_to(planted)
+    source = "async def main(flow, args): return 'planted'"
+    stack.agent("a", f"write({str(planted)!r}, {source!r}); ok()")
+    job = stack.run(chain=["a"])
+    for start in (["planted"], ["planted", "--detach"], [link], [outer]):
+        refused = stack.cli("flow", "run", *start, code=None)
+        assert refused.returncode
+        assert f"while job {job.id} could write" in refused.stderr
+    planted.touch()
+    assert flows.command("resume")["result"] == "planted"
+
+
+def test_the_end_of_a_detached_run_is_sent_to_the_notifiers_without_its_secrets(flows, stack):
+    notified = stack.scratch / "notified"
+    stack.configure(notify={"command": ["sh", "-c", f"cat >> {notified}"], "on": "flow_finished"})
+    file = flows.write("import os\nraise ValueError(os.environ['MY_TOKEN'])")
+    run = flows.command("run", file, "--detach", env={"MY_TOKEN": "heron-12345678"})
+    until(lambda: notified.exists() and not any((stack.home / "detached").iterdir()))
+    told = json.loads(notified.read_text())
+    assert (told["type"], told["run"], told["state"]) == ("flow_finished", run["id"], "failed")
+    assert "ValueError: [MY_TOKEN]" in told["text"]
+    assert told["text"].endswith(f"Next: depute flow view {run['id']}")
 
 
 def test_a_detached_run_that_never_yields_can_be_cancelled_and_its_output_is_kept(flows, stack):

@@ -1,7 +1,7 @@
 """What each alert says, and its id. The id comes from the occasion, so a replay makes the same one."""
 
 from depute.events import Event, EventType, Question
-from depute.formats.text import one_line
+from depute.formats.text import one_line, shortened
 from depute.formats.units import spoken
 from depute.job import Attempt
 from depute.outcome import FailureKind
@@ -10,6 +10,8 @@ from depute.store.record import JobRecord
 from depute.waits import WaitReason
 from depute_worker.policy.cooldowns import PASSING
 from depute_worker.policy.failover import Park
+
+QUESTION_LENGTH = 1000
 
 
 def _id(job: JobRecord, kind: EventType, occasion: object) -> str:
@@ -38,8 +40,13 @@ def question_alert(job: JobRecord, question: Question) -> Event:
     else:
         choices = f" ({' / '.join(question.options)})" if question.options else ""
         asked, reply = question.text + choices, f"answer {job.id} TEXT"
-    advice = f"use `depute {reply}` or `depute deny {job.id}`"
-    text = f"{job.attempts[-1].target} asks: {one_line(asked, 1000)} — {advice}."
+    asked, advice = " ".join(asked.split()), f"use `depute {reply}` or `depute deny {job.id}`"
+    if len(asked) > QUESTION_LENGTH:
+        advice = (
+            f"this is only the start of {len(asked):,} characters. Read them all with"
+            f" `depute status {job.id} --json`, then {advice}"
+        )
+    text = f"{job.attempts[-1].target} asks: {shortened(asked, QUESTION_LENGTH)} — {advice}."
     return _alert(job, EventType.NEEDS_INPUT, question.id, text)
 
 

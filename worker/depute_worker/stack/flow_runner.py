@@ -1,4 +1,7 @@
-"""The process that runs one detached workflow. The supervisor starts it again while its order stands."""
+"""The process that runs one detached workflow. The supervisor starts it again while its order stands.
+
+A run's last act is to leave another order, for sending the news of its end. So no notifier holds up a run.
+"""
 
 import asyncio
 import json
@@ -6,27 +9,39 @@ import os
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
 from typing import cast
 
 from depute.aio import AsyncClient
 from depute.client import Client
-from depute.errors import NotFound, Unreachable, Unreadable
+from depute.config.home import Home
+from depute.config.settings import Notify, load_settings
+from depute.errors import BadInput, NotFound, Unreachable, Unreadable
 from depute.flow.api import FlowFailed
 from depute.flow.folder import FlowFolder, Terms
 from depute.flow.loop import FlowLoop
 from depute.flow.runner import WATCH_SECONDS, carry_out
 from depute.flow.runs import Order
+from depute.formats.files import write_whole
 from depute.formats.locks import wait_for_lock
 from depute.operations.environments import UMASK_VARIABLE
 from depute.operations.stack import detached_runs
+from depute_worker.job.masking import Mask
+from depute_worker.stack.notify.channels import channels_of
+from depute_worker.stack.notify.notices import Notice, notice_of_run
+from depute_worker.stack.notify.notifier import send
 
 #: A workflow may itself be what kills its process.
 MAX_RESTARTS = 20
 #: How long a cancelled workflow has to end by itself.
 CANCEL_SECONDS = 5
+#: How the name of an order ends that is only for sending a notice.
+NOTICE = ".notice"
 
 
 def run(run_id: str) -> None:
@@ -34,13 +49,39 @@ def run(run_id: str) -> None:
     file = detached_runs(client.home) / run_id
     if not file.exists():  # It has ended, and the supervisor has yet to notice.
         return
+    if file.suffix == NOTICE:
+        _send_notice(client.home, file)
+        return
     try:
-        folder = FlowFolder.find(client.home, run_id)
+        folder, order = FlowFolder.find(client.home, run_id), Order(**json.loads(file.read_bytes()))
         with wait_for_lock(folder.lock):
-            if _live_once(client, folder, Order(**json.loads(file.read_bytes()))):
+            if _live_once(client, folder, order):
+                _order_notice(client.home, folder, order)
                 file.unlink()
     except (NotFound, Unreadable):
         file.unlink()
+
+
+def _notifiers(home: Home) -> Notify:
+    with suppress(BadInput):  # A broken config must not keep a run from ending.
+        return load_settings(home).notify
+    return Notify()
+
+
+def _order_notice(home: Home, folder: FlowFolder, order: Order) -> None:
+    if channels_of(_notifiers(home)):
+        run = folder.read()
+        notice = notice_of_run(run, Mask(order.env or {}, os.environ)(run.error or ""))
+        write_whole(
+            detached_runs(home) / f"{run.id}.{run.lives}{NOTICE}", json.dumps(asdict(notice)).encode()
+        )
+
+
+def _send_notice(home: Home, file: Path) -> None:
+    notice, notify = Notice(**json.loads(file.read_bytes())), _notifiers(home)
+    with ThreadPoolExecutor() as threads:
+        threads.map(partial(send, [notice], notify), channels_of(notify))
+    file.unlink()
 
 
 def _live_once(client: Client, folder: FlowFolder, order: Order) -> bool:

@@ -16,6 +16,7 @@ from depute.config.settings import DESKTOP, Notify
 from depute_worker.stack.notify.notices import Notice
 
 SEND_SECONDS = 10
+REDIRECTS = range(300, 400)
 #: These refuse depute's JSON, or would show it raw. Apprise knows what each takes.
 _CHAT_HOOK = re.compile(
     r"https?://(hooks\.slack\.com/services/\w+/\w+/\w+"
@@ -63,13 +64,22 @@ def _to_command(command: list[str], notice: Notice) -> None:
 def _to_hook(url: str, notice: Notice) -> None:
     # These bring in the whole of TLS.
     from urllib.error import HTTPError
-    from urllib.request import Request, urlopen
+    from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+    class Unredirected(HTTPRedirectHandler):
+        """Following a redirect would turn the POST into a GET, without the alert."""
+
+        def redirect_request(self, *_: object) -> None:
+            return None
 
     # Some hooks refuse Python's own User-Agent.
     headers = {"Content-Type": "application/json", "User-Agent": f"depute/{__version__}"}
     try:
-        urlopen(Request(url, notice.json(), headers), timeout=SEND_SECONDS).close()
+        build_opener(Unredirected).open(Request(url, notice.json(), headers), timeout=SEND_SECONDS).close()
     except HTTPError as error:
+        if error.code in REDIRECTS:
+            cause = f"it answered with status {error.code}, a redirect. Set the address that it leads to"
+            raise NotSent(cause, final=True) from None
         raise NotSent(f"it answered with status {error.code}") from None
     except Exception as error:
         raise NotSent(f"it could not be reached ({type(error).__name__})") from None

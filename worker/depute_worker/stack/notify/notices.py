@@ -9,6 +9,7 @@ from pathlib import PurePath
 from typing import Literal
 
 from depute.events import Event, EventType
+from depute.flow.folder import FlowRun
 from depute.formats.text import one_line, printable, shortened
 from depute.job import Job, State
 from depute.outcome import Usage
@@ -22,7 +23,7 @@ TITLE_LENGTH = 80
 LISTED_JOBS = 5
 #: A person hears of these in their batch's summary, and not job by job.
 _SUMMED_UP = frozenset({EventType.FINISHED, EventType.FAILOVER, EventType.REATTACHED})
-_ENDINGS: dict[State, Tone] = {State.SUCCEEDED: "success", State.FAILED: "failure"}
+_ENDINGS: dict[str, Tone] = {State.SUCCEEDED: "success", State.FAILED: "failure"}
 #: What a chat takes for a mention or a link: `@everyone`, `<!channel>`, `<https://…|words>`, `[words](…)`.
 _CHAT_MARKUP = re.compile(r"@|<(?=\S)|\](?=\()")
 _ZERO_WIDTH_SPACE = "\u200b"
@@ -85,6 +86,22 @@ def _outcome(job: Job) -> list[str]:
         *(one_line(caution.line, GIST_LENGTH) for caution in job.cautions),
         f"Next: {next_command(job)}",
     ]
+
+
+def notice_of_run(run: FlowRun, error: str) -> Notice:
+    """For a workflow run that has ended. Its `error` is given apart, since that has to be masked."""
+    return Notice(
+        type="flow_finished",
+        id=f"{run.id}:flow_finished:{run.lives}",
+        subject=_inert(f"{run.state.capitalize()}: workflow {shortened(run.name, TITLE_LENGTH)}"),
+        message=_inert(
+            f"Run {run.id} in {PurePath(run.workspace).name}",
+            one_line(error, GIST_LENGTH),
+            f"Next: depute flow view {run.id}",
+        ),
+        tone=_ENDINGS.get(run.state, "info"),
+        facts={"run": run.id, "title": run.name, "workspace": run.workspace, "state": run.state},
+    )
 
 
 def _fate(job: Job) -> str:

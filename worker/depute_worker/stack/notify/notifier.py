@@ -1,8 +1,9 @@
-"""Sending a machine's alerts, on a thread of its own so that no job ever waits for it."""
+"""Sending a machine's alerts, on threads of their own so that no job ever waits for it."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -27,26 +28,59 @@ LISTEN_SECONDS = 20
 GATHER_SECONDS = 0.25
 
 
-def notify_for_ever(connection: Connection, settings: Callable[[], Settings]) -> NoReturn:
-    """One worker of a home does it. The cursor moves after the sending, so no crash drops an alert."""
+def notify_for_ever(
+    connection: Connection, settings: Callable[[], Settings], start: Callable[[Callable[[], None]], None]
+) -> NoReturn:
+    """One worker of a home does it. `start` gives each channel a thread, so a dead one delays no other.
+
+    This thread only keeps the cursor from which a channel that is added to the config begins.
+    """
     folder = connection.home.folder("notifier")
     with wait_for_lock(folder / "lock"):
-        cursor = _recall(folder / "cursor")
+        cursor = latest = _recall(folder / "cursor")
+        served: set[str] = set()
+        wanted = {_cursor_file(folder, channel.name) for channel in channels_of(settings().notify)}
+        for file in set(folder.glob("cursor of *")) - wanted:
+            file.unlink()
         while True:
-            alerts, latest = connection.streams.alerts_for(connection.home.machine, cursor, LISTEN_SECONDS)
-            notify = settings().notify
-            if channels := channels_of(notify):
-                for alert, notices in _notices(connection.jobs, alerts):
-                    _send(notices, channels, notify)
-                    _remember(folder / "cursor", alert.cursor or cursor)
+            for name in {channel.name for channel in channels_of(settings().notify)} - served:
+                file = _cursor_file(folder, name)
+                own = _recall(file) if file.exists() else cursor
+                _remember(file, own)
+                start(partial(_serve_channel, connection, settings, name, own))
+                served.add(name)
             if latest != cursor:
                 _remember(folder / "cursor", cursor := latest)
                 time.sleep(GATHER_SECONDS)
+            _, latest = connection.streams.alerts_for(connection.home.machine, cursor, LISTEN_SECONDS)
+
+
+def _serve_channel(connection: Connection, settings: Callable[[], Settings], name: str, cursor: str) -> None:
+    """Its cursor moves after the sending, so no crash drops an alert."""
+    file = _cursor_file(connection.home.folder("notifier"), name)
+    while True:
+        alerts, latest = connection.streams.alerts_for(connection.home.machine, cursor, LISTEN_SECONDS)
+        for alert, notices in _notices(connection.jobs, alerts):
+            notify = settings().notify  # A backlog goes to the address as it has been mended.
+            for channel in channels_of(notify):
+                if channel.name == name:
+                    send(notices, notify, channel)
+            _remember(file, alert.cursor or cursor)
+        if latest != cursor:
+            _remember(file, cursor := latest)
+            time.sleep(GATHER_SECONDS)
 
 
 def has_caught_up(connection: Connection) -> bool:
     """Whether every alert so far has been dealt with."""
-    return _recall(connection.home.folder("notifier") / "cursor") == connection.streams.alerts_cursor()
+    folder, latest = connection.home.folder("notifier"), connection.streams.alerts_cursor()
+    return _recall(folder / "cursor") == latest and all(
+        _recall(file) == latest for file in folder.glob("cursor of *")
+    )
+
+
+def _cursor_file(folder: Path, channel_name: str) -> Path:
+    return folder / f"cursor of {channel_name}"
 
 
 def _recall(file: Path) -> str:
@@ -98,11 +132,10 @@ def _end(job: Job) -> tuple[object, int]:
     return job.finished_at, job.number
 
 
-def _send(notices: Sequence[Notice], channels: Sequence[Channel], notify: Notify) -> None:
+def send(notices: Sequence[Notice], notify: Notify, channel: Channel) -> None:
     for notice in notices:
-        for channel in channels:
-            if notice.type in notify.on and (notice.for_people or not channel.to_people):
-                _insist(channel, notice)
+        if notice.type in notify.on and (notice.for_people or not channel.to_people):
+            _insist(channel, notice)
 
 
 def _insist(channel: Channel, notice: Notice) -> None:

@@ -10,8 +10,9 @@ import sys
 
 import apprise
 
+# Following a redirect would turn a POST into a GET, which succeeds without the message.
 SENDER = apprise.AppriseAsset(
-    app_id="depute", app_desc="depute", app_url="", image_url_mask="", image_url_logo=""
+    app_id="depute", app_desc="depute", app_url="", image_url_mask="", image_url_logo="", http_redirects=False
 )
 
 

@@ -101,7 +101,9 @@ class WorkerProcess:
         log.info("worker started", name=self.slot.worker.name, queues=self.slot.worker.queues)
         beat = bool(self.connection.outside_redis)
         self._in_background(lambda: self.slot.listen(self.doorbell.set, self.wakeup.ring, beat))
-        self._in_background(lambda: notify_for_ever(self.connection, self.config.current))
+        self._in_background(
+            lambda: notify_for_ever(self.connection, self.config.current, self._in_background)
+        )
         self._in_background(self._collect_for_ever)
         self.doorbell.wait()  # The subscription rings it.
 
