@@ -59,6 +59,31 @@ def test_each_question_has_its_own_answer(page, stack):
     expect(page.get_by_role("log")).to_contain_text("Chose yes,no; later.")
 
 
+def test_other_words_reach_the_agent_with_their_question(page, stack):
+    asked = [{"question": text, "options": ["Yes", "No; later"]} for text in ("Add tests?", "Add docs?")]
+    job = asking(page, stack, {"questions": asked})
+    page.get_by_label("Your answer").first.fill("some; not all")
+    page.get_by_label("No; later").last.check()
+    press(page, "Answer")
+    assert stack.wait(job).messages[0].reply.text == "Add tests? some; not all\nAdd docs? No; later"
+
+
+def test_characters_that_hide_or_reorder_a_command_are_spelled_out(page, stack):
+    asking(page, stack, {"run": "echo a\u200bb \u202etxt.sh", "ask": True})
+    expect(page.locator(".request pre")).to_have_text("shell: echo a⟨U+200B⟩b ⟨U+202E⟩txt.sh")
+
+
+def test_a_message_whose_reply_was_lost_is_not_given_again_to_the_job_that_it_began(page, stack):
+    job = stack.run(chain=[stack.agent("a")])
+    page.goto(f"/conversations/{job.id}")
+    page.get_by_label("Ask for more").fill("More")
+    press_and_lose_the_reply(page, "Follow up", "**/api/jobs?")
+    expect(page.locator(".answered .badge")).to_have_text(["Succeeded", "Succeeded"])
+    press(page, "Follow up")
+    expect(page.get_by_role("textbox")).to_be_empty()
+    assert len(stack.client.list()) == 2
+
+
 def test_what_is_sent_again_after_a_lost_reply_is_done_once(page, stack):
     stack.configure(chain=[stack.agent("a")])
     stack.client.pause()

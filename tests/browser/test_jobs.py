@@ -53,10 +53,10 @@ def test_a_submitted_job_is_seen_to_stall_and_fail_over_live(page, stack):
     expect(page.locator(".attempt")).to_contain_text(["Rate limited", "Succeeded"])
     expect(page.get_by_role("log")).to_contain_text("Failover")
     expect(page.locator(".answer")).to_contain_text("Finished it.")
-    expect(page.locator(".check")).to_contain_text("all is well\nall is well")
+    expect(page.locator(".check")).to_contain_text("echo all is wellCheck passedall is well")
     expect(page.locator("aside")).to_contain_text(re.compile(r"\$0\.21.*--resume", re.DOTALL))
     page.get_by_role("radio", name="Changes").check()
-    expect(page.locator(".line.added code")).to_have_text("+new line")
+    expect(page.locator(".line.added code")).to_have_text("new line")
     page.get_by_role("link", name="Jobs").click()
     expect(page.locator(".tile", has_text="Cooling targets")).to_contain_text("slow")
 
@@ -154,8 +154,7 @@ def test_a_result_is_listed_until_it_is_discarded_and_can_be_applied_again(page,
     decide(page, "Apply")
     expect(page.locator("aside")).to_contain_text("Applied")
     (stack.workspace / "a.txt").unlink()
-    press(page, "Apply again")
-    confirm(page, "Apply")
+    decide(page, "Apply")
     until((stack.workspace / "a.txt").exists)
     assert stack.client.get(job.id).review == "applied"
 
@@ -164,10 +163,9 @@ def test_revert_shows_a_change_that_may_be_the_users_before_it_takes_it_out(page
     stack.agent("a", "shell('echo whose > a.txt'); ok()")
     open_job(page, stack.run(chain=["a"]))
     press(page, "Revert")
-    page.get_by_role("dialog").get_by_role("button", name="Revert").click()
     expect(page.get_by_role("dialog")).to_contain_text("-whose")
     assert (stack.workspace / "a.txt").exists()
-    page.get_by_role("dialog").get_by_role("button", name="Revert all").click()
+    confirm(page, "Revert")
     expect(page.locator("aside")).to_contain_text("Reverted")
     assert not (stack.workspace / "a.txt").exists()
 
@@ -229,7 +227,7 @@ def test_a_long_timeline_and_a_wide_diff_come_a_page_at_a_time(page, stack):
     page.get_by_role("radio", name="Changes").check()
     expect(page.locator(".file")).to_have_count(100)
     page.get_by_label("Find a file").fill("file99")
-    expect(page.locator(".line.added code")).to_have_text("+line 99")
+    expect(page.locator(".line.added code")).to_have_text("line 99")
 
 
 def test_a_run_whose_record_is_elsewhere_reads_as_its_phases_and_jobs(page, stack):

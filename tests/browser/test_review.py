@@ -36,15 +36,18 @@ def test_a_result_lands_on_the_branch_that_was_shown_and_is_taken_back(page, pro
     expect(page.locator(".line.added code")).to_be_in_viewport()
     expect(page.get_by_role("button", name="Pull request")).to_have_count(0)
     press(page, "Land")
-    expect(page.get_by_role("dialog").locator("h2, code")).to_have_text(
-        ["Land on main?", "a.txt", "test -e app.txt"]
-    )
+    expect(page.locator(".plan :is(strong, code)")).to_have_text(["On main:", "test -e app.txt", "a.txt"])
     project.git("switch", "-qc", "other")
     confirm(page, "Land")
     expect(page.locator(".report")).to_contain_text("Landed on main")
     expect(page.locator(".report")).to_contain_text(project.tip()[:10])
     assert (project.subjects(), project.subjects("other")) == (["Add a"], [])
-    decide(page, "Revert")
+    press(page, "Revert")
+    expect(page.locator(".plan")).to_contain_text(
+        "A new commit on main takes back the changes to these files:a.txt"
+    )
+    assert project.subjects() == ["Add a"]
+    confirm(page, "Revert")
     expect(page.locator(".report")).to_contain_text("Reverted by commit")
     assert "a.txt" not in project.git("ls-tree", "main")
 
@@ -54,9 +57,9 @@ def test_a_result_that_does_not_land_says_why(page, project):
     project.commit({"app.txt": "person\n"})
     open_job(page, job)
     decide(page, "Land")
-    expect(page.locator(".report")).to_have_text("It did not land, and stays pending.")
+    expect(page.locator(".report")).to_contain_text("It did not land, and stays pending.")
     expect(page.locator(".card", has_text="Why it did not land")).to_contain_text("app.txt")
-    decide(page, "Apply")
+    press(page, "Apply")  # Its plan finds the conflict, so there is nothing to agree to.
     expect(page.locator(".report.bad")).to_contain_text("app.txt")
     page.goto("/")
     expect(page.locator(".desk .job")).to_contain_text("It conflicts with the branch")
@@ -67,7 +70,7 @@ def test_a_conflict_goes_back_to_the_agent(page, project):
     project.commit({"CHANGELOG.md": "# Changes\nperson\n"})
     open_job(page, job)
     decide(page, "Land")
-    page.locator(".report").get_by_role("link").click()
+    page.locator(".report p").get_by_role("link").click()
     expect(page.locator(".heading")).to_contain_text("Landed on main")
     assert project.show("CHANGELOG.md").split()[2:] == ["person", "agent"]
 
@@ -85,6 +88,86 @@ def test_an_apply_is_reported_and_undone(page, project):
     assert (project.status(), project.get(job).review) == ([], "pending")
 
 
+def test_a_plan_names_only_the_files_that_will_change(page, project):
+    open_job(page, project.run("Add two", "echo a > a.txt; echo b > b.txt"))
+    project.write({"a.txt": "a\n"})
+    press(page, "Apply")
+    expect(page.locator(".plan")).to_contain_text("1 file will change:b.txt")
+
+
+def test_going_back_withdraws_a_plan(page, project):
+    project.run("Add a", "echo a > a.txt")
+    page.locator(".desk .job").click()
+    press(page, "Land")
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def test_a_batch_is_landed_by_keyboard_and_each_result_is_accounted_for(page, project):
+    for name in "a", "b":
+        project.run(f"Add {name}", f"echo new > {name}.txt", batch="spring")
+    project.run("Clash", "echo agent > app.txt", batch="spring", repairs=0)
+    project.run("Other", "echo new > c.txt", batch="summer")
+    project.commit({"app.txt": "person\n"})
+    expect(page.locator(".desk .job")).to_have_count(4)
+    page.keyboard.type("jXl")
+    expect(page.get_by_role("dialog")).to_contain_text("Land 3 results?")
+    expect(page.locator(".plan .title")).to_have_text(["Add a", "Add b", "Clash"])
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".report li")).to_contain_text(["did not land", "Landed on main", "Landed on main"])
+    assert project.subjects() == ["By hand", "Add a", "Add b"]
+    expect(page.locator(".desk .job .title")).to_have_text(["Clash", "Other"])
+    expect(page.locator(".desk .job").first).to_be_focused()
+
+    page.keyboard.type("xjd")
+    expect(page.locator(".plan .title")).to_have_text(["Other"])
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".desk .job .title")).to_have_text(["Clash"])
+    page.keyboard.type("?")
+    expect(page.get_by_role("dialog")).to_contain_text("xSelect this row")
+
+
+def test_results_of_two_projects_are_applied_as_far_as_they_can_be_and_undone(page, stack, project):
+    (other := stack.scratch / "other").mkdir()
+    stack.configure(trusted=[str(stack.workspace), str(other)])
+    for name in "a", "b":
+        project.run(f"Add {name}", f"echo new > {name}.txt")
+    project.run("Clash", "echo agent > c.txt", workspace=other)
+    (other / "c.txt").write_text("person\n")
+    for title in "Add a", "Add b", "Clash":
+        page.get_by_label(f"Select {title}").check()
+    press(page, "Apply")
+    expect(page.get_by_role("dialog")).to_contain_text("Apply 2 results?")
+    expect(page.locator(".plan .project")).to_contain_text(["2 files will change", "c.txt"])
+    confirm(page, "Apply")
+    expect(page.locator(".report")).to_contain_text(["Applied 2 files.", "c.txt"])
+    assert (project.status(), (other / "c.txt").read_text()) == (["?? a.txt", "?? b.txt"], "person\n")
+    decide(page, "Undo")
+    expect(page.locator(".report")).to_contain_text("Restored 2 files.")
+    expect(page.locator(".desk .job")).to_have_count(3)
+    assert project.status() == []
+
+
+def test_the_morning_goes_from_job_to_job_and_a_slow_landing_reports_on_the_next(page, stack, project):
+    project.run("Asks back", "true")
+    slow = f"test ! -e moved.txt || {{ {project.after_gate('true', stack.gate())}; }}"
+    project.run("Slow", "echo a > a.txt", check=slow)
+    project.run("Last", "echo b > b.txt")
+    project.commit({"moved.txt": ""})
+    page.locator(".desk .job").first.click()
+    for place, key in ("1 of 3", "d"), ("1 of 2", "l"):
+        expect(page.locator(".toolbar")).to_contain_text(place)
+        page.keyboard.press(key)
+        expect(page.locator(".plan")).to_be_visible()
+        page.keyboard.press("Control+Enter")
+        expect(page.locator(".report")).to_contain_text("Dismissed." if key == "d" else "Working on it")
+        page.keyboard.press("s")
+    expect(page.locator("h1")).to_have_text("Last")
+    stack.gate().touch()
+    expect(page.locator(".report")).to_contain_text("SlowLanded on main")
+
+
 @pytest.mark.skipif(not shutil.which("gh"), reason="It needs gh.")
 def test_a_pull_request_is_opened_and_linked(browser, stack, project):
     project.add_remote()
@@ -95,7 +178,7 @@ def test_a_pull_request_is_opened_and_linked(browser, stack, project):
             open_job(page, job)
             press(page, "Pull request")
             confirm(page, "Open pull request")
-            expect(page.locator(".report a")).to_be_visible()
-            assert [page.locator(".report a").get_attribute("href")] == [
+            expect(page.locator(".report p a")).to_be_visible()
+            assert [page.locator(".report p a").get_attribute("href")] == [
                 each["url"] for each in forge.requests
             ]

@@ -1,25 +1,24 @@
 // One job: what was asked, what is happening, what came of it, and all that can be done about it.
 
 import { get, pause } from "../api.js";
-import { fill, h, region } from "../dom.js";
-import { clock, dollars, folderName, modeNames, number, reviewNames } from "../format.js";
-import { moment, watch } from "../live.js";
+import { h, region } from "../dom.js";
+import { number } from "../format.js";
+import { moment, watch, watchLoaded } from "../live.js";
 import { parameters, remember } from "../navigation.js";
 import { composer, jobButtons } from "../parts/actions.js";
 import { attemptStrip } from "../parts/attempts.js";
-import { decisions, resultOf, whereItLanded } from "../parts/decisions.js";
-import { diff } from "../parts/diff.js";
+import { answerCard, cautionCard, checkCard, details, notLandedCard, taskCard } from "../parts/cards.js";
 import { openRequests, request } from "../parts/request.js";
-import { badge, elapsed, situation } from "../parts/summary.js";
+import { badge, lastCheck, situation } from "../parts/summary.js";
 import { timeline } from "../parts/timeline.js";
-import { card, command, facts, jobLink, longText, names, segments } from "../parts/widgets.js";
-import { cautionNames, notLandedNames } from "../reasons.js";
+import { segments } from "../parts/widgets.js";
+import { decisionBar } from "../review/bar.js";
+import { changesOf } from "../review/changes.js";
+import { whereItLanded } from "../review/landing.js";
 import { t } from "../words.js";
 
 /** The least time between two readings of the record, however fast events come. */
 const REREAD_MS = 200;
-/** The same for the changes of a running job, each reading of which looks at all of its files. */
-const REMEASURE_MS = 3000;
 
 function headline(job) {
   const landed = job.review === "landed";
@@ -33,183 +32,70 @@ function headline(job) {
   ];
 }
 
-function taskCard(task, acceptance, context) {
-  return card(
-    t("Task"),
-    longText(task),
-    acceptance.length > 0 && [
-      h("h3", t("Acceptance criteria")),
-      h(
-        "ul.criteria",
-        acceptance.map((line) => h("li", line)),
-      ),
-    ],
-    context.length > 0 && [
-      h("h3", t("Context")),
-      h(
-        ".row",
-        context.map((name) => h("code", name)),
-      ),
-    ],
-  );
-}
-
-function answerCard(answer, output, earlier) {
-  return [
-    earlier.map((text, index) => card(t("Answer to turn {number}", { number: index + 1 }), longText(text))),
-    answer &&
-      card(t("Answer"), output == null ? longText(answer) : h("pre", JSON.stringify(output, null, 2))),
-  ];
-}
-
-function cautionCard(cautions) {
-  return (
-    cautions.length > 0 &&
-    card(
-      t("Cautions"),
-      cautions.map(({ kind, text }) => h("p.prose", h("strong.warn", cautionNames()[kind]), " ", text)),
-    )
-  );
-}
-
-function notLandedCard(why) {
-  return (
-    why &&
-    card(
-      t("Why it did not land"),
-      h("p.prose", h("strong.warn", notLandedNames()[why.reason]), " ", why.text),
-      why.paths.length > 0 && names(why.paths),
-      why.output && h("pre", { tabindex: 0 }, why.output),
-    )
-  );
-}
-
-function checkCard(line, check) {
-  const verdict = () =>
-    check.passed ? h("span.badge.succeeded", t("Check passed")) : h("span.badge.failed", t("Check failed"));
-  return (
-    line &&
+const laterTurn = (turn) =>
+  turn &&
+  h(
+    "section.card.notice.warn",
     h(
-      "section.card.check",
-      h(".row.spread", h("h2", t("Check")), check && verdict()),
-      h("pre", { tabindex: 0 }, h("strong", `$ ${line}\n`), check?.output),
-    )
+      "p",
+      t("This conversation has gone on. Its latest turn is:"),
+      " ",
+      h("a", { href: `/jobs/${turn.id}` }, turn.title),
+    ),
   );
-}
-
-function details(job) {
-  const resume =
-    job.finished_at && job.attempts.findLast((attempt) => attempt.resume_command)?.resume_command;
-  const notes = new Set([
-    ...job.notes,
-    ...job.attempts.flatMap((each) => [
-      ...each.notes,
-      ...each.denied.map((call) => `${t("Denied")}: ${call}`),
-    ]),
-  ]);
-  const sameWorkspace = `/?${new URLSearchParams({ workspace: job.workspace })}`;
-  return [
-    card(
-      t("Details"),
-      facts([
-        [t("Job"), h("code", job.id)],
-        [t("Workspace"), h("a", { href: sameWorkspace, title: job.workspace }, folderName(job.workspace))],
-        [t("Mode"), modeNames()[job.mode]],
-        [t("Changes"), reviewNames()[job.review] ?? (job.worktree && t("In a private checkout"))],
-        [t("Submitted"), clock("ago", job.created_at)],
-        [t("Elapsed"), elapsed(job)],
-        [
-          t("Conversation"),
-          h("a", { href: `/conversations/${job.conversation}` }, job.label ?? t("All turns")),
-        ],
-        [
-          t("Workflow"),
-          job.flow && h("a", { href: `/flows/${encodeURIComponent(job.flow)}` }, job.flow_name),
-        ],
-        [t("Retry of"), jobLink(job.retry_of)],
-        [t("Retried as"), jobLink(job.retried_as)],
-      ]),
-    ),
-    card(
-      t("Usage"),
-      facts([
-        [t("Cost"), dollars(job.usage.cost_usd)],
-        [t("Tokens in"), number(job.usage.input_tokens)],
-        [t("Tokens out"), number(job.usage.output_tokens)],
-      ]),
-    ),
-    resume && card(t("Resume in a terminal"), command(resume)),
-    notes.size > 0 &&
-      card(
-        t("Notes"),
-        [...notes].map((note) => h("p.muted", note)),
-      ),
-  ];
-}
 
 export async function page({ id, signal }) {
-  let reread, readAt, soFar, measuring;
+  let reread, readAt;
   const [first, events, destination] = await Promise.all([
     get(`/jobs/${id}`, {}, signal),
     timeline(id, () => reread?.(), signal),
     get(`/jobs/${id}/destination`, {}, signal),
   ]);
   const head = region(".grow", headline);
-  const report = h("div", { "aria-live": "polite" });
-  const tell = (tone, ...content) => fill(report, h(`section.card.report.${tone}`, content));
-  const buttons = region(".row", (state, result) => [
-    jobButtons(first.id, state, Boolean(result)),
-    result && decisions(result, destination, tell),
-  ]);
+  const buttons = region(".row", jobButtons);
+  const later = region("div", laterTurn);
   const notLanded = region("div", notLandedCard);
   const requests = region(".stack", (asked) => asked.map(request));
   const strip = region("div", attemptStrip);
   const answer = region(".answer.stack", answerCard);
   const cautions = region("div", cautionCard);
   const check = region("div", checkCard);
-  const changes = region(".diff", diff);
+  const changes = changesOf(first, signal);
   const aside = region("aside.stack", details);
   const writing = composer(first.conversation);
+  const bar = decisionBar(first, destination, writing.begin, signal);
   const fileCount = h("small");
   let job = first;
 
   function show() {
     const brief = { ...job, task: null, answer: null, earlier_answers: null, output: null, changes: null };
     head.show({ ...brief, alerts: null });
-    buttons.show(job.state, job.finished_at && resultOf(job));
+    buttons.show(job.id, job.state, Boolean(job.finished_at));
     notLanded.show(job.review === "landed" ? null : job.not_landed);
     requests.show(openRequests(job));
     strip.show(job.attempts, job.chain, job.state);
     answer.show(job.answer, job.output, job.earlier_answers);
     cautions.show(job.cautions);
-    check.show(job.check, job.attempts.findLast((attempt) => attempt.check)?.check);
+    check.show(job.check, lastCheck(job));
     aside.show({ ...brief, alerts: null, last_action: null, last_output_at: null });
-    writing.show(job);
     fileCount.textContent = job.changes?.length ? number(job.changes.length) : "";
-    // A later attempt can change a file's lines and not their count.
-    const version = job.attempts.filter((each) => each.judged).length;
-    const measured = (!job.finished_at && soFar) || job;
-    if (!changes.hidden) changes.show(job.id, measured.changes, measured.changes_note, version);
+    for (const part of [writing, changes, bar]) part.show(job);
   }
 
-  async function measureWhileItRuns() {
-    measuring = true;
-    while (!job.finished_at && !changes.hidden && !signal.aborted) {
-      soFar = await get(`/jobs/${job.id}/diff`, { stat: true }, signal).catch(() => null);
-      show();
-      await pause(REMEASURE_MS);
-    }
-    measuring = false;
+  function showTurns(turns) {
+    const [latest, place] = [turns.at(-1), turns.findIndex((turn) => turn.id === job.id)];
+    const named = ({ id, title }) => ({ id, title });
+    later.show(latest.id !== job.id && named(latest));
+    changes.picker.show(turns.slice(0, place + 1).map(named));
   }
 
   function openTab(tab) {
     remember({ tab: tab !== usualTab && tab });
     [events.hidden, changes.hidden] = [tab === "changes", tab !== "changes"];
     show();
-    if (!measuring) measureWhileItRuns();
   }
 
-  // A result is read from its evidence down. Any other job is read from its task.
+  // A result is read from its evidence down, across the whole page. Any other job is read from its task.
   const isResult = Boolean(first.review && first.changes?.length);
   const usualTab = isResult ? "changes" : "timeline";
   const tab = ["changes", "timeline"].find((name) => name === parameters().tab) ?? usualTab;
@@ -221,6 +107,7 @@ export async function page({ id, signal }) {
     show();
     await pause(REREAD_MS);
   }, signal);
+  watchLoaded(() => get(`/conversations/${first.id}`, {}, signal), showTurns, signal);
 
   const tabs = segments(
     "tab",
@@ -232,22 +119,19 @@ export async function page({ id, signal }) {
   const saysMore =
     first.task.trim() !== first.title || first.acceptance.length > 0 || first.context.length > 0;
   const task = saysMore && taskCard(first.task, first.acceptance, first.context);
-  const evidence = h("section.card.tabbed", h(".tabs", tabs), events, changes);
+  const evidence = h("section.card.tabbed", h(".tabs", tabs, changes.picker), events, changes);
+  const [above, beside] = isResult
+    ? [
+        [cautions, notLanded, check, evidence],
+        [answer, task, strip],
+      ]
+    : [strip, [cautions, notLanded, task, answer, evidence, check]];
   return [
     h(".heading", head, buttons),
-    report,
+    later,
     requests,
-    !isResult && strip,
-    h(
-      ".columns",
-      h(
-        ".stack",
-        cautions,
-        notLanded,
-        isResult ? [check, evidence, answer, task, strip] : [task, answer, evidence, check],
-        writing,
-      ),
-      aside,
-    ),
+    above,
+    h(".columns", h(".stack", beside, writing), aside),
+    bar,
   ];
 }

@@ -5,7 +5,7 @@ import { h, region } from "../dom.js";
 import { compact, stateNames } from "../format.js";
 import { freshened, watch, watchLoaded } from "../live.js";
 import { addressWith, parameters, remember } from "../navigation.js";
-import { desk } from "../parts/desk.js";
+import { desk } from "../review/desk.js";
 import { fleet } from "../parts/fleet.js";
 import { jobList, needsPerson } from "../parts/summary.js";
 import { command, empty, segments } from "../parts/widgets.js";

@@ -3,8 +3,8 @@
 import { post } from "../api.js";
 import { h } from "../dom.js";
 import { clock } from "../format.js";
+import { revealed, wholePatch } from "../review/lines.js";
 import { t } from "../words.js";
-import { patchLines } from "./diff.js";
 import { form } from "./form.js";
 import { icon } from "./icons.js";
 import { button, segments } from "./widgets.js";
@@ -22,9 +22,9 @@ const ownWords = (name, required) =>
   });
 
 const approval = ({ text, diff, arguments: rest }, reply) => [
-  h("pre", text),
-  rest && h("pre", rest),
-  diff && patchLines(diff),
+  h("pre", revealed(text)),
+  rest && h("pre", revealed(rest)),
+  diff && wholePatch(diff),
   h(
     ".row",
     button(t("Approve"), () => reply("approve"), "primary"),
@@ -47,8 +47,7 @@ const oneQuestion = ({ text, options }, reply, draft) => [
 
 function severalQuestions({ parts }, reply, draft) {
   function part({ text, options }, index) {
-    // ";" parts the answers, so an option that holds one goes by its number.
-    const choices = options.map((label, place) => [label.includes(";") ? `${place + 1}` : label, label]);
+    const choices = options.map((label) => [label, label]);
     return h(
       ".part",
       h("p.prose", text),
@@ -59,7 +58,15 @@ function severalQuestions({ parts }, reply, draft) {
     const answers = parts.map((_, index) => values[`text${index}`].trim() || values[`choice${index}`]);
     const open = parts.find((_, index) => !answers[index]);
     if (open) throw new Error(t("This has no answer yet: {question}", { question: open.text }));
-    return reply("answer", answers.join("; "));
+    const places = parts.map(({ options }, index) => options.indexOf(answers[index]));
+    // Other words reach the agent as they are, so each goes with its question.
+    if (places.includes(-1))
+      return reply("answer", parts.map(({ text }, index) => `${text} ${answers[index]}`).join("\n"));
+    // ";" parts the answers, so an option that holds one goes by its number.
+    return reply(
+      "answer",
+      answers.map((label, index) => (label.includes(";") ? places[index] + 1 : label)).join("; "),
+    );
   }
   return form(".stack", { draft, send }, parts.map(part), h(".row", ending(reply)));
 }

@@ -7,6 +7,7 @@ import {
   dollars,
   duration,
   folderName,
+  number,
   reviewNames,
   secondsBetween,
   stateNames,
@@ -18,6 +19,10 @@ import { icon } from "./icons.js";
 
 export const needsPerson = (job) => job.state === "running" && (job.questions.length > 0 || job.stalled);
 export const targetOf = (job) => job.attempts.at(-1)?.target ?? job.chain[0];
+
+/** It changed nothing, so its answer is all there is. That may be a question. */
+export const isAnswer = (job) =>
+  job.state === "succeeded" && !job.review && job.size?.files === 0 && !job.dismissed && !job.flow;
 
 /** Of a job or a workflow run. Only a run can be interrupted. */
 export const stateBadge = (state) =>
@@ -55,17 +60,30 @@ export function situation(job) {
   ];
 }
 
-/** What to know of a result before opening it. */
-function doubts({ review, not_landed, cautions, size }) {
-  if (review !== "pending") return null;
+export const size = ({ added, removed }) =>
+  h("span.size", h("span.good", `+${number(added)}`), h("span.bad", `−${number(removed)}`));
+
+/** Why a result deserves a second look, if it does. */
+export function doubtsAbout({ state, not_landed, cautions }) {
   const found = new Set([
+    ...(state === "succeeded" ? [] : [notLandedNames().job_failed]),
     ...(not_landed ? [notLandedNames()[not_landed.reason]] : []),
     ...cautions.map(({ kind }) => cautionNames()[kind]),
   ]);
-  return [
-    size && h("span", t("{count} file|{count} files", { count: size.files })),
-    found.size > 0 && h("span.warn", [...found].join(" · ")),
-  ];
+  return found.size > 0 && h("span.warn", [...found].join(" · "));
+}
+
+export const lastCheck = (job) => job.attempts.findLast((attempt) => attempt.check)?.check;
+
+/** What to know of a result before opening it. */
+function atAGlance(job) {
+  if (isAnswer(job)) return h("span", t("It only answered, and changed nothing"));
+  return (
+    job.review === "pending" && [
+      job.size && [h("span", t("{count} file|{count} files", { count: job.size.files })), size(job.size)],
+      doubtsAbout(job) || h("span", lastCheck(job)?.passed ? t("Check passed") : t("No check")),
+    ]
+  );
 }
 
 export function jobRow(job) {
@@ -77,7 +95,11 @@ export function jobRow(job) {
     h(
       ".what",
       h(".title", job.title),
-      h(".doing", h("span.place", icon("folder"), folderName(job.workspace)), situation(job) ?? doubts(job)),
+      h(
+        ".doing",
+        h("span.place", icon("folder"), folderName(job.workspace)),
+        situation(job) ?? atAGlance(job),
+      ),
     ),
     h(
       ".who",

@@ -45,9 +45,14 @@ export const iconButton = (name, label, onclick) =>
 export function confirmed(question, detail, verb, { evidence, safe } = {}) {
   // The second half of a double click may fall on a button that has only just appeared.
   const choose = (answer) => (event) => event.detail > 1 || dialog.close(answer);
+  function onkeydown(event) {
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    if (!event.repeat) dialog.close("yes");
+  }
   const dialog = h(
     "dialog",
-    { "aria-label": question },
+    { "aria-label": question, onkeydown },
     h("h2", question),
     h("p", detail),
     evidence,
@@ -59,6 +64,7 @@ export function confirmed(question, detail, verb, { evidence, safe } = {}) {
   );
   document.body.append(dialog);
   dialog.showModal();
+  addEventListener("popstate", () => dialog.close(""), { once: true });
   return new Promise((resolve) =>
     dialog.addEventListener("close", () => {
       dialog.remove();

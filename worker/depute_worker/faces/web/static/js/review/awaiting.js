@@ -1,0 +1,28 @@
+// The jobs that await a decision, in the order in which they are read.
+
+import { get } from "../api.js";
+
+const FIRST_RESULTS = 100;
+export const MOST_RESULTS = 1000;
+const EXAMPLES = 40;
+
+/** A pile is the jobs of one project and batch. */
+export async function awaiting(signal, limit = FIRST_RESULTS) {
+  const [night, results] = await Promise.all([
+    get("/night", { examples: EXAMPLES }, signal),
+    get("/jobs", { pending: true, limit }, signal),
+  ]);
+  function having(standing, jobs) {
+    const ids = new Set(night.standings[standing]);
+    return jobs.filter((job) => ids.has(job.id));
+  }
+  // An answer may be a question, which must not be buried under results. A result whose follow-up is
+  // under way is about to change, so it has another standing.
+  const jobs = [
+    ...having("answered", night.examples),
+    ...having("pending", results.reverse()),
+    ...having("failed", night.examples),
+  ];
+  const piles = Map.groupBy(jobs, (job) => JSON.stringify([job.workspace, job.batch]));
+  return { night, piles: [...piles].map(([name, jobs]) => ({ name, jobs })) };
+}

@@ -1,0 +1,65 @@
+// The foot of a job's page: the way through all that awaits a decision, and the decisions on this job.
+
+import { h, region } from "../dom.js";
+import { keyed, keysButton } from "../keys.js";
+import { icon } from "../parts/icons.js";
+import { isAnswer } from "../parts/summary.js";
+import { t } from "../words.js";
+import { awaiting } from "./awaiting.js";
+import { ofComments } from "./comments.js";
+import { decisionButton, dock, openTo } from "./decisions.js";
+
+/** It is read once, so a job keeps its place in it after it has been decided. */
+function tour(jobs, id) {
+  const place = jobs.findIndex((job) => job.id === id);
+  const link = (key, job, label, picture) =>
+    keyed(
+      key,
+      h(
+        "a.button.square",
+        { href: job ? `/jobs/${job.id}` : "/", "aria-label": label, title: label },
+        icon(picture),
+      ),
+    );
+  return (
+    place >= 0 && [
+      link("b", jobs[place - 1], t("Previous job to decide on"), "up"),
+      link("s", jobs[place + 1], t("Next job to decide on"), "down"),
+      h("small", t("{number} of {count}", { number: place + 1, count: jobs.length })),
+    ]
+  );
+}
+
+/** `write()` leads to the box in which one writes to the agent. */
+export function decisionBar(first, destination, write, signal) {
+  function buttons(names, job) {
+    const preferred = job.review === "pending" ? [job.pr && "pr", "land", "apply"] : [];
+    const usual = preferred.find((name) => names.includes(name));
+    return names.map((name) => decisionButton(name, [job], signal, name === usual ? "primary" : "plain"));
+  }
+  const sendBack = ofComments(".row", first.conversation, ({ length: count }) => {
+    const label = count ? t("Send {count} comment…|Send {count} comments…", { count }) : t("Write back…");
+    return keyed("f", h(count ? "button.noted" : "button", { onclick: write }, label));
+  });
+  const way = region(".row", tour);
+  const offered = region(".row.decisions", buttons);
+  const element = dock(h(".toolbar", h(".row.grow", way, keysButton()), sendBack, offered));
+  element.show = (job) => {
+    // Only the facts that the buttons depend on, so that they are not drawn again under a finger.
+    const { id, number, title, workspace, land, repairs, pr, review } = job;
+    const names = job.finished_at ? openTo(job, destination) : [];
+    offered.show(names, { id, number, title, workspace, land, repairs, pr, review });
+    // With nothing to decide, it need not take room from the timeline.
+    element.classList.toggle("at-rest", !job.finished_at);
+  };
+  if (first.review === "pending" || first.state === "failed" || isAnswer(first))
+    awaiting(signal).then(
+      ({ piles }) =>
+        way.show(
+          piles.flatMap((pile) => pile.jobs),
+          first.id,
+        ),
+      () => {}, // The page is whole without it.
+    );
+  return element;
+}

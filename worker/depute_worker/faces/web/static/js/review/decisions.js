@@ -1,0 +1,167 @@
+// Deciding on results, one or many. A decision shows its plan, is carried out, and reports what it did.
+
+import { fill, h } from "../dom.js";
+import { folderName } from "../format.js";
+import { keyed } from "../keys.js";
+import { refresh } from "../live.js";
+import { isAnswer } from "../parts/summary.js";
+import { button, confirmed, iconButton } from "../parts/widgets.js";
+import { t } from "../words.js";
+import { planLanding } from "./landing.js";
+import { planDiscard, planDismissal, planTransfer } from "./transfers.js";
+
+/**
+ * `plan(jobs)` takes jobs of one project, and gives `{ evidence, carryOut }`. That in turn gives
+ * `{ tone, content, wayBack }`, where `wayBack` is the decision and the jobs that take it back.
+ */
+export const decisions = (count) => ({
+  discard: {
+    key: "d",
+    label: t("Discard"),
+    question: t("Discard this result?|Discard {count} results?", { count }),
+    detail: t("Your files stay as they are. A discarded result can still be applied, until it is removed."),
+    plan: planDiscard,
+    risky: true,
+  },
+  dismiss: {
+    key: "d",
+    label: t("Dismiss"),
+    question: t("Dismiss this answer?|Dismiss {count} answers?", { count }),
+    detail: t("It is put aside as read, and stays among the past jobs."),
+    plan: planDismissal,
+  },
+  revert: {
+    key: "v",
+    label: t("Revert"),
+    question: t("Revert this result?|Revert {count} results?", { count }),
+    detail: t("Its changes are taken out again. Your later edits are kept."),
+    plan: (jobs) => planTransfer("revert", jobs),
+    risky: true,
+  },
+  undo: {
+    key: "u",
+    label: t("Undo"),
+    question: t("Undo that?"),
+    detail: t("What it replaced is put back from the backup."),
+    plan: (jobs) => planTransfer("undo", jobs),
+  },
+  apply: {
+    key: "a",
+    label: t("Apply"),
+    question: t("Apply this result?|Apply {count} results?", { count }),
+    detail: t("Your files are changed, after a backup. Nothing is committed."),
+    plan: (jobs) => planTransfer("apply", jobs),
+  },
+  pr: {
+    key: "P",
+    label: t("Pull request"),
+    verb: t("Open pull request|Open pull requests", { count }),
+    question: t("Open a pull request?|Open {count} pull requests?", { count }),
+    detail: t(
+      "A result becomes one commit on a branch of its own, which is pushed. Your unpushed commits are not.",
+    ),
+    plan: (jobs) => planLanding(jobs, true),
+    byBranch: true,
+  },
+  land: {
+    key: "l",
+    label: t("Land"),
+    question: t("Land this result?|Land {count} results?", { count }),
+    detail: t("A result becomes one commit, if its check passes on that commit."),
+    plan: (jobs) => planLanding(jobs, false),
+    byBranch: true,
+  },
+});
+
+/** One for all pages, so that a slow landing reports wherever its reader has gone meanwhile. */
+const reports = h(".reports", { "aria-live": "polite" });
+const clearSeen = () => reports.querySelectorAll(".seen").forEach((card) => card.remove());
+
+/** What stays at the foot of the window: the reports, and the `bar` of what can be done. */
+export function dock(bar) {
+  clearSeen();
+  return h(".dock", reports, bar);
+}
+
+const section = (jobs, content) =>
+  h("section.project", h("h3", { title: jobs[0].workspace }, folderName(jobs[0].workspace)), content);
+
+const refusal = (error) => h("p.prose.bad", error.message);
+
+function tell(card, jobs, { tone, content, wayBack }) {
+  card.className = `card report ${tone}`;
+  card.classList.toggle("seen", card.isConnected);
+  fill(
+    card,
+    section(jobs, content),
+    wayBack && decisionButton(wayBack.name, wayBack.jobs),
+    iconButton("close", t("Close"), () => card.remove()),
+  );
+}
+
+function newReport(jobs, content) {
+  return reports.appendChild(h(".card.report.running", section(jobs, content)));
+}
+
+/** `signal` is that of the page: a plan that is ready only after its page was left is dropped. */
+export async function decide(name, chosen, signal) {
+  const { plan, byBranch } = decisions()[name];
+  const place = (job) => JSON.stringify([job.workspace, byBranch && job.land]);
+  const groups = Map.groupBy(
+    chosen.toSorted((a, b) => a.number - b.number),
+    place,
+  );
+  const planned = async (jobs) => ({
+    jobs,
+    ...(await plan(jobs).catch((error) => ({ evidence: refusal(error) }))),
+  });
+  const plans = await Promise.all([...groups.values()].map(planned));
+  if (signal?.aborted) return;
+
+  const possible = plans.filter((each) => each.carryOut);
+  if (possible.length) {
+    const count = possible.flatMap((each) => each.jobs).length;
+    const { question, detail, label, verb, risky } = decisions(count)[name];
+    const evidence = h(
+      ".plan",
+      { tabindex: 0 },
+      plans.map((each) => section(each.jobs, each.evidence)),
+    );
+    if (!(await confirmed(question, detail, verb ?? label, { evidence, safe: !risky }))) return;
+  }
+
+  clearSeen();
+  const cards = plans.map(({ jobs }) => newReport(jobs, h("p", t("Working on it…"))));
+  for (const [index, { jobs, evidence, carryOut }] of plans.entries()) {
+    const failed = (content) => ({ tone: "bad", content });
+    const outcome = carryOut ? await carryOut().catch((error) => failed(refusal(error))) : failed(evidence);
+    tell(cards[index], jobs, outcome);
+    refresh();
+  }
+}
+
+export function decisionButton(name, jobs, signal, style) {
+  const { key, label } = decisions()[name];
+  return keyed(
+    key,
+    button(label, () => decide(name, jobs, signal), style),
+  );
+}
+
+/** The names of the decisions that an ended job allows. `destination` is where it could land. */
+export function openTo(job, destination) {
+  if (job.review === "landed") return ["revert"];
+  const pending = job.review === "pending";
+  const changed = job.changes?.some((change) => change.in_patch);
+  const inWorkspace = changed && (!job.review || job.review === "applied");
+  const landable = destination.branch && (pending || inWorkspace);
+  const allowed = {
+    dismiss: isAnswer(job),
+    discard: pending,
+    revert: inWorkspace,
+    apply: changed, // Also again, since the files may have been thrown away, as by `git checkout .`.
+    pr: landable && destination.pr,
+    land: landable,
+  };
+  return Object.keys(allowed).filter((name) => allowed[name]);
+}
