@@ -349,7 +349,7 @@ def test_from_a_subfolder_git_does_all_of_its_work_and_what_changed_beside_is_na
     assert machine.git(project, "status", "--porcelain") == ""
     assert "outside" not in str(quiet.cautions)
     assert [caution.kind for caution in job.cautions] == ["repository_changed"]
-    assert job.cautions[0].text.endswith("are not in its diff: draft, file")
+    assert "turn.patch: draft, file" in job.cautions[0].text
 
 
 def test_a_trusted_subfolder_does_not_open_a_repository_that_is_not_trusted(machine):

@@ -175,7 +175,9 @@ def test_tags_branch_names_and_a_submodules_commits_are_in_the_result(stack, rep
     git(repo, "submodule", "add", "./lib"), git(repo, "commit", "-m", "Add it"), git(repo, "tag", "mine")
     inner = "echo 2 > lib/code; git -C lib -c user.name=A -c user.email=a@example.invalid commit -qam Inner"
     first = run(stack, f"git branch backup; git switch -qc topic; {inner}; git tag -am Release v1")
-    assert [each.text for each in first.cautions] == ["made the tag v1; left commits in the submodule lib"]
+    assert [each.text for each in first.cautions] == [
+        "made the tag v1; left commits in the nested repository lib"
+    ]
     assert stack.client.apply(first.id).elsewhere == ["the tag v1", "commits in lib"]
     assert stack.client.get(first.id).review == "pending"
     assert (run(stack, "git tag").answer, os.path.exists(first.checkout)) == ("mine\n", False)

@@ -5,7 +5,7 @@ A need is written as a path that ends in a slash, so that one rule finds every c
 
 from urllib.parse import quote, unquote
 
-from depute.job import Job
+from depute.store.record import JobRecord
 from depute.waits import Waiting, WaitReason
 
 #: How the name of a holder starts if it is an apply or a revert, and no job.
@@ -17,8 +17,9 @@ def workspace_need(folder: str) -> str:
     return f"workspace {folder.rstrip('/')}/"
 
 
-def job_needs(job: Job) -> list[str]:
-    return [workspace_need(job.workspace)] if job.mode.writes and not job.worktree else []
+def job_needs(job: JobRecord) -> list[str]:
+    """From a subfolder, a `git stash` or `git reset --hard` takes the edits in the whole repository."""
+    return [workspace_need(job.repository or job.workspace)] if job.mode.writes and not job.worktree else []
 
 
 def branch_need(branch: str, folder: str) -> str:

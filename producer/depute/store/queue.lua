@@ -226,7 +226,9 @@ end
 
 -- Noted here, since a job that is parked or given up ends without a worker.
 local function note_leftovers(id)
-  local edited = string.sub(field(id, 'changes') or '', 1, 2) == '[{' and not decoded(id, 'checkout')
+  -- What a job has changed in the rest of its `repository` is not among its `changes`.
+  local has_changes = string.sub(field(id, 'changes') or '', 1, 2) == '[{'
+  local edited = (has_changes or decoded(id, 'repository')) and not decoded(id, 'checkout')
   local last_behind = edited and call('ZREVRANGE', K.STATE .. 'queued', 0, 0, 'WITHSCORES')[2]
   if last_behind then call('HSET', K.LEFTOVERS, id, last_behind) end
 end

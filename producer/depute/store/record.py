@@ -101,6 +101,8 @@ class JobRecord(Job):
     submitted_by: str | None = None
     #: Its submitter may not write the repository around its folder, so neither may it.
     keeps_to_folder: bool = False
+    #: The top of the repository around its folder, once it may write all of that in place, and so holds it.
+    repository: str | None = None
     #: The path of the backlog that it came from, and the key by which its item is known in the workspace.
     backlog: str | None = None
     item: str | None = None

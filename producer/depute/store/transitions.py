@@ -161,6 +161,10 @@ class Placed(Transition):
     notes: list[str]
 
 
+class Spans(Transition):
+    repository: str
+
+
 class Noted(Transition):
     notes: list[str]
 

@@ -98,9 +98,9 @@ class Scene:
     def begin(self, job="job", folder=None):
         self.shadow(folder).begin(job, print)
 
-    def measure(self, job="job", folder=None, named=()):
+    def measure(self, job="job", folder=None, named=(), check=None):
         private = bool(folder) and self.destination in (folder, *folder.parents)
-        return record_turn(self.shadow(folder), job, self.runs / job, named, private=private)
+        return record_turn(self.shadow(folder), job, self.runs / job, named, private=private, check=check)
 
     def run(self, files, job="job", folder=None, named=()):
         """A whole job that writes these files."""

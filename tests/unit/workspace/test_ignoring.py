@@ -56,14 +56,16 @@ def test_a_job_keeps_its_own_rules_when_another_begins_under_new_ones(scene):
     scene.begin("second")
     scene.write({"a": "2"})
     assert summary(scene.measure("first")) == {".gitignore": "added", "a": "modified"}
-    assert summary(scene.measure("second")) == {}
+    second = scene.measure("second")
+    assert (second.files, second.unstored) == ({}, ["a"])
 
 
 def test_tracked_files_are_measured_although_a_pattern_matches_them(scene):
     scene.commit({".gitignore": "build/\n*.lock\n", "build/keep": "1", "a.lock": "1", "sub/b": "1"})
     scene.write({"build/junk": "1", "a.lock": None})
     found = scene.run({"build/keep": "2", "build/junk": "2", "a.lock": "2", "sub/.gitignore": "b\n"})
-    assert summary(found) == {"build/keep": "modified", "a.lock": "added", "sub/.gitignore": "added"}
+    tracked = {"build/keep": "modified", "a.lock": "added", "sub/.gitignore": "added"}
+    assert (summary(found), found.unstored) == (tracked | {"build/junk": "modified"}, ["build/junk"])
     assert summary(scene.run({"sub/b": "2"}, "next")) == {"sub/b": "modified"}
 
 
@@ -145,6 +147,7 @@ def test_outer_rules_do_not_hide_what_a_submodule_tracks(scene, pattern):
     scene.git("add", "--force", "dep")
     for job in ("first", "second", "third"):
         found = scene.run({"dep/build/rules.py": job, "dep/build/junk": job}, job)
-        assert summary(found) == {"dep/build/rules.py": "modified"}
+        assert summary(found) == {"dep/build/rules.py": "modified", "dep/build/junk": "modified"}
+        assert found.unstored == ["dep/build/junk"]
         scene.write({".gitignore": f"{pattern}\n{job}\n"})
     assert set(state(scene.checkout())) == {".gitignore", "dep/build/rules.py"}

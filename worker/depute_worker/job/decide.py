@@ -15,7 +15,7 @@ from depute.store.transitions import AttemptSkipped, Baselined, Ended, Parked, R
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.choosing.admit import admit, require_consent
 from depute_worker.job.choosing.conditions import allowance_for, survey
-from depute_worker.job.choosing.place import apply_if_displaced, missing_branch, place
+from depute_worker.job.choosing.place import apply_if_displaced, missing_branch, place, span_repository
 from depute_worker.job.choosing.targets import Target
 from depute_worker.job.evidence.measure import own_turn
 from depute_worker.job.landing.mend import is_mending, leave_unlanded
@@ -123,6 +123,7 @@ def _choose(
         work.lease.save(course, passed_over, *failover_alerts(job, attempt))
         return None
     place(work)
+    span_repository(work, job.mode)
     if not work.job.worktree and (branch := missing_branch(work)):
         _await_branch(work, branch)
         return None

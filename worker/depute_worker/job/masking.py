@@ -37,7 +37,19 @@ MIN_SECRET_LENGTH = 8
 CUT_MARKS, MIN_CUT_LENGTH = ("…", "[...]"), 4
 #: Fields that depute itself goes by. None holds an agent's text.
 _STRUCTURAL = frozenset(
-    {"id", "job", "target", "chain", "checkout", "conversation_id", "machine", "queue", "base", "without"}
+    {
+        "id",
+        "job",
+        "target",
+        "chain",
+        "checkout",
+        "conversation_id",
+        "machine",
+        "queue",
+        "base",
+        "without",
+        "repository",
+    }
 )
 
 

@@ -53,7 +53,7 @@ def verify(work: Assignment) -> None:
         found.append(Event(type=EventType.CHECK, ok=check.passed, text=check.output, attempt=attempt.number))
     checked = own_turn(work) if check and job.checkout else None
     if check or not measured:
-        measured = measure(work)
+        measured = measure(work, checked=True)
     if job.checkout:
         found.append(CheckedOn(checked_on=_checked_on(work, checked) if check and check.passed else None))
     update_cooldown(work, attempt, _limits(work, attempt))
@@ -85,6 +85,8 @@ def _checked_on(work: Assignment, checked: TurnRecord | None) -> str | None:
     state, now = Pool(work.home.data).checkout(work.job.conversation).state, own_turn(work)
     is_alone = state and not any(state.foundations.values())
     if not (state and state.base and is_alone and now and checked and now.files == checked.files):
+        return None
+    if checked.by_products:  # It may have passed only on what an earlier check had left.
         return None
     return None if has_empty_folder(Path(work.job.folder), result_of(work).paths) else state.base
 

@@ -305,6 +305,7 @@ def _require_consent(subjects: Sequence[_Subject], partly: bool, edits: Mapping[
     """A person may have edited between two turns, or beside one that ran in place."""
     doubtful: set[str] = set()
     staying: set[str] = set()
+    beside: set[str] = set()
     for each in subjects:
         doubtful.update(filter(each.result.is_entangled, each.result.paths))
         # If the files look like a turn that is not applied, somebody else has made them so.
@@ -312,8 +313,9 @@ def _require_consent(subjects: Sequence[_Subject], partly: bool, edits: Mapping[
         for turn in (turn for turn in each.result.turns if not turn.private):
             doubtful |= unexplained(turn, Path(each.job.workspace))
             staying.update(() if partly else turn.unstored)
+            beside.update(() if partly else turn.outside)
     doubtful &= edits.keys()
-    if not doubtful and not staying:
+    if not (doubtful or staying or beside):
         return
     with tempfile.TemporaryDirectory() as name:
         diff_edits({path: edits[path] for path in doubtful}, "", Path(name, "patch"))
@@ -323,7 +325,9 @@ def _require_consent(subjects: Sequence[_Subject], partly: bool, edits: Mapping[
         reasons.append(f"Some of the changes in {listing(doubtful)} may be yours, and not the agent's.")
     if staying:
         reasons.append(f"The changes in {listing(staying)} cannot be taken back, since git ignores them.")
-    raise NeedsConsent(" ".join(reasons), sorted(map(printable, doubtful | staying)), patch)
+    if beside:
+        reasons.append(f"The changes in {listing(beside)} are outside the job's folder, and will stay.")
+    raise NeedsConsent(" ".join(reasons), sorted(map(printable, doubtful | staying | beside)), patch)
 
 
 def _mark(connection: Connection, reviews: Mapping[str, Review | None]) -> None:

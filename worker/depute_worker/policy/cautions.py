@@ -25,10 +25,13 @@ class RepositoryFacts:
     other_branches: Sequence[str] = ()
     #: Its new tags and notes, as people call them.
     labels: Sequence[str] = ()
-    #: The submodules in which it left commits.
+    #: The submodules and nested repositories in which it left commits.
     submodules: Sequence[str] = ()
     stashes: int = 0
     locks: Sequence[str] = ()
+    #: Names its files outside the job's folder that changed, and the file that has those changes.
+    outside: str = ""
+    outside_patch: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,21 +40,16 @@ class Findings:
     changed_nothing: bool = False
     check_changes: Sequence[str] = ()
     repository: RepositoryFacts = field(default_factory=RepositoryFacts)
-    #: Names the repository's files outside the job's folder that changed while it ran.
-    neighbours: str = ""
     refusals: Sequence[str] = ()
     #: Why some change is not stored.
     partial: str | None = None
 
 
 def cautions(found: Findings) -> list[Caution]:
-    news = list(_repository_news(found.repository))
-    if found.neighbours:
-        news.append(f"files outside its folder changed, and are not in its diff: {found.neighbours}")
     texts = {
         CautionKind.NO_CHANGES: "The job was free to write, and changed no file." * found.changed_nothing,
         CautionKind.CHECK_CHANGED: "; ".join(found.check_changes),
-        CautionKind.REPOSITORY_CHANGED: "; ".join(news),
+        CautionKind.REPOSITORY_CHANGED: "; ".join(_repository_news(found.repository)),
         CautionKind.BLOCKED: "; ".join(found.refusals),
         CautionKind.PARTIAL_EVIDENCE: found.partial,
     }
@@ -61,6 +59,9 @@ def cautions(found: Findings) -> list[Caution]:
 def _repository_news(facts: RepositoryFacts) -> Iterator[str]:
     """In a checkout, only work that is in none of its files is news."""
     if not facts.private:
+        if facts.outside:  # The patch comes first, since a long text is cut at its end.
+            patch = f" but in {facts.outside_patch}" if facts.outside_patch else ""
+            yield f"files outside its folder changed, and are not in its diff{patch}: {facts.outside}"
         for commit, subject, files in facts.commits[-NAMED_COMMITS:]:
             yield f'committed {commit[:10]} "{one_line(subject, 60)}" ({counted(files, "file")})'
         if len(facts.commits) > NAMED_COMMITS:
@@ -72,6 +73,6 @@ def _repository_news(facts: RepositoryFacts) -> Iterator[str]:
         yield from (f"left git's {lock} behind, which blocks git until you remove it" for lock in facts.locks)
     yield from (f"left commits on the branch {branch}" for branch in facts.other_branches)
     yield from (f"made {label}" for label in facts.labels)
-    yield from (f"left commits in the submodule {path}" for path in facts.submodules)
+    yield from (f"left commits in the nested repository {path}" for path in facts.submodules)
     if facts.stashes:
         yield f"stashed changes {counted(facts.stashes, 'time')}"

@@ -14,13 +14,14 @@ def failures_in_the_way(work: Assignment) -> list[str]:
 
 
 def _concerns(work: Assignment, failed: Job) -> bool:
-    ours, theirs = Path(work.job.workspace), Path(failed.workspace)
+    repository = work.connection.jobs.record(failed.id).repository
+    ours, theirs = Path(work.job.workspace), Path(repository or failed.workspace)
     overlaps = ours.is_relative_to(theirs) or theirs.is_relative_to(ours)
     wrote = any(attempt.mode.writes for attempt in failed.attempts)
     if not (overlaps and wrote) or failed.conversation == work.job.conversation:
         return False
     turn = TurnRecord.read(work.home.job_folder(failed.id))
-    return bool(turn and turn.files)
+    return bool(turn and (turn.files or turn.outside_record))
 
 
 def _is_mended(work: Assignment, failed: Job) -> bool:

@@ -13,13 +13,16 @@ from pathlib import Path
 
 from depute.config.repository import current_branch
 from depute.errors import Conflict, DeputeError
-from depute.store.transitions import Closing, Noted, Placed
+from depute.request import Mode
+from depute.store.transitions import Closing, Noted, Placed, Spans
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.choosing.leftovers import failures_in_the_way
 from depute_worker.job.evidence.measure import apply_own
 from depute_worker.job.evidence.result import turns_in, turns_to_go_on_from
+from depute_worker.job.sandbox.reach import Reach
 from depute_worker.job.worktree.layers import unapplied_foundations
 from depute_worker.workspace import TurnRecord
+from depute_worker.workspace.git.repository import top_of
 
 
 def place(work: Assignment) -> None:
@@ -48,6 +51,17 @@ def place(work: Assignment) -> None:
                 worktree=worktree, displaced=displaced, base=base, without=without, notes=work.noting(*notes)
             )
         )
+
+
+def span_repository(work: Assignment, mode: Mode) -> None:
+    """Note it if an attempt in this mode may write the whole repository around the job's folder."""
+    job, workspace = work.job, Path(work.job.workspace)
+    top = top_of(workspace)
+    if job.repository or job.worktree or job.displaced or not mode.writes or top == workspace:
+        return
+    reach = Reach.of(work, writes=True)
+    if top in reach.added or reach.project():
+        work.lease.stage(Spans(repository=str(top)))
 
 
 def missing_branch(work: Assignment) -> str | None:

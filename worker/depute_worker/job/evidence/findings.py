@@ -11,7 +11,6 @@ from depute.outcome import Failure, FailureKind
 from depute.store.transitions import Cautioned, Measured
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.evidence.measure import result_of
-from depute_worker.job.sandbox.neighbours import changed_neighbours
 from depute_worker.policy.cautions import Findings, RepositoryFacts, cautions
 from depute_worker.policy.check_changed import ChangedFile, check_changes
 from depute_worker.policy.check_changed.files import MAX_BYTES
@@ -55,13 +54,11 @@ def caution(work: Assignment, attempt: Attempt, measured: Measured) -> Cautioned
     attempts = [*job.attempts[:-1], attempt]
     own = next((turn for turn in result.turns if turn.job == job.id), None)
     free_to_write = any(each.mode.writes for each in attempts) and not job.imports
-    untouched = measured.changes is not None and not (own and (own.is_work or own.repository))
-    neighbours = changed_neighbours(work)
+    untouched = measured.changes is not None and not (own and (own.is_work or own.repository or own.outside))
     found = Findings(
-        changed_nothing=free_to_write and not attempt.failure and untouched and not neighbours,
+        changed_nothing=free_to_write and not attempt.failure and untouched,
         check_changes=_check_changes(job.check, result, Path(job.folder)),
         repository=_repository_facts(own) if own else RepositoryFacts(),
-        neighbours=listing(neighbours),
         refusals=[refusal for each in attempts for refusal in each.denied],
         partial=measured.changes_note,
     )
@@ -109,6 +106,7 @@ def _repository_facts(turn: TurnRecord) -> RepositoryFacts:
     before, after = change.old_branch or change.old_head or "", change.new_branch or change.new_head or ""
     switched = change.old_branch != change.new_branch
     moved = change.old_head != change.new_head and not (switched or change.commits)
+    kept = turn.outside_record
     return RepositoryFacts(
         private=turn.private,
         commits=change.commits,
@@ -119,4 +117,6 @@ def _repository_facts(turn: TurnRecord) -> RepositoryFacts:
         submodules=turn.submodules_with_work,
         stashes=len(change.stashes),
         locks=[printable(lock) for lock in change.locks],
+        outside=listing(turn.outside),
+        outside_patch=str(kept.patch) if kept else None,
     )

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+from depute.job import Attempt
 from depute.store.transitions import Baselined, LeftOut, Measured, Noted, ReviewDue, Transition
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.evidence.result import (
@@ -15,9 +16,9 @@ from depute_worker.job.evidence.result import (
     show,
     thrown_out,
 )
-from depute_worker.job.sandbox.neighbours import note_neighbours
 from depute_worker.process import monitor
 from depute_worker.workspace import Result, Shadow, TurnRecord, WorkspaceError, record_turn
+from depute_worker.workspace.measuring.by_products import CheckRun
 from depute_worker.workspace.paths import listing
 
 
@@ -27,24 +28,31 @@ def _shadow(work: Assignment) -> Shadow:
 
 def take_baseline(work: Assignment) -> list[Transition]:
     """What to save before anything is launched."""
-    if work.job.baseline != "due":
-        return []
+    job = work.job
+    # A job that was steered into writing has come to hold its repository since its own baseline.
+    shadows = [Shadow(work.home.folder("shadows"), Path(job.repository))] if job.repository else []
+    if job.baseline == "due":
+        shadows.append(_shadow(work))
     try:
-        if work.job.attempts:  # It has been away with no edits of its own, and others may have made some.
-            _shadow(work).forget(work.job.id)
-        _shadow(work).begin(work.job.id, work.note)
-        note_neighbours(work)
+        for shadow in shadows:
+            # It has been away with no edits of its own, and others may have made some.
+            if job.baseline == "due" and job.attempts:
+                shadow.forget(job.id)
+            shadow.begin(job.id, work.note)
     except WorkspaceError as error:
         work.outwait_full_disk(error)
         return [
             Baselined(baseline="failed"),
             Measured(changes=None, changes_note=f"No baseline could be taken: {error}"),
         ]
-    return [Baselined(baseline="taken")]
+    return [Baselined(baseline="taken")] if job.baseline == "due" else []
 
 
-def measure(work: Assignment) -> Measured:
-    """Record what has changed since the baseline. `changes` are the whole result's."""
+def measure(work: Assignment, *, checked: bool = False) -> Measured:
+    """Record what has changed since the baseline. `changes` are the whole result's.
+
+    `checked` says that the last attempt's check has run since the last time.
+    """
     job, home, earlier = work.job, work.home, built_on(work.earlier)
     if job.baseline != "taken":
         return Measured(changes=job.changes, changes_note=job.changes_note)
@@ -57,12 +65,17 @@ def measure(work: Assignment) -> Measured:
             named,
             private=bool(job.checkout),
             idle=_idle(work),
+            check=_last_check(work) if checked else None,
+            ran_commands=job.ran_commands or len(job.attempts) > 1,  # The record speaks only of the last.
         )
         measured = _publish(work, load_result(home, earlier, turn))
     except WorkspaceError as error:
         work.outwait_full_disk(error)
         return Measured(changes=None, changes_note=f"The workspace could not be measured: {error}")
     work.lease.stage(LeftOut(discarded_turns=thrown_out(work.earlier)))
+    if checked and turn.by_products:
+        note = f"Left out what only the check wrote: {listing(turn.by_products)}."
+        work.lease.stage(Noted(notes=work.noting(note)))
     if turn.is_work:
         work.lease.stage(ReviewDue(review_due="pending" if turn.private else None))
     else:
@@ -96,12 +109,28 @@ def _idle(work: Assignment) -> list[range]:
     attempts, periods = work.job.attempts, []
     starts = [int(attempt.started_at.timestamp() * 10**9) for attempt in attempts]
     for attempt, start, end in zip(attempts, starts, [*starts, sys.maxsize][1:], strict=True):
-        check = work.run(f"{attempt.number}-check")
+        check_began = _check_began_ns(work, attempt)
         if not attempt.mode.writes:
             periods.append(range(start, end))
-        elif check.started:
-            periods.append(range((check.folder / monitor.STARTED).stat().st_mtime_ns, end))
+        elif check_began:
+            periods.append(range(check_began, end))
     return periods
+
+
+def _check_began_ns(work: Assignment, attempt: Attempt) -> int | None:
+    """By the clock of the files' times."""
+    check = work.run(f"{attempt.number}-check")
+    return (check.folder / monitor.STARTED).stat().st_mtime_ns if check.started else None
+
+
+def _last_check(work: Assignment) -> CheckRun | None:
+    """A job that only reads does not hold the user's folder, where new files may be another job's."""
+    attempt = work.job.attempts[-1]
+    began_ns = _check_began_ns(work, attempt)
+    if not began_ns or not (attempt.mode.writes or work.job.checkout):
+        return None
+    turns = result_of(work).turns
+    return CheckRun(began_ns, {path for turn in turns for path in (*turn.files, *turn.unstored)})
 
 
 def own_turn(work: Assignment) -> TurnRecord | None:

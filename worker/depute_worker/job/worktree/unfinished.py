@@ -17,18 +17,18 @@ class UnfinishedEdits:
     def editors(self, origin: Original) -> list[Editor]:
         """A job that has delegated this one does not count, since it wants its work to be seen."""
         jobs = self._work.connection.jobs
-        holders = [jobs.record(job.id) for job in jobs.read(jobs.holders(), brief=True) if job_needs(job)]
+        holders = [jobs.record(job.id) for job in jobs.read(jobs.holders(), brief=True) if not job.worktree]
         found = [job for job in holders if self._is_editing(job, origin.source) and not self._delegated(job)]
         self.notes += [
             f"Started from your files as they were before job {job.id}, which was still editing them."
             for job in found
         ]
-        return [Editor(job.id, Path(job.workspace)) for job in found]
+        return [Editor(job.id, Path(job.repository or job.workspace)) for job in found]
 
     def _is_editing(self, job: JobRecord, folder: Path) -> bool:
         overlaps = folder.is_relative_to(job.workspace) or Path(job.workspace).is_relative_to(folder)
         is_here = job.machine == self._work.home.machine
-        return overlaps and is_here and job.baseline == "taken" and not job.checkout
+        return overlaps and is_here and bool(job_needs(job)) and job.baseline == "taken" and not job.checkout
 
     def _delegated(self, other: JobRecord) -> bool:
         jobs, submitter = self._work.connection.jobs, self._work.job.submitted_by

@@ -32,6 +32,7 @@ from depute_worker.workspace.git.command import Confine
 from depute_worker.workspace.git.index import index_of
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.measuring.beside import WHOLE
+from depute_worker.workspace.measuring.by_products import clear_by_products
 from depute_worker.workspace.measuring.hand_edits import FOUND, LEFT, note_hand_edits
 from depute_worker.workspace.snapshot.shadow import Shadow
 
@@ -68,7 +69,7 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Checkout
         state = earlier or CheckoutState(
             source=str(origin.source), subfolder=origin.subfolder, base=spec.base
         )
-        state = checkout.save(state, ready_ns=0, packages_due=list(spec.packages_of))
+        state = checkout.save(state, ready_ns=0, by_hand=[], packages_due=list(spec.packages_of))
         # The user's folder and the checkout are each looked over once, and neither look needs the other.
         starting = beside.submit(_start_with_git_data, checkout, origin, spec, earlier)
         holdings = _find_folder(checkout, released)
@@ -110,9 +111,13 @@ def take_up(checkout: Checkout, spec: CheckoutSpec, ended_ns: int) -> CheckoutSt
     with explained(f"go on in {checkout.folder}"):
         origin = Original.of(spec.workspace)
         state = checkout.state or replace(resume(checkout, spec), setup_due=False)
-        if checkout.touched_since(ended_ns, take_inventory(checkout.folder)):
-            note_hand_edits(Shadow(checkout.shadows, checkout.folder / state.subfolder))
-            state = replace(state, reserved=True)
+        shadow = Shadow(checkout.shadows, checkout.folder / state.subfolder)
+        if touched := checkout.touched_since(ended_ns, take_inventory(checkout.folder)):
+            note_hand_edits(shadow)
+            by_hand = {*state.by_hand, *checkout.without_packages(touched)}
+            state = replace(state, reserved=True, by_hand=sorted(by_hand))
+        if _is_plain(checkout, state.subfolder):
+            clear_by_products(shadow)
         start = _start(checkout, origin, spec, state)
         moves, roots = environment.moves_for(start, checkout.folder, spec.env, spec.check)
         if not state.moves and not spec.setup:

@@ -18,7 +18,7 @@ from depute_worker.workspace.checkout.dependencies.packages import PackageChange
 from depute_worker.workspace.checkout.history import drop_unclaimed
 from depute_worker.workspace.checkout.inventory import Inventory, take_inventory
 from depute_worker.workspace.disk import explained, read_json, remove_tree, size_of, write_json
-from depute_worker.workspace.measuring.hand_edits import FOUND
+from depute_worker.workspace.measuring.hand_edits import FOUND, LEFT
 from depute_worker.workspace.paths import covers, folders_above, is_git_data
 from depute_worker.workspace.snapshot.outputs import is_remade
 from depute_worker.workspace.snapshot.shadow import Shadow, key_of
@@ -51,6 +51,8 @@ class CheckoutState:
     setup_due: bool = False
     #: No other conversation gets the folder.
     reserved: bool = False
+    #: What people have written there between two turns, from the checkout's top.
+    by_hand: list[str] = field(default_factory=list)
     #: The user's folders and what stands for each.
     moves: dict[str, str] = field(default_factory=dict)
     #: Whether a Python package is in it, which might have been installed from the user's folder.
@@ -170,11 +172,23 @@ class Checkout:
     def has_hand_edits(self, ended_ns: int) -> bool:
         """Whether anything but packages and caches has been written there that no turn's record has."""
         state = self.state
-        if state and self.shadows_of(state.subfolder)[-1].records.baseline(FOUND):
+        if state and self._has_earlier_hand_edits(state):
             return True
-        touched = self.touched_since(ended_ns, take_inventory(self.folder))
-        remade = {folder for folder in folders_above(touched) if is_remade(self.folder, folder)}
-        return any(is_git_data(path) or not covers(remade, path) for path in touched)
+        return bool(self.without_packages(self.touched_since(ended_ns, take_inventory(self.folder))))
+
+    def _has_earlier_hand_edits(self, state: CheckoutState) -> bool:
+        """The next turn that may write takes them over, except for commits and ignored files."""
+        records = self.shadows_of(state.subfolder)[-1].records
+        if records.baseline(FOUND):
+            return True
+        left = records.baseline(LEFT) if state.by_hand else None
+        unseen = {left.prefix + path for path in left.unseen} if left else set()
+        return any(is_git_data(path) or covers(unseen, path) for path in state.by_hand)
+
+    def without_packages(self, paths: list[str]) -> list[str]:
+        """And without caches."""
+        remade = {folder for folder in folders_above(paths) if is_remade(self.folder, folder)}
+        return [path for path in paths if is_git_data(path) or not covers(remade, path)]
 
 
 class Pool:

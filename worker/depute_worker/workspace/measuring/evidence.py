@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,8 +15,10 @@ from depute_worker.workspace.files import File, Files, folder_permissions
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, join_fields
 from depute_worker.workspace.git.objects import FOLDER, SYMLINK, Objects
 from depute_worker.workspace.git.repository import Repository
-from depute_worker.workspace.measuring.beside import changed_beside
+from depute_worker.workspace.measuring.beside import Beside, look_beside
+from depute_worker.workspace.measuring.by_products import CheckRun, note_by_products, without_by_products
 from depute_worker.workspace.measuring.hand_edits import LEFT
+from depute_worker.workspace.measuring.steps import Steps, contents_of, steps_of
 from depute_worker.workspace.paths import (
     covers,
     folders_above,
@@ -31,14 +33,13 @@ from depute_worker.workspace.result.patch import FileChange, diff_trees
 from depute_worker.workspace.result.turn import PATCH, TurnRecord, Version, pack_name
 from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER
 from depute_worker.workspace.snapshot.ending import NESTED_REPOSITORY, Snapshot, take_snapshot
-from depute_worker.workspace.snapshot.outputs import outputs
+from depute_worker.workspace.snapshot.outputs import outputs, overwritten
 from depute_worker.workspace.snapshot.records import Baseline
 from depute_worker.workspace.snapshot.shadow import Shadow
 
 #: File times come from a clock that lags the real one by a tick.
 _CLOCK_TICK_NS = 20_000_000
-
-Steps = dict[str, tuple[Version | None, Version | None]]
+_BESIDE = "outside the job's folder; submit from the repository's top to keep those"
 
 
 def record_turn(
@@ -49,20 +50,31 @@ def record_turn(
     *,
     private: bool = False,
     idle: Sequence[range] = (),
+    check: CheckRun | None = None,
+    ran_commands: bool = True,
 ) -> TurnRecord:
     """Compare the folder with the job's baseline, and replace the job's record.
 
     `named` are the files that the agent's tools named. `private` says that the folder is in a checkout.
     `idle` are times, in nanoseconds, in which ignored files were made in passing, as by a check.
+    `check` is the one that has just run. Unless the job `ran_commands`, its tools have named all that it did.
     """
     workspace = shadow.workspace
     with explained(f"measure the changes in {workspace}"), shadow.opened() as objects:
         baseline, named = shadow.baseline(job), locate(workspace, named)
-        now = take_snapshot(objects, workspace, baseline)
+        now = take_snapshot(objects, workspace, baseline, in_every_folder=private and ran_commands)
+        note_by_products(objects, shadow, baseline, now, check)
+        now = without_by_products(objects, shadow, baseline, now)
+        if ran_commands and not private:
+            written = overwritten(workspace, baseline.inodes, _agents_test(baseline, job_folder, idle))
+            now = replace(now, overwritten=written.difference(baseline.included))
+        beside = look_beside(shadow, baseline.prefix, job, job_folder, check, noting=True)
         shadow.records.forget_ending(job)
         if private:
             shadow.records.save(LEFT, replace(baseline, tree=now.tree, ignored=[*now.ignored, *now.missed]))
-        return write_turn(objects, workspace, baseline, now, job_folder, named, private=private, idle=idle)
+        return write_turn(
+            objects, workspace, baseline, now, job_folder, named, beside, private=private, idle=idle
+        )
 
 
 def peek_at_turn(
@@ -72,9 +84,10 @@ def peek_at_turn(
     workspace = shadow.workspace
     with explained(f"measure the changes in {workspace}"), shadow.opened() as objects:
         baseline = shadow.baseline(job)
-        now = take_snapshot(objects, workspace, baseline)
+        now = without_by_products(objects, shadow, baseline, take_snapshot(objects, workspace, baseline))
+        beside = look_beside(shadow, baseline.prefix, job, folder, None, noting=False)
         return write_turn(
-            objects, workspace, baseline, now, folder, locate(workspace, named), private=private
+            objects, workspace, baseline, now, folder, locate(workspace, named), beside, private=private
         )
 
 
@@ -85,11 +98,11 @@ def write_turn(
     now: Snapshot,
     job_folder: Path,
     named: set[str],
+    beside: Beside,
     *,
     private: bool,
     idle: Sequence[range] = (),
 ) -> TurnRecord:
-    beside = changed_beside(objects.folder.parent, workspace) if private else {}
     measured = diff_trees(objects, baseline.tree, now.tree, baseline.prefix, job_folder / PATCH)
     removes_filtered = _removes_filtered(workspace, measured)
     if removes_filtered:
@@ -100,6 +113,7 @@ def write_turn(
     kept, too_large = _outputs(workspace, baseline, now, job_folder, idle) if private else ({}, [])
     noticed = [
         *now.gone,
+        *now.overwritten,
         *now.packages,
         *kept,
         *too_large,
@@ -122,7 +136,9 @@ def write_turn(
         forced=_tracked_among(kept, workspace, baseline.prefix) if kept and repository.commits else [],
         unstored=[change.path for change in unmeasured if change.path not in kept],
         overflow=too_large,
-        partial=_why_partial(now.missed | beside),
+        partial=_why_partial(now.missed | dict.fromkeys(beside.changed if private else (), _BESIDE)),
+        outside=sorted(beside.changed),
+        by_products=sorted(now.by_products | beside.by_products),
         repository=repository,
         submodules=_submodule_changes(workspace, baseline),
     )
@@ -134,17 +150,6 @@ def _tracked_among(paths: Iterable[str], workspace: Path, prefix: str) -> list[s
     repository = Repository.around(workspace)
     tracked = set(repository.git.fields("ls-files", "-z", accept=ANY_EXIT_CODE) if repository else ())
     return [path for path in paths if prefix + path in tracked]
-
-
-def steps_of(measured: Iterable[FileChange], baseline: Baseline) -> Steps:
-    """Each path's two versions. A rename is a deletion and an addition."""
-    steps: Steps = {}
-    for change in measured:
-        source = change.old_path or change.path
-        old = change.old and Version(*change.old, baseline.permissions_of(source, change.old.mode))
-        new = change.new and Version(*change.new)
-        steps |= {source: (old, None), change.path: (None if change.old_path else old, new)}
-    return steps
 
 
 def _with_new_permissions(steps: Steps, workspace: Path) -> Steps:
@@ -178,13 +183,6 @@ def _removes_filtered(workspace: Path, measured: Iterable[FileChange]) -> bool:
     return any(value not in ("unspecified", "unset") for value in answers[2::3])
 
 
-def contents_of(objects: Objects, steps: Steps) -> Iterator[tuple[str, bytes]]:
-    """One version at a time, since together they may not fit in memory."""
-    oids = sorted({version.oid for pair in steps.values() for version in pair if version})
-    if oids:
-        yield from zip(oids, objects.each_content(oids), strict=True)
-
-
 def _members(
     objects: Objects, turn: TurnRecord, kept: dict[str, File], workspace: Path, baseline: Baseline
 ) -> Iterator[tuple[str, bytes | IO[bytes]]]:
@@ -213,16 +211,22 @@ def _oid(file: File) -> str:
     return hashlib.sha256(file.data).hexdigest()
 
 
+def _agents_test(baseline: Baseline, job_folder: Path, idle: Sequence[range]) -> Callable[[str, int], bool]:
+    """What tells, from its path and change time, whether the agent wrote an ignored file."""
+    last = TurnRecord.read(job_folder)
+    known = {*last.ignored, *last.unstored} if last else set()  # A check may have written them again since.
+
+    def is_the_agents(path: str, changed_ns: int) -> bool:
+        is_since = changed_ns >= baseline.taken_at_ns
+        return path in known or (is_since and not any(changed_ns in period for period in idle))
+
+    return is_the_agents
+
+
 def _outputs(
     workspace: Path, baseline: Baseline, now: Snapshot, job_folder: Path, idle: Sequence[range]
 ) -> tuple[dict[str, File], list[str]]:
-    last = TurnRecord.read(job_folder)
-
-    def is_the_agents(path: str, changed_ns: int) -> bool:
-        if last and path in last.ignored:  # A check may have written it again since.
-            return True
-        return changed_ns >= baseline.taken_at_ns and not any(changed_ns in period for period in idle)
-
+    is_the_agents = _agents_test(baseline, job_folder, idle)
     paths, too_large = outputs(workspace, now.ignored - now.missed.keys(), is_the_agents)
     kept, included = {}, set(baseline.included)
     for path in paths:

@@ -8,8 +8,10 @@ from depute.outcome import Change
 from depute_worker.workspace.disk import explained, read_json
 from depute_worker.workspace.git.objects import Objects
 from depute_worker.workspace.git.repository import Repository
-from depute_worker.workspace.measuring.evidence import contents_of, steps_of, write_turn
+from depute_worker.workspace.measuring.beside import Beside
+from depute_worker.workspace.measuring.evidence import write_turn
 from depute_worker.workspace.measuring.hand_edits import before_hand_edits
+from depute_worker.workspace.measuring.steps import contents_of, steps_of
 from depute_worker.workspace.result.commits import Refs
 from depute_worker.workspace.result.patch import diff_trees
 from depute_worker.workspace.result.turn import PATCH, TurnRecord
@@ -45,7 +47,9 @@ def record_old_turn(
                 shadow.workspace, (earlier and shadow.records.baseline(earlier[0])) or baseline
             )
             start_of_turn = replace(baseline, tree=start, refs=refs)
-            write_turn(objects, shadow.workspace, start_of_turn, now, job_folder, named, private=True)
+            write_turn(
+                objects, shadow.workspace, start_of_turn, now, job_folder, named, Beside(), private=True
+            )
             return now.tree != ending.tree
         measured = diff_trees(objects, start, ending.tree, baseline.prefix, job_folder / PATCH)
         changes = [change.shown(named) for change in measured] + [c for c in listed if not c.in_patch]

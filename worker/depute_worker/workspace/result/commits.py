@@ -142,7 +142,8 @@ class RepositoryChange:
         repository = Repository.around(folder)
         if not old or not new or not repository or old == new:
             return cls()
-        git, elsewhere = repository.git, _checked_out_elsewhere(repository)
+        git, in_checkout = repository.git, old.labels is not None
+        elsewhere = set() if in_checkout else _checked_out_elsewhere(repository)
         moved = {name: tip for name, tip in new.branches.items() if tip != old.branches.get(name)}
         for tip in set(new.left).difference(old.left):  # No branch leads to these, so each is given one.
             if _commits(git, tip, new.tips):

@@ -21,7 +21,7 @@ from depute.formats.files import sync, sync_folder
 from depute.outcome import Change
 from depute_worker.workspace.files import Edit, File
 from depute_worker.workspace.git.command import WorkspaceError
-from depute_worker.workspace.paths import printable
+from depute_worker.workspace.paths import is_git_data, printable
 from depute_worker.workspace.result.commits import RepositoryChange
 
 RECORD, PATCH = TURN_RECORD, "turn.patch"
@@ -66,12 +66,16 @@ class TurnRecord:
     forced: list[str] = field(default_factory=list)
     #: Files and folders that changed, and whose content is not here.
     unstored: list[str] = field(default_factory=list)
-    #: Those of them that hold more ignored output than is kept. Only the checkout has that.
+    #: Those of them that hold more ignored output than is kept, or commits. Only the checkout has that.
     overflow: list[str] = field(default_factory=list)
     #: Why the record lacks more than ignored files.
     partial: str | None = None
+    #: The files that changed in the rest of a subfolder's repository, from its top. They are in no result.
+    outside: list[str] = field(default_factory=list)
+    #: What lay in the folder that only a check had written. That is in no result either.
+    by_products: list[str] = field(default_factory=list)
     repository: RepositoryChange = field(default_factory=RepositoryChange)
-    #: Those of a checkout's submodules in which something happened, by path.
+    #: The submodules and nested repositories in which something happened, by path.
     submodules: dict[str, RepositoryChange] = field(default_factory=dict)
 
     @property
@@ -83,9 +87,14 @@ class TurnRecord:
         """Its own changes, as `git apply` takes them. There is no file where there are none."""
         return self.folder / PATCH
 
+    @cached_property
+    def outside_record(self) -> "TurnRecord | None":
+        """What is stored of the `outside` changes of a job in place."""
+        return TurnRecord.read(outside_folder(self.folder))
+
     @property
     def is_empty(self) -> bool:
-        return not (self.changes or self.partial or self.repository or self.submodules)
+        return not (self.changes or self.partial or self.outside or self.repository or self.submodules)
 
     @property
     def is_work(self) -> bool:
@@ -104,7 +113,9 @@ class TurnRecord:
     @property
     def submodules_with_work(self) -> list[str]:
         changes = self.submodules.items()
-        return [printable(path) for path, change in changes if change.commits or any(change.side_work())]
+        changed = [path for path, change in changes if change.commits or any(change.side_work())]
+        ignored = [os.path.dirname(path) for path in self.overflow if is_git_data(path)]
+        return [printable(path) for path in (*changed, *ignored)]
 
     def packed(self) -> dict[str, RepositoryChange]:
         """The repositories whose commits it holds, by path. Its own has the empty one."""
@@ -169,6 +180,11 @@ class TurnRecord:
             sync(file.fileno())
         draft.replace(record)
         sync_folder(self.folder)
+
+
+def outside_folder(job_folder: Path) -> Path:
+    """A record takes its job's id from its folder's name."""
+    return job_folder / "outside" / job_folder.name
 
 
 def pack_name(repository: str) -> str:

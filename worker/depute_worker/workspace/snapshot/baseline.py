@@ -59,8 +59,8 @@ def take_baseline(
 
     tree = capture.store(objects, scanner.base, progress=progress)
     usual_permissions, permissions = survey(objects, workspace, scanner.base, capture.sizes)
-    repositories = nested_repositories(objects, workspace, scanner.base, capture.sizes)
-    submodules = {path: Refs.of(workspace / path, labels=True) for path in repositories if in_checkout}
+    repositories = nested_repositories(objects, workspace, scanner.base, capture.sizes, scan.entered)
+    submodules = {path: Refs.of(workspace / path, labels=in_checkout) for path in repositories}
     return Baseline(
         tree=tree,
         base=scanner.base,

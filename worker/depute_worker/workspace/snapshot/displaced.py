@@ -36,25 +36,27 @@ def new_places(workspace: Path, lost: Iterable[Sequence[int]], paths: Iterable[s
         path
         for path, (inode, _) in inodes_of(workspace, with_parents(paths)).items()
         # File systems give a deleted file's number to the next new one.
-        if inode in seen_ns and _born_ns(workspace / path) <= seen_ns[inode]
+        if inode in seen_ns and born_ns(workspace / path) <= seen_ns[inode]
     }
 
 
-def nested_repositories(objects: Objects, workspace: Path, base: str, drifted: Iterable[str]) -> list[str]:
+def nested_repositories(
+    objects: Objects, workspace: Path, base: str, drifted: Iterable[str], entered: Iterable[str]
+) -> list[str]:
     """The folders that have a `.git`. Those of the base are searched only when the base changes."""
     cache = objects.folder / "repositories.json"
     known_base, found = read_json(cache) or (None, [])
     if known_base != base:
         found = repositories_among(workspace, paths_in(objects, base, "folders"))
         write_json(cache, [base, found])
-    return repositories_among(workspace, {*found, *folders_above(drifted)})
+    return repositories_among(workspace, {*found, *folders_above(drifted), *entered})
 
 
 def repositories_among(workspace: Path, folders: Iterable[str]) -> list[str]:
     return sorted(folder for folder in folders if os.path.lexists(f"{workspace}/{folder}/.git"))
 
 
-def _born_ns(path: Path) -> int:
+def born_ns(path: Path) -> int:
     """Zero where it is not known: taking a new file for the user's is the mistake that loses nothing."""
     if statx := getattr(ctypes.CDLL(None), "statx", None):
         answer = ctypes.create_string_buffer(_STATX.size)
@@ -62,4 +64,4 @@ def _born_ns(path: Path) -> int:
         known, seconds, nanoseconds = _STATX.unpack(answer.raw)
         return int(seconds * 10**9 + nanoseconds) if not failed and known & _STATX_BTIME else 0
     # A float is only good to a microsecond, so err towards older.
-    return int(getattr(os.lstat(path), "st_birthtime", 0) * 10**9) - 1000
+    return max(0, int(getattr(os.lstat(path), "st_birthtime", 0) * 10**9) - 1000)

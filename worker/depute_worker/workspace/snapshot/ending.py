@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -11,8 +11,9 @@ from depute_worker.workspace.files import Files
 from depute_worker.workspace.git.objects import FOLDER, Objects, link
 from depute_worker.workspace.paths import among, folders_above, is_git_data, outside
 from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER, Capture
-from depute_worker.workspace.snapshot.displaced import displaced, new_places, repositories_among
+from depute_worker.workspace.snapshot.displaced import born_ns, displaced, new_places, repositories_among
 from depute_worker.workspace.snapshot.ignores import ignored_among
+from depute_worker.workspace.snapshot.listing import paths_in
 from depute_worker.workspace.snapshot.outputs import is_remade
 from depute_worker.workspace.snapshot.records import Baseline
 from depute_worker.workspace.snapshot.scanner import Scan, Scanner
@@ -36,9 +37,18 @@ class Snapshot:
     gone: set[str]
     #: Folders of installed packages that the job has told git to ignore.
     packages: set[str]
+    #: The files that were read. Every new or changed file of the tree is among them.
+    read: set[str]
+    #: What has been left out because only a check wrote it.
+    by_products: set[str] = field(default_factory=set)
+    #: Ignored files of the baseline that the job's commands may have written in place.
+    overwritten: set[str] = field(default_factory=set)
 
 
-def take_snapshot(objects: Objects, workspace: Path, baseline: Baseline) -> Snapshot:
+def take_snapshot(
+    objects: Objects, workspace: Path, baseline: Baseline, *, in_every_folder: bool = False
+) -> Snapshot:
+    """Git overlooks a new repository in an old folder where no file changed. `in_every_folder` finds that."""
     scanner = Scanner(objects, workspace, baseline.patterns)
     if scanner.base != baseline.base:  # Another job has begun meanwhile, perhaps under other rules.
         scanner.rebase(baseline.base)
@@ -64,11 +74,12 @@ def take_snapshot(objects: Objects, workspace: Path, baseline: Baseline) -> Snap
     packages = {folder for folder in crowded if is_remade(workspace, folder)}
     missed |= dict.fromkeys(crowded - packages, f"newly ignored, with over {MAX_HIDDEN_FILES:,} files")
     missed |= dict.fromkeys(moved, "ignored before it was moved")
-    changed = capture.sizes if tree != baseline.tree else ()
-    missed |= dict.fromkeys(
-        _repositories_come_and_gone(objects, workspace, baseline, changed), NESTED_REPOSITORY
-    )
-    return Snapshot(tree, missed | capture.skipped, ignored, gone, packages)
+    folders = folders_above(capture.sizes if tree != baseline.tree else ()) | scan.entered
+    if in_every_folder:
+        folders.update(paths_in(objects, baseline.base, "folders"))
+    repositories = _repositories_come_and_gone(objects, workspace, baseline, folders)
+    missed |= dict.fromkeys(repositories, NESTED_REPOSITORY)
+    return Snapshot(tree, missed | capture.skipped, ignored, gone, packages, set(capture.sizes))
 
 
 def _follow_ignored(
@@ -84,14 +95,23 @@ def _follow_ignored(
 
 
 def _repositories_come_and_gone(
-    objects: Objects, workspace: Path, baseline: Baseline, changed: Iterable[str]
+    objects: Objects, workspace: Path, baseline: Baseline, suspects: set[str]
 ) -> list[str]:
-    """Their files are measured, but taking only those back would part them from their history."""
-    now = set(repositories_among(workspace, {*baseline.repositories, *folders_above(changed)}))
-    come = now.difference(baseline.repositories)
-    if come:  # A `git init` in a folder that was there has moved nothing.
-        come -= {path for path, entry in objects.entries(baseline.tree).items() if entry.mode == FOLDER}
-    return [f"{folder}/.git" for folder in come | set(baseline.repositories) - now]
+    """Their files are measured, but taking only those would part them from their history."""
+    before = set(baseline.repositories)
+    now = set(repositories_among(workspace, before | suspects | ({"."} if baseline.prefix else set())))
+    # The baseline may have overlooked one that the user made in a folder which was there already.
+    older = {
+        folder for folder in now - before if _made_ns(workspace / folder / ".git") < baseline.taken_at_ns
+    }
+    if older:
+        stored = objects.entries(baseline.tree)
+        before |= older & {".", *(path for path, entry in stored.items() if entry.mode == FOLDER)}
+    return [os.path.normpath(f"{folder}/.git") for folder in now ^ before]
+
+
+def _made_ns(path: Path) -> int:
+    return born_ns(path) or os.lstat(path).st_ctime_ns
 
 
 def _hidden_by_new_rules(

@@ -39,7 +39,7 @@ class Baseline:
     refs: Refs | None = None
     #: The folders below the top that are repositories of their own.
     repositories: list[str] = field(default_factory=list)
-    #: In a checkout, the refs of each of those, which are its submodules.
+    #: The refs of each of those.
     submodules: dict[str, Refs] = field(default_factory=dict)
 
     def permissions_of(self, path: str, mode: str) -> int | None:

@@ -37,6 +37,8 @@ class Scan:
     #: Files and whole folders that are not in the base and match an ignore pattern.
     ignored: set[str] = field(default_factory=set)
     unreadable_folders: set[str] = field(default_factory=set)
+    #: Folders that git has taken for repositories, now or earlier. Some hold no file that would show them.
+    entered: set[str] = field(default_factory=set)
 
     @property
     def rules_drifted(self) -> bool:
@@ -134,7 +136,9 @@ class Scanner:
             code, path = record[:2], record[3:].removesuffix("/")
             if code == "!!":
                 scan.ignored.add(path)
-            elif not path.endswith(_DOOR):
+            elif path.endswith(_DOOR):
+                scan.entered.add(os.path.dirname(path))
+            else:
                 scan.drifted.add(path)
                 replaced_a_file = code[1] in "DT" and os.path.lexists(self._workspace / path / ".git")
                 if (record.endswith("/") or replaced_a_file) and not is_git_data(path):

@@ -1,0 +1,124 @@
+"""Work in the places that a job's diff does not cover: the check's files, ignored ones, other folders."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from depute.review import NeedsConsent
+from tests.landing import Project
+from tests.stack import until
+
+
+@pytest.fixture
+def project(stack):
+    return Project(stack)
+
+
+def paths(job):
+    return [change.path for change in job.changes]
+
+
+def test_what_only_the_check_wrote_is_not_committed(project):
+    checks = project.stack.log()
+    job = project.run("Add a", "touch a", land="night", check=f"date +%N > coverage.xml; echo >> {checks}")
+    assert project.git("diff", "--name-only", "main", "night") == "a"
+    assert (paths(job), checks.read_text()) == (["a"], "\n")
+    assert "Left out what only the check wrote: coverage.xml." in job.notes
+
+
+@pytest.mark.slow
+def test_a_check_that_passed_on_what_it_had_left_before_does_not_count_for_landing(project):
+    job = project.run("Add a", "touch a", land="night", check="test -e marker || ! touch marker")
+    assert (job.review, job.not_landed.reason, paths(job)) == ("pending", "check_failed", ["a"])
+
+
+@pytest.mark.slow
+def test_a_follow_up_starts_without_the_checks_files_and_a_stale_one_does_not_stop_landing(project):
+    project.write({"stale.xml": "mine\n"})
+    first = project.run(
+        "Add a", "touch a", check="mkdir -p reports; date +%N | tee stale.xml reports/new.xml"
+    )
+    second = project.run("Look", "{ cat stale.xml; ls -d reports; } > seen", from_=first.id)
+    assert paths(second) == ["a", "seen"]
+    project.client.land(second.id)
+    assert (project.show("seen"), project.status()) == ("mine\n", ["?? stale.xml"])
+
+
+@pytest.mark.slow
+def test_commits_in_a_new_nested_repository_outlast_the_next_job(project):
+    project.commit({"lib/code": "1\n"})
+    commit = "git -c user.name=A -c user.email=a@example.invalid commit -m Inner"
+    job = project.run("Split", f"cd lib; git init; git add .; {commit}")
+    project.run("Next", "touch next")
+    assert (job.review, [caution.kind for caution in job.cautions]) == ("pending", ["partial_evidence"])
+    folder = Path(project.stack.cli("open", job.id).stdout.strip())
+    assert project.git("log", "--format=%s", folder=folder / "lib") == "Inner"
+
+
+@pytest.mark.slow
+def test_jobs_in_sibling_folders_of_a_repository_take_turns(new_stack):
+    project = Project(stack := new_stack())
+    project.commit({"a/code": "1\n", "b/code": "1\n"})
+    stack.cli("up", "--workers", "2")
+    a, b = ({"workspace": project.folder / name, "worktree": False} for name in "ab")
+    command = project.after_gate("git commit -qam Mine", stack.gate())
+    first = project.submit("Edit", f"echo 2 > code; {command}", **a)
+    until(lambda: project.read("a/code") == "2\n")
+    second = project.submit("Reset", "git reset --hard", **b)
+    waiting = stack.until_job(second, lambda job: job.waiting and job.waiting.reason == "workspace").waiting
+    assert (waiting.subject, list(waiting.jobs)) == (str(project.folder), [first.id])
+    stack.gate().touch()
+    assert (stack.wait(second).state, project.show("a/code")) == ("succeeded", "2\n")
+
+
+@pytest.mark.slow
+def test_what_a_job_destroys_outside_its_folder_is_named_and_can_be_brought_back(project):
+    project.commit({"part/code": "1\n"})
+    project.write({"app.txt": "uncommitted\n", "draft": "mine\n"})
+    command = "git reset --hard; rm ../draft; echo 2 > code"
+    job = project.run("Tidy", command, workspace=project.folder / "part", worktree=False)
+    patch, named = re.search(r"but in (\S+): (.*)", job.cautions[0].text).groups()
+    assert (paths(job), named) == (["code"], "app.txt, draft")
+    with pytest.raises(NeedsConsent, match=r"app\.txt, draft are outside"):
+        project.client.revert(job.id)
+    project.git("apply", "--reverse", patch)
+    assert (project.read("app.txt"), project.read("draft")) == ("uncommitted\n", "mine\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("broken", ["code", "../app.txt"])
+def test_a_failed_jobs_leftovers_do_not_reach_a_job_in_a_sibling_folder(project, broken):
+    project.commit({"a/code": "1\n", "b/code": "1\n"})
+    a, b = ({"workspace": project.folder / name, "worktree": False, "repairs": 0} for name in "ab")
+    check = "! grep -q broken ../a/code ../app.txt"
+    project.client.pause()
+    project.submit("Break", f"echo broken > {broken}", check=check, **a)
+    good = project.submit("Edit", "echo 2 > code", check=check, **b)
+    project.client.resume()
+    assert (project.stack.wait(good).state, project.read("b/code")) == ("succeeded", "2\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("work", ["commit", "ignored file"])
+def test_work_by_hand_that_no_follow_up_can_take_over_is_saved(project, work):
+    first = project.run("Add a", "touch a")
+    folder = Path(project.stack.cli("open", first.id).stdout.strip())
+    if work == "commit":
+        project.git("commit", "--allow-empty", "-m", "Mine", folder=folder)
+    else:
+        (folder / "notes.log").write_text("mine\n")
+    second = project.run("Add b", "touch b", from_=first.id)
+    project.stack.cli("gc", second.id)
+    assert (project.client.home.data / "saved" / first.conversation / "checkout" / "b").exists()
+
+
+@pytest.mark.slow
+def test_an_ignored_file_that_a_command_overwrites_in_place_is_listed_and_can_be_protected(project):
+    project.write({"precious.log": "mine\n", "check.log": "", "other.log": ""})
+    options = {"worktree": False, "repairs": 0, "check": "date > check.log"}
+    job = project.run("Spoil", "date > precious.log", **options)
+    assert [(c.path, c.operation, c.ignored) for c in job.changes] == [("precious.log", "modified", True)]
+    assert (
+        project.run("Spoil", "date > precious.log", protect=["*.log"], **options).failure.kind == "protected"
+    )

@@ -1,0 +1,131 @@
+"""What only a check has written, such as `coverage.xml` or a log. It stays on disk, and is in no result.
+
+A file is a by-product for as long as nobody else touches it. The check's changes to the project's own files
+are none: the check has passed on what its formatter made of them.
+"""
+
+import os
+import stat
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from depute_worker.workspace.disk import read_json, stamp, statuses, write_json
+from depute_worker.workspace.files import File, Files
+from depute_worker.workspace.git.command import ANY_EXIT_CODE
+from depute_worker.workspace.git.objects import FOLDER, Entry, Objects, link, remove
+from depute_worker.workspace.git.repository import Repository
+from depute_worker.workspace.measuring.hand_edits import LEFT
+from depute_worker.workspace.paths import among, covers
+from depute_worker.workspace.snapshot.displaced import born_ns
+from depute_worker.workspace.snapshot.ending import Snapshot
+from depute_worker.workspace.snapshot.records import Baseline
+from depute_worker.workspace.snapshot.shadow import Shadow
+
+
+class CheckRun(NamedTuple):
+    """A check that has run since the last snapshot, while no agent did."""
+
+    began_ns: int
+    #: The paths that the conversation had changed by then.
+    agents: Collection[str]
+
+
+def note_by_products(
+    objects: Objects, shadow: Shadow, baseline: Baseline, now: Snapshot, check: CheckRun | None
+) -> None:
+    """Call it before each check, so that what others have touched is forgotten, and after it."""
+    known = _stamps(shadow)
+    paths = _untouched(shadow)
+    if check:
+        paths |= _written_by(check, objects, shadow, baseline, now, known)
+    stamps = {path: stamp(shadow.workspace / path) for path in paths}
+    if stamps != known:
+        write_json(_record(shadow), stamps)
+
+
+def without_by_products(objects: Objects, shadow: Shadow, baseline: Baseline, now: Snapshot) -> Snapshot:
+    """With each as the baseline has it."""
+    paths = _changed_since(baseline.taken_at_ns, shadow.workspace, _untouched(shadow))
+    if not paths:
+        return now
+    files = paths & now.read
+    earlier = _files_in(objects, baseline.tree, files)
+    edits = (link(path, earlier[path]) if path in earlier else remove(path) for path in sorted(files))
+    missed = {path: reason for path, reason in now.missed.items() if path not in paths}
+    return replace(now, tree=objects.write_small_tree(now.tree, edits), missed=missed, by_products=paths)
+
+
+def clear_by_products(shadow: Shadow) -> None:
+    """Take them out of a checkout, where the next turn would take them for files of the project."""
+    paths = _untouched(shadow)
+    left = shadow.records.baseline(LEFT) if paths else None
+    if not left:
+        return
+    files = Files(shadow.workspace, durable=False)
+    with shadow.opened() as objects:
+        earlier = _files_in(objects, left.tree, paths)
+        contents = objects.each_content([entry.oid for entry in earlier.values()])
+        for (path, entry), data in zip(earlier.items(), contents, strict=True):
+            files.write(path, File(entry.mode, data, left.permissions_of(path, entry.mode)))
+    for path in paths - earlier.keys():
+        if files.kind(path) != stat.S_IFDIR:
+            files.remove(path)
+            files.tidy(path)
+
+
+def _written_by(
+    check: CheckRun,
+    objects: Objects,
+    shadow: Shadow,
+    baseline: Baseline,
+    now: Snapshot,
+    known: Collection[str],
+) -> set[str]:
+    workspace = shadow.workspace
+    paths = _changed_since(check.began_ns, workspace, now.read.union(now.missed).difference(check.agents))
+    earlier = _files_in(objects, baseline.tree, paths)
+    old = {path for path in paths if path in earlier or covers(baseline.unseen, path)}
+    new = {path for path in paths - old if path in known or not _was_moved(workspace / path, check.began_ns)}
+    # In place, any other file that it overwrites is the user's, and `revert` must be able to bring it back.
+    expendable = old if shadow.in_checkout and baseline.head else old.intersection(known)
+    return new | (expendable - _committed(workspace, baseline, expendable))
+
+
+def _was_moved(file: Path, moment_ns: int) -> bool:
+    """If so, it may be the only copy of somebody's work."""
+    return (born_ns(file) or os.lstat(file).st_mtime_ns) < moment_ns
+
+
+def _committed(workspace: Path, baseline: Baseline, paths: set[str]) -> set[str]:
+    """The files of a submodule or a nested repository all count."""
+    found, repository = among(paths, baseline.repositories), Repository.around(workspace)
+    if paths and repository and baseline.head:
+        question = ("ls-tree", "-r", "-z", "--name-only", baseline.head)
+        listed = set(repository.git.fields(*question, accept=ANY_EXIT_CODE))
+        found.update(path for path in paths if baseline.prefix + path in listed)
+    return found
+
+
+def _files_in(objects: Objects, tree: str, paths: Collection[str]) -> dict[str, Entry]:
+    entries = objects.entries(tree, paths) if paths else {}
+    return {path: entry for path, entry in entries.items() if path in paths and entry.mode != FOLDER}
+
+
+def _changed_since(moment_ns: int, workspace: Path, paths: Iterable[str]) -> set[str]:
+    return {path for path, status in statuses(workspace, paths) if status.st_ctime_ns >= moment_ns}
+
+
+def _untouched(shadow: Shadow) -> set[str]:
+    return {path for path, was in _stamps(shadow).items() if was and stamp(shadow.workspace / path) == was}
+
+
+def _stamps(shadow: Shadow) -> dict[str, str]:
+    """Each by-product, with its stamp as the last check left it."""
+    return read_json(_record(shadow)) or {}
+
+
+def _record(shadow: Shadow) -> Path:
+    """Among the jobs' records, which a checkout loses when another conversation takes it over."""
+    return shadow.folder / "jobs" / "by-products.json"
