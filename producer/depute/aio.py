@@ -12,10 +12,12 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from depute.client import Client
+from depute.errors import Unreachable
 from depute.events import START, Event, EventType
 from depute.job import Job, Waited
 from depute.operations.connection import Steps, connection_of
 from depute.operations.waiting import ended_job, read_alerts, read_events, wait_for_jobs
+from depute.store.keys import Key
 from depute.store.link import CONNECTION_OPTIONS
 from depute.store.streams import Listen, heard
 
@@ -77,6 +79,23 @@ class AsyncClient:
     def alerts(self, *, after: str | None = None, tick: float | None = None) -> AsyncGenerator[Event]:
         return self._block(read_alerts(self._connection.streams, after, tick))
 
+    async def news(self, *, tick: float) -> AsyncGenerator[set[str]]:
+        """What has happened since it was last asked: a "job" has changed, or one has made "progress".
+
+        The set is empty once it listens, and after every `tick` quiet seconds.
+        """
+        await self.paused()  # The plain client knows how to bring the server up, or say why it cannot.
+        try:
+            async with self._redis.pubsub() as line:
+                await line.subscribe(Key.NEWS)
+                while True:
+                    messages = [await line.get_message(timeout=tick)]
+                    while messages[-1]:
+                        messages.append(await line.get_message(timeout=0))
+                    yield {each["data"].decode() for each in messages if each and each["type"] == "message"}
+        except redis.RedisError as error:
+            raise Unreachable(f"The connection to Redis was lost: {error}. Listen again.") from None
+
     async def _block(self, steps: Steps[T]) -> AsyncGenerator[T]:
         def advance(events: list[Event] | None) -> tuple[list[T], Listen | None]:
             results, wish = self._connection.advance(steps, events, began)
@@ -125,6 +144,7 @@ class AsyncClient:
     changes = _awaitable(Client.changes)
     usage = _awaitable(Client.usage)
     conversations = _awaitable(Client.conversations)
+    workspaces = _awaitable(Client.workspaces)
     turns = _awaitable(Client.turns)
     reset_conversation = _awaitable(Client.reset_conversation)
     cancel = _awaitable(Client.cancel)

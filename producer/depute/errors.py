@@ -6,7 +6,19 @@ if TYPE_CHECKING:
     from pydantic import ValidationError
 
 
-class DeputeError(Exception):
+class CodedError(Exception):
+    """The message is English. A `code` and its `facts` let the dashboard say the same in another language."""
+
+    def __init__(self, *message: object, code: str | None = None, **facts: object) -> None:
+        super().__init__(*message)
+        self.code, self.facts = code, facts
+
+
+class BadValue(CodedError, ValueError):
+    """Raised while one value is read. It reaches the caller as part of a `BadInput`."""
+
+
+class DeputeError(CodedError):
     """Something could not be done."""
 
     exit_code = 1
@@ -30,7 +42,7 @@ class Untrusted(Forbidden):
     """Nobody has allowed agents to run in the workspace."""
 
     def __init__(self, message: str, workspace: str) -> None:
-        super().__init__(message)
+        super().__init__(message, code="untrusted", workspace=workspace)
         self.workspace = workspace
 
 

@@ -3,12 +3,13 @@
 import re
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 from depute.errors import BadInput
 from depute.outcome import Caution, Failure, Record, Usage
 
 ToolKind = Literal["read", "edit", "shell", "other"]
+Fact = str | float | dict[str, Any] | None
 
 
 class EventType(StrEnum):
@@ -78,6 +79,8 @@ class Event(Record):
     cautions: tuple[Caution, ...] | None = None
 
     # Set by depute, never by a driver.
+    #: What the `text` of an alert or a message says, as data.
+    facts: dict[str, Fact] | None = None
     job: str | None = None
     attempt: int | None = None
     at: datetime | None = None

@@ -65,6 +65,11 @@ class UsageRow(Usage):
     target: str
     attempts: int
     succeeded: int
-    success_rate: float
+    #: Steered or cancelled. These have neither succeeded nor failed.
+    interrupted: int = 0
+    #: Those that a model answered, and whose CLI reported no cost.
+    uncosted: int = 0
+    #: Of those that were not interrupted.
+    success_rate: float | None
     #: The mean, over the attempts that had any output.
     first_output_seconds: float | None = None

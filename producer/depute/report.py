@@ -36,7 +36,7 @@ def describe_failure(failure: Failure) -> str:
 
 
 def describe_cost(dollars: float) -> str:
-    return f"${dollars:.2f}" if dollars >= 0.01 else f"${dollars:.4f}"
+    return f"${dollars:.4f}" if 0 < dollars < 0.01 else f"${dollars:.2f}"
 
 
 def describe_usage(usage: Usage) -> str:

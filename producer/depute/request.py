@@ -19,7 +19,7 @@ from pydantic import (
     field_validator,
 )
 
-from depute.errors import BadInput, explain
+from depute.errors import BadInput, BadValue, explain
 from depute.formats.moments import Moment
 from depute.formats.text import printable
 from depute.formats.units import Seconds
@@ -93,9 +93,11 @@ def split_target(target: str) -> tuple[str, str | None]:
 
 def checked_task(task: str) -> str:
     if not task.strip():
-        raise ValueError("is empty; say what the agent should do")
+        raise BadValue("is empty; say what the agent should do", code="empty_task")
     if len(task.encode()) > MAX_TASK_BYTES:
-        raise ValueError("is over 4 MiB; put the bulk in a file in the workspace and name that file")
+        raise BadValue(
+            "is over 4 MiB; put the bulk in a file in the workspace and name that file", code="too_large"
+        )
     return task
 
 

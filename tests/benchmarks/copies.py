@@ -3,6 +3,7 @@
 import os
 import shutil
 
+from tests.benchmarks.rig import TASK_BODY
 from tests.stack import until
 
 
@@ -30,7 +31,9 @@ def copy_finished_job(stack, count):
                     for cursor, fields in events:
                         writes.xadd(f"depute:events:{job_id}", fields, cursor)
                     writes.zadd("depute:ids", {job_id: 0})
-                    writes.zadd("depute:search", {search.decode().replace(model.id, job_id): number})
+                    writes.zadd(
+                        "depute:search", {search.decode().replace(model.id, job_id) + TASK_BODY: number}
+                    )
                     for index in ("jobs", "state:succeeded", f"thread:{job_id}"):
                         writes.zadd(f"depute:{index}", {job_id: number})
                     if is_pending:

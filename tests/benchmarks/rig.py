@@ -13,6 +13,13 @@ from unittest import mock
 from tests.benchmarks.verdicts import conclude
 from tests.stack import Stack, until
 
+#: What follows a task's first line, for searches to read.
+TASK_BODY = (
+    "the monthly report drops orders whose customer has no billing address, and totals are rounded for each"
+    " line instead of once. reproduce it in tests/test_report.py, then mend shop/report.py without changing"
+    " any public signature. keep json as the default format, use only the standard library, and mention the"
+    " change in our changelog. run pytest before you finish; explain anything surprising that you noticed."
+)
 TOOLS = Path(__file__).parents[2] / ".tools"
 WORKSPACE_FILES = 200
 RESULT = '{"type":"result","subtype":"success","is_error":false,"result":"Done.","session_id":"s"}'

@@ -52,6 +52,8 @@ def history(small):
             measures = [partial(timed, stack.call, "depute", *command) for stack in (large, small)]
             many, few = medians(21, *measures, pause=0.1)
             judge_ratio(f"`{' '.join(command)}` with 100,000 finished jobs", many, "with 100", few, 1.2)
+        searches = [timed(lambda: large.client.list(search="nowhere")) for _ in range(5)]
+        judge_seconds("A search that reads the tasks of them all", searches, 0.5)
         judge_redis("at its peak", peaks(large)[1], 100_000)
 
 

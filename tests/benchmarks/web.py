@@ -13,7 +13,7 @@ from unittest import mock
 import psutil
 
 from depute.request import MAX_BATCH
-from tests.benchmarks.rig import chosen, timed
+from tests.benchmarks.rig import TASK_BODY, chosen, timed
 from tests.benchmarks.verdicts import conclude, judge_no_slower, judge_seconds, note, spread
 from tests.browser.chromium import chromium, new_page, sign_in
 from tests.integration.web.served import Served, hide_real_clis
@@ -123,7 +123,7 @@ def pages(stack, web):
     long, wide = (stack.client.wait(stack.submit(name, chain=[name]).id) for name in ("long", "wide"))
     stack.client.pause()
     for start in range(0, JOBS, MAX_BATCH // 10):
-        tasks = (f"Task {number}" for number in range(start, start + MAX_BATCH // 10))
+        tasks = (f"Task {number}\n\n{TASK_BODY}" for number in range(start, start + MAX_BATCH // 10))
         stack.client.submit_batch({"task": t, "workspace": stack.workspace, "chain": ["wide"]} for t in tasks)
 
     events = len(stack.events(long))

@@ -14,7 +14,7 @@ QUIET = (
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 )
 DESKTOP = {"width": 1280, "height": 860}
-PHONE = {"width": 375, "height": 740}
+PHONE = {"width": 390, "height": 780}
 
 
 @contextmanager

@@ -30,6 +30,28 @@ RESIZE = {
     "content": "const WIDTH = 1200;\n",
     "ask": True,
 }
+ANSWER = """## Orders can be exported as CSV
+
+JSON is still the default, so **no caller changes**. I followed [RFC 4180](https://example.invalid/rfc4180).
+
+| File | What changed | Lines |
+| --- | --- | --: |
+| `report.py` | `export` takes `as_csv`, and writes through the standard library's writer | 4 |
+| `CHANGES.md` | One line for the release notes | 1 |
+
+```python
+def export(orders, out, as_csv=False):  # The caller opens `out` with newline="", as the csv module asks.
+    if as_csv:
+        return csv.writer(out).writerows(orders)
+```
+
+1. Totals are written unrounded.
+2. Two things are left:
+   - a header row
+   - 含中文的地址需要 UTF-8
+
+> Excel wants a byte order mark. Say if you need one.
+"""
 CODER = """
     def think(text):
         emit(type="assistant", message={"content": [{"type": "thinking", "thinking": text}]})
@@ -48,7 +70,7 @@ CODER = """
             open(name, "w").write(text)
             tool_end(call, "")
         tool_end(tool_start("Bash", command="pytest -q"), "12 passed in 0.41s")
-        ok("Added CSV export. JSON is still the default, so no caller changes.", cost=0.21)
+        ok(ANSWER, cost=0.21)
     elif prompt.startswith("Review the work") or "<task>" in prompt:
         ok('{"problems": ["Totals are still rounded for each line, not once for the order."]}', cost=0.04)
     elif "flaky" in prompt:
@@ -65,6 +87,8 @@ def invent_usage(stack):
     chance, today = random.Random(4), datetime.now(UTC).astimezone().date()
     for ago in range(1, 28):
         for target, price in ("claude:sonnet", 0.2), ("claude:opus", 0.5), ("opencode:free", 0):
+            if not price and ago % 5:
+                continue
             count = chance.randint(1, 9)
             sums = {
                 "attempts": count,
@@ -92,7 +116,7 @@ def stage(stack):
     ):
         subprocess.run(["git", *line.split()], cwd=shop, check=True, capture_output=True)
     stack.configure(trusted=[str(shop), str(site)], chain=["opencode:free", "claude:sonnet"])
-    stack.agent("claude", CODER, stall=1)
+    stack.agent("claude", CODER.replace("ANSWER", repr(ANSWER)), stall=1)
     stack.agent("opencode", "refused(429, 'Too many requests:')")
     stack.acp_agent("cursor-acp", modes=["agent"], turns=[[RESIZE]])
     (stack.scratch / "cursor-acp.sessions").mkdir()  # In the sandbox, the agent could not make it.
@@ -101,9 +125,15 @@ def stage(stack):
 
     runs, work = Runs(stack.client), {"task": "Mend the rounding", "reviewer": "claude:opus", "rounds": 1}
     run = runs.wait(runs.start("review", work, allow_write=True, allow_shell=True, **usual).id)
+    work = {"task": "Add CSV export", "check": "true", "n": 2}
+    best = runs.wait(runs.start("best-of", work, allow_write=True, allow_shell=True, **usual).id)
     failed = stack.run("Upgrade every dependency", chain=["claude:opus"], workspace=site)
     task = "Add CSV export to the orders report\n\nKeep JSON as the default. Use the standard library only."
-    checked = {"workspace": shop, "check": "echo 12 passed", "worktree": True}
+    checked = {
+        "workspace": shop,
+        "check": r"printf '\033[1;32m12 passed\033[0m, \033[33m1 warning\033[0m'",
+        "worktree": True,
+    }
     pending = stack.run(task, chain=stack.config["chain"], batch="reports", **checked)
     done = stack.run(task, chain=["claude:sonnet"], label="export", **checked)
     stack.run("Mention it in the README too", from_=done.id, workspace=shop)
@@ -123,6 +153,8 @@ def stage(stack):
         "asking": f"/jobs/{asking.id}",
         "failed": f"/jobs/{failed.id}",
         "conversation": f"/conversations/{done.id}",
+        "search": f"/?search=library+csv&workspace={shop}",
+        "best-of": f"/flows/{best.id}",
         "flow": f"/flows/{run.id}",
         **{name: f"/{name}" for name in ("flows", "new", "usage", "settings")},
     }

@@ -26,8 +26,15 @@ def test_the_link_signs_in_and_leaves_no_secret_in_any_address(visit, web):
     expect(second.get_by_text("No jobs yet")).to_be_visible()
 
 
+def test_a_new_link_leads_to_the_port_that_the_server_is_on(visit, web, stack):
+    link = stack.cli("token", "--link").stdout.strip()
+    assert link.startswith(f"{web.url}/")
+    expect(sign_in(visit(), link).get_by_text("No jobs yet")).to_be_visible()
+
+
 def test_a_browser_with_a_replaced_token_is_asked_to_sign_in(page):
     page.evaluate("localStorage.setItem('token', 'old')")
+    page.reload()
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 

@@ -1,5 +1,7 @@
 """Workflow runs, by the real runner."""
 
+import re
+
 from playwright.sync_api import expect
 
 from depute.flow.runs import Runs
@@ -36,5 +38,21 @@ def test_a_run_is_cancelled_and_resumed_and_names_its_winner(page, stack):
     stack.gate().touch()
     decide(page, "Resume run")
     expect(state(page)).to_have_text("Succeeded")
-    page.locator("h3:text('winner') + p a").click()
+    page.locator("dt:text('winner') + dd a").click()
     expect(page).to_have_url(f"/jobs/{Runs(stack.client).get(run.id).result['winner']}")
+
+
+def test_a_step_that_is_a_command_appears_as_it_ends(page, stack):
+    stack.agent("agent")
+    source = stack.workspace / "checks.py"
+    source.write_text(
+        "async def main(flow, args):\n"
+        "    flow.phase('Checks')\n"
+        f"    await flow.shell({f'until [ -e {stack.gate()} ]; do sleep 0.05; done; echo broken; false'!r})\n"
+        "    return {'constructor': ['**bold**']}\n"
+    )
+    page.goto(f"/flows/{start(stack, str(source)).id}")
+    expect(page.locator(".phase h2")).to_have_text(["Checks"])
+    stack.gate().touch()
+    expect(page.locator(".shell")).to_contain_text(re.compile("^Failed.*broken", re.DOTALL))
+    expect(page.locator(".outcome li strong")).to_have_text("bold")

@@ -104,7 +104,7 @@ def test_the_page_catches_up_after_a_server_restart(page, stack, web):
         web.start()
     expect(page.get_by_role("alert")).to_be_empty()
     expect(state(page)).to_have_text("Succeeded")
-    expect(page.locator(".event.prose div")).to_have_text(["Before.", "Meanwhile."])
+    expect(page.locator(".event.prose > div")).to_have_text(["Before.", "Meanwhile."])
 
 
 def test_a_page_that_was_opened_with_no_server_appears_when_it_is_back(page, web):

@@ -2,8 +2,23 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.chromium import PHONE, sign_in
 from tests.browser.test_jobs import open_job, press, state
+
+ANSWER = (
+    """## Done
+
+| File | Lines |
+| --- | --: |
+| `report.py` | 3 |
+
+```python
+return rows
+```
+
+![chart](http://127.0.0.1:9/a.png) [docs](http://127.0.0.1:9/) <b>x</b>
+"""
+    + "\n- One more point" * 60
+)
 
 
 def test_the_timeline_follows_quick_events_and_leads_back_to_its_end(page, stack):
@@ -43,20 +58,16 @@ def test_an_unfolded_answer_stays_so_while_a_turn_runs(page, stack):
     expect(page.locator(".answered")).to_contain_text(["END", "Second"])
 
 
-def test_a_parked_job_after_a_failover_fits_a_phone_in_chinese(visit, web, stack):
-    chain = [stack.agent(name, "refused(429, 'Too many requests. ' * 20)") for name in "ab"]
-    job = stack.until_job(stack.submit(chain=chain), lambda job: job.parked_until)
-    page = sign_in(visit(viewport=PHONE, locale="zh-CN"), web.new_link())
-    reason = page.locator(".job .doing > :last-child")
-    expect(reason).to_contain_text("等待")
-    assert reason.evaluate("it => it.scrollWidth <= it.clientWidth && it.scrollHeight <= it.clientHeight")
-    open_job(page, job)
-    expect(page.locator(".attempt").nth(1)).to_be_visible()
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-
-
-def test_a_backends_own_limit_is_shown_beside_the_one_that_it_overrides(page, stack):
-    stack.agent("a", time_limit="5m")
-    page.goto("/settings")
-    expect(page.locator(".field:has([name='limits.time_limit'])")).to_contain_text("wins: a (5m)")
-    expect(page.locator("[name='backends.a.time_limit']")).to_have_value("5m")
+def test_an_answer_is_markdown_and_a_checks_output_has_its_colours(page, stack):
+    stack.agent("a", f"write('a.txt', 'a'); ok({ANSWER!r})")
+    job = stack.run(chain=["a"], check=r"printf '\033[32m12 passed\033[0m'")
+    for address, selector in (f"/conversations/{job.id}", ".answered"), (f"/jobs/{job.id}", ".answer"):
+        page.goto(address)
+        answer = page.locator(selector)
+        expect(answer.get_by_role("cell")).to_have_text(["report.py", "3"])
+        expect(answer.locator("pre .ink-keyword")).to_have_text("return")
+        expect(answer).to_contain_text("chart (http://127.0.0.1:9/a.png) docs (http://127.0.0.1:9/) <b>x</b>")
+        expect(answer.locator(".markdown :is(a, img, b)")).to_have_count(0)
+        assert answer.locator(".markdown").bounding_box()["height"] <= 420  # What follows stays in reach.
+    expect(page.locator(".check .ink-green")).to_have_text("12 passed")
+    assert "\x1b" not in page.locator("main").text_content()

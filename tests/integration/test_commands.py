@@ -115,7 +115,7 @@ def test_list_filters_and_pages(stack):
     assert titles("--state", "cancelled") == ["0"]
     assert titles("--search", "task 2") == ["2"]
     assert titles("--search", "ODD", "--state", "queued", "-n", "1") == ["3"]
-    assert titles("-C", stack.scratch) == []
+    assert titles("-C", stack.scratch / "elsewhere") == []
 
 
 def test_wait_any_returns_on_the_first_and_never_cancels(stack):

@@ -52,7 +52,8 @@ class Acting(Reading):
         parse_request({"task": "move", "priority": priority or 0})
         if not self._jobs.move(job_id, to, priority):
             raise Conflict(
-                f"Job {job_id} is not queued, so it cannot be moved. See `depute status {job_id}`."
+                f"Job {job_id} is not queued, so it cannot be moved. See `depute status {job_id}`.",
+                code="not_queued",
             )
         return self.get(job_id)
 
@@ -93,7 +94,7 @@ class Acting(Reading):
             message = message.model_copy(update={"id": new_id(key.encode())})
         if any(earlier.id == message.id for earlier in job.messages):
             return job
-        return self._tell(job, message, f"{'Next turn' if later else 'Steered'}: {text}")
+        return self._tell(job, message, "next turn" if later else "steered", text)
 
     def respond(
         self,
@@ -110,7 +111,9 @@ class Acting(Reading):
         require_own(self._connection, [job.id], decision)
         asked = next((each for each in job.open_questions if question in (None, each.id)), None)
         if asked is None:
-            raise Conflict(f"Job {job.id} is not waiting for that reply. See `depute status {job.id}`.")
+            raise Conflict(
+                f"Job {job.id} is not waiting for that reply. See `depute status {job.id}`.", code="not_asked"
+            )
         if decision != "deny" and (decision == "answer") != (asked.kind == "question"):
             raise BadInput(
                 f"That is a {asked.kind}: {'answer' if decision == 'approve' else 'approve'} or deny it."
@@ -118,11 +121,19 @@ class Acting(Reading):
         message = Message(
             id=new_id(), kind="reply", reply=Reply(question=asked.id, decision=decision, text=text)
         )
-        return self._tell(job, message, f"{decision.capitalize()}: {text or asked.text}")
+        return self._tell(job, message, decision, text or asked.text)
 
-    def _tell(self, job: Job, message: Message, summary: str) -> Job:
-        said = Event(type=EventType.MESSAGE, text=summary[:2000], job=job.id, at=datetime.now(UTC))
+    def _tell(self, job: Job, message: Message, deed: str, words: str) -> Job:
+        said = Event(
+            type=EventType.MESSAGE,
+            text=f"{deed.capitalize()}: {words}"[:2000],
+            facts={"deed": deed, "words": words[:2000]},
+            job=job.id,
+            at=datetime.now(UTC),
+        )
         if not self._jobs.tell(job.id, message, [said]):
-            raise Conflict(f"Job {job.id} has ended. To follow up: depute run --from {job.id} TEXT")
+            raise Conflict(
+                f"Job {job.id} has ended. To follow up: depute run --from {job.id} TEXT", code="has_ended"
+            )
         self.ensure_worker()
         return self.get(job.id)

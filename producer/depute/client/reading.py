@@ -19,6 +19,7 @@ from depute.operations.waiting import explained, whole
 from depute.overview import Conversation, Status, UsageRow, Worker
 from depute.review import Diff
 from depute.store.glances import Glances
+from depute.store.search import Criteria
 
 QUEUE_FRONT = 20
 
@@ -48,22 +49,22 @@ class Reading(Connected):
     ) -> builtins.list[Job]:
         """Newest first, without their long fields. For the next page, `before` is the last one's `number`.
 
-        `pending` lists each result that awaits a decision, under its last job.
+        `pending` lists each result that awaits a decision, under its last job. `workspace` includes its
+        subfolders. Each word of `search` must be somewhere in the task, id, workspace or label.
         """
         if pending:
             migrate(self._connection)
         if state and state not in builtins.list(State):
             raise BadInput(f"There is no state {state!r}. Choose from {', '.join(State)}.")
-        equal = {"workspace": workspace and os.path.realpath(workspace), "label": label, "flow": flow}
-        ids = self._jobs.find(
+        wanted = Criteria(
             state=State(state) if state else None,
             pending=pending,
             batch=self._jobs.batch_called(batch) if batch else None,
-            equal={name: value for name, value in equal.items() if value},
-            search=search,
-            before=before,
-            limit=limit,
+            folder=os.path.realpath(workspace) if workspace else None,
+            equal={name: value for name, value in (("label", label), ("flow", flow)) if value},
+            search=search or "",
         )
+        ids = self._jobs.find(wanted, before=before, limit=limit)
         return self._explained(self._jobs.read(ids, brief=True))
 
     def batch(self, name: str | Path) -> builtins.list[Job]:
@@ -168,6 +169,10 @@ class Reading(Connected):
         return [
             Conversation(workspace=labels[job.id][0], label=labels[job.id][1], last_job=job) for job in jobs
         ]
+
+    def workspaces(self) -> builtins.list[str]:
+        """The folders that have a conversation."""
+        return sorted({workspace for workspace, _ in self._jobs.labels().values()})
 
     def turns(self, name: str | None = None, workspace: str | Path | None = None) -> builtins.list[Job]:
         """A conversation's jobs, in order. `name` is one of them or, given a workspace, its label."""

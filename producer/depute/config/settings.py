@@ -21,7 +21,7 @@ from pydantic import (
 
 from depute.config.backends import BUILT_IN, DRIVER_ENTRY_POINTS, DRIVERS, locate
 from depute.config.home import Home
-from depute.errors import BadInput, explain
+from depute.errors import BadInput, BadValue, explain
 from depute.events import ALERTS
 from depute.formats.files import read_text, tidy_keys
 from depute.formats.units import Seconds
@@ -213,7 +213,7 @@ class Settings(Section):
                 raise ValueError(f'backends.{name}.command: say what to run, as in command = ["my-agent"]')
         for key, chain in [("chain", self.chain), *((f"tiers.{n}", c) for n, c in self.tiers.items())]:
             if problem := self.chain_problem(self.expand(chain) if key == "chain" else chain):
-                raise ValueError(f"{key}: {problem}")
+                raise BadValue(f"{key}: {problem}", code="bad_target", known=self.backend_names)
         return self
 
     @property
@@ -263,7 +263,9 @@ class Settings(Section):
             if self.program(name, env):
                 return [name]
         ways = "".join(f"\n  {BUILT_IN[name].install}" for name in ("claude", "codex", "opencode"))
-        raise BadInput(f"No agent CLI is installed. Install one and sign in to it, for example:{ways}")
+        raise BadInput(
+            f"No agent CLI is installed. Install one and sign in to it, for example:{ways}", code="no_cli"
+        )
 
 
 def _added_drivers() -> set[str]:

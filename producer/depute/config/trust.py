@@ -16,7 +16,11 @@ def existing_folder(folder: str | Path) -> Path:
     """The real path, so that neither `..` nor a symlink leads out of a trusted folder."""
     path = os.path.realpath(os.path.expanduser(folder))
     if not os.path.isdir(path):
-        raise BadInput(f"The workspace {path} is not a folder. Create it, or name another.")
+        raise BadInput(
+            f"The workspace {path} is not a folder. Create it, or name another.",
+            code="no_folder",
+            folder=path,
+        )
     return Path(path)
 
 

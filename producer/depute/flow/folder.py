@@ -11,7 +11,7 @@ from depute.config.home import Home
 from depute.errors import BadInput, Conflict, NotFound, Unreadable
 from depute.flow.source import Workflow
 from depute.formats.files import write_whole
-from depute.formats.locks import try_lock
+from depute.formats.locks import is_held, try_lock
 from depute.operations.submission import new_id
 from depute.outcome import Record
 
@@ -94,9 +94,9 @@ class FlowFolder:
         if not found and not prefix:
             raise NotFound("No workflow has been run yet. Start one with `depute flow run`.")
         if not found:
-            raise NotFound(f"There is no run {prefix!r}. See `depute flow list --runs`.")
+            raise NotFound(f"There is no run {prefix!r}. See `depute flow list --runs`.", code="no_run")
         if prefix and len(found) > 1:
-            raise BadInput(f"Several runs start with {prefix!r}. Give more of the id.")
+            raise BadInput(f"Several runs start with {prefix!r}. Give more of the id.", code="several_ids")
         return found[0]
 
     def read(self) -> FlowRun:
@@ -110,11 +110,17 @@ class FlowFolder:
             write_whole(self.path / "result.json", to_json(run.result, indent=2))
         write_whole(self._record, to_json(run, indent=2))
 
+    def written(self) -> list[int]:
+        """When its record and its events last changed."""
+        return [file.stat().st_mtime_ns for file in (self._record, self.events) if file.exists()]
+
     def take(self) -> BinaryIO:
         """The lock of the one process that may run it."""
-        if lock := try_lock(self.lock):
-            return lock
-        raise Conflict(f"Run {self.path.name} is still going. See `depute flow view {self.path.name}`.")
+        while not (lock := try_lock(self.lock)):  # Whoever only looks at it has it for a moment too.
+            if is_held(self.lock):
+                name = self.path.name
+                raise Conflict(f"Run {name} is still going. See `depute flow view {name}`.", code="run_going")
+        return lock
 
     def workflow(self) -> Workflow:
         run = self.read()

@@ -1,5 +1,6 @@
 """Starting, viewing, cancelling and resuming workflow runs. Every face goes through this."""
 
+import hashlib
 import json
 import math
 import os
@@ -109,6 +110,14 @@ class Runs:
         """Newest first."""
         return [self._as_it_stands(folder) for folder in FlowFolder.all(self._home)[:limit]]
 
+    def mark(self) -> str:
+        """Differs whenever a run has been added or removed, has taken a step, or has ended or died."""
+        traces = [
+            (folder.path.name, self._is_attended(folder), *folder.written())
+            for folder in FlowFolder.all(self._home)
+        ]
+        return hashlib.sha256(repr(traces).encode()).hexdigest()[:16]
+
     # For whoever runs a workflow in their own process, too.
 
     def folder(self, run_id: str | None) -> FlowFolder:
@@ -132,10 +141,12 @@ class Runs:
         folder = self.folder(run_id)
         run = self._as_it_stands(folder)
         if run.state == "running":
-            raise Conflict(f"Run {run.id} is still going. See `depute flow view {run.id}`.")
+            raise Conflict(f"Run {run.id} is still going. See `depute flow view {run.id}`.", code="run_going")
         if self._client.source in CONFINED and not is_listed(Path(run.path), Path(run.workspace)):
             raise Forbidden(
-                f"A person ran {run.id} from a file of their own, so only a person can resume it."
+                f"A person ran {run.id} from a file of their own, so only a person can resume it.",
+                code="run_is_own",
+                run=run.id,
             )
         self._require_consent(Path(run.workspace))
         folder.cancelled.unlink(missing_ok=True)

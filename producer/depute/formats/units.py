@@ -7,6 +7,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, WithJsonSchema
 
+from depute.errors import BadValue
+
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _PART = (
     r"(\d+(?:\.\d+)?)\s*(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)"
@@ -25,7 +27,9 @@ def parse_seconds(value: object) -> float:
             parts = re.findall(_PART, text)
             seconds = sum(float(n) * _UNIT_SECONDS[unit if unit == "ms" else unit[0]] for n, unit in parts)
     if not 0 <= seconds <= MAX_SECONDS:
-        raise ValueError(f'{text!r} is not a duration; give seconds, or text such as "30m" or "1h30m"')
+        raise BadValue(
+            f'{text!r} is not a duration; give seconds, or text such as "30m" or "1h30m"', code="not_duration"
+        )
     return seconds
 
 

@@ -64,7 +64,11 @@ class Attachments:
             return Path(os.path.expanduser(name))
         path = Path(os.path.realpath(os.path.join(workspace, name)))
         if not (path.is_relative_to(workspace) and os.path.isfile(path)):
-            raise Forbidden(f"{name} is not a file in the workspace. Name one that is.")
+            raise Forbidden(
+                f"{name} is not a file in the workspace. Name one that is.",
+                code="not_in_workspace",
+                file=name,
+            )
         return path
 
     def _read_text(self, path: Path | None) -> str:

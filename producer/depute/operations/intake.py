@@ -16,6 +16,7 @@ from depute.job import Job, State
 from depute.operations.submission import Submission, title_of
 from depute.request import MAX_BATCH, MAX_BATCH_BYTES, JobRequest, Mode, parse_request
 from depute.store.jobs import Jobs
+from depute.store.search import Criteria
 
 
 @contextmanager
@@ -148,4 +149,6 @@ def outdated_jobs(backlog: Backlog, candidates: list[Candidate], jobs: Jobs) -> 
 
 def _unsuccessful(backlog: Backlog, jobs: Jobs) -> Iterator[str]:
     for state in (State.QUEUED, State.FAILED, State.CANCELLED):
-        yield from reversed(jobs.find(state=state, equal={"backlog": backlog.path}, limit=MAX_BATCH))
+        yield from reversed(
+            jobs.find(Criteria(state=state, equal={"backlog": backlog.path}), limit=MAX_BATCH)
+        )

@@ -10,10 +10,13 @@ from depute.errors import BadInput
 def require_landable(workspace: Path, onto: str | None, *, pr: bool) -> str:
     """Returns the branch: the one that was named, or else the current one."""
     if not git_folder(up_to_top(workspace)[-1]):
-        raise BadInput(f"{workspace} is in no git repository, so nothing can land. Use `depute apply`.")
+        raise BadInput(
+            f"{workspace} is in no git repository, so nothing can land. Use `depute apply`.",
+            code="no_repository",
+        )
     branch = onto or current_branch(workspace)
     if not branch:
-        raise BadInput(f"{workspace} is on no branch. Name the one to land on.")
+        raise BadInput(f"{workspace} is on no branch. Name the one to land on.", code="no_branch")
     if ask_git(workspace, "check-ref-format", "--branch", branch) != branch or branch.startswith("refs/"):
         raise BadInput(f"{branch!r} cannot be a branch's name. Give one such as night or fix/csv.")
     if pr:
@@ -59,11 +62,18 @@ def _require_room(workspace: Path, branch: str) -> None:
 
 def _require_forge(workspace: Path, base: str) -> None:
     if not ask_git(workspace, "remote"):
-        raise BadInput(f"{workspace} has no remote to push to. Add one with `git remote add`.")
+        raise BadInput(
+            f"{workspace} has no remote to push to. Add one with `git remote add`.", code="no_remote"
+        )
     if not _exists(workspace, published(workspace, base)):
         remote = remote_of(workspace, base)
         raise BadInput(
-            f"{remote} has no branch {base} for a pull request to go into. Push or fetch it first."
+            f"{remote} has no branch {base} for a pull request to go into. Push or fetch it first.",
+            code="no_base",
+            remote=remote,
+            base=base,
         )
     if not shutil.which("gh"):
-        raise BadInput("A pull request needs GitHub's `gh`. Install it, and run `gh auth login`.")
+        raise BadInput(
+            "A pull request needs GitHub's `gh`. Install it, and run `gh auth login`.", code="no_gh"
+        )

@@ -128,6 +128,7 @@ def _stored_patch(connection: Connection, job: JobRecord) -> bytes:
     patch = connection.jobs.patch(job.id)
     if patch is None and any(change.in_patch for change in job.changes or ()):
         raise Conflict(
-            f"The patch of job {job.id} is very large or holds a secret, so only its machine has it."
+            f"The patch of job {job.id} is very large or holds a secret, so only its machine has it.",
+            code="patch_elsewhere",
         )
     return patch or b""

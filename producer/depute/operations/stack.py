@@ -70,7 +70,8 @@ def refuse_if_stopped(home: Home, since: float) -> None:
     with suppress(FileNotFoundError):
         if stop_marker(home).stat().st_mtime > since:
             raise Unreachable(
-                "The stack was stopped by `depute down`. Its jobs are kept. Start it with: depute up"
+                "The stack was stopped by `depute down`. Its jobs are kept. Start it with: depute up",
+                code="stopped",
             )
 
 

@@ -151,7 +151,11 @@ class Submission:
 
     def redraft(self, old: JobRecord, changed: Mapping[str, object]) -> JobRecord:
         if not old.ended:
-            raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first, or wait for it.")
+            raise Conflict(
+                f"Job {old.id} is still {old.state}. Cancel it first, or wait for it.",
+                code="not_ended",
+                job=old.id,
+            )
         options = {
             name: getattr(old, name)
             for name in JobOptions.model_fields.keys() - {"key", "continue_", "at", "after", *old.defaulted}
@@ -208,7 +212,9 @@ class Submission:
         self, job: Job, text: str, *, later: bool, chain: Sequence[str], mode: str | None
     ) -> Message:
         if not (text.strip() or chain or mode):
-            raise BadInput("There is nothing to steer with. Give some text, a target or a mode.")
+            raise BadInput(
+                "There is nothing to steer with. Give some text, a target or a mode.", code="empty_task"
+            )
         # What is said later obeys the rules of what was asked at first.
         request = parse_request({"task": text.strip() or "Go on.", "chain": chain, "mode": mode})
         self._check_may_run(self._jobs.record(job.id), request.mode or job.mode)
@@ -224,7 +230,10 @@ class Submission:
         self._submitter.check_reach(job, mode)
         callers_own = job.check and "check" not in job.defaulted
         if callers_own and mode != Mode.AGENT and self._source in CONFINED:
-            raise Forbidden(f"A check runs commands, and mode {mode} runs none. Use mode agent, or no check.")
+            raise Forbidden(
+                f"A check runs commands, and mode {mode} runs none. Use mode agent, or no check.",
+                code="check_needs_agent",
+            )
 
     def _checked_depth(self) -> int:
         text = os.environ.get(DEPTH_VARIABLE, "")
@@ -361,7 +370,7 @@ class Submission:
             theirs = {name for worker in self._workers if queue in worker.queues for name in worker.backends}
             unknown = [target for target in chain if theirs and split_target(target)[0] not in theirs]
         if problem := self._settings.chain_problem(unknown):
-            raise BadInput(f"chain: {problem}")
+            raise BadInput(f"chain: {problem}", code="bad_target", known=self._settings.backend_names)
         return chain
 
     def _attached(self, request: JobRequest, workspace: str) -> Attached:

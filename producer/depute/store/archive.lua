@@ -9,7 +9,14 @@ local KEPT = {
 local SHORT_BYTES, EMPTY = 48, {['null'] = true, ['[]'] = true, ['{}'] = true, ['false'] = true}
 local UNWEIGHED_EVENT_BYTES, ALL_WEIGHED = 1000, 'all'
 
--- Jobs that ended before there were archives are weighed a few at a time. Returns whether any may be left.
+local function set_task_words(id, words)
+  local entry = entry_of(id)
+  call('ZREM', K.SEARCH, entry)
+  call('ZADD', K.SEARCH, field(id, 'number') or 0, string.match(entry, '^%Z*') .. '\0' .. words)
+end
+
+-- Jobs that ended before there were archives are weighed a few at a time, and their tasks' words entered.
+-- Returns whether any may be left.
 local function weigh_older(count)
   local reached = call('GET', K.WEIGHED) or '0'
   if reached == ALL_WEIGHED then return false end
@@ -17,6 +24,7 @@ local function weigh_older(count)
   for _, id in ipairs(ids) do
     if field(id, 'id') and not (field(id, '_weight') or field(id, '_archive')) then
       call('HSETNX', K.JOB .. id, '_event_bytes', call('XLEN', K.EVENTS .. id) * UNWEIGHED_EVENT_BYTES)
+      if not string.find(entry_of(id), '\0', 1, true) then set_task_words(id, string.lower(decoded(id, 'task') or '')) end
       if not unfinished(id) then weigh(id) end
     end
   end
@@ -37,6 +45,8 @@ function op.to_archive(args)
   end
   return {weighing and 1 or 0, ids}
 end
+
+function op.search_entry(args) return {field(args.id, 'number') or 0, entry_of(args.id)} end
 
 function op.bulky_fields(args)
   local names = {}
@@ -68,6 +78,7 @@ local function drop_parts(id, digests)
     end
   end
   release_files(id, '_files')
+  set_task_words(id, '')
   call('HSET', K.JOB .. id, '_fields', 1)
   call('HDEL', K.JOB .. id, '_lane', '_rank')
   -- A hash that has held a long value keeps its roomy form, unless it is made anew.
@@ -84,9 +95,12 @@ function op.archived(args)
       call('HSET', K.JOB .. id, '_archive', args.machine)
       drop_events(id, copy.through)
       if copy.digests then drop_parts(id, copy.digests) end
+      call('SADD', K.KEEPERS, args.machine)
     end
   end
 end
+
+function op.archive_keepers() return call('SMEMBERS', K.KEEPERS) end
 
 -- Returns whether a worker of that machine has been asked.
 function op.ask_archive(args)

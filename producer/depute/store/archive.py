@@ -3,10 +3,13 @@
 It keeps bytes just as Redis had them, and knows nothing of what they mean.
 """
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from pydantic_core import to_json
 
 from depute.errors import Unreadable
 
@@ -25,6 +28,7 @@ _BEGIN = """
     CREATE TABLE IF NOT EXISTS events (job TEXT, time INT, tie INT, event BLOB, UNIQUE (job, time, tie));
     CREATE TABLE IF NOT EXISTS files (digest TEXT UNIQUE, data BLOB);
     CREATE TABLE IF NOT EXISTS uses (job TEXT, digest TEXT, UNIQUE (job, digest), UNIQUE (digest, job));
+    CREATE TABLE IF NOT EXISTS words (number INTEGER PRIMARY KEY, job TEXT UNIQUE, path BLOB, words BLOB);
     BEGIN IMMEDIATE;
 """
 
@@ -59,12 +63,15 @@ class ArchiveWriter:
         if not is_kept and (data := fetch()) is not None:
             self._database.execute("INSERT INTO files VALUES (?, ?)", (digest, data))
 
+    def add_words(self, job: str, number: int, path: bytes, words: bytes) -> None:
+        self._database.execute("REPLACE INTO words VALUES (?, ?, ?, ?)", (number, job, path, words))
+
     def trim_events(self, job: str) -> None:
         surplus = "SELECT rowid FROM events WHERE job = ? ORDER BY time DESC, tie DESC LIMIT -1 OFFSET ?"
         self._database.execute(f"DELETE FROM events WHERE rowid IN ({surplus})", (job, MAX_EVENTS))
 
     def remove(self, jobs: Sequence[str]) -> None:
-        for table in ("parts", "events", "uses"):
+        for table in ("parts", "events", "uses", "words"):
             self._database.executemany(f"DELETE FROM {table} WHERE job = ?", zip(jobs))
         self._database.execute("DELETE FROM files WHERE digest NOT IN (SELECT digest FROM uses)")
 
@@ -119,6 +126,17 @@ class Archive:
     def file(self, job: str, digest: str) -> bytes:
         query = "SELECT data FROM files JOIN uses USING (digest) WHERE job = ? AND digest = ?"
         return b"".join(data for (data,) in self._rows(query, job, digest))
+
+    def matches(self, words: Sequence[str], before: int | None, count: int) -> bytes:
+        """As JSON, the number and id of the newest jobs that have all these words, as search.lua means it."""
+        terms = [
+            f"instr(words, ?{n})" if word.isdigit() else f"(instr(words, ?{n}) OR instr(path, ?{n}))"
+            for n, word in enumerate(words, 3)
+        ]
+        query = f"""
+            SELECT number, job FROM words WHERE number < ?1 AND {" AND ".join(terms)}
+            ORDER BY number DESC LIMIT ?2"""
+        return to_json(self._rows(query, before or sys.maxsize, count, *map(str.encode, words)))
 
     def quiet_since(self, moment: float) -> list[str]:
         """The jobs that have no later event here."""

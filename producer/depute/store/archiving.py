@@ -35,7 +35,7 @@ PIECE_BYTES = 2 * 2**20
 RETURN_SECONDS = 3
 _FOUND, _FAILED = b"+", b"-"
 
-Read = Literal["fields", "patch", "events", "file", "turn"]
+Read = Literal["fields", "patch", "events", "file", "turn", "matches"]
 
 
 class Archives:
@@ -53,22 +53,24 @@ class Archives:
             f" data folder, or remove the job there with: depute gc {job}"
         )
 
-    def look_up(self, machine: str, what: Read, job: str, *terms: object, patient: bool = True) -> bytes:
+    def look_up(self, machine: str, what: Read, *terms: object, patient: bool = True) -> bytes:
         """`what` names a method of `Archive`, and the rest are its arguments."""
         if self._home and self._home.machine == machine:
-            return _read(Archive(self._home.archive_file), what, [job, *terms])
-        return b"".join(self.pieces(machine, what, job, *terms, patient=patient))
+            return _read(Archive(self._home.archive_file), what, terms)
+        return b"".join(self.pieces(machine, what, *terms, patient=patient))
 
-    def pieces(self, machine: str, what: Read, job: str, *terms: object, patient: bool) -> Iterator[bytes]:
+    def pieces(self, machine: str, what: Read, *terms: object, patient: bool) -> Iterator[bytes]:
         """The same from another machine, as it comes."""
         number, deadline = 0, time.monotonic() + RETURN_SECONDS * patient
         while True:
-            reply = self._link.send(partial(self._ask, machine, [what, [job, *terms], number]))
+            reply = self._link.send(partial(self._ask, machine, [what, terms, number]))
             if reply is None and time.monotonic() >= deadline:
                 place = "has its result on" if what == "turn" else "is in the archive of"
                 raise Unreachable(
-                    f"Job {job} {place} machine {machine}, and no worker answers there."
-                    " Start one on that machine with: depute up"
+                    f"Job {terms[0]} {place} machine {machine}, and no worker answers there."
+                    " Start one on that machine with: depute up",
+                    code="archive_away",
+                    machine=machine,
                 )
             if reply is None:
                 time.sleep(0.1)
@@ -181,6 +183,10 @@ class Archiver:
         parts = {name: value for name, value in zip([*names, PATCH], values, strict=True) if value}
         for name, value in parts.items():
             writer.add_part(job, name, [value])
+        number, entry = self._link.run("search_entry", id=job)
+        if entry.partition(b"\0")[2]:  # Otherwise Redis keeps all of it, or it has been copied before.
+            title, path, rest = entry.partition(b" ")[2].split(b"\n", 2)
+            writer.add_words(job, int(number), path, b"\n".join([title, rest]))
         through = self._copy_events(writer, job)
         writer.trim_events(job)
         digests = {name: hashlib.sha1(value).hexdigest() for name, value in parts.items()}

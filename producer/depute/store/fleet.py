@@ -11,18 +11,34 @@ from depute.overview import Cooldown, UsageRow, Worker
 from depute.store.keys import Key
 from depute.store.link import Link
 
+_BY_A_PERSON = (FailureKind.STEERED, FailureKind.CANCELLED)
+
 
 def encode_usage(attempt: Attempt, day: date) -> dict[str, object]:
     """What a judged attempt adds to its day. An unknown figure adds nothing, and so stays unknown."""
+    answered = attempt.first_output_seconds is not None
     figures = {
         "attempts": 1,
         "succeeded": int(attempt.failure is None),
-        "answered": int(attempt.first_output_seconds is not None),
+        "interrupted": int(attempt.failure is not None and attempt.failure.kind in _BY_A_PERSON),
+        "uncosted": int(answered and attempt.usage.cost_usd is None),
+        "answered": int(answered),
         "waited": attempt.first_output_seconds,
         **dict(attempt.usage),
     }
     sums = {f"{name} {attempt.target}": amount for name, amount in figures.items() if amount is not None}
     return {"day": day, "sums": sums}
+
+
+def _usage_row(day: date, target: str, sums: dict[str, Any]) -> UsageRow:
+    answered, judged = sums.pop("answered"), sums["attempts"] - sums.get("interrupted", 0)
+    return UsageRow(
+        day=day,
+        target=target,
+        success_rate=sums["succeeded"] / judged if judged else None,
+        first_output_seconds=sums.pop("waited") / answered if answered else None,
+        **sums,
+    )
 
 
 class Fleet:
@@ -81,15 +97,4 @@ class Fleet:
         for entry, amount in stored.items():
             name, target = entry.decode().split(" ", 1)
             by_target[target][name] = round(float(amount), 9)
-        return [
-            UsageRow(
-                day=day,
-                target=target,
-                success_rate=sums["succeeded"] / sums["attempts"],
-                first_output_seconds=sums.pop("waited") / answered
-                if (answered := sums.pop("answered"))
-                else None,
-                **sums,
-            )
-            for target, sums in sorted(by_target.items())
-        ]
+        return [_usage_row(day, target, sums) for target, sums in sorted(by_target.items())]

@@ -34,8 +34,13 @@ def _take(link: Link, name: str, workspace: str) -> None:
         holder = found.decode()
         if not holder.startswith(ACTION):
             raise Conflict(
-                f"Job {holder} is in the middle of editing there. Try again after: depute wait {holder}"
+                f"Job {holder} is in the middle of editing there. Try again after: depute wait {holder}",
+                code="job_editing",
+                job=holder,
             )
         if time.monotonic() > deadline:
-            raise Conflict(f"Another apply or revert is writing in {workspace}. Try again when it is done.")
+            raise Conflict(
+                f"Another apply or revert is writing in {workspace}. Try again when it is done.",
+                code="being_written",
+            )
         time.sleep(RETRY_SECONDS)

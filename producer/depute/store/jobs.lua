@@ -332,30 +332,6 @@ function op.leftovers(args)
   return found
 end
 
-local function has_fields(id, equal)
-  for name, value in pairs(equal) do
-    if field(id, name) ~= value then return false end
-  end
-  return true
-end
-
--- One short stretch of an index whose entries start with an id, newest first, so that workers are served
--- in between. Returns the matches and the number below which to go on.
-function op.find(args)
-  local page = call('ZREVRANGEBYSCORE', args.index, '(' .. args.before, '-inf', 'LIMIT', 0, args.stretch)
-  local found = {}
-  for _, entry in ipairs(page) do
-    if args.index == K.PENDING and args.search ~= '' then
-      local number = field(entry, 'number')
-      entry = call('ZRANGEBYSCORE', K.SEARCH, number, number)[1]
-    end
-    local id = string.find(entry, args.search, 1, true) and string.match(entry, '^%S*')
-    if id and has_fields(id, args.equal) then found[#found + 1] = id end
-    if #found == args.limit then break end
-  end
-  return {found, #page == args.stretch and call('ZSCORE', args.index, page[#page])}
-end
-
 -- One stretch of an index, newest first: `args.fields` of each job whose workspace is `at` or `below` a
 -- folder, the number below which to go on, and when the stretch's oldest job was submitted.
 function op.glance(args)

@@ -31,9 +31,9 @@ from depute.store.keys import Key
 from depute.store.link import Link
 from depute.store.needs import job_needs
 from depute.store.record import SCRATCH, JobRecord
+from depute.store.search import STRETCH, Criteria, find, search_entry
 from depute.store.transitions import Ended, Transition
 
-SEARCH_STRETCH = 2000
 DEFAULT_LABEL = "default"
 
 
@@ -72,7 +72,7 @@ def _draft(job: JobRecord, fingerprint: str | None) -> dict[str, object]:
         "lane": encode_lane(job.queue, job_needs(job)),
         "label": _label_entry(job.workspace, job.label),
         "conversation": job.conversation,
-        "search": f"{job.id} {job.title}\n{job.workspace}\n{job.label or ''}".casefold(),
+        "search": search_entry(job),
         "awaits": job.awaited,
         "of_message": job.envelope is not None,  # Its id comes from the message, so a twin is a repeat.
         "unseen": job.source == "mcp",
@@ -164,17 +164,22 @@ class Jobs:
         start = b"[" + prefix.strip().lower().encode(errors="replace")
         ids = _texts(self._link.send(lambda redis: redis.zrangebylex(Key.IDS, start, start + b"\xff", 0, 5)))
         if not ids or start == b"[":
-            raise NotFound(f"There is no job {prefix[:40]!r}. See `depute list`.")
+            raise NotFound(
+                f"There is no job {prefix[:40]!r}. See `depute list`.", code="no_job", job=prefix[:40]
+            )
         if len(ids) > 1:
-            raise BadInput(f"Several jobs start with {prefix!r} ({', '.join(ids)}). Give more of the id.")
+            raise BadInput(
+                f"Several jobs start with {prefix!r} ({', '.join(ids)}). Give more of the id.",
+                code="several_ids",
+            )
         return ids[0]
 
     def _stored(self, ids: Sequence[str], without: Collection[str]) -> Iterator[tuple[str, bytes]]:
         left_out = {name.rstrip("_"): True for name in without}
         is_list = LONG_FIELDS.issubset(without)
         away: set[str] = set()
-        for start in range(0, len(ids), SEARCH_STRETCH):
-            some = ids[start : start + SEARCH_STRETCH]
+        for start in range(0, len(ids), STRETCH):
+            some = ids[start : start + STRETCH]
             records = self._link.run("read", ids=some, without=left_out)
             for job_id, (record, machine, ended) in zip(some, records, strict=True):
                 archived = b""
@@ -195,7 +200,7 @@ class Jobs:
     def _one(self, job_id: str, without: Collection[str]) -> bytes:
         for _, record in self._stored([job_id], without):
             return record
-        raise NotFound(f"Job {job_id} has been removed. See `depute list`.")
+        raise NotFound(f"Job {job_id} has been removed. See `depute list`.", code="no_job", job=job_id)
 
     def get(self, job_id: str) -> Job:
         return decode_job(Job, job_id, self._one(job_id, SCRATCH))
@@ -216,40 +221,8 @@ class Jobs:
         flags = self._link.run("ended", ids=ids)
         return {job_id: bool(flag) for job_id, flag in zip(ids, flags, strict=True) if flag is not None}
 
-    def find(
-        self,
-        *,
-        state: State | None,
-        pending: bool = False,
-        batch: str | None = None,
-        equal: Mapping[str, str] = {},
-        search: str | None = None,
-        before: int | None = None,
-        limit: int,
-    ) -> list[str]:
-        """Ids, newest first."""
-        ids: list[str] = []
-        edge = str(before or "+inf")
-        index: str = Key.STATE + state if state else Key.JOBS
-        if batch:
-            index, equal = Key.BATCH + batch, {**equal, "batch": batch}
-        if search or pending:
-            index = Key.PENDING if pending else Key.SEARCH
-        if state and index != Key.STATE + state:
-            equal = {**equal, "state": state}
-        while edge and len(ids) < limit:
-            found, more = self._link.run(
-                "find",
-                index=index,
-                before=edge,
-                stretch=SEARCH_STRETCH if equal or search else min(limit, SEARCH_STRETCH),
-                limit=limit - len(ids),
-                equal=encode_fields(equal),
-                search=(search or "").casefold(),
-            )
-            ids += _texts(found)
-            edge = more and more.decode()
-        return ids
+    def find(self, wanted: Criteria, *, before: int | None = None, limit: int) -> list[str]:
+        return find(self._link, self._archives, wanted, before, limit)
 
     def _range(self, key: str, start: int = 0, count: int = 0) -> list[str]:
         return _texts(

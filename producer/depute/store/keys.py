@@ -24,13 +24,14 @@ class Key(StrEnum):
     UNARCHIVED = "depute:unarchived:"  # + machine; sorted set, by number: its ended jobs that are still here
     WEIGHTS = "depute:weights"  # hash: machine -> the bytes that those take; and those of the alerts
     WEIGHED = "depute:weighed"  # string: how far the jobs of format 1 have been weighed
+    KEEPERS = "depute:keepers"  # set: the machines that have an archive
     ARCHIVE = "depute:archive:"  # + name of a worker; channel: requests to read its machine's archive
 
     # Indexes.
     IDS = "depute:ids"  # sorted set, by spelling: for prefixes
     JOBS = "depute:jobs"  # sorted set, by number
     STATE = "depute:state:"  # + state; sorted set, by number
-    SEARCH = "depute:search"  # sorted set, by number: the id, then the text that a search looks at
+    SEARCH = "depute:search"  # sorted set, by number: the entries that search.py describes
     KEYS = "depute:keys"  # hash: workspace and key -> job id
     ITEMS = "depute:items:"  # + workspace; hash: a backlog's item -> its last job, even once that is removed
     LABELS = "depute:labels"  # hash: workspace and label -> the last job's id
@@ -58,6 +59,7 @@ class Key(StrEnum):
     SLOTS = "depute:slots"  # hash: name -> the job that it has claimed
     DEADLINES = "depute:deadlines"  # hash: name -> when it counts as silent
     DOORBELL = "depute:doorbell"  # channel: there may be work
+    NEWS = "depute:news"  # channel: a job has changed ("job"), or only made "progress"
     LINE = "depute:line:"  # + name of a worker or an action; channel. Listening shows it alive
     COOLDOWNS = "depute:cooldowns"  # hash: machine and target -> its cool-down
     SPEAKERS = "depute:speakers"  # hash: machine, target and kind of failure -> the job that alerts for all

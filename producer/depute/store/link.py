@@ -42,7 +42,7 @@ _PASSING = re.compile("BUSY|OOM|maxmemory|MISCONF|READONLY|read only")
 
 _OUTSIDE_ADVICE = "Check that it runs, has disk space, and that DEPUTE_REDIS_URL is right."
 
-_SCRIPT_FILES = ("queue", "jobs", "slot", "archive")
+_SCRIPT_FILES = ("queue", "jobs", "search", "slot", "archive")
 _SCRIPT = "\n".join(
     [
         "local K = {" + ", ".join(f"{key.name} = '{key}'" for key in Key) + "}",
@@ -52,6 +52,7 @@ _SCRIPT = "\n".join(
         "if stored and tonumber(stored) > FORMAT_VERSION then",
         "  return redis.error_reply('FORMAT ' .. stored)",
         "end",
+        "if NEWS[ARGV[1]] then call('PUBLISH', K.NEWS, NEWS[ARGV[1]]) end",
         "return op[ARGV[1]](cjson.decode(ARGV[2]))",
     ]
 )
@@ -144,7 +145,9 @@ class Link:
                 if lasting or (not self._try_again(waited, error) and waited >= outage_seconds):
                     raise Unreachable(
                         f"Redis at {without_password(self.url)} cannot be used: {str(error).rstrip('.')}."
-                        f" {self._advice() if self._advice else _OUTSIDE_ADVICE}"
+                        f" {self._advice() if self._advice else _OUTSIDE_ADVICE}",
+                        code="no_redis",
+                        cause=error,
                     ) from None
                 time.sleep(min(RETRY_PAUSE_SECONDS + waited / 10, 1))
 

@@ -6,6 +6,13 @@ local ALERTS_BYTES = 4 * 1048576
 -- What Redis itself spends on an entry of a stream, and on the keys of a job.
 local ENTRY_BYTES, JOB_BYTES = 100, 2000
 
+-- The operations that change what a dashboard shows, and what each announces. A listener's next read comes
+-- after the whole script.
+local NEWS = {
+  submit = 'job', tell = 'job', give_up = 'job', move = 'job', annotate = 'job', discard = 'job', remove = 'job',
+  remove_conversations = 'job', clear_cooldowns = 'job', pause = 'job', join = 'job', save = 'progress',
+}
+
 local function field(id, name) return call('HGET', K.JOB .. id, name) end
 
 local function decoded(id, name)
@@ -23,6 +30,12 @@ end
 local function unfinished(id)
   local state = decoded(id, 'state')
   return state == 'queued' or state == 'running'
+end
+
+-- As search.py describes it.
+local function entry_of(id)
+  local number = field(id, 'number') or 0
+  return call('ZRANGEBYSCORE', K.SEARCH, number, number)[1] or id
 end
 
 local function set_state(id, state)
@@ -160,7 +173,7 @@ end
 
 local function weigh(id)
   unweigh(id)
-  local weight = JOB_BYTES + call('STRLEN', K.PATCH .. id) + (field(id, '_event_bytes') or 0)
+  local weight = JOB_BYTES + #entry_of(id) + call('STRLEN', K.PATCH .. id) + (field(id, '_event_bytes') or 0)
   for _, name in ipairs(call('HKEYS', K.JOB .. id)) do weight = weight + call('HSTRLEN', K.JOB .. id, name) end
   for _, digest in ipairs(decoded(id, '_files') or {}) do  -- The jobs that share a file share its weight.
     local sharers = call('HGET', K.FILE .. digest, 'jobs') or 1

@@ -119,8 +119,9 @@ def test_errors_share_one_shape(web, method, path, body, status):
     reply = web.api.request(method, path, content=body, headers={"Content-Type": "application/json"})
     assert reply.status_code == status
     shape = {name: set(value) for name, value in reply.json().items()}
-    with_fields = [{"error": {"kind", "message", "fields"}}] if reply.status_code == 400 else []
-    assert shape in [{"error": {"kind", "message"}}, *with_fields]
+    with_fields = [{"kind", "message", "fields", "field_causes"}] if reply.status_code == 400 else []
+    assert list(shape) == ["error"]
+    assert shape["error"] - {"cause"} in [{"kind", "message"}, *with_fields]
 
 
 def test_events_stream_live_and_resume_after_the_last_one_seen(web, stack):

@@ -103,7 +103,8 @@ def usage_table(rows: Sequence[UsageRow], width: int | None = None) -> str:
     count: Callable[[int], str] = "{:,}".format if _is_roomy(width) else abridged
     body = [
         (
-            *(row.day, row.target, row.attempts, f"{row.success_rate:.0%}"),
+            *(row.day, row.target, row.attempts),
+            None if row.success_rate is None else f"{row.success_rate:.0%}",
             None if row.first_output_seconds is None else spoken(row.first_output_seconds),
             *(None if tokens is None else count(tokens) for tokens in (row.input_tokens, row.output_tokens)),
             None if row.cost_usd is None else describe_cost(row.cost_usd),

@@ -162,9 +162,7 @@ def _await_branch(work: Assignment, branch: str) -> None:
     needs = [need, *job_needs(job)]
     if work.lease.hold(needs if _has_edits(work) else [need]):
         waiting, until = waiting_on(need), datetime.now(UTC) + BRANCH_LOOK
-        requeue(
-            work, needs, Waits(waiting=waiting), branch_alert(job, waiting.text), keep=[need], until=until
-        )
+        requeue(work, needs, Waits(waiting=waiting), branch_alert(job, waiting), keep=[need], until=until)
     else:
         requeue(work, needs)
 

@@ -137,7 +137,7 @@ class _Follower:
     def _alert_if_stalled(self, now: float) -> None:
         if self._watchdog.stalled(now) and not self._stall_is_known():
             sign = _last_sign(self._watchdog.trouble, self._activity.last_action, self._run)
-            alert = stall_alert(self._work.job, self._silence, now - self._watchdog.quiet_since, sign)
+            alert = stall_alert(self._work.job, self._silence, now - self._watchdog.quiet_since, *sign)
             self._work.lease.save(Stalled(), alert)
 
     def _stall_is_known(self) -> bool:
@@ -291,14 +291,14 @@ class _Follower:
         return f"cd {shlex.quote(str(self._spec.turn.workspace))} && {variables}{command}"
 
 
-def _last_sign(trouble: Trouble | None, last_action: str | None, run: Run) -> str:
-    """The best clue to why an agent is silent."""
+def _last_sign(trouble: Trouble | None, last_action: str | None, run: Run) -> tuple[str, str]:
+    """The best clue to why an agent is silent: its kind, and its words."""
     if trouble:
-        return f"Its last error: {one_line(trouble.failure.message, 300)}."
+        return "error", one_line(trouble.failure.message, 300)
     if last_action:
-        return f"Its last action: {last_action}."
+        return "action", last_action
     # A CLI that is asking something asks in plain text, often with no newline.
     tails = (run.tail(name, 8192) for name in (monitor.STDOUT, monitor.STDERR))
     lines = [line.strip() for tail in tails for line in tail.strip().splitlines()[-1:]]
     plain = " ".join(line for line in lines if not line.endswith("}"))
-    return "The model has not answered." + (f" The CLI printed: {one_line(plain, 300)}" if plain else "")
+    return "printed" if plain else "none", one_line(plain, 300)

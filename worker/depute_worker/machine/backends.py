@@ -42,6 +42,8 @@ class BackendInfo(Record):
     signed_in: bool | None = None
     #: What to do about it, if something is wrong.
     fix: str | None = None
+    #: The command in that advice, if it has one.
+    fix_command: str | None = None
     modes: list[Mode]
     options: list[str]
     exclusive: bool
@@ -113,10 +115,11 @@ def _inspect(target: Target) -> BackendInfo:
     with ThreadPoolExecutor(1) as pool:
         version = pool.submit(_ask, target, driver.version_probe)
         signed_in = _ask(target, driver.sign_in_probe)
-    fix = None if path else target.install_hint
+    fix, fix_command = (None, None) if path else (target.install_hint, target.install_command)
     if signed_in is False and driver.sign_in_args is not None:
         command = target.settings.typed_command(target.backend_name, target.backend.command)
-        fix = f"Sign in with: {shlex.join([*command, *driver.sign_in_args])}"
+        fix_command = shlex.join([*command, *driver.sign_in_args])
+        fix = f"Sign in with: {fix_command}"
     return BackendInfo(
         name=target.backend_name,
         driver=target.backend.driver,
@@ -124,6 +127,7 @@ def _inspect(target: Target) -> BackendInfo:
         version=version.result(),
         signed_in=signed_in,
         fix=fix,
+        fix_command=fix_command,
         modes=[mode for mode in Mode if mode in target.modes(sandboxed=target.settings.sandbox.enabled)],
         options=sorted(driver.options),
         exclusive=target.backend.exclusive,

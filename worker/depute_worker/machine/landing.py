@@ -144,16 +144,26 @@ def _branch_with(jobs: Sequence[JobRecord], requester: Requester) -> Branch:
     """The current one if it has their commits, as after a merge; or else the one on which they landed."""
     job = jobs[-1]
     if missing := [each.id for each in jobs if not each.commit]:
-        raise Conflict(f"Job {missing[0]} has no commit of its own to revert. Revert it apart, or with git.")
+        raise Conflict(
+            f"Job {missing[0]} has no commit of its own to revert. Revert it apart, or with git.",
+            code="no_commit",
+            job=missing[0],
+        )
     names = [current_branch(Path(job.workspace)), None if job.pull_request else job.landed_on]
     for name in filter(None, names):
         branch = Branch(repository_of(job), name, requester.env)
         if all(branch.has(each.commit) for each in jobs):
             return branch
     if job.pull_request:
-        raise Conflict(f"Job {job.id} is in {job.pull_request}, and not on your branch. Close that instead.")
+        raise Conflict(
+            f"Job {job.id} is in {job.pull_request}, and not on your branch. Close that instead.",
+            code="in_pull_request",
+            address=job.pull_request,
+        )
     raise Conflict(
-        f"Neither your branch nor {job.landed_on} has commit {job.commit}. Switch to one that has."
+        f"Neither your branch nor {job.landed_on} has commit {job.commit}. Switch to one that has.",
+        code="commit_elsewhere",
+        commit=job.commit,
     )
 
 

@@ -189,7 +189,8 @@ def revert(
             job_id = subjects[-1].job.id
             raise Conflict(
                 f"The changes of job {job_id} are not in your files, so there is nothing to revert. "
-                f"To reject them: depute discard {job_id}"
+                f"To reject them: depute discard {job_id}",
+                code="not_applied",
             )
         if written.whole and not dry_run:
             taken_out = [job for job in turns if job not in undecided and (job.changes or job.review)]
@@ -217,12 +218,14 @@ def discard(connection: Connection, ids: Sequence[str]) -> Reviewed:
         thread = connection.jobs.read(connection.jobs.thread(job.conversation), brief=True)
         if job.review not in ("pending", "discarded"):
             way_on = f"To take its changes out of your files: depute revert {job.id}"
-            raise Conflict(f"Job {job.id} has no pending result. {way_on}")
+            raise Conflict(f"Job {job.id} has no pending result. {way_on}", code="not_pending", job=job.id)
         if later := [
             t.id for t in thread if t.number > job.number and (t.review == "pending" or not t.ended)
         ]:
             raise Conflict(
-                f"Job {later[-1]} follows up job {job.id} and has its changes too. Discard that one."
+                f"Job {later[-1]} follows up job {job.id} and has its changes too. Discard that one.",
+                code="followed_up",
+                job=later[-1],
             )
         rejected += [turn.id for turn in thread if turn.review == "pending"]
     _mark(connection, dict.fromkeys(rejected, "discarded"))
@@ -238,7 +241,11 @@ def _ended(connection: Connection, ids: Sequence[str], *, alone: bool = False) -
         raise BadInput("Name at least one job. See `depute list --pending`.")
     for job in jobs:
         if not job.ended:
-            raise Conflict(f"Job {job.id} is still {job.state}. Wait for it, or cancel it, first.")
+            raise Conflict(
+                f"Job {job.id} is still {job.state}. Wait for it, or cancel it, first.",
+                code="not_ended",
+                job=job.id,
+            )
     covered = {turn.id for job in jobs for turn in turns_of(connection, job) if turn.id != job.id}
     return jobs if alone else [job for job in jobs if job.id not in covered]
 
@@ -251,7 +258,10 @@ def _of_one_workspace(connection: Connection, ids: Sequence[str], *, alone: bool
             raise Conflict(f"Job {job.id} has no measured changes. {job.changes_note or 'It never ran.'}")
         bring_home(connection, job)
         if job.workspace != jobs[0].workspace:
-            raise BadInput(f"Jobs {jobs[0].id} and {job.id} have different workspaces. Take one at a time.")
+            raise BadInput(
+                f"Jobs {jobs[0].id} and {job.id} have different workspaces. Take one at a time.",
+                code="many_workspaces",
+            )
     return jobs
 
 
@@ -270,7 +280,11 @@ def _subject(connection: Connection, job: Job, alone: bool) -> _Subject:
     turns = [job] if alone else turns_of(connection, job)
     result = load_result(home, turns)
     if job.changes and not (result.turns or alone):
-        raise Conflict(f"The result of job {job.id} is no longer in {home.job_folder(job.id)}. See its diff.")
+        raise Conflict(
+            f"The result of job {job.id} is no longer in {home.job_folder(job.id)}. See its diff.",
+            code="result_gone",
+            job=job.id,
+        )
     thread = [] if alone else connection.jobs.read(connection.jobs.thread(job.conversation))
     for later in (turn for turn in thread if turn.number > job.number and turn.changes is not None):
         record = TurnRecord.read(home.job_folder(later.id))
@@ -288,7 +302,9 @@ def _require_foundations(connection: Connection, subjects: Sequence[_Subject]) -
         jobs = sorted([*missing, *(each.job for each in subjects)], key=lambda job: job.number)
         raise Conflict(
             f"Job {subjects[-1].job.id} builds on changes that are not in your files yet. "
-            f"Use: depute apply {' '.join(job.id for job in jobs)} (or, to go without them, add --path .)"
+            f"Use: depute apply {' '.join(job.id for job in jobs)} (or, to go without them, add --path .)",
+            code="builds_on_others",
+            jobs=" ".join(job.id for job in jobs),
         )
 
 
@@ -297,7 +313,9 @@ def _require_more_than_ignored_files(subjects: Sequence[_Subject]) -> None:
         if each.result.outputs and not each.result.paths:
             raise Conflict(
                 f"Job {each.job.id} made only files that git ignores: {listing(each.result.outputs)}. "
-                f"Name those that you want with --path, or copy them from: depute open {each.job.id}"
+                f"Name those that you want with --path, or copy them from: depute open {each.job.id}",
+                code="only_ignored",
+                job=each.job.id,
             )
 
 

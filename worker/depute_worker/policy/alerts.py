@@ -1,37 +1,54 @@
 """What each alert says, and its id. The id comes from the occasion, so a replay makes the same one."""
 
-from depute.events import Event, EventType, Question
+from depute.events import Event, EventType, Fact, Question
 from depute.formats.text import one_line, shortened
 from depute.formats.units import spoken
 from depute.job import Attempt
 from depute.outcome import FailureKind
 from depute.report import describe_failure
 from depute.store.record import JobRecord
-from depute.waits import WaitReason
+from depute.waits import Waiting, WaitReason
 from depute_worker.policy.cooldowns import PASSING
 from depute_worker.policy.failover import Park
 
 QUESTION_LENGTH = 1000
+#: What is known of why an agent is silent.
+_SIGNS = {
+    "error": "Its last error: {}.",
+    "action": "Its last action: {}.",
+    "printed": "The model has not answered. The CLI printed: {}",
+    "none": "The model has not answered.",
+}
 
 
 def _id(job: JobRecord, kind: EventType, occasion: object) -> str:
     return f"{job.id}:{len(job.attempts)}:{kind}:{occasion}"
 
 
-def _alert(job: JobRecord, kind: EventType, occasion: object, text: str) -> Event:
-    return Event(type=kind, id=_id(job, kind, occasion), attempt=len(job.attempts) or None, text=text)
+def _alert(job: JobRecord, kind: EventType, occasion: object, text: str, **facts: Fact) -> Event:
+    attempt = len(job.attempts) or None
+    return Event(type=kind, id=_id(job, kind, occasion), attempt=attempt, text=text, facts=facts)
 
 
 def stall_id(job: JobRecord, silence: int) -> str:
     return _id(job, EventType.STALLED, silence)
 
 
-def stall_alert(job: JobRecord, silence: int, seconds: float, sign: str) -> Event:
+def stall_alert(job: JobRecord, silence: int, seconds: float, sign: str, clue: str) -> Event:
     text = (
-        f"{job.attempts[-1].target} has been silent for {spoken(seconds)}. {sign}"
+        f"{job.attempts[-1].target} has been silent for {spoken(seconds)}. {_SIGNS[sign].format(clue)}"
         f" You can wait, `depute steer {job.id} TEXT` or `depute cancel {job.id}`."
     )
-    return _alert(job, EventType.STALLED, silence, text)
+    return _alert(
+        job,
+        EventType.STALLED,
+        silence,
+        text,
+        target=job.attempts[-1].target,
+        seconds=round(seconds, 1),
+        sign=sign,
+        clue=clue,
+    )
 
 
 def question_alert(job: JobRecord, question: Question) -> Event:
@@ -47,7 +64,7 @@ def question_alert(job: JobRecord, question: Question) -> Event:
             f" `depute status {job.id} --json`, then {advice}"
         )
     text = f"{job.attempts[-1].target} asks: {shortened(asked, QUESTION_LENGTH)} — {advice}."
-    return _alert(job, EventType.NEEDS_INPUT, question.id, text)
+    return _alert(job, EventType.NEEDS_INPUT, question.id, text, asked=shortened(asked, QUESTION_LENGTH))
 
 
 def _announced(job: JobRecord, *types: EventType) -> set[FailureKind]:
@@ -65,7 +82,9 @@ def failover_alerts(job: JobRecord, attempt: Attempt) -> list[Event]:
     if job.parked_since and _announced(job, EventType.PARKED, EventType.FAILOVER):
         return []  # It only probes.
     text = f"{tried[-1].target}: {describe_failure(failure)}. Trying {attempt.target}."
-    alert = _alert(job, EventType.FAILOVER, attempt.number, text)
+    alert = _alert(
+        job, EventType.FAILOVER, attempt.number, text, target=tried[-1].target, next=attempt.target
+    )
     return [alert.model_copy(update={"attempt": attempt.number, "failure": failure})]
 
 
@@ -79,14 +98,21 @@ def parked_alerts(job: JobRecord, park: Park) -> list[Event]:
         return []
     said = "" if park.waiting.reason == WaitReason.PARKED else f" ({one_line(failure.message, 300)})"
     text = f"{park.target}: {describe_failure(failure)}{said}. Parked, waiting for {park.waiting.text}."
-    alert = _alert(job, EventType.PARKED, round(park.until.timestamp()), text)
+    alert = _alert(
+        job,
+        EventType.PARKED,
+        round(park.until.timestamp()),
+        text,
+        waiting=park.waiting.model_dump(mode="json"),
+    )
     return [alert.model_copy(update={"failure": failure})]
 
 
-def branch_alert(job: JobRecord, reason: str) -> Event:
-    return _alert(job, EventType.PARKED, "branch", f"Waiting for {reason}.")
+def branch_alert(job: JobRecord, waiting: Waiting) -> Event:
+    text = f"Waiting for {waiting.text}."
+    return _alert(job, EventType.PARKED, "branch", text, waiting=waiting.model_dump(mode="json"))
 
 
 def reattached_alert(job: JobRecord, revision: int) -> Event:
     text = f"Worker {job.worker} took the job up again. Nothing was launched twice."
-    return _alert(job, EventType.REATTACHED, revision, text)
+    return _alert(job, EventType.REATTACHED, revision, text, worker=job.worker)

@@ -51,10 +51,10 @@ def status(job_id: str | None, detailed: bool, as_json: bool) -> None:
 @click.command("list")
 @click.option("--state", type=click.Choice([state.value for state in State], case_sensitive=False))
 @click.option("--pending", is_flag=True, help="Only results that await your decision.")
-@click.option("-C", "--workspace", metavar="DIR", help="Only this workspace's jobs.")
+@click.option("-C", "--workspace", metavar="DIR", help="Only the jobs of this folder and those below it.")
 @click.option("--label", metavar="NAME", help="Only jobs with this label.")
 @batch_option
-@click.option("--search", help="Only jobs with this text in their id, first line, workspace or label.")
+@click.option("--search", help="Only jobs with all these words in their task, id, workspace or label.")
 @click.option("-n", "--limit", type=click.IntRange(1), default=20, show_default=True)
 @click.option("--before", metavar="ID", type=JobId(), help="The page that follows this job.")
 @json_option

@@ -9,15 +9,13 @@ from depute.config.home import Home
 from depute_worker.faces.cli.common import json_option, say, show
 from depute_worker.faces.web.credentials import Credentials
 
-LOOPBACK = "127.0.0.1"
-
-port_option = click.option(
-    "--port", type=click.IntRange(0, 65535), default=8642, show_default=True, help="The server's port."
-)
+LOOPBACK, PORT = "127.0.0.1", 8642
 
 
 @click.command()
-@port_option
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=PORT, show_default=True, help="The server's port."
+)
 @click.option("--host", default=LOOPBACK, metavar="ADDRESS", help="Listen on this address, not on loopback.")
 @click.option("--open", "open_browser", is_flag=True, help="Open the dashboard in a browser.")
 def serve(port: int, host: str, open_browser: bool) -> None:
@@ -39,10 +37,11 @@ def serve(port: int, host: str, open_browser: bool) -> None:
 
 @click.command()
 @click.option("--link", is_flag=True, help="Instead, print a new link that signs one browser in.")
-@port_option
+@click.option("--port", type=click.IntRange(0, 65535), help="For the link. By default, the running server's.")
 @json_option
-def token(link: bool, port: int, as_json: bool) -> None:
+def token(link: bool, port: int | None, as_json: bool) -> None:
     """Print the token that every API request carries, as `Authorization: Bearer TOKEN`."""
     credentials = Credentials(Home.find())
-    secret = credentials.sign_in_link(LOOPBACK, port) if link else credentials.token
+    address = (LOOPBACK, port) if port else credentials.server_address() or (LOOPBACK, PORT)
+    secret = credentials.sign_in_link(*address) if link else credentials.token
     show({"link" if link else "token": secret}, as_json, lambda: secret)

@@ -7,13 +7,14 @@ token: one that is worthless once used, and soon even if not.
 import hashlib
 import secrets
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from depute.config.caller import require_person
 from depute.config.home import Home
 from depute.formats.files import write_whole
-from depute.formats.locks import wait_for_lock
+from depute.formats.locks import is_held, wait_for_lock
 
 SECRET_BYTES = 32
 TICKET_SECONDS = 3600
@@ -33,6 +34,25 @@ class Credentials:
         scheme, _, given = authorization.partition(" ")
         same = secrets.compare_digest(given.strip().encode(), self.token.encode())
         return same and scheme.lower() == "bearer"
+
+    @contextmanager
+    def serving_at(self, host: str, port: int) -> Iterator[None]:
+        """Within this block, `server_address` finds this server."""
+        file = self._folder / f"{host} {port}.server"
+        with wait_for_lock(file):
+            file.touch()
+            try:
+                yield
+            finally:
+                file.unlink(missing_ok=True)
+
+    def server_address(self) -> tuple[str, int] | None:
+        """The host and port of the last server to start that still runs."""
+        running = [file for file in self._folder.glob("*.server") if is_held(file)]
+        if not running:
+            return None
+        host, port = max(running, key=lambda file: file.stat().st_mtime_ns).stem.split()
+        return host, int(port)
 
     def sign_in_link(self, host: str, port: int) -> str:
         self._drop_expired_tickets()

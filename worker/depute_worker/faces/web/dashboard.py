@@ -42,5 +42,8 @@ for path in PAGES:
 def sign_in(request: Request, ticket: Annotated[Name, Body(embed=True)]) -> dict[str, str]:
     credentials: Credentials = request.app.state.credentials
     if not credentials.redeem(ticket):
-        raise Unauthorized("This link has been used, or is too old. `depute token --link` prints a new one.")
+        raise Unauthorized(
+            "This link has been used, or is too old. `depute token --link` prints a new one.",
+            code="used_link",
+        )
     return {"token": credentials.token}

@@ -1,8 +1,9 @@
 """The one place where errors become statuses, and the one shape in which they are sent."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -13,6 +14,7 @@ from starlette.exceptions import HTTPException
 
 from depute.errors import (
     BadInput,
+    CodedError,
     Conflict,
     DeputeError,
     Forbidden,
@@ -35,16 +37,26 @@ class Unauthorized(DeputeError):
     """The token or the ticket is missing or wrong."""
 
 
+class Cause(BaseModel):
+    """What a message says, as data from which to say it in another language."""
+
+    code: str
+    facts: dict[str, str]
+
+
 class Problem(BaseModel):
     #: For programs.
     kind: str
     #: For people: the cause, and the next step.
     message: str
+    #: Where the message has one.
+    cause: Cause | None = None
     #: With `needs_consent`: the files in doubt, and the start of what the revert would do to them.
     paths: list[str] | None = None
     patch: str | None = None
     #: With `bad_input`: what is wrong with each key, where that is known.
     fields: dict[str, str] | None = None
+    field_causes: dict[str, Cause] | None = None
 
 
 class ErrorBody(BaseModel):
@@ -77,14 +89,15 @@ def error_response(error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         return _refuse_request(error)
     if isinstance(error, BadInput) and isinstance(error.__context__, ValidationError):
-        return _refuse_values(str(error), error.__context__)
+        return _refuse_values(str(error), error.__context__, error.__context__.errors())
     if isinstance(error, NeedsConsent):
         message = f"{error.reason} Nothing was changed. To go on, set `everything`, or choose `paths`."
         patch = shortened(error.patch.decode(errors="replace"), PATCH_LENGTH)
         return _send(*STATUSES[NeedsConsent], message, paths=error.paths, patch=patch)
     if isinstance(error, DeputeError):
         status, kind = next(STATUSES[each] for each in type(error).__mro__ if each in STATUSES)
-        return _send(status, kind, str(error), {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+        headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+        return _send(status, kind, str(error), headers, cause=_cause_of(error))
     if isinstance(error, HTTPException):
         kind, message = _REFUSALS.get(error.status_code, ("bad_input", error.detail))
         return _send(error.status_code, kind, message, error.headers)
@@ -102,20 +115,34 @@ def _refuse_request(error: RequestValidationError) -> Response:
         for problem in problems
     ]
     invalid = ValidationError.from_exception_data("request", parts)
-    return _refuse_values(explain(invalid), invalid)
+    return _refuse_values(explain(invalid), invalid, problems)
 
 
-def _refuse_values(message: str, invalid: ValidationError) -> Response:
-    found = [(key, reason) for key, reason in reasons(invalid) if key][:MAX_FIELDS]
-    fields = {shortened(key, FIELD_LENGTH): shortened(reason, FIELD_LENGTH) for key, reason in found}
-    return _send(*STATUSES[BadInput], message, fields=fields)
+def _refuse_values(message: str, invalid: ValidationError, problems: Sequence[Mapping[str, Any]]) -> Response:
+    fields, causes = {}, {}
+    for (key, reason), problem in zip(reasons(invalid)[:MAX_FIELDS], problems, strict=False):
+        name, context = shortened(key, FIELD_LENGTH), problem.get("ctx", {})
+        fields[name] = shortened(reason, FIELD_LENGTH)
+        causes[name] = _cause_of(context.get("error")) or _cause(problem["type"], context)
+    fields.pop("", None)  # That is about the whole, and not about one key.
+    return _send(*STATUSES[BadInput], message, cause=causes.pop("", None), fields=fields, field_causes=causes)
+
+
+def _cause(code: str, facts: Mapping[str, object]) -> dict[str, object]:
+    said = {name: ", ".join(fact) if isinstance(fact, list) else str(fact) for name, fact in facts.items()}
+    return {"code": code, "facts": {name: shortened(fact, FIELD_LENGTH) for name, fact in said.items()}}
+
+
+def _cause_of(error: object) -> dict[str, object] | None:
+    return _cause(error.code, error.facts) if isinstance(error, CodedError) and error.code else None
 
 
 def _send(
     status: int, kind: str, message: str, headers: Mapping[str, str] | None = None, **facts: object
 ) -> Response:
+    known = {name: fact for name, fact in facts.items() if fact is not None}
     # Escaped to ASCII, since a message can quote input that is not valid Unicode.
-    body = json.dumps({"error": {"kind": kind, "message": shortened(message, MESSAGE_LENGTH), **facts}})
+    body = json.dumps({"error": {"kind": kind, "message": shortened(message, MESSAGE_LENGTH), **known}})
     return Response(body, status, headers, "application/json")
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from ipaddress import ip_address
 
 import uvicorn
@@ -42,6 +42,8 @@ class Server(uvicorn.Server):
         address, self._port = self._listener.getsockname()[:2]
         self.exposed = not is_loopback(address)
         self._link_host = "localhost" if ip_address(address).is_unspecified else address
+        self._presence = ExitStack()
+        self._presence.enter_context(self._credentials.serving_at(self._link_host, self._port))
         app = create_app(client, self._credentials, host.lower() if self.exposed else None)
         # With proxy headers, a request could name its own peer address.
         options = uvicorn.Config(
@@ -64,4 +66,5 @@ class Server(uvicorn.Server):
                 connection.transport.abort()
 
         asyncio.get_running_loop().call_later(GRACE_SECONDS, hang_up)
+        self._presence.close()
         await super().shutdown(sockets)

@@ -4,6 +4,7 @@ It is an allow-list, so a key that is added to the config stays closed. The rest
 trust, and a command or its arguments can hold a secret.
 """
 
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,11 +12,19 @@ from depute.config.home import Home
 from depute.config.settings import Limits, load_settings
 from depute.errors import Forbidden
 from depute.outcome import Record
+from depute_worker.job.choosing.targets import Target
 from depute_worker.machine import config_file
 
 BACKEND_KEYS = {"model", "effort", "context_window", *Limits.model_fields}
 #: As in `backends.NAME.effort`.
 MAX_DEPTH = 3
+
+
+class InForce(Record):
+    value: float
+    #: depute's `default`, the `driver`'s, the config's `limits`, the `backend`'s own entry there, or, for a
+    #: chain's wait that would be shorter than it, `first_output`.
+    source: str
 
 
 class OpenSettings(Record):
@@ -24,13 +33,29 @@ class OpenSettings(Record):
     #: Only those that are set. For the others, a driver may have a default of its own.
     limits: dict[str, float]
     backends: dict[str, dict[str, str | int | float]]
-    # These two can only be read.
+    # These can only be read.
     default_limits: dict[str, float]
     tiers: dict[str, list[str]]
+    #: What a job gets that names no target. It is empty if no CLI is installed.
+    chain_in_force: list[str]
+    #: Each limit of each installed backend, for a job that sets none of its own.
+    limits_in_force: dict[str, dict[str, InForce]]
+
+
+def _in_force(target: Target) -> dict[str, InForce]:
+    sources = {name: source for source, layer in target.limit_layers().items() for name in layer}
+    defaults = dict(Limits())
+    return {
+        name: InForce(
+            value=value, source=sources.get(name, "default" if value == defaults[name] else "first_output")
+        )
+        for name, value in target.limits(None)
+    }
 
 
 def open_settings(home: Home) -> OpenSettings:
     settings = load_settings(home)
+    installed = settings.installed(os.environ)
     return OpenSettings(
         chain=settings.chain,
         daily_cost=settings.daily_cost,
@@ -41,6 +66,8 @@ def open_settings(home: Home) -> OpenSettings:
         },
         default_limits=dict(Limits()),
         tiers=settings.tiers,
+        chain_in_force=settings.default_chain(os.environ) if settings.chain or installed else [],
+        limits_in_force={name: _in_force(Target.named(name, settings)) for name in installed},
     )
 
 

@@ -48,24 +48,33 @@ class Target:
         return [backend_need(program, host)] if self.backend.exclusive else []
 
     @property
+    def install_command(self) -> str | None:
+        known = BUILT_IN.get(self.backend_name) or BUILT_IN.get(self.backend.driver)
+        return known.install if known else None
+
+    @property
     def install_hint(self) -> str:
-        if known := BUILT_IN.get(self.backend_name) or BUILT_IN.get(self.backend.driver):
-            return f"Install it with: {known.install}"
+        if self.install_command:
+            return f"Install it with: {self.install_command}"
         return f"Check backends.{self.backend_name}.command in the config."
 
     def program(self, env: Mapping[str, str]) -> str | None:
         return self.settings.program(self.backend_name, env)
 
-    def limits(self, job: JobRecord) -> Limits:
-        """The job's own over the backend's, over the config's, over the driver's defaults."""
-        values: dict[str, float] = {}
+    def limit_layers(self) -> dict[str, dict[str, float]]:
+        """The limits that each source sets. A later source wins over an earlier one."""
+        driver: dict[str, float] = {}
         if not self.driver.shows_thinking:
-            values["first_output"] = UNSEEN_THINKING_SECONDS
+            driver["first_output"] = UNSEEN_THINKING_SECONDS
         if not self.driver.shows_running_tools:
-            values["idle"] = UNSEEN_TOOL_IDLE_SECONDS
-        values |= self.settings.limits.chosen() | self.backend.chosen()
+            driver["idle"] = UNSEEN_TOOL_IDLE_SECONDS
+        return {"driver": driver, "limits": self.settings.limits.chosen(), "backend": self.backend.chosen()}
+
+    def limits(self, job: JobRecord | None) -> Limits:
+        """The job's own over the backend's, over the config's, over the driver's defaults."""
+        values = {name: value for layer in self.limit_layers().values() for name, value in layer.items()}
         values |= {
-            name: value for name in ("time_limit", "park") if (value := getattr(job, name)) is not None
+            name: value for name in ("time_limit", "park") if (value := getattr(job, name, None)) is not None
         }
         limits = Limits.model_validate(values)
         if "chain_wait" in values:

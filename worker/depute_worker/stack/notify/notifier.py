@@ -17,6 +17,7 @@ from depute.formats.locks import wait_for_lock
 from depute.job import Job, State
 from depute.operations.connection import Connection
 from depute.store.jobs import Jobs
+from depute.store.search import Criteria
 from depute_worker.stack.notify.channels import Channel, NotSent, channels_of
 from depute_worker.stack.notify.notices import Notice, notice_of, summary_of
 
@@ -120,7 +121,7 @@ def _read(jobs: Jobs, job_id: str, *, brief: bool) -> list[Job]:
 
 def _summary(jobs: Jobs, batch: str) -> Notice | None:
     """Once all of the batch has ended."""
-    if any(jobs.find(state=state, batch=batch, limit=1) for state in (State.QUEUED, State.RUNNING)):
+    if any(jobs.find(Criteria(state=state, batch=batch), limit=1) for state in (State.QUEUED, State.RUNNING)):
         return None
     members = [job for job in jobs.read(jobs.in_batch(batch), brief=True) if not job.retried_as]
     if not members or not all(job.ended for job in members):

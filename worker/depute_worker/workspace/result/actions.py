@@ -59,7 +59,11 @@ class Destination:
         `reviews` go into the backup, and `undo` hands them back. A `dry_run` only says what it would do.
         """
         if not os.path.isdir(workspace):
-            raise WorkspaceError(f"The workspace {workspace} is gone. Put it back and try again.")
+            raise WorkspaceError(
+                f"The workspace {workspace} is gone. Put it back and try again.",
+                code="workspace_gone",
+                workspace=workspace,
+            )
         self._files = Files(workspace.resolve())
         self._root, self._reviews = root.resolve(), reviews or {}
         self._shelves = [shelf.absolute() for shelf in shelves]
@@ -159,7 +163,8 @@ class Destination:
             if not folder:
                 job = shelf.parent.name
                 raise NotFound(
-                    f"There is nothing to undo: no apply or revert of job {job} has changed a file."
+                    f"There is nothing to undo: no apply or revert of job {job} has changed a file.",
+                    code="nothing_to_undo",
                 )
             folders.add(folder)
         return sorted(folders, key=lambda folder: -(folder / DONE).stat().st_mtime_ns)

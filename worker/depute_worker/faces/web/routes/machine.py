@@ -1,5 +1,6 @@
 """This machine: its trusted workspaces, its backends and their models, and its settings."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import tomlkit
@@ -23,6 +24,15 @@ def workspaces(client: Sync, format: Format = "json") -> Response:
     """The trusted folders. Only `depute trust` and the config add to them."""
     folders = [printable(str(folder)) for folder in client.trusted()]
     return show(folders, format, lambda: "\n".join(f"- {folder}" for folder in folders) or "None is trusted.")
+
+
+@router.get("/projects", **reads(list[str]))
+def projects(client: Sync, format: Format = "json") -> Response:
+    """The folders that have jobs, and the trusted ones above them."""
+    used = {Path(folder) for folder in client.workspaces()}
+    above = {parent for folder in used for parent in folder.parents}.intersection(client.trusted())
+    folders = [printable(str(folder)) for folder in sorted(used | above)]
+    return show(folders, format, lambda: "\n".join(f"- {folder}" for folder in folders) or "No jobs.")
 
 
 @router.get("/backends", **reads(list[BackendInfo]))

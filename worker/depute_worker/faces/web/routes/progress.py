@@ -10,6 +10,7 @@ from depute.events import ALERTS, START, Event, checked_cursor
 from depute.job import Job
 from depute.report import describe_event, report
 from depute_worker.faces.web.feeds import MAX_EVENTS, Feeds, all_jobs
+from depute_worker.faces.web.pulses import pulses
 from depute_worker.faces.web.routes.common import Async, Format, JobId, Sync, reads, show
 
 MAX_WAIT_SECONDS = 86400
@@ -79,16 +80,23 @@ async def alerts(
     return EventSourceResponse(await all_jobs(client, last_event_id or after), headers=UNBUFFERED)
 
 
+@router.get("/status/events", **STREAMS)
+async def status_events(client: Async) -> Response:
+    """The queue's status now, and again whenever something has happened."""
+    return EventSourceResponse(await pulses(client), headers=UNBUFFERED)
+
+
 @router.get("/jobs/{id}/timeline", **reads(list[Event]))
 def timeline(
     client: Sync,
     id: JobId,
     before: Annotated[str | None, Query(description="An event's `cursor`, for the page before it.")] = None,
+    after: Annotated[str | None, Query(description="An event's `cursor`, for the page after it.")] = None,
     limit: Annotated[int, Query(ge=1, le=MAX_EVENTS)] = 200,
     format: Format = "json",
 ) -> Response:
     """The job's last events, oldest first."""
-    page = client.timeline(id, before=before, limit=limit)
+    page = client.timeline(id, before=before, after=after, limit=limit)
     return show(
         [event.model_dump(exclude_none=True) for event in page],
         format,

@@ -1,10 +1,10 @@
 // Talking to the server. The token is in localStorage: a cookie would go to every other port of localhost too.
 
 import { kept } from "./kept.js";
+import { explained, t } from "./words.js";
 
-const RECONNECT_MS = 1000;
-/** Longer than two of the server's keep-alive comments. */
-const SILENCE_MS = 40_000;
+/** Several of the server's keep-alive comments. */
+const SILENCE_MS = 10_000;
 
 export class ApiError extends Error {
   constructor(status, message, problem) {
@@ -23,7 +23,7 @@ export class ApiError extends Error {
 export const signedIn = () => Boolean(localStorage.getItem("token"));
 
 function cutOff() {
-  throw new ApiError(0, "The server does not answer.");
+  throw new ApiError(0, t("The server does not answer."));
 }
 
 async function send(method, path, { query = {}, body, signal, token = localStorage.getItem("token") } = {}) {
@@ -36,8 +36,8 @@ async function send(method, path, { query = {}, body, signal, token = localStora
     body: JSON.stringify(body),
   }).catch(cutOff);
   if (reply.ok) return reply;
-  const problem = await reply.json().catch(() => null);
-  throw new ApiError(reply.status, problem?.error?.message ?? reply.statusText, problem?.error);
+  const problem = (await reply.json().catch(() => null))?.error;
+  throw new ApiError(reply.status, explained(problem ?? { message: reply.statusText }), problem);
 }
 
 const json = async (...request) => (await send(...request)).json().catch(cutOff);
@@ -69,42 +69,23 @@ export const signOut = () => localStorage.removeItem("token");
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-/** Hand a job's events to `heard`, a batch at a time, across lost connections, until the job ends. */
-export async function follow(jobId, after, heard, signal) {
-  while (!signal.aborted) {
-    try {
-      // A browser has six connections to a server, for all its tabs, so a hidden one gives its own back.
-      for await (const events of document.hidden ? [] : batches(jobId, after, signal)) {
-        after = events.at(-1).cursor;
-        heard(events);
-        if (events.at(-1).type === "finished") return;
-      }
-    } catch (error) {
-      if (error.status === 404) return;
-    }
-    await pause(RECONNECT_MS);
-  }
-}
-
-// EventSource cannot send the token.
-async function* batches(jobId, after, pageSignal) {
+/** Each status as it is pushed, until the connection is lost. EventSource cannot send the token. */
+export async function* statuses(leaving) {
   const dropping = new AbortController();
   const drop = () => dropping.abort();
-  const signal = AbortSignal.any([pageSignal, dropping.signal]);
-  document.addEventListener("visibilitychange", drop, { signal });
-  let watchdog;
+  let watchdog = setTimeout(drop, SILENCE_MS);
   try {
-    const reply = await send("GET", `/api/jobs/${jobId}/events`, { query: { after }, signal });
+    const reply = await send("GET", "/api/status/events", {
+      signal: AbortSignal.any([leaving, dropping.signal]),
+    });
     const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let rest = "", chunk; !(chunk = await reader.read()).done;) {
+    for (let rest = "", chunk; !(chunk = await reader.read().catch(cutOff)).done;) {
       clearTimeout(watchdog);
       watchdog = setTimeout(drop, SILENCE_MS);
       const lines = (rest + chunk.value).split("\n");
       rest = lines.pop();
-      const events = lines
-        .filter((line) => line.startsWith("data:"))
-        .map((line) => JSON.parse(line.slice(5)));
-      if (events.length) yield events;
+      const last = lines.findLast((line) => line.startsWith("data:"));
+      if (last) yield JSON.parse(last.slice("data:".length));
     }
   } finally {
     clearTimeout(watchdog);

@@ -31,23 +31,49 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** While a button of the mouse is down, what it is on. A click is lost if that is replaced meanwhile. */
+let pressed = null;
+addEventListener("mousedown", (event) => (pressed = event.button === 0 ? event.target : null));
+/** By region, the drawing that waits for it. */
+const heldBack = new Map();
+
+function release() {
+  pressed = null;
+  setTimeout(() => {
+    heldBack.forEach((redraw) => redraw());
+    heldBack.clear();
+  });
+}
+for (const type of ["mouseup", "dragend", "contextmenu"]) addEventListener(type, release);
+
+const identity = (control) => control.getAttribute("href") ?? control.ariaLabel ?? control.textContent;
+
+/** Fill an element anew, with the keyboard's focus and the row at the top of the window where they were. */
+function refill(element, content) {
+  const controls = () => [...element.querySelectorAll("a, button")];
+  const again = (control) => controls().find((each) => identity(each) === identity(control));
+  const top = (control) => control.getBoundingClientRect().top;
+  const focused = element.contains(document.activeElement) && document.activeElement;
+  const anchor = top(element) < 0 && controls().find((control) => control.href && top(control) > 0);
+  const was = anchor && top(anchor);
+  fill(element, content);
+  if (focused) again(focused)?.focus({ preventScroll: true });
+  if (anchor && again(anchor)) scrollBy(0, top(again(anchor)) - was);
+}
+
 /**
  * A part of a page that shows `draw(...data)`. It is drawn again only when the data differ, and then keeps
- * the keyboard's place, so that live updates do not disturb a reader.
+ * the reader's place, so that live updates do not disturb them.
  */
 export function region(selector, draw) {
   const element = h(selector);
-  const controls = () => [...element.querySelectorAll("a, button")];
-  const identity = (control) => control.getAttribute("href") ?? control.ariaLabel ?? control.textContent;
   let shown;
   element.show = (...data) => {
     if (shown === (shown = JSON.stringify(data))) return;
-    const focused = element.contains(document.activeElement) && identity(document.activeElement);
-    fill(element, draw(...data));
-    if (focused)
-      controls()
-        .find((control) => identity(control) === focused)
-        ?.focus({ preventScroll: true });
+    const redraw = () => refill(element, draw(...data));
+    heldBack.delete(element);
+    if (element.contains(pressed)) heldBack.set(element, redraw);
+    else redraw();
   };
   return element;
 }

@@ -5,12 +5,22 @@ import { formatter, grouped, t } from "./words.js";
 
 export const UNKNOWN = "–";
 
-const abridged = formatter(Intl.NumberFormat, { notation: "compact" });
+const rounders = {};
 const dayAndMonth = formatter(Intl.DateTimeFormat, { month: "short", day: "numeric" });
+const dayOfWeek = formatter(Intl.DateTimeFormat, { weekday: "short", month: "short", day: "numeric" });
 const dateAndTime = formatter(Intl.DateTimeFormat, { dateStyle: "medium", timeStyle: "medium" });
 
+/** As the command line rounds: the number's exact value, with a half going to the even side. */
+function rounded(amount, places = 0) {
+  const options = { minimumFractionDigits: places, maximumFractionDigits: places, useGrouping: false };
+  rounders[places] ??= new Intl.NumberFormat("en", { ...options, roundingMode: "halfEven" });
+  return rounders[places].format(amount.toFixed(100));
+}
+
 export function duration(seconds) {
-  const whole = Math.max(0, Math.round(seconds));
+  if (seconds > 0 && seconds < 0.095) return t("{ms} ms", { ms: rounded(seconds * 1000) });
+  if (seconds < 9.95) return t("{s} s", { s: Number(rounded(Math.max(0, seconds), 1)) });
+  const whole = Number(rounded(seconds));
   const [s, m, hours, d] = [
     whole % 60,
     Math.floor(whole / 60) % 60,
@@ -24,7 +34,6 @@ export function duration(seconds) {
     [s, t("{s} s", { s })],
   ];
   const first = parts.findIndex(([amount]) => amount);
-  if (first < 0) return t("{s} s", { s: Math.max(0, Math.round(seconds * 10) / 10) });
   return parts
     .slice(first, first + 2)
     .filter(([amount]) => amount)
@@ -34,17 +43,24 @@ export function duration(seconds) {
 
 export const secondsBetween = (start, end) => (new Date(end) - new Date(start)) / 1000;
 export const number = (amount) => (amount == null ? UNKNOWN : grouped(amount));
-export const compact = (amount) => (amount == null ? UNKNOWN : abridged(amount));
-export const percent = (share) => (Number.isFinite(share) ? `${Math.round(share * 100)}%` : UNKNOWN);
-export const dollars = (usd) => (usd == null ? UNKNOWN : `$${usd.toFixed(usd && usd < 0.01 ? 4 : 2)}`);
+export const percent = (share) => (Number.isFinite(share) ? `${rounded(share * 100)}%` : UNKNOWN);
+export const dollars = (usd) => (usd == null ? UNKNOWN : `$${rounded(usd, usd && usd < 0.01 ? 4 : 2)}`);
 export const timeOfDay = (moment) => new Date(moment).toTimeString().slice(0, 8);
 export const shortDate = (moment) => dayAndMonth(new Date(moment));
+export const weekdayAndDate = (moment) => dayOfWeek(new Date(moment));
 export const folderName = (path) => path.split("/").at(-1) || path;
+
+export function compact(amount) {
+  if (amount == null) return UNKNOWN;
+  const [unit, worth] =
+    Object.entries({ G: 1e9, M: 1e6, k: 1e3 }).find(([, each]) => amount >= each * 0.9995) ?? [];
+  return unit ? rounded(amount / worth, Number(amount < worth * 9.95)) + unit : String(amount);
+}
 
 /** The sum of what is known, or null if nothing is. */
 export function total(items, amountOf) {
   const known = items.map(amountOf).filter((amount) => amount != null);
-  return known.length ? known.reduce((sum, amount) => sum + amount) : null;
+  return known.length ? Number(known.reduce((sum, amount) => sum + amount).toFixed(9)) : null;
 }
 
 function ago(seconds) {
@@ -111,6 +127,7 @@ export function cause({ kind }) {
     denied: t("Denied"),
     resume_failed: t("Could not resume"),
     check_failed: t("Check failed"),
+    conflict: t("It conflicts with the branch"),
     protected: t("Changed a protected file"),
     invalid_output: t("Answer does not fit the schema"),
     read_only_violation: t("Wrote in a read-only mode"),

@@ -1,43 +1,50 @@
-// The queue's status, asked for every second while the page is in view. It is also the connection's pulse.
+// The queue's status, which the server sends whenever something has happened. It is also the connection's pulse.
 
-import { get } from "./api.js";
+import { pause, statuses } from "./api.js";
 
-const PULSE_MS = 1000;
-const PATIENCE_MS = 10_000;
+const RETRY_MS = 1000;
 
 const listeners = new Set();
-let latest, timer, report;
-let asked = 0;
+let latest;
 let refreshes = 0;
 
-/** Ask now, as after an action. */
+const tell = () => listeners.forEach((listener) => listener());
+
+/** Have every part load again, as after an action. */
 export function refresh() {
   refreshes++;
-  pulse();
+  tell();
 }
 
-/** Differs whenever some job has changed its state, or this page has done something. */
-export const moment = (status) =>
-  JSON.stringify([refreshes, status.counts, status.paused, status.running.map((job) => job.id)]);
+/** Differs whenever some job or run has changed, or this page has done something. */
+export const moment = ({ revision, runs, counts, running }) =>
+  JSON.stringify([refreshes, revision, runs, counts, running.map((job) => job.id)]);
 
-async function pulse() {
-  const turn = ++asked;
-  clearTimeout(timer);
-  const [status, error] = await get("/status", {}, AbortSignal.timeout(PATIENCE_MS)).then(
-    (status) => [status, null],
-    (error) => [null, error],
-  );
-  if (turn !== asked) return;
-  if (!document.hidden && error?.status !== 401) timer = setTimeout(pulse, PULSE_MS);
-  latest = status;
-  report(status, error);
-  if (status) listeners.forEach((listener) => listener(status));
-}
+let listening;
 
-/** `reporter` is told of each status, or of the error that came in its place. */
-export function start(reporter) {
-  report = reporter;
-  document.addEventListener("visibilitychange", refresh);
+/**
+ * `report` is told of each status, or of the error that came in its place. A browser has six connections to
+ * a server, for all its tabs, so this is a tab's only stream and a hidden tab gives it back.
+ */
+export async function listen(report) {
+  listening?.abort();
+  const { signal } = (listening = new AbortController());
+  document.addEventListener("visibilitychange", () => listen(report), { signal });
+  while (!document.hidden && !signal.aborted) {
+    refreshes++; // Anything may have happened meanwhile.
+    try {
+      for await (latest of statuses(signal)) {
+        report(latest, null);
+        tell();
+      }
+    } catch (error) {
+      if (signal.aborted) return;
+      latest = null;
+      report(null, error);
+      if (error.status === 401) return;
+    }
+    await pause(RETRY_MS);
+  }
 }
 
 /** Call `update` with each status until `signal` aborts. Calls never overlap, and the last is never lost. */
@@ -50,7 +57,8 @@ export function watch(update, signal) {
     try {
       await update(latest);
     } catch (error) {
-      if (error.status === undefined) throw error; // A failed request is made again at the next pulse.
+      if (error.status === undefined) throw error;
+      if (error.offline) setTimeout(listener, RETRY_MS);
     } finally {
       busy = false;
     }
@@ -62,13 +70,14 @@ export function watch(update, signal) {
   return listener;
 }
 
-/** Like `watch`, for a costly `load`: it is repeated only at a new `moment`. */
+/** Like `watch`, for a costly `load`: it is repeated only at a new `moment`, and rests as long as it took. */
 export function watchLoaded(load, show, signal) {
   let loadedAt, loaded;
   return watch(async (status) => {
-    const now = moment(status);
+    const [now, began] = [moment(status), performance.now()];
     if (now !== loadedAt) [loaded, loadedAt] = [await load(), now];
     if (!signal.aborted) show(loaded, status);
+    await pause(performance.now() - began);
   }, signal);
 }
 

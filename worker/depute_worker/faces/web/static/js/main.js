@@ -2,11 +2,11 @@
 
 import { signInWithTicket, signOut, signedIn } from "./api.js";
 import { fill, h } from "./dom.js";
-import { refresh, start } from "./live.js";
+import { listen } from "./live.js";
 import { followLinks, returnToPlace } from "./navigation.js";
 import { drawFrame, showConnection } from "./parts/frame.js";
 import { empty } from "./parts/widgets.js";
-import { fromServer, t } from "./words.js";
+import { t } from "./words.js";
 
 const main = document.querySelector("main");
 /** By the address, where `*` is an id. Each is a module of `pages/`, loaded when it is first needed. */
@@ -32,6 +32,7 @@ async function render() {
   const { signal } = (leaving = new AbortController());
   const [, section, id] = location.pathname.split("/");
   const name = signedIn() ? PAGES[id ? `/${section}/*` : `/${section}`] : "sign-in";
+  const place = history.state?.scrollY;
   stranded = false;
   drawFrame(render);
   let content;
@@ -46,13 +47,13 @@ async function render() {
     content = empty(
       "alert",
       t("This page cannot be shown"),
-      fromServer(error.message),
+      error.message,
       h("a.button", { href: "/" }, t("All jobs")),
     );
   }
   if (signal.aborted) return;
   fill(main, content);
-  returnToPlace(signal);
+  returnToPlace(place, signal);
   document.title = `${main.querySelector("h1, h2").textContent} · depute`;
   (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
 }
@@ -76,19 +77,20 @@ async function takeTicket() {
   await signInWithTicket(ticket).catch((error) => (ticketProblem = error.message));
 }
 
-async function enter() {
-  await takeTicket();
-  if (signedIn()) refresh();
-  render();
-}
-
-start((status, error) => {
+function report(status, error) {
   showConnection(error?.status === 401 ? null : error);
   if (error?.status === 401 && signedIn()) {
     signOut();
     render();
   } else if (status && stranded) render();
-});
+}
+
+async function enter() {
+  await takeTicket();
+  if (signedIn()) listen(report);
+  render();
+}
+
 followLinks();
-addEventListener("popstate", enter);
+addEventListener("popstate", () => (location.hash ? enter() : render()));
 enter();

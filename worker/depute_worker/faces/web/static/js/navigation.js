@@ -2,17 +2,17 @@
 
 const LOADING_MS = 5000;
 
+const keepPlace = () => history.replaceState({ scrollY }, "");
+
 export function go(address) {
-  history.replaceState({ scrollY }, "");
+  keepPlace();
   history.pushState(null, "", address);
   dispatchEvent(new PopStateEvent("popstate"));
-  scrollTo(0, 0);
 }
 
-/** After Back, scroll to where the reader was. A page grows as its parts load, so this waits for room. */
-export function returnToPlace(signal) {
-  const place = history.state?.scrollY;
-  if (!place) return;
+/** After Back or a reload, scroll to where the reader was. A page grows as its parts load, so this waits for room. */
+export function returnToPlace(place, signal) {
+  if (!place) return scrollTo(0, 0);
   const growth = new ResizeObserver(() => scrollTo(0, place));
   growth.observe(document.body);
   const stop = () => growth.disconnect();
@@ -22,6 +22,8 @@ export function returnToPlace(signal) {
 }
 
 export function followLinks() {
+  history.scrollRestoration = "manual";
+  addEventListener("scrollend", keepPlace);
   document.addEventListener("click", (event) => {
     const link = event.target.closest('a[href^="/"]');
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;

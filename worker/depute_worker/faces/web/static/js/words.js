@@ -1,7 +1,7 @@
 // The English text is its own key.
 
-import { CHINESE_PATTERNS } from "./chinese-patterns.js";
 import { CHINESE } from "./chinese.js";
+import { CAUSES, KINDS, VALUES } from "./chinese/errors.js";
 
 const wanted = navigator.languages.find((tag) => /^(en|zh)\b/.test(tag)) ?? "en";
 
@@ -20,18 +20,20 @@ export function formatter(Kind, options) {
 
 export const grouped = formatter(Intl.NumberFormat);
 
+const filled = (text, values) =>
+  text.replace(/\{(\w+)\}/g, (_, name) =>
+    typeof values[name] === "number" ? grouped(values[name]) : values[name],
+  );
+
 /** `t("Attempt {number}", { number: 2 })`. Where the text has "one|many", `count` chooses. */
 export function t(english, values = {}) {
   const forms = ((language === "zh" && CHINESE[english]) || english).split("|");
-  return forms
-    .at(values.count === 1 ? 0 : -1)
-    .replace(/\{(\w+)\}/g, (_, name) =>
-      typeof values[name] === "number" ? grouped(values[name]) : values[name],
-    );
+  return filled(forms.at(values.count === 1 ? 0 : -1), values);
 }
 
-/** The server speaks English. Its commonest sentences are translated, and the rest shown as they are. */
-export function fromServer(text) {
-  const known = language === "zh" && CHINESE_PATTERNS.find(([pattern]) => pattern.test(text));
-  return known ? text.replace(...known) : text;
+/** An error of the server's, in the reader's language. */
+export function explained({ kind, message, cause }) {
+  if (language !== "zh") return message;
+  const known = CAUSES[cause?.code] ?? VALUES[cause?.code];
+  return known ? filled(known, cause.facts) : `${KINDS[kind] ?? KINDS.failed}（${message}）`;
 }

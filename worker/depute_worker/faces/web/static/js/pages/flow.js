@@ -1,17 +1,21 @@
 // One run of a workflow: how it stands, its result, and its phases in the order in which it entered them.
 
-import { get, pause, post } from "../api.js";
+import { get, post } from "../api.js";
 import { h, region } from "../dom.js";
-import { clock, dollars, folderName, total } from "../format.js";
-import { freshened, moment, watch } from "../live.js";
+import { UNKNOWN, clock, dollars, folderName, total } from "../format.js";
+import { freshened, watchLoaded } from "../live.js";
+import { markdown, terminal } from "../parts/rendered.js";
 import { jobRow, stateBadge } from "../parts/summary.js";
-import { button, card, confirmed, jobLink, paged } from "../parts/widgets.js";
+import { button, card, confirmed, jobLink, longText, paged } from "../parts/widgets.js";
 import { t } from "../words.js";
+import { runTitle } from "./flows.js";
 
 const PAGE = 1000;
 const ROWS_A_PAGE = 200;
-/** The least time between two readings of a run, which come with its whole journal. */
-const REREAD_MS = 1000;
+/** Of the end of what a failed command printed. */
+const OUTPUT_LENGTH = 4000;
+/** Such a sign of how it ended comes before a command in the journal. */
+const MARK = "✓ ";
 
 async function loadJobs(flow, signal) {
   const jobs = [];
@@ -34,22 +38,39 @@ async function load(id, signal) {
 function inPhases(events, jobs) {
   const phases = [];
   const unplaced = new Map(jobs.map((job) => [job.id, job]));
+  const enter = (name) => phases.push({ name, jobs: [], commands: [] });
   function place(job) {
-    if (!phases.some(({ name }) => name === job.phase)) phases.push({ name: job.phase, jobs: [] });
+    if (!phases.some(({ name }) => name === job.phase)) enter(job.phase);
     phases.findLast(({ name }) => name === job.phase).jobs.push(job);
     unplaced.delete(job.id);
   }
-  for (const { type, text, job } of events) {
-    if (type === "phase" && phases.at(-1)?.name !== text) phases.push({ name: text, jobs: [] });
+  for (const { type, key, text, job, value } of events) {
+    if (type === "phase" && phases.at(-1)?.name !== text) enter(text);
+    if (type === "shell" && !phases.length) enter(null);
+    if (type === "shell") phases.at(-1).commands.push({ ...value, key, text: text.slice(MARK.length) });
+    if (type === "withdrawn")
+      for (const each of phases) each.commands = each.commands.filter((command) => command.key !== key);
     if (unplaced.has(job)) place(unplaced.get(job));
   }
   unplaced.forEach(place);
   return phases;
 }
 
-function phase({ name, jobs }) {
+function commandRow({ text, exit_code, output }) {
+  return h(
+    ".shell",
+    h(".row", stateBadge(exit_code === 0 ? "succeeded" : "failed"), h("code.grow", text)),
+    exit_code !== 0 && output && h("pre", { tabindex: 0 }, terminal(output.slice(-OUTPUT_LENGTH))),
+  );
+}
+
+function phase({ name, jobs, commands }) {
+  const states = [
+    ...jobs.map((job) => job.state),
+    ...commands.map((each) => (each.exit_code === 0 ? "succeeded" : "failed")),
+  ];
   const state = ["running", "queued", "failed", "cancelled", "succeeded"].find((each) =>
-    jobs.some((job) => job.state === each),
+    states.includes(each),
   );
   const done = jobs.filter((job) => job.state === "succeeded").length;
   const progress = t("{done} of {count} job succeeded|{done} of {count} jobs succeeded", {
@@ -58,14 +79,19 @@ function phase({ name, jobs }) {
   });
   return h(
     `li.phase.group.${state ?? "queued"}`,
-    h(".row.spread", h("h2", name ?? t("Jobs")), state && h("small", progress)),
-    state && h(".card.list", paged("div", jobs, jobRow, ROWS_A_PAGE)),
+    h(".row.spread", h("h2", name ?? t("Jobs")), jobs.length > 0 && h("small", progress)),
+    state &&
+      h(
+        ".card.list",
+        paged("div", jobs, jobRow, ROWS_A_PAGE),
+        paged("div", commands, commandRow, ROWS_A_PAGE),
+      ),
   );
 }
 
-function headline({ name, state, workspace, created_at }, cost) {
+function headline({ state, workspace, created_at, ...run }, cost) {
   return [
-    h("h1", name),
+    h("h1", runTitle(run)),
     h(
       ".row.standing",
       state && stateBadge(state),
@@ -100,17 +126,27 @@ function controls(id, state, anyFailed) {
   ];
 }
 
+/** Any JSON, to be read. A result often names jobs, as `best-of` does its winner. */
+function readable(value, jobIds) {
+  const inner = (each) => readable(each, jobIds);
+  if (jobIds.includes(value)) return h("p", jobLink(value));
+  if (typeof value === "string") return markdown(value);
+  if (value === null || typeof value !== "object") return h("code", String(value));
+  if (Array.isArray(value))
+    return value.length ? paged("ul.items", value, (each) => h("li", inner(each)), ROWS_A_PAGE) : UNKNOWN;
+  return paged(
+    "dl.entries",
+    Object.entries(value),
+    ([name, each]) => h("div", h("dt", name), h("dd", inner(each))),
+    ROWS_A_PAGE,
+  );
+}
+
 function outcome(error, result, log, jobIds) {
-  // A result often names jobs, as `best-of` does its winner.
-  const linked = (text) => text.split(/\b/).map((word) => (jobIds.includes(word) ? jobLink(word) : word));
-  const value = (any) =>
-    typeof any === "string" ? h("p.prose", linked(any)) : h("pre", linked(JSON.stringify(any, null, 2)));
-  const entry = ([name, any]) => [h("h3.muted", name), value(any)];
   return [
-    error && h("section.card.report.bad", h("h2", t("Why it stopped")), value(error)),
-    result != null &&
-      card(t("Result"), result.constructor === Object ? Object.entries(result).map(entry) : value(result)),
-    log.length > 0 && card(t("Log"), h("pre", { tabindex: 0 }, log.join("\n"))),
+    error && h("section.card.report.bad", h("h2", t("Why it stopped")), longText(error)),
+    result != null && card(t("Result"), readable(result, jobIds)),
+    log.length > 0 && card(t("Log"), h("pre", { tabindex: 0 }, terminal(log.join("\n")))),
   ];
 }
 
@@ -119,14 +155,13 @@ export async function page({ id, signal }) {
   const buttons = region(".row", controls);
   const ending = region(".stack.outcome", outcome);
   const phases = region("ol.phases", (all) => all.map(phase));
-  let loaded = await load(id, signal);
-  let readAt;
+  const first = await load(id, signal);
 
   function show({ run: { events, ...run }, jobs }, status) {
     const log = events.filter((entry) => entry.type === "log").map((entry) => entry.text);
     const failed = (entry) => entry.type === "shell" && entry.value.exit_code !== 0;
     head.show(
-      run,
+      { ...run, result: null },
       total(jobs, (job) => job.usage.cost_usd),
     );
     buttons.show(run.id, run.state, jobs.some((job) => job.failure) || events.some(failed));
@@ -139,13 +174,7 @@ export async function page({ id, signal }) {
     phases.show(inPhases(events, status ? jobs.map((job) => freshened(job, status)) : jobs));
   }
 
-  show(loaded);
-  watch(async (status) => {
-    const now = moment(status);
-    if (loaded.run.state !== "running" && now === readAt) return;
-    [loaded, readAt] = [await load(id, signal), now];
-    show(loaded, status);
-    await pause(REREAD_MS);
-  }, signal);
+  show(first);
+  watchLoaded(() => load(id, signal), show, signal);
   return [h(".heading", head, buttons), ending, phases];
 }

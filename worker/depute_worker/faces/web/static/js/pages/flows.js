@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { h, region } from "../dom.js";
 import { clock, folderName } from "../format.js";
-import { watch } from "../live.js";
+import { watchLoaded } from "../live.js";
 import { parameters } from "../navigation.js";
 import { icon } from "../parts/icons.js";
 import { stateBadge } from "../parts/summary.js";
@@ -12,16 +12,22 @@ import { t } from "../words.js";
 
 const PAGE = 30;
 const MOST = 1000;
+const TITLE_LENGTH = 160;
 
-function runRow({ id, name, state, workspace, input, error, created_at }) {
-  const title = typeof input.task === "string" ? `${name}: ${input.task.split("\n")[0]}` : name;
+/** A workflow's first text is what it is to work on: a task, a goal or a question. */
+export function runTitle({ name, input = {} }) {
+  const subject = [input.task, ...Object.values(input)].find((value) => typeof value === "string");
+  return subject ? `${name}: ${subject.trim().split("\n", 1)[0].slice(0, TITLE_LENGTH)}` : name;
+}
+
+function runRow({ id, state, workspace, error, created_at, ...run }) {
   return h(
     "a.job.run",
     { href: `/flows/${id}` },
     stateBadge(state),
     h(
       ".what",
-      h(".title", title),
+      h(".title", runTitle(run)),
       h(".doing", h("span.place", icon("folder"), folderName(workspace)), error && h("span", error)),
     ),
     h(".when", clock("ago", created_at)),
@@ -43,8 +49,9 @@ function list(runs, limit) {
 export async function page({ signal }) {
   const limit = Number(parameters().limit) || PAGE;
   const runs = region(".stack", list);
-  const update = async () => runs.show(await get("/runs", { limit }, signal), limit);
-  await update();
-  watch(update, signal);
+  const load = () => get("/runs", { limit }, signal);
+  const show = (found) => runs.show(found, limit);
+  show(await load());
+  watchLoaded(load, show, signal);
   return [h("h1", t("Workflows")), runs];
 }

@@ -1,14 +1,14 @@
 // All jobs. Those that need a person come first, then what is under way, then the past.
 
 import { get } from "../api.js";
-import { h, region } from "../dom.js";
-import { compact, stateNames } from "../format.js";
+import { fill, h, region } from "../dom.js";
+import { compact, folderName, stateNames } from "../format.js";
 import { freshened, watch, watchLoaded } from "../live.js";
 import { addressWith, parameters, remember } from "../navigation.js";
 import { desk } from "../review/desk.js";
 import { fleet } from "../parts/fleet.js";
 import { jobList, needsPerson } from "../parts/summary.js";
-import { command, empty, segments } from "../parts/widgets.js";
+import { command, empty, segments, toast } from "../parts/widgets.js";
 import { t } from "../words.js";
 
 const PAGE = 30;
@@ -80,7 +80,7 @@ function results(jobs, wanted, anyJobs) {
         empty(
           "note",
           t("No job matches"),
-          t("Search looks at a task's first line, its id, its workspace and its label."),
+          t("Each word must be somewhere in a job's task, id, workspace or label."),
         ),
       )
     );
@@ -93,6 +93,25 @@ function results(jobs, wanted, anyJobs) {
       jobs.length > PAGE && h("a.button", { href: addressWith({ before: page.at(-1).number }) }, t("Older")),
     ),
   ];
+}
+
+/** A project is a folder, with those below it. The choices come after the list, which does not wait for them. */
+function projectFilter(chosen, choose, signal) {
+  const select = h("select", { "aria-label": t("Project"), onchange: () => choose(select.value) });
+  function offer(folders) {
+    const value = select.length ? select.value : chosen;
+    const all = [...new Set([...folders, value].filter(Boolean))];
+    const namesakes = Map.groupBy(all, folderName);
+    const name = (folder) => (namesakes.get(folderName(folder)).length > 1 ? folder : folderName(folder));
+    const option = (folder) =>
+      h("option", { value: folder, title: folder, selected: folder === value }, name(folder));
+    fill(select, h("option", { value: "" }, t("All projects")), all.map(option));
+  }
+  offer([]);
+  let offered;
+  const show = (folders) => offered === (offered = folders.join("\n")) || offer(folders);
+  watchLoaded(() => get("/projects", {}, signal), show, signal);
+  return select;
 }
 
 export function page({ signal }) {
@@ -119,7 +138,14 @@ export function page({ signal }) {
       );
     };
     found.ariaBusy = "true";
-    watchLoaded(() => load(wanted, current), show, current);
+    // A search that is refused, as for its length, has found nothing.
+    const loadOrSay = () =>
+      load(wanted, current).catch((error) => {
+        if (error.status !== 400) throw error;
+        toast(error.message, "bad");
+        return [];
+      });
+    watchLoaded(loadOrSay, show, current);
   }
 
   function search({ target }) {
@@ -150,6 +176,8 @@ export function page({ signal }) {
       segments("state", t("State"), { "": t("All"), ...Object.fromEntries(states) }, state, (state) =>
         filter({ state, before: null }),
       ),
+      h("span.grow"),
+      projectFilter(workspace, (workspace) => filter({ workspace, before: null }), signal),
       h("input", {
         type: "search",
         value,
@@ -158,7 +186,6 @@ export function page({ signal }) {
         oninput: search,
       }),
     ),
-    workspace && h(".row", h("code", workspace), h("a", { href: "/" }, t("All workspaces"))),
     pending && h(".row", t("Only pending results"), h("a", { href: "/" }, t("All jobs"))),
     lead,
     glance,

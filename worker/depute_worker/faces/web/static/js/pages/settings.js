@@ -1,7 +1,7 @@
 // The default chain, the limits, and each backend with its own defaults. One save covers them all.
 
 import { get, patch } from "../api.js";
-import { fill, h } from "../dom.js";
+import { fill, h, region } from "../dom.js";
 import { chainPicker } from "../parts/chain.js";
 import { form } from "../parts/form.js";
 import { icon } from "../parts/icons.js";
@@ -27,17 +27,43 @@ const limitMeanings = () => ({
   approval: [t("Approval"), t("How long a request waits for you.")],
 });
 
-function limitFields({ limits, default_limits, daily_cost, backends }) {
-  function overrides(key) {
-    const names = Object.keys(backends).filter((name) => key in backends[name]);
-    const each = names.map((name) => `${name} (${written(backends[name][key])})`).join(", ");
-    return (
-      names.length > 0 && [
-        " ",
-        h("span.warn", t("A backend's own limit wins: {backends}", { backends: each })),
-      ]
-    );
-  }
+const sourceNames = () => ({
+  default: t("the default"),
+  limits: t("set here"),
+  driver: t("the default for this CLI"),
+  backend: t("this backend's own setting"),
+  first_output: t("follows First output"),
+});
+
+/** The value that holds for a limit and its source, and the backends for which another does. */
+function inForce(key, { limits, default_limits, limits_in_force }) {
+  const said = ({ value, source }) => `${value ? written(value) : t("No limit")} (${sourceNames()[source]})`;
+  const usual =
+    key in limits
+      ? { value: limits[key], source: "limits" }
+      : { value: default_limits[key], source: "default" };
+  const others = Object.entries(limits_in_force).filter(
+    ([, own]) => own[key].value !== usual.value || own[key].source === "backend",
+  );
+  return [
+    h("div", t("In force: {value}", { value: said(usual) })),
+    [...Map.groupBy(others, ([, own]) => said(own[key]))].map(([value, backends]) =>
+      h(
+        "p.warn",
+        t("For {backends}: {value}", { backends: backends.map(([name]) => name).join(", "), value }),
+      ),
+    ),
+  ];
+}
+
+const chainInForce = ({ chain, chain_in_force }) =>
+  chain_in_force.length > 0 &&
+  t("In force: {value}", {
+    value: `${chain_in_force.join(" → ")} (${chain.length ? t("set here") : t("the first CLI that is installed")})`,
+  });
+
+/** `note(draw)` makes a place that shows `draw(settings)`, and again after each save. */
+function limitFields({ limits, default_limits, daily_cost }, note) {
   const limit = ([key, [label, help]]) =>
     field(
       label,
@@ -46,7 +72,7 @@ function limitFields({ limits, default_limits, daily_cost, backends }) {
         value: written(limits[key]),
         placeholder: written(default_limits[key]),
       }),
-      [help, overrides(key)],
+      [help, note((settings) => inForce(key, settings))],
     );
   const budget = h("input", {
     name: "daily_cost",
@@ -63,12 +89,13 @@ function limitFields({ limits, default_limits, daily_cost, backends }) {
   );
 }
 
-function fixAdvice(fix) {
-  const [, line] = /^(?:Install it|Sign in) with: (.*)$/s.exec(fix) ?? [];
-  return line ? command(line) : h("p.muted", fix);
-}
+const fixAdvice = ({ name, path, fix_command }) =>
+  fix_command
+    ? command(fix_command)
+    : !path && h("p.muted", t("Check {key} in the config.", { key: `backends.${name}.command` }));
 
-function installedBackend({ name, path, version, signed_in, fix, options }, models, own = {}) {
+function installedBackend(backend, models, own = {}) {
+  const { name, path, version, signed_in, options } = backend;
   const input = (key, more) =>
     h("input", {
       name: `backends.${name}.${key}`,
@@ -89,7 +116,7 @@ function installedBackend({ name, path, version, signed_in, fix, options }, mode
       h("small.grow", version),
       h(`span.badge.${signIn[0]}`, signIn[1]),
     ),
-    fix && fixAdvice(fix),
+    fixAdvice(backend),
     h(
       ".fields",
       field(t("Model"), [
@@ -138,7 +165,7 @@ function backendList(backends, models, settings) {
         h("summary", icon("down"), t("Not installed: {count}", { count: missing.length })),
         h(
           "ul.missing",
-          missing.map(({ name, fix }) => h("li", h("h3", name), fixAdvice(fix))),
+          missing.map((backend) => h("li", h("h3", backend.name), fixAdvice(backend))),
         ),
       ),
   ];
@@ -152,6 +179,13 @@ export async function page({ signal }) {
     settings.tiers,
   );
   const backends = h(".backends", h("p.muted", t("Asking the installed CLIs…")));
+
+  const notes = [];
+  function note(draw) {
+    notes.push(region("small.in-force", draw));
+    notes.at(-1).show(settings);
+    return notes.at(-1);
+  }
 
   async function inspect(refresh) {
     const [found, models] = await Promise.all([
@@ -173,6 +207,7 @@ export async function page({ signal }) {
     const chain = picker.chain();
     if (chain.join("\n") !== settings.chain.join("\n")) changes.chain = chain;
     settings = { ...(await patch("/settings", changes)), chain };
+    notes.forEach((each) => each.show(settings));
     edited.forEach((input) => (input.defaultValue = input.value));
     toast(t("Saved. It applies from the next job."));
   }
@@ -186,6 +221,7 @@ export async function page({ signal }) {
       t("Default chain"),
       h("p.muted", t("A job tries these in order, and moves on when one is limited, signed out or silent.")),
       picker,
+      note(chainInForce),
     ),
     h(
       "section.card",
@@ -198,8 +234,13 @@ export async function page({ signal }) {
     ),
     card(
       t("Limits"),
-      h("p.muted", t("Write 90s, 30m or 12h. 0 turns a limit off, and an empty field keeps the default.")),
-      limitFields(settings),
+      h(
+        "p.muted",
+        t("Write 90s, 30m or 12h. 0 turns a limit off, and an empty field keeps the default."),
+        " ",
+        t("A job's own time limit and parking win over all of these."),
+      ),
+      limitFields(settings, note),
     ),
     h(
       ".row.save",

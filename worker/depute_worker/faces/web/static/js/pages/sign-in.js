@@ -4,7 +4,7 @@ import { signInWithToken } from "../api.js";
 import { h } from "../dom.js";
 import { form } from "../parts/form.js";
 import { command, empty } from "../parts/widgets.js";
-import { fromServer, t } from "../words.js";
+import { t } from "../words.js";
 
 async function signIn({ token }) {
   await signInWithToken(token.trim()).catch((error) => {
@@ -30,7 +30,7 @@ export function page({ ticketProblem }) {
     empty(
       "key",
       t("Sign in"),
-      ticketProblem && h("p.bad", fromServer(ticketProblem).replaceAll("`", "")),
+      ticketProblem && h("p.bad", ticketProblem.replaceAll("`", "")),
       t("Open the link that the server printed, or paste what this command prints:"),
       command("depute token"),
       form(".row", { send: signIn }, input, h("button.primary", t("Sign in"))),

@@ -2,7 +2,17 @@
 
 import { get } from "../api.js";
 import { fill, h, region } from "../dom.js";
-import { UNKNOWN, compact, dollars, duration, number, percent, shortDate, total } from "../format.js";
+import {
+  UNKNOWN,
+  compact,
+  dollars,
+  duration,
+  number,
+  percent,
+  shortDate,
+  total,
+  weekdayAndDate,
+} from "../format.js";
 import { watchLoaded } from "../live.js";
 import { parameters, remember } from "../navigation.js";
 import { barChart } from "../parts/chart.js";
@@ -16,8 +26,19 @@ const cost = (row) => row.cost_usd;
 const attempts = (row) => row.attempts;
 const succeeded = (row) => row.succeeded;
 const tokens = (row) => total([row.input_tokens, row.output_tokens], (amount) => amount);
-const successRate = (rows) => percent(total(rows, succeeded) / total(rows, attempts));
+const interrupted = (row) => row.interrupted;
+const failed = (row) => row.attempts - row.succeeded - row.interrupted;
+const successRate = (rows) =>
+  percent(total(rows, succeeded) / (total(rows, succeeded) + total(rows, failed)));
+/** Whether a model did work there whose cost nobody reported. */
+const lacksCost = (row) => row.uncosted > 0 || (row.cost_usd == null && row.first_output_seconds != null);
 const noon = (day) => new Date(`${day}T12:00`);
+
+function costOf(rows) {
+  const known = total(rows, cost);
+  if (known == null) return t("Unknown");
+  return rows.some(lacksCost) ? `≥ ${dollars(known)}` : dollars(known);
+}
 
 function lastDays(count, rows) {
   // The worker's calendar can be a day ahead of the browser's.
@@ -28,18 +49,27 @@ function lastDays(count, rows) {
   );
 }
 
-function targetRow([target, rows], colour) {
-  const timed = rows.filter((row) => row.first_output_seconds != null);
-  const wait = total(timed, (row) => row.first_output_seconds * row.attempts) / total(timed, attempts);
-  return [
-    h(".row", h(`span.dot.${colour}`), h("code", target)),
-    number(total(rows, attempts)),
-    successRate(rows),
-    timed.length ? duration(wait) : UNKNOWN,
-    compact(total(rows, (row) => row.input_tokens)),
-    compact(total(rows, (row) => row.output_tokens)),
-    dollars(total(rows, cost)),
+/** A table of `groups`, each a name and its rows. */
+function figures(title, groups) {
+  const columns = [
+    [t("Cost"), costOf],
+    [t("Attempts"), (rows) => number(total(rows, attempts))],
+    [t("Failed"), (rows) => number(total(rows, failed))],
+    [t("Success"), successRate],
+    [t("First output"), meanWait],
+    [t("Tokens in"), (rows) => compact(total(rows, (row) => row.input_tokens))],
+    [t("Tokens out"), (rows) => compact(total(rows, (row) => row.output_tokens))],
   ];
+  return table(
+    [title, ...columns.map(([name]) => name)],
+    groups.map(([name, rows]) => [name, ...columns.map(([, figure]) => figure(rows))]),
+  );
+}
+
+function meanWait(rows) {
+  const timed = rows.filter((row) => row.first_output_seconds != null);
+  const waited = total(timed, (row) => row.first_output_seconds * row.attempts);
+  return timed.length ? duration(waited / total(timed, attempts)) : UNKNOWN;
 }
 
 function report(rows, span) {
@@ -68,27 +98,28 @@ function report(rows, span) {
       .filter(({ amounts }) => amounts.some(Boolean));
   const outcomes = [
     { name: t("Succeeded"), colour: "succeeded", amounts: daily(rows, succeeded) },
-    { name: t("Failed"), colour: "failed", amounts: daily(rows, (row) => row.attempts - row.succeeded) },
+    { name: t("Failed"), colour: "failed", amounts: daily(rows, failed) },
+    { name: t("Steered or cancelled"), colour: "cancelled", amounts: daily(rows, interrupted) },
   ];
   const figure = (name, value) => card(name, h(".figure", h("strong", value)));
-  const head = [
-    t("Target"),
-    t("Attempts"),
-    t("Success"),
-    t("First output"),
-    t("Tokens in"),
-    t("Tokens out"),
-    t("Cost"),
-  ];
+  const unknown = { name: t("Cost unknown"), days: daily(rows.filter(lacksCost), attempts) };
+  const named = targets.map(([name, own], index) => [
+    h(".row", h(`span.dot.${colour(index)}`), h("code", name)),
+    own,
+  ]);
+  const dated = [...Map.groupBy(rows, (row) => row.day)].map(([day, own]) => [
+    weekdayAndDate(noon(day)),
+    own,
+  ]);
   return [
     h(
       ".totals",
-      figure(t("Cost"), dollars(total(rows, cost))),
+      figure(t("Cost"), costOf(rows)),
       figure(t("Tokens"), compact(total(rows, tokens))),
       figure(t("Attempts"), number(total(rows, attempts))),
       figure(t("Success"), successRate(rows)),
     ),
-    card(t("Cost by day"), barChart(days, byTarget(cost), dollars)),
+    card(t("Cost by day"), barChart(days, byTarget(cost), dollars, unknown)),
     h(
       ".halves",
       card(t("Tokens by day"), barChart(days, byTarget(tokens), compact)),
@@ -96,12 +127,13 @@ function report(rows, span) {
     ),
     card(
       t("By target"),
-      table(
-        head,
-        targets.map((entry, index) => targetRow(entry, colour(index))),
+      figures(t("Target"), named),
+      h(
+        "small",
+        t("Not every CLI reports tokens or cost. A dash is unknown, and ≥ marks a cost of which a part is."),
       ),
-      h("small", t("A dash is unknown: not every CLI reports tokens or cost.")),
     ),
+    card(t("By day"), figures(t("Day"), dated.reverse())),
   ];
 }
 

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { kept } from "../kept.js";
-import { fromServer } from "../words.js";
+import { explained } from "../words.js";
 import { acting } from "./widgets.js";
 
 /** `data-draft` names a control whose value is kept, but is not among the form's values. */
@@ -22,12 +22,12 @@ function clearProblem(place) {
   place.querySelectorAll("[aria-invalid]").forEach((control) => (control.ariaInvalid = null));
 }
 
-const problemNote = (text) => h("p.problem.bad", { role: "alert" }, fromServer(text));
+const problemNote = (text) => h("p.problem.bad", { role: "alert" }, text);
 
 function showProblem(element, error) {
-  const faults = Object.entries(error.problem?.fields ?? {}).map(([name, reason]) => ({
+  const faults = Object.entries(error.problem?.fields ?? {}).map(([name, message]) => ({
     control: element.querySelector(`.field [name="${CSS.escape(name)}"]`),
-    reason,
+    reason: explained({ kind: error.problem.kind, message, cause: error.problem.field_causes[name] }),
   }));
   const placed = faults.filter(({ control }) => control);
   for (const { control, reason } of placed) {

@@ -2,7 +2,7 @@
 
 import { signedIn } from "../api.js";
 import { fill, h, region } from "../dom.js";
-import { fromServer, language, switchLanguage, t } from "../words.js";
+import { language, switchLanguage, t } from "../words.js";
 import { icon } from "./icons.js";
 import { iconButton } from "./widgets.js";
 
@@ -11,11 +11,7 @@ const root = document.documentElement;
 const connection = region(
   ".banner",
   (problem) =>
-    problem && [
-      icon("alert"),
-      h("strong", t("Connection lost. Trying again…")),
-      h("span", fromServer(problem)),
-    ],
+    problem && [icon("alert"), h("strong", t("Connection lost. Trying again…")), h("span", problem)],
 );
 document.querySelector("#connection").append(connection);
 

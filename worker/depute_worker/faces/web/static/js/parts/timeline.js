@@ -1,71 +1,19 @@
 // A job's events: the last page at first, new ones as they come, and earlier ones on request.
 
-import { follow, get } from "../api.js";
+import { get } from "../api.js";
 import { h } from "../dom.js";
-import { cause, stateNames, timeOfDay } from "../format.js";
-import { fromServer, t } from "../words.js";
+import { timeOfDay } from "../format.js";
+import { watch } from "../live.js";
+import { t } from "../words.js";
+import { describe } from "./events.js";
 import { icon } from "./icons.js";
 import { button } from "./widgets.js";
 
 const PAGE = 150;
 /** While the reader follows the end, older rows than these are dropped. They can be loaded again. */
 const MAX_ROWS = 600;
+const START = "0-0";
 const NEAR_END_PIXELS = 40;
-
-const said = (label, text) => [h("strong", label), " ", h("span", text)];
-/** An alert ends with the commands that deal with it. Here there are buttons for that. */
-const withoutAdvice = (text) => fromServer(text.replace(/ (— use|You can wait,) `depute [^—]*$/, ""));
-
-/** Its icon, its tone and its content; or nothing, for an event that is not worth a row. */
-function describe(event) {
-  const { text, failure, ok } = event;
-  switch (event.type) {
-    case "started":
-      return [
-        "play",
-        "start",
-        [h("strong", t("Attempt {number}", { number: event.attempt })), " ", h("code", text)],
-      ];
-    case "thinking":
-      return ["thinking", "thought", text || t("Thinking…")];
-    case "text":
-      return ["text", "prose", text];
-    case "tool_start":
-      return [event.tool_kind ?? "other", "tool", [h("strong", event.tool), " ", h("code", text)]];
-    case "tool_end":
-      if (event.denied) return ["cancelled", "warn", said(t("Denied"), text || event.tool)];
-      if (ok === false) return ["failed", "bad", said(t("Tool failed"), text || event.tool)];
-      return text && [null, "result", h("code", text)];
-    case "error":
-      return ["alert", "bad", said(failure ? cause(failure) : t("Error"), failure?.message ?? text)];
-    case "check":
-      return ok ? ["succeeded", "good", said(t("Check passed"))] : ["failed", "bad", said(t("Check failed"))];
-    case "message":
-      return ["person", "own", fromServer(text)];
-    case "stalled":
-      return ["alert", "bad", said(t("Stalled"), withoutAdvice(text))];
-    case "failover":
-      return ["next", "warn", said(t("Failover"), fromServer(text))];
-    case "parked":
-      return ["queued", "warn", said(t("Parked"), failure ? [cause(failure), ": ", failure.message] : text)];
-    case "reattached":
-      return ["note", "warn", said(t("Re-attached"), text)];
-    case "needs_input":
-      return ["asking", "warn", said(t("Needs you"), withoutAdvice(text))];
-    case "finished": {
-      const [state] = text.split(/[:\n]/); // Its cautions follow on further lines.
-      return [
-        state,
-        { succeeded: "good", failed: "bad" }[state] ?? "note",
-        said(stateNames()[state], state === "failed" && failure?.message),
-      ];
-    }
-    case "usage":
-      return null;
-    default:
-      return ["note", "note", text];
-  }
-}
 
 function row(event) {
   const [picture, tone, content] = describe(event) || [];
@@ -137,6 +85,14 @@ export async function timeline(jobId, changed, signal) {
   const sizes = new ResizeObserver(() => atEnd && toEnd());
   sizes.observe(list);
   signal.addEventListener("abort", () => sizes.disconnect());
-  if (first.at(-1)?.type !== "finished") follow(jobId, first.at(-1)?.cursor, add, signal);
+  let newest = first.at(-1);
+  watch(async () => {
+    for (let more = true; more && newest?.type !== "finished";) {
+      const wanted = { after: newest?.cursor ?? START, limit: MAX_ROWS };
+      const events = await get(`/jobs/${jobId}/timeline`, wanted, signal);
+      [newest, more] = [events.at(-1) ?? newest, events.length === MAX_ROWS];
+      if (events.length) add(events);
+    }
+  }, signal);
   return pane;
 }

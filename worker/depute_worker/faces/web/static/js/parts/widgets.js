@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { refresh } from "../live.js";
-import { fromServer, t } from "../words.js";
+import { t } from "../words.js";
 import { icon } from "./icons.js";
 
 const TOAST_MS = 4000;
@@ -28,7 +28,7 @@ export function acting(action) {
     try {
       await action(event);
     } catch (error) {
-      toast(fromServer(error.message), "bad");
+      toast(error.message, "bad");
     }
     control.ariaBusy = null;
     refresh();

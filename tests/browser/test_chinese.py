@@ -1,0 +1,71 @@
+"""Chinese comes from the server's codes and facts, and times are in the reader's zone."""
+
+import re
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import pytest
+from playwright.sync_api import expect
+
+import depute
+import depute_worker
+from depute.outcome import FailureKind
+from depute_worker.faces.web.errors import STATUSES
+from tests.browser.chromium import PHONE, sign_in
+from tests.browser.test_jobs import open_job, press
+
+ZONE = "Asia/Shanghai"
+
+
+@pytest.fixture
+def page(visit, web):
+    return sign_in(visit(viewport=PHONE, locale="zh-CN", timezone_id=ZONE), web.new_link())
+
+
+def test_every_code_and_kind_has_its_chinese(page):
+    tables = page.evaluate("async () => ({ ...(await import('/static/js/chinese/errors.js')) })")
+    folders = [Path(package.__path__[0]) for package in (depute, depute_worker)]
+    sources = "".join(file.read_text() for folder in folders for file in folder.rglob("*.py"))
+    assert set(re.findall(r'\bcode="(\w+)"', sources)) == set(tables["CAUSES"])
+    assert {kind for _, kind in STATUSES.values()} <= set(tables["KINDS"])
+    name_all = (
+        "async (kinds) => kinds.map((kind) => ({ kind })).map((await import('/static/js/format.js')).cause)"
+    )
+    assert not [name for name in page.evaluate(name_all, list(FailureKind)) if name.isascii()]
+
+
+def test_a_parked_job_after_a_failover_fits_a_phone_in_the_readers_language_and_zone(page, stack):
+    chain = [stack.agent(name, "refused(429, 'Too many requests. ' * 20)") for name in "ab"]
+    job = stack.until_job(stack.submit(chain=chain), lambda job: job.parked_until)
+    time = "{0.hour}:{0.minute:02}".format(job.waiting.until.astimezone(ZoneInfo(ZONE)))
+    reason = page.locator(".job .doing > :last-child")
+    expect(reason).to_contain_text(re.compile(f"^等待.*{time}"))
+    assert reason.evaluate("it => it.scrollWidth <= it.clientWidth && it.scrollHeight <= it.clientHeight")
+    open_job(page, job)
+    expect(page.get_by_role("log")).to_contain_text("a：触发限流。改用 b。")
+    expect(page.locator(".event", has_text="已挂起")).to_contain_text(re.compile(f"等待.*{time}"))
+    expect(page.locator(".attempt").nth(1)).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def test_a_stall_and_a_steer_are_told_in_chinese(page, stack):
+    stack.agent("a", "hang() if launch == 1 else ok()", stall=0.3)
+    open_job(page, job := stack.submit(chain=["a"]))
+    expect(page.get_by_role("log")).to_contain_text(re.compile("a 已静默 .*秒。 模型尚未回应。"))
+    stack.client.steer(job.id, "换个办法")
+    expect(page.locator(".event.own")).to_contain_text("已调整方向 换个办法")
+
+
+def test_an_error_is_in_chinese_at_its_field_leaves_save_free_and_goes_once_mended(page):
+    page.goto("/settings")
+    stall, save = page.locator("[name='limits.stall']"), page.get_by_role("button", name="保存")
+    stall.fill("soon")
+    save.click()
+    expect(page.locator(".field .problem")).to_have_text("这不是时长。请写秒数，或 30m、1h30m 这样的写法。")
+    expect(stall).to_have_attribute("aria-invalid", "true")
+    stall.fill("2m")
+    press(page, "保存")
+    expect(page.get_by_role("status")).to_contain_text("已保存")
+    expect(page.locator(".problem, .toast.bad")).to_have_count(0)
+    page.goto("/jobs/nothing")
+    expect(page.locator("main")).to_contain_text("找不到任务 nothing")
