@@ -98,7 +98,7 @@ class FlowTag(Record):
 
 
 class Job(JobOptions):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, cache_strings="keys")  # As in `Record`.
 
     id: str
     #: Counts up with each submission. Pages of a list go by it.

@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict
 class Record(BaseModel):
     """A value that is stored, and replaced rather than changed."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    # By default the parser also caches values, and would hold on to thousands of ids and times.
+    model_config = ConfigDict(frozen=True, defer_build=True, cache_strings="keys")
 
 
 class FailureKind(StrEnum):

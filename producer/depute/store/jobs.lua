@@ -1,6 +1,7 @@
 -- What producers do. Each operation may be sent twice, when a reply is lost, and acts once.
 
 local PRIORITY_STEP, STAGED_SECONDS = 1e10, 3600
+local MAX_ARGUMENTS = 4000  -- Lua passes fewer than 8,000 to a function.
 
 -- The job that a draft repeats, if any.
 local function twin(draft, in_batch)
@@ -84,19 +85,35 @@ local function release_item(id)
   if key and call('HGET', index, key) == id and not work_is_done(id) then call('HDEL', index, key) end
 end
 
+-- Redis keeps a script's commands in memory until it ends. Written job by job, each lasting entry would lie
+-- among them, and keep its page from being given back. So each index is written by itself, in a few commands.
+local function add_to_indexes(drafts)
+  local additions = {}
+  local function add(index, score, member)
+    local entries = additions[index] or {}
+    additions[index], entries[#entries + 1], entries[#entries + 2] = entries, score, member
+  end
+  for _, draft in ipairs(drafts) do
+    add(K.IDS, 0, draft.id)
+    add(K.JOBS, draft.number, draft.id)
+    add(K.SEARCH, draft.number, draft.search)
+    add(K.STATE .. 'queued', draft.number, draft.id)
+    add(K.ORDER, draft.rank, draft.id)
+    add(K.THREAD .. draft.conversation, draft.number, draft.id)
+    if draft.batch then add(K.BATCH .. draft.batch, draft.number, draft.id) end
+  end
+  for index, entries in pairs(additions) do
+    for first = 1, #entries, MAX_ARGUMENTS do
+      call('ZADD', index, unpack(entries, first, math.min(first + MAX_ARGUMENTS - 1, #entries)))
+    end
+  end
+end
+
 local function create(draft, spans)
-  local id, number = draft.id, call('INCR', K.COUNTER)
-  local rank = number - draft.priority * PRIORITY_STEP
+  local id, number = draft.id, draft.number
   set_fields(id, draft.fields)
-  call('HSET', K.JOB .. id, 'number', number, '_rank', rank, '_lane', draft.lane, '_label', draft.label)
-  call('ZADD', K.IDS, 0, id)
-  call('ZADD', K.JOBS, number, id)
-  call('ZADD', K.SEARCH, number, draft.search)
-  call('ZADD', K.STATE .. 'queued', number, id)
-  call('ZADD', K.ORDER, rank, id)
-  call('ZADD', K.THREAD .. draft.conversation, number, id)
+  call('HSET', K.JOB .. id, 'number', number, '_rank', draft.rank, '_lane', draft.lane, '_label', draft.label)
   call('HSET', K.LABELS, draft.label, id)
-  if draft.batch then call('ZADD', K.BATCH .. draft.batch, number, id) end
   if draft.item then take_item(id, draft.item) end
   if draft.at then call('HSET', K.JOB .. id, '_at', draft.at) end
   if draft.files then hold_files(id, draft.files, spans) end
@@ -130,11 +147,19 @@ function op.submit(args)
   local missing = missing_pieces(args.drafts, ids)
   if #missing > 0 then return {'lacks', missing} end
   call('SET', K.FORMAT, FORMAT_VERSION)
-  local numbers = {}
+  local new, is_new, numbers = {}, {}, {}
   for index, draft in ipairs(args.drafts) do
-    if ids[index] == draft.id and call('EXISTS', K.JOB .. draft.id) == 0 then create(draft, spans) end
-    numbers[index] = field(ids[index], 'number')
+    if ids[index] == draft.id and not is_new[draft.id] and call('EXISTS', K.JOB .. draft.id) == 0 then
+      new[#new + 1], is_new[draft.id] = draft, true
+    end
   end
+  local last = call('INCRBY', K.COUNTER, #new) - #new
+  for index, draft in ipairs(new) do
+    draft.number, draft.rank = last + index, last + index - draft.priority * PRIORITY_STEP
+  end
+  add_to_indexes(new)
+  for _, draft in ipairs(new) do create(draft, spans) end
+  for index, id in ipairs(ids) do numbers[index] = field(id, 'number') end
   ring()
   return {'ok', ids, numbers}
 end

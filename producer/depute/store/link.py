@@ -42,12 +42,15 @@ _PASSING = re.compile("BUSY|OOM|maxmemory|MISCONF|READONLY|read only")
 
 _OUTSIDE_ADVICE = "Check that it runs, has disk space, and that DEPUTE_REDIS_URL is right."
 
+_GARBAGE_KILOBYTES = 1024
 _SCRIPT_FILES = ("queue", "jobs", "search", "slot", "archive")
 _SCRIPT = "\n".join(
     [
         "local K = {" + ", ".join(f"{key.name} = '{key}'" for key in Key) + "}",
         f"local FORMAT_VERSION, op = {FORMAT_VERSION}, {{}}",
         *(files(__package__).joinpath(f"{name}.lua").read_text() for name in _SCRIPT_FILES),
+        # Left alone, Lua takes thousands of calls to collect what one large call has left.
+        f"if collectgarbage('count') > {_GARBAGE_KILOBYTES} then collectgarbage() end",
         "local stored = call('GET', K.FORMAT)",
         "if stored and tonumber(stored) > FORMAT_VERSION then",
         "  return redis.error_reply('FORMAT ' .. stored)",

@@ -178,6 +178,7 @@ def redis_command(home: Home) -> list[str]:
         "appendfsync": "always",
         "aof-use-rdb-preamble": "no",  # So that the data opens under either server.
         "hz": 2,
+        "latency-tracking": "no",  # Its histograms take a megabyte.
         # Most records and timelines are small. By default each would take several times its size.
         "hash-max-listpack-value": 4096,
         "stream-node-max-bytes": 1024,

@@ -11,6 +11,7 @@ from depute.broker import DeputeBroker
 from depute.errors import BadInput
 from depute.operations.messages import ACTOR, QUEUE, JobJSON
 from depute_worker.stack.worker.consumer import SlotConsumer
+from depute_worker.stack.worker.memory import give_back_freed_memory
 from depute_worker.stack.worker.middleware import load_middleware
 from depute_worker.stack.worker.process import WorkerProcess, vital
 
@@ -99,6 +100,7 @@ def serve(queues: Sequence[str], *, echo: bool) -> NoReturn:
     """Be a worker, as under Dramatiq's own command but with no parent process and no wait at the end."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))
+    give_back_freed_memory()
     broker = WorkerBroker(WorkerProcess(echo=echo))
     dramatiq.set_broker(broker)
     broker.emit_after("process_boot")
