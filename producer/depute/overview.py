@@ -33,8 +33,12 @@ class Cooldown(Record):
     since: datetime | None = None
     #: The job that met the last.
     job: str | None = None
-    #: How many of the last it met, with no other job's between them.
-    met_alone: int = 1
+    #: The jobs that have met them, each with the strike that it last met.
+    refused: dict[str, int] = Field(default_factory=dict)
+    #: How many jobs in a row have been refused for their first time, in this strike.
+    newcomers: int = 0
+    #: It has served another job meanwhile, so the refused ones seem to bring the failure about themselves.
+    serves_others: bool = False
     #: The model has answered since, so other jobs need not wait for a probe.
     answered: bool = False
 

@@ -199,11 +199,12 @@ def test_a_quota_that_ended_a_job_does_not_park_the_next_untried(stack):
 
 
 @pytest.mark.slow
-def test_a_job_whose_task_provokes_the_error_goes_on_waiting_by_itself(stack):
-    stack.agent("a", "refused(500) if prompt == '1' else ok()", cooldown=1)
-    first, *others = batch(stack, 3)
+def test_jobs_whose_tasks_provoke_the_error_go_on_waiting_by_themselves(stack):
+    stack.agent("a", "refused(500) if prompt in '12' else ok()", cooldown=1)
+    first, second, *others = batch(stack, 4)
     assert [kinds(stack.wait(job)) for job in others] == [[None], [None]]
     stack.until_job(first, lambda job: len(job.attempts) == 4 and job.parked_until)
+    stack.until_job(second, lambda job: len(job.attempts) == 2 and job.parked_until)
     assert kinds(stack.run()) == [None]
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from depute.job import Message
 from depute.outcome import FailureKind
 from depute.store.transitions import Redirected
-from depute_worker.policy.cooldowns import concerns, cooldown_after, waiting_since
+from depute_worker.policy.cooldowns import concerns, cooldown_after, serving_others, waiting_since
 from depute_worker.policy.failover import (
     FINAL_FAILURES,
     Conditions,
@@ -138,23 +138,38 @@ def test_a_refused_key_holds_up_only_the_jobs_that_bring_it():
     assert concerns(cooling("a", kind="unavailable")["a"], "job2", new, old)
 
 
+def tries(queue, kind, strikes):
+    """Who tries the target in each strike. It refuses the jobs with a capital letter, and serves the rest."""
+    cooldown, waiting, tried = None, list(queue), []
+    for _ in range(strikes):
+        now = cooldown.until if cooldown else NOW
+        tried.append("")
+        for name in [*waiting]:
+            if tried[-1] and concerns(cooldown, name, {}, {}):
+                continue
+            tried[-1] += name
+            if name.isupper():
+                cooldown = cooled(attempt("a", kind, started_at=now, ended_at=now), cooldown, job=name)
+            else:
+                cooldown = serving_others(cooldown)
+                waiting.remove(name)
+    return " ".join(tried)
+
+
 @pytest.mark.parametrize(
-    ("kind", "refused_jobs", "holds_others"),
+    ("queue", "kind", "expected"),
     [
-        ("unavailable", "11", True),
-        ("unavailable", "111", False),
-        ("auth", "111", False),
-        ("unavailable", "1112", True),
-        ("unavailable", "1112111", False),
-        ("rate_limit", "111", True),
+        ("Abc", "unavailable", "A A Abc A A"),
+        ("ABcd", "unavailable", "A A ABcd AB AB"),
+        ("ABcd", "auth", "A A ABcd AB AB"),
+        ("ABCdEFgHi", "unavailable", "A A ABCdEFgHi ABCEFH ABCEFH"),
+        ("ABCDEf", "unavailable", "A A ABCD AEf ABCDE"),
+        ("ABCDEFGHIJKL", "unavailable", "A A ABCD AEFG AHIJ"),
+        ("ABc", "rate_limit", "A A A A A"),
     ],
 )
-def test_an_error_that_one_job_alone_keeps_meeting_holds_no_other(kind, refused_jobs, holds_others):
-    cooldown = None
-    for each in refused_jobs:
-        cooldown = cooled(attempt("a", kind), cooldown, job=each)
-    assert concerns(cooldown, refused_jobs[-1], {}, {})
-    assert concerns(cooldown, "3", {}, {}) == holds_others
+def test_jobs_that_provoke_an_error_hold_no_other_and_an_outage_gets_few_tries(queue, kind, expected):
+    assert tries(queue, kind, strikes=5) == expected
 
 
 @pytest.mark.parametrize(
@@ -199,7 +214,8 @@ def test_probes_come_at_doubling_intervals_even_if_each_is_told_to_retry_at_once
 
 def test_attempts_that_fail_side_by_side_count_once():
     failed = attempt("a", "unavailable")
-    assert cooled(failed, cooled(failed, job="job2")) == cooled(failed)
+    both = cooled(failed, cooled(failed, job="job2"))
+    assert (both.strikes, both.until) == (1, NOW + MINUTE)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
+from operator import itemgetter
 
 from depute.job import Attempt
 from depute.outcome import FailureKind
@@ -22,8 +23,11 @@ PROVIDER_FAILURES = PASSING | {Kind.UNKNOWN_MODEL}
 _OF_ONE_ACCOUNT = frozenset({Kind.AUTH, Kind.QUOTA})
 #: One job's task or settings can bring these about: a request that breaks a gateway, or that a filter bars.
 _MAY_BE_PROVOKED = frozenset({Kind.AUTH, Kind.UNAVAILABLE})
-#: After so many of them in a row, one job's word is no longer taken for the provider's state.
-MAX_MET_ALONE = 3
+#: From this strike on, the word of the refused jobs is no longer taken for the provider's state.
+DOUBTED_STRIKE = 3
+#: So each failed probe is followed by tries of other jobs, until this many in a row have been refused too.
+MAX_NEWCOMERS = 3
+MAX_REMEMBERED = 200
 _KEY_VARIABLE = re.compile(r"(API_?KEY|ACCESS_KEY|_TOKEN)$")
 
 SHORTEST = timedelta(seconds=1)
@@ -45,14 +49,18 @@ def cooldown_after(
         return None
     if failure.resets_at and failure.resets_at <= attempt.started_at:
         failure = failure.model_copy(update={"resets_at": None})
+    if before and ended - before.until >= LONGEST:
+        before = None
     since, strikes = ended, 1
-    if before and ended - before.until < LONGEST:
+    if before:
         # Attempts that ran side by side met the same failure, which counts once.
         since, strikes = before.since or ended, before.strikes + (attempt.started_at >= before.until)
     until = ended + min(max(first, SHORTEST) * 2 ** min(strikes - 1, 20), max(first, LONGEST))
     if failure.resets_at:
         reset = trusted(failure.resets_at, ended)
         until = reset if strikes == 1 else max(reset, until)  # "In 3 seconds", again and again, is no guide.
+    refused = before.refused if before else {}
+    newcomers = (before.newcomers if before and before.strikes == strikes else 0) + (job not in refused)
     return Cooldown(
         target=attempt.target,
         machine=machine,
@@ -61,20 +69,36 @@ def cooldown_after(
         strikes=strikes,
         since=since,
         job=job,
-        met_alone=before.met_alone + 1 if before and before.job == job else 1,
+        refused=dict(sorted(refused.items(), key=itemgetter(1))[-MAX_REMEMBERED:]) | {job: strikes},
+        newcomers=newcomers,
+        serves_others=bool(before and before.serves_others) and newcomers < MAX_NEWCOMERS,
     )
+
+
+def serving_others(cooldown: Cooldown) -> Cooldown:
+    """After the model has worked for a job that the cool-down did not concern."""
+    return cooldown.model_copy(update={"serves_others": True, "newcomers": 0})
 
 
 def concerns(
     cooldown: Cooldown, job: str, env: Mapping[str, str], refused_env: Mapping[str, str] | None
 ) -> bool:
-    """Not where the refused job may itself be the cause, or this one brings the keys of another account."""
-    failure = cooldown.failure
-    if failure.kind in _MAY_BE_PROVOKED and not failure.resets_at and cooldown.met_alone >= MAX_MET_ALONE:
-        return job == cooldown.job
-    if refused_env is None or failure.kind not in _OF_ONE_ACCOUNT:
+    """Not where the refused jobs may themselves be the cause, or this one brings another account's keys."""
+    if _may_try_for_itself(cooldown, job):
+        return False
+    if refused_env is None or cooldown.failure.kind not in _OF_ONE_ACCOUNT:
         return True
     return _keys(env) == _keys(refused_env)
+
+
+def _may_try_for_itself(cooldown: Cooldown, job: str) -> bool:
+    """Right after a failed probe, so that the end of a real outage finds the queue in its order."""
+    failure = cooldown.failure
+    if failure.kind not in _MAY_BE_PROVOKED or failure.resets_at or cooldown.strikes < DOUBTED_STRIKE:
+        return False
+    if job in cooldown.refused:
+        return cooldown.serves_others and cooldown.refused[job] < cooldown.strikes
+    return cooldown.newcomers < MAX_NEWCOMERS
 
 
 def _keys(env: Mapping[str, str]) -> dict[str, str]:

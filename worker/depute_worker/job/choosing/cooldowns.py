@@ -12,7 +12,7 @@ from depute.operations.environments import Environments
 from depute.overview import Cooldown
 from depute.store.needs import probe_need
 from depute_worker.job.assignment import Assignment
-from depute_worker.policy.cooldowns import concerns, cooldown_after
+from depute_worker.policy.cooldowns import concerns, cooldown_after, serving_others
 
 
 def _on_this_machine(work: Assignment) -> dict[str, Cooldown]:
@@ -53,10 +53,11 @@ def end_probe(work: Assignment, target: str) -> None:
 def update_cooldown(work: Assignment, attempt: Attempt, limits: Limits) -> None:
     fleet, machine = work.connection.fleet, work.home.machine
     before = _on_this_machine(work).get(attempt.target)
-    if attempt.failure is None:
-        if before and _concerns(before, work):
-            fleet.warm(machine, attempt.target)
-        return
     first = timedelta(seconds=limits.cooldown)
     if cooldown := cooldown_after(attempt, before, job=work.job.id, machine=machine, first=first):
         fleet.cool(cooldown)
+    elif before and not _concerns(before, work):
+        if attempt.failure is None or attempt.first_output_seconds is not None:
+            fleet.cool(serving_others(before))
+    elif before and attempt.failure is None:
+        fleet.warm(machine, attempt.target)
