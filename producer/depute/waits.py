@@ -26,6 +26,8 @@ class WaitReason(StrEnum):
     NO_WORKER = "no_worker"
     #: The worker that ran the job.
     WORKER_GONE = "worker_gone"
+    #: The machine whose archive has a job that this one builds on.
+    ARCHIVE = "archive"
     #: The folder that another job has to itself.
     WORKSPACE = "workspace"
     #: The exclusive program that another job is running, and its host.
@@ -85,6 +87,8 @@ class Waiting(Record):
                     f"a worker: {self.subject} is gone or cut off, and the job goes on when it is back."
                     f" If it never will be: depute cancel --lost {jobs}"
                 )
+            case WaitReason.ARCHIVE:
+                return f"machine {self.subject}, which has an earlier job's result. Run `depute up` there"
             case WaitReason.WORKSPACE | WaitReason.BACKEND:
                 return f"the {self.reason} {self.subject}, where job {jobs} goes first"
             case WaitReason.BRANCH:

@@ -22,6 +22,7 @@ from depute.errors import Unreachable, Unreadable
 from depute.events import START
 from depute.store.archive import PATCH, Archive, ArchiveWriter
 from depute.store.encoding import encode, encode_in_pieces
+from depute.store.fleet import Fleet
 from depute.store.keys import Key
 from depute.store.link import REPLY_SECONDS, Link, subscribed
 
@@ -38,11 +39,27 @@ _FOUND, _FAILED = b"+", b"-"
 Read = Literal["fields", "patch", "events", "file", "turn", "matches"]
 
 
+class ArchiveAway(Unreachable):
+    """No worker answers on the machine that has archived a job. `machine` is how a person would know it."""
+
+    def __init__(self, job: str, what: Read, machine: str) -> None:
+        place = "has its result on" if what == "turn" else "is in the archive of"
+        super().__init__(
+            f"Job {job} {place} machine {machine}, and no worker answers there. `depute list` shows how it"
+            " ended. For the rest, start a worker on that machine with: depute up",
+            code="archive_away",
+            machine=machine,
+        )
+        self.machine = machine
+
+
 class Archives:
     """Reads any machine's archive. That of `home` is read straight from its file."""
 
     def __init__(self, link: Link, home: Home | None) -> None:
         self._link, self._home = link, home
+        #: The machines that have been waited for in vain, and so are not merely restarting.
+        self._away: set[str] = set()
 
     def read(self, machine: str, what: Read, job: str, *terms: object) -> bytes:
         """For what must be there. A lost archive is begun anew, and its jobs are not to pass for empty."""
@@ -61,26 +78,26 @@ class Archives:
 
     def pieces(self, machine: str, what: Read, *terms: object, patient: bool) -> Iterator[bytes]:
         """The same from another machine, as it comes."""
-        number, deadline = 0, time.monotonic() + RETURN_SECONDS * patient
+        number, deadline = 0, time.monotonic() + RETURN_SECONDS * (patient and machine not in self._away)
         while True:
             reply = self._link.send(partial(self._ask, machine, [what, terms, number]))
             if reply is None and time.monotonic() >= deadline:
-                place = "has its result on" if what == "turn" else "is in the archive of"
-                raise Unreachable(
-                    f"Job {terms[0]} {place} machine {machine}, and no worker answers there."
-                    " Start one on that machine with: depute up",
-                    code="archive_away",
-                    machine=machine,
-                )
+                self._away |= {machine} if patient else set()
+                raise ArchiveAway(str(terms[0]), what, self._with_host(machine))
             if reply is None:
                 time.sleep(0.1)
                 continue
+            self._away.discard(machine)
             if reply.startswith(_FAILED):
                 raise Unreadable(reply[1:].decode())
             yield reply[1:]
             if len(reply) - 1 < PIECE_BYTES:
                 return
             number += 1
+
+    def _with_host(self, machine: str) -> str:
+        workers = Fleet(self._link).workers(gone_too=True)
+        return next((f"{machine} ({each.host})" for each in workers if each.machine == machine), machine)
 
     def _ask(self, machine: str, request: list[object], redis: Redis) -> bytes | None:
         channel = f"{Key.LINE}reader-{secrets.token_hex(8)}"

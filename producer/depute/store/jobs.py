@@ -21,6 +21,7 @@ from depute.store.archiving import Archives, file_in_redis
 from depute.store.encoding import (
     decode_job,
     encode,
+    encode_bytes,
     encode_ending,
     encode_events,
     encode_fields,
@@ -191,11 +192,15 @@ class Jobs:
                     yield job_id, b"{" + archived + record[1:] if archived else record
 
     def _archived_if_at_hand(self, job_id: str, machine: str, without: list[str], away: set[str]) -> bytes:
+        """Or else a note, so that what is missing does not pass for empty."""
         if machine not in away:
             with suppress(Unreachable, Unreadable):
                 return self._archives.look_up(machine, "fields", job_id, without, patient=False)
             away.add(machine)
-        return b""
+        note = (
+            f"Its attempts, failure and cautions may be missing: machine {machine}'s archive cannot be read."
+        )
+        return b'"notes":%s,' % encode_bytes([note])
 
     def _one(self, job_id: str, without: Collection[str]) -> bytes:
         for _, record in self._stored([job_id], without):

@@ -1,6 +1,7 @@
 """Redis's memory is bounded, and what has left it reads as it did before, here and on other machines."""
 
 import resource
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import time
 import pytest
 
 from depute.config.settings import Retention
-from depute.errors import Unreachable, Unreadable
+from depute.errors import Unreadable
 from depute.events import Event
 from depute.job import Message
 from depute.operations.connection import connection_of
@@ -267,8 +268,33 @@ def test_large_patches_leave_redis_and_another_machine_still_reads_them(new_stac
         assert len(producer.cli("diff", jobs[1].id, preexec_fn=cap_memory).stdout) > 10_000_000
         machine.cli("down")
         assert [job.state for job in producer.client.list()] == ["succeeded"] * 20
-        with pytest.raises(Unreachable, match="no worker answers there"):
-            producer.client.get(jobs[0].id)
+
+
+@pytest.mark.slow
+def test_while_a_machine_is_off_its_archive_is_named_and_a_job_that_needs_it_waits(new_stack, tmp_path):
+    with outside_redis(tmp_path) as port:
+        off, on = new_stack(url_of(port)), new_stack(url_of(port))
+        off.agent("a", "ok('The first answer.')"), on.agent("a")
+        off.cli("up"), on.cli("up")
+        job = off.run()
+        archive_all(off)
+        off.cli("down")
+
+        for command in ("status", "wait", "logs", "diff", "retry"):
+            said = on.cli(command, job.id, code=3).stderr
+            assert f"({socket.gethostname()}), and no worker answers there" in " ".join(said.split())
+        [listed] = on.client.list()
+        assert (listed.state, "cannot be read" in listed.notes[0]) == ("succeeded", True)
+
+        later = on.until_job(
+            on.submit(after=job.id), lambda job: job.waiting and job.waiting.reason == "archive"
+        )
+        assert on.run("Another").state == "succeeded"
+        off.cli("up")
+        on.client.clear_cooldowns()  # This wakes it at once.
+        assert on.wait(later).state == "succeeded"
+        assert "The first answer." in on.launches()[-1]["prompt"]
+        off.cli("down"), on.cli("down")
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ from depute.store.lease import News
 from depute.store.needs import branch_need, job_needs, landing_need, probe_need, waiting_on
 from depute.store.record import JobRecord
 from depute.store.transitions import AttemptSkipped, Baselined, Ended, Parked, Redirected, Waits, changed
+from depute.waits import Waiting, WaitReason
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.choosing.admit import admit, require_consent
 from depute_worker.job.choosing.conditions import allowance_for, survey
@@ -35,6 +36,7 @@ from depute_worker.policy.failover import (
 from depute_worker.policy.limits import Allowance
 
 BRANCH_LOOK = timedelta(seconds=2)
+ARCHIVE_LOOK = timedelta(seconds=30)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,6 +167,13 @@ def _await_branch(work: Assignment, branch: str) -> None:
         requeue(work, needs, Waits(waiting=waiting), branch_alert(job, waiting), keep=[need], until=until)
     else:
         requeue(work, needs)
+
+
+def await_archive(work: Assignment, machine: str) -> None:
+    """A job that this one follows, or comes after, can be read only when that machine is back."""
+    until = datetime.now(UTC) + ARCHIVE_LOOK
+    waiting = Waiting(reason=WaitReason.ARCHIVE, subject=machine, until=until)
+    requeue(work, job_needs(work.job), Waits(waiting=waiting), until=until)
 
 
 def _has_edits(work: Assignment) -> bool:

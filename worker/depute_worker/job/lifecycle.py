@@ -3,8 +3,9 @@
 from datetime import UTC, datetime
 
 from depute.job import State
+from depute.store.archiving import ArchiveAway
 from depute_worker.job.assignment import Assignment, JobFailed
-from depute_worker.job.decide import decide, finish
+from depute_worker.job.decide import await_archive, decide, finish
 from depute_worker.job.follow import follow
 from depute_worker.job.land import land
 from depute_worker.job.launch import launch
@@ -33,6 +34,10 @@ def run_job(work: Assignment, claimed_at: datetime) -> None:
                 launch(work, choice)
             follow(work)
             verify(work)
+        except ArchiveAway as away:
+            if work.job.open_attempt:
+                raise
+            await_archive(work, away.machine)
         except JobFailed as error:
             state = State.CANCELLED if work.job.cancel_requested else State.FAILED
             finish(work, Finish(state, error.failure))

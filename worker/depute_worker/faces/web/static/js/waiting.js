@@ -23,6 +23,7 @@ export function whyItWaits({ reason, subject, jobs, until, ahead }) {
         command: subject ? `depute worker --queue ${subject}` : "depute up",
       }),
     worker_gone: () => t("Waiting for worker {subject}, which is gone or cut off", { subject }),
+    archive: () => t("Waiting for machine {subject}, which has an earlier job's result", { subject }),
     workspace: () => t("Waiting for the workspace, where job {job} goes first", { job }),
     backend: () => t("Waiting for {subject}, where job {job} goes first", { subject, job }),
     branch: () => t("Waiting for the branch {subject} to be checked out again", { subject }),

@@ -10,6 +10,7 @@ export default {
   "Waiting for job {job} to find out whether {subject} serves again": "等待任务 {job} 确认 {subject} 是否已恢复",
   "Waiting for job {job} to end": "等待任务 {job} 结束",
   "Waiting for a worker. Start one with {command}": "没有可用的工作进程，请运行 {command}",
+  "Waiting for machine {subject}, which has an earlier job's result": "等待机器 {subject}，先前任务的结果存放在那里",
   "Waiting for worker {subject}, which is gone or cut off": "工作进程 {subject} 已退出或失联，等待其恢复",
   "Waiting for the workspace, where job {job} goes first": "等待任务 {job} 让出工作区",
   "Waiting for {subject}, where job {job} goes first": "等待任务 {job} 让出 {subject}",
