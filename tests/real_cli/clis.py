@@ -207,6 +207,7 @@ class Gemini(Cli):
     name = "gemini"
     write_tool, shell_tool = "write_file", "run_shell_command"
     sign_in_file, mcp_file = ".gemini/oauth_creds.json", ".gemini/settings.json"
+    settings_file = ".gemini/settings.json"
 
     def files(self, url):
         settings = {

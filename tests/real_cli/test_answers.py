@@ -3,11 +3,13 @@
 import base64
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from depute_worker.drivers.driver import Image
-from tests.real_cli.clis import CLIS, MODELS
+from depute_worker.job.environment import PARENT_MARKERS
+from tests.real_cli.clis import CLIS, MODELS, add_settings
 from tests.real_cli.script import Call, Refuse, Say, Shell
 
 #: A red square.
@@ -32,6 +34,36 @@ def test_an_answer_that_the_output_limit_cuts_off_is_no_success(drive, server):
     run = drive(on_event=lambda event: event and event.failure and event.failure.kind == "truncated")
 
     assert run.kind == "truncated"
+
+
+@only("qwen")
+@pytest.mark.parametrize(("last", "kind"), [(Say("four."), None), (Refuse(400, "No."), "truncated")])
+def test_an_answer_that_qwen_has_had_continued_is_judged_by_its_last_part(drive, server, last, kind):
+    server.script("first", *(Say(part, cut=True) for part in ("One, ", "two, ", "three, ")), last)
+
+    assert drive().kind == kind
+
+
+@only("gemini", "qwen")
+def test_a_cut_answer_is_noticed_beside_the_users_own_telemetry(cli, drive, server, cli_env, folder):
+    telemetry = {"enabled": True, "target": "local", "outfile": str(folder / "mine")}
+    add_settings(Path(cli_env["HOME"], cli.settings_file), {"telemetry": telemetry})
+    cli_env["NODE_OPTIONS"] = "--no-warnings"
+    server.script("first", Shell("printenv NODE_OPTIONS > options"), Say("Half of an ans", cut=True))
+
+    assert drive().kind == "truncated"
+    assert "finish_reasons" in (folder / "mine").read_text()
+    assert (folder / "options").read_text() == "--no-warnings\n"
+
+
+@only("gemini", "opencode")
+def test_a_long_answer_is_whole_although_the_cli_exits_without_waiting_for_its_reader(cli, real, server):
+    answer = " ".join(map(str, range(100_000)))
+    server.script("first", Say(answer))
+
+    job = real.cli_job("run", "Answer", "-m", cli.target("first"))
+
+    assert job.answer.split() == answer.split()
 
 
 def test_an_image_reaches_the_model_in_a_follow_up_and_thinking_is_counted(cli, drive, server, tmp_path):
@@ -114,6 +146,16 @@ def test_a_subagents_tokens_are_counted(drive, server):
 
     assert (run.driver.answer, run.usage.input_tokens, run.usage.output_tokens) == ("Done.", 400, 80)
     assert "CronCreate" not in server.requests()[0].tools
+
+
+@only("claude")
+def test_each_variable_by_which_claude_code_marks_its_commands_is_known(drive, server, cli_env, folder):
+    server.script("first", Shell("compgen -e > names"), Say("Done."))
+
+    given = {*cli_env, *drive().driver.launch(cli_env).env}
+
+    marks = {name for name in (folder / "names").read_text().split() if name.startswith("CLAUDE")} - given
+    assert {"CLAUDECODE"} <= marks <= PARENT_MARKERS
 
 
 def test_gemini_says_why_it_stopped_from_inside_the_sandbox(real, server):

@@ -1,6 +1,7 @@
 """What a user has set in a CLI still holds, and without the sandbox so does the CLI's own protection."""
 
 import json
+import re
 import shutil
 import sys
 
@@ -60,6 +61,36 @@ def test_a_user_who_forbids_bypassing_permissions_still_gets_edits_and_commands(
     desk.run(name, [Write(desk.workspace / "a", "a\n"), Shell("sh -c 'touch b'")])
 
     assert made(desk) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("qwen", {"tools": {"approvalMode": "plan"}}),
+        ("kimi", {"default_plan_mode": True}),
+        ("gemini", {"general": {"defaultApprovalMode": "plan"}}),
+        ("claude", {"permissions": {"defaultMode": "plan"}}),
+        ("codebuddy", {"permissions": {"defaultMode": "plan"}}),
+    ],
+)
+def test_a_cli_set_to_plan_is_not_made_to_write_until_its_backend_says_so(desk, name, settings):
+    add_settings(desk.home / CLIS[name].settings_file, settings)
+
+    skipped = desk.run(name, [Shell("touch a")], code=1)
+    assert (skipped.failure.kind, desk.server.requests()) == ("unsupported", [])
+
+    desk.stack.configure(backends={name: {"extra_args": re.findall('"(.+)"', skipped.failure.message)}})
+    desk.run(name, [Shell("touch a")])
+    assert made(desk) == ["a"]
+
+
+@pytest.mark.parametrize(("guard", "left"), [({}, []), ({"dangerous_command_guard": True}, ["kept"])])
+def test_kimis_guard_against_dangerous_commands_stays_on_if_the_user_has_set_it(desk, guard, left):
+    add_settings(desk.home / CLIS["kimi"].settings_file, {"permission": guard})
+
+    desk.run("kimi", [Shell("mkdir kept"), Shell("rm -rf kept")], code=None)
+
+    assert made(desk) == left
 
 
 def test_geminis_policies_hold_in_agent_and_edit_mode(desk):
@@ -134,6 +165,7 @@ def test_a_command_that_codex_refuses_is_reported(desk):
         ("gemini", False),
         ("copilot", True),
         ("qwen", False),
+        ("kimi", False),
     ],
 )
 def test_without_the_sandbox_a_cli_guards_all_but_an_added_folder(desk, backend, guards_its_shell):

@@ -33,6 +33,17 @@ def test_opening_a_stream_anew_erases_nothing(stack):
     assert job.attempts[0].check.output.split() == ["1", "2", "3", "4", "5"]
 
 
+def test_a_wrapper_that_opens_a_structured_clis_stream_anew_erases_nothing(stack):
+    result = '{"type": "result", "subtype": "success", "result": "Done."}'
+    script = f"echo Before > /dev/stdout; echo '{result}'; echo After > /dev/stdout"
+    stack.configure(backends={"wrapped": {"driver": "claude", "command": ["sh", "-c", script]}})
+
+    job = stack.run()
+
+    printed = (stack.client.home.run_folder(job.id, 1) / "stdout").read_text()
+    assert (job.answer, printed.splitlines()) == ("Done.", ["Before", result, "After"])
+
+
 def test_as_on_macos_children_that_outlive_their_agent_are_stopped_with_no_worker(tmp_path, monkeypatch):
     forced = tmp_path / "monitor_on_darwin.py"
     forced.write_text(

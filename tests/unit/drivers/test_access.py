@@ -1,6 +1,7 @@
 """How far each CLI is opened, with the sandbox and without, and that its user's rules are kept."""
 
 import json
+import re
 
 import pytest
 
@@ -40,9 +41,9 @@ def launch(tmp_path):
 
 @pytest.fixture
 def objection(tmp_path):
-    def objection(mode=Mode.AGENT, sandboxed=True, extra_args=()):
-        places = {"workspace": tmp_path / "app", "env": {"HOME": str(tmp_path)}}
-        return load_driver("codex").objection(mode=mode, sandboxed=sandboxed, extra_args=extra_args, **places)
+    def objection(mode=Mode.AGENT, sandboxed=True, extra_args=(), driver="codex", command=()):
+        places = {"workspace": tmp_path / "app", "env": {"HOME": str(tmp_path)}, "command": command}
+        return load_driver(driver).objection(mode=mode, sandboxed=sandboxed, extra_args=extra_args, **places)
 
     return objection
 
@@ -222,3 +223,63 @@ def test_an_acp_agent_that_goes_back_to_asking_is_approved_again():
 def test_a_conversation_that_was_left_free_asks_again_when_a_person_wants_to_be_asked():
     peer = Peer(sandboxed=True, approvals=True, resume="s1").open(select("mode", "yolo", "default"))
     assert peer.selected() == {"mode": "default"}
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "text"),
+    [
+        ("qwen", ".qwen/settings.json", '{"tools": {"approvalMode": "plan"}} // Mine.'),
+        ("qwen", "app/.qwen/settings.json", '{"tools": {"approvalMode": "plan"}}'),
+        ("kimi", ".kimi-code/config.toml", "\ufeffdefault_plan_mode = true"),
+        ("gemini", ".gemini/settings.json", '{"general": {"defaultApprovalMode": "plan"}}'),
+        ("claude", "app/.claude/settings.local.json", '{"permissions": {"defaultMode": "plan"}}'),
+        ("codebuddy", ".codebuddy/settings.json", '{"permissions": {"defaultMode": "plan"}}'),
+    ],
+)
+def test_a_cli_set_to_plan_takes_no_job_that_writes_until_its_backend_says_so(
+    objection, put, name, file, text
+):
+    assert objection(driver=name) is None
+    put(file, text)
+
+    [override] = re.findall('"(.+)"', objection(Mode.EDIT, driver=name))
+
+    assert objection(driver="acp", command=["npx", name]) == objection(driver=name)
+    assert objection(Mode.ASK, driver=name) is objection(driver=name, extra_args=[override]) is None
+
+
+def written_by_kimi(tmp_path, path, content="new"):
+    turn = {"workspace": tmp_path / "app", "run_folder": tmp_path / "run", "writable": (tmp_path / "added",)}
+    params = {"path": str(tmp_path / path), "content": content}
+    return Peer("kimi", **turn).open().send(id="w", method="fs/write_text_file", params=params).sent[-1]
+
+
+@pytest.mark.parametrize(
+    ("path", "allowed"),
+    [("app/a", True), ("added/a", True), ("a", False), ("app/../a", False), ("app/link/a", False)],
+)
+def test_without_the_sandbox_kimis_files_are_written_only_in_the_jobs_folders(tmp_path, path, allowed):
+    (tmp_path / "app").mkdir(), (tmp_path / "added").mkdir()
+    (tmp_path / "app/link").symlink_to(tmp_path)
+
+    reply = written_by_kimi(tmp_path, path)
+
+    assert ("result" in reply, (tmp_path / path).exists()) == (allowed, allowed)
+
+
+def test_a_replay_gives_kimi_the_same_reply_and_writes_nothing_again(tmp_path, put):
+    put("app/a", "old")
+    reply = written_by_kimi(tmp_path, "app/a")
+    put("app/a", "changed by a later command")
+
+    assert written_by_kimi(tmp_path, "app/a") == reply
+    assert (tmp_path / "app/a").read_text() == "changed by a later command"
+
+
+@pytest.mark.parametrize(("name", "turn"), [("kimi", {"sandboxed": True}), ("qwen", {})])
+def test_depute_writes_for_no_other_agent_and_never_past_the_sandbox(tmp_path, name, turn):
+    params = {"path": str(tmp_path / "a"), "content": "a"}
+    peer = Peer(name, workspace=tmp_path, **turn).open()
+
+    assert "error" in peer.send(id="w", method="fs/write_text_file", params=params).sent[-1]
+    assert not (tmp_path / "a").exists()

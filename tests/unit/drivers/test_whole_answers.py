@@ -1,11 +1,12 @@
 """Where a CLI's closing event is not the end, or not the whole truth."""
 
-import json
 from datetime import timedelta
 
 import pytest
 
 from depute_worker.drivers.driver import Exit
+from depute_worker.drivers.parsing import finish_reasons
+from tests.unit.drivers.acp_peer import Peer
 from tests.unit.drivers.playback import (
     NOW,
     assistant,
@@ -115,24 +116,29 @@ def test_opencodes_summary_is_no_answer_however_long_the_next_step_takes():
 
 
 @pytest.mark.parametrize(
-    ("responses", "kind"),
+    ("reasons", "kind"),
     [
-        ([("main", "stop"), ("main", "length"), ("utility_summarizer", "stop")], "truncated"),
-        ([("main", "content_filter")], "truncated"),
-        ([("main", "length"), ("main", "stop"), ("subagent", "length")], None),
+        (["stop", "length"], "truncated"),
+        (["MAX_TOKENS"], "truncated"),
+        (["content_filter"], "truncated"),
+        (["length", "length", "length", "stop"], None),
         ([], None),
     ],
 )
-def test_geminis_last_response_decides_whether_its_answer_is_whole(tmp_path, responses, kind):
-    [log] = new_driver("gemini", run_folder=tmp_path).launch({"HOME": str(tmp_path)}).logs
-    records = [{"finish_reasons": [reason], "role": role} for role, reason in responses]
-    log.write_text("\n".join(json.dumps(record, indent=2) for record in records))
+def test_the_last_response_of_gemini_and_qwen_decides_whether_the_answer_is_whole(reasons, kind):
+    notices = [{"method": finish_reasons.METHOD, "params": {"reason": reason}} for reason in reasons]
+    qwen = Peer("qwen").open().say("Done.")
+    feed(qwen.driver, *notices)
 
-    assert play("gemini", ending("gemini"), run_folder=tmp_path).kind == kind
+    assert play("gemini", [*notices, *ending("gemini")]).kind == qwen.finish().kind == kind
 
 
-def test_a_users_own_gemini_telemetry_is_not_diverted(tmp_path):
-    (tmp_path / ".gemini").mkdir()
-    (tmp_path / ".gemini/settings.json").write_text('{"telemetry": {"enabled": true}}')
+@pytest.mark.parametrize("name", ["gemini", "qwen"])
+def test_a_users_own_telemetry_and_node_options_are_kept(tmp_path, name):
+    (tmp_path / f".{name}").mkdir()
+    (tmp_path / f".{name}/settings.json").write_text('{"telemetry": {"enabled": true}}')
 
-    assert "TELEMETRY" not in repr(new_driver("gemini").launch({"HOME": str(tmp_path)}).env)
+    env = new_driver(name).launch({"HOME": str(tmp_path), "NODE_OPTIONS": "--mine"}).env
+
+    assert not any("_TELEMETRY_" in variable for variable in env)
+    assert env["NODE_OPTIONS"].endswith(" --mine")

@@ -1,10 +1,12 @@
 """Claude Code."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from depute.request import Mode
 from depute_worker.drivers.claude_dialect import (
     EDIT_TOOLS,
+    PLAN_SETTING,
     READ_TOOLS,
     STREAM_ARGS,
     WHOLE_AGENT_ARGS,
@@ -13,7 +15,7 @@ from depute_worker.drivers.claude_dialect import (
 from depute_worker.drivers.driver import Launch
 from depute_worker.drivers.json_lines import option, unless_set
 from depute_worker.drivers.parsing import probes
-from depute_worker.drivers.state import CliState, cache_folder, keychains, located, named
+from depute_worker.drivers.state import CliState, cache_folder, keychains, located, named, settings_layers
 
 # Plan mode is no guard: it still runs shell commands. `--tools` leaves MCP tools, hence the last flag.
 _READ_ONLY = ("--permission-mode", "dontAsk", "--tools", READ_TOOLS, "--strict-mcp-config")
@@ -26,6 +28,10 @@ _MODE_ARGS = {
 }
 
 
+def _config_folder(env: Mapping[str, str]) -> Path:
+    return located(env, "CLAUDE_CONFIG_DIR", ".claude")
+
+
 class ClaudeDriver(ClaudeDialectDriver):
     mode_args = _MODE_ARGS
     sandboxed_agent_args = WHOLE_AGENT_ARGS
@@ -33,10 +39,15 @@ class ClaudeDriver(ClaudeDialectDriver):
     options = frozenset({"effort", "images"})
     sign_in_probe = probes.json_flag(("auth", "status"), "loggedIn")
     sign_in_args = ("auth", "login")
+    plan_setting = PLAN_SETTING
+
+    @classmethod
+    def settings_files(cls, workspace: Path, env: Mapping[str, str]) -> Sequence[Path]:
+        return settings_layers(_config_folder(env), workspace / ".claude")
 
     def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         folders = (
-            located(env, "CLAUDE_CONFIG_DIR", ".claude"),
+            _config_folder(env),
             cache_folder(env, "claude-cli-nodejs"),
             *named(
                 env, "CLAUDE_SECURESTORAGE_CONFIG_DIR", "CLAUDE_CODE_PLUGIN_CACHE_DIR", "CLAUDE_CODE_TMPDIR"

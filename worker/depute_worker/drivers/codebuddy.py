@@ -11,6 +11,7 @@ from depute.outcome import Failure
 from depute.request import Mode
 from depute_worker.drivers.claude_dialect import (
     EDIT_TOOLS,
+    PLAN_SETTING,
     READ_TOOLS,
     STREAM_ARGS,
     WHOLE_AGENT_ARGS,
@@ -20,7 +21,7 @@ from depute_worker.drivers.claude_dialect import (
 from depute_worker.drivers.driver import Launch, Probe, Turn
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, STREAM_CUT, option, unless_set, used
 from depute_worker.drivers.parsing.fields import Fields
-from depute_worker.drivers.state import CliState, home, located, named
+from depute_worker.drivers.state import CliState, home, located, named, settings_layers
 
 # Plan mode alone gives way to a user's allow rules, so the tools that write are removed too.
 _READ_ONLY = ("--permission-mode", "plan", "--tools", READ_TOOLS, "--strict-mcp-config")
@@ -47,12 +48,7 @@ def _config_folder(env: Mapping[str, str]) -> Path:
 
 def _denying_ask_rules(turn: Turn, env: Mapping[str, str]) -> list[str]:
     """An allowed tool outranks the user's ask rules. With nobody to ask, those are denials."""
-    project = turn.workspace / ".codebuddy"
-    files = (
-        _config_folder(env) / "settings.json",
-        project / "settings.json",
-        project / "settings.local.json",
-    )
+    files = CodeBuddyDriver.settings_files(turn.workspace, env)
     rules = [rule for file in files for rule in Fields.read(file)["permissions"].texts("ask")]
     asks = [rule for rule in rules if rule[:1].isalpha()]  # Any other could be read as a flag.
     return ["--disallowedTools", *asks] if asks and turn.mode.writes else []
@@ -65,6 +61,11 @@ class CodeBuddyDriver(ClaudeDialectDriver):
     options = frozenset({"effort", "context_window", "images"})
     models_probe = Probe(args=("--help",), read=_read_models)
     sign_in_args = ()  # It asks when started.
+    plan_setting = PLAN_SETTING
+
+    @classmethod
+    def settings_files(cls, workspace: Path, env: Mapping[str, str]) -> Sequence[Path]:
+        return settings_layers(_config_folder(env), workspace / ".codebuddy")
 
     def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         data = "Library/Application Support" if sys.platform == "darwin" else ".local/share"

@@ -63,6 +63,7 @@ class CodexDriver(JsonLinesDriver):
     def objection(
         cls,
         *,
+        command: Sequence[str],
         mode: Mode,
         sandboxed: bool,
         workspace: Path,

@@ -154,10 +154,7 @@ def _project_files(workspace: Path, home: Path) -> list[Path]:
 
 
 def _read(file: Path) -> dict[str, Any]:
-    try:
-        return _parse(file.read_text(encoding="utf-8-sig", errors="replace"))
-    except OSError:
-        return {}
+    return Fields.read(file).raw
 
 
 def _parse(text: str) -> dict[str, Any]:

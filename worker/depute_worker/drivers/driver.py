@@ -15,6 +15,8 @@ from typing import ClassVar, Generic, TypeVar
 from depute.events import Event, Question, Reply
 from depute.outcome import Failure, Record, Usage
 from depute.request import Mode
+from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.plan_setting import PlanSetting
 from depute_worker.drivers.state import CliState, usual_state
 
 T = TypeVar("T")
@@ -78,8 +80,6 @@ class Launch:
     env: Mapping[str, str] = field(default_factory=dict)
     #: Files to write, privately, before the start.
     files: Mapping[Path, str] = field(default_factory=dict)
-    #: Those of `files` that the CLI may add to, although they are in the run folder.
-    logs: Sequence[Path] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,6 +127,9 @@ class Driver(ABC):
     asks_only_by_rule: ClassVar[bool] = False
     #: Whether it shows such a request by not offering to allow the call for good.
     marks_requests_by_rule: ClassVar[bool] = False
+    #: Whether, as an ACP agent, it writes outside the workspace unasked, unless its client writes for it.
+    writes_anywhere: ClassVar[bool] = False
+    plan_setting: ClassVar[PlanSetting | None] = None
 
     version_probe: ClassVar[Probe[str] | None] = None
     sign_in_probe: ClassVar[Probe[bool] | None] = None
@@ -199,9 +202,19 @@ class Driver(ABC):
         return {}
 
     @classmethod
+    def settings_files(cls, workspace: Path, env: Mapping[str, str]) -> Sequence[Path]:
+        """The CLI's own, in JSON or TOML. A later one outranks those before it."""
+        return ()
+
+    @classmethod
+    def own_settings(cls, workspace: Path, env: Mapping[str, str]) -> Fields:
+        return Fields.merged(Fields.read(file).raw for file in cls.settings_files(workspace, env))
+
+    @classmethod
     def objection(
         cls,
         *,
+        command: Sequence[str],
         mode: Mode,
         sandboxed: bool,
         workspace: Path,
@@ -209,7 +222,9 @@ class Driver(ABC):
         env: Mapping[str, str],
     ) -> str | None:
         """Why such a job could run only by loosening a rule in the CLI's own settings, and what to do."""
-        return None
+        if not (cls.plan_setting and mode.writes):
+            return None
+        return cls.plan_setting.objection(cls.own_settings(workspace, env), extra_args)
 
     @classmethod
     def same_model(cls, one: str | None, other: str | None) -> bool:

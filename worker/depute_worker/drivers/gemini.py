@@ -13,7 +13,6 @@ from depute.request import Mode
 from depute_worker.drivers.driver import Exit, Image, Launch, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.json_lines import (
-    OUTPUT_LIMIT,
     PROGRESS,
     JsonLinesDriver,
     option,
@@ -23,9 +22,10 @@ from depute_worker.drivers.json_lines import (
     unless_set,
     used,
 )
-from depute_worker.drivers.parsing import gemini_log, probes
+from depute_worker.drivers.parsing import finish_reasons, probes
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.parsing.text import Gathered
+from depute_worker.drivers.plan_setting import PlanSetting
 from depute_worker.drivers.state import CliState, keychains, located
 
 _MODE_ARGS = {
@@ -38,11 +38,6 @@ _MODE_ARGS = {
 _COMMAND_TOOLS = ("enter_plan_mode", "exit_plan_mode", "run_shell_command")
 _WRITE_TOOLS = ("write_file", "replace")
 _REFUSALS = ("tool_not_registered", "policy_violation")
-#: It calls these a success.
-_CUT_SHORT = {
-    "length": OUTPUT_LIMIT,
-    "content_filter": Failure(kind=FailureKind.TRUNCATED, message="a content filter cut the answer off"),
-}
 _SYSTEM_FOLDER = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
 
 _RETRY = re.compile(r"Attempt \d+ failed")
@@ -57,11 +52,23 @@ class GeminiDriver(JsonLinesDriver):
     shows_thinking = False
     models_probe = probes.model_lines(("--list-models",), r"^[ *-]*((?:gemini|gemma|auto)[\w.-]*)")
     sign_in_args = ()  # It asks when started.
+    plan_setting = PlanSetting(
+        key="general.defaultApprovalMode", value="plan", override="--approval-mode=default"
+    )
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._fragments = Gathered()
-        self._log = turn.run_folder / "gemini-telemetry.json"
+        self._cut_short: Failure | None = None
+
+    @classmethod
+    def settings_files(cls, workspace: Path, env: Mapping[str, str]) -> Sequence[Path]:
+        return (
+            Path(env.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or f"{_SYSTEM_FOLDER}/system-defaults.json"),
+            _config_folder(env) / "settings.json",
+            workspace / ".gemini/settings.json",
+            Path(env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or f"{_SYSTEM_FOLDER}/settings.json"),
+        )
 
     def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         return CliState((_config_folder(env),), existing=(keychains(env),))
@@ -81,22 +88,22 @@ class GeminiDriver(JsonLinesDriver):
             *repeated("--policy", [*_users_policies(env), *files] if files else []),
         ]
         # As one process it starts sooner, and stops its running command when it is told to stop.
-        variables = unless_set(env, GEMINI_CLI_NO_RELAUNCH="true")
-        # There is only one destination for telemetry, and the user's own comes first.
-        logs = [] if _has_own_telemetry(turn, env) else [self._log]
-        if logs:
-            variables |= gemini_log.logging_to(self._log)
-        stdin = _with_images(self.prompt, turn.images)
-        return Launch(args=args, stdin=stdin, env=variables, files=files | dict.fromkeys(logs, ""), logs=logs)
+        variables = unless_set(env, GEMINI_CLI_NO_RELAUNCH="true") | self._listening(env)
+        return Launch(args=args, stdin=_with_images(self.prompt, turn.images), env=variables, files=files)
+
+    def _listening(self, env: Mapping[str, str]) -> dict[str, str]:
+        return finish_reasons.listening("GEMINI", self.own_settings(self.turn.workspace, env), env)
 
     def verdict(self, ended: Exit) -> Failure | None:
-        return super().verdict(ended) or _CUT_SHORT.get(gemini_log.last_finish_reason(self._log))
+        return super().verdict(ended) or self._cut_short
 
     def acp_launch(self, env: Mapping[str, str]) -> Launch:
         # In a folder that it does not trust, it asks about everything, and so hides which are rules.
-        return Launch(args=(), env=unless_set(env, GEMINI_CLI_TRUST_WORKSPACE="true"))
+        return Launch(args=(), env=unless_set(env, GEMINI_CLI_TRUST_WORKSPACE="true") | self._listening(env))
 
     def read_record(self, record: Fields, at: datetime) -> Iterable[Event]:
+        if record.text("method") == finish_reasons.METHOD:
+            self._cut_short = finish_reasons.cut_short(record["params"])
         match record.text("type"):
             case "message" if record.text("role") == "assistant":
                 self._fragments.add(record.text("content"))
@@ -152,18 +159,6 @@ def _config_folder(env: Mapping[str, str]) -> Path:
 def _users_policies(env: Mapping[str, str]) -> list[str]:
     folder = _config_folder(env)
     return Fields.read(folder / "settings.json").texts("policyPaths") or [str(folder / "policies")]
-
-
-def _has_own_telemetry(turn: Turn, env: Mapping[str, str]) -> bool:
-    if env.get("GEMINI_TELEMETRY_ENABLED"):
-        return env["GEMINI_TELEMETRY_ENABLED"] in ("true", "1")
-    files = (
-        env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or f"{_SYSTEM_FOLDER}/settings.json",
-        env.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or f"{_SYSTEM_FOLDER}/system-defaults.json",
-        _config_folder(env) / "settings.json",
-        turn.workspace / ".gemini/settings.json",
-    )
-    return any(Fields.read(Path(file))["telemetry"].flag("enabled") for file in files)
 
 
 def _with_images(prompt: str, images: Sequence[Image]) -> str:

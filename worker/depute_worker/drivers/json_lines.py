@@ -126,7 +126,9 @@ class JsonLinesDriver(Driver):
     def access_args(self) -> list[str]:
         turn = self.turn
         whole = self.sandboxed_agent_args if turn.sandboxed and turn.mode is Mode.AGENT else None
-        return [*turn.extra_args, *self.add_dir_args, *(whole or self.mode_args[turn.mode])]
+        # The job's mode takes the place of that flag, which Gemini refuses to have twice.
+        extra = [arg for arg in turn.extra_args if not self.plan_setting or arg != self.plan_setting.override]
+        return [*extra, *self.add_dir_args, *(whole or self.mode_args[turn.mode])]
 
     @property
     def add_dir_args(self) -> list[str]:

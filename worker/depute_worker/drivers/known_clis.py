@@ -23,10 +23,10 @@ def _known_name(command: Sequence[str]) -> str | None:
     return next((name for name in names if name in _DRIVERS), None)
 
 
-def known_driver(turn: Turn) -> Driver | None:
-    """The driver that the turn's CLI has when it is run directly."""
-    name = _known_name(turn.command)
-    return load_driver(_DRIVERS[name])(turn) if name else None
+def known_driver(command: Sequence[str]) -> type[Driver] | None:
+    """The driver that the command's CLI has when it is run directly."""
+    name = _known_name(command)
+    return load_driver(_DRIVERS[name]) if name else None
 
 
 def state_of_command(turn: Turn, command: Sequence[str], env: Mapping[str, str]) -> CliState:

@@ -40,6 +40,11 @@ def named(env: Mapping[str, str], *variables: str) -> tuple[Path, ...]:
     return tuple(Path(env[variable]) for variable in variables if env.get(variable))
 
 
+def settings_layers(users: Path, projects: Path) -> tuple[Path, ...]:
+    """The settings files in these two folders, as Claude Code and its imitators have them."""
+    return users / "settings.json", projects / "settings.json", projects / "settings.local.json"
+
+
 def keychains(env: Mapping[str, str]) -> Path:
     """Where macOS keeps the sign-ins of the CLIs that use its keychain."""
     return home(env) / "Library/Keychains"

@@ -1,7 +1,6 @@
 """Launching an attempt: writing down all that it needs, and making the command that carries it out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -165,10 +164,8 @@ def make_command(work: Assignment, spec: AttemptSpec, backend_name: str) -> Comm
         env=env | dict(wanted.env),
         stdin=bytes(driver.outbox) if driver.two_way else wanted.stdin.encode(),
         two_way=driver.two_way,
-        structured=driver.line_by_line,
         time_limit=spec.allowance.limits.time_limit,
         max_output=spec.allowance.limits.max_output,
     )
     state = state_places(work, driver.cli_state(spec.command, command.env), backend, command.env)
-    command = enclosed(work, command, writes=spec.turn.mode.writes, state=state)
-    return replace(command, boundary=command.boundary and command.boundary.granting(wanted.logs))
+    return enclosed(work, command, writes=spec.turn.mode.writes, state=state)

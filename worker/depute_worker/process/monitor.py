@@ -146,7 +146,7 @@ class Monitor:
         if "landlock" in self.command:
             ruleset = landlock.make_ruleset(*self.command["landlock"])
             enter = partial(_enter_sandbox, ruleset, os.path.abspath(STARTED))
-        self.outputs = [Output(STDOUT, piped=not self.command["structured"]), Output(STDERR, piped=True)]
+        self.outputs = [Output(STDOUT), Output(STDERR)]
         with open(STDIN, "rb") as prompt:
             self.agent = subprocess.Popen(
                 self.command["argv"],

@@ -12,12 +12,12 @@ PIPE_BYTES = 2**20
 class Output:
     """On Linux, `echo > /dev/stderr` opens a file anew, and empties it. A pipe in between prevents that."""
 
-    def __init__(self, name: str, *, piped: bool) -> None:
+    def __init__(self, name: str) -> None:
         self._file = os.open(name, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
         #: What the command writes to, and the pipe's other end if there is one.
         self.writer, self._reader = self._file, None
         self._unwritten = b""
-        if piped and sys.platform == "linux":
+        if sys.platform == "linux":
             self._reader, self.writer = os.pipe()
             os.set_blocking(self._reader, False)
             with suppress(OSError):

@@ -38,8 +38,6 @@ class Command:
     max_output: int
     stdin: bytes = b""
     two_way: bool = False
-    #: Its stdout is a protocol. That goes straight to its file, where an early exit cannot cut it short.
-    structured: bool = False
     boundary: Boundary | None = None
 
 

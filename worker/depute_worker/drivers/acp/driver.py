@@ -8,11 +8,12 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 from depute.events import MODEL_OUTPUT, Event, Reply
 from depute.outcome import Failure, FailureKind
 from depute.request import Mode
-from depute_worker.drivers.acp import models, reports
+from depute_worker.drivers.acp import files, models, reports
 from depute_worker.drivers.acp.opening import Opening
 from depute_worker.drivers.acp.requests import CANCELLED, Permission, Request
 from depute_worker.drivers.acp.rpc import Dialogue, Failed, Json, RequestId, RpcChannel, request_id
@@ -66,18 +67,33 @@ class AcpDriver(JsonLinesDriver):
     @cached_property
     def known(self) -> Driver | None:
         """The driver that knows this agent's ways, if there is one."""
-        return known_driver(self.turn)
+        driver = known_driver(self.turn.command)
+        return driver(self.turn) if driver else None
+
+    @classmethod
+    def objection(cls, **job: Any) -> str | None:
+        """A backend that only names the protocol heeds the settings of the CLI that it runs."""
+        known = known_driver(job["command"]) if cls is AcpDriver else None
+        return known.objection(**job) if known else super().objection(**job)
+
+    @cached_property
+    def _files(self) -> files.ClientFiles | None:
+        is_guarded = self.turn.sandboxed or self.turn.approvals or not self.turn.mode.writes
+        needs_them = self.known and self.known.writes_anywhere and not is_guarded
+        return files.ClientFiles(self.turn, self._connection) if needs_them else None
 
     def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         return state_of_command(self.turn, command, env)
 
     def launch(self, env: Mapping[str, str]) -> Launch:
-        known = None if self.turn.approvals else self.known
+        # Only a driver that speaks the protocol itself knows what to add where there is somebody to ask.
+        known = self.known if isinstance(self.known, AcpDriver) or not self.turn.approvals else None
         added = known.acp_launch(env) if known else Launch(args=())
         return Launch(args=[*self.turn.extra_args, *added.args], env=added.env, files=added.files)
 
     def _converse(self) -> Dialogue[None]:
-        capabilities = {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False}
+        has_files = self._files is not None
+        capabilities = {"fs": {"readTextFile": has_files, "writeTextFile": has_files}, "terminal": False}
         capabilities |= reports.CAPABILITIES
         agent = yield "initialize", {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": capabilities}
         if (version := agent.count("protocolVersion")) not in (None, PROTOCOL_VERSION):
@@ -166,7 +182,9 @@ class AcpDriver(JsonLinesDriver):
         method, its_id = record.text("method"), request_id(record)
         if self.closed:
             return ()
-        if method and its_id is not None:
+        if self._files and method in (files.READ, files.WRITE) and its_id is not None:
+            self._files.serve(its_id, method, record["params"])
+        elif method and its_id is not None:
             self._events += self._take_request(its_id, method, record["params"])
         elif method == "session/update":
             self._events += self._take_update(record["params"], at)

@@ -13,6 +13,7 @@ from depute.outcome import Failure, FailureKind
 from depute_worker.drivers.acp.rpc import Json
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, server_failed, used
+from depute_worker.drivers.parsing import finish_reasons
 from depute_worker.drivers.parsing.fields import Fields
 
 _COPILOT = "github.com/copilot"
@@ -27,8 +28,6 @@ _KIMIS_RETRY = re.compile(
     r"(?:in (?P<seconds>\d{1,9})s|immediately) · (?:\S+ · (?P<status>\d{3}) · )?(?P<why>.*)"
 )
 _KIMIS_SERVER = re.compile(r'MCP server "(.+?)" is not connected')
-#: How often Qwen Code has a cut answer continued. Then it gives up without a word.
-_QWENS_CONTINUATIONS = 3
 _QWENS_SERVERS = re.compile(r"Warning: MCP server\(s\) failed to start: (.+?)\. Continuing")
 
 
@@ -42,7 +41,6 @@ class Reports:
         self._echo = ""
         #: Codex's adapter says that the turn has failed, and then why, as if the model had.
         self._error_follows = False
-        self._requests_in_step = 0
 
     def read_offer(self, offer: Fields) -> None:
         """Pi's adapter will send its start-up banner again, as if the model had said it."""
@@ -51,6 +49,8 @@ class Reports:
     def read_notification(self, method: str, params: Fields, at: datetime) -> Iterable[Event]:
         if method == f"{_COPILOT}/sessionEvent":
             return self._read_copilots(params, at)
+        if method == finish_reasons.METHOD:
+            self.failure = finish_reasons.cut_short(params)
         if method == "qwen/notify/session/retry-status" and params.flag("active"):
             wait = params.count("delayMs") or 0
             return self._driver.retrying(params.text("errorMessage"), params.count("statusCode"), wait, at)
@@ -83,13 +83,8 @@ class Reports:
         return [server_failed(name) for name in servers[1].split(", ")] if servers else ()
 
     def _read_qwens(self, meta: Fields) -> Iterator[Event]:
-        request = meta["executionLifecycle"]
-        if request.text("kind") == "request" and request.text("outcome") == "success":
-            self._requests_in_step += 1
-        if "usage" in meta:  # This ends a step.
+        if "usage" in meta:
             self.counts_tokens = True
-            self.failure = OUTPUT_LIMIT if self._requests_in_step > _QWENS_CONTINUATIONS else None
-            self._requests_in_step = 0
             yield from tokens(meta["usage"])
 
     def _read_notice(self, title: str, description: str, at: datetime) -> Iterable[Event]:

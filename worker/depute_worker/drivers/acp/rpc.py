@@ -79,10 +79,13 @@ class RpcChannel:
         self._send(method=method, params=params)
 
     def respond(self, to: RequestId, outcome: Json) -> None:
-        self._send(id=to, result={"outcome": outcome})
+        self.answer(to, {"outcome": outcome})
 
-    def decline(self, to: RequestId) -> None:
-        self._send(id=to, error={"code": METHOD_NOT_FOUND, "message": "Method not found"})
+    def answer(self, to: RequestId, result: Json) -> None:
+        self._send(id=to, result=result)
+
+    def decline(self, to: RequestId, code: int = METHOD_NOT_FOUND, message: str = "Method not found") -> None:
+        self._send(id=to, error={"code": code, "message": message})
 
     def _send(self, **message: object) -> None:
         self._outbox += json.dumps({"jsonrpc": "2.0", **message}, separators=(",", ":")).encode() + b"\n"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from depute.events import Event, EventType
+from depute_worker.drivers.acp.files import OUTSIDE
 from depute_worker.drivers.json_lines import PROGRESS, said
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.parsing.text import Gathered, clip
@@ -25,6 +26,7 @@ _TOOL_NAMES = {"execute": "shell", "move": "edit", "search": "find", "fetch": "w
 _REFUSAL = re.compile(
     r"Permission to run this tool was denied|Qwen Code requires permission to use"
     r'|(This|Tool) "[^"]+" (invocation )?(was denied by permission rule|is disabled)'
+    rf"|.*{OUTSIDE}"
 )
 #: A person may be asked to approve it, so it is kept as far as Linux lets `sh -c` take one.
 COMMAND_CHARS = 2**17

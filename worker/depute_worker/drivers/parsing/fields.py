@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from codecs import BOM_UTF8
 from collections.abc import Iterable
 from pathlib import Path
@@ -41,8 +42,10 @@ class Fields:
     def read(cls, file: Path) -> "Fields":
         """A CLI's settings file. One that is missing or unreadable sets nothing."""
         try:
+            if file.suffix == ".toml":
+                return cls(tomllib.loads(file.read_text(encoding="utf-8-sig", errors="replace")))
             return cls.parse_settings(file.read_bytes())
-        except OSError:
+        except (OSError, tomllib.TOMLDecodeError):
             return cls()
 
     @classmethod

@@ -115,6 +115,7 @@ def why_unusable(
         message = f"{target.backend_name} cannot be held to mode {job.mode}, only to: {able}."
         return Failure(kind=FailureKind.UNSUPPORTED, message=message)
     objection = target.driver.objection(
+        command=target.backend.command,
         mode=job.mode,
         sandboxed=job.sandboxed,
         workspace=workspace,

@@ -1,7 +1,6 @@
 """Kimi Code."""
 
 import re
-import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -15,11 +14,13 @@ from depute_worker.drivers.acp.rpc import Dialogue, Failed
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.json_lines import unless_set
 from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.plan_setting import PlanSetting
 from depute_worker.drivers.state import CliState, cache_folder, keychains, located, named
 
 # Its plan mode still runs commands.
 _READ_ONLY = ("Bash", "Edit", "Write")
 _DISABLED = {Mode.ASK: _READ_ONLY, Mode.PLAN: _READ_ONLY, Mode.EDIT: ("Bash",), Mode.AGENT: ()}
+_DISABLED_VARIABLE = "KIMI_CODE_TOOLS_DISABLED"
 _USAGE = re.compile(r"Context: .*\nSession total: (?:(?:(\d{1,15}) input|input unknown), (\d{1,15}) output)?")
 
 
@@ -27,10 +28,17 @@ class KimiDriver(BuiltInAcpDriver):
     protocol_args = ("acp",)
     resume_flag = "--session"
     sign_in_args = ("login",)
+    asks_only_by_rule = True  # A policy that forbids `yolo` is one too.
+    writes_anywhere = True
+    plan_setting = PlanSetting(key="default_plan_mode", value=True, override="--yolo")
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._turn_has_begun = False
+
+    @classmethod
+    def settings_files(cls, workspace: Path, env: Mapping[str, str]) -> Sequence[Path]:
+        return (_config_folder(env) / "config.toml",)
 
     def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         folders = (_config_folder(env), cache_folder(env, "kimi-code"), *named(env, "KIMI_CODE_CACHE_DIR"))
@@ -42,10 +50,15 @@ class KimiDriver(BuiltInAcpDriver):
         variables = unless_set(
             env, KIMI_DISABLE_TELEMETRY="1", KIMI_CODE_NO_AUTO_UPDATE="1", KIMI_DISABLE_CRON="1"
         )
-        if turn.sandboxed and not turn.approvals:  # Or it would ask before each `rm -rf`, and be refused.
+        settings = self.own_settings(turn.workspace, env)
+        is_guarded = turn.approvals or "dangerous_command_guard" in settings["permission"]
+        if turn.sandboxed and not is_guarded:  # Or it would ask before each `rm -rf`, and be refused.
             variables |= unless_set(env, KIMI_CODE_DANGEROUS_COMMAND_GUARD="false")
         if disabled := _DISABLED[turn.mode]:
-            variables["KIMI_CODE_TOOLS_DISABLED"] = ",".join([*_disabled_by_the_user(env), *disabled])
+            # The variable takes the place of the setting.
+            in_settings = settings["tools"].texts("disabled")
+            users = [env[_DISABLED_VARIABLE]] if env.get(_DISABLED_VARIABLE) else in_settings
+            variables[_DISABLED_VARIABLE] = ",".join([*users, *disabled])
         return Launch(args=(), env=variables)
 
     def acp_mode(self) -> str:
@@ -76,14 +89,3 @@ class KimiDriver(BuiltInAcpDriver):
 
 def _config_folder(env: Mapping[str, str]) -> Path:
     return located(env, "KIMI_CODE_HOME", ".kimi-code")
-
-
-def _disabled_by_the_user(env: Mapping[str, str]) -> list[str]:
-    """The variable takes the place of the setting."""
-    if env.get("KIMI_CODE_TOOLS_DISABLED"):
-        return [env["KIMI_CODE_TOOLS_DISABLED"]]
-    try:
-        config = tomllib.loads((_config_folder(env) / "config.toml").read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError):
-        return []
-    return Fields(config)["tools"].texts("disabled")

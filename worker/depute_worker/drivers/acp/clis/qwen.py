@@ -9,7 +9,9 @@ from depute.request import Mode
 from depute_worker.drivers.acp.clis.built_in import BuiltInAcpDriver
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.json_lines import unless_set
+from depute_worker.drivers.parsing import finish_reasons
 from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.plan_setting import PlanSetting
 from depute_worker.drivers.state import CliState, keychains, located, named
 
 # Each name stands for a family of tools. Excluding one outranks all that the user has allowed.
@@ -38,6 +40,16 @@ class QwenDriver(BuiltInAcpDriver):
     model_flag = "--model"
     marks_requests_by_rule = True
     sign_in_args = ()  # Then /auth.
+    plan_setting = PlanSetting(key="tools.approvalMode", value="plan", override="--approval-mode=default")
+
+    @classmethod
+    def settings_files(cls, workspace: Path, env: Mapping[str, str]) -> Sequence[Path]:
+        return (
+            _system_defaults(env),
+            _config_folder(env) / "settings.json",
+            workspace / ".qwen/settings.json",
+            Path(env.get("QWEN_CODE_SYSTEM_SETTINGS_PATH") or f"{_SYSTEM_FOLDER}/settings.json"),
+        )
 
     def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         folders = (_config_folder(env), *named(env, "QWEN_RUNTIME_DIR"))
@@ -47,6 +59,7 @@ class QwenDriver(BuiltInAcpDriver):
         defaults = self.turn.run_folder / "qwen-defaults.json"
         # A task that it scheduled would never run, since a job ends with its turn.
         variables = unless_set(env, QWEN_USAGE_STATISTICS_ENABLED="false", QWEN_CODE_DISABLE_CRON="1")
+        variables |= finish_reasons.listening("QWEN", self.own_settings(self.turn.workspace, env), env)
         return Launch(
             args=[*self.add_dir_args, *self.mode_args[self.turn.mode]],
             env=variables | {_DEFAULTS_VARIABLE: str(defaults)},
@@ -60,7 +73,7 @@ class QwenDriver(BuiltInAcpDriver):
 
 def _defaults(turn: Turn, env: Mapping[str, str]) -> str:
     """The lowest layer of its settings: the machine's own, over depute's."""
-    theirs = Fields.read(Path(env.get(_DEFAULTS_VARIABLE) or f"{_SYSTEM_FOLDER}/system-defaults.json"))
+    theirs = Fields.read(_system_defaults(env))
     merged = {section: ours | theirs[section].raw for section, ours in _UNATTENDED.items()}
     settings = {"$version": 4} | theirs.raw | merged
     # A refused request would end the turn, and a deny rule does not. All layers' rules add up.
@@ -72,8 +85,12 @@ def _defaults(turn: Turn, env: Mapping[str, str]) -> str:
 
 
 def _ask_rules(turn: Turn, env: Mapping[str, str]) -> list[str]:
-    files = (folder / "settings.json" for folder in (_config_folder(env), turn.workspace / ".qwen"))
+    files = QwenDriver.settings_files(turn.workspace, env)
     return [rule for file in files for rule in Fields.read(file)["permissions"].texts("ask")]
+
+
+def _system_defaults(env: Mapping[str, str]) -> Path:
+    return Path(env.get(_DEFAULTS_VARIABLE) or f"{_SYSTEM_FOLDER}/system-defaults.json")
 
 
 def _config_folder(env: Mapping[str, str]) -> Path:
