@@ -6,7 +6,7 @@ from pydantic import Field
 
 from depute.formats.text import ending, printable, shortened
 from depute.job import Job
-from depute.outcome import CautionKind, Record
+from depute.outcome import CautionKind, NotLandedReason, Record
 
 OUTPUT_LENGTH = 600
 #: These keep a result from landing, unless a person asks for it.
@@ -54,5 +54,7 @@ def _why_not(job: Job) -> Iterator[str]:
     if job.not_landed:
         yield f"  {job.not_landed.text}"
         yield from (f"  │ {line}" for line in ending(job.not_landed.output, OUTPUT_LENGTH).splitlines())
+    if job.not_landed and job.not_landed.reason == NotLandedReason.WORK_DROPPED:
+        yield f"  Read `depute diff {job.id}`. Then follow it up, or land it again to take it as it is."
     if job.mends and job.failure:
         yield f"  The agent could not mend that. See: depute status {job.id}"

@@ -179,13 +179,18 @@ def cautions_of(job: Job) -> list[Caution]:
     return job.cautions or [Caution(kind=kind, text=text) for kind, text in facts.items() if text]
 
 
+def other_cautions(job: Job) -> list[Caution]:
+    """Those that the reason for not landing does not repeat."""
+    return [each for each in cautions_of(job) if not (job.not_landed and each.text in job.not_landed.text)]
+
+
 def _evidence(job: Job, detailed: bool) -> Iterator[str]:
     """In order of importance, since the end may be cut."""
     if job.not_landed:
         yield f"! Not landed: {one_line(job.not_landed.text, 10_000 if detailed else 400)}"
     if job.review == "landed":
         yield f"✓ {describe_landing(job)}"
-    yield from (caution.line if detailed else shortened(caution.line, 300) for caution in cautions_of(job))
+    yield from (caution.line if detailed else shortened(caution.line, 300) for caution in other_cautions(job))
     for message in job.undelivered("later") if job.ended else ():
         text = one_line(message.text, 10_000 if detailed else 200)
         yield f"! Never sent, since the turn before it did not succeed: {text}"

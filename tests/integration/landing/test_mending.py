@@ -64,6 +64,14 @@ def test_a_hook_that_refuses_the_message_gets_another(project):
 
 
 @slow
+def test_a_line_that_a_hook_wants_taken_out_is_no_dropped_work(project):
+    project.hook("pre-commit", "! grep debugger app.txt")
+    project.mends_by("sed -i /debugger/d app.txt")
+    job = project.run("Extend", "sed -i -e '1i debugger' -e '$a more' app.txt", land="main")
+    assert (job.review, job.cautions) == ("landed", [])
+
+
+@slow
 def test_with_no_rounds_the_conflict_is_data_and_the_command_fails(project):
     job = overtaken(project, entry("a"), {"CHANGELOG.md": "# Changes\nx\n"}, repairs=0)
     assert (job.state, job.review, len(job.attempts)) == ("succeeded", "pending", 1)
@@ -195,6 +203,7 @@ def test_a_round_that_drops_a_part_lands_only_when_a_person_asks_again(project):
     assert "changes to CHANGELOG.md." in held.not_landed.text
     with open(held.not_landed.text.rpartition(": ")[2]) as patch:
         assert "+a\n" in patch.read()
+    assert project.stack.cli("status", held.id).stdout.count("Mending left out") == 1
     assert "! Work dropped" in project.stack.cli("land", job.id).stdout
     assert project.git("show", "--name-only", "--format=") == "a"
 

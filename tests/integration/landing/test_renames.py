@@ -29,6 +29,16 @@ def test_a_follow_up_finds_the_file_that_its_first_turn_made(project):
     assert (project.read("moved.txt")[-8:], len(project.stack.launches())) == ("20\nmore\n", 2)
 
 
+def test_a_result_lands_after_one_that_was_committed_by_hand_and_then_renamed(project):
+    first = project.run("Add", "seq 20 > new.txt; true")
+    second = project.run("Go on", "touch more", after=[first.id])
+    project.client.apply(first.id)
+    project.git("add", "new.txt")
+    project.git("commit", "-qm", "By hand")
+    rename(project, "new.txt", "moved.txt")
+    assert project.client.land(second.id).landed
+
+
 def test_a_conflict_in_a_renamed_file_is_marked_under_its_new_name(project):
     job = project.run("Extend", "echo more >> app.txt")
     rename(project, "app.txt", "moved.txt")

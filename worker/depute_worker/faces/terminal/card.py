@@ -16,12 +16,12 @@ from depute.formats.units import spoken
 from depute.job import Check, Job, State
 from depute.outcome import FailureKind
 from depute.report import (
-    cautions_of,
     describe_change,
     describe_changes,
     describe_cost,
     describe_failure,
     gist,
+    other_cautions,
     whole_answer,
 )
 from depute_worker.faces.cli.common import COLOURS
@@ -135,9 +135,8 @@ class Card:
             yield from _remark(
                 "✗", f"{describe_failure(job.failure).capitalize()}: {gist(job.failure.message)}", width
             )
-        for caution in cautions_of(job):
-            if not (job.not_landed and caution.text in job.not_landed.text):
-                yield from _remark("!", caution.line.removeprefix("! "), width)
+        for caution in other_cautions(job):
+            yield from _remark("!", caution.line.removeprefix("! "), width)
         if check and check.passed:
             alone = " on its own" if job.not_landed and job.not_landed.reason == "check_failed" else ""
             yield from _remark("✓", f"Check passed{alone}: {command}", width)
@@ -161,16 +160,17 @@ class Card:
         costs = [turn.usage.cost_usd for turn in self.turns if turn.usage.cost_usd is not None]
         seconds = sum(attempt.seconds or 0 for turn in self.turns for attempt in turn.attempts)
         elsewhere = Path(job.workspace) != Path.cwd()
-        branch = job.review == "pending" and (job.land or current_branch(Path(job.workspace)))
+        branch = (job.land or current_branch(Path(job.workspace))) if job.review == "pending" else None
+        landing = f"lands as a pull request for {branch}" if job.pr else f"lands on {branch}"
         facts = [
             target_of(job),
-            seconds and spoken(seconds),
-            costs and describe_cost(sum(costs)),
-            job.changes and describe_changes(job.changes),
-            elsewhere and f"in {from_home(job.workspace)}",
-            branch and (f"lands as a pull request for {branch}" if job.pr else f"lands on {branch}"),
+            spoken(seconds) if seconds else "",
+            describe_cost(sum(costs)) if costs else "",
+            describe_changes(job.changes) if job.changes else "",
+            f"in {from_home(job.workspace)}" if elsewhere else "",
+            landing if branch else "",
         ]
-        return " · ".join(map(str, filter(None, facts)))
+        return " · ".join(filter(None, facts))
 
     def _files(self, width: int) -> Iterator[str]:
         changes = self.job.changes or []

@@ -10,7 +10,7 @@ from pathlib import Path
 from depute.outcome import NotLandedReason
 from depute_worker.job.landing.checkout import Edits, LandingCheckout, Lay
 from depute_worker.workspace import Result
-from depute_worker.workspace.files import Edit, Files
+from depute_worker.workspace.files import Edit, File, Files
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
 from depute_worker.workspace.landing.branch import Branch, CannotLand, builds_on_uncommitted, conflict_with
 from depute_worker.workspace.landing.renames import Drift, add_result, follow_renames
@@ -24,11 +24,11 @@ _MARKER = re.compile(rb"^>>>>>>> job \w+\r?$", re.MULTILINE)
 
 
 def with_markers_left(result: Result) -> list[str]:
-    def count(path: str, side: int) -> int:
-        file = result.edit(path)[side]
+    def count(file: File | None) -> int:
         return len(_MARKER.findall(file.data)) if file else 0
 
-    return [path for path in result.paths if count(path, 1) > count(path, 0)]
+    edits = ((path, result.edit(path)) for path in result.paths)
+    return [path for path, edit in edits if count(edit.after) > count(edit.before)]
 
 
 def has_empty_folder(folder: Path, changed: Collection[str]) -> bool:
@@ -56,10 +56,11 @@ class ResultLayer:
     def __call__(self, folder: Path, tip: str) -> Edits:
         result, files = self.result, Files(folder, durable=False)
         prefix = prefix_of(folder, self.checkout.folder)
+        drift = Drift(self.branch.repository.git, self.base or tip, tip, prefix)
         _require_one_repository(folder, result.paths)
-        self._require_foundations(files)
+        self._require_foundations(files, drift)
         plan = Plan(files)
-        followed = add_result(plan, result, Drift(self.branch.repository.git, self.base or tip, tip, prefix))
+        followed = add_result(plan, result, drift)
         conflicts = plan.conflicts | followed.disputed
         if self.had_uncommitted:
             self._require_committed(followed.origins(conflicts).intersection(result.paths), prefix)
@@ -73,12 +74,11 @@ class ResultLayer:
             write_edits(files, {path: edits.pop(path).reversed() for path in self.left_out})
         return {prefix + path: edit for path, edit in edits.items()}
 
-    def _require_foundations(self, files: Files) -> None:
+    def _require_foundations(self, files: Files, drift: Drift) -> None:
         """The files decide, since a person may have committed one by hand, or squashed its commit."""
         for job_id, foundation in self.foundations.items():
             plan = Plan(files)
-            plan.apply(foundation, foundation.paths)
-            if plan.paths or not foundation.turns:
+            if add_result(plan, foundation, drift).disputed or plan.paths or not foundation.turns:
                 text = f"It builds on job {job_id}, which is not on {self.branch.name} yet."
                 raise CannotLand(NotLandedReason.DEPENDENCY, text)
 

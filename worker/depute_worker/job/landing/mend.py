@@ -89,7 +89,7 @@ def rebase(work: Assignment) -> None:
     _supersede(work, [turn.id for turn in work.earlier if not turn.superseded_by], work.job.id)
     _start_again(work, start_of(goal.branch, goal.origins) if goal else None, result)
     patch = kept / work.home.patch_file(work.job.id).name
-    laid = _lay(result, Path(work.job.folder), _drift(work.job, base), patch, ids)
+    laid = _lay(result, Path(work.job.folder), _drift(work, base), patch, ids)
     work.lease.save(measure(work), worded, Mends(mending=mending.model_copy(update={"laid": laid})))
 
 
@@ -101,6 +101,8 @@ def dropped_work(work: Assignment) -> list[Caution]:
     laid = job.mending.laid
     old, mended = result_in(_places_before(work.home, job.id, job.mending, laid.turns)), result_of(work)
     paths = dropped_files(edits_of(old), edits_of(mended), laid.moved, Files(Path(work.job.folder)))
+    if job.mending.cause.reason == NotLandedReason.HOOK_FAILED:  # A linter often wants a line taken out.
+        paths = [path for path in paths if laid.moved.get(path, path) not in mended.paths]
     text = f"Mending left out changes to {listing(paths)}. The result as it was: {laid.patch}"
     return [Caution(kind=CautionKind.WORK_DROPPED, text=text)] if paths else []
 
@@ -233,9 +235,9 @@ def _start_again(work: Assignment, commit: str | None, result: Result) -> None:
     work.lease.stage(*take_baseline(work))
 
 
-def _drift(job: JobRecord, base: str | None) -> Drift:
+def _drift(work: Assignment, base: str | None) -> Drift:
     """Up to the commit from which the job has started again. For `apply`, that is the user's own."""
-    workspace, tip = Path(job.workspace).resolve(), job.start or "HEAD"
+    workspace, tip = source_of(work.home, work.job).resolve(), work.job.start or "HEAD"
     top = top_of(workspace)
     return Drift(Git(top), base or tip, tip, prefix_of(workspace, top))
 

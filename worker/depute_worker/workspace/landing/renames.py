@@ -139,12 +139,16 @@ class _RenameFollower:
             self.followed.settled.add(own)
 
     def place_new_file(self, path: str) -> None:
-        """Its folder may have another name on the branch."""
-        folder = posixpath.dirname(path)
-        if not folder or path in self._own_new_names or not self._drift.renames:
+        """The branch may have renamed its folder, or have got this very file by hand and renamed that."""
+        if path in self._own_new_names or self._drift.base == self._drift.tip:
             return
-        if place := _with_its_folder(path, self._drift.renames, self._is_on_branch):
-            self._move(path, place, self._edits[path], disputed=True)
+        edit, theirs = self._edits[path], self._name_on_branch(path)
+        if theirs and not theirs.startswith(_OUTSIDE) and self._files.read(theirs) == edit.after:
+            self._move(path, theirs, edit)
+        elif self._drift.renames and (
+            place := _with_its_folder(path, self._drift.renames, self._is_on_branch)
+        ):
+            self._move(path, place, edit, disputed=True)
 
     def carry_branchs_new_files(self) -> None:
         """Those in a folder that the change has renamed."""
