@@ -1,4 +1,4 @@
-"""The HTTP API and the dashboard under load: `python -m tests.benchmarks.web [api] [pages]`."""
+"""The HTTP API and the dashboard under load: `python -m tests.benchmarks.web [api] [review] [pages]`."""
 
 import os
 import selectors
@@ -13,17 +13,20 @@ from unittest import mock
 import psutil
 
 from depute.request import MAX_BATCH
+from tests.benchmarks.copies import copy_finished_job
 from tests.benchmarks.rig import TASK_BODY, chosen, timed
 from tests.benchmarks.verdicts import conclude, judge_no_slower, judge_seconds, note, spread
 from tests.browser.chromium import chromium, new_page, sign_in
 from tests.integration.web.served import Served, hide_real_clis
+from tests.landing import Project
 from tests.stack import Stack, until
 
 WAKE_TARGET_SECONDS = 0.02
 PAGE_TARGET_SECONDS = 0.5
 STREAMS = 200
 EVENTS_A_SECOND = 10
-JOBS, EVENTS, FILES = 100_000, 50_000, 2000
+JOBS, EVENTS, FILES, RESULTS = 100_000, 50_000, 2000, 1000
+WIDE = f"for n in range({FILES}): write(f'file{{n}}.py', f'value = {{n}}\\n' * 50)\nok()"
 ROUNDS, PAGE_ROUNDS = 20, 5
 
 #: Notes when the page first holds `selector`, counted from the start of the navigation to the next frame.
@@ -115,10 +118,32 @@ def times_to_usable(browser, web, address, selector):
         return times
 
 
+def judge_pages(web, addresses):
+    with chromium() as browser:
+        times = partial(times_to_usable, browser, web)
+        note("For scale, a page of one line", spread(times("/healthz", "pre")))
+        for name, page in addresses.items():
+            judge_seconds(f"A page of {name}", times(*page), PAGE_TARGET_SECONDS)
+
+
+def review(stack, web):
+    Project(stack).run("Small", "seq 200 > new.py", check="seq 200")
+    copy_finished_job(stack, RESULTS - 2)
+    wide = stack.run(chain=[stack.agent("wide", WIDE)], worktree=True)
+    pending = len(stack.client.night(None).standings["pending"])
+    print(f"A usable page, with {pending:,} pending results: two real ones, and copies")
+    addresses = {
+        "what awaits a decision": ("/", ".desk .job"),
+        f"a result of {len(wide.changes):,} files": (f"/jobs/{wide.id}", ".line.added"),
+    }
+    judge_pages(web, addresses)
+    stack.clear()
+
+
 def pages(stack, web):
     # Results are long enough that the worker reads few at a time, and so stores every one.
     stack.agent("long", f"for n in range({EVENTS // 2}): tool_end(tool_start('Read'), 'word ' * 200)\nok()")
-    stack.agent("wide", f"for n in range({FILES}): write(f'file{{n}}.py', f'value = {{n}}\\n' * 50)\nok()")
+    stack.agent("wide", WIDE)
     stack.configure(retention={"jobs": 0})
     long, wide = (stack.client.wait(stack.submit(name, chain=[name]).id) for name in ("long", "wide"))
     stack.client.pause()
@@ -133,20 +158,16 @@ def pages(stack, web):
         "queued jobs, from the middle": (f"/?state=queued&before={JOBS // 2}", ".pages a"),
         "a search with recent matches": ("/?search=task+99", ".pages a"),
         f"a job of {events:,} events": (f"/jobs/{long.id}", ".event"),
-        f"a diff of {len(wide.changes):,} files": (f"/jobs/{wide.id}?tab=changes", ".file"),
+        f"a diff of {len(wide.changes):,} files": (f"/jobs/{wide.id}?tab=changes", ".line.added"),
         "a search that reads every job": ("/?search=nowhere", ".empty"),
     }
-    with chromium() as browser:
-        times = partial(times_to_usable, browser, web)
-        note("For scale, a page of one line", spread(times("/healthz", "pre")))
-        for name, page in addresses.items():
-            judge_seconds(f"A page of {name}", times(*page), PAGE_TARGET_SECONDS)
+    judge_pages(web, addresses)
     one_file = [timed(lambda: web.get(f"/jobs/{wide.id}/diff", path="file7.py")) for _ in range(ROUNDS)]
     note("GET one file of that diff", spread(one_file))
 
 
 def main():
-    benchmarks = chosen(api, pages)
+    benchmarks = chosen(api, review, pages)
     with tempfile.TemporaryDirectory() as folder:
         stack = Stack(folder)
         hide_real_clis(stack)

@@ -132,6 +132,8 @@ def shoot(page, folder, look):
     page.goto("/")
     for place in 2, 4:
         page.locator(".choice input").nth(place).check()
+    page.mouse.move(0, 0)
+    page.evaluate("scrollTo(0, 0)")
     picture("front")
     page.keyboard.press("l")
     page.locator(".plan").wait_for()
@@ -140,9 +142,21 @@ def shoot(page, folder, look):
     page.locator(".desk .job", has_text=CSV).click()
     page.locator(".line.added", has_text="writerows").locator(".after").click()
     page.keyboard.type("A name that starts with = would run as a formula in a spreadsheet. Escape it.")
-    picture("comment")
     page.evaluate("scrollTo(0, 0)")
+    picture("comment")
     picture("result", full_page=True)
+    page.keyboard.press("Escape")
+    page.keyboard.press("a")
+    page.get_by_role("dialog").get_by_role("button").last.click()
+    page.locator(".report.good").wait_for()
+    picture("report")
+    page.keyboard.press("u")  # The next look is to find the same morning.
+    page.get_by_role("dialog").get_by_role("button").last.click()
+    page.locator(".toolbar [data-key=d]").wait_for()
+    page.locator(".toolbar [data-key=s]").click()
+    page.get_by_role("heading", name="Round").wait_for()
+    page.locator(".toolbar [data-key=s]").click()
+    picture("caution")
 
 
 def main(folder, looks):
@@ -153,7 +167,10 @@ def main(folder, looks):
             with mock.patch.dict(os.environ, stack.env, clear=True), Served(stack) as web:
                 stage(stack)
                 for look in looks:
-                    with sign_in(new_page(browser, web, **LOOKS[look]), web.new_link()) as page:
+                    options = LOOKS[look] | (
+                        {"viewport": {"width": 390, "height": 844}} if "phone" in look else {}
+                    )
+                    with sign_in(new_page(browser, web, **options), web.new_link()) as page:
                         shoot(page, folder, look)
         finally:
             stack.close()

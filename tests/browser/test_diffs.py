@@ -52,6 +52,9 @@ def test_a_comment_outlasts_its_tab_until_it_is_removed(page, project):
     page.reload()
     expect(page.locator(".comments li")).to_contain_text("Keep me")
     expect(page.locator(".comment")).to_have_count(1)
+    press(page, "Land")
+    expect(page.locator(".plan")).to_contain_text("1 comment of yours has not been sent.")
+    page.keyboard.press("Escape")
     press(page, "Remove this comment")
     expect(page.locator(".comment, .comments li")).to_have_count(0)
 

@@ -9,6 +9,9 @@ import { awaiting } from "./awaiting.js";
 import { ofComments } from "./comments.js";
 import { decisionButton, dock, openTo } from "./decisions.js";
 
+/** All that the buttons depend on. Nothing else has them drawn again under a finger. */
+const FACTS = ["id", "number", "conversation", "title", "workspace", "land", "repairs", "pr", "review"];
+
 /** It is read once, so a job keeps its place in it after it has been decided. */
 function tour(jobs, id) {
   const place = jobs.findIndex((job) => job.id === id);
@@ -45,10 +48,9 @@ export function decisionBar(first, destination, write, signal) {
   const offered = region(".row.decisions", buttons);
   const element = dock(h(".toolbar", h(".row.grow", way, keysButton()), sendBack, offered));
   element.show = (job) => {
-    // Only the facts that the buttons depend on, so that they are not drawn again under a finger.
-    const { id, number, title, workspace, land, repairs, pr, review } = job;
+    const facts = Object.fromEntries(FACTS.map((name) => [name, job[name]]));
     const names = job.finished_at ? openTo(job, destination) : [];
-    offered.show(names, { id, number, title, workspace, land, repairs, pr, review });
+    offered.show(names, facts);
     // With nothing to decide, it need not take room from the timeline.
     element.classList.toggle("at-rest", !job.finished_at);
   };

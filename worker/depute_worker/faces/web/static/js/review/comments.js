@@ -62,11 +62,13 @@ const placeOf = ({ path, number, removed }) =>
 const removeButton = (conversation, anchor) =>
   iconButton("close", t("Remove this comment"), () => remove(conversation, anchor));
 
-/** It goes inside its line. Esc and Ctrl-Enter lead back to that, and a box that is left empty goes away. */
+/** It goes inside its line. Esc and Ctrl-Enter lead back to that, and take an empty box away. */
 export function commentBox(conversation, anchor, text) {
   function onkeydown(event) {
     const isDone = event.key === "Escape" || (event.key === "Enter" && (event.ctrlKey || event.metaKey));
-    if (isDone && !event.isComposing) box.parentElement.focus();
+    if (!isDone || event.isComposing) return;
+    box.parentElement.focus();
+    if (!input.value.trim()) box.remove();
   }
   const input = h(
     "textarea",
@@ -74,8 +76,6 @@ export function commentBox(conversation, anchor, text) {
       "aria-label": t("Comment on {place}", { place: placeOf(anchor) }),
       placeholder: t("What should change here?"),
       oninput: () => write(conversation, anchor, input.value),
-      // Later, since an element cannot be removed while it is losing the focus by being removed.
-      onblur: () => setTimeout(() => input.value.trim() || box.remove()),
       onkeydown,
     },
     text,

@@ -7,8 +7,9 @@ import { refresh } from "../live.js";
 import { isAnswer } from "../parts/summary.js";
 import { button, confirmed, iconButton } from "../parts/widgets.js";
 import { t } from "../words.js";
+import { commentsOn } from "./comments.js";
 import { planLanding } from "./landing.js";
-import { planDiscard, planDismissal, planTransfer } from "./transfers.js";
+import { planDiscard, planDismissal, planTransfer, titled } from "./transfers.js";
 
 /**
  * `plan(jobs)` takes jobs of one project, and gives `{ evidence, carryOut }`. That in turn gives
@@ -88,6 +89,15 @@ const section = (jobs, content) =>
 
 const refusal = (error) => h("p.prose.bad", error.message);
 
+function unsent(jobs) {
+  const count = jobs.flatMap((job) => commentsOn(job.conversation)).length;
+  const text = t(
+    "{count} comment of yours has not been sent.|{count} comments of yours have not been sent.",
+    { count },
+  );
+  return count > 0 && h("p.warn", text);
+}
+
 function tell(card, jobs, { tone, content, wayBack }) {
   card.className = `card report ${tone}`;
   card.classList.toggle("seen", card.isConnected);
@@ -99,9 +109,8 @@ function tell(card, jobs, { tone, content, wayBack }) {
   );
 }
 
-function newReport(jobs, content) {
-  return reports.appendChild(h(".card.report.running", section(jobs, content)));
-}
+const newReport = (jobs) =>
+  reports.appendChild(h(".card.report.running", section(jobs, [titled(jobs), h("p", t("Working on it…"))])));
 
 /** `signal` is that of the page: a plan that is ready only after its page was left is dropped. */
 export async function decide(name, chosen, signal) {
@@ -125,13 +134,13 @@ export async function decide(name, chosen, signal) {
     const evidence = h(
       ".plan",
       { tabindex: 0 },
-      plans.map((each) => section(each.jobs, each.evidence)),
+      plans.map((each) => section(each.jobs, [unsent(each.jobs), each.evidence])),
     );
     if (!(await confirmed(question, detail, verb ?? label, { evidence, safe: !risky }))) return;
   }
 
   clearSeen();
-  const cards = plans.map(({ jobs }) => newReport(jobs, h("p", t("Working on it…"))));
+  const cards = plans.map(({ jobs }) => newReport(jobs));
   for (const [index, { jobs, evidence, carryOut }] of plans.entries()) {
     const failed = (content) => ({ tone: "bad", content });
     const outcome = carryOut ? await carryOut().catch((error) => failed(refusal(error))) : failed(evidence);

@@ -120,7 +120,7 @@ function codeCells(line, path) {
   const isLong = line.text.length > LINE_LENGTH;
   show([startOf(line)], isLong);
   line.hunk.coloured ??= colour(line.hunk, path);
-  line.hunk.coloured.then(() => show([line.nodes].flat(), isLong));
+  line.hunk.coloured.then(() => show(line.nodes, isLong));
   return cells;
 }
 
