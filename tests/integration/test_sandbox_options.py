@@ -78,3 +78,9 @@ def test_without_landlock_a_job_is_refused_with_the_cause_and_the_way_out(new_st
     assert "--no-sandbox" in job.failure.message
     assert "✗ sandbox" in stack.cli("doctor", code=1).stdout
     assert not stack.cli_job("run", "x", "--no-sandbox").sandboxed
+
+
+def test_trusting_a_folder_says_what_is_not_protected(stack):
+    told = stack.cli("trust", stack.workspace)
+    said = " ".join((told.stdout + told.stderr).split())
+    assert all(words in said for words in ("read your files", "the network", "never been run on macOS"))
