@@ -1,58 +1,23 @@
 """What is shown is what is written, and depute destroys nothing: results through the whole stack."""
 
-import asyncio
-import json
 import os
 import pty
-import signal
 import subprocess
-import sys
 
 import pytest
 
-from depute import AsyncClient, Client, Conflict, NeedsConsent
-from depute.store.lease import Lease, Taken
-from depute.store.slot import Claim, Replaced, Slot
+from depute import Client, NeedsConsent
 from depute_worker.workspace import TurnRecord
 from depute_worker.workspace.snapshot.outputs import MAX_KEPT_BYTES
+from tests.integration.results.moves import EDIT, pending
 from tests.stack import DEPUTE, until
 from tests.unit.workspace.scene import TEN_LINES, edit, git, state, write
 
-#: For an agent's script: an edit tool that says what it replaces, as real ones do.
-EDIT = """
-def edit(path, old, new):
-    call = tool_start('Edit', file_path=os.path.abspath(path), old_string=old, new_string=new)
-    text = open(path).read()
-    open(path, 'w').write(text.replace(old, new))
-    tool_end(call)
-"""
 COMMIT = "git -c user.name=A -c user.email=a@example.invalid commit -q"
-
-
-@pytest.fixture
-def repo(stack):
-    write(stack.workspace, {"app.py": TEN_LINES, ".gitignore": "out/\n.env\n"})
-    git(stack.workspace, "init", "--initial-branch=main")
-    git(stack.workspace, "add", "."), git(stack.workspace, "commit", "-m", "Start")
-    return stack.workspace
-
-
-@pytest.fixture
-def run(stack):
-    """Run a job whose agent does this."""
-
-    def run(script, **options):
-        return stack.run(chain=[stack.agent("a", f"{EDIT}\n{script}\nok()")], **options)
-
-    return run
 
 
 def paths(changes):
     return [change.path for change in changes]
-
-
-def pending(stack, *options):
-    return [job["id"] for job in json.loads(stack.cli("list", "--pending", "--json", *options).stdout)]
 
 
 def test_a_conversation_has_one_set_of_files_throughout(stack, repo, run):
@@ -357,79 +322,3 @@ def test_diff_shows_a_running_job_as_it_is_now(stack, repo, run):
     assert stack.cli("diff", job.id).stdout.count("new file") == 2
     assert paths(stack.client.changes(job.id, turn=True).changes) == ["b"]
     assert stack.client.get(job.id).changes is None
-
-
-STOP_IN_MID_APPLY = """
-import os, signal, sys
-from depute import Client
-from depute_worker.workspace.files import Files
-write = Files.write
-Files.write = lambda *arguments: (write(*arguments), os.kill(os.getpid(), signal.SIGSTOP))
-Client().apply(sys.argv[1])
-"""
-
-
-@pytest.mark.slow
-def test_an_apply_holds_the_workspace_and_a_killed_one_lets_go(stack, repo, run):
-    job = run("write('a', ''); write('b', '')", worktree=True)
-    with subprocess.Popen([sys.executable, "-c", STOP_IN_MID_APPLY, job.id]) as applying:
-        try:
-            until((repo / "a").exists)
-            stack.agent("a", "ok(' '.join(sorted(os.listdir())))")
-            next_job = stack.until_job(
-                stack.submit(), lambda job: job.waiting and job.waiting.reason == "review"
-            )
-        finally:
-            applying.send_signal(signal.SIGKILL)
-    assert stack.wait(next_job).answer == ".git .gitignore app.py"
-    assert stack.client.apply(job.id).changed == ["a", "b"]
-
-
-def test_only_the_worker_that_has_a_job_can_save_its_patch(stack, repo, run):
-    job = stack.store.jobs.record(run("write('a', '')").id)
-    patch, description = stack.store.jobs.patch(job.id), stack.client.workers()[0]
-    stale = Slot(stack.store.link, description)
-    claim = Claim(job.id, 0, None, job.created_at)
-    with pytest.raises(Replaced):
-        Lease(stale, claim, job).save_patch(b"stale")
-    other = Slot(stack.store.link, description.model_copy(update={"name": "other", "queues": []}))
-    other.join()
-    with pytest.raises(Taken):
-        Lease(other, claim, job).save_patch(b"stale")
-    stack.store.link.send(lambda redis: redis.hdel("depute:workers", "other"))
-    assert stack.store.jobs.patch(job.id) == patch != b""
-
-
-def test_several_jobs_go_in_together_from_asyncio_too(stack, repo, run):
-    one, two, rival = (run(f"write({name!r}, {text!r})", worktree=True) for name, text in ("a1", "b1", "a2"))
-
-    async def main():
-        async with AsyncClient(stack.client) as client:
-            with pytest.raises(Conflict, match="conflict in a"):
-                await client.apply(one.id, two.id, rival.id)
-            assert not (repo / "b").exists()
-            await client.discard(rival.id)
-            assert (await client.apply(one.id, two.id)).changed == ["a", "b"]
-            assert (await client.undo(one.id, two.id)).changed == ["a", "b"]
-
-    asyncio.run(main())
-    assert pending(stack) == [two.id, one.id]
-
-
-WORKFLOW = """
-async def main(flow, args):
-    good, bad = [await flow.agent(task, mode="agent", worktree=True) for task in ("good", "bad")]
-    await flow.discard(bad)
-    applied = await flow.apply(good)
-    reverted = await flow.revert(good, paths=["other"])
-    return [applied.changed, reverted.changed]
-"""
-
-
-@pytest.mark.slow
-def test_a_workflow_applies_reverts_and_discards(stack, repo):
-    stack.configure(chain=[stack.agent("a", "write(f'file{launch}', ''); write('other', ''); ok()")])
-    (stack.scratch / "choose.py").write_text(WORKFLOW)
-    done = stack.cli("flow", "run", stack.scratch / "choose.py", "--allow-write")
-    assert json.loads(done.stdout) == [["file1", "other"], ["other"]]
-    assert ((repo / "file1").exists(), pending(stack)) == (True, [])
