@@ -72,7 +72,7 @@ chaos: $(READY)
 	$(BIN)/python -m tests.chaos --kills 1000 --seed 1
 
 # `make bench ONLY="queue commands"` runs some of them. A group that misses a target does not stop the rest.
-ONLY ?= queue commands scale snapshots worktrees landing night mcp_face web sandbox
+ONLY ?= queue commands scale snapshots worktrees landing night mcp_face web sandbox standby
 bench: $(READY)
 	.ci/install-peers
 	@failed=; \

@@ -86,6 +86,8 @@ class Limits(Section):
     retry_wait: Seconds = 20
     #: How long a CLI may stay after its last word.
     linger: Seconds = 5
+    #: How long an ACP agent is kept after its turn, frozen, for the conversation's next one.
+    standby: Seconds = 120
     #: How long a request waits for a person.
     approval: Seconds = 300
     #: What one attempt may print.

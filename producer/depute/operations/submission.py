@@ -248,9 +248,12 @@ class Submission:
             raise Unreachable(
                 "That stack has no worker, and a job cannot start one. Ask the user for: depute up"
             )
-        if own and not own[0].ended and not self._settings.allow_nested:
+        # An agent that has stood by is still known by the job for which it was started.
+        turns = self._jobs.read(self._jobs.thread(own[0].conversation), brief=True) if own else []
+        running = next((turn for turn in turns if not turn.ended), None)
+        if running and not self._settings.allow_nested:
             raise Forbidden(
-                f"Job {own[0].id} is submitting to its own stack, and with one worker would wait for ever."
+                f"Job {running.id} is submitting to its own stack, and with one worker would wait for ever."
                 " Do the task yourself, or have the user set allow_nested = true and start more workers."
             )
         return depth

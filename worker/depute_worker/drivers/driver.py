@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from depute.events import Event, Question, Reply
 from depute.outcome import Failure, Record, Usage
@@ -66,6 +66,8 @@ class Turn(Record):
     auth_method: str | None = None
     #: The backend's `extra_args`. The driver places them, since some CLIs care where.
     extra_args: tuple[str, ...] = ()
+    #: If the agent is a standby, with `resume` still open: what its last driver left for this one.
+    memo: dict[str, Any] | None = None
     #: This attempt's own folder, and one that lasts for all attempts of the backend.
     run_folder: Path
     backend_folder: Path
@@ -123,6 +125,8 @@ class Driver(ABC):
     line_by_line: ClassVar[bool] = True
     #: Whether the CLI reads stdin all along, as a protocol.
     two_way: ClassVar[bool] = False
+    #: Whether, as an ACP agent, it has saved a turn by the time that it is at rest, and so can stand by.
+    saves_each_turn: ClassVar[bool] = False
     #: Whether, as an ACP agent, it asks leave only where a rule in its settings says to.
     asks_only_by_rule: ClassVar[bool] = False
     #: Whether it shows such a request by not offering to allow the call for good.
@@ -192,6 +196,10 @@ class Driver(ABC):
     def reply(self, reply: Reply) -> Iterable[Event]:
         """Settle one of `questions`."""
         return ()
+
+    def memo(self) -> dict[str, Any] | None:
+        """Once closed: what the next turn's driver must know to go on with this very process, if it can."""
+        return None
 
     def resume_args(self) -> Sequence[str] | None:
         """What a person types after the CLI's name to pick this conversation up."""

@@ -53,6 +53,7 @@ class OpenCodeDriver(JsonLinesDriver):
     options = frozenset({"effort", "images"})
     shows_running_tools = False
     asks_only_by_rule = True
+    saves_each_turn = True
     sign_in_probe = Probe(args=("auth", "list"), read=_read_sign_in)
     models_probe = probes.model_lines(("models",), r"^(\S+/\S+)$")
     sign_in_args = ("auth", "login")

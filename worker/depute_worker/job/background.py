@@ -37,7 +37,7 @@ class BackgroundCommands:
         elapsed = now - self._looked_at
         if elapsed < LOOK_SECONDS:
             return False
-        loads = [_load(command) for command in _commands(strays_of(str(self._run.folder)))]
+        loads = [_load(command) for command in _commands(strays_of(self._run.marker))]
         cpu_seconds = sum(load.cpu_seconds for load in loads)
         unwatched = elapsed > SERVER_SECONDS / 2
         if unwatched or abs(cpu_seconds - self._cpu_seconds) > BUSY_SHARE * elapsed:

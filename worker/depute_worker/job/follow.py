@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
 from depute.events import Event, Question, Reply
 from depute.formats.files import write_whole
@@ -12,7 +13,7 @@ from depute.job import Attempt, Message
 from depute.outcome import FailureKind, Usage
 from depute.request import split_target
 from depute.store.transitions import AttemptEnded, Progressed, Stalled
-from depute_worker.drivers.driver import Exit
+from depute_worker.drivers.driver import Driver, Exit
 from depute_worker.drivers.parsing.reset_times import zone_of
 from depute_worker.job.activity import Activity
 from depute_worker.job.assignment import Assignment
@@ -20,6 +21,7 @@ from depute_worker.job.background import BackgroundCommands
 from depute_worker.job.choosing.cooldowns import end_probe
 from depute_worker.job.launch import AttemptSpec, make_command
 from depute_worker.job.sandbox.blocked import blocked_writes
+from depute_worker.job.standby import let_stand_by
 from depute_worker.policy.alerts import question_alert, stall_alert, stall_id
 from depute_worker.policy.limits import Trouble, Watchdog
 from depute_worker.policy.refusals import refused_paths
@@ -50,8 +52,6 @@ class _Follower:
         self._run = work.run(self._attempt.number)
         self._spec = AttemptSpec.load(self._run)
         self._limits = self._spec.allowance.limits
-        self._driver = self._spec.new_driver()
-        self._replay = Replay(self._run.folder, line_by_line=self._driver.line_by_line)
         self._watchdog = Watchdog(self._spec.allowance)
         self._zone = zone_of(self._spec.tz)
         self._activity = Activity()
@@ -65,6 +65,15 @@ class _Follower:
         #: Counts the silences, so that each has an alert id of its own.
         self._silence = 0
         self._excused_until = 0.0
+
+    @cached_property
+    def _driver(self) -> Driver:
+        """Only once the run has started is it known whether a standby serves it."""
+        return self._spec.new_driver(self._run.inherited)
+
+    @cached_property
+    def _replay(self) -> Replay:
+        return Replay(self._run.folder, line_by_line=self._driver.line_by_line)
 
     def follow(self) -> None:
         work, backend = self._work, split_target(self._attempt.target)[0]
@@ -162,12 +171,22 @@ class _Follower:
             end_probe(self._work, self._attempt.target)
         for message in self._for_the_driver(now):
             self._take(self._replay.say(message, now))
+        if self._spec.standby_seconds:
+            self._tend_standby()
         if self._driver.two_way:
             self._run.feed(self._driver.outbox, end=self._driver.closed)
             self._excuse_waiting()
         self._alert_if_stalled(now)
         if stop := self._reason_to_stop(now):
             self._run.stop(stop)
+
+    def _tend_standby(self) -> None:
+        """Before the input that goes with it: the first prompt, or the end."""
+        if self._driver.conversation_id:
+            self._run.declare_open()
+        # An MCP server that did not start is among the denials, and gets another try in a new process.
+        if self._driver.closed and not self._activity.denied:
+            let_stand_by(self._work, self._run, self._driver)
 
     def _for_the_driver(self, now: float) -> list[Message]:
         if not self._driver.two_way:

@@ -1,6 +1,7 @@
 """Launching an attempt: writing down all that it needs, and making the command that carries it out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,12 @@ from depute_worker.job.attachments import context_of, written_images
 from depute_worker.job.choosing.targets import Target
 from depute_worker.job.decide import Choice
 from depute_worker.job.sandbox.reach import added_places, enclosed, state_places
+from depute_worker.job.standby import standby_seconds, with_standby
 from depute_worker.policy.alerts import failover_alerts
 from depute_worker.policy.limits import Allowance
 from depute_worker.policy.prompts import compose
 from depute_worker.process.run import Command, Run
+from depute_worker.process.standby.pool import Entry
 
 
 class AttemptSpec(Record):
@@ -35,6 +38,8 @@ class AttemptSpec(Record):
     notes: list[str]
     #: The CLI's `TZ` variable.
     tz: str | None = None
+    #: How long its agent may stand by afterwards.
+    standby_seconds: float = 0
 
     @staticmethod
     def _file(run: Run) -> Path:
@@ -48,8 +53,9 @@ class AttemptSpec(Record):
     def load(cls, run: Run) -> "AttemptSpec":
         return cls.model_validate_json(cls._file(run).read_bytes())
 
-    def new_driver(self) -> Driver:
-        return load_driver(self.driver)(self.turn)
+    def new_driver(self, standby: Entry | None = None) -> Driver:
+        turn = self.turn.model_copy(update={"memo": standby.memo}) if standby else self.turn
+        return load_driver(self.driver)(turn)
 
 
 def launch(work: Assignment, choice: Choice) -> None:
@@ -135,7 +141,13 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
     command = [target.program(work.submitted_env) or backend.command[0], *backend.command[1:]]
     tz = (work.submitted_env | backend.env).get("TZ")
     return AttemptSpec(
-        driver=backend.driver, command=command, turn=turn, allowance=allowance, notes=notes, tz=tz
+        driver=backend.driver,
+        command=command,
+        turn=turn,
+        allowance=allowance,
+        notes=notes,
+        tz=tz,
+        standby_seconds=standby_seconds(target, turn, allowance.limits),
     )
 
 
@@ -167,5 +179,10 @@ def make_command(work: Assignment, spec: AttemptSpec, backend_name: str) -> Comm
         time_limit=spec.allowance.limits.time_limit,
         max_output=spec.allowance.limits.max_output,
     )
-    state = state_places(work, driver.cli_state(spec.command, command.env), backend, command.env)
-    return enclosed(work, command, writes=spec.turn.mode.writes, state=state)
+    state = [*state_places(work, driver.cli_state(spec.command, command.env), backend, command.env)]
+    command = enclosed(work, command, writes=spec.turn.mode.writes, state=state)
+    if driver.two_way or backend.exclusive:
+        command = with_standby(work, command, spec.turn, backend, spec.standby_seconds, state)
+    if command.standby:
+        return replace(command, stdin=bytes(spec.new_driver(command.standby.entry).outbox))
+    return command

@@ -3,7 +3,8 @@
 Run as a script, this file is a spawner. It reads commands from a socket and forks a monitor for each, which
 costs a millisecond where a new interpreter costs twenty. The spawner ends with its worker; monitors do not.
 
-A monitor holds the run's lock for as long as it lives, and writes the exit file last.
+A monitor holds the run's lock until it has written the exit file, which is its last. Then it ends, unless
+its agent stands by for another run.
 """
 
 import ctypes
@@ -25,6 +26,8 @@ if __name__ == "__main__":  # It is started with nothing but the standard librar
 
 from depute_worker.process import landlock
 from depute_worker.process.output import Output
+from depute_worker.process.standby import family
+from depute_worker.process.standby.keeper import Keeper
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,6 +37,8 @@ if TYPE_CHECKING:
 STARTED, STDOUT, STDERR, CLOCK, EXIT = "started", "stdout", "stderr", "clock", "exit"
 # ...and those that a worker writes for it.
 LOCK, STDIN, STDIN_END, STOP, EXCUSED = "lock", "stdin", "stdin.end", "stop", "excused"
+# If the agent may stand by: that its conversation is open, and that it is fit for another turn.
+OPEN, FIT = "open", "fit"
 
 LENGTH_BYTES = 8
 TICK_SECONDS = 0.05
@@ -70,30 +75,34 @@ def _enter_sandbox(ruleset: int, outside: str) -> None:
         raise RuntimeError
 
 
-def _children() -> list[int]:
-    found = []
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stat:
-            if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                found.append(int(name))
-    return found
+def _receive(line: socket.socket) -> "tuple[dict[str, Any], int] | None":
+    """A command, and the lock of its run. `None` if the worker has gone."""
+    length, locks, _, _ = socket.recv_fds(line, LENGTH_BYTES, 1)
+    data = line.recv(int.from_bytes(length), socket.MSG_WAITALL) if length else b""
+    return (json.loads(data), locks[0]) if data and len(data) == int.from_bytes(length) else None
 
 
 class Monitor:
     """Works inside the run folder. All its times leave out the machine's sleep, as `monotonic` does."""
 
-    def __init__(self, command: "dict[str, Any]") -> None:
-        self.command = command
+    def __init__(self, command: "dict[str, Any]", lock: int) -> None:
+        self.outputs: list[Output] = []
+        self.status: int | None = None
+        self.signalled = False
+        self.keeper = Keeper(marker=command["folder"])
+        self.take_on(command, lock)
+
+    def take_on(self, command: "dict[str, Any]", lock: int) -> None:
+        os.chdir(command["folder"])
+        self.command, self.lock = command, lock
         self.began = self.ticked = time.monotonic()
         self.excused = 0.0
         self.marked = (-MARK_SECONDS, 0, 0)
         self.fed = 0
-        self.outputs: list[Output] = []
-        self.status: int | None = None
+        self.input_ended = float("inf")
         #: Why the agent was signalled, if it was, and when it gets SIGKILL.
         self.stopped: str | None = None
         self.kill_at = float("inf")
-        self.signalled = False
 
     def run(self) -> None:
         self.listen_for_signals()
@@ -108,8 +117,14 @@ class Monitor:
             return
         try:
             self.watch()
+            while self.keeper.is_standing_by:
+                self.record_exit({})
+                if not self.stand_by():
+                    return
+                self.watch()
         finally:
             self.sweep()
+            self.keeper.leave_pool()
         code = None if self.status is None else os.waitstatus_to_exitcode(self.status)
         self.record_exit({"signal": -code} if code and code < 0 else {"code": code})
 
@@ -166,6 +181,8 @@ class Monitor:
         tick = TWO_WAY_TICK_SECONDS if self.command["two_way"] else TICK_SECONDS
         while self.reap() and self.status is None and time.monotonic() < self.kill_at:
             self.feed()
+            if self.keeper.is_standing_by:
+                return
             for output in self.outputs:
                 with suppress(OSError):  # A full disk must not end the watch.
                     output.copy()
@@ -192,9 +209,34 @@ class Monitor:
         ending = os.path.exists(STDIN_END)  # Looked at first: nothing is appended after it.
         with open(STDIN, "rb") as source, suppress(BlockingIOError, BrokenPipeError):
             while data := os.pread(source.fileno(), 65536, self.fed):
+                if os.path.exists(OPEN):
+                    self.keeper.note_own_processes()
                 self.fed += os.write(pipe.fileno(), data)
-            if ending:
+            if ending and not self.keeps_agent():
                 pipe.close()
+
+    def keeps_agent(self) -> bool:
+        """At the end of its input, which an agent that stands by must not see."""
+        fit, now = _read(FIT), time.monotonic()
+        self.input_ended = min(self.input_ended, now)
+        if not fit or self.stopped:
+            return False
+        entry = self.command["standby_terms"] | fit
+        return self.keeper.try_to_stand_by(entry, self.outputs[0].writer, now - self.input_ended)
+
+    def stand_by(self) -> bool:
+        """Returns whether the agent has been given another run, which has then started."""
+        os.chdir("/")
+        line = self.keeper.await_worker(lambda: self.signalled)
+        order = line and _receive(line)
+        if not (order and self.keeper.claim_for(order[0]["folder"])):
+            return False
+        self.take_on(*order)
+        self.record_start()
+        for output, name in zip(self.outputs, (STDOUT, STDERR), strict=True):
+            output.redirect(name)
+        self.keeper.thaw()
+        return True
 
     def mark(self, *, last: bool = False) -> int:
         """Raw output has no times. Note how much there was when, for a worker that comes later."""
@@ -229,7 +271,7 @@ class Monitor:
         """Kill every descendant. Orphans become our children, and a child's id is not reused until reaped."""
         deadline = time.monotonic() + SWEEP_SECONDS  # A child run by sudo cannot be killed.
         while self.reap() and time.monotonic() < deadline:
-            for child in _children() if sys.platform == "linux" else [-self.agent.pid]:
+            for child in family.children() if sys.platform == "linux" else [-self.agent.pid]:
                 with suppress(ProcessLookupError, PermissionError):
                     os.kill(child, signal.SIGKILL)
             time.sleep(0.002)
@@ -256,30 +298,25 @@ class Monitor:
                     if os.path.getsize(path):
                         _sync(path)
                 os.replace(f"{EXIT}.new", EXIT)
-                return
+                break
             except OSError:  # The disk is full. The outcome is worth waiting for space.
                 time.sleep(0.5)
+        os.close(self.lock)  # At an exit, the system would do so only after freeing this process's memory.
 
 
 def serve(commands: socket.socket) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while True:
-        length, locks, _, _ = socket.recv_fds(commands, LENGTH_BYTES, 1)
-        if not length:
-            return
-        command = json.loads(commands.recv(int.from_bytes(length), socket.MSG_WAITALL))
+    while order := _receive(commands):
         if os.fork() == 0:
             try:
                 commands.close()
                 os.setsid()
-                os.chdir(command["folder"])
-                Monitor(command).run()
-                os.close(locks[0])  # The system would do so only after freeing this process's memory.
+                Monitor(*order).run()
             except BaseException:
                 sys.excepthook(*sys.exc_info())
             finally:
                 os._exit(0)
-        os.close(locks[0])
+        os.close(order[1])
 
 
 if __name__ == "__main__":

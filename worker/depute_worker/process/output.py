@@ -9,11 +9,15 @@ from contextlib import suppress
 PIPE_BYTES = 2**20
 
 
+def _open(name: str) -> int:
+    return os.open(name, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+
+
 class Output:
     """On Linux, `echo > /dev/stderr` opens a file anew, and empties it. A pipe in between prevents that."""
 
     def __init__(self, name: str) -> None:
-        self._file = os.open(name, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        self._file = _open(name)
         #: What the command writes to, and the pipe's other end if there is one.
         self.writer, self._reader = self._file, None
         self._unwritten = b""
@@ -35,6 +39,11 @@ class Output:
             with suppress(BlockingIOError):
                 self._unwritten = os.read(self._reader, PIPE_BYTES)
         self._write()
+
+    def redirect(self, name: str) -> None:
+        """What comes through the pipe from now on goes to another file."""
+        os.close(self._file)
+        self._file = _open(name)
 
     def _write(self) -> None:
         while self._unwritten:

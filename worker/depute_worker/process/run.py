@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import watchfiles
 
@@ -23,6 +24,8 @@ from depute_worker.policy.verdict import Ending
 from depute_worker.process import monitor, sandbox
 from depute_worker.process.boundary import Boundary
 from depute_worker.process.spawner import Spawner
+from depute_worker.process.standby.keeper import INHERITED
+from depute_worker.process.standby.pool import Entry, Standby, Terms
 from depute_worker.process.strays import MARKER_VARIABLE, kill_strays, strays_of
 
 LOOK_SECONDS = 0.1
@@ -39,6 +42,9 @@ class Command:
     stdin: bytes = b""
     two_way: bool = False
     boundary: Boundary | None = None
+    standby_terms: Terms | None = None
+    #: A process that was started just as this one would be, and serves in its place.
+    standby: Standby | None = None
 
 
 class Stop(Record):
@@ -89,7 +95,18 @@ class Run:
     @property
     def is_gone(self) -> bool:
         """No process of it is left, so nothing that takes its place can run beside it."""
-        return not self.alive and not strays_of(str(self.folder))
+        return not self.alive and not strays_of(self.marker)
+
+    @property
+    def inherited(self) -> Entry | None:
+        """The standby that serves it, if one does."""
+        return Entry.read(self.folder / INHERITED)
+
+    @property
+    def marker(self) -> str:
+        """What its processes have in their environment."""
+        standby = self.inherited
+        return standby.marker if standby else str(self.folder)
 
     def wait(self) -> None:
         """Until its monitor has gone, if it has one."""
@@ -112,21 +129,29 @@ class Run:
                         break
                     if (launches := launches + 1) > LAUNCH_TRIES:
                         raise OSError(f"No monitor could start in {self.folder}.")
-                    spawner.spawn(self._place(prepare()), lock)
+                    self._launch(spawner, prepare(), lock)
             yield from self._watch(wake)
         if self.ending is None:
             self.sweep()
         yield False
 
+    def _launch(self, spawner: Spawner, command: Command, lock: BinaryIO) -> None:
+        if self.inherited:  # Its monitor was killed between taking this run on and starting it.
+            self.sweep()
+            (self.folder / INHERITED).unlink()
+        (command.standby or spawner).spawn(self._place(command), lock)
+
     def _place(self, command: Command) -> dict[str, object]:
-        fields = dict(vars(command))
+        terms = command.standby_terms and command.standby_terms.model_dump()
+        fields: dict[str, Any] = vars(command) | {"standby_terms": terms, "standby": None}
         (self.folder / monitor.STDIN).write_bytes(fields.pop("stdin"))
         streams = [self.folder.resolve() / name for name in (monitor.STDOUT, monitor.STDERR)]
         for stream in streams:
             stream.touch()
         boundary = fields.pop("boundary")
-        # `echo > /dev/stderr` opens the file anew.
-        fields |= sandbox.for_monitor(command.argv, boundary and boundary.granting(streams))
+        if boundary and not terms:  # One that may stand by writes only to pipes, and outlives these files.
+            boundary = boundary.granting(streams)  # `echo > /dev/stderr` opens the file anew.
+        fields |= sandbox.for_monitor(command.argv, boundary)
         env = {**command.env, MARKER_VARIABLE: str(self.folder)}
         return fields | {"folder": str(self.folder), "umask": int(env.pop(UMASK_VARIABLE, -1)), "env": env}
 
@@ -204,6 +229,20 @@ class Run:
         if end and not (self.folder / monitor.STDIN_END).exists():
             (self.folder / monitor.STDIN_END).touch()
 
+    def declare_open(self) -> None:
+        """The agent has opened its conversation. Any process that it starts from now on is a tool's."""
+        if not (self.folder / monitor.OPEN).exists():
+            (self.folder / monitor.OPEN).touch()
+
+    @property
+    def is_fit_to_stand_by(self) -> bool:
+        return (self.folder / monitor.FIT).exists()
+
+    def declare_fit(self, conversation_id: str | None, memo: dict[str, Any]) -> None:
+        entry = {"conversation_id": conversation_id, "memo": memo}
+        with suppress(OSError):  # On a full disk, it is ended instead.
+            write_whole(self.folder / monitor.FIT, json.dumps(entry).encode(), durable=False)
+
     def tail(self, stream: str, size: int) -> str:
         with (self.folder / stream).open("rb") as file:
             start = file.seek(max(0, file.seek(0, 2) - size))
@@ -211,7 +250,7 @@ class Run:
 
     def sweep(self) -> None:
         """Kill what a dead monitor left behind, and nothing else."""
-        kill_strays(str(self.folder))
+        kill_strays(self.marker)
 
 
 def runs_in(job_folder: Path) -> list[Run]:

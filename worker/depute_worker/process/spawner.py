@@ -10,6 +10,13 @@ from typing import BinaryIO
 from depute_worker.process import monitor
 
 
+def send_command(line: socket.socket, command: Mapping[str, object], lock: BinaryIO) -> None:
+    """The lock travels with the command, so it is never free in between. A command can still be lost."""
+    data = json.dumps(command).encode()
+    socket.send_fds(line, [len(data).to_bytes(monitor.LENGTH_BYTES)], [lock.fileno()])
+    line.sendall(data)
+
+
 class Spawner:
     def __init__(self) -> None:
         self._start()
@@ -28,11 +35,8 @@ class Spawner:
             )
 
     def spawn(self, command: Mapping[str, object], lock: BinaryIO) -> None:
-        """The lock travels with the command, so it is never free in between. A command can still be lost."""
-        data = json.dumps(command).encode()
         try:
-            socket.send_fds(self._commands, [len(data).to_bytes(monitor.LENGTH_BYTES)], [lock.fileno()])
-            self._commands.sendall(data)
+            send_command(self._commands, command, lock)
         except ConnectionError:
             self.close()
             self._start()

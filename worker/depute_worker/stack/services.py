@@ -137,10 +137,13 @@ def stop_services(home: Home) -> bool:
 
 def stop_stack(home: Home) -> bool:
     """Returns whether anything was running. It always ends, if need be with a `Conflict`."""
+    from depute_worker.process.standby.pool import StandbyPool  # Too heavy for the supervisor.
+
     # A worker that lost Redis may have started another supervisor just before it was stopped itself.
     for rounds in range(MAX_STOP_ROUNDS):
         working_marker(home).unlink(missing_ok=True)
         if not Service(home, "supervisor").stop() | stop_services(home):
+            StandbyPool(home).close()
             return rounds > 0
     raise Conflict("Some program starts the stack again as soon as it stops. End that program first.")
 

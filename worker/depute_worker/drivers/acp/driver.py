@@ -5,7 +5,7 @@ So a driver that is given them again after a crash fills its outbox with the sam
 """
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -53,16 +53,21 @@ class AcpDriver(JsonLinesDriver):
         super().__init__(turn)
         self.transcript = Transcript(self.tools, for_approval=turn.approvals)
         self._reports = reports.Reports(self)
-        self._connection = RpcChannel(self.outbox)
+        memo = turn.memo or {}
+        #: Its answer to `initialize`.
+        self._agent = Fields(memo.get("agent", {}))
+        self._connection = RpcChannel(self.outbox, memo.get("last_id", 0))
         self._events: list[Event] = []
-        self._settings = SessionSettings(turn, lambda text: self._events.extend(self.note(text)))
+        self._settings = SessionSettings(
+            turn, lambda text: self._events.extend(self.note(text)), memo.get("settings", {})
+        )
         self._waiting: dict[str, tuple[RequestId, Request]] = {}
         self._question_numbers = itertools.count(1)
         self._prompting = False
         self._answering = False
         self._steers: list[str] = []
         self._dialogue = self._converse()
-        self._connection.request(*next(self._dialogue))
+        self._advance(lambda: next(self._dialogue))
 
     @cached_property
     def known(self) -> Driver | None:
@@ -91,7 +96,16 @@ class AcpDriver(JsonLinesDriver):
         added = known.acp_launch(env) if known else Launch(args=())
         return Launch(args=[*self.turn.extra_args, *added.args], env=added.env, files=added.files)
 
-    def _converse(self) -> Dialogue[None]:
+    def memo(self) -> Json | None:
+        if not self.answer:
+            return None
+        return {
+            "agent": self._agent.raw,
+            "last_id": self._connection.last_id,
+            "settings": self._settings.memo(),
+        }
+
+    def _greet(self) -> Dialogue[Fields]:
         has_files = self._files is not None
         capabilities = {"fs": {"readTextFile": has_files, "writeTextFile": has_files}, "terminal": False}
         capabilities |= reports.CAPABILITIES
@@ -99,7 +113,12 @@ class AcpDriver(JsonLinesDriver):
         if (version := agent.count("protocolVersion")) not in (None, PROTOCOL_VERSION):
             raise Failed(FailureKind.UNSUPPORTED, f"the agent speaks ACP version {version}, and depute 1")
         yield from self.authenticate(agent)
-        opening = Opening(self.turn, agent)
+        return agent
+
+    def _converse(self) -> Dialogue[None]:
+        if not self.turn.memo:
+            self._agent = yield from self._greet()
+        opening = Opening(self.turn, self._agent)
         self.can_resume, images = opening.can_resume, opening.images()
         session, offer = yield from opening.open()
         self.conversation_id = session
@@ -199,14 +218,15 @@ class AcpDriver(JsonLinesDriver):
         return self._reports.read_diagnostic(line)
 
     def _take_response(self, response: Fields, at: datetime) -> None:
+        if "error" in response:
+            self._advance(lambda: self._dialogue.throw(self._connection.refusal(response["error"], at)))
+        else:
+            self._advance(lambda: self._dialogue.send(response["result"]))
+
+    def _advance(self, next_request: Callable[[], tuple[str, Json]]) -> None:
         failure = None
         try:
-            if "error" in response:
-                self._connection.request(
-                    *self._dialogue.throw(self._connection.refusal(response["error"], at))
-                )
-            else:
-                self._connection.request(*self._dialogue.send(response["result"]))
+            self._connection.request(*next_request())
             return
         except StopIteration:
             pass

@@ -33,6 +33,8 @@ class Opening:
 
     def open(self) -> Dialogue[tuple[str, Fields]]:
         """The conversation's id, and the settings that it offers."""
+        if self._turn.memo and self._turn.resume:
+            return self._turn.resume, Fields()
         try:
             return (yield from self._ask())
         except SignInRequired as refusal:

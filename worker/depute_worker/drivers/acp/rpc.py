@@ -38,10 +38,10 @@ def request_id(message: Fields) -> RequestId | None:
 
 
 class RpcChannel:
-    def __init__(self, outbox: bytearray) -> None:
+    def __init__(self, outbox: bytearray, last_id: int = 0) -> None:
         self._outbox = outbox
         #: Only one request is ever in flight.
-        self.last_id = 0
+        self.last_id = last_id
         self._last_request: tuple[str, Json] = "", {}
 
     def request(self, method: str, params: Json) -> None:

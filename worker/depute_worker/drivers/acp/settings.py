@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from depute.request import Mode
 from depute_worker.drivers.acp.models import Model, resolve, token_count
@@ -54,11 +54,14 @@ def _values(entries: list[Fields], key: str) -> dict[str, str]:
 
 
 class SessionSettings:
-    def __init__(self, turn: Turn, note: Callable[[str], None]) -> None:
+    def __init__(self, turn: Turn, note: Callable[[str], None], memo: Json) -> None:
         self._turn = turn
         self._note = note
-        self._choices: dict[str, Selector] = {}
+        self._choices = {purpose: Selector(**fields) for purpose, fields in memo.items()}
         self._session = ""
+
+    def memo(self) -> Json:
+        return {purpose: asdict(choice) for purpose, choice in self._choices.items()}
 
     @property
     def model(self) -> str | None:
@@ -143,6 +146,8 @@ class SessionSettings:
 
     def _select(self, purpose: str, value: str) -> Dialogue[None]:
         choice = self._choices[purpose]
+        if self._turn.memo and choice.current == value:  # This very process was told so.
+            return
         result = yield choice.method, {"sessionId": self._session, **choice.params, choice.key: value}
         self._choices[purpose].current = value
         self.learn(result)

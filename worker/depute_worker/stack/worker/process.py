@@ -30,6 +30,7 @@ from depute_worker.job.assignment import Wakeup
 from depute_worker.process.awake import KeepAwake
 from depute_worker.process.run import stop_all
 from depute_worker.process.spawner import Spawner
+from depute_worker.process.standby.pool import StandbyPool
 from depute_worker.stack.migration import migrate
 from depute_worker.stack.notify.notifier import notify_for_ever
 from depute_worker.stack.retention import collect
@@ -156,6 +157,7 @@ class WorkerProcess:
         time.sleep(FIRST_COLLECTION_SECONDS)
         while True:
             try:
+                StandbyPool(self._home).tidy()
                 log.info("collected", **dict(collect(self.client, self.config.current().retention)))
             except Exception:
                 log.exception("collecting failed")

@@ -1,0 +1,44 @@
+"""Real ACP agents that stand by between their turns."""
+
+import pytest
+
+from depute_worker.process.standby.pool import StandbyPool
+from tests.real_cli import mcp_server
+from tests.real_cli.desk import ACP
+from tests.real_cli.script import Shell, Write
+from tests.stack import gone
+
+AGENTS = [ACP, "qwen", "kimi"]
+
+
+@pytest.fixture
+def pool(desk):
+    pool = StandbyPool(desk.stack.client.home)
+    yield pool
+    pool.close()
+
+
+@pytest.mark.parametrize("backend", AGENTS)
+def test_a_follow_up_reuses_the_process_and_a_killed_standby_has_forgotten_nothing(desk, pool, backend):
+    desk.repository(desk.workspace)
+    desk.cli(backend).add_mcp_server(desk.home, "birds", mcp_server.COMMAND)
+    desk.run(backend, [])  # At its very first start, a CLI writes settings of its own.
+    first = desk.run(backend, [Write(desk.workspace / "a.txt", "a\n")])
+
+    second = desk.run(None, [Write(desk.workspace / "b.txt", "42 egrets\n")])
+    assert second.attempts[0].exit_code is None
+    pool.close()
+    third = desk.run(None, [Write(desk.workspace / "c.txt", "c\n")])
+
+    monitors = [desk.stack.monitor_pid(job) for job in (first, second, third)]
+    assert monitors[0] == monitors[1] != monitors[2]
+    assert desk.heard("42 egrets")
+    assert sum("Done." in str(said["content"]) for said in desk.server.requests()[-1].body["messages"]) == 2
+    assert second.usage == third.usage
+
+
+@pytest.mark.parametrize("backend", AGENTS)
+def test_what_a_tool_left_running_is_ended_with_the_attempt(desk, pool, backend):
+    desk.run(backend, [Shell("setsid sh -c 'echo $$ > left; exec sleep 600' > /dev/null 2>&1 & sleep 1")])
+
+    assert gone(int((desk.workspace / "left").read_text()))
