@@ -160,10 +160,17 @@ def stage(stack):
     }
 
 
+#: Parts of a page load by themselves, so it is whole once no more requests have ended for a while.
+SETTLED = """async () => {
+    const ended = () => performance.getEntriesByType("resource").length;
+    for (let before; before !== (before = ended()); ) await new Promise((done) => setTimeout(done, 1000));
+}"""
+
+
 def shoot(page, address, file):
     page.goto(address, wait_until="load")
     page.locator("main > *").first.wait_for()
-    page.wait_for_timeout(700)  # Parts of a page load by themselves, and a picture asserts nothing.
+    page.evaluate(SETTLED)
     page.screenshot(path=file, full_page=True)
 
 
