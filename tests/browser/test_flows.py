@@ -49,10 +49,11 @@ def test_a_step_that_is_a_command_appears_as_it_ends(page, stack):
         "async def main(flow, args):\n"
         "    flow.phase('Checks')\n"
         f"    await flow.shell({f'until [ -e {stack.gate()} ]; do sleep 0.05; done; echo broken; false'!r})\n"
-        "    return {'constructor': ['**bold**']}\n"
+        "    return {'constructor': ['__init__.py', '**bold**\\nand more']}\n"
     )
     page.goto(f"/flows/{start(stack, str(source)).id}")
     expect(page.locator(".phase h2")).to_have_text(["Checks"])
     stack.gate().touch()
     expect(page.locator(".shell")).to_contain_text(re.compile("^Failed.*broken", re.DOTALL))
     expect(page.locator(".outcome li strong")).to_have_text("bold")
+    expect(page.locator(".outcome li").first).to_have_text("__init__.py")

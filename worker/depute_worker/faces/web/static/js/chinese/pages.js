@@ -218,7 +218,7 @@ export default {
   "Unknown": "未知",
   "Cost unknown": "费用未知",
   "Steered or cancelled": "已调整或取消",
-  "Not every CLI reports tokens or cost. A dash is unknown, and ≥ marks a cost of which a part is.": "并非每个 CLI 都报告 token 或费用。横线表示未知，≥ 表示有部分费用未知。",
+  "Not every CLI reports tokens or cost. A dash is unknown, and ≥ marks a cost that is only partly known.": "并非每个 CLI 都报告 token 或费用。横线表示未知，≥ 表示有部分费用未知。",
   "By target": "按目标统计",
   "Nothing has run in this time": "这段时间没有运行记录",
   "Cost, tokens and outcomes appear here after the first attempt.": "第一次尝试结束后，这里会显示费用、token 和结果。",

@@ -6,7 +6,7 @@ import { UNKNOWN, clock, dollars, folderName, total } from "../format.js";
 import { freshened, watchLoaded } from "../live.js";
 import { markdown, terminal } from "../parts/rendered.js";
 import { jobRow, stateBadge } from "../parts/summary.js";
-import { button, card, confirmed, jobLink, longText, paged } from "../parts/widgets.js";
+import { button, card, confirmed, jobLink, paged } from "../parts/widgets.js";
 import { t } from "../words.js";
 import { runTitle } from "./flows.js";
 
@@ -126,25 +126,25 @@ function controls(id, state, anyFailed) {
   ];
 }
 
-/** Any JSON, to be read. A result often names jobs, as `best-of` does its winner. */
+/** An outcome often names jobs, as `best-of` does its winner. */
+const linked = (text, jobIds) => text.split(/\b/).map((word) => (jobIds.has(word) ? jobLink(word) : word));
+
+/** Any JSON, to be read. One line may be a file's name, which Markdown would garble. */
 function readable(value, jobIds) {
   const inner = (each) => readable(each, jobIds);
-  if (jobIds.includes(value)) return h("p", jobLink(value));
-  if (typeof value === "string") return markdown(value);
+  const entry = ([name, each]) => h("div", h("dt", name), h("dd", inner(each)));
+  if (typeof value === "string")
+    return value.includes("\n") ? markdown(value) : h("p", linked(value, jobIds));
   if (value === null || typeof value !== "object") return h("code", String(value));
-  if (Array.isArray(value))
-    return value.length ? paged("ul.items", value, (each) => h("li", inner(each)), ROWS_A_PAGE) : UNKNOWN;
-  return paged(
-    "dl.entries",
-    Object.entries(value),
-    ([name, each]) => h("div", h("dt", name), h("dd", inner(each))),
-    ROWS_A_PAGE,
-  );
+  if (!Object.keys(value).length) return UNKNOWN;
+  if (Array.isArray(value)) return paged("ul.items", value, (each) => h("li", inner(each)), ROWS_A_PAGE);
+  return paged("dl.entries", Object.entries(value), entry, ROWS_A_PAGE);
 }
 
-function outcome(error, result, log, jobIds) {
+function outcome(error, result, log, ids) {
+  const jobIds = new Set(ids);
   return [
-    error && h("section.card.report.bad", h("h2", t("Why it stopped")), longText(error)),
+    error && h("section.card.report.bad", h("h2", t("Why it stopped")), h("p.prose", linked(error, jobIds))),
     result != null && card(t("Result"), readable(result, jobIds)),
     log.length > 0 && card(t("Log"), h("pre", { tabindex: 0 }, terminal(log.join("\n")))),
   ];

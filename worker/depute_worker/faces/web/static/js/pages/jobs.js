@@ -128,7 +128,7 @@ export function page({ signal }) {
     searching?.abort();
     searching = new AbortController();
     const [wanted, current] = [parameters(), AbortSignal.any([signal, searching.signal])];
-    active.hidden = lead.hidden = isFiltered(wanted) || Boolean(wanted.before);
+    active.hidden = lead.hidden = glance.hidden = isFiltered(wanted) || Boolean(wanted.before);
     const show = (jobs, status) => {
       found.ariaBusy = null;
       found.show(

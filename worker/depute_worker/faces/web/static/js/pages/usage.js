@@ -130,7 +130,9 @@ function report(rows, span) {
       figures(t("Target"), named),
       h(
         "small",
-        t("Not every CLI reports tokens or cost. A dash is unknown, and ≥ marks a cost of which a part is."),
+        t(
+          "Not every CLI reports tokens or cost. A dash is unknown, and ≥ marks a cost that is only partly known.",
+        ),
       ),
     ),
     card(t("By day"), figures(t("Day"), dated.reverse())),
