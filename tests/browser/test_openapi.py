@@ -44,8 +44,9 @@ def test_schemathesis_finds_no_server_error(new_stack):
 
     with Served(stack) as web:
         schema = schemathesis.openapi.from_dict(web.get("/openapi.json"))
-        # The one would start jobs, and the other never ends.
-        for operation in schema.exclude(path=["/api/queue/resume", "/api/events"]).get_all_operations():
+        # The first would start jobs, and the others never end.
+        left_out = ["/api/queue/resume", "/api/events", "/api/status/events"]
+        for operation in schema.exclude(path=left_out).get_all_operations():
             fuzz(web, operation.ok())
     assert {200, 201, 400, 404, 409} <= statuses
     assert stack.client.status().paused

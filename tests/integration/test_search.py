@@ -69,3 +69,15 @@ def test_a_workspace_includes_its_subfolders_and_not_its_namesakes(stack, jobs):
 def test_too_many_words_are_refused(stack):
     with pytest.raises(BadInput, match="up to 50 words"):
         stack.client.list(search=" ".join(map(str, range(51))))
+
+
+def test_the_words_of_a_job_of_format_1_are_entered_when_it_is_weighed(stack, jobs):
+    def as_in_format_1(redis):
+        [entry] = redis.zrange("depute:search", 0, 0)
+        redis.zrem("depute:search", entry)
+        redis.zadd("depute:search", {entry.partition(b"\0")[0]: jobs[0].number})
+        redis.delete("depute:weighed")
+
+    stack.store.link.send(as_in_format_1)
+    archive_all(stack)
+    assert [job.id for job in stack.client.list(search="quoting breaks")] == [jobs[0].id]
