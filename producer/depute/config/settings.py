@@ -182,7 +182,7 @@ class Retention(Section):
     jobs: int = Field(100_000, ge=0)
     disk: ByteSize = ByteSize(10 * 2**30)
     #: Past this, they are not removed but moved from Redis to the archive.
-    memory: ByteSize = ByteSize(4 * 2**20)
+    memory: ByteSize = ByteSize(2 * 2**20)
 
 
 class Settings(Section):

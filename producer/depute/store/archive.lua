@@ -6,7 +6,7 @@ local KEPT = {
   title = true, workspace = true, label = true, flow = true, batch = true, backlog = true, item = true,
   after = true, usage = true, size = true, landed_on = true, pull_request = true,
 }
-local SHORT_BYTES, EMPTY = 48, {['null'] = true, ['[]'] = true, ['{}'] = true, ['false'] = true}
+local SHORT_BYTES, EMPTY = 48, {['null'] = true, ['[]'] = true, ['{}'] = true, ['false'] = true, ['0'] = true}
 local UNWEIGHED_EVENT_BYTES, ALL_WEIGHED = 1000, 'all'
 
 local function set_task_words(id, words)
@@ -81,6 +81,8 @@ local function drop_parts(id, digests)
   set_task_words(id, '')
   call('HSET', K.JOB .. id, '_fields', 1)
   call('HDEL', K.JOB .. id, '_lane', '_rank')
+  -- It is needed only to take the job out of that index, to which a job never returns.
+  if call('HGET', K.LABELS, field(id, '_label') or '') ~= id then call('HDEL', K.JOB .. id, '_label') end
   -- A hash that has held a long value keeps its roomy form, unless it is made anew.
   local rest = call('HGETALL', K.JOB .. id)
   call('DEL', K.JOB .. id)

@@ -2,7 +2,7 @@
 -- `K` is the table of keys.py, `op` the table of operations, and each operation runs atomically.
 
 local call = redis.call
-local ALERTS_BYTES = 4 * 1048576
+local ALERTS_BYTES = 2 * 1048576
 -- What Redis itself spends on an entry of a stream, and on the keys of a job.
 local ENTRY_BYTES, JOB_BYTES = 100, 2000
 

@@ -12,6 +12,7 @@ import pytest
 
 from depute.config.settings import Retention
 from depute.formats.locks import try_lock
+from depute_worker.stack.collector import collect_apart
 from depute_worker.stack.retention import collect
 from tests.stack import Stack
 from tests.unit.workspace.scene import git, write
@@ -126,6 +127,7 @@ COLLECT_AS_A_USER = """
 import os, subprocess, sys
 from depute import Client
 from depute.config.settings import Retention
+from depute_worker.stack.collector import collect_apart
 from depute_worker.stack.retention import collect
 client = Client()
 collect(client, Retention())
@@ -159,3 +161,13 @@ def test_bad_folders_do_not_stop_it():
             assert "broken.git" in problem
         finally:
             stack.close()
+
+
+def test_a_workers_own_collection_runs_in_another_process_by_its_settings(stack):
+    stack.agent("a")
+    stack.run()
+    (stray := stack.client.home.job_folder("stray")).mkdir()
+    os.utime(stray, (0, 0))
+
+    assert collect_apart(Retention()).problems == []
+    assert not stray.exists()

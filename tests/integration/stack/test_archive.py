@@ -207,7 +207,7 @@ def test_the_stream_of_alerts_keeps_a_bounded_number_of_bytes(stack):
     job, alert = stack.submit(), Event(type="stalled", id="1", text="x" * 100_000)
     for number in range(60):
         stack.store.jobs.tell(job.id, Message(id=f"message {number}.", kind="later"), [alert])
-    assert stack.store.link.send(lambda redis: redis.xlen("depute:alerts")) == 4 * 2**20 // 100_200
+    assert stack.store.link.send(lambda redis: redis.xlen("depute:alerts")) == 2 * 2**20 // 100_200
     stack.store.link.send(
         lambda redis: (redis.delete("depute:alerts"), redis.hdel("depute:weights", "depute:alerts"))
     )

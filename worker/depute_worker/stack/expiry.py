@@ -114,7 +114,6 @@ class Expiry:
         return found
 
     def _in_pages(self, ids: Sequence[str]) -> Iterator[Job]:
-        """A worker does this too, and would keep the memory of reading them all at once."""
         for start in range(0, len(ids), PAGE):
             yield from self._jobs.read(ids[start : start + PAGE], brief=True)
 

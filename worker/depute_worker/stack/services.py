@@ -28,6 +28,9 @@ PID_BYTES = 12
 FLOW_PREFIX = "flow-"
 #: An older server does not see the files that newer ones write, and would start with no jobs.
 OLDEST_SERVER = 7
+#: jemalloc's cache hands a freed place straight out again, so the gaps that a batch leaves would never close.
+#: And it would keep freed pages for ten seconds.
+ALLOCATOR_OPTIONS = "tcache:false,narenas:1,dirty_decay_ms:500"
 
 
 @dataclass(frozen=True)
@@ -188,6 +191,7 @@ def redis_command(home: Home) -> list[str]:
         "loglevel": "warning",
     }
     return [
+        *("/usr/bin/env", *(f"{name}={ALLOCATOR_OPTIONS}" for name in ("MALLOC_CONF", "JE_MALLOC_CONF"))),
         find_server()[0],
         *(text for name, value in options.items() for text in (f"--{name}", str(value))),
     ]

@@ -31,9 +31,9 @@ from depute_worker.process.awake import KeepAwake
 from depute_worker.process.run import stop_all
 from depute_worker.process.spawner import Spawner
 from depute_worker.process.standby.pool import StandbyPool
+from depute_worker.stack.collector import collect_apart
 from depute_worker.stack.migration import migrate
 from depute_worker.stack.notify.notifier import notify_for_ever
-from depute_worker.stack.retention import collect
 from depute_worker.stack.worker.config import WorkerConfig
 from depute_worker.stack.worker.logs import start_logging
 
@@ -158,7 +158,7 @@ class WorkerProcess:
         while True:
             try:
                 StandbyPool(self._home).tidy()
-                log.info("collected", **dict(collect(self.client, self.config.current().retention)))
+                log.info("collected", **dict(collect_apart(self.config.current().retention)))
             except Exception:
                 log.exception("collecting failed")
             time.sleep(COLLECTION_SECONDS)
