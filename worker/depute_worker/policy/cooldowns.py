@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from operator import itemgetter
 
 from depute.job import Attempt
 from depute.outcome import FailureKind
@@ -60,6 +59,7 @@ def cooldown_after(
         reset = trusted(failure.resets_at, ended)
         until = reset if strikes == 1 else max(reset, until)  # "In 3 seconds", again and again, is no guide.
     refused = before.refused if before else {}
+    latest = sorted(refused.items(), key=lambda each: each[1])[-MAX_REMEMBERED:]
     newcomers = (before.newcomers if before and before.strikes == strikes else 0) + (job not in refused)
     return Cooldown(
         target=attempt.target,
@@ -69,7 +69,7 @@ def cooldown_after(
         strikes=strikes,
         since=since,
         job=job,
-        refused=dict(sorted(refused.items(), key=itemgetter(1))[-MAX_REMEMBERED:]) | {job: strikes},
+        refused=dict(latest) | {job: strikes},
         newcomers=newcomers,
         serves_others=bool(before and before.serves_others) and newcomers < MAX_NEWCOMERS,
     )
