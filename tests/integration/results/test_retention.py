@@ -163,6 +163,7 @@ def test_bad_folders_do_not_stop_it():
             stack.close()
 
 
+@pytest.mark.slow
 def test_a_workers_own_collection_runs_in_another_process_by_its_settings(stack):
     stack.agent("a")
     stack.run()
