@@ -7,6 +7,8 @@ x-depute: &depute
     context: ..
     dockerfile: deploy/Dockerfile
     args:
+      BASE: ${DEPUTE_BASE_IMAGE:-node:22-bookworm-slim}
+      TOOLCHAIN: ${DEPUTE_TOOLCHAIN-}
       AGENT_CLIS: ${DEPUTE_AGENT_CLIS-@anthropic-ai/claude-code @openai/codex opencode-ai}
       APT_PACKAGES: ${DEPUTE_APT_PACKAGES-}
       USER_ID: ${DEPUTE_UID:?run deploy/up}

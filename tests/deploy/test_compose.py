@@ -29,6 +29,27 @@ def test_one_command_starts_the_services_and_trusts_the_folder(project, workspac
     assert project.services()["redis"]["environment"]["REDISCLI_AUTH"] not in said.stdout + said.stderr
 
 
+def test_the_containers_get_the_hosts_git_identity(project, workspace):
+    assert "git has no user.name" in project.up(workspace).stderr
+    project.run("git", "config", "--global", "user.name", "O'Owner $HOME")
+    project.run("git", "config", "--global", "user.email", "owner@example.invalid")
+
+    assert project.up().stderr == ""
+    assert project.docker_calls.read_text().splitlines()[-2:] == [
+        "compose exec -T worker git config --global -- user.name O'Owner $HOME",
+        "compose exec -T worker git config --global -- user.email owner@example.invalid",
+    ]
+
+
+def test_a_project_can_bring_its_own_base_image_and_toolchain(project, services):
+    assert services["worker"]["build"]["args"]["BASE"] == "node:22-bookworm-slim"
+    project.change(DEPUTE_BASE_IMAGE="rust:1-bookworm", DEPUTE_TOOLCHAIN="'rustup component add clippy'")
+
+    arguments = project.services()["worker"]["build"]["args"]
+
+    assert (arguments["BASE"], arguments["TOOLCHAIN"]) == ("rust:1-bookworm", "rustup component add clippy")
+
+
 def test_a_second_run_keeps_the_password_and_can_change_the_folder(project, services, tmp_path):
     (tmp_path / "other").mkdir()
     (tmp_path / "link").symlink_to("other")

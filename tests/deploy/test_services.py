@@ -1,5 +1,6 @@
 """The services' own commands, environments and health checks, as processes on loopback."""
 
+import json
 import re
 import subprocess
 
@@ -9,6 +10,8 @@ import redis
 
 from depute.operations.connection import connection_of
 from tests.deploy.project import ROOT, free_ports
+from tests.integration.mcp_face.host import connect
+from tests.landing import Project
 from tests.stack import gone, until
 
 IMAGE_ENV = dict(
@@ -130,6 +133,32 @@ def test_a_job_from_the_host_outlives_a_worker_crash_and_a_recreated_stack(
         web.headers["Authorization"] = f"Bearer {token}"
         assert web.get(f"/api/jobs/{job_id}").json()["state"] == "succeeded"
         assert web.post(f"/api/jobs/{job_id}/revert").json()["changed"] == ["a.txt"]
+
+
+def test_the_host_sees_the_workers_clis_and_applies_and_lands_their_results(
+    project, machine, containers, new_stack
+):
+    repository, host = Project(machine), new_stack(project.host_url())
+    containers.exec("worker", "depute", "trust").check_returncode()
+
+    def run(command):
+        return host.cli_job(
+            "run", f"Do it\n$ ({command})", "-C", machine.workspace, "--worktree", "-m", "agent"
+        )
+
+    applied, landed = run("echo a > a.txt"), run("echo theirs >> CHANGELOG.md")
+    assert "depute trust" in host.cli("apply", applied.id, code=2).stderr
+    host.cli("trust", machine.workspace)
+    repository.commit({"CHANGELOG.md": "# Changes\nours\n"})
+    host.cli("apply", applied.id)
+    host.cli("land", landed.id)
+    assert repository.show("CHANGELOG.md") == "# Changes\nours\ntheirs\n"
+    assert repository.status() == ["?? a.txt"]
+
+    findings = {each["name"]: each["state"] for each in json.loads(host.cli("doctor", "--json").stdout)}
+    assert (findings["agent"], findings["chain"]) == ("ok", "ok")
+    with connect(host) as session:
+        assert "agent" in session.call("backends")["backends"]
 
 
 @pytest.mark.usefixtures("containers")
