@@ -30,7 +30,7 @@ from depute_worker.policy.refusals import refused_paths
 from depute_worker.process.run import Run, runs_in
 from depute_worker.workspace import Pool, Shadow, TurnRecord
 from depute_worker.workspace.checkout import build
-from depute_worker.workspace.checkout.dependencies.environment import turn
+from depute_worker.workspace.checkout.dependencies.environment import own_venv, turn
 from depute_worker.workspace.checkout.dependencies.setup import SetupFailed
 from depute_worker.workspace.checkout.pool import LANDING, Checkout, CheckoutState, Released
 from depute_worker.workspace.measuring.hand_edits import begin_before_hand_edits
@@ -56,7 +56,9 @@ def check_out(work: Assignment) -> None:
             folder = checkout.folder / state.subfolder
             if state.setup_due and spec.setup:
                 _set_up(work, spec.setup, folder, state)
-            build.finish(checkout, state, spec, runs_code=job.mode.writes)
+            state = build.finish(checkout, state, spec, runs_code=job.mode.writes)
+            if parcel_of(work.home, job):  # The sender's PATH, which would lead there, has stayed behind.
+                checkout.save(state, activate=own_venv(folder) or own_venv(checkout.folder))
             if job.mode.writes:
                 begin_before_hand_edits(Shadow(checkout.shadows, folder), job.id)
     except DeputeError as error:

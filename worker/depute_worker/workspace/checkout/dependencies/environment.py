@@ -104,6 +104,10 @@ def turn_command(command: str, moves: Mapping[str, str]) -> str:
     return re.sub(rf"(?<![\w./-])(?:{folders})[^\s\"';&|()<>:*?$`]*", turned, command)
 
 
+def own_venv(folder: Path) -> str | None:
+    return next((str(folder / name) for name in _USUAL_VENVS if python.is_venv(folder / name)), None)
+
+
 def venv_to_activate(
     workspace: Path, folder: Path, env: Mapping[str, str], moves: Mapping[str, str], confine: Confine
 ) -> str | None:
@@ -112,9 +116,8 @@ def venv_to_activate(
     pointer = python.shared_install(turn(env, moves, None), workspace, relocation, confine)
     if not pointer:
         return None
-    for name in _USUAL_VENVS:
-        if python.is_venv(folder / name):
-            return str(folder / name)
+    if venv := own_venv(folder):
+        return venv
     raise SetupFailed(
         f"The Python on PATH imports the project from your own folder (see {pointer}), and is not a virtual "
         f"environment that could be copied. So a test would not run the job's code. {_advice(_EDITABLE)}"
