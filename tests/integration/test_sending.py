@@ -9,9 +9,12 @@ import pytest
 
 from depute.errors import BadInput, Unreachable
 from depute.store.keys import Key
+from tests.integration.mcp_face.host import connect
+from tests.integration.test_terminal import begin_review, decide
 from tests.landing import AGENT, KEEP_BOTH, LINES, Project
 from tests.network import outside_redis, url_of
 from tests.stack import until
+from tests.terminal import Terminal
 
 pytestmark = pytest.mark.slow
 
@@ -241,6 +244,20 @@ def test_files_travel_as_they_are_on_disk_with_submodules_and_lfs(pair):
     assert project.read("lib/CHANGELOG.md") == "# Changes\nmore\n"
     pair.client.apply(pair.run("cat ../lib/CHANGELOG.md b.txt > c.txt", workspace=pair.folder / "sub").id)
     assert project.read("sub/c.txt") == "# Changes\nmore\nline 1\n"
+
+
+def test_a_job_that_was_sent_over_mcp_is_reviewed_on_a_terminal(pair):
+    with connect(pair.laptop) as host:
+        options = {"workspace": str(pair.folder), "queue": "gpu", "send": True, "wait_seconds": 0}
+        host.call("delegate", task="Work\n$ (echo herons > a.txt)", **options)
+    job = pair.laptop.wait(pair.client.list()[0])
+
+    with Terminal(pair.laptop) as terminal:
+        begin_review(terminal)
+        terminal.see("+herons")
+        decide(terminal, "1 of 1", "a")
+        terminal.until(lambda: pair.project.get(job).review == "applied")
+    assert pair.project.read("a.txt") == "herons\n"
 
 
 def test_a_plain_folder_can_be_sent(pair):
