@@ -151,6 +151,8 @@ class JobRecord(Job):
     checked_on: str | None = None
     #: The commit to which landing was last about to move a branch.
     offered: str | None = None
+    #: The same for a revert of its commit.
+    withdrawn: str | None = None
     #: Its latest mending round.
     mending: Mending | None = None
     #: It was asked to mend a result for `apply`, and applies it once it has succeeded.

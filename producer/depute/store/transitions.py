@@ -339,6 +339,10 @@ class Offered(Transition):
     offered: str | None
 
 
+class Withdrawn(Transition):
+    withdrawn: str | None
+
+
 class Landed(Transition):
     landed_on: str | None
     commit: str | None

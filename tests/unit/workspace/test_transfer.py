@@ -184,10 +184,10 @@ def test_a_revert_that_is_killed_half_way_is_rolled_back(scene, busy_job, guard)
 
 
 def test_a_full_disk_half_way_changes_nothing(scene, busy_job, monkeypatch):
-    def write_or_fail(files, path, file, write=Files.write):
+    def write_or_fail(files, path, file, over, write=Files.write):
         if path == "z/z":
             raise OSError(errno.ENOSPC, "No space left on device")
-        write(files, path, file)
+        write(files, path, file, over)
 
     monkeypatch.setattr(Files, "write", write_or_fail)
     with pytest.raises(WorkspaceError, match="No space left"):

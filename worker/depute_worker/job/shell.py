@@ -55,8 +55,10 @@ def shell_command(command: str, folder: str, limits: Limits, env: Mapping[str, s
     )
 
 
-def run_to_end(run: Run, prepare: Callable[[], Command], limits: Limits, follower: Follower) -> ShellOutcome:
-    for each in _with_reruns(run):
+def run_to_end(
+    run: Run, prepare: Callable[[], Command], limits: Limits, follower: Follower, *, repeatable: bool = True
+) -> ShellOutcome:
+    for each in _with_reruns(run) if repeatable else [run]:
         outcome = _follow(follower, each, prepare, limits)
         if outcome.interruption != LOST or follower.is_cancelled() or not each.is_gone:
             break

@@ -18,7 +18,7 @@ from depute.outcome import NotLanded, NotLandedReason
 from depute.review import Reviewed
 from depute.store.holds import holding
 from depute.store.record import JobRecord
-from depute.store.transitions import Decided, HeldBack, Landed, Offered
+from depute.store.transitions import Decided, HeldBack, Landed, Offered, Withdrawn
 from depute_worker.job.assignment import Follower
 from depute_worker.job.environment import unattended, without_parent_markers
 from depute_worker.job.landing.advance import Proposal, advance
@@ -112,15 +112,21 @@ def revert_landed(
         if dry_run:
             paths = {printable(path) for commit in commits for path in branch.paths_in(commit)}
             return done.model_copy(update={"changed": sorted(paths)})
+
+        def offer(commit: str) -> None:
+            for turn in turns:
+                connection.jobs.annotate(turn.id, Withdrawn(withdrawn=commit))
+
         with LandingCheckout.of(requester, branch.repository) as checkout:
             proposal = Proposal(
                 job=records[-1] if checked else records[-1].model_copy(update={"check": None}),
                 branch=branch,
                 lay=reversal(checkout, branch, commits),
                 message=_revert_message(branch, commits, jobs),
+                offer=offer,
             )
             try:
-                commit = advance(checkout, proposal)
+                commit = _reverted_by(branch, turns) or advance(checkout, proposal)
             except CannotLand as error:
                 way_on = f"Nothing was changed. To do it by hand: git revert {' '.join(reversed(commits))}"
                 if error.why.reason == NotLandedReason.CHECK_FAILED:
@@ -129,9 +135,15 @@ def revert_landed(
                 raise Conflict(Mask(requester.env)("\n".join(said))) from None
     gone = (Landed(landed_on=None, commit=None, pull_request=None), Offered(offered=None))
     for turn in turns:
-        connection.jobs.annotate(turn.id, *gone, Decided(review="reverted"))
+        connection.jobs.annotate(turn.id, *gone, Withdrawn(withdrawn=None), Decided(review="reverted"))
     changed = sorted(map(printable, branch.paths_in(commit))) if commit else []
     return done.model_copy(update={"changed": changed, "commit": commit})
+
+
+def _reverted_by(branch: Branch, turns: Sequence[JobRecord]) -> str | None:
+    """The commit of a revert that moved the branch, and died before it could say so."""
+    commit, *others = {turn.withdrawn for turn in turns}
+    return commit if not others and branch.has(commit) else None
 
 
 def _landed_with(thread: Sequence[JobRecord], job: JobRecord) -> list[JobRecord]:

@@ -4,15 +4,17 @@ import errno
 import os
 import stat
 from collections.abc import Container, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
+from depute.errors import Conflict
 from depute.formats.files import sync
 from depute_worker.workspace.disk import statuses
 from depute_worker.workspace.git.objects import EXECUTABLE, REGULAR, SYMLINK
-from depute_worker.workspace.paths import parents
+from depute_worker.workspace.paths import parents, printable
 
 _DRAFT = ".depute-draft"
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
@@ -38,6 +40,11 @@ class Edit(NamedTuple):
         return Edit(self.after, self.before)
 
 
+class EditedMeanwhile(Conflict):
+    def __init__(self, path: str) -> None:
+        super().__init__(f"{printable(path)} was edited just now. Nothing was changed. Try again.")
+
+
 def git_mode(status: os.stat_result) -> str | None:
     """`None` for what git cannot hold, such as a folder, a FIFO or a socket."""
     if stat.S_ISREG(status.st_mode):
@@ -52,11 +59,14 @@ def read_file(path: str, folder: int | None = None) -> File | None:
         if mode == SYMLINK:
             return File(mode, os.readlink(os.fsencode(path), dir_fd=folder))
         if mode:
-            # It may have become a FIFO or a symlink since the look above.
-            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-            with open(descriptor, "rb", buffering=0) as file:
+            with _open_plain(path, folder) as file:
                 return File(mode, file.read() or b"", stat.S_IMODE(status.st_mode))
     return None
+
+
+def _open_plain(path: str, folder: int | None) -> FileIO:
+    """It may have become a FIFO or a symlink since it was looked at."""
+    return FileIO(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder))
 
 
 def make_folder(path: str, permissions: int | None, above: int | None = None) -> bool:
@@ -110,8 +120,8 @@ class Files:
         for name in os.listdir(self.top / path):
             yield from self.below(f"{path}/{name}")
 
-    def write(self, path: str, file: File) -> None:
-        """Put a file in place at one stroke, over a file or over folders that hold none."""
+    def write(self, path: str, file: File, over: File | None) -> None:
+        """Put a file in place at one stroke, `over` that one or over folders that hold none."""
         if self.kind(path) == stat.S_IFDIR:
             for empty, _, _ in os.walk(self.top / path, topdown=False):
                 os.rmdir(empty)
@@ -122,8 +132,34 @@ class Files:
                 os.symlink(file.data, _DRAFT, dir_fd=folder)
             else:
                 self._write_draft(folder, file)
-            os.replace(_DRAFT, name, src_dir_fd=folder, dst_dir_fd=folder)
+            try:
+                with self.displacing(path, over):
+                    os.replace(_DRAFT, name, src_dir_fd=folder, dst_dir_fd=folder)
+            except EditedMeanwhile:
+                with _unless_missing():
+                    os.unlink(_DRAFT, dir_fd=folder)
+                raise
             self._sync(folder)
+
+    @contextmanager
+    def displacing(self, path: str, old: File | None) -> Iterator[None]:
+        """For a block that takes the `old` file away. Raises `EditedMeanwhile` if a person has saved it.
+
+        No system compares and renames at one stroke. So the file is held open, and a save that has reached
+        it between the two is put back.
+        """
+        with ExitStack() as stack:
+            held = None
+            if old and old.mode != SYMLINK:
+                with _unless_missing(), self._parent(path) as (folder, name):
+                    held = stack.enter_context(_open_plain(name, folder))
+            if self.read(path) != old:
+                raise EditedMeanwhile(path)
+            yield
+            saved = held.read() if held else None
+        if old and saved and saved != old.data:
+            self.write(path, replace(old, data=saved), self.read(path))
+            raise EditedMeanwhile(path)
 
     def remove(self, path: str) -> None:
         with _unless_missing(), self._parent(path) as (folder, name):

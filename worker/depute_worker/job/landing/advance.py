@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from depute.outcome import NotLandedReason
 from depute.store.record import JobRecord
-from depute_worker.job.landing.checkout import Draft, LandingCheckout, Lay
+from depute_worker.job.landing.checkout import CommitLost, Draft, LandingCheckout, Lay
 from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.landing import working_copy
 from depute_worker.workspace.landing.branch import Branch, BranchMoved, CannotLand
+from depute_worker.workspace.snapshot.shadow import key_of
 
-#: How often to start again because somebody else has moved the branch.
+#: How often to start again because somebody else has moved the branch, or the commit was cut off.
 MAX_TRIES = 5
 
 
@@ -57,7 +58,10 @@ def advance(checkout: LandingCheckout, proposal: Proposal) -> str | None:
         old = branch.tip()
         tip = _parent(branch, old, proposal.origins)
         written = checkout.write(job, branch, tip, proposal.lay)
-        draft = checkout.commit(tip, written, proposal.message) if written else None
+        try:
+            draft = checkout.commit(tip, written, proposal.message) if written else None
+        except CommitLost:
+            continue
         if not draft:
             return None
         if job.check and not (draft.is_as_written and proposal.has_passed_on(tip)):
@@ -81,7 +85,8 @@ def _move(checkout: LandingCheckout, proposal: Proposal, old: str | None, draft:
         proposal.offer(draft.commit)
         if not old:
             branch.note_origin(_origin(branch, proposal.origins)[0])
-        with branch.moving(old, draft.commit, f"job {proposal.job.id}", where):
+        note = home.folder("stack") / f"move-{key_of(branch.repository.common_dir.resolve())}"
+        with branch.moving(old, draft.commit, f"job {proposal.job.id}", where, note):
             if where:
                 shelf = home.job_folder(proposal.job.id) / "landing-backup"
                 git, root = branch.git_in(where), home.folder("shadows")

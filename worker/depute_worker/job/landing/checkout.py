@@ -17,6 +17,7 @@ from depute_worker.job.landing.requester import Requester
 from depute_worker.job.sandbox.reach import Reach, remove_temporary_folder
 from depute_worker.job.shell import ShellOutcome
 from depute_worker.job.worktree.checkout import checkout_spec, released
+from depute_worker.policy.verdict import LOST
 from depute_worker.process.run import Run, stop_all
 from depute_worker.workspace import Pool
 from depute_worker.workspace.checkout import build
@@ -47,6 +48,10 @@ _HIDE_UNTRACKED = (
 )
 #: A hook may have left changes out of the commit, and the check must not see those.
 _TIDY = "git reset --quiet --hard && git clean --quiet --force -d"
+
+
+class CommitLost(Exception):
+    """Its monitor has died. Git and the hooks may be half done, so the checkout has to be written anew."""
 
 
 @dataclass(frozen=True)
@@ -164,7 +169,11 @@ class LandingCheckout:
             folder = shlex.quote(str(hooks) if hooked else os.devnull)
             commit = _COMMIT.format(hooks=folder, message=shlex.quote(str(message_file)))
             steps = [_STAGE, _HIDE_UNTRACKED, commit, _TIDY] if hooked else [_STAGE, commit]
-            return self._shell(self._new_run("commit"), " && ".join(steps), stdin=join_fields(written))
+            run = self._new_run("commit")
+            done = self._shell(run, " && ".join(steps), stdin=join_fields(written), repeatable=False)
+            if done.interruption == LOST and run.is_gone:
+                raise CommitLost
+            return done
 
         done = attempt(hooked=has_hooks)
         # A formatter under pre-commit rewrites the files, and refuses so that they are staged again.
@@ -247,6 +256,8 @@ class LandingCheckout:
         command: str,
         adapt: Callable[[Mapping[str, str]], dict[str, str]] | None = None,
         stdin: bytes = b"",
+        *,
+        repeatable: bool = True,
     ) -> ShellOutcome:
         """The project's commands, which have their environment `adapt`ed, run in the workspace's stand-in."""
         self._checkout.last_run.unlink(missing_ok=True)
@@ -254,7 +265,9 @@ class LandingCheckout:
         env = turn(self.requester.env, self._state.moves, self._state.activate)
         folder = self.folder / self._state.subfolder if adapt else self.folder
         env = adapt(env) if adapt else env
-        return self.requester.shell(run, self._job, self._reach, command, folder, env, stdin)
+        return self.requester.shell(
+            run, self._job, self._reach, command, folder, env, stdin, repeatable=repeatable
+        )
 
 
 def _require_faithful(statuses: Mapping[str, str], edits: Edits) -> None:

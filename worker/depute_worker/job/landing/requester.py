@@ -65,13 +65,17 @@ class Requester:
         folder: Path,
         env: Mapping[str, str],
         stdin: bytes = b"",
+        *,
+        repeatable: bool = True,
     ) -> ShellOutcome:
         """A run that has been made before gives its old outcome."""
         limits = self.settings.limits
         if job.time_limit is not None:
             limits = limits.model_copy(update={"time_limit": job.time_limit})
         launch = replace(shell_command(command, str(folder), limits, env), stdin=stdin)
-        outcome = run_to_end(run, lambda: enclosed_in(reach, launch), limits, self.follower)
+        outcome = run_to_end(
+            run, lambda: enclosed_in(reach, launch), limits, self.follower, repeatable=repeatable
+        )
         if outcome.interruption and self.follower.is_cancelled():
             raise CannotLand(NotLandedReason.JOB_FAILED, "The job was cancelled while it was landing.")
         return outcome

@@ -1,15 +1,17 @@
 """A branch of the user's repository, and the one place where depute moves one."""
 
 import hashlib
+import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from depute.config.repository import read_git_file
 from depute.errors import Conflict, DeputeError
-from depute.formats.files import write_whole
+from depute.formats.files import sync, write_whole
+from depute.formats.locks import wait_for_lock
 from depute.outcome import NotLanded, NotLandedReason
 from depute_worker.workspace.git.command import Git, WorkspaceError
 from depute_worker.workspace.git.repository import Repository
@@ -20,6 +22,8 @@ _UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_
 #: These name the branch to which git will return, since HEAD is detached meanwhile.
 _AWAY = {"rebase-merge/head-name": "rebase", "rebase-apply/head-name": "rebase", "BISECT_START": "bisect"}
 _NAMED_PATHS = 100
+#: A `git commit`, or an editor's `git status`, may have the branch or the index for a moment.
+LOCK_SECONDS = 3
 
 
 class CannotLand(Conflict):
@@ -147,14 +151,28 @@ class Branch:
                 write_whole(store / place, data)
 
     @contextmanager
-    def moving(self, old: str | None, new: str, reason: str, where: Repository | None) -> Iterator[None]:
+    def moving(
+        self, old: str | None, new: str, reason: str, where: Repository | None, note: Path
+    ) -> Iterator[None]:
         """Lock the branch if it is still at `old`, and move it once the block has passed.
 
-        If this process dies, git's input ends, and it lets go with nothing changed.
+        If this process dies, git's input ends, and it lets go with nothing changed. If git dies too,
+        as in a power cut, the repository's `note` tells the next move which locks are left from this one.
         """
-        git = self.git_in(where or self.repository)
+        git = self.git_in(where or self.repository).having(
+            GIT_CONFIG_COUNT="1",
+            GIT_CONFIG_KEY_0="core.filesRefLockTimeout",
+            GIT_CONFIG_VALUE_0=str(LOCK_SECONDS * 1000),
+        )
+        locks = [
+            self.repository.common_dir / f"{self.ref}.lock",
+            *([where.git_dir / "HEAD.lock"] if where else []),
+        ]
         change = f"update {self.ref} {new} {old}" if old else f"create {self.ref} {new}"
-        with git.talking("update-ref", "-m", f"depute: {reason}", "--stdin") as ask:
+        with (
+            _noting(note, new, locks) as held,
+            replace(git, locks=(held,)).talking("update-ref", "-m", f"depute: {reason}", "--stdin") as ask,
+        ):
             try:
                 ask("start")
                 ask(f"{change}\nprepare")
@@ -164,6 +182,23 @@ class Branch:
                 raise
             yield
             ask("commit")
+
+
+@contextmanager
+def _noting(note: Path, commit: str, locks: list[Path]) -> Iterator[int]:
+    """Yields a lock on the note for git to inherit, so whoever gets it knows that the last git is gone."""
+    with wait_for_lock(note) as file:
+        with suppress(ValueError, FileNotFoundError):  # No move was under way, or its git let go.
+            last_commit, left = json.loads(note.read_bytes())
+            if Path(left[0]).read_text().strip() == last_commit:  # Git writes it into the branch's lock.
+                for lock in reversed(left):
+                    Path(lock).unlink(missing_ok=True)
+        file.truncate(0)
+        file.write(json.dumps([commit, [str(lock) for lock in locks]]).encode())
+        file.flush()
+        sync(file.fileno())
+        yield file.fileno()
+        file.truncate(0)
 
 
 def _working_copies(repository: Repository) -> Iterator[Repository]:

@@ -2,19 +2,20 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from depute.outcome import NotLandedReason
-from depute_worker.workspace.files import Edit, Files
+from depute_worker.workspace.files import Edit, EditedMeanwhile, Files
 from depute_worker.workspace.git.command import Git, WorkspaceError
-from depute_worker.workspace.landing.branch import CannotLand
+from depute_worker.workspace.landing.branch import LOCK_SECONDS, CannotLand
 from depute_worker.workspace.paths import listing
 from depute_worker.workspace.result.backup import Backup
 from depute_worker.workspace.result.plan import Plan
 from depute_worker.workspace.result.transaction import commit, sole_writer, write_edits
 
-#: An editor's `git status` may have the index for a moment.
-INDEX_LOCK_SECONDS = 3
+#: How often to merge again because the user has saved one of the files meanwhile.
+MAX_MERGES = 3
 
 
 def follow(git: Git, old: str, new: str, edits: Mapping[str, Edit], *, root: Path, shelf: Path) -> None:
@@ -23,28 +24,41 @@ def follow(git: Git, old: str, new: str, edits: Mapping[str, Edit], *, root: Pat
     The files go first. After a crash they then look as after an `apply`, and the next try goes on from there.
     `root` is the shadows' folder. If uncommitted work has to be merged, a backup goes on the `shelf`.
     """
-    files = Files(git.folder, durable=False)
     with sole_writer(root):
-        plan = Plan(files)
-        for path, edit in edits.items():
-            plan.add(path, edit)
-        if clashes := plan.conflicts or _staged_clashes(git, old, new, edits):
-            raise CannotLand(
-                NotLandedReason.UNCOMMITTED_WORK,
-                f"It would overwrite your uncommitted work in {listing(clashes)}, in {files.top}. "
-                "Commit or stash that first.",
-                clashes,
-            )
-        merged = plan.clean_edits()
+        for _ in range(MAX_MERGES):
+            with suppress(EditedMeanwhile):
+                return _follow_once(git, old, new, edits, root, shelf)
+    raise CannotLand(NotLandedReason.BUSY, f"Its files in {git.folder} are being edited just now.")
+
+
+def _follow_once(git: Git, old: str, new: str, edits: Mapping[str, Edit], root: Path, shelf: Path) -> None:
+    files = Files(git.folder, durable=False)
+    plan = _plan(files, edits)
+    if clashes := plan.conflicts or _staged_clashes(git, old, new, edits):
+        raise CannotLand(
+            NotLandedReason.UNCOMMITTED_WORK,
+            f"It would overwrite your uncommitted work in {listing(clashes)}, in {files.top}. "
+            "Commit or stash that first.",
+            clashes,
+        )
+    merged = plan.clean_edits()
+    try:
         if any(edit.before != edits[path].before for path, edit in merged.items()):
             commit(Backup.of(root, Files(files.top), merged, {}, is_undo=False), shelf)
         else:  # Git has both versions of each, so nothing can be lost.
             write_edits(files, merged)
-        try:
-            _move_index(git, old, new)
-        except WorkspaceError:
-            write_edits(files, {path: edit.reversed() for path, edit in merged.items()})
-            raise
+        _move_index(git, old, new)
+    except (EditedMeanwhile, WorkspaceError):
+        back = _plan(files, {path: edit.reversed() for path, edit in merged.items()})
+        write_edits(files, back.clean_edits())
+        raise
+
+
+def _plan(files: Files, edits: Mapping[str, Edit]) -> Plan:
+    plan = Plan(files)
+    for path, edit in edits.items():
+        plan.add(path, edit)
+    return plan
 
 
 def _staged_clashes(git: Git, old: str, new: str, edits: Mapping[str, Edit]) -> set[str]:
@@ -58,7 +72,7 @@ def _staged_clashes(git: Git, old: str, new: str, edits: Mapping[str, Edit]) -> 
 
 
 def _move_index(git: Git, old: str, new: str) -> None:
-    deadline = time.monotonic() + INDEX_LOCK_SECONDS
+    deadline = time.monotonic() + LOCK_SECONDS
     while True:
         try:
             git.run("read-tree", "-m", "-i", "--no-recurse-submodules", old, new)

@@ -68,7 +68,7 @@ def clear_by_products(shadow: Shadow) -> None:
         earlier = _files_in(objects, left.tree, paths)
         contents = objects.each_content([entry.oid for entry in earlier.values()])
         for (path, entry), data in zip(earlier.items(), contents, strict=True):
-            files.write(path, File(entry.mode, data, left.permissions_of(path, entry.mode)))
+            files.write(path, File(entry.mode, data, left.permissions_of(path, entry.mode)), files.read(path))
     for path in paths - earlier.keys():
         if files.kind(path) != stat.S_IFDIR:
             files.remove(path)

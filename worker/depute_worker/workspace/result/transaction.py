@@ -12,12 +12,11 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from depute.errors import Conflict
 from depute.formats.files import sync_folder
 from depute.formats.locks import locked_folder
 from depute_worker.workspace.disk import explained, read_json, write_json, write_synced
-from depute_worker.workspace.files import Edit, Files
-from depute_worker.workspace.paths import folders_above, printable
+from depute_worker.workspace.files import Edit, EditedMeanwhile, Files
+from depute_worker.workspace.paths import folders_above
 from depute_worker.workspace.result.backup import DONE, Backup
 
 #: Waits on a pipe. A line says that all is well, and the end of the pipe that the writer has died.
@@ -60,7 +59,7 @@ def write_edits(files: Files, edits: Mapping[str, Edit], keep_folders: Collectio
     keep_folders = {*keep_folders, *folders_above(path for path, edit in edits.items() if edit.after)}
     for path, edit in _removals_first(edits):
         if files.read(path) != edit.before:
-            raise Conflict(f"{printable(path)} was edited just now. Nothing was changed. Try again.")
+            raise EditedMeanwhile(path)
         _put(files, path, edit, keep_folders)
 
 
@@ -82,15 +81,17 @@ def _restore(backup: Backup) -> None:
     for path, edit in _removals_first({path: edit.reversed() for path, edit in backup.edits.items()}):
         # Anything else was never written, or the user has edited it since the crash.
         if files.read(path) == edit.before:
-            with suppress(FileNotFoundError, NotADirectoryError):  # Or has removed the place for it.
+            # Or does so now, or has removed the place for it.
+            with suppress(EditedMeanwhile, FileNotFoundError, NotADirectoryError):
                 _put(files, path, edit, backup.folders)
 
 
 def _put(files: Files, path: str, edit: Edit, keep_folders: Collection[str]) -> None:
     if edit.after:
-        files.write(path, edit.after)
+        files.write(path, edit.after, edit.before)
     else:
-        files.remove(path)
+        with files.displacing(path, edit.before):
+            files.remove(path)
         files.tidy(path, keep_folders)
 
 
