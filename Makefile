@@ -69,7 +69,7 @@ chaos-ci: $(READY)
 	$(PYTEST) tests/chaos
 
 chaos: $(READY)
-	$(BIN)/python -m tests.chaos --kills 1000 --seed 1
+	for seed in 1 2 3; do $(BIN)/python -m tests.chaos --kills 1000 --seed $$seed || exit; done
 
 # `make bench ONLY="queue commands"` runs some of them. A group that misses a target does not stop the rest.
 ONLY ?= queue commands scale snapshots worktrees landing night mcp_face web sandbox standby

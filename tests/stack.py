@@ -25,7 +25,7 @@ from depute_worker.stack.services import Service, stop_stack
 DEPUTE = str(Path(sys.executable).with_name("depute"))
 FAKES = Path(__file__).parent / "fakes"
 PATIENCE_SECONDS = 40
-_OUTSIDE_TMP = "/srv" if os.access("/srv", os.W_OK) else Path.home()
+OUTSIDE_TMP = "/srv" if os.access("/srv", os.W_OK) else Path.home()
 
 
 def until(condition, seconds=PATIENCE_SECONDS):
@@ -40,7 +40,7 @@ def until(condition, seconds=PATIENCE_SECONDS):
 @contextmanager
 def folder_outside_tmp():
     """Every job may write the temporary folders, so the sandbox shows only elsewhere."""
-    with tempfile.TemporaryDirectory(prefix=".depute-test-", dir=_OUTSIDE_TMP) as name:
+    with tempfile.TemporaryDirectory(prefix=".depute-test-", dir=OUTSIDE_TMP) as name:
         yield Path(name).resolve()
 
 

@@ -10,8 +10,9 @@ import click
 
 from depute.operations.connection import connection_of
 from tests.chaos.arena import open_arena
-from tests.chaos.judge import judge
+from tests.chaos.judge import judge, judge_after_collecting
 from tests.chaos.storm import storm
+from tests.stack import OUTSIDE_TMP
 
 
 def tally(counts):
@@ -24,7 +25,7 @@ def tally(counts):
 @click.option("--workers", type=click.IntRange(1), default=3, show_default=True)
 def main(kills, seed, workers):
     """Run a mix of jobs on a stack of its own, kill its processes, and judge what became of the jobs."""
-    folder, began = tempfile.mkdtemp(prefix="chaos-"), time.monotonic()
+    folder, began = tempfile.mkdtemp(prefix=".depute-chaos-", dir=OUTSIDE_TMP), time.monotonic()
     click.echo(f"Working in {folder}, which is kept if anything goes wrong.", err=True)
     with open_arena(folder, workers) as arena:
         faults = storm(arena, kills, seed)
@@ -38,11 +39,30 @@ def main(kills, seed, workers):
             "Repeated submissions": sum(len(ids) - 1 for ids in arena.ids.values()),
             "Jobs": tally(Counter(job.failure.kind if job.failure else job.state for job in jobs)),
             "Launches": tally(
-                Counter(entry["role"] for entry in arena.ledger() if entry["event"] == "launch")
+                Counter(entry["role"] for entry in arena.ledger.entries() if entry["event"] == "launch")
             ),
             "Alerts before the end": tally(Counter(alert.type for job in jobs for alert in job.alerts)),
-            "Violations": len(violations),
+            "Results": tally(Counter(job.review for job in jobs if job.review)),
+            "Not landed": tally(Counter(job.not_landed.reason for job in jobs if job.not_landed)),
+            "Mending rounds": len(arena.ledger.entries(event="launch", mending=True)),
+            "Decisions": tally(
+                Counter(
+                    each["decision"].split()[0] + " refused" * each["code"]
+                    for each in arena.user_ledger.entries(event="answered")
+                )
+            ),
+            "The user's deeds": tally(
+                Counter(
+                    each["event"]
+                    for each in arena.user_ledger.entries()
+                    if each["event"] not in ("asked", "answered")
+                )
+            ),
+            "Steered": len(arena.ledger.entries(event="steered")),
+            "Workflows": len(arena.workflows),
         }
+        violations = violations or judge_after_collecting(arena)
+        figures["Violations"] = len(violations)
     click.echo("\n".join([*(f"{name:22}{value}" for name, value in figures.items()), *map(str, violations)]))
     if violations:
         sys.exit(1)

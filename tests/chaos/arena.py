@@ -3,10 +3,12 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from unittest import mock
 
@@ -15,8 +17,10 @@ import psutil
 from depute.errors import Unreachable
 from depute.operations.connection import connection_of
 from depute_worker.stack.crew import set_crew
-from depute_worker.stack.services import Service
-from tests.chaos.mix import FOLDERS
+from tests.chaos.ledger import Ledger
+from tests.chaos.mix import FOLDERS, PROJECT
+from tests.chaos.processes import Processes, kill_all
+from tests.chaos.project import Project
 from tests.stack import Stack
 
 STALL_SECONDS = 0.4
@@ -25,21 +29,25 @@ CLIENT_SECONDS = 120
 
 
 def actor(role):
-    return [sys.executable, "-S", str(Path(__file__).with_name("actor.py")), role]
+    return [sys.executable, "-S", str(Path(__file__).parent / "cast" / "actor.py"), role]
 
 
 class Arena:
     def __init__(self, stack, workers):
         self.stack, self.client, self.home = stack, stack.client, stack.client.home
         assert self.home.host  # It is written once, so that would be a step of the first job alone.
-        self._ledger = stack.folder / "witness" / "ledger.jsonl"
-        self._ledger.parent.mkdir()
-        self._ledger.touch()
-        self._ledger.with_name("acp.json").write_text("{}")
+        self._witness = stack.folder / "witness"
+        self._witness.mkdir()
+        (self._witness / "acp.json").write_text("{}")
+        #: What the actors did, and what the user did.
+        self.ledger, self.user_ledger = (Ledger(self._witness / f"{who}.jsonl") for who in ("actors", "user"))
+        self.processes, self.project = Processes(stack), None
         #: By name: each job that was asked for, and every id that a client printed for it.
         self.parts, self.ids = {}, {}
         #: By name: the state that `depute wait` reported.
         self.reported = {}
+        #: By run id: the names of each workflow's jobs.
+        self.workflows = {}
         #: The job id and run of each monitor that was killed.
         self.killed_monitors = set()
         self.disk_was_full = False
@@ -52,15 +60,24 @@ class Arena:
             "acp": {"driver": "acp"},
         }
         stack.configure(backends={role: entry | {"command": actor(role)} for role, entry in backends.items()})
+        stack.configure(sandbox={"writable": [str(self._witness)]})
         set_crew(self.home, workers, [])
 
     def add_folder(self, name):
         (self.stack.workspace / name).mkdir()
         (self.stack.workspace / name / "README").write_text("A project.\n")
 
+    def add_project(self):
+        """The arena has to lie outside the temporary folders, which every job may write."""
+        # With another HOME, the user's git is no process of the stack's, and is never killed.
+        env = self.stack.env | {"HOME": str(self._witness)}
+        self.project = Project(self.stack.workspace / PROJECT, self.stack.folder / "bystander", env)
+        # No free checkout or idle shadow outlasts a `gc`, and most finished jobs are read from the archive.
+        self.stack.configure(retention={"disk": 1, "memory": 100_000})
+
     # Clients.
 
-    def insist(self, *args, env=None, codes=(0,)):
+    def ask(self, *args, env=None, codes=(0, 1)):
         """Run a command until it has an answer, as a script would whose clients get killed."""
         deadline = time.monotonic() + CLIENT_SECONDS
         while True:
@@ -73,25 +90,57 @@ class Arena:
                     process.kill()
             assert "Traceback" not in err, err
             assert "This is a bug" not in err, err
-            if process.returncode in codes and out:
-                return out
+            if process.returncode in codes:
+                return subprocess.CompletedProcess(args, process.returncode, out, err)
+            if process.returncode == -signal.SIGKILL:  # That is no failure of its own.
+                deadline = time.monotonic() + CLIENT_SECONDS
             assert time.monotonic() < deadline, f"depute {args[0]} keeps failing: {err}"
+
+    def insist(self, *args, env=None, codes=(0,)):
+        """Until it has printed a result, too."""
+        deadline = time.monotonic() + CLIENT_SECONDS
+        while not (done := self.ask(*args, env=env, codes=codes)).stdout:
+            assert time.monotonic() < deadline, f"depute {args[0]} prints nothing: {done.stderr}"
+        return done.stdout
+
+    def options(self, part):
+        roles = dict.fromkeys(role for role in part.script.launches if role != "check")
+        # A model of its own, so that one job's refusal cools no other job's target.
+        chain = [f"{role}:{part.name}" if role in ("refuser", "limited") else role for role in roles]
+        options = {"workspace": str(self.stack.workspace / part.folder), "chain": chain}
+        if "check" in part.script.launches:
+            options["check"] = shlex.join(actor("check"))
+        if part.after:
+            options["after"] = self.ids[part.after][0]
+        if part.follows:
+            options["from"] = self.ids[part.follows][0]
+        return options | part.script.options
+
+    def telling(self, part):
+        """The variable from which its actors learn their part."""
+        told = asdict(part) | {
+            "seconds": 2 * STALL_SECONDS if part.kind == "stall" else part.seconds,
+            "holds": part.holds,
+            "contributes": part.folder == PROJECT and part.in_worktree,
+            "workspace": str(self.stack.workspace),
+            "ledger": str(self.ledger.path),
+            "off_limits": self._off_limits(part),
+        }
+        return {"CHAOS_PART": json.dumps(told)}
+
+    def _off_limits(self, part):
+        """Relative to the workspace, since depute turns a variable's paths towards the job's worktree."""
+        if not self.project:
+            return []
+        folders = [self.project.bystander, *([] if part.holds == PROJECT else [self.project.folder])]
+        return [os.path.relpath(folder, self.stack.workspace) for folder in folders]
 
     def submission(self, part):
         """The arguments and environment of the command that submits it."""
-        roles = dict.fromkeys(role for role in part.script.launches if role != "check")
-        args = ["submit", part.name, "--key", part.name, "-C", self.stack.workspace / part.folder]
-        for role in roles:  # A model of its own, so that one job's refusal cools no other job's target.
-            args += ["-m", f"{role}:{part.name}" if role in ("refuser", "limited") else role]
-        if "check" in part.script.launches:
-            args += ["--check", shlex.join(actor("check"))]
-        if part.after:
-            args += ["--after", self.ids[part.after][0]]
-        seconds = 2 * STALL_SECONDS if part.kind == "stall" else part.seconds
-        told = {"name": part.name, "kind": part.kind, "seconds": seconds, "holds": part.holds}
-        told |= {"after": part.after, "workspace": str(self.stack.workspace)}
-        env = {"CHAOS_PART": json.dumps(told | {"ledger": str(self._ledger)})}
-        return [*map(str, args), *part.script.flags], env
+        options = self.options(part)
+        flags = [f"--model={target}" for target in options.pop("chain")]
+        flags += [f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items()]
+        return ["submit", part.name, "--key", part.name, *flags], self.telling(part)
 
     def submit(self, part):
         self.parts[part.name] = part
@@ -99,6 +148,12 @@ class Arena:
         job_id = self.insist(*args, env=env).strip()
         self.ids[part.name] = [*self.ids.get(part.name, ()), job_id]
         return job_id
+
+    def label(self, name):
+        return f"{name} ({', '.join([self.parts[name].kind, *self.ids.get(name, ())[:1]])})"
+
+    def excuses_no_evidence(self, job):
+        return job.changes is None and self.disk_was_full and bool(job.changes_note)
 
     def settle(self, seconds=SETTLE_SECONDS):
         """Wait for the jobs to end. Any that do not are for the judge to find."""
@@ -109,61 +164,11 @@ class Arena:
             ]
             self.client.wait_many(unfinished, timeout=seconds)
 
-    # Evidence.
-
-    def ledger(self):
-        lines = self._ledger.read_text().splitlines(keepends=True)
-        return [json.loads(line) for line in lines if line.endswith("\n")]
-
-    def ledger_size(self):
-        return self._ledger.stat().st_size
-
-    # Processes. Nothing is signalled that has not come through `_own`.
-
-    def _own(self, process):
-        """By its HOME; or by its folder, since Redis overwrites its environment with its title."""
-        with suppress(psutil.Error, OSError):
-            if process.pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:
-                ours = process.environ().get("HOME") == str(self.stack.folder)
-                return ours or (
-                    process.name().endswith("-server") and Path(process.cwd()).parent == self.home.data
-                )
-        return False
-
-    def processes(self, pids=None):
-        found = []
-        for pid in psutil.pids() if pids is None else filter(None, pids):
-            with suppress(psutil.Error):
-                found += filter(self._own, [psutil.Process(pid)])
-        return found
-
-    def services(self, pattern):
-        locks = sorted(self.home.folder("stack").glob(f"{pattern}.lock"))
-        return self.processes([Service(self.home, lock.stem).pid for lock in locks])
-
-    def monitors(self):
-        """Each live monitor, with the job id and run that it serves."""
-        found = {}
-        for process in self.processes():
-            with suppress(psutil.Error):
-                if (folder := Path(process.cwd())).parent.parent == self.home.data / "runs":
-                    found[process] = (folder.parent.name, folder.name)
-        return found
-
-    def actors(self):
-        found = []
-        for process in self.processes():
-            with suppress(psutil.Error):
-                found += [process] * ("DEPUTE_RUN" in process.environ())
-        return found
-
     def close(self):
         try:
             self.stack.close()
         finally:
-            for process in (left := self.processes()):
-                with suppress(psutil.Error):
-                    process.kill()
+            kill_all(left := self.processes.all())
             psutil.wait_procs(left, timeout=1)
 
 

@@ -7,12 +7,22 @@ from pathlib import Path
 import pytest
 
 from tests.chaos.arena import open_arena
+from tests.stack import folder_outside_tmp
+
+
+@pytest.fixture
+def guarded_folder():
+    """For an arena with a project. Name it before `new_arena`, so that it is removed after the arena."""
+    with folder_outside_tmp() as folder:
+        yield folder
 
 
 @pytest.fixture
 def new_arena(tmp_path):
     with ExitStack() as arenas:
-        yield lambda workers, **options: arenas.enter_context(open_arena(tmp_path, workers, **options))
+        yield lambda workers, folder=tmp_path, **more: arenas.enter_context(
+            open_arena(folder, workers, **more)
+        )
 
 
 @pytest.fixture

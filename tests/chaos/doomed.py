@@ -9,6 +9,7 @@ Each line on stdin is a fate, for which a worker is forked that serves until it 
     {"amnesia": true}           it launches an attempt again instead of re-attaching
     {"fatalist": true}          it does not go on after a lost attempt
     {"careless": true}          it goes on without clearing the lost attempt's processes away
+    {"trusting": true}          it lands a commit without running the check
     {"client": [ARGS, ENV]}     it is no worker, but this `depute` command
 
 The answer is a line with the worker's exit code and the steps that it took.
@@ -27,6 +28,7 @@ import redis
 
 from depute.store.slot import Slot
 from depute_worker.faces.cli.main import execute, preload
+from depute_worker.job.landing.checkout import LandingCheckout
 from depute_worker.policy import failover
 from depute_worker.process import monitor
 from depute_worker.process.replay import Replay
@@ -110,6 +112,8 @@ def forget_launches():
 
 def live(fate, trace):
     arm(fate, trace)
+    if fate.get("trusting"):
+        LandingCheckout.check = lambda *_: None
     if "client" in fate:
         args, env = fate["client"]
         os.environ.update(env)

@@ -1,63 +1,74 @@
-"""Clients that keep a stack busy with the mix, while faults strike it."""
+"""Clients that keep a stack busy with the mix, and a user at work, while faults strike it."""
 
-import json
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from random import Random
 
+from tests.chaos.arena import SETTLE_SECONDS
+from tests.chaos.errands import Errands
 from tests.chaos.faults import Faults
 from tests.chaos.mix import mix
+from tests.chaos.user import User
 
 #: How many jobs are unfinished at one time. Each has a client that waits for it.
 CLIENTS = 6
 RESUBMITTED_SHARE = 0.2
-#: A fault waits this long for an actor to stir, so that most land on work rather than on a restart.
-LULL_SECONDS = 0.4
-JITTER_SECONDS = 0.15
+#: A fault waits up to this long for an actor to stir, so that most land on work rather than on a restart.
+LULL_SECONDS = 5
+JITTER_SECONDS = 0.3
+#: The longest pause between two deeds of the user, and between two runs of `gc`.
+USER_SECONDS = 1
+GC_SECONDS = 8
 
 
 @contextmanager
 def traffic(arena, seed):
     """Jobs are submitted for as long as the block lasts, and have had time to end after it."""
+    arena.add_project()
     random = Random(f"jobs {seed}")
     parts, in_order, over = mix(random), threading.Lock(), threading.Event()
     given_up = threading.Event()
+    errands, user = Errands(arena, given_up), User(arena)
 
     def be_a_client():
         while not over.is_set():
             with in_order:  # A job's dependency needs an id first.
                 part, again = next(parts), random.random() < RESUBMITTED_SHARE
-                job_id = arena.submit(part)
+                if part.kind != "workflow":
+                    arena.submit(part)
+            if part.kind == "workflow":
+                errands.run_workflow(part)
+                continue
             if again:
                 arena.submit(part)
-            if part.cancel_in is not None:
-                time.sleep(part.cancel_in)
-                arena.insist("cancel", job_id, "--json")
-            while not given_up.is_set():
-                waited = arena.insist("wait", job_id, "--json", "--timeout", 10, codes=(0, 1, 124))
-                if (job := json.loads(waited))["finished_at"]:
-                    arena.reported[part.name] = job["state"]
-                    break
+            errands.see_through(part)
 
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        clients = [pool.submit(be_a_client) for _ in range(CLIENTS)]
+    def keep_doing(name, deed, seconds):
+        own = Random(f"{name} {seed}")
+        while not over.wait(own.uniform(0, seconds)):
+            deed(own)
+
+    with ThreadPoolExecutor(CLIENTS + 2) as pool:
+        threads = [pool.submit(be_a_client) for _ in range(CLIENTS)]
+        threads.append(pool.submit(keep_doing, "user", user.act, USER_SECONDS))
+        threads.append(pool.submit(keep_doing, "gc", lambda _: errands.collect(), GC_SECONDS))
         try:
-            yield lambda: not any(client.done() for client in clients)
+            yield lambda: not any(thread.done() for thread in threads)
             over.set()
-            arena.settle()
+            wait(threads, SETTLE_SECONDS)
         finally:
             over.set()
             given_up.set()
-    for client in clients:
-        client.result()
+    for thread in threads:
+        thread.result()
     arena.settle()
 
 
 def await_stir(arena, seconds):
-    size, deadline = arena.ledger_size(), time.monotonic() + seconds
-    while arena.ledger_size() == size and time.monotonic() < deadline:
+    size, deadline = arena.ledger.size, time.monotonic() + seconds
+    while arena.ledger.size == size and time.monotonic() < deadline:
         time.sleep(0.01)
 
 
@@ -68,7 +79,7 @@ def storm(arena, kills, seed):
     with traffic(arena, seed) as flowing:
         try:
             while faults.kills.total() < kills and flowing():
-                await_stir(arena, LULL_SECONDS)
+                await_stir(arena, random.uniform(0, LULL_SECONDS))
                 time.sleep(random.uniform(0, JITTER_SECONDS))
                 faults.strike()
         finally:

@@ -2,10 +2,13 @@
 
 import shutil
 
+from depute.flow.runs import Runs
 from depute.operations.connection import connection_of
 from depute.store.keys import Key
 from depute.store.transitions import Ended
 from depute_worker.stack.services import stop_stack
+from tests.chaos.cast.craft import steering_of
+from tests.chaos.errands import WORKFLOW
 from tests.chaos.judge import judge
 from tests.chaos.mix import Part
 from tests.stack import kill, until
@@ -16,14 +19,14 @@ def rules(arena):
 
 
 def launched(arena, name):
-    return until(lambda: any(entry["name"] == name for entry in arena.ledger()))
+    return until(lambda: any(entry["name"] == name for entry in arena.ledger.entries()))
 
 
 def test_it_finds_a_worker_that_launches_again_instead_of_re_attaching(arena, work):
     arena.submit(Part("job", "write"))
     work(die=["launch in run.follow", 1])
     launched(arena, "job")
-    until(lambda: not arena.monitors())
+    until(lambda: not arena.processes.monitors())
 
     work(amnesia=True)
 
@@ -92,3 +95,32 @@ def test_it_finds_a_job_that_goes_on_beside_its_lost_attempt(arena, work):
     work(careless=True)
 
     assert "overlap" in rules(arena)
+
+
+def test_it_finds_a_message_that_is_delivered_twice(arena, work):
+    job_id = arena.submit(Part("job", "steer"))
+    for _ in range(2):
+        arena.client.steer(job_id, steering_of("job"))
+
+    work()
+
+    assert "message not delivered once" in rules(arena)
+
+
+def test_it_finds_an_approval_that_the_user_never_gave(new_arena):
+    arena = new_arena(1)
+    job_id = arena.submit(Part("job", "approvals"))
+
+    for _ in range(2):
+        until(lambda: arena.client.get(job_id).open_questions)
+        arena.client.respond(job_id, "approve")
+    arena.settle()
+
+    assert rules(arena) == {"message not delivered once"}
+
+
+def test_it_finds_a_workflow_that_never_ends(arena):
+    run = Runs(arena.client).create(str(WORKFLOW), {}, arena.stack.workspace, {})
+    arena.workflows[run.path.name] = []
+
+    assert rules(arena) == {"job lost"}

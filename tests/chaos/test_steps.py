@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.chaos.judge import assert_no_violation
-from tests.chaos.mix import KINDS, Part
+from tests.chaos.mix import UNATTENDED, Part
 from tests.stack import kinds
 
 pytestmark = pytest.mark.timeout(600)
@@ -67,7 +67,7 @@ def test_a_job_is_whole_or_absent_when_its_client_dies_at_each_step(arena, work)
         part = Part(f"cut{number}", "write")
         assert work(client=arena.submission(part), die=step)[0] == -signal.SIGKILL
         work()
-        ran.add(any(entry["name"] == part.name for entry in arena.ledger()))
+        ran.add(any(entry["name"] == part.name for entry in arena.ledger.entries()))
         arena.submit(part)
     work()
 
@@ -76,7 +76,7 @@ def test_a_job_is_whole_or_absent_when_its_client_dies_at_each_step(arena, work)
 
 
 def test_sending_every_redis_write_twice_changes_nothing(arena, work):
-    for kind in KINDS.keys() - {"hang"}:
+    for kind in UNATTENDED:
         submit_next(arena, kind)
 
     assert work(stutter=True)[0] == 0

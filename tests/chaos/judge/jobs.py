@@ -1,56 +1,46 @@
-"""Holds what depute says against the ledger, which depute neither writes nor reads."""
+"""The rules on what became of each job: it ran once, alone, to a true verdict, and left nothing running."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import PurePath
 
 from depute.events import START
+from depute.flow.runs import Runs
 from depute.operations.connection import connection_of
 from depute.store.streams import Listen
-from tests.chaos.mix import FOLDERS
+from tests.chaos.cast import craft
+from tests.chaos.mix import FOLDERS, PROJECT
 
 CRASH_CODE = 3
 #: How often a job, or one check, goes on after it was lost. Every backend here can resume.
 ALLOWANCE = 2
 
 
-@dataclass(frozen=True)
-class Violation:
-    rule: str
-    detail: str
-
-    def __str__(self):
-        return f"{self.rule}: {self.detail}"
-
-
-def judge(arena):
-    """Every violation, once the arena has settled."""
-    ledger, entries = arena.ledger(), defaultdict(list)
+def rulings(arena, jobs):
+    """Each broken rule, with how. `jobs` are depute's records, by name."""
+    ledger, entries = arena.ledger.entries(), defaultdict(list)
     for entry in ledger:
         entries[entry["name"]].append(entry)
-    stored = {
-        job.id: job for job in connection_of(arena.client).jobs.read([ids[0] for ids in arena.ids.values()])
-    }
-    jobs = {name: stored.get(ids[0]) for name, ids in arena.ids.items()}
     broadcast = _broadcast_alerts(arena.client)
-    found = [*_overlaps(arena, ledger), *_leftovers(arena)]
+    yield from _overlaps(arena, ledger)
+    yield from _leftovers(arena)
+    yield from _workflows(arena)
     for name, job in jobs.items():
         case = Case(arena, arena.parts[name], job, entries[name], jobs.get(arena.parts[name].after))
-        label = f"{name} ({case.part.kind}, {arena.ids[name][0]})"
         for rule, problems in case.rulings(broadcast):
-            found += [Violation(rule, f"{label} {problem}") for problem in problems]
-    return found
-
-
-def assert_no_violation(arena):
-    violations = judge(arena)
-    assert not violations, "\n".join(map(str, violations))
+            yield from ((rule, f"{arena.label(name)} {problem}") for problem in problems)
 
 
 class Case:
     def __init__(self, arena, part, job, entries, dependency):
-        self.arena, self.part, self.job, self.entries, self.dependency = arena, part, job, entries, dependency
-        self.starts = [entry for entry in entries if entry["event"] == "launch"]
+        self.arena, self.part, self.job, self.dependency = arena, part, job, dependency
+        #: With those of landing's checks, and of the follow-ups that mend its result.
+        self.all_entries = entries
+        ran = [entry for entry in entries if not entry["run"].startswith("land-")]
+        self.entries = [entry for entry in ran if entry["job"] == arena.ids[part.name][0]]
+        #: Its script ends where an agent is asked to mend.
+        self.scripted = list(takewhile(lambda entry: not entry.get("mending"), ran))
+        self.starts = [entry for entry in self.scripted if entry["event"] == "launch"]
         self.launches = tuple(entry["role"] for entry in self.starts)
         self.killed = {run for job_id, run in filter(None, arena.killed_monitors) if job and job_id == job.id}
 
@@ -59,7 +49,8 @@ class Case:
         if self.job is None or not self.job.ended:
             yield "job lost", [f"is {self.job.state}: {self.job.waiting_for}" if self.job else "is gone"]
             return
-        yield "wrong verdict", [*self._verdict(), *self._attempts(), *self._evidence()]
+        yield "wrong verdict", [*self._verdict(), *self._attempts(), *self._evidence(), *self._landing()]
+        yield "message not delivered once", [*self._steering(), *self._approvals()]
         yield "wrong recovery", self._recovery()
         yield "alert not recorded once", self._alerts(broadcast[self.job.id])
 
@@ -79,11 +70,12 @@ class Case:
         return len(script) in reached
 
     def _repeats(self):
-        if len(ids := {*self.arena.ids[self.part.name], *(entry["job"] for entry in self.entries)}) > 1:
+        if len(ids := {*self.arena.ids[self.part.name], *(entry["job"] for entry in self.scripted)}) > 1:
             yield f"became several jobs: {sorted(ids)}"
-        for (run, event), count in Counter((entry["run"], entry["event"]) for entry in self.entries).items():
-            if count > 1 and event in ("launch", "prompted"):
-                yield f"has {count} of {event} in run {run}"
+        seen = Counter((entry["job"], entry["run"], entry["event"]) for entry in self.all_entries)
+        for (job_id, run, event), count in seen.items():
+            if count > 1 and job_id and event in ("launch", "prompted"):
+                yield f"has {count} of {event} in run {run} of {job_id}"
         undisturbed = Counter(start["role"] for start in self.starts if start["run"] not in self.killed)
         if undisturbed - Counter(self.part.script.launches):
             yield f"launched {self.launches}, not {self.part.script.launches}"
@@ -105,7 +97,14 @@ class Case:
         }
         if not excused.get(kind) and not (kind == script.failure and self._kept_to_its_script()):
             yield f"ended with {job.failure!r} after launching {self.launches}"
-        if job.attempts and job.attempts[-1].failure is None and job.state != "succeeded":
+        # Landing comes after the last attempt, and can be cancelled until the branch has moved.
+        is_called_off = kind == "cancelled" and "land" in script.options and job.review != "landed"
+        if (
+            job.attempts
+            and job.attempts[-1].failure is None
+            and job.state != "succeeded"
+            and not is_called_off
+        ):
             yield f"is {job.state} although its last attempt succeeded"
 
     def _attempts(self):
@@ -147,20 +146,58 @@ class Case:
             yield f"has the answer {job.answer!r}"
         if not job.attempts or self.part.kind == "read":  # A reader sees what writers do beside it.
             return
-        if job.changes is None and self.arena.disk_was_full and job.changes_note:
+        if self.arena.excuses_no_evidence(job):
+            return
+        if self.part.folder == PROJECT:
+            yield from self._evidence_in_project()
             return
         possible = [[f"{name}.txt"] * wrote for wrote in self._may_have_written()]
         if (listed := job.changes and [change.path for change in job.changes]) not in possible:
             yield f"lists the changes {listed}, not {possible[0]}: {job.changes_note}"
+
+    def _evidence_in_project(self):
+        """In place, what the user saved meanwhile is listed too."""
+        listed = {change.path for change in self.job.changes or ()}
+        allowed = {path for name in self.part.conversation for path in craft.files_of(name)}
+        is_whole = (craft.file_of(self.part.name) in listed) in self._may_have_written()
+        if not is_whole or (self.job.checkout and listed - allowed):
+            yield f"lists the changes {sorted(listed)}: {self.job.changes_note}"
+
+    def _landing(self):
+        """Only the user's doings, or a lock that they had to remove, may keep a result off its branch."""
+        why = self.job.not_landed
+        if not why or why.reason in ("uncommitted_work", "busy", "job_failed"):
+            return
+        if not any(entry["path"] in why.text for entry in self.arena.user_ledger.entries(event="unlocked")):
+            yield f"did not land: {why!r}"
+
+    def _steering(self):
+        """One that a lost attempt had heard may be said again."""
+        runs = [entry["run"] for entry in self.entries if entry["event"] == "steered"]
+        if len(set(runs)) < len(runs) or len(set(runs) - self.killed) > 1:
+            yield f"was steered in the runs {runs}"
+
+    def _approvals(self):
+        if self.part.kind != "approvals":
+            return
+        approved = {
+            entry["run"] for entry in self.arena.user_ledger.entries(event="approve", name=self.part.name)
+        }
+        allowed = [entry for entry in self.entries if entry["event"] == "allowed"]
+        for entry in allowed:
+            if entry["tool"] != "edit" or entry["run"] not in approved:
+                yield f"was allowed to {entry['tool']} in run {entry['run']}, which nobody had approved"
+        if self.job.state == "succeeded" and not allowed:
+            yield "was denied what the user had approved"
 
     def _may_have_written(self):
         """A checkout has gone to the next job, so there the ledger tells. A kill in mid-write leaves both."""
         if not self.job.checkout:
             return [(self.arena.stack.workspace / self.job.folder / f"{self.part.name}.txt").exists()]
         events = {entry["event"] for entry in self.entries}
-        if events & {"wrote", "answering"}:
+        if "wrote" in events:
             return [True]
-        return [True, False] if events & {"writing", "prompted"} else [False]
+        return [True, False] if "writing" in events else [False]
 
     def _alerts(self, broadcast):
         timeline = list(self.arena.client.events(self.job.id))
@@ -200,14 +237,14 @@ def _overlaps(arena, ledger):
     for index, entry in enumerate(ledger):
         part = arena.parts[entry["name"]]
         if entry["event"] == "overlap":
-            yield Violation("overlap", f"{part.name} found {entry['thing']} in use")
+            yield "overlap", f"{part.name} found {entry['thing']} in use"
         if entry["event"] != "launch":
             continue
         holds = entry["holds"]
-        rivals = {holders.get(folder) for folder in FOLDERS if holds and _nested(folder, holds)}
+        rivals = {holders.get(folder) for folder in (*FOLDERS, PROJECT) if holds and _nested(folder, holds)}
         for other in {*rivals, part.after} - {None, part.name}:
             if last.get(other, 0) > index:
-                yield Violation("overlap", f"{part.name} began before {other} was done")
+                yield "overlap", f"{part.name} began before {other} was done"
         if (part.kind, entry["role"]) != ("requeue", "refuser"):  # With nothing changed, it may let go.
             holders[holds] = part.name
 
@@ -217,5 +254,12 @@ def _nested(one, other):
 
 
 def _leftovers(arena):
-    for process in [*arena.actors(), *arena.monitors()]:
-        yield Violation("process left", str(process))
+    for process in [*arena.processes.actors(), *arena.processes.monitors()]:
+        yield "process left", str(process)
+
+
+def _workflows(arena):
+    for run_id, names in arena.workflows.items():
+        run = Runs(arena.client).get(run_id)
+        if run.state != "succeeded":
+            yield "job lost", f"the workflow {run_id} of {names} is {run.state}: {run.error}"
