@@ -36,6 +36,7 @@ def test_the_failures_of_one_project_include_its_subfolders(page, stack):
     page.get_by_label("Project").select_option(label="shop")
     page.get_by_role("radio", name="Failed").check()
     expect(titles(page)).to_have_text(["In shop/api", "In shop"])
+    expect(page.get_by_role("radiogroup").locator("small:visible")).to_have_count(0)
     page.reload()
     expect(page.get_by_label("Project")).to_have_value(str(stack.workspace / "shop"))
     expect(titles(page)).to_have_count(2)

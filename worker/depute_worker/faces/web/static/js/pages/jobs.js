@@ -129,6 +129,8 @@ export function page({ signal }) {
     searching = new AbortController();
     const [wanted, current] = [parameters(), AbortSignal.any([signal, searching.signal])];
     active.hidden = lead.hidden = glance.hidden = isFiltered(wanted) || Boolean(wanted.before);
+    // They count every job, and not just the matches.
+    for (const counter of Object.values(counters)) counter.hidden = isFiltered({ ...wanted, state: null });
     const show = (jobs, status) => {
       found.ariaBusy = null;
       found.show(
