@@ -3,17 +3,12 @@
 The README's picture is `front-light-en.png`, and the manual's is `comment-dark-en.png`.
 """
 
-import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
-from unittest import mock
 
-from tests.browser.chromium import chromium, new_page, sign_in
-from tests.browser.screenshots import LOOKS
-from tests.integration.web.served import Served, hide_real_clis
-from tests.stack import Stack
+from tests.browser.chromium import new_page, sign_in
+from tests.browser.screenshots import LOOKS, studio
 
 BEFORE = '''"""Reports on orders."""
 
@@ -160,20 +155,11 @@ def shoot(page, folder, look):
 
 
 def main(folder, looks):
-    with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
-        stack = Stack(scratch)
-        hide_real_clis(stack)
-        try:
-            with mock.patch.dict(os.environ, stack.env, clear=True), Served(stack) as web:
-                stage(stack)
-                for look in looks:
-                    options = LOOKS[look] | (
-                        {"viewport": {"width": 390, "height": 844}} if "phone" in look else {}
-                    )
-                    with sign_in(new_page(browser, web, **options), web.new_link()) as page:
-                        shoot(page, folder, look)
-        finally:
-            stack.close()
+    with studio() as (stack, web, browser):
+        stage(stack)
+        for look in looks:
+            with sign_in(new_page(browser, web, **LOOKS[look]), web.new_link()) as page:
+                shoot(page, folder, look)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest import mock
@@ -174,24 +175,31 @@ def shoot(page, address, file):
     page.screenshot(path=file, full_page=True)
 
 
-def main(folder, looks):
+@contextmanager
+def studio():
+    """A stack of its own, its server, and a browser."""
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         stack = Stack(scratch)
         hide_real_clis(stack)
         try:
             with mock.patch.dict(os.environ, stack.env, clear=True), Served(stack) as web:
-                pages = {look: new_page(browser, web, **LOOKS[look]) for look in looks}
-                for look, page in pages.items():
-                    shoot(page, "/usage", folder / f"sign-in-{look}.png")
-                    shoot(sign_in(page, web.new_link()), "/", folder / f"empty-{look}.png")
-                    page.goto("about:blank")
-                addresses = stage(stack)
-                for look, page in pages.items():
-                    for name, address in addresses.items():
-                        shoot(page, address, folder / f"{name}-{look}.png")
-                    page.close()
+                yield stack, web, browser
         finally:
             stack.close()
+
+
+def main(folder, looks):
+    with studio() as (stack, web, browser):
+        pages = {look: new_page(browser, web, **LOOKS[look]) for look in looks}
+        for look, page in pages.items():
+            shoot(page, "/usage", folder / f"sign-in-{look}.png")
+            shoot(sign_in(page, web.new_link()), "/", folder / f"empty-{look}.png")
+            page.goto("about:blank")
+        addresses = stage(stack)
+        for look, page in pages.items():
+            for name, address in addresses.items():
+                shoot(page, address, folder / f"{name}-{look}.png")
+            page.close()
 
 
 if __name__ == "__main__":

@@ -74,10 +74,11 @@ def test_a_change_is_coloured_and_beside_its_old_line_where_there_is_room(page, 
 
 def test_nothing_in_a_line_is_out_of_sight(page, project):
     project.commit({"a.txt": "same\n"})
-    open_job(page, project.run("Odd", r"printf 'same\r\na\342\200\256b\n%03000dEND\n' 0 > a.txt"))
+    open_job(page, project.run("Odd", r"printf 'same\r\na\342\200\256b\n%03000dEND' 0 > a.txt"))
     expect(page.locator(".line.added code")).to_contain_text(["same␍", "a⟨U+202E⟩b", "Show all"])
     page.locator(".line").get_by_role("button", name="Show all").click()
     expect(page.locator(".line.added").last).to_contain_text("0END")
+    expect(page.locator(".line.added code").last).to_have_attribute("data-note", "(no newline at the end)")
 
 
 def test_only_the_files_near_the_window_are_fetched(page, project):

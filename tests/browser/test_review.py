@@ -155,8 +155,9 @@ def test_the_morning_goes_from_job_to_job_and_a_slow_landing_reports_on_the_next
     project.run("Slow", "echo a > a.txt", check=slow)
     project.run("Last", "echo b > b.txt")
     project.commit({"moved.txt": ""})
+    expect(page.locator(".desk .job")).to_have_count(3)
     page.locator(".desk .job").first.click()
-    for place, key in ("1 of 3", "d"), ("1 of 2", "l"):
+    for place, key in ("1 of 3", "d"), ("2 of 3", "l"):
         expect(page.locator(".toolbar")).to_contain_text(place)
         page.keyboard.press(key)
         expect(page.locator(".plan")).to_be_visible()

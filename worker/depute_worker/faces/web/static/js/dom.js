@@ -77,3 +77,6 @@ export function region(selector, draw) {
   };
   return element;
 }
+
+/** After the next frame, for work that must not hold up the first sight of a page. */
+export const drawn = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));

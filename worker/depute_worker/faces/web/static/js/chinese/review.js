@@ -171,4 +171,5 @@ export default {
   "This conversation has gone on. Its latest turn is:": "这个对话已有后续。最新一轮是：",
   "It only answered, and changed nothing": "只作了回答，没有改动",
   "{count} comment of yours has not been sent.|{count} comments of yours have not been sent.": "你还有 {count} 条评论没有发送。",
+  "(no newline at the end)": "（末尾没有换行符）",
 };

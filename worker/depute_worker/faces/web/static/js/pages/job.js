@@ -1,8 +1,8 @@
 // One job: what was asked, what is happening, what came of it, and all that can be done about it.
 
 import { get, pause } from "../api.js";
-import { h, region } from "../dom.js";
-import { number } from "../format.js";
+import { drawn, h, region } from "../dom.js";
+import { number, reviewNames } from "../format.js";
 import { moment, watch, watchLoaded } from "../live.js";
 import { parameters, remember } from "../navigation.js";
 import { composer, jobButtons } from "../parts/actions.js";
@@ -21,13 +21,14 @@ import { t } from "../words.js";
 const REREAD_MS = 200;
 
 function headline(job) {
-  const landed = job.review === "landed";
+  const isDecided = job.review && job.review !== "pending";
+  const fate = job.review === "landed" ? whereItLanded(job) : reviewNames()[job.review];
   return [
     h("h1", job.title),
     h(
       ".row.standing",
       badge(job),
-      h(".doing", landed ? h("span", whereItLanded(job)) : !job.questions.length && situation(job)),
+      h(".doing", isDecided ? h("span", fate) : !job.questions.length && situation(job)),
     ),
   ];
 }
@@ -107,7 +108,7 @@ export async function page({ id, signal }) {
     show();
     await pause(REREAD_MS);
   }, signal);
-  watchLoaded(() => get(`/conversations/${first.id}`, {}, signal), showTurns, signal);
+  drawn().then(() => watchLoaded(() => get(`/conversations/${first.id}`, {}, signal), showTurns, signal));
 
   const tabs = segments(
     "tab",

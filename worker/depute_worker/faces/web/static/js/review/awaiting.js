@@ -1,10 +1,14 @@
 // The jobs that await a decision, in the order in which they are read.
 
 import { get } from "../api.js";
+import { drawn } from "../dom.js";
+import { isAnswer } from "../parts/summary.js";
 
 const FIRST_RESULTS = 100;
 export const MOST_RESULTS = 1000;
 const EXAMPLES = 40;
+
+let lastRead = [];
 
 /** A pile is the jobs of one project and batch. */
 export async function awaiting(signal, limit = FIRST_RESULTS) {
@@ -24,5 +28,16 @@ export async function awaiting(signal, limit = FIRST_RESULTS) {
     ...having("failed", night.examples),
   ];
   const piles = Map.groupBy(jobs, (job) => JSON.stringify([job.workspace, job.batch]));
+  lastRead = [...piles.values()].flat();
   return { night, piles: [...piles].map(([name, jobs]) => ({ name, jobs })) };
+}
+
+/** As they were last read, if that had this job. So each keeps its place while one goes through them. */
+export async function awaitingWith(job, signal) {
+  const mayAwait = job.review === "pending" || job.state === "failed" || isAnswer(job);
+  if (mayAwait && !lastRead.some((each) => each.id === job.id)) {
+    await drawn(); // The job's own page comes first.
+    await awaiting(signal);
+  }
+  return lastRead;
 }

@@ -3,16 +3,14 @@
 import { h, region } from "../dom.js";
 import { keyed, keysButton } from "../keys.js";
 import { icon } from "../parts/icons.js";
-import { isAnswer } from "../parts/summary.js";
 import { t } from "../words.js";
-import { awaiting } from "./awaiting.js";
+import { awaitingWith } from "./awaiting.js";
 import { ofComments } from "./comments.js";
 import { decisionButton, dock, openTo } from "./decisions.js";
 
 /** All that the buttons depend on. Nothing else has them drawn again under a finger. */
 const FACTS = ["id", "number", "conversation", "title", "workspace", "land", "repairs", "pr", "review"];
 
-/** It is read once, so a job keeps its place in it after it has been decided. */
 function tour(jobs, id) {
   const place = jobs.findIndex((job) => job.id === id);
   const link = (key, job, label, picture) =>
@@ -54,14 +52,9 @@ export function decisionBar(first, destination, write, signal) {
     // With nothing to decide, it need not take room from the timeline.
     element.classList.toggle("at-rest", !job.finished_at);
   };
-  if (first.review === "pending" || first.state === "failed" || isAnswer(first))
-    awaiting(signal).then(
-      ({ piles }) =>
-        way.show(
-          piles.flatMap((pile) => pile.jobs),
-          first.id,
-        ),
-      () => {}, // The page is whole without it.
-    );
+  awaitingWith(first, signal).then(
+    (jobs) => way.show(jobs, first.id),
+    () => {}, // The page is whole without it.
+  );
   return element;
 }

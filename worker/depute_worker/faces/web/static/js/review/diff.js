@@ -26,7 +26,8 @@ async function content({ job, turn, conversation }, change) {
   return fileLines(patch, change, conversation);
 }
 
-function file(source, change, nearing) {
+/** `schedule(body)` sees to it that `body.load()` is called in time. */
+function file(source, change, schedule) {
   const operations = {
     added: t("Added"),
     modified: t("Modified"),
@@ -38,7 +39,7 @@ function file(source, change, nearing) {
   const failure = (error) =>
     h("p.row", h("span.bad", error.message), button(t("Try again"), body.load, "small"));
   body.load = async () => fill(body, await content(source, change).catch(failure));
-  nearing.observe(body);
+  schedule(body);
   return h(
     "details.file",
     { open: true },
@@ -72,10 +73,10 @@ export function diff(source, changes, note) {
   function show(text) {
     const matching = changes.filter((change) => change.path.toLowerCase().includes(text.toLowerCase()));
     nearing.disconnect();
-    fill(
-      files,
-      paged(".files", matching, (change) => file(source, change, nearing), FILES_A_PAGE),
-    );
+    // The first is sure to be wanted, so it does not wait for the page to be laid out.
+    const draw = (change) =>
+      file(source, change, (body) => (change === matching[0] ? body.load() : nearing.observe(body)));
+    fill(files, paged(".files", matching, draw, FILES_A_PAGE));
   }
   function foldOrUnfold() {
     const open = !files.querySelector(".file[open]");

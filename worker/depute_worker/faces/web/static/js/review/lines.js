@@ -45,10 +45,11 @@ function parse(patch) {
       };
       hunk.push({ kind, hunk, text: line.slice(1), ...numbers });
       lines.push(hunk.at(-1));
-    } else if (hunk ? line : /^(old|new) mode /.test(line)) lines.push({ kind: "hunk", text: line });
+    } else if (hunk && line[0] === "\\") hunk.at(-1).lacksNewline = true;
+    else if (start || /^(old|new) mode /.test(line)) lines.push({ kind: "hunk", text: line });
   }
   // A carriage return is worth seeing only where some lines lack it.
-  const allHaveReturns = lines.every((line) => !line.hunk || line.text.endsWith("\r"));
+  const allHaveReturns = lines.every((line) => !line.hunk || line.lacksNewline || line.text.endsWith("\r"));
   for (const line of lines) line.text = revealed(line.text.replace(/\r$/, allHaveReturns ? "" : "␍"));
   return lines;
 }
@@ -104,7 +105,9 @@ async function colour(hunk, path) {
 
 /** A kept line has its code twice, once for each column. The style sheet shows what there is room for. */
 function codeCells(line, path) {
-  const cells = [h("code"), ...(line.kind === "kept" ? [h("code.twin", { "aria-hidden": "true" })] : [])];
+  const note = { "data-note": line.lacksNewline && t("(no newline at the end)") };
+  const cells = [h("code", note)];
+  if (line.kind === "kept") cells.push(h("code.twin", { ...note, "aria-hidden": "true" }));
   const changed = difference(line);
   function show(nodes, isCut) {
     const rest = () => h("button.small", { onclick: () => show([line.text], false) }, t("Show all"));
