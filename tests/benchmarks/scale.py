@@ -25,7 +25,7 @@ IDLE_SECONDS = 60
 #: Growth is counted from the end of the first jobs, by which time caches have filled.
 FIRST_JOBS, MANY_JOBS = 500, 10_000
 #: The bound on Redis's memory: so much, and more for each finished job and each of the largest batch.
-REDIS_MEGABYTES, JOB_KILOBYTES, BATCH_KILOBYTES = 25, 2, 5
+REDIS_MEGABYTES, JOB_KILOBYTES, BATCH_KILOBYTES = 25, 2, 1
 
 
 def requests(stack, count, **options):

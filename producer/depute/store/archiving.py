@@ -140,7 +140,11 @@ class Archiver:
         self._link, self._machine, self._archive = link, home.machine, Archive(home.archive_file)
 
     def recover(self) -> None:
+        """Undo a write that was cut short. An empty write also takes now the memory that writing needs."""
         with _or_leave_in_redis():
+            if self._limit():
+                with self._archive.writing():
+                    pass
             self._archive.check()
 
     def make_room(self) -> bool:

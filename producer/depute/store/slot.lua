@@ -5,7 +5,7 @@ local LANES_A_PAGE, USAGE_SECONDS = 50, 400 * 86400
 -- How often a worker that leaves a queue to others looks whether they are still there.
 local OTHERS_LOOK_SECONDS = 10
 -- Past this, an unfinished job's timeline is due for the archive.
-local TIMELINE_BYTES = 512 * 1024
+local TIMELINE_BYTES = 256 * 1024
 
 local function replaced(args) return call('HGET', K.EPOCHS, args.worker) ~= args.epoch end
 
