@@ -11,7 +11,8 @@ function notice(attributes) {
   if (!isMain || !reason) return;
   print(JSON.stringify({ jsonrpc: "2.0", method: "_depute/finish_reason", params: { reason } }) + "\n");
   // By now the CLI has done relaunching itself, and the commands that it runs are to get the user's options.
-  process.env.NODE_OPTIONS = process.env.NODE_OPTIONS.replace(`--import=${import.meta.url}`, "").trim();
+  const options = process.env.NODE_OPTIONS ?? "";
+  process.env.NODE_OPTIONS = options.replace(`--import=${import.meta.url}`, "").trim();
 }
 
 function after(object, method, listener) {
