@@ -137,12 +137,13 @@ LISTEN = "import socket, time; s = socket.create_server(('127.0.0.1', 0)); open(
     "beside",
     [
         "exec 9> held; flock 9",
+        "sleep 0.1; mkdir -p state/locks/install.lock",
         f'{sys.executable} -c "{LISTEN}" > /dev/null & until [ -e up ]; do sleep 0.1; done',
     ],
-    ids=["lock", "port"],
+    ids=["lock", "lock folder", "port"],
 )
 def test_an_agent_that_would_be_in_the_way_is_not_kept(talk, stack, beside):
-    talk.script(beside=beside)
+    talk.script(beside=beside, writable=[str(stack.workspace / "state")])
     assert stack.run().attempts[0].exit_code == 0
 
 

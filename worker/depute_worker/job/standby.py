@@ -51,7 +51,7 @@ def standby_seconds(target: Target, turn: Turn, limits: Limits) -> float:
 
 
 def with_standby(
-    work: Assignment, command: Command, turn: Turn, backend: Backend, seconds: float, state: Iterable[Path]
+    work: Assignment, command: Command, turn: Turn, backend: Backend, seconds: float, state: list[Path]
 ) -> Command:
     """The command, given to its conversation's standby if that fits. Any that is in its way is ended."""
     pool, program = StandbyPool(work.home), os.path.basename(backend.command[0])
@@ -65,7 +65,13 @@ def with_standby(
             standby.dismiss()
     if not seconds:
         return command
-    terms = Terms(path=pool.new_place(), seconds=seconds, fingerprint=fingerprint, program=program)
+    terms = Terms(
+        path=pool.new_place(),
+        seconds=seconds,
+        fingerprint=fingerprint,
+        program=program,
+        state=list(map(str, state)),
+    )
     return replace(command, standby_terms=terms, standby=fitting)
 
 

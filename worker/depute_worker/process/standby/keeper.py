@@ -5,6 +5,7 @@ renames the entry decides its fate: the monitor, to serve another run, or a work
 """
 
 import fcntl
+import glob
 import json
 import os
 import select
@@ -34,7 +35,7 @@ class Keeper:
     """Serves one agent, through all its runs."""
 
     def __init__(self, marker: str) -> None:
-        self._marker = marker
+        self._marker, self._began = marker, time.time()
         #: The agent and its MCP servers. Any process that came later is a tool's.
         self._own: set[family.Member] | None = None
         self._frozen: set[family.Member] = set()
@@ -55,7 +56,7 @@ class Keeper:
         if family.thread_states(members) & family.RUNNING:  # It may be saving the conversation.
             return waited < BUSY_SECONDS
         if members <= (self._own or set()):
-            if _freeze(members) and not _is_in_the_way(members, stdout):
+            if _freeze(members) and not self._is_in_the_way(members, stdout, entry["state"]):
                 with suppress(OSError):  # The disk is full, or `depute down` has removed the pool.
                     self._enter(entry | {"marker": self._marker})
                     self._frozen = members
@@ -63,6 +64,15 @@ class Keeper:
                 self.leave_pool()
             family.signal_all(members, signal.SIGCONT)
         return waited < SETTLE_SECONDS
+
+    def _is_in_the_way(self, members: set[family.Member], stdout: int, state: list[str]) -> bool:
+        """Others would wait for its lock, and the next job's copy of an MCP server would want its port."""
+        servers = members - family.sharing_stdout(members, stdout)
+        return (
+            any(map(family.holds_write_lock, members))
+            or any(_has_lock_folder(folder, self._began) for folder in state)
+            or any(map(family.listens_on_port, servers))
+        )
 
     def _enter(self, entry: "dict[str, Any]") -> None:
         self._path = path = entry["path"]
@@ -123,7 +133,11 @@ def _freeze(members: set[family.Member]) -> bool:
     return family.descendants() == members
 
 
-def _is_in_the_way(members: set[family.Member], stdout: int) -> bool:
-    """Others would wait for its lock, and the next job's copy of an MCP server would want the same port."""
-    servers = members - family.sharing_stdout(members, stdout)
-    return any(map(family.holds_write_lock, members)) or any(map(family.listens_on_port, servers))
+def _has_lock_folder(state: str, since: float) -> bool:
+    """Node programs lock by making a folder. One from before the agent's start was left by another."""
+    for pattern in ("*.lock/", "*/*.lock/"):
+        for name in glob.glob(pattern, root_dir=state, include_hidden=True):
+            with suppress(OSError):
+                if os.stat(os.path.join(state, name)).st_mtime >= since:
+                    return True
+    return False

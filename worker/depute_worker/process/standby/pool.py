@@ -32,6 +32,8 @@ class Terms(Record):
     #: A digest of all that it was started with.
     fingerprint: str
     program: str
+    #: The CLI's own folders, where it keeps its locks.
+    state: list[str]
 
 
 class Entry(Terms):
