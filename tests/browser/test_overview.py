@@ -132,3 +132,12 @@ def test_a_limit_shows_the_value_in_force_and_where_it_comes_from(page, stack):
     limit.get_by_role("textbox").fill("1h")
     press(page, "Save")
     expect(limit).to_contain_text("In force: 1h (set here)For a: 5m")
+
+
+def test_what_awaits_a_decision_is_loaded_once_the_filter_is_cleared(page, stack):
+    stack.run(chain=[stack.agent("a", "write('a.txt', 'a'); ok()")], worktree=True)
+    page.goto("/?search=nowhere")
+    expect(page.get_by_text("No job matches")).to_be_visible()
+    expect(page.get_by_text("Awaiting your decision")).to_have_count(0)
+    page.get_by_label("Search jobs").fill("")
+    expect(page.get_by_text("Awaiting your decision")).to_be_visible()

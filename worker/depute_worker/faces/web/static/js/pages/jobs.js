@@ -118,7 +118,7 @@ export function page({ signal }) {
   const glance = region(".glance", fleet);
   const active = region(".stack", underWay);
   const urgent = region("div", needingYou);
-  const lead = h(".stack.lead", urgent, desk(signal));
+  const lead = h(".stack.lead", urgent);
   const found = region(".stack", results);
   const counters = Object.fromEntries(Object.keys(stateNames()).map((state) => [state, h("small")]));
   let searching, typing;
@@ -129,6 +129,8 @@ export function page({ signal }) {
     searching = new AbortController();
     const [wanted, current] = [parameters(), AbortSignal.any([signal, searching.signal])];
     active.hidden = lead.hidden = glance.hidden = isFiltered(wanted) || Boolean(wanted.before);
+    // Summing up reads many jobs, which would hold back a search that does not show it.
+    if (!lead.hidden && lead.lastChild === urgent) lead.append(desk(signal));
     // They count every job, and not just the matches.
     for (const counter of Object.values(counters)) counter.hidden = isFiltered({ ...wanted, state: null });
     const show = (jobs, status) => {
