@@ -127,7 +127,7 @@ def judge_pages(web, addresses):
 
 
 def review(stack, web):
-    Project(stack).run("Small", "seq 200 > new.py", check="seq 200")
+    Project(stack).run("Small", "seq 200 > new.py", check="seq 200", chain=["agent"])
     copy_finished_job(stack, RESULTS - 2)
     wide = stack.run(chain=[stack.agent("wide", WIDE)], worktree=True)
     pending = len(stack.client.night(None).standings["pending"])
