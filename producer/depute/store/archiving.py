@@ -27,7 +27,7 @@ from depute.store.keys import Key
 from depute.store.link import REPLY_SECONDS, Link, subscribed
 
 #: How much is moved at a time, so that neither Redis nor a worker is held up or swells.
-JOBS_A_MOVE, EVENTS_A_MOVE = 200, 100
+JOBS_A_MOVE, EVENTS_A_MOVE = 25, 100
 #: On its way into Redis, a value is copied up to ten times. A larger answer or patch is diverted.
 LARGE_BYTES = 2**18
 #: A reply comes in pieces, since Redis drops a listener for which it has much waiting.
