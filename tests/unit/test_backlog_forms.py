@@ -199,6 +199,14 @@ def test_a_folder_has_a_task_in_each_text_file_and_names_what_it_skips(tmp_path)
     ]
 
 
+def test_a_tasks_log_is_no_task_with_spaces_in_its_name_or_after_the_task_is_put_away(tmp_path):
+    (tmp_path / "done").mkdir()
+    files = {"1.md": "See `the crash.txt`", "done/0.md": "See old.txt", "the crash.txt": "x", "old.txt": "x"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert read_backlog(tmp_path).skipped == ["done/", "old.txt", "the crash.txt"]
+
+
 def test_an_item_is_the_same_rewrapped_renumbered_or_with_a_step_ticked(read):
     spellings = ["- Fix café now\n  - [ ] step", "3. [x] Fix cafe\u0301\n   now\n\n   * [x] step"]
     digests = [read(text).items[0].digest for text in (*spellings, "- Fix café now\n  - other step")]

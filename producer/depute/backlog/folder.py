@@ -1,6 +1,8 @@
 """A folder, in which each Markdown or text file is one task."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from depute.backlog.items import Item, check_count
@@ -20,12 +22,25 @@ def read_folder(folder: Path) -> tuple[list[Item], list[str]]:
     texts = _read_all(folder, [file for file in files if file.suffix.lower() in MARKDOWN_SUFFIXES], {})
     plain = [file for file in files if file.suffix.lower() in _TEXT_SUFFIXES]
     # One that a task names, such as a log, is there for that task.
-    named = {name for text in texts.values() for name in _FILE_NAME.findall(text)} if plain else set()
-    texts = _read_all(folder, [file for file in plain if file.name not in named], texts)
+    named = _names_in([*texts.values(), *_tasks_put_away(entries)]) if plain else set()
+    texts = _read_all(folder, [file for file in plain if not _names_in([file.name]) <= named], texts)
     items = [Item.written(str(file), _titled(texts[file], file)) for file in files if texts.get(file)]
     if not items:
         raise BadInput(f"{folder} holds no task. Write each in a .md or .txt file of its own.")
     return items, [entry.name + "/" * entry.is_dir() for entry in entries if not texts.get(entry)]
+
+
+def _names_in(texts: list[str]) -> set[str]:
+    """A name with spaces comes as its parts."""
+    return {name for text in texts for name in _FILE_NAME.findall(text)}
+
+
+def _tasks_put_away(entries: list[Path]) -> Iterator[str]:
+    """A task's log must not become a task once the task itself has moved to `done/`."""
+    for file in (file for entry in entries for file in entry.glob("*")):
+        if file.suffix.lower() in MARKDOWN_SUFFIXES and file.is_file():
+            with suppress(BadInput):  # It is no part of this backlog, so it must not stop it.
+                yield read_text(file, MAX_TASK_BYTES)
 
 
 def _read_all(folder: Path, files: list[Path], earlier: dict[Path, str]) -> dict[Path, str]:
