@@ -46,6 +46,35 @@ def test_a_follow_up_starts_without_the_checks_files_and_a_stale_one_does_not_st
 
 
 @pytest.mark.slow
+def test_what_the_check_makes_of_a_file_that_it_removes_is_committed(project):
+    check = "if [ -e note ]; then tr a-z A-Z < note > NEWS; rm note; fi"
+    project.run("Add a note", "touch a; echo new > note", land="night", check=check)
+    assert project.show("NEWS", "night") == "NEW\n"
+
+
+@pytest.mark.slow
+def test_what_the_check_rewrites_of_a_pending_result_underneath_is_kept(project):
+    first = project.run("Add", "echo 1 | tee source generated")
+    second = project.run("Edit", "echo 2 > source", after=[first.id], check="cp source generated")
+    assert paths(second) == ["generated", "source"]
+
+
+@pytest.mark.slow
+def test_a_file_that_the_user_saves_during_the_check_survives_a_revert(project):
+    project.commit({"src/old.py": "1\n"})
+    check = project.after_gate("true", project.stack.gate())
+    job = project.submit("Add a", "touch a", worktree=False, check=f"touch begun.log; {check}")
+    until((project.folder / "begun.log").exists)
+    project.write({"notes": "mine\n", "src/mine.py": "mine\n"})
+    project.stack.gate().touch()
+    assert paths(project.stack.wait(job)) == ["a", "src/mine.py"]
+    with pytest.raises(NeedsConsent, match=r"src/mine\.py may be yours"):
+        project.client.revert(job.id)
+    project.client.revert(job.id, paths=["a"], everything=True)
+    assert project.status() == ["?? notes", "?? src/mine.py"]
+
+
+@pytest.mark.slow
 def test_commits_in_a_new_nested_repository_outlast_the_next_job(project):
     project.commit({"lib/code": "1\n"})
     commit = "git -c user.name=A -c user.email=a@example.invalid commit -m Inner"

@@ -72,3 +72,14 @@ def test_from_a_subfolder_what_it_makes_at_the_top_is_left_out_too(scene):
     scene.commit({"part/code": "1\n"})
     found = attempt(scene, scene.checkout(scene.workspace / "part"), {"code": "2\n"}, "echo > ../log")
     assert (summary(found), found.partial, found.by_products) == ({"code": "modified"}, None, ["log"])
+
+
+def test_new_files_of_a_kind_that_the_project_commits_are_kept(scene):
+    committed = ["db/0001.py", "db/1/up.sql", "src/a/snaps/a.snap", "gen/index", "src/main.js", "pom.xml"]
+    scene.commit(dict.fromkeys(committed, "1\n"))
+    kept = ["db/0002.py", "db/2/up.sql", "src/b/snaps/b.snap", "gen/new/api.ts", "app/steps/0001.py"]
+    left_out = ["coverage.xml", "db/test.log", "dist/main.js", "src/a/junit.xml"]
+    check = f"for f in {' '.join(kept + left_out)}; do mkdir -p $(dirname $f); echo $f > $f; done"
+    files = {"app/steps/__init__.py": "\n"}
+    found = attempt(scene, scene.checkout(), files, f"{check}; echo new/api >> gen/index")
+    assert (set(found.files), found.by_products) == ({*kept, *files, "gen/index"}, left_out)

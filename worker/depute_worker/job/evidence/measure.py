@@ -1,5 +1,6 @@
 """A job's measured changes: from its folder into its turn record, and from there into its job's record."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from depute_worker.job.evidence.result import (
     thrown_out,
 )
 from depute_worker.process import monitor
-from depute_worker.workspace import Result, Shadow, TurnRecord, WorkspaceError, record_turn
+from depute_worker.workspace import Pool, Result, Shadow, TurnRecord, WorkspaceError, record_turn
 from depute_worker.workspace.measuring.by_products import CheckRun
 from depute_worker.workspace.paths import listing
 
@@ -124,13 +125,25 @@ def _check_began_ns(work: Assignment, attempt: Attempt) -> int | None:
 
 
 def _last_check(work: Assignment) -> CheckRun | None:
-    """A job that only reads does not hold the user's folder, where new files may be another job's."""
+    """`None` if none of its files can safely be left out."""
     attempt = work.job.attempts[-1]
     began_ns = _check_began_ns(work, attempt)
+    # A job that only reads does not hold the user's folder, where new files may be another job's.
     if not began_ns or not (attempt.mode.writes or work.job.checkout):
         return None
-    turns = result_of(work).turns
+    own = own_turn(work)
+    written = [path for path, (_, new) in own.files.items() if new] if own else []
+    if not all(os.path.lexists(f"{work.job.folder}/{path}") for path in written):
+        return None  # What it has made may be all that is left of the agent's file that it has removed.
+    turns = [*result_of(work).turns, *_foundations(work)]
     return CheckRun(began_ns, {path for turn in turns for path in (*turn.files, *turn.unstored)})
+
+
+def _foundations(work: Assignment) -> list[TurnRecord]:
+    """The other jobs' results in its checkout. Their files are the project's, though no commit has them."""
+    state = Pool(work.home.data).checkout(work.job.conversation).state if work.job.checkout else None
+    ids = {job_id for under in state.foundations.values() for job_id in under} if state else set()
+    return [turn for job_id in ids if (turn := TurnRecord.read(work.home.job_folder(job_id)))]
 
 
 def own_turn(work: Assignment) -> TurnRecord | None:

@@ -1,14 +1,15 @@
 """What only a check has written, such as `coverage.xml` or a log. It stays on disk, and is in no result.
 
 A file is a by-product for as long as nobody else touches it. The check's changes to the project's own files
-are none: the check has passed on what its formatter made of them.
+are none: the check has passed on what its formatter made of them. Nor is a new file of a kind that the
+project commits, such as a migration. In doubt a file is kept, since one too many shows in the diff.
 """
 
 import os
 import stat
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from depute_worker.workspace.disk import read_json, stamp, statuses, write_json
@@ -17,7 +18,7 @@ from depute_worker.workspace.git.command import ANY_EXIT_CODE
 from depute_worker.workspace.git.objects import FOLDER, Entry, Objects, link, remove
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.measuring.hand_edits import LEFT
-from depute_worker.workspace.paths import among, covers
+from depute_worker.workspace.paths import covers, outside
 from depute_worker.workspace.snapshot.displaced import born_ns
 from depute_worker.workspace.snapshot.ending import Snapshot
 from depute_worker.workspace.snapshot.records import Baseline
@@ -28,7 +29,7 @@ class CheckRun(NamedTuple):
     """A check that has run since the last snapshot, while no agent did."""
 
     began_ns: int
-    #: The paths that the conversation had changed by then.
+    #: The paths that the conversation, and the results under it, had changed by then.
     agents: Collection[str]
 
 
@@ -85,12 +86,31 @@ def _written_by(
 ) -> set[str]:
     workspace = shadow.workspace
     paths = _changed_since(check.began_ns, workspace, now.read.union(now.missed).difference(check.agents))
-    earlier = _files_in(objects, baseline.tree, paths)
+    if not paths:
+        return set()
+    earlier, committed = _files_in(objects, baseline.tree, paths), _committed(workspace, baseline)
     old = {path for path in paths if path in earlier or covers(baseline.unseen, path)}
     new = {path for path in paths - old if path in known or not _was_moved(workspace / path, check.began_ns)}
     # In place, any other file that it overwrites is the user's, and `revert` must be able to bring it back.
     expendable = old if shadow.in_checkout and baseline.head else old.intersection(known)
-    return new | (expendable - _committed(workspace, baseline, expendable))
+    # The files of a submodule or a nested repository all count as committed.
+    expendable = outside(baseline.repositories, expendable - committed)
+    return expendable | _foreign(new, committed.union(check.agents), rewritten=old & committed)
+
+
+def _foreign(new: set[str], project: set[str], rewritten: set[str]) -> set[str]:
+    """Those that are like no file of the project. A `rewritten` file may have come to need one near it."""
+    new = outside({path.partition("/")[0] for path in rewritten}, new)
+    tops = {path.partition("/")[0] for path in new}
+    usual = {kind for path in project if path.partition("/")[0] in tops for kind in _kinds(path)}
+    return {path for path in new if usual.isdisjoint(_kinds(path))}
+
+
+def _kinds(path: str) -> list[tuple[str, ...]]:
+    """Below one top-level folder, files are alike by name, or by suffix and their own folder's name."""
+    file = PurePosixPath(path)
+    top = file.parts[0]
+    return [(top, file.name), (top, file.parent.name, file.suffix)] if file.suffix else []
 
 
 def _was_moved(file: Path, moment_ns: int) -> bool:
@@ -98,14 +118,12 @@ def _was_moved(file: Path, moment_ns: int) -> bool:
     return (born_ns(file) or os.lstat(file).st_mtime_ns) < moment_ns
 
 
-def _committed(workspace: Path, baseline: Baseline, paths: set[str]) -> set[str]:
-    """The files of a submodule or a nested repository all count."""
-    found, repository = among(paths, baseline.repositories), Repository.around(workspace)
-    if paths and repository and baseline.head:
-        question = ("ls-tree", "-r", "-z", "--name-only", baseline.head)
-        listed = set(repository.git.fields(*question, accept=ANY_EXIT_CODE))
-        found.update(path for path in paths if baseline.prefix + path in listed)
-    return found
+def _committed(workspace: Path, baseline: Baseline) -> set[str]:
+    repository, prefix = Repository.around(workspace), baseline.prefix
+    if not (repository and baseline.head):
+        return set()
+    listed = repository.git.fields("ls-tree", "-r", "-z", "--name-only", baseline.head, accept=ANY_EXIT_CODE)
+    return {path.removeprefix(prefix) for path in listed if path.startswith(prefix)}
 
 
 def _files_in(objects: Objects, tree: str, paths: Collection[str]) -> dict[str, Entry]:

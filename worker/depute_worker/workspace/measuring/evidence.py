@@ -63,6 +63,8 @@ def record_turn(
     with explained(f"measure the changes in {workspace}"), shadow.opened() as objects:
         baseline, named = shadow.baseline(job), locate(workspace, named)
         now = take_snapshot(objects, workspace, baseline, in_every_folder=private and ran_commands)
+        if shadow.records.ending(job):  # Format 1 began the check, and left no record of the agent's files.
+            check = None
         note_by_products(objects, shadow, baseline, now, check)
         now = without_by_products(objects, shadow, baseline, now)
         if ran_commands and not private:
