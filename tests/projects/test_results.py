@@ -109,12 +109,21 @@ def test_git_apply_of_a_change_to_an_lfs_file_is_right_or_refused(stack, command
     assert state(project.folder) == state(job.checkout)
 
 
-def test_a_night_goes_on_after_a_job_has_added_a_dependency(stack):
-    project = PROJECTS["npm"](stack)
+ADDS_A_DEPENDENCY = {
+    "npm": "npm install --no-audit --no-fund lodash "
+    "&& echo 'require(\"lodash\");' >> packages/prices/index.js",
+    "pip": """sed -i 's/"idna"/"idna", "six"/' pyproject.toml && pip install -q -e . """
+    "&& echo import six >> src/shop/__init__.py",
+}
+
+
+@pytest.mark.parametrize("name", ADDS_A_DEPENDENCY)
+def test_a_night_goes_on_after_a_job_has_added_a_dependency(stack, name):
+    project = PROJECTS[name](stack)
     project.shell("git config user.name Owner && git config user.email owner@example.invalid")
-    adds = (
-        "npm install --no-audit --no-fund lodash && echo 'require(\"lodash\");' >> packages/prices/index.js"
-    )
-    jobs = [run(stack, project, command, "--land", "night") for command in (adds, project.improves)]
+    commands = (ADDS_A_DEPENDENCY[name], project.improves)
+    jobs = [run(stack, project, command, "--land", "night") for command in commands]
     assert [(job.review, len(job.attempts)) for job in jobs] == [("landed", 1)] * 2
-    assert not (project.folder / "node_modules/lodash").exists()
+    broken = run(stack, project, project.breaks, "--land", "night", code=1)
+    assert project.symptom in broken.attempts[-1].check.output
+    assert not [*project.folder.glob("node_modules/lodash"), *project.folder.glob(".venv/lib/*/*/six.py")]

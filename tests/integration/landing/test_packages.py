@@ -2,6 +2,8 @@
 
 import pytest
 
+from depute.errors import Conflict
+
 pytestmark = pytest.mark.slow
 
 CHECK = "for name in $(cat *.needs); do test -e node_modules/$name || exit 1; done"
@@ -49,3 +51,29 @@ def test_they_go_with_the_commit_until_the_user_installs_them_or_it_is_reverted(
     assert seen_on(project, "main") == ["a2", "b1", "old1"]
     project.client.revert(b.id)
     assert seen_on(project, "main") == ["a2", "old1"]
+
+
+def test_a_follow_ups_packages_count_only_once_it_has_landed(project):
+    first = project.run("Add a", f"{install('a')}; echo a > a.needs")
+    project.client.land(first.id, onto="night")
+    second = project.run("Drop a", "rm -r node_modules/a a.needs", from_=first.id)
+    assert seen_on(project, "night") == ["a1", "old1"]
+    project.client.land(second.id, onto="night")
+    assert seen_on(project, "night") == ["old1"]
+
+
+def test_a_revert_is_checked_without_the_packages_that_it_takes_back(project):
+    remover = project.run("Remove", "rm -r node_modules/old; : > old.needs", land="night", check=CHECK)
+    assert project.client.revert(remover.id).commit
+    adder = project.run("Add a", f"{install('a')}; echo a > a.needs", land="night", check=CHECK)
+    project.run("Use a", "echo a > more.needs", land="night", check=CHECK)
+    with pytest.raises(Conflict, match="fails"):
+        project.client.revert(adder.id)
+
+
+def test_a_revert_by_hand_counts_too(project):
+    project.run("Swap", f"{install('a')}; rm -r node_modules/old; echo a > old.needs", land="main")
+    project.git("revert", "--no-edit", "HEAD")
+    assert seen_on(project, "main") == ["old1"]
+    project.git("revert", "--no-edit", "HEAD")
+    assert seen_on(project, "main") == ["a1"]

@@ -123,6 +123,7 @@ def revert_landed(
                 branch=branch,
                 lay=reversal(checkout, branch, commits),
                 message=_revert_message(branch, commits, jobs),
+                reverts=commits,
                 offer=offer,
             )
             try:

@@ -237,11 +237,11 @@ class _Collector:
 
     def _shelved_packages(self) -> Iterator[_Cache]:
         """A pending result depends on its conversation's. For any other, the user's own packages will do."""
-        for checkout in self._pool.with_shelved_packages():
-            with self._trying(checkout.package_shelf):
+        for checkout, shelf in self._pool.package_shelves():
+            with self._trying(shelf):
                 if not self._expiry.is_needed(checkout.conversation):
-                    shelf = checkout.package_shelf
-                    yield _Cache(shelf.stat().st_mtime, size_of(shelf), checkout.drop_packages)
+                    evict = partial(checkout.drop_packages, shelf)
+                    yield _Cache(shelf.stat().st_mtime, size_of(shelf), evict)
 
     def _idle_shadows(self) -> Iterator[_Cache]:
         unmigrated = self._home.unmigrated()

@@ -1,6 +1,6 @@
 """One commit onto a branch: write it on the tip, commit, check, and move the branch by compare-and-swap."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from depute.outcome import NotLandedReason
@@ -24,6 +24,8 @@ class Proposal:
     origins: tuple[str, ...] = ("HEAD",)
     lay: Lay
     message: str
+    #: The commits that `lay` takes back.
+    reverts: Sequence[str] = ()
     #: Whether the check has passed already on the files that `lay` makes of this tip.
     has_passed_on: Callable[[str], bool] = lambda tip: False
     #: Stores the commit just before the move, so that after a crash the branch can say if it happened.
@@ -57,7 +59,7 @@ def advance(checkout: LandingCheckout, proposal: Proposal) -> str | None:
     for _ in range(MAX_TRIES):
         old = branch.tip()
         tip = _parent(branch, old, proposal.origins)
-        written = checkout.write(job, branch, tip, proposal.lay)
+        written = checkout.write(job, branch, tip, proposal.lay, proposal.reverts)
         try:
             draft = checkout.commit(tip, written, proposal.message) if written else None
         except CommitLost:

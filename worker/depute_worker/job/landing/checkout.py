@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -110,8 +110,8 @@ class LandingCheckout:
                 stop_all(checkout.notes / "runs")
                 remove_temporary_folder(checkout.conversation)
 
-    def write(self, job: JobRecord, branch: Branch, tip: str, lay: Lay) -> Edits:
-        """Hold the branch's files at `tip`, with what `lay` writes."""
+    def write(self, job: JobRecord, branch: Branch, tip: str, lay: Lay, reverts: Sequence[str]) -> Edits:
+        """Hold the branch's files at `tip`, with what `lay` writes: the job's result, unless it `reverts`."""
         requester, written = self.requester, Edits()
         self._job, self._branch = job, branch
         self._reach = requester.reach(job, self._checkout.conversation, self.folder)
@@ -123,9 +123,11 @@ class LandingCheckout:
             written.update(lay(folder, tip))
 
         spec = checkout_spec(job, requester.settings, requester.env, self._reach)
-        spec = replace(spec, base=tip, lay=lay_on_branch, packages_of=[job.conversation])
+        spec = replace(spec, base=tip, lay=lay_on_branch, reverts=reverts)
+        if not reverts:
+            spec = replace(spec, packages_of=[job.conversation])
         self.has_own_packages = self._has_packages(job)
-        is_reusable = not (spec.setup or self._has_hooks() or self.has_own_packages)
+        is_reusable = not (spec.setup or self._has_hooks() or self.has_own_packages or reverts)
         self._purpose = (
             (branch.name, spec.workspace, spec.copy, spec.check, self._reach) if is_reusable else None
         )
@@ -221,7 +223,7 @@ class LandingCheckout:
             return False
         own = Pool(self._checkout.data).checkout(job.conversation)
         with own.locked():
-            return bool(own.packages().paths)
+            return bool(own.packages().paths) or own.has_landed_packages()
 
     def _users_hooks(self) -> Path:
         """Those in the user's folder, where no result can have changed them."""

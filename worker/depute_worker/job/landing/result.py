@@ -133,7 +133,7 @@ def _commit(
 
     def offer(commit: str) -> None:
         if checkout.has_own_packages:
-            LandedPackages(home.data, branch.repository).note([turn.id for turn in authors], job.conversation)
+            LandedPackages(home.data, branch.repository).note(authors[-1].id, job.conversation)
         checkout.requester.connection.jobs.annotate(job.id, Offered(offered=commit))
 
     proposal = Proposal(

@@ -54,6 +54,8 @@ class CheckoutSpec:
     lay: Callable[[Path], None] | None = None
     #: The conversations whose hand-installed packages it is to have. Its own may be among them.
     packages_of: Sequence[str] = ()
+    #: The commits that `lay` takes back. Their results' packages are left out.
+    reverts: Sequence[str] = ()
     editors: Editors = lambda origin: ()
     progress: Callable[[str], None] = lambda message: None
     confine: Confine = list
@@ -279,7 +281,8 @@ def _lay(checkout: Checkout, contents: Contents, state: CheckoutState, spec: Che
         switch_to(checkout.folder, state.base, environment.turn(spec.env, {}, None), spec.confine)
         (checkout.folder / state.subfolder).mkdir(parents=True, exist_ok=True)
         if not spec.setup and (repository := Repository.at(Path(state.source))):
-            LandedPackages(checkout.data, repository).bring_to(checkout.folder, state.base)
+            landed = LandedPackages(checkout.data, repository)
+            landed.bring_to(checkout.folder, state.base, reverts=spec.reverts, but=spec.packages_of)
     if spec.lay:
         spec.lay(checkout.folder / state.subfolder)
     now = take_inventory(checkout.folder)

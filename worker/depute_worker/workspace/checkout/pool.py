@@ -25,6 +25,7 @@ from depute_worker.workspace.snapshot.shadow import Shadow, key_of
 
 #: How the name of a project's landing checkout starts. It belongs to no conversation.
 LANDING = "landing-"
+_SHELF = "packages"
 
 #: Given a conversation: when its last process ended, in nanoseconds. `None` while it needs its checkout.
 Released = Callable[[str], int | None]
@@ -82,7 +83,7 @@ class Checkout:
         self.contents_file = self.notes / "contents.json"
         self.file_times_file = self.notes / "file-times"
         #: Where the conversation's packages are while it has no folder.
-        self.package_shelf = self.notes / "packages"
+        self.package_shelf = self.notes / _SHELF
         #: Of a landing checkout: a link to the run that was last started in it.
         self.last_run = self.notes / "last-run"
         #: The name under which the source's shadow pins the start. No job's id has a dot.
@@ -129,9 +130,16 @@ class Checkout:
                 return PackageChanges.in_checkout(self.folder, contents.inventory, now)
         return PackageChanges.on_shelf(self.package_shelf, self.folder)
 
-    def drop_packages(self) -> bool:
+    def landed_shelf(self, job_id: str) -> Path:
+        """Where they are as they were when this job landed."""
+        return self.notes / f"{_SHELF}-{job_id}"
+
+    def has_landed_packages(self) -> bool:
+        return any(self.notes.glob(f"{_SHELF}-*"))
+
+    def drop_packages(self, shelf: Path) -> bool:
         with self.packages_locked():
-            clear_shelf(self.package_shelf)
+            clear_shelf(shelf)
         return True
 
     def vacate(self, holdings: Holdings) -> None:
@@ -206,8 +214,9 @@ class Pool:
         folders = sorted(self._data.glob("checkouts/[!.]*"))
         return [self.checkout(folder.name) for folder in folders]
 
-    def with_shelved_packages(self) -> list[Checkout]:
-        return [self.checkout(shelf.parent.name) for shelf in self._data.glob("checkouts/.state/*/packages")]
+    def package_shelves(self) -> list[tuple[Checkout, Path]]:
+        shelves = self._data.glob(f"checkouts/.state/*/{_SHELF}*")
+        return [(self.checkout(shelf.parent.name), shelf) for shelf in shelves]
 
     def take_over(self, heir: Checkout, released: Released) -> Holdings | None:
         """Give `heir`, which is locked and has no folder, a free one. Returns what that holds now."""

@@ -1,21 +1,24 @@
 """The packages that landed results need, for a checkout that starts from a commit with those results.
 
 A result that adds a dependency lands as a line in a manifest, and the user has yet to install it. Until they
-do, the packages that its conversation installed stand in. A set-up command makes all this needless.
+do, the packages that its conversation had installed stand in. A set-up command makes all this needless.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from depute_worker.workspace.checkout.dependencies.packages import PackageChanges
 from depute_worker.workspace.checkout.dependencies.relocation import Relocation
 from depute_worker.workspace.checkout.pool import Checkout, Pool
 from depute_worker.workspace.git.command import ANY_EXIT_CODE
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.landing.message import REVERT_TRAILER, TRAILER
 
-_TRAILER_LINE = re.compile(rf"^\s*({TRAILER}|{REVERT_TRAILER}): (\w+)$", re.MULTILINE)
+_LANDED_JOB = re.compile(rf"^\s*{TRAILER}: (\w+)$", re.MULTILINE)
+#: Git names the commit. The trailer names the job, which still holds after a rebase.
+_REVERTED = re.compile(rf"^\s*(?:This reverts commit|{REVERT_TRAILER}:) (\w+)", re.MULTILINE)
 #: How much older than its note a commit may be. Git need not search further back.
 _SLACK_SECONDS = 86400
 
@@ -24,8 +27,12 @@ _SLACK_SECONDS = 86400
 class _Installer:
     """A landed job that installed or removed packages."""
 
+    job_id: str
     checkout: Checkout
     landed_at: float
+
+    def packages(self) -> PackageChanges:
+        return PackageChanges.on_shelf(self.checkout.landed_shelf(self.job_id), self.checkout.folder)
 
 
 class LandedPackages:
@@ -35,23 +42,30 @@ class LandedPackages:
         self._pool, self._repository = Pool(data), repository
         self._notes = self._pool.landing_checkout(repository.top).notes / "installers"
 
-    def note(self, job_ids: Iterable[str], conversation: str) -> None:
-        """For jobs that are about to land. A note counts only where a commit names its job."""
+    def note(self, job_id: str, conversation: str) -> None:
+        """For a job that is about to land. A note counts only where a commit names its job."""
+        checkout = self._pool.checkout(conversation)
+        with checkout.packages_locked():  # They are copied, since a follow-up may change them and never land.
+            checkout.packages().put_away(checkout.landed_shelf(job_id))
         self._notes.mkdir(exist_ok=True)
-        for job_id in job_ids:
-            (self._notes / job_id).write_text(conversation)
+        (self._notes / job_id).write_text(conversation)
 
-    def bring_to(self, folder: Path, commit: str) -> None:
+    def bring_to(self, folder: Path, commit: str, *, reverts: Collection[str], but: Collection[str]) -> None:
+        """As after the commits that it `reverts`, and for all `but` these conversations."""
         installers = self._installers()
         if not installers:
             return
         since = min(each.landed_at for each in installers.values()) - _SLACK_SECONDS
         users_own = self._jobs_in("HEAD", since)
-        for job_id in self._jobs_in(commit, since):
-            if installer := installers.get(job_id):
-                with installer.checkout.packages_locked():
-                    packages = installer.checkout.packages()
-                    if not (job_id in users_own and _user_has_installed(installer, packages.paths)):
+        landed = [installers[job] for job in self._jobs_in(commit, since, reverts) if job in installers]
+        # What a conversation lands with includes what it had before.
+        latest = {each.checkout.conversation: each for each in landed}
+        for installer in landed:
+            checkout = installer.checkout
+            if installer is latest[checkout.conversation] and checkout.conversation not in but:
+                with checkout.packages_locked():
+                    packages = installer.packages()
+                    if not (installer.job_id in users_own and _user_has_installed(installer, packages.paths)):
                         packages.bring_to(folder)
 
     def _installers(self) -> dict[str, _Installer]:
@@ -59,18 +73,27 @@ class LandedPackages:
         found = {}
         for note in self._notes.glob("*"):
             conversation = note.read_text()
-            if conversation and self._pool.checkout(conversation).notes.exists():
-                found[note.name] = _Installer(self._pool.checkout(conversation), note.stat().st_mtime)
+            checkout = self._pool.checkout(conversation)
+            if conversation and checkout.notes.exists():
+                found[note.name] = _Installer(note.name, checkout, note.stat().st_mtime)
         return found
 
-    def _jobs_in(self, commit: str, since: float) -> list[str]:
+    def _jobs_in(self, commit: str, since: float, reverts: Collection[str] = ()) -> list[str]:
         """Those that have landed in its history and have not been reverted, oldest first."""
-        question = ("rev-list", "--reverse", "--topo-order", "--format=%B", f"--max-age={since:.0f}")
-        messages = self._repository.git.line(*question, commit, "--", accept=ANY_EXIT_CODE)
-        landed: dict[str, bool] = {}
-        for trailer, job_id in _TRAILER_LINE.findall(messages):
-            landed[job_id] = trailer == TRAILER
-        return [job_id for job_id, is_there in landed.items() if is_there]
+        log = (
+            "log",
+            "-z",
+            "--topo-order",
+            "--no-show-signature",
+            "--format=%H%n%B",
+            f"--max-age={since:.0f}",
+        )
+        reverted, jobs = set(reverts), []
+        for entry in self._repository.git.fields(*log, commit, "--", accept=ANY_EXIT_CODE):  # Newest first.
+            if entry.split()[0] not in reverted:
+                reverted.update(_REVERTED.findall(entry))
+                jobs += [job for job in reversed(_LANDED_JOB.findall(entry)) if job not in reverted]
+        return jobs[::-1]
 
 
 def _user_has_installed(installer: _Installer, paths: Iterable[str]) -> bool:
