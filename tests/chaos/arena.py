@@ -121,6 +121,7 @@ class Arena:
         told = asdict(part) | {
             "seconds": 2 * STALL_SECONDS if part.kind == "stall" else part.seconds,
             "holds": part.holds,
+            "conversation": part.conversation,
             "contributes": part.folder == PROJECT and part.in_worktree,
             "workspace": str(self.stack.workspace),
             "ledger": str(self.ledger.path),

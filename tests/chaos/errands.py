@@ -79,17 +79,16 @@ class Errands:
 
     def decide(self, part, decision):
         """depute may refuse, as for a conflict. A check or a mending round gets the job's part."""
-        verb, *flags = decision.split()
-        self._arena.user_ledger.note("asked", names=part.conversation, decision=decision)
-        done = self._arena.ask(verb, self._id(part), *flags, env=self._arena.telling(part))
-        said = done.stdout + done.stderr
-        self._arena.user_ledger.note(
-            "answered", names=part.conversation, decision=decision, code=done.returncode, said=said
-        )
+        self._command(decision, self._id(part), names=part.conversation, env=self._arena.telling(part))
 
     def collect(self):
-        done = self._arena.ask("gc", "--json")
-        self._arena.user_ledger.note("collected", code=done.returncode, said=done.stdout + done.stderr)
+        self._command("gc")
+
+    def _command(self, command, *ids, names=(), env=None):
+        note = self._arena.user_ledger.note
+        note("asked", command=command, names=names)
+        done = self._arena.ask(*command.split(), *ids, env=env)
+        note("answered", command=command, names=names, code=done.returncode, said=done.stdout + done.stderr)
 
     def run_workflow(self, part):
         """The part is the second of its two jobs."""
@@ -100,10 +99,9 @@ class Errands:
             {"task": each.name, "options": arena.options(each), "env": arena.telling(each)} for each in parts
         ]
         args = {"steps": steps, "onto": BRANCHES[1]}
+        terms = {"allow_write": True, "allow_shell": True}
         # Made apart from its start, since a `flow run` that is killed and repeated may rightly make two.
-        run_id = runs.create(
-            str(WORKFLOW), args, arena.stack.workspace, {"allow_write": True, "allow_shell": True}
-        ).path.name
+        run_id = runs.create(str(WORKFLOW), args, arena.stack.workspace, terms).path.name
         arena.workflows[run_id] = [each.name for each in parts]
         while runs.get(run_id).state == "interrupted":
             arena.ask("flow", "resume", run_id, "--detach")

@@ -86,11 +86,12 @@ def test_it_finds_a_job_that_ends_lost_within_its_allowance(arena, work):
 
 
 def test_it_finds_a_job_that_goes_on_beside_its_lost_attempt(arena, work):
-    job_id = arena.submit(Part("job", "write", seconds=1))
+    job_id = arena.submit(Part("job", "steer"))
     work(die=["launch in run.follow", 1])
-    launched(arena, "job")
+    until(lambda: arena.ledger.entries(event="awaiting"))
     kill(arena.stack.monitor_pid(arena.client.get(job_id)))
     arena.killed_monitors.add((job_id, "1"))
+    arena.client.steer(job_id, steering_of("job"))
 
     work(careless=True)
 

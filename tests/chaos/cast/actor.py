@@ -51,7 +51,7 @@ def enter(prompt=""):
     # A job that comes after a pending result is given a worktree, and then has no part in the folder.
     folder = PART["holds"] if in_place or not PART["after"] else None
     resumed = any(arg.startswith("--resume") for arg in sys.argv)
-    record("launch", holds=folder, in_place=in_place, resumed=resumed, mending=MENDING in prompt)
+    record("launch", holds=folder, resumed=resumed, mending=MENDING in prompt)
     claim(PART["name"])
     if ROLE == "solo":
         claim("solo")
@@ -94,7 +94,7 @@ class PatientOutput:
 
 def look_around():
     """A checkout that has been reused must hold its conversation's work, and nothing of another's."""
-    own = Path(craft.LITTER, f"of {PART['follows'] or PART['name']}")
+    own = Path(craft.LITTER, f"of {PART['conversation'][0]}")
     for litter in set(own.parent.glob("of *")) - {own}:
         record("litter", found=litter.name)
     if PART["follows"] and not Path(craft.file_of(PART["follows"])).exists():
@@ -105,7 +105,9 @@ def look_around():
 
 def contribute():
     look_around()
-    for path, text in craft.contribution(craft.files_in(Path()), PART["name"], PART["contests"]).items():
+    for path, text in craft.contribution(
+        craft.files_in(Path()), PART["conversation"], PART["contests"]
+    ).items():
         craft.write_whole(path, text)
 
 

@@ -7,13 +7,14 @@ Each job makes a file of its own. It may also *contest* something with other job
 """
 
 import hashlib
+import re
 from pathlib import Path
 
 SHARED = "shared.txt"
 SOUND = "sound\n"
 #: Git ignores it, and no result keeps it. It must never reach another conversation.
 LITTER = "__pycache__"
-_MARKERS = ("<<<<<<<", "=======", ">>>>>>>")
+_CONFLICT = re.compile(r"^<{7}[^\n]*\n(.*?)^={7}\n(.*?)^>{7}[^\n]*\n", re.DOTALL | re.MULTILINE)
 
 
 def file_of(name):
@@ -50,7 +51,7 @@ def digest(files):
 
 def passes(files, name):
     """The job's own files may be absent, as in the commit that reverts it."""
-    has_markers = any(line.startswith(_MARKERS) for line in files[SHARED].splitlines())
+    has_markers = _CONFLICT.search(files[SHARED])
     return files.get(file_of(name), SOUND) == SOUND and not has_markers and not _shares_number(files, name)
 
 
@@ -63,9 +64,21 @@ def _shares_number(files, name):
     return numbers.pop(number_file_of(name), None) in numbers.values()
 
 
-def contribution(files, name, contests):
-    """The files to write. It serves for a first attempt, a repeated one and a mending round alike."""
-    heading, *lines = (line for line in files[SHARED].splitlines() if not line.startswith(_MARKERS))
+def _resolved(text, conversation):
+    """The lower side of a conflict may have lines that the branch has taken out, or has never had."""
+    own = {line_of(name) for name in conversation}
+
+    def both(conflict):
+        upper, lower = (side.splitlines() for side in conflict.groups())
+        return "".join(f"{line}\n" for line in (*upper, *(line for line in lower if line in own - {*upper})))
+
+    return _CONFLICT.sub(both, text)
+
+
+def contribution(files, conversation, contests):
+    """The files that its last turn writes, in a first attempt, a repeated one and a mending round alike."""
+    name = conversation[-1]
+    heading, *lines = _resolved(files[SHARED], conversation).splitlines()
     if "line" in contests and line_of(name) not in lines:
         lines.insert(0, line_of(name))
     wanted = {SHARED: "".join(f"{line}\n" for line in (heading, *lines))}

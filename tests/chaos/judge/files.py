@@ -8,7 +8,6 @@ from depute_worker.machine.opening import open_result
 from tests.chaos.cast import craft
 from tests.chaos.mix import BRANCHES, FOLDERS, PROJECT
 from tests.chaos.project import BYSTANDER_FILES, FIRST_FILES
-from tests.chaos.user import MINE
 
 
 def rulings(arena, jobs):
@@ -33,6 +32,8 @@ class Scene:
 
     def __init__(self, arena):
         self.arena, self.project, self.ledger = arena, arena.project, arena.ledger.entries()
+        self.asked = arena.user_ledger.entries(event="asked")
+        self.writers = {entry["name"] for entry in self.ledger if entry["event"] == "wrote"}
         self.files_at = cache(self.project.files_at)
         self.folders = {name: craft.files_in(arena.stack.workspace / name) for name in (*FOLDERS, PROJECT)}
         self.branches = {name: self.files_at(name) for name in self.project.branches()}
@@ -52,9 +53,9 @@ class Scene:
     def _sides(self, commit):
         return self.files_at(commit.parent), self.files_at(commit.id)
 
-    def _asked(self, name, *verbs):
-        asked = self.arena.user_ledger.entries(event="asked")
-        return any(name in entry["names"] and entry["decision"].startswith(verbs) for entry in asked)
+    def _asked(self, name):
+        """The commands that the user has given for its result."""
+        return {entry["command"] for entry in self.asked if name in entry["names"]}
 
     # Each result lands at most once.
 
@@ -84,13 +85,13 @@ class Scene:
 
     def lost_results(self, jobs):
         """What an agent wrote is in the user's hands or still to be had, unless the user has rejected it."""
-        for name in {entry["name"] for entry in self.ledger if entry["event"] == "wrote"} & jobs.keys():
+        for name in self.writers & jobs.keys():
             job, label = jobs[name], self.arena.label(name)
             if job and (not job.ended or self.arena.excuses_no_evidence(job)):
                 continue
             if job and job.review == "pending":
                 yield from (f"{label} is pending, but {problem}" for problem in self._flaws(name, job))
-            elif not self._places_of(name) and not self._asked(name, "discard", "revert"):
+            elif not self._places_of(name) and not self._asked(name) & {"discard", "revert"}:
                 yield f"{label} is in no folder and on no branch, and is {job.review if job else 'gone'}"
 
     def _flaws(self, name, job):
@@ -125,7 +126,7 @@ class Scene:
         for commit in reversed(self.commits):
             by_git |= dict.fromkeys(self._turns_in(commit), "landed" if commit.lands else "reverted")
         for name, job in jobs.items():
-            if not job or not self.arena.ledger.entries(event="wrote", name=name):
+            if not job or name not in self.writers:
                 continue
             if by_git.get(name, job.review) != job.review:
                 yield f"{self.arena.label(name)} is {job.review}, but git has it as {by_git[name]}"
@@ -175,9 +176,9 @@ class Scene:
 
     def _may_reach_the_project(self, name):
         part = self.arena.parts[name]
-        lands_there = part.script.options.get("land") == BRANCHES[0] or self._asked(name, "land")
-        to_night = any("--onto" in decision for decision in part.decisions)
-        return part.holds == PROJECT or self._asked(name, "apply") or (lands_there and not to_night)
+        lands_there = part.script.options.get("land") == BRANCHES[0] or "land" in self._asked(name)
+        is_applied = self._asked(name) & {"apply", "apply --mend"}
+        return part.holds == PROJECT or lands_there or bool(is_applied)
 
     def strange_commits(self):
         """A commit holds its own jobs' work, and so none that the user has left uncommitted."""
@@ -185,7 +186,7 @@ class Scene:
             (before, after), turns = self._sides(commit), self._turns_in(commit)
             changed = {path for path in before.keys() | after.keys() if before.get(path) != after.get(path)}
             strange = changed.difference(*map(craft.files_of, turns))
-            strange |= {line for line in _lines(after) - _lines(before) if line.startswith(MINE)}
+            strange |= _lines(after) - _lines(before) - set(map(craft.line_of, turns))
             if strange:
                 yield f"{commit.id} of {sorted(turns)} has {sorted(strange)}"
 

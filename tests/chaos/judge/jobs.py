@@ -1,5 +1,7 @@
 """The rules on what became of each job: it ran once, alone, to a true verdict, and left nothing running."""
 
+import errno
+import os
 from collections import Counter, defaultdict
 from itertools import takewhile
 from pathlib import PurePath
@@ -167,6 +169,13 @@ class Case:
         """Only the user's doings, or a lock that they had to remove, may keep a result off its branch."""
         why = self.job.not_landed
         if not why or why.reason in ("uncommitted_work", "busy", "job_failed"):
+            return
+        # A worker waits for space. A command or a workflow says that there is none.
+        if (
+            self.arena.disk_was_full
+            and not self.job.lands
+            and os.strerror(errno.ENOSPC) in why.text + why.output
+        ):
             return
         if not any(entry["path"] in why.text for entry in self.arena.user_ledger.entries(event="unlocked")):
             yield f"did not land: {why!r}"
