@@ -134,7 +134,9 @@ class Scene:
             due = {"applied": {"folder"}, "landed": {job.landed_on}}.get(job.review, set())
             if BRANCHES[0] in places:  # It is checked out.
                 due = due | {"folder"}
-            if due - places or (job.review == "reverted" and places):
+            # The other branch may have caught up with that one between a landing and its revert.
+            inherited = {BRANCHES[1]} if "land" in self._asked(name) else set()
+            if due - places or (job.review == "reverted" and places - inherited):
                 yield f"{self.arena.label(name)} is {job.review}, and its file is in {sorted(places)}"
 
     # None of the user's content is lost.
