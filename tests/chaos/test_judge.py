@@ -24,7 +24,7 @@ def launched(arena, name):
 
 def test_it_finds_a_worker_that_launches_again_instead_of_re_attaching(arena, work):
     arena.submit(Part("job", "write"))
-    work(die=["launch in run.follow", 1])
+    work(die=["launch in run._launch", 1])
     launched(arena, "job")
     until(lambda: not arena.processes.monitors())
 
@@ -87,7 +87,7 @@ def test_it_finds_a_job_that_ends_lost_within_its_allowance(arena, work):
 
 def test_it_finds_a_job_that_goes_on_beside_its_lost_attempt(arena, work):
     job_id = arena.submit(Part("job", "steer"))
-    work(die=["launch in run.follow", 1])
+    work(die=["launch in run._launch", 1])
     until(lambda: arena.ledger.entries(event="awaiting"))
     kill(arena.stack.monitor_pid(arena.client.get(job_id)))
     arena.killed_monitors.add((job_id, "1"))
