@@ -120,7 +120,12 @@ class Case:
                 yield f"attempt {run} succeeded without an answer"
             if kind is None and checked and not self._saw("passed", f"{run}-check"):
                 yield f"attempt {run} succeeded without passing its check"
-            if kind and self._saw("answered", run) and attempt.check is None:
+            if (
+                kind
+                and self._saw("answered", run)
+                and attempt.check is None
+                and not self._died_in_the_pipe(run)
+            ):
                 yield f"attempt {run} answered, yet ended as {kind}"
             if kind == "check_failed" and not self._saw("rejected", f"{run}-check"):
                 yield f"attempt {run} failed a check that did not reject it"
@@ -128,6 +133,13 @@ class Case:
                 yield f"attempt {run} is lost although no monitor was killed"
             if kind == "crashed" and attempt.exit_code != CRASH_CODE:
                 yield f"attempt {run} crashed with {attempt.exit_code}: {attempt.failure.message}"
+
+    def _died_in_the_pipe(self, run):
+        """Output passes through the monitor. What a killed one had yet to write down, nobody can know."""
+        if not self._kills(run):
+            return False
+        written = (self.arena.home.run_folder(self.job.id, run) / "stdout").read_text()
+        return not any(closing in written for closing in ('"type": "result"', '"end_turn"'))
 
     def _recovery(self):
         attempts = self.job.attempts
