@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import pairwise
 
-_FILE_START = re.compile(rb"(?m)^(?=diff --git )")
+_FILE_START = re.compile(rb"\ndiff --git ")
 _RENAMED_TO = re.compile(rb"\nrename to (.*)")
 
 
@@ -21,7 +22,8 @@ def new_name(part: bytes) -> str:
 
 def split_patch(patch: bytes) -> list[bytes]:
     """A part for each file, or two for one that became a link."""
-    return [part for part in _FILE_START.split(patch) if part]
+    cuts = [0, *(found.start() + 1 for found in _FILE_START.finditer(patch)), len(patch)]
+    return [patch[start:end] for start, end in pairwise(cuts) if start < end]
 
 
 def parts_for(paths: Iterable[str], patch: bytes) -> list[bytes]:

@@ -1,6 +1,6 @@
 // The dashboard's words in Simplified Chinese, by their English.
 
-import pages from "./chinese/pages.js";
-import review from "./chinese/review.js";
+import { PAGES } from "./chinese/pages.js";
+import { REVIEW } from "./chinese/review.js";
 
-export const CHINESE = { ...pages, ...review };
+export const CHINESE = { ...PAGES, ...REVIEW };

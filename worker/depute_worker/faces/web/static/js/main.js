@@ -4,22 +4,31 @@ import { signInWithTicket, signOut, signedIn } from "./api.js";
 import { fill, h } from "./dom.js";
 import { listen } from "./live.js";
 import { followLinks, returnToPlace } from "./navigation.js";
+import { page as conversationPage } from "./pages/conversation.js";
+import { page as flowPage } from "./pages/flow.js";
+import { page as flowsPage } from "./pages/flows.js";
+import { page as jobPage } from "./pages/job.js";
+import { page as jobsPage } from "./pages/jobs.js";
+import { page as settingsPage } from "./pages/settings.js";
+import { page as signInPage } from "./pages/sign-in.js";
+import { page as submitPage } from "./pages/submit.js";
+import { page as usagePage } from "./pages/usage.js";
 import { drawFrame, showConnection } from "./parts/frame.js";
 import { empty } from "./parts/widgets.js";
 import { t } from "./words.js";
 
 const main = document.querySelector("main");
-/** By the address, where `*` is an id. Each is a module of `pages/`, loaded when it is first needed. */
+/** By the address, where `*` is an id. */
 const PAGES = {
-  "/": "jobs",
-  "/jobs": "jobs",
-  "/jobs/*": "job",
-  "/conversations/*": "conversation",
-  "/flows": "flows",
-  "/flows/*": "flow",
-  "/new": "submit",
-  "/usage": "usage",
-  "/settings": "settings",
+  "/": jobsPage,
+  "/jobs": jobsPage,
+  "/jobs/*": jobPage,
+  "/conversations/*": conversationPage,
+  "/flows": flowsPage,
+  "/flows/*": flowPage,
+  "/new": submitPage,
+  "/usage": usagePage,
+  "/settings": settingsPage,
 };
 
 let leaving = new AbortController();
@@ -31,19 +40,16 @@ async function render() {
   leaving.abort();
   const { signal } = (leaving = new AbortController());
   const [, section, id] = location.pathname.split("/");
-  const name = signedIn() ? PAGES[id ? `/${section}/*` : `/${section}`] : "sign-in";
+  const page = signedIn() ? PAGES[id ? `/${section}/*` : `/${section}`] : signInPage;
   const place = history.state?.scrollY;
   stranded = false;
   drawFrame(render);
   let content;
   try {
-    if (!name) throw new Error(t("There is no page at this address."));
-    const { page } = await import(`./pages/${name}.js`);
+    if (!page) throw new Error(t("There is no page at this address."));
     content = await page({ id, signal, ticketProblem });
   } catch (error) {
     stranded = error.offline;
-    // A browser remembers a module that failed to load, so only a new document can try it again.
-    if (error instanceof TypeError && error.message.includes("module")) return reloadWhenBack(signal);
     content = empty(
       "alert",
       t("This page cannot be shown"),
@@ -56,18 +62,6 @@ async function render() {
   returnToPlace(place, signal);
   document.title = `${main.querySelector("h1, h2").textContent} · depute`;
   (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
-}
-
-function reloadWhenBack(signal) {
-  const timer = setInterval(
-    () =>
-      fetch("/healthz").then(
-        () => location.reload(),
-        () => {},
-      ),
-    1000,
-  );
-  signal.addEventListener("abort", () => clearInterval(timer));
 }
 
 async function takeTicket() {

@@ -5,7 +5,9 @@ import { CAUSES, KINDS, VALUES } from "./chinese/errors.js";
 
 const wanted = navigator.languages.find((tag) => /^(en|zh)\b/.test(tag)) ?? "en";
 
-export let language = localStorage.getItem("language") ?? wanted.slice(0, 2);
+let language = localStorage.getItem("language") ?? wanted.slice(0, 2);
+
+export const currentLanguage = () => language;
 
 export function switchLanguage() {
   language = language === "zh" ? "en" : "zh";

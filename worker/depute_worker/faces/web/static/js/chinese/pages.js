@@ -1,7 +1,7 @@
 // The words of the lists, the forms and what all pages share.
 
 // prettier-ignore
-export default {
+export const PAGES = {
   "Waiting: the queue is paused": "队列已暂停，等待继续",
   "Waiting for a usage limit to reset, at {time}": "等待用量限额于 {time} 重置",
   "Waiting for its start time, {time}": "等待预定的开始时间 {time}",

@@ -1,7 +1,7 @@
 // The words of a job's page, and of deciding on results and requests.
 
 // prettier-ignore
-export default {
+export const REVIEW = {
   "No output yet": "尚无输出",
   "after {count} failover|after {count} failovers": "已故障转移 {count} 次",
   "Answer": "回答",
@@ -87,6 +87,15 @@ export default {
   "Pull request:": "拉取请求：",
   "{branch} has these changes already.": "{branch} 已包含这些改动。",
   "Landed on {branch} as commit {commit}.": "已合入 {branch}，提交为 {commit}。",
+  "Other edits conflict in these files:": "与这些文件中的其他修改有冲突：",
+  "Nothing was changed. You can move those edits aside, and try again.": "没有做任何改动。你可以先移开那些修改，再试一次。",
+  "Your files have changed since the plan was made, so nothing was done.": "方案生成之后你的文件有了变化，因此没有执行。",
+  "Ask the agent to mend it": "请智能体修复",
+  "Mend and apply": "修复并应用",
+  "Have this result mended?|Have {count} results mended?": "请智能体修复这个结果？|请智能体修复 {count} 个结果？",
+  "A result that conflicts goes back to its agent, and is applied to your files once it fits. Any other is applied now.": "有冲突的结果会交回智能体，修复后即应用到你的文件。其余的现在就应用。",
+  "It is applied if the agent mends it in this job:": "智能体在此任务中修复成功后即会应用：",
+  "Winner": "胜出",
   "Undo": "恢复原状",
   "Undo that?": "恢复到刚才操作之前？",
   "Discarded.": "已放弃。",

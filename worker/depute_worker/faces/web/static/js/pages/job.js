@@ -101,14 +101,17 @@ export async function page({ id, signal }) {
   const usualTab = isResult ? "changes" : "timeline";
   const tab = ["changes", "timeline"].find((name) => name === parameters().tab) ?? usualTab;
   openTab(tab);
-  reread = watch(async (status) => {
+  async function readAgain(status) {
     const now = moment(status);
     if (job.finished_at && now === readAt) return;
     [job, readAt] = [await get(`/jobs/${first.id}`, {}, signal), now];
     show();
     await pause(REREAD_MS);
-  }, signal);
-  drawn().then(() => watchLoaded(() => get(`/conversations/${first.id}`, {}, signal), showTurns, signal));
+  }
+  drawn().then(() => {
+    reread = watch(readAgain, signal);
+    watchLoaded(() => get(`/conversations/${first.id}`, {}, signal), showTurns, signal);
+  });
 
   const tabs = segments(
     "tab",

@@ -2,7 +2,7 @@
 
 import { signedIn } from "../api.js";
 import { fill, h, region } from "../dom.js";
-import { language, switchLanguage, t } from "../words.js";
+import { currentLanguage, switchLanguage, t } from "../words.js";
 import { icon } from "./icons.js";
 import { iconButton } from "./widgets.js";
 
@@ -17,7 +17,7 @@ document.querySelector("#connection").append(connection);
 
 export function showConnection(error) {
   root.classList.toggle("offline", Boolean(error));
-  connection.show(error?.message, language);
+  connection.show(error?.message, currentLanguage());
 }
 
 function applyTheme() {
@@ -43,12 +43,13 @@ export function drawFrame(redraw) {
   const section = `/${location.pathname.split("/")[1]}`;
   const here = section in sections || section === "/new" ? section : "/";
   const link = ([href, name]) => h("a", { href, "aria-current": href === here && "page" }, name);
-  const other = language === "zh" ? { lang: "en", name: "English" } : { lang: "zh-Hans", name: "中文" };
+  const isChinese = currentLanguage() === "zh";
+  const other = isChinese ? { lang: "en", name: "English" } : { lang: "zh-Hans", name: "中文" };
   const translate = () => {
     switchLanguage();
     redraw();
   };
-  root.lang = language === "zh" ? "zh-Hans" : "en";
+  root.lang = isChinese ? "zh-Hans" : "en";
   applyTheme();
   fill(
     document.querySelector("body > header"),
