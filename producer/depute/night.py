@@ -39,6 +39,8 @@ class Night(Record):
     standings: dict[Standing, list[str]] = Field(default_factory=dict)
     #: How many results have landed on each branch, other than by a pull request.
     branches: dict[str, int] = Field(default_factory=dict)
+    #: By its id, the batch that a follow-up goes on with. It is no member of that itself.
+    batches: dict[str, str] = Field(default_factory=dict)
     #: The first few of each standing, without their long fields.
     examples: list[Job] = Field(default_factory=list)
     #: Of all the jobs submitted `since`, as far as their CLIs reported it.

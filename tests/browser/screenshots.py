@@ -17,12 +17,10 @@ from tests.integration.web.served import Served, hide_real_clis
 from tests.stack import Stack
 
 LOOKS = {
-    "light-en": {"color_scheme": "light", "locale": "en-US", "viewport": DESKTOP},
-    "dark-en": {"color_scheme": "dark", "locale": "en-US", "viewport": DESKTOP},
-    "light-zh": {"color_scheme": "light", "locale": "zh-CN", "viewport": DESKTOP},
-    "dark-zh": {"color_scheme": "dark", "locale": "zh-CN", "viewport": DESKTOP},
-    "phone-light-en": {"color_scheme": "light", "locale": "en-US", "viewport": PHONE},
-    "phone-dark-zh": {"color_scheme": "dark", "locale": "zh-CN", "viewport": PHONE},
+    f"{device}{theme}-{locale[:2]}": {"color_scheme": theme, "locale": locale, "viewport": viewport}
+    for device, viewport in {"": DESKTOP, "phone-": PHONE}.items()
+    for theme in ("light", "dark")
+    for locale in ("en-US", "zh-CN")
 }
 REPORT = "import json\n\n\ndef export(orders, out):\n    json.dump(orders, out)\n"
 RESIZE = {

@@ -38,6 +38,7 @@ def test_a_run_is_cancelled_and_resumed_and_names_its_winner(page, stack):
     stack.gate().touch()
     decide(page, "Resume run")
     expect(state(page)).to_have_text("Succeeded")
+    expect(page.locator(".job", has_text="Winner")).to_have_count(1)
     page.locator("dt:text('winner') + dd a").click()
     expect(page).to_have_url(f"/jobs/{Runs(stack.client).get(run.id).result['winner']}")
 

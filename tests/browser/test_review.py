@@ -31,6 +31,13 @@ def test_the_front_page_leads_with_what_awaits_a_decision(page, stack, project):
     expect(page.locator(".job:visible .title")).to_have_text(["Waits"])
 
 
+def test_a_follow_up_stays_with_its_batch(page, project):
+    first = project.run("Add a", "echo a > a.txt", batch="spring")
+    project.run("Add b", "echo b > b.txt", batch="spring")
+    project.run("More", "echo more >> a.txt", from_=first.id)
+    expect(page.locator(".pile", has_text="spring").locator(".title")).to_have_text(["Add b", "More"])
+
+
 def test_a_result_lands_on_the_branch_that_was_shown_and_is_taken_back(page, project):
     open_job(page, project.run("Add a", "echo new > a.txt", check="test -e app.txt"))
     expect(page.locator(".line.added code")).to_be_in_viewport()

@@ -103,3 +103,11 @@ def test_an_answer_that_was_dismissed_needs_nobody(stack):
     for job in (asked, pending):
         stack.client.dismiss(job.id)
     assert stack.client.night(stack.workspace).standings == {"pending": [pending.id], "done": [asked.id]}
+
+
+def test_a_follow_up_goes_on_with_its_batch_however_old_that_is(stack):
+    stack.agent("a", AGENT)
+    first = stack.run("Write", worktree=True, batch="spring")
+    follow_up = stack.run("Write more", from_=first.id)
+    backdate(stack, first, 100)
+    assert stack.client.night(stack.workspace).batches == {follow_up.id: "spring"}

@@ -44,7 +44,8 @@ def sum_up_batch(connection: Connection, ids: Sequence[str], examples: int) -> N
 def _night(connection: Connection, recent: Sequence[Glance], older: Sequence[Glance], examples: int) -> Night:
     standings: dict[Standing, list[str]] = {standing: [] for standing in Standing}
     branches: Counter[str] = Counter()
-    for job in _one_for_each_conversation([*recent, *older]):
+    chosen = list(_one_for_each_conversation([*recent, *older]))
+    for job in chosen:
         standings[_standing(job)].append(job.id)
         if job.review == "landed" and job.landed_on and not job.pull_request:
             branches[job.landed_on] += 1
@@ -54,6 +55,7 @@ def _night(connection: Connection, recent: Sequence[Glance], older: Sequence[Gla
         since=recent[-1].created_at if recent else None,
         standings={standing: ids for standing, ids in standings.items() if ids},
         branches=branches,
+        batches=_batches_followed_up(connection, chosen, [*recent, *older]),
         examples=explained(connection, shown),
         cost_usd=round(sum(costs), 9) if costs else None,
     )
@@ -67,6 +69,17 @@ def _one_for_each_conversation(jobs: Iterable[Glance]) -> Iterator[Glance]:
         if not (before and before.review == "pending" and job.ended and job.review is None):
             chosen[job.conversation] = job
     return (job for job in chosen.values() if job.review or not job.retried_as)
+
+
+def _batches_followed_up(
+    connection: Connection, chosen: Sequence[Glance], known: Sequence[Glance]
+) -> dict[str, str]:
+    """That of the latest known turn which has one. A first turn is read, however old it is."""
+    follow_ups = [job for job in chosen if job.id != job.conversation and not job.batch]
+    unknown = {job.conversation for job in follow_ups}.difference(job.id for job in known)
+    batches = {job.conversation: job.batch for job in connection.jobs.read(list(unknown), brief=True)}
+    batches |= {job.conversation: job.batch for job in sorted(known, key=lambda job: job.number) if job.batch}
+    return {job.id: batch for job in follow_ups if (batch := batches.get(job.conversation))}
 
 
 def _standing(job: Glance) -> Standing:

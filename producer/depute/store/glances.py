@@ -36,6 +36,7 @@ class Glance(Record):
     parked_until: datetime | None = None
     retried_as: str | None = None
     flow: str | None = None
+    batch: str | None = None
 
     @property
     def ended(self) -> bool:

@@ -171,7 +171,9 @@ export async function page({ id, signal }) {
       log,
       jobs.map((job) => job.id),
     );
-    phases.show(inPhases(events, status ? jobs.map((job) => freshened(job, status)) : jobs));
+    const current = (job) => (status ? freshened(job, status) : job);
+    const rows = jobs.map((job) => ({ ...current(job), isWinner: job.id === run.result?.winner }));
+    phases.show(inPhases(events, rows));
   }
 
   show(first);

@@ -97,6 +97,7 @@ export function jobRow(job) {
       h(".title", job.title),
       h(
         ".doing",
+        job.isWinner && h("strong.good", t("Winner")),
         h("span.place", icon("folder"), folderName(job.workspace)),
         situation(job) ?? atAGlance(job),
       ),

@@ -10,7 +10,7 @@ const EXAMPLES = 40;
 
 let lastRead = [];
 
-/** A pile is the jobs of one project and batch. */
+/** A pile is the jobs of one project and batch, with their follow-ups. */
 export async function awaiting(signal, limit = FIRST_RESULTS) {
   const [night, results] = await Promise.all([
     get("/night", { examples: EXAMPLES }, signal),
@@ -27,9 +27,10 @@ export async function awaiting(signal, limit = FIRST_RESULTS) {
     ...having("pending", results.reverse()),
     ...having("failed", night.examples),
   ];
-  const piles = Map.groupBy(jobs, (job) => JSON.stringify([job.workspace, job.batch]));
+  const batchOf = (job) => job.batch ?? night.batches[job.id];
+  const piles = Map.groupBy(jobs, (job) => JSON.stringify([job.workspace, batchOf(job)]));
   lastRead = [...piles.values()].flat();
-  return { night, piles: [...piles].map(([name, jobs]) => ({ name, jobs })) };
+  return { night, piles: [...piles].map(([name, jobs]) => ({ name, batch: batchOf(jobs[0]), jobs })) };
 }
 
 /** As they were last read, if that had this job. So each keeps its place while one goes through them. */

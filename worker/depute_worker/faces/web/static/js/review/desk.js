@@ -49,8 +49,8 @@ function checkbox(jobs, label) {
   return h("label.pick", ids.length > 0 && box);
 }
 
-function pile({ name, jobs }, isUnfolded) {
-  const { workspace, batch } = jobs[0];
+function pile({ name, batch, jobs }, isUnfolded) {
+  const { workspace } = jobs[0];
   const rows = isUnfolded ? jobs : jobs.slice(0, FIRST_ROWS);
   const place = [workspace, batch].filter(Boolean).map(folderName);
   return h(
