@@ -27,6 +27,8 @@ from depute.errors import (
 from depute.formats.text import shortened
 from depute.review import NeedsConsent
 from depute_worker.workspace import WorkspaceError
+from depute_worker.workspace.paths import printable
+from depute_worker.workspace.result.plan import Clashes
 
 MESSAGE_LENGTH = 4000
 PATCH_LENGTH = 100_000
@@ -52,6 +54,7 @@ class Problem(BaseModel):
     #: Where the message has one.
     cause: Cause | None = None
     #: With `needs_consent`: the files in doubt, and the start of what the revert would do to them.
+    #: A `conflict` with other edits has `paths` too.
     paths: list[str] | None = None
     patch: str | None = None
     #: With `bad_input`: what is wrong with each key, where that is known.
@@ -94,6 +97,8 @@ def error_response(error: Exception) -> Response:
         message = f"{error.reason} Nothing was changed. To go on, set `everything`, or choose `paths`."
         patch = shortened(error.patch.decode(errors="replace"), PATCH_LENGTH)
         return _send(*STATUSES[NeedsConsent], message, paths=error.paths, patch=patch)
+    if isinstance(error, Clashes):
+        return _send(*STATUSES[Conflict], str(error), paths=sorted(map(printable, error.paths)))
     if isinstance(error, DeputeError):
         status, kind = next(STATUSES[each] for each in type(error).__mro__ if each in STATUSES)
         headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None

@@ -29,7 +29,9 @@ function keysInForce() {
     control.ariaLabel ?? control.textContent,
     () => control.click(),
   ];
-  return [...shown("main [data-key]").map(pressing), ...bindings];
+  // A report may be of another job, so the page's own buttons go first, and then the latest report's.
+  const [own, offered] = [shown("main [data-key]:not(.report *)"), shown(".report [data-key]").reverse()];
+  return [...own.map(pressing), ...offered.map(pressing), ...bindings];
 }
 
 /** Focus the next match (`by` is 1) or the previous one (-1), from the focus if that is in view. */

@@ -177,6 +177,7 @@ export async function page({ signal }) {
     settings.chain,
     t("None is chosen, so jobs use the first CLI that is installed."),
     settings.tiers,
+    signal,
   );
   const backends = h(".backends", h("p.muted", t("Asking the installed CLIs…")));
 

@@ -76,7 +76,7 @@ export async function page({ signal }) {
     return h(".card.narrow", empty("folder", t("No workspace is trusted yet"), why, command("depute trust")));
   }
   const fallback = settings.chain.join(" → ") || t("the first CLI that is installed");
-  const picker = chainPicker([], t("The default: {chain}", { chain: fallback }), settings.tiers);
+  const picker = chainPicker([], t("The default: {chain}", { chain: fallback }), settings.tiers, signal);
 
   async function submit({ workspace, folder, acceptance, context, ...rest }) {
     const all = { ...rest, chain: picker.chain(), acceptance: lines(acceptance), context: lines(context) };

@@ -6,7 +6,7 @@ import { t } from "../words.js";
 import { iconButton } from "./widgets.js";
 
 /** `element.chain()` gives the targets. `whenEmpty` says what having none means. */
-export function chainPicker(initial, whenEmpty, tiers) {
+export function chainPicker(initial, whenEmpty, tiers, signal) {
   const targets = [...initial];
   const list = h("ol.chain", { "data-empty": whenEmpty });
   const suggestions = h("datalist", { id: "targets" });
@@ -72,7 +72,7 @@ export function chainPicker(initial, whenEmpty, tiers) {
   }
 
   // The CLIs can take seconds to list their models, and any target can be typed meanwhile.
-  get("/models").then(
+  get("/models", {}, signal).then(
     (models) => {
       const known = Object.entries(models).flatMap(([name, ids]) => [
         name,

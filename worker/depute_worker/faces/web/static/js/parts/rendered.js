@@ -25,6 +25,8 @@ function build(node) {
 }
 
 const waiting = [];
+/** One request at a time, or texts that are slow to parse would take all of a browser's connections. */
+let sending = false;
 /** By source: the `reply` that was asked for, and its `nodes` once they have come. */
 const remembered = new Map();
 
@@ -38,6 +40,7 @@ async function sendWaiting() {
     const rendered = await post("/render", sources).catch(() => []);
     batch.forEach(({ resolve }, index) => resolve(rendered[index]));
   }
+  sending = false;
 }
 
 /** What is asked for at once goes in one request. The nodes are null where the text is to stay as it is. */
@@ -47,7 +50,8 @@ function parse(kind, text, name = "") {
   const key = JSON.stringify(source);
   if (remembered.has(key)) return remembered.get(key);
   if (remembered.size === MAX_REMEMBERED) remembered.clear();
-  if (!waiting.length) queueMicrotask(sendWaiting);
+  if (!sending) queueMicrotask(sendWaiting);
+  sending = true;
   const parsed = {};
   parsed.reply = new Promise((resolve) => waiting.push({ source, resolve })).then((nodes) => {
     if (nodes === undefined) remembered.delete(key); // The server was away.

@@ -9,11 +9,12 @@ import { button, confirmed, iconButton } from "../parts/widgets.js";
 import { t } from "../words.js";
 import { commentsOn } from "./comments.js";
 import { planLanding } from "./landing.js";
-import { planDiscard, planDismissal, planTransfer, titled } from "./transfers.js";
+import { planDiscard, planDismissal, planMending, planTransfer, refusal, titled } from "./transfers.js";
 
 /**
  * `plan(jobs)` takes jobs of one project, and gives `{ evidence, carryOut }`. That in turn gives
- * `{ tone, content, wayBack }`, where `wayBack` is the decision and the jobs that take it back.
+ * `{ tone, content, offer }`, where `offer` is a decision and its jobs, such as the one that takes it back.
+ * A plan that cannot be carried out may have an `offer` instead.
  */
 export const decisions = (count) => ({
   discard: {
@@ -53,6 +54,16 @@ export const decisions = (count) => ({
     detail: t("Your files are changed, after a backup. Nothing is committed."),
     plan: (jobs) => planTransfer("apply", jobs),
   },
+  mend: {
+    key: "m",
+    label: t("Ask the agent to mend it"),
+    verb: t("Mend and apply"),
+    question: t("Have this result mended?|Have {count} results mended?", { count }),
+    detail: t(
+      "A result that conflicts goes back to its agent, and is applied to your files once it fits. Any other is applied now.",
+    ),
+    plan: planMending,
+  },
   pr: {
     key: "P",
     label: t("Pull request"),
@@ -87,8 +98,6 @@ export function dock(bar) {
 const section = (jobs, content) =>
   h("section.project", h("h3", { title: jobs[0].workspace }, folderName(jobs[0].workspace)), content);
 
-const refusal = (error) => h("p.prose.bad", error.message);
-
 function unsent(jobs) {
   const count = jobs.flatMap((job) => commentsOn(job.conversation)).length;
   const text = t(
@@ -98,13 +107,13 @@ function unsent(jobs) {
   return count > 0 && h("p.warn", text);
 }
 
-function tell(card, jobs, { tone, content, wayBack }) {
+function tell(card, jobs, { tone, content, offer }) {
   card.className = `card report ${tone}`;
   card.classList.toggle("seen", card.isConnected);
   fill(
     card,
     section(jobs, content),
-    wayBack && decisionButton(wayBack.name, wayBack.jobs),
+    offer && decisionButton(offer.name, offer.jobs),
     iconButton("close", t("Close"), () => card.remove()),
   );
 }
@@ -112,8 +121,14 @@ function tell(card, jobs, { tone, content, wayBack }) {
 const newReport = (jobs) =>
   reports.appendChild(h(".card.report.running", section(jobs, [titled(jobs), h("p", t("Working on it…"))])));
 
-/** `signal` is that of the page: a plan that is ready only after its page was left is dropped. */
+let asked = 0;
+
+/**
+ * A plan is dropped if it is ready only after its page was left, which `signal` tells, or after another
+ * decision was asked for. It would cover that one's plan, and take the key that was meant to agree to it.
+ */
 export async function decide(name, chosen, signal) {
+  const turn = ++asked;
   const { plan, byBranch } = decisions()[name];
   const place = (job) => JSON.stringify([job.workspace, byBranch && job.land]);
   const groups = Map.groupBy(
@@ -125,7 +140,7 @@ export async function decide(name, chosen, signal) {
     ...(await plan(jobs).catch((error) => ({ evidence: refusal(error) }))),
   });
   const plans = await Promise.all([...groups.values()].map(planned));
-  if (signal?.aborted) return;
+  if (signal?.aborted || turn !== asked) return;
 
   const possible = plans.filter((each) => each.carryOut);
   if (possible.length) {
@@ -141,8 +156,8 @@ export async function decide(name, chosen, signal) {
 
   clearSeen();
   const cards = plans.map(({ jobs }) => newReport(jobs));
-  for (const [index, { jobs, evidence, carryOut }] of plans.entries()) {
-    const failed = (content) => ({ tone: "bad", content });
+  for (const [index, { jobs, evidence, carryOut, offer }] of plans.entries()) {
+    const failed = (content) => ({ tone: "bad", content, offer });
     const outcome = carryOut ? await carryOut().catch((error) => failed(refusal(error))) : failed(evidence);
     tell(cards[index], jobs, outcome);
     refresh();

@@ -43,7 +43,7 @@ function report({ landed, mending, pending, unchanged }) {
   return {
     tone: pending.length || mending.length ? "warn" : "good",
     content: groups.map(([jobs, about]) => jobs.length > 0 && titled(jobs, about)),
-    wayBack: committed.length > 0 && { name: "revert", jobs: committed },
+    offer: committed.length > 0 && { name: "revert", jobs: committed },
   };
 }
 
