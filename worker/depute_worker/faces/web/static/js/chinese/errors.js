@@ -3,7 +3,7 @@
 /** By the `code` of an error's cause. The blanks are its `facts`. */
 // prettier-ignore
 export const CAUSES = {
-  used_link: "此链接已使用或已过期。运行 depute token --link 可获得新链接。",
+  used_link: "此链接已使用或已过期。运行 `depute token --link` 可获得新链接。",
   stopped: "服务已被 depute down 停止，任务都还在。启动请运行：depute up",
   no_redis: "无法使用 Redis（{cause}）。请运行 depute doctor 排查。",
   archive_away: "此任务的数据在机器 {machine} 上，那里没有工作进程响应。请在该机器上运行：depute up",

@@ -15,6 +15,8 @@ async function signIn({ token }) {
   location.reload();
 }
 
+const codeInTurn = (text, index) => (index % 2 ? h("code", text) : text);
+
 export function page({ ticketProblem }) {
   const input = h("input.grow", {
     name: "token",
@@ -30,7 +32,7 @@ export function page({ ticketProblem }) {
     empty(
       "key",
       t("Sign in"),
-      ticketProblem && h("p.bad", ticketProblem.replaceAll("`", "")),
+      ticketProblem && h("p.bad", ticketProblem.split("`").map(codeInTurn)),
       t("Open the link that the server printed, or paste what this command prints:"),
       command("depute token"),
       form(".row", { send: signIn }, input, h("button.primary", t("Sign in"))),

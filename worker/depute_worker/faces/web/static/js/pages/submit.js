@@ -2,7 +2,7 @@
 
 import { get, postOnce } from "../api.js";
 import { h } from "../dom.js";
-import { modeNames } from "../format.js";
+import { folderName, modeNames } from "../format.js";
 import { go } from "../navigation.js";
 import { chainPicker } from "../parts/chain.js";
 import { form } from "../parts/form.js";
@@ -87,8 +87,13 @@ export async function page({ signal }) {
     go(`/jobs/${job.id}`);
   }
 
+  // A narrow box cuts a path's end off, which is what tells it from the others.
   const option = (path) =>
-    h("option", { value: path, selected: path === localStorage.getItem("workspace") }, path);
+    h(
+      "option",
+      { value: path, selected: path === localStorage.getItem("workspace") },
+      `${folderName(path)} (${path})`,
+    );
   const hint = t(
     "Say what to do and how to tell that it is done. The agent knows only this and the workspace.",
   );
@@ -100,7 +105,7 @@ export async function page({ signal }) {
       { draft: "new job", send: submit },
       field(
         t("Task"),
-        h("textarea", { name: "task", rows: 5, required: true, autofocus: true, placeholder: hint }),
+        h("textarea.growing", { name: "task", rows: 5, required: true, autofocus: true, placeholder: hint }),
       ),
       field(t("Workspace"), h("select", { name: "workspace" }, workspaces.map(option))),
       modeField(),

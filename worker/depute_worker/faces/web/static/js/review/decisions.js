@@ -98,6 +98,9 @@ export function dock(bar) {
 const section = (jobs, content) =>
   h("section.project", h("h3", { title: jobs[0].workspace }, folderName(jobs[0].workspace)), content);
 
+/** It names the jobs, since its reader may have gone on to another. */
+const refused = (jobs, error) => [titled(jobs), refusal(error)];
+
 function unsent(jobs) {
   const count = jobs.flatMap((job) => commentsOn(job.conversation)).length;
   const text = t(
@@ -137,7 +140,7 @@ export async function decide(name, chosen, signal) {
   );
   const planned = async (jobs) => ({
     jobs,
-    ...(await plan(jobs).catch((error) => ({ evidence: refusal(error) }))),
+    ...(await plan(jobs).catch((error) => ({ evidence: refused(jobs, error) }))),
   });
   const plans = await Promise.all([...groups.values()].map(planned));
   if (signal?.aborted || turn !== asked) return;
@@ -158,7 +161,9 @@ export async function decide(name, chosen, signal) {
   const cards = plans.map(({ jobs }) => newReport(jobs));
   for (const [index, { jobs, evidence, carryOut, offer }] of plans.entries()) {
     const failed = (content) => ({ tone: "bad", content, offer });
-    const outcome = carryOut ? await carryOut().catch((error) => failed(refusal(error))) : failed(evidence);
+    const outcome = carryOut
+      ? await carryOut().catch((error) => failed(refused(jobs, error)))
+      : failed(evidence);
     tell(cards[index], jobs, outcome);
     refresh();
   }
@@ -178,7 +183,8 @@ export function openTo(job, destination) {
   const pending = job.review === "pending";
   const changed = job.changes?.some((change) => change.in_patch);
   const inWorkspace = changed && (!job.review || job.review === "applied");
-  const landable = destination.branch && (pending || inWorkspace);
+  // Landing a superseded result would land its mender's, which is not the one on the page.
+  const landable = destination.branch && (pending || inWorkspace) && !job.superseded_by;
   const allowed = {
     dismiss: isAnswer(job),
     discard: pending,
