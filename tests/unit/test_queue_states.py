@@ -11,10 +11,12 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
+from depute.config.home import Home
 from depute.errors import DeputeError
 from depute.job import Message, State
 from depute.outcome import Failure
 from depute.overview import Worker
+from depute.store.archiving import Archiver
 from depute.store.jobs import Jobs
 from depute.store.lease import Lease
 from depute.store.link import Link
@@ -161,6 +163,20 @@ def test_a_job_cannot_end_before_it_has_heard_its_last_message():
     lease.hear()
     lease.finish(SUCCESS)
     assert (lease.held, jobs.get("job1").state) == (False, "succeeded")
+
+
+def test_what_is_no_job_is_not_archived(tmp_path):
+    link = fake_link()
+    jobs, worker = Jobs(link), slot(link, "1")
+    jobs.submit([draft("job1")])
+    lane = link.send(lambda redis: redis.hget("depute:job:job1", "_lane"))
+    link.send(lambda redis: redis.zadd(b"depute:lane:" + lane, {b"\xff no id": 0}))
+    worker.claim([])
+    worker.discard("", Failure(kind="internal", message="It cannot be read."))
+    assert link.send(lambda redis: redis.zcard("depute:unarchived:any")) == 1
+
+    Archiver(link, Home(tmp_path, tmp_path), lambda: 1).make_room()
+    assert link.send(lambda redis: redis.zcard("depute:unarchived:any")) == 0
 
 
 def test_data_of_a_later_format_is_refused():

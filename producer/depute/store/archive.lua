@@ -32,6 +32,9 @@ local function weigh_older(count)
   return true
 end
 
+-- Whatever else has got into a queue is failed as a job would be, but there is nothing to archive.
+local function is_job(id) return field(id, 'id') and not string.find(id, '[\128-\255]') end
+
 -- Past the limit, enough jobs to come well under it, so that each write to the disk serves many.
 function op.to_archive(args)
   local weighing, ids = weigh_older(args.count), {}
@@ -39,7 +42,8 @@ function op.to_archive(args)
     local weight = tonumber(call('HGET', K.WEIGHTS, keeper) or 0)
     for _, id in ipairs(weight > args.limit and call('ZRANGE', K.UNARCHIVED .. keeper, 0, args.count - 1) or {}) do
       if weight <= args.limit * 0.9 then break end
-      ids[#ids + 1], weight = id, weight - (field(id, '_weight') or 0)
+      weight = weight - (field(id, '_weight') or 0)
+      if is_job(id) then ids[#ids + 1] = id else unweigh(id) end
       if not field(id, '_weight') then call('ZREM', K.UNARCHIVED .. keeper, id) end
     end
   end

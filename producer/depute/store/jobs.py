@@ -54,7 +54,7 @@ class Obstacles:
 
 
 def _texts(values: Any) -> list[str]:
-    return [value.decode() for value in values]
+    return [value.decode(errors="replace") for value in values]
 
 
 def _digest(text: str) -> str:
