@@ -111,7 +111,7 @@ def test_config_shows_where_each_value_comes_from(paused):
     configure_project(paused)
     paused.configure(limits={"stall": 5}, worktree={"setup": "npm ci"})
     lines = paused.cli("config").stdout.splitlines()
-    assert {'setup = "true" # project', "stall = 5.0 # user", "idle = 600.0 # default"} <= set(lines)
+    assert {'setup = "true" # project', 'stall = "5s" # user', 'idle = "10m" # default'} <= set(lines)
     sources = json.loads(paused.cli("config", "--json").stdout)["sources"]
     assert (sources["job.check"], sources["limits.stall"]) == ("project", "user")
     assert paused.cli("config", "get", "job.check").stdout == "test -f ok\n"
