@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from depute.errors import BadInput, Unreachable
+from depute.errors import BadInput, Conflict, Unreachable
 from depute.store.keys import Key
 from tests.integration.mcp_face.host import connect
 from tests.integration.test_terminal import begin_review, decide
@@ -204,9 +204,59 @@ def test_secrets_stay_out_of_redis_in_both_directions(pair):
     (pair.folder / "notes.txt").unlink()
     pair.server.config["backends"]["agent"]["env"] = secret
     pair.server.configure()
-    job = pair.run("echo $SOME_API_KEY > key.txt")
+    first = pair.run("echo a > a.txt && git add a.txt && git commit -m 'Add a'")
+    job = pair.run("echo $SOME_API_KEY > key.txt", from_=first.id)
     assert pair.laptop.store.jobs.patch(job.id) is None
-    assert b"+dummy-4f9a1c77e2" in pair.client.diff(job.id)
+    for action in (pair.client.diff, pair.client.apply, pair.client.land):
+        with pytest.raises(Conflict, match=f"holds a secret.*depute open {job.id}"):
+            action(job.id)
+    assert not list((pair.laptop.home / "jobs" / job.id).iterdir())
+    assert b"+dummy-4f9a1c77e2" in pair.server.client.diff(job.id)
+
+    assert (pair.client.apply(first.id).changed, pair.project.get(job).review) == (["a.txt"], "pending")
+    pair.client.discard(job.id)
+    last = pair.run("echo b > b.txt", from_=job.id)
+    assert pair.client.apply(last.id).changed == ["b.txt"]
+
+    beside = pair.run("echo c > c.txt; git commit --allow-empty -m Add -m $SOME_API_KEY")
+    assert b"+c" in pair.client.diff(beside.id)
+    with pytest.raises(Conflict, match="holds a secret"):
+        pair.client.apply(beside.id)
+
+
+def test_a_result_that_its_machine_has_lost_does_not_pass_for_empty(pair):
+    first = pair.run("echo a > a.txt")
+    second = pair.run("echo b > b.txt", from_=first.id)
+    record = pair.server.home / "jobs" / first.id / "turn.zip"
+    aside = record.rename(record.with_name("aside"))
+
+    assert b"+a" in pair.client.diff(first.id)
+    with pytest.raises(Conflict, match=f"job {first.id} no longer has"):
+        pair.client.apply(second.id)
+    aside.rename(record)
+    assert pair.client.apply(second.id).changed == ["a.txt", "b.txt"]
+
+
+def test_a_trusted_subfolder_does_not_send_the_rest_of_its_repository(pair):
+    pair.project.commit({"sub/a.txt": "a\n"})
+    pair.laptop.configure(trusted=[str(pair.folder / "sub")])
+    words = ("submit", "x", "--send", "--queue", "gpu", "-C", str(pair.folder / "sub"))
+    assert f"All of {pair.folder} would be sent" in pair.laptop.cli(*words, code=2).stderr
+    pair.laptop.configure(trusted=[str(pair.folder)])
+    assert "home folder" in pair.laptop.cli(*words, env={"HOME": str(pair.folder)}, code=2).stderr
+    assert pair.bytes_in_redis() == 0
+
+
+def test_two_workers_give_each_job_the_files_that_it_was_sent(pair):
+    pair.server.cli("up", "--queue", "gpu", "--workers", "2")
+    jobs = []
+    for number in range(4):
+        pair.project.commit({"odd \n-name*/n.txt": f"{number}\n"})
+        jobs.append(pair.submit(f"cat odd*/n.txt > {number}.txt; git rev-parse HEAD >> {number}.txt"))
+        pair.project.write({f"{number}.wanted": f"{number}\n{pair.project.tip()}\n"})
+    for number, job in enumerate([pair.wait(job) for job in jobs]):
+        pair.client.apply(job.id)
+        assert pair.project.read(f"{number}.txt") == pair.project.read(f"{number}.wanted")
 
 
 def test_a_result_needs_its_machine_only_until_it_has_been_fetched(pair):

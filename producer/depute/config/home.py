@@ -20,6 +20,8 @@ MAX_SOCKET_PATH_BYTES = 100
 REDIS_SOCKET = "socket"
 #: The name of a turn's record in its job's folder.
 TURN_RECORD = "turn.zip"
+#: An empty file beside a record in which no secret was found. Without it, no other machine gets the record.
+CLEARED = "turn.cleared"
 
 
 def machine_queue(machine: str) -> str:

@@ -95,7 +95,7 @@ def diff_of(connection: Connection, job_id: str, *, turn: bool, with_patch: bool
         if not is_shared:
             return engine().diff_from_afar(connection, job, turn=turn)
         if job.sent_from == connection.home.machine:  # So it is made from just what `apply` would write.
-            with suppress(Unreachable):
+            with suppress(Unreachable, Conflict):
                 return engine().diff_from_afar(connection, job, turn=turn)
     if not turn or job.turn_changes is None:
         return Diff(job.changes, job.changes_note, _stored_patch(connection, job) if with_patch else b"")

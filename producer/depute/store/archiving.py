@@ -17,8 +17,8 @@ from typing import Any, Literal
 from pydantic_core import from_json
 from redis import Redis
 
-from depute.config.home import TURN_RECORD, Home
-from depute.errors import Unreachable, Unreadable
+from depute.config.home import CLEARED, TURN_RECORD, Home
+from depute.errors import Conflict, Unreachable, Unreadable
 from depute.events import START
 from depute.store.archive import PATCH, Archive, ArchiveWriter
 from depute.store.encoding import encode, encode_in_pieces
@@ -34,7 +34,7 @@ LARGE_BYTES = 2**18
 PIECE_BYTES = 2 * 2**20
 #: How long a reader waits for a worker that may only be restarting.
 RETURN_SECONDS = 3
-_FOUND, _FAILED = b"+", b"-"
+_FOUND, _FAILED, _WITHHELD = b"+", b"-", b"!"
 
 Read = Literal["fields", "patch", "events", "file", "turn", "matches"]
 
@@ -51,6 +51,17 @@ class ArchiveAway(Unreachable):
             machine=machine,
         )
         self.machine = machine
+
+
+def _withheld(job: str, machine: str) -> Conflict:
+    return Conflict(
+        f"The result of job {job} holds a secret of machine {machine}, or has not been searched for one, so"
+        f" it stays there. There, `depute diff {job}` shows it and `depute open {job}` finds its files."
+        f" To reject it: depute discard {job}",
+        code="result_withheld",
+        job=job,
+        machine=machine,
+    )
 
 
 class Archives:
@@ -88,12 +99,14 @@ class Archives:
                 time.sleep(0.1)
                 continue
             self._away.discard(machine)
+            if reply == _WITHHELD:
+                raise _withheld(str(terms[0]), self._with_host(machine))
             if reply.startswith(_FAILED):
                 raise Unreadable(reply[1:].decode())
             yield reply[1:]
             if len(reply) - 1 < PIECE_BYTES:
                 return
-            number += 1
+            number, deadline = number + 1, time.monotonic() + RETURN_SECONDS * patient
 
     def _with_host(self, machine: str) -> str:
         workers = Fleet(self._link).workers(gone_too=True)
@@ -229,17 +242,19 @@ class Archiver:
         """Reply to a reader on another machine."""
         channel, what, terms, piece = from_json(request)
         try:
-            reply = _FOUND + self._piece(what, terms, piece * PIECE_BYTES)
+            reply = self._reply(what, terms, piece * PIECE_BYTES)
         except (Unreadable, OSError) as error:
             reply = _FAILED + str(error).encode(errors="replace")
         self._link.send(lambda redis: redis.publish(channel, reply))
 
-    def _piece(self, what: Read, terms: Sequence[Any], start: int) -> bytes:
+    def _reply(self, what: Read, terms: Sequence[Any], start: int) -> bytes:
         if what != "turn":
-            return _read(self._archive, what, terms)[start:][:PIECE_BYTES]
+            return _FOUND + _read(self._archive, what, terms)[start:][:PIECE_BYTES]
         record = self._home.job_folder(terms[0]) / TURN_RECORD
         if not (terms[0].isalnum() and record.exists()):
-            return b""
+            return _FOUND
+        if not record.with_name(CLEARED).exists():
+            return _WITHHELD
         with record.open("rb") as file:
             file.seek(start)
-            return file.read(PIECE_BYTES)
+            return _FOUND + file.read(PIECE_BYTES)

@@ -5,17 +5,19 @@ import json
 import os
 import random
 import zipfile
+from pathlib import Path
 
 import pytest
 
-from depute.errors import BadInput, Conflict
+from depute.errors import BadInput, Conflict, DeputeError
 from depute_worker.workspace import TurnRecord
 from depute_worker.workspace.checkout.start import Original
 from depute_worker.workspace.result.turn import RECORD
 from depute_worker.workspace.travel import arrival, packing
 from depute_worker.workspace.travel.arrival import has_arrived, require_harmless, take_in
+from depute_worker.workspace.travel.clearing import clear, is_withheld
 from depute_worker.workspace.travel.stand_in import StandIn, has_all, unpack
-from tests.unit.workspace.scene import git, state
+from tests.unit.workspace.scene import git, state, write
 
 
 def pack(scene, known=()):
@@ -60,6 +62,38 @@ def test_the_limit_is_on_all_packs_together(scene, monkeypatch):
         pack(scene)
 
 
+def test_odd_names_and_links_travel(scene):
+    names = ("a\nb", "-rf", "\udcff.txt", "back\\slash", ":(top)*", " lead", "HEAD")
+    scene.commit({"plain": "x"})
+    scene.write({**{name: ascii(name) for name in names}, "out": Path("/nowhere")})
+    packed, stand_in = pack(scene), StandIn(scene.folder / "received")
+    with stand_in.locked() as objects:
+        for pieces in packed.packs:
+            unpack(objects, pieces)
+        stand_in.hold(objects, packed.commit, "f\u00e9/-x", packed.tree, {})
+    assert state(stand_in.top) == state(scene.workspace)
+
+
+@pytest.mark.parametrize("place", [None, "old line", "ignored file", "name", "dropped commit"])
+def test_a_record_is_cleared_only_if_no_part_of_it_holds_a_secret(scene, place):
+    def text(here):
+        return "hunter2hunter2" if place == here else "harmless"
+
+    scene.commit({"a": text("old line") + "\n" * 20, ".gitignore": "*.log\n"})
+    folder = scene.checkout()
+    scene.begin(folder=folder)
+    for content in (text("dropped commit"), "later"):
+        write(folder, {"b": content * 100})
+        git(folder, "add", "b")
+        git(folder, "commit", "-qm", "work")
+    write(folder, {"a": text("old line") + "\n" * 21, "x.log": text("ignored file"), text("name"): "x"})
+    turn = scene.measure(folder=folder)
+
+    assert is_withheld(turn.folder)
+    clear(turn, folder, lambda data: b"hunter2hunter2" in data, durable=False)
+    assert is_withheld(turn.folder) == bool(place)
+
+
 def record(**index):
     empty = {"changes": [], "files": {}, "ignored": {}, "repository": {"commits": []}}
     with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
@@ -95,6 +129,35 @@ def test_an_unsound_record_leaves_nothing_behind(tmp_path, data):
         take_in(tmp_path / "job", [data])
     assert not has_arrived(tmp_path / "job")
     assert not list(tmp_path.rglob(RECORD))
+
+
+def test_a_transfer_that_is_cut_short_leaves_nothing_that_could_pass_for_a_result(tmp_path):
+    before = set(tmp_path.iterdir())
+
+    def pieces():
+        yield adding("a")[:20]
+        assert set(tmp_path.iterdir()) - before == {tmp_path / "job"}  # Any other is taken for a stray job.
+        raise ConnectionAbortedError
+
+    with pytest.raises(DeputeError):
+        take_in(tmp_path / "job", pieces())
+    assert not list((tmp_path / "job").iterdir())
+
+
+def test_a_link_of_a_results_own_leads_no_file_outside(scene):
+    scene.commit({"a": "a"})
+    outside = scene.folder / "outside"
+    outside.mkdir()
+    files = {"link": [None, ["120000", "target"]], "link/planted": [None, ["100644", "text"]]}
+    with zipfile.ZipFile(data := io.BytesIO(record(files=files)), "a") as archive:
+        archive.writestr("target", str(outside))
+        archive.writestr("text", "x")
+    scene.runs.mkdir(parents=True)
+    take_in(scene.runs / "job", [data.getvalue()])
+
+    with pytest.raises(Conflict):
+        scene.apply()
+    assert (list(outside.iterdir()), list(state(scene.workspace))) == ([], ["a"])
 
 
 def test_a_record_that_swells_is_refused(tmp_path, monkeypatch):

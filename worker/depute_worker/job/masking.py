@@ -112,6 +112,9 @@ class Mask:
         ordered = sorted(spellings, key=len, reverse=True)
         self._spellings = {text: spellings[text] for text in ordered if len(text) >= MIN_SECRET_LENGTH}
 
+    def __bool__(self) -> bool:
+        return bool(self._spellings or self._words)
+
     def __call__(self, text: str) -> str:
         for secret, shown in (*self._spellings.items(), *self._words.items()):
             text = text.replace(secret, shown)
@@ -122,7 +125,7 @@ class Mask:
 
     def screen(self, value: T) -> T:
         """A record, an event or plain JSON with all its text masked: the same object, if none had to be."""
-        if not (self._spellings or self._words):
+        if not self:
             return value
         screened: T = self._walk(value)
         return value if screened == value else screened

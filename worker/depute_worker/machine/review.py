@@ -90,8 +90,8 @@ def diff_of_turn(connection: Connection, job_id: str) -> Diff:
 
 def diff_from_afar(connection: Connection, job: Job, *, turn: bool) -> Diff:
     """Of an ended job of another machine. It is made here, from the records that an action would write."""
-    fetch_records(connection, job)
     turns = [job] if turn else turns_of(connection, job)
+    fetch_records(connection, turns)
     result = load_result(connection.home, turns)
     with explained(f"look at job {job.id}"), tempfile.TemporaryDirectory() as name:
         patch = Path(name, "patch")
@@ -288,7 +288,7 @@ def _subject(connection: Connection, job: Job, alone: bool) -> _Subject:
     thread = [] if alone else connection.jobs.read(connection.jobs.thread(job.conversation))
     for later in (turn for turn in thread if turn.number > job.number and turn.changes is not None):
         record = TurnRecord.read(home.job_folder(later.id))
-        if not later.ended or (record and record.is_work):
+        if not (later.ended and has_record(connection, later)) or (record and record.is_work):
             break
         turns.append(later)  # It added nothing, so it has the same result.
     return _Subject(job, turns, result, thread)
@@ -356,9 +356,10 @@ def _mark(connection: Connection, reviews: Mapping[str, Review | None]) -> None:
     # Whether a follow-up removes a file of an earlier turn depends on whether that turn is applied.
     for conversation in {job.conversation for job in jobs.read(list(reviews), brief=True)}:
         for job in jobs.read(jobs.thread(conversation)[1:]):
-            if job.ended and job.changes is not None and has_record(connection, job):
+            if job.ended and job.changes is not None:
                 turns = turns_of(connection, job)
-                if load_result(connection.home, turns).takes_back_a_file:
+                is_at_hand = all(has_record(connection, turn) for turn in turns)
+                if is_at_hand and load_result(connection.home, turns).takes_back_a_file:
                     show_again(connection, turns)
 
 

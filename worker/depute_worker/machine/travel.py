@@ -2,18 +2,20 @@
 
 import hashlib
 import os
+import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from depute.config.repository import current_branch
 from depute.config.settings import load_settings
 from depute.config.trust import Trust
-from depute.errors import BadInput, Unreadable
+from depute.errors import BadInput, Conflict, Unreachable, Unreadable, Untrusted
 from depute.formats.text import printable
 from depute.job import Job
 from depute.operations.connection import Connection
 from depute.store.record import Parcel
-from depute_worker.job.evidence.result import is_known_to_be_in
+from depute_worker.job.evidence.result import is_known_to_be_in, turns_of
 from depute_worker.job.masking import Mask
 from depute_worker.job.sandbox.reach import deputes_own
 from depute_worker.workspace import TurnRecord
@@ -29,9 +31,11 @@ def make_parcel(
 ) -> tuple[Parcel, dict[str, bytes]]:
     """For any of these machines. Also returns what the parcel's digests stand for."""
     home, origin = connection.home, Original.of(Path(workspace))
+    settings = load_settings(home)
+    _require_consent(origin, Trust(home, settings))
     project = f"{home.machine}-{key_of(origin.source)}"
     known = [connection.fleet.received(machine, project) for machine in machines]
-    mask = Mask(os.environ, *(backend.env for backend in load_settings(home).backends.values()))
+    mask = Mask(os.environ, *(backend.env for backend in settings.backends.values()))
     packed = pack(home.folder("shadows"), origin, known or [[]], mask.name_in)
     packs = [[(hashlib.sha256(piece).hexdigest(), piece) for piece in pieces] for pieces in packed.packs]
     parcel = Parcel(
@@ -45,6 +49,22 @@ def make_parcel(
         made_for=list(machines) if all(known) else [],
     )
     return parcel, {digest: piece for pieces in packs for digest, piece in pieces}
+
+
+def _require_consent(origin: Original, trust: Trust) -> None:
+    """From a subfolder, the whole repository travels."""
+    source = origin.source
+    if Path.home().resolve().is_relative_to(source) and source != origin.workspace:
+        raise BadInput(
+            f"{origin.workspace} is part of the repository in {source}, so your whole home folder would be"
+            " sent. Give it a repository of its own, with: git init"
+        )
+    if not trust.covers(source):
+        raise Untrusted(
+            f"All of {source} would be sent, and that is not trusted."
+            f" To allow it, run: depute trust {shlex.quote(str(source))}",
+            str(source),
+        )
 
 
 def _settings(origin: Original) -> dict[str, str]:
@@ -73,16 +93,16 @@ def has_record(connection: Connection, job: Job) -> bool:
     return job.machine == connection.home.machine or has_arrived(connection.home.job_folder(job.id))
 
 
-def fetch_records(connection: Connection, job: Job) -> list[TurnRecord]:
-    """Those of its conversation's that other machines have made. An ended job's never changes."""
-    jobs, home, records = connection.jobs, connection.home, []
-    for turn in jobs.read(jobs.thread(job.conversation)):
+def fetch_records(connection: Connection, turns: Sequence[Job]) -> list[TurnRecord]:
+    """Those of them that other machines have made. An ended job's never changes."""
+    home, records = connection.home, []
+    for turn in turns:
         if turn.ended and turn.changes is not None and turn.machine != home.machine:
             if not turn.id.isalnum():
                 raise Unreadable(f"{turn.id!r} is no job's id. Something else has written to this Redis.")
             folder = home.job_folder(turn.id)
             if not has_arrived(folder):
-                take_in(folder, jobs.turn_record(turn))
+                take_in(folder, connection.jobs.turn_record(turn), has_changes=bool(turn.own_changes))
             records.append(TurnRecord.read(folder))
     return [record for record in records if record]
 
@@ -103,5 +123,8 @@ def bring_home(connection: Connection, job: Job) -> None:
                 "A job that is submitted with --send works on your own folder."
             )
         Trust(home, load_settings(home)).require(workspace)
-    for record in fetch_records(connection, job):
+    for record in fetch_records(connection, turns_of(connection, job)):
         require_harmless(record, workspace, deputes_own(home))
+    thread = connection.jobs.read(connection.jobs.thread(job.conversation))
+    with suppress(Conflict, Unreachable):  # These only tell whether they share its fate.
+        fetch_records(connection, [turn for turn in thread if turn.number > job.number])

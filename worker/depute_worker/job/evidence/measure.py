@@ -21,6 +21,7 @@ from depute_worker.process import monitor
 from depute_worker.workspace import Pool, Result, Shadow, TurnRecord, WorkspaceError, record_turn
 from depute_worker.workspace.measuring.by_products import CheckRun
 from depute_worker.workspace.paths import listing
+from depute_worker.workspace.travel.clearing import clear, is_withheld, withhold
 
 
 def _shadow(work: Assignment) -> Shadow:
@@ -59,6 +60,7 @@ def measure(work: Assignment, *, checked: bool = False) -> Measured:
         return Measured(changes=job.changes, changes_note=job.changes_note)
     try:
         named = [*map(work.mask.reveal, job.named_paths)]
+        withhold(home.job_folder(job.id))
         turn = record_turn(
             _shadow(work),
             job.id,
@@ -69,6 +71,7 @@ def measure(work: Assignment, *, checked: bool = False) -> Measured:
             check=_last_check(work) if checked else None,
             ran_commands=job.ran_commands or len(job.attempts) > 1,  # The record speaks only of the last.
         )
+        _clear(work, turn)
         measured = _publish(work, load_result(home, earlier, turn))
     except WorkspaceError as error:
         work.outwait_full_disk(error)
@@ -82,6 +85,14 @@ def measure(work: Assignment, *, checked: bool = False) -> Measured:
     else:
         work.lease.stage(ReviewDue(review_due=None, reviewed_with=earlier[-1].id if earlier else None))
     return measured
+
+
+def _clear(work: Assignment, turn: TurnRecord) -> None:
+    """It may have taken a secret from an earlier turn's files, which only that turn knew as one."""
+    earlier = (work.home.job_folder(job.id) for job in work.earlier if job.review != "discarded")
+    if not any(map(is_withheld, earlier)):
+        holds_secret = work.mask.finds_any if work.mask else None
+        clear(turn, Path(work.job.folder), holds_secret, durable=bool(work.connection.outside_redis))
 
 
 def _publish(work: Assignment, result: Result) -> Measured:

@@ -7,7 +7,7 @@ folder, and comes back if the round fails.
 from dataclasses import asdict
 from pathlib import Path
 
-from depute.config.home import Home
+from depute.config.home import CLEARED, Home
 from depute.formats.files import sync_folder, write_whole
 from depute.outcome import Caution, CautionKind, NotLandedReason
 from depute.store.record import JobRecord, Laid, Mending
@@ -31,7 +31,7 @@ from depute_worker.job.landing.goal import Goal
 from depute_worker.job.landing.result import JOB_FAILED
 from depute_worker.job.landing.turns import messages_of, result_in, result_turns, thread_of, yet_to_land
 from depute_worker.job.worktree.checkout import check_out
-from depute_worker.job.worktree.sent import source_of
+from depute_worker.job.worktree.sent import required_at_hand, source_of
 from depute_worker.process.run import stop_all
 from depute_worker.workspace import Pool, Result, Shadow
 from depute_worker.workspace.checkout import build
@@ -46,6 +46,7 @@ from depute_worker.workspace.paths import listing, prefix_of, printable
 from depute_worker.workspace.result.plan import Plan
 from depute_worker.workspace.result.transaction import write_edits
 from depute_worker.workspace.result.turn import PATCH, RECORD
+from depute_worker.workspace.travel.clearing import withhold
 
 _JOB, _CHECKOUT, _SHARED_PATCH = "job.json", "checkout.json", "shared.patch"
 
@@ -77,19 +78,20 @@ def rebase(work: Assignment) -> None:
     turns = yet_to_land(thread, before, goal) if goal else result_turns(thread, before)
     ids = [turn.id for turn in turns]
     places = _places_before(work.home, work.job.id, mending, ids)
-    result, repository = result_in(places), Repository.around(source_of(work.home, work.job))
+    result = result_in(places)
     all_ids = [turn.id for turn in result_turns(thread, before)]
     base = base_of(result_in(_places_before(work.home, work.job.id, mending, all_ids)))
     may_be_the_message = mending.cause.reason == NotLandedReason.HOOK_FAILED
-    worded = Worded(
-        earlier_messages=messages_of(turns, places, repository) if repository else [],
-        keeps_messages=not may_be_the_message,
-    )
+    with required_at_hand(work) as workspace:
+        repository = Repository.around(workspace)
+        messages = messages_of(turns, places, repository) if repository else []
+    worded = Worded(earlier_messages=messages, keeps_messages=not may_be_the_message)
 
     _supersede(work, [turn.id for turn in work.earlier if not turn.superseded_by], work.job.id)
     _start_again(work, start_of(goal.branch, goal.origins) if goal else None, result)
     patch = kept / work.home.patch_file(work.job.id).name
-    laid = _lay(result, Path(work.job.folder), _drift(work, base), patch, ids)
+    with required_at_hand(work):  # Another worker may have put another job's commit there.
+        laid = _lay(result, Path(work.job.folder), _drift(work, base), patch, ids)
     work.lease.save(measure(work), worded, Mends(mending=mending.model_copy(update={"laid": laid})))
 
 
@@ -195,7 +197,8 @@ def _keep(work: Assignment, mending: Mending, kept: Path) -> None:
 
 
 def _copy_record(work: Assignment, source: Path, target: Path) -> None:
-    for name in (RECORD, PATCH, work.home.patch_file(work.job.id).name):
+    withhold(target)
+    for name in (RECORD, PATCH, work.home.patch_file(work.job.id).name, CLEARED):
         if (source / name).exists():
             write_whole(target / name, (source / name).read_bytes())
         else:

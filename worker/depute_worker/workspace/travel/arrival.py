@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from depute.errors import Conflict
-from depute.formats.files import write_whole
+from depute.formats.files import sync, write_whole
 from depute_worker.workspace.disk import explained
 from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.git.objects import EXECUTABLE, REGULAR, SYMLINK
@@ -33,25 +33,34 @@ def has_arrived(job_folder: Path) -> bool:
     return (job_folder / _ARRIVED).exists()
 
 
-def take_in(job_folder: Path, pieces: Iterable[bytes]) -> None:
-    """Store the record that the pieces make up. With none, the job has changed nothing."""
+def take_in(job_folder: Path, pieces: Iterable[bytes], *, has_changes: bool = True) -> None:
+    """Store the record that the pieces make up. Only a job that has changed nothing may have none."""
     job = job_folder.name
-    with (
-        explained(f"store the result of job {job}"),
-        tempfile.TemporaryDirectory(dir=job_folder.parent) as name,
-    ):
-        draft = Path(name, RECORD)
-        with draft.open("wb") as file:
-            for piece in pieces:
-                file.write(piece)
-                _require_small(job, file.tell())
-            file.flush()
-            os.fsync(file.fileno())
+    with explained(f"store the result of job {job}"):
         job_folder.mkdir(mode=0o700, exist_ok=True)
-        if draft.stat().st_size:
-            _require_sound(job, draft)
-            draft.replace(job_folder / RECORD)
+        with tempfile.TemporaryDirectory(dir=job_folder) as name:  # If it is left, it goes with the job.
+            draft = Path(name, RECORD)
+            _write(job, draft, pieces)
+            if draft.stat().st_size:
+                _require_sound(job, draft)
+                draft.replace(job_folder / RECORD)
+            elif has_changes:
+                raise Conflict(
+                    f"The machine of job {job} no longer has its result. Restore jobs/{job} in its data"
+                    f" folder, or see whether the patch is left: depute diff {job}",
+                    code="result_gone",
+                    job=job,
+                )
         write_whole(job_folder / _ARRIVED, b"")
+
+
+def _write(job: str, draft: Path, pieces: Iterable[bytes]) -> None:
+    with draft.open("wb") as file:
+        for piece in pieces:
+            file.write(piece)
+            _require_small(job, file.tell())
+        file.flush()
+        sync(file.fileno())
 
 
 def require_harmless(turn: TurnRecord, workspace: Path, own: Sequence[Path]) -> None:

@@ -31,6 +31,7 @@ export const CAUSES = {
   no_remote: "仓库没有可推送的远程。请用 git remote add 添加。",
   no_base: "{remote} 上没有分支 {base}，无法发起拉取请求。请先推送或获取它。",
   no_gh: "发起拉取请求需要 GitHub 的 gh。请安装它，并运行 gh auth login。",
+  result_withheld: "任务 {job} 的结果含有机器 {machine} 的密钥，或尚未检查过，因此只保存在该机器上。请在该机器上运行：depute diff {job}",
   patch_elsewhere: "补丁很大或含有密钥，只保存在运行任务的机器上。",
   not_applied: "这些改动不在你的文件中，无需撤销。如不想要，请选择“放弃改动”。",
   not_pending: "任务 {job} 没有待处理的结果。",
