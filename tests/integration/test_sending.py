@@ -88,8 +88,8 @@ def test_a_task_goes_from_submission_to_a_local_commit(pair):
     project.commit({".depute/config.toml": f"[job]\ncheck = '{check}'\n"})
     project.write({"app.txt": LINES + "mine\n", "draft.txt": "draft\n", "secret.log": "ignored"})
     task = (
-        "Add a file\n$ (git status --porcelain; git log --format=%H; git branch; ls) > /tmp/seen.$$;"
-        " mv /tmp/seen.$$ new.txt; sed -i 's/^line 2$/two/' app.txt; git add new.txt; git commit -m 'Add it'"
+        "Add a file\n$ seen=$(git status --porcelain; git log --format=%H; git branch; ls);"
+        " echo \"$seen\" > new.txt; sed -i 's/^line 2$/two/' app.txt; git add new.txt; git commit -m 'Add it'"
     )
     pair.client.pause()
 
@@ -210,7 +210,7 @@ def test_secrets_stay_out_of_redis_in_both_directions(pair):
     for action in (pair.client.diff, pair.client.apply, pair.client.land):
         with pytest.raises(Conflict, match=f"holds a secret.*depute open {job.id}"):
             action(job.id)
-    assert not list((pair.laptop.home / "jobs" / job.id).iterdir())
+    assert not list(pair.client.home.job_folder(job.id).iterdir())
     assert b"+dummy-4f9a1c77e2" in pair.server.client.diff(job.id)
 
     assert (pair.client.apply(first.id).changed, pair.project.get(job).review) == (["a.txt"], "pending")
@@ -227,7 +227,7 @@ def test_secrets_stay_out_of_redis_in_both_directions(pair):
 def test_a_result_that_its_machine_has_lost_does_not_pass_for_empty(pair):
     first = pair.run("echo a > a.txt")
     second = pair.run("echo b > b.txt", from_=first.id)
-    record = pair.server.home / "jobs" / first.id / "turn.zip"
+    record = pair.server.client.home.job_folder(first.id) / "turn.zip"
     aside = record.rename(record.with_name("aside"))
 
     assert b"+a" in pair.client.diff(first.id)

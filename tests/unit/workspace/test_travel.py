@@ -62,6 +62,16 @@ def test_the_limit_is_on_all_packs_together(scene, monkeypatch):
         pack(scene)
 
 
+def test_an_env_file_travels_only_if_it_is_committed(scene):
+    scene.write({".env.example": "KEY=", "api/.env.local": "KEY=1", ".env/bin/python": ""})
+    with pytest.raises(BadInput, match=r"^api/\.env\.local may hold keys"):
+        pack(scene)
+    scene.write({".gitignore": ".env.local\n"})
+    assert pack(scene).packs
+    scene.commit({".env.test": "KEY=dummy"})
+    assert pack(scene).packs
+
+
 def test_odd_names_and_links_travel(scene):
     names = ("a\nb", "-rf", "\udcff.txt", "back\\slash", ":(top)*", " lead", "HEAD")
     scene.commit({"plain": "x"})

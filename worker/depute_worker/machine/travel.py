@@ -102,7 +102,8 @@ def fetch_records(connection: Connection, turns: Sequence[Job]) -> list[TurnReco
                 raise Unreadable(f"{turn.id!r} is no job's id. Something else has written to this Redis.")
             folder = home.job_folder(turn.id)
             if not has_arrived(folder):
-                take_in(folder, connection.jobs.turn_record(turn), has_changes=bool(turn.own_changes))
+                own_changes = connection.jobs.record(turn.id).own_changes
+                take_in(folder, connection.jobs.turn_record(turn), has_changes=bool(own_changes))
             records.append(TurnRecord.read(folder))
     return [record for record in records if record]
 

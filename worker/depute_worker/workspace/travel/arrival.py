@@ -46,7 +46,7 @@ def take_in(job_folder: Path, pieces: Iterable[bytes], *, has_changes: bool = Tr
                 draft.replace(job_folder / RECORD)
             elif has_changes:
                 raise Conflict(
-                    f"The machine of job {job} no longer has its result. Restore jobs/{job} in its data"
+                    f"The machine of job {job} no longer has its result. Restore runs/{job} in its data"
                     f" folder, or see whether the patch is left: depute diff {job}",
                     code="result_gone",
                     job=job,

@@ -1,5 +1,6 @@
 """Packing a folder for another machine: its commit without the history, and its files as they are on disk."""
 
+import re
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from depute_worker.workspace.paths import listing, printable
 MAX_FOLDER_BYTES, MAX_PACKED_BYTES = 2**30, 256 * 2**20
 #: Redis copies a value several times on its way in, so a pack goes in pieces.
 PIECE_BYTES = 2**19
+#: Where people keep keys, though not in the examples that they give others.
+_ENV_FILE = re.compile(r"(.*/)?\.env(?!.*\.(example|sample|template)$)(\.[^/]+)?")
 _WAY_OUT = "Have git ignore what the job does not need, or give the other machine a clone of its own."
 
 #: Gives the name of a secret that a file holds, if it holds one.
@@ -43,6 +46,7 @@ def pack(root: Path, origin: Original, known: Sequence[Sequence[str]], find_secr
         # The commit's pack is the same whatever is uncommitted, so that Redis has it once for many jobs.
         places = [(origin.repository.git, commit)] if origin.repository and commit else []
         places.append((objects.git, start.baseline.tree))
+        _require_no_loose_env_file(places)
         stores = [git for git, _ in places]
         needless = set.intersection(*(_reached(stores, tips) for tips in known))
         packs, room = [], MAX_PACKED_BYTES
@@ -78,6 +82,16 @@ def _snapshot(root: Path, origin: Original) -> Iterator[Start]:
         yield start
     finally:
         start.shadow.forget(name)
+
+
+def _require_no_loose_env_file(places: Sequence[tuple[Git, str]]) -> None:
+    """In a plain folder, nobody has had a reason to ignore it. The last place is the files on disk."""
+    *committed, on_disk = (git.fields("ls-tree", "-rz", "--name-only", tip) for git, tip in places)
+    if loose := set(filter(_ENV_FILE.fullmatch, on_disk)).difference(*committed):
+        raise BadInput(
+            f"{listing(loose)} may hold keys, and would be sent. Name it in a .gitignore file, which works "
+            "in a plain folder too. If the job needs it, commit it."
+        )
 
 
 def _objects(git: Git, tip: str, *, whole: bool = True) -> dict[str, str]:
