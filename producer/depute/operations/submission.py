@@ -5,7 +5,7 @@ import os
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -24,10 +24,10 @@ from depute.operations.connection import Connection
 from depute.operations.defaults import FOR_WRITERS, defaults_for
 from depute.operations.environments import DEPTH_VARIABLE, Environments
 from depute.operations.landing import require_landable
+from depute.operations.routing import Router
 from depute.operations.sending import Parcels, require_sendable
-from depute.overview import Worker
-from depute.request import JobOptions, JobRequest, Mode, parse_request, split_target
-from depute.store.jobs import DEFAULT_LABEL
+from depute.request import JobOptions, JobRequest, Mode, parse_request
+from depute.store.drafts import DEFAULT_LABEL
 from depute.store.record import JobRecord
 from depute.store.transitions import (
     AskedToMend,
@@ -47,7 +47,6 @@ from depute.store.transitions import (
     fields_of,
 )
 
-DEFAULT_QUEUE = "default"
 MAX_DEPTH = 3
 TITLE_LENGTH = 120
 #: Callers that are not the person at the keyboard.
@@ -82,6 +81,7 @@ class Submission:
         self._home, self._jobs, self._fleet = connection.home, connection.jobs, connection.fleet
         self._source, self._shared_redis = source, bool(connection.outside_redis)
         self._settings = load_settings(self._home)
+        self._router = Router(connection, self._settings)
         self._submitter = Submitter(self._home, source)
         self._attachments = Attachments(confined=source in CONFINED, takes_stdin=source == "cli")
         self._parcels = Parcels(connection)
@@ -97,7 +97,7 @@ class Submission:
 
     def draft(self, request: JobRequest, origin: Transition | None = None, job_id: str = "") -> JobRecord:
         """`origin` is what the job has from elsewhere than its request, as a retry or a workflow's call."""
-        queue, local = self._route(request.queue)
+        queue, local = self._router.route(request.queue)
         workspace = self.workspace_of(request)
         parent = self._parent(request, workspace)
         sends = request.send or bool(parent and parent.send)
@@ -124,7 +124,7 @@ class Submission:
         if parent:
             settled.append(self._follow_up(request, parent))
         if request.chain or not parent:
-            settled.append(Chained(chain=self._chain(request.chain, queue, local)))
+            settled.append(Chained(chain=self._router.chain(request.chain, queue, local)))
         if request.after:
             settled.append(Dependent(after=list(dict.fromkeys(map(self._jobs.resolve, request.after)))))
         if (request.context or request.image) and not isinstance(origin, Repeats):
@@ -222,7 +222,9 @@ class Submission:
             id=new_id(),
             kind="later" if later else "steer",
             text=text,
-            chain=self._chain(request.chain, job.queue, job.queue == self._home.queue) if chain else [],
+            chain=self._router.chain(request.chain, job.queue, job.queue == self._home.queue)
+            if chain
+            else [],
             mode=request.mode,
         )
 
@@ -258,36 +260,13 @@ class Submission:
             )
         return depth
 
-    @cached_property
-    def _workers(self) -> list[Worker]:
-        return self._fleet.workers(gone_too=True)
-
-    @cached_property
-    def _live_workers(self) -> list[Worker]:
-        return self._fleet.workers()
-
-    def _queues_of(self, workers: Sequence[Worker]) -> set[str]:
-        """Those that this machine serves."""
-        return {name for worker in workers if worker.machine == self._home.machine for name in worker.queues}
-
-    def _route(self, queue: str | None) -> tuple[str, bool]:
-        """The job's queue, and whether this machine may be the one to run it."""
-        if not self._shared_redis:
-            return queue or self._home.queue, True
-        if queue is None and self._settings.queue:  # It is set where the machine's own worker has gone.
-            return self._settings.queue, self._settings.queue in self._queues_of(self._live_workers)
-        served = self._queues_of(self._workers)
-        if queue is not None:
-            return queue, queue in served
-        return (self._home.queue, True) if served else (DEFAULT_QUEUE, not self._workers)
-
     def workspace_of(self, request: JobRequest) -> str:
-        given, (_, local) = request.workspace, self._route(request.queue)
+        given = request.workspace
         if request.from_ and "workspace" not in request.model_fields_set:
             given = self._job(request.from_).workspace
-        if not (
-            local or (request.send and not request.from_)
-        ):  # Its worker checks that it exists and is trusted there.
+        is_sent = request.send and not request.from_
+        if not (is_sent or self._router.route(request.queue).local):
+            # Its worker checks that it exists and is trusted there.
             return os.path.realpath(given) if os.path.isdir(given) or not given.startswith("/") else given
         if given not in self._trusted:
             self._trusted[given] = str(Trust(self._home, self._settings).require(given))
@@ -358,23 +337,6 @@ class Submission:
             keeps_target=not request.chain,
             queue=request.queue or parent.queue,
         )
-
-    @cached_property
-    def _default_chain(self) -> list[str]:
-        return self._settings.default_chain(os.environ)
-
-    def _chain(self, given: list[str], queue: str | None, local: bool) -> list[str]:
-        """An empty chain leaves the choice to a worker on another machine."""
-        if not given:
-            return self._default_chain if local else []
-        chain = self._settings.expand(given)
-        unknown = chain
-        if not local:
-            theirs = {name for worker in self._workers if queue in worker.queues for name in worker.backends}
-            unknown = [target for target in chain if theirs and split_target(target)[0] not in theirs]
-        if problem := self._settings.chain_problem(unknown):
-            raise BadInput(f"chain: {problem}", code="bad_target", known=self._settings.backend_names)
-        return chain
 
     def _attached(self, request: JobRequest, workspace: str) -> Attached:
         if self._source in CONFINED and (request.context or request.image):

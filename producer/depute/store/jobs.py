@@ -1,6 +1,5 @@
 """Job records, as producers write and read them."""
 
-import hashlib
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +17,7 @@ from depute.formats.text import printable
 from depute.job import LONG_FIELDS, Job, Message, State
 from depute.outcome import Failure
 from depute.store.archiving import Archives, file_in_redis
+from depute.store.drafts import encode_draft, label_entry
 from depute.store.encoding import (
     decode_job,
     encode,
@@ -25,17 +25,13 @@ from depute.store.encoding import (
     encode_ending,
     encode_events,
     encode_fields,
-    encode_lane,
     encode_transitions,
 )
 from depute.store.keys import Key
 from depute.store.link import Link
-from depute.store.needs import job_needs
 from depute.store.record import SCRATCH, JobRecord
-from depute.store.search import STRETCH, Criteria, find, search_entry
+from depute.store.search import STRETCH, Criteria, find
 from depute.store.transitions import Ended, Transition
-
-DEFAULT_LABEL = "default"
 
 
 class Raced(Conflict):
@@ -57,43 +53,6 @@ def _texts(values: Any) -> list[str]:
     return [value.decode(errors="replace") for value in values]
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _label_entry(workspace: str, label: str | None) -> str:
-    return encode([workspace, label or DEFAULT_LABEL])
-
-
-def _draft(job: JobRecord, fingerprint: str | None) -> dict[str, object]:
-    draft = {
-        "id": job.id,
-        "fields": encode_fields({name: getattr(job, name) for name in job.model_fields_set}),
-        "priority": job.priority,
-        "lane": encode_lane(job.queue, job_needs(job)),
-        "label": _label_entry(job.workspace, job.label),
-        "conversation": job.conversation,
-        "search": search_entry(job),
-        "awaits": job.awaited,
-        "of_message": job.envelope is not None,  # Its id comes from the message, so a twin is a repeat.
-        "unseen": job.source == "mcp",
-    }
-    if job.batch:
-        draft["batch"] = job.batch
-    if job.item:
-        draft["item"] = {"index": Key.ITEMS + job.workspace, "key": job.item, "replaces": job.replaces}
-    if job.at:
-        draft["at"] = str(job.at.timestamp())
-    if job.context_files or job.image_files:
-        draft["files"] = [*job.context_files.values(), *job.image_files]
-    if job.parcel and job.parcel.packs:
-        draft["pieces"] = [digest for pack in job.parcel.packs for digest in pack]
-    if job.key or fingerprint:
-        key = encode([job.workspace, job.key]) if job.key else fingerprint
-        draft |= {"key": key, "digest": _digest(job.task or ""), "while_unfinished": not job.key}
-    return draft
-
-
 class Jobs:
     def __init__(self, link: Link, home: Home | None = None) -> None:
         self._link, self._archives = link, Archives(link, home)
@@ -113,7 +72,7 @@ class Jobs:
             self._link.run,
             "submit",
             b"".join(files.values()),
-            drafts=[_draft(job, fingerprint) for job in jobs],
+            drafts=[encode_draft(job, fingerprint) for job in jobs],
             files=[[digest, len(data)] for digest, data in files.items()],
         )
         outcome, *details = attempt()
@@ -146,7 +105,7 @@ class Jobs:
         return _texts(self._link.run("made_from", items=items)) if items else []
 
     def last_labelled(self, workspace: str, label: str | None) -> str | None:
-        return self._entry(Key.LABELS, _label_entry(workspace, label))
+        return self._entry(Key.LABELS, label_entry(workspace, label))
 
     def _entry(self, index: Key, name: str) -> str | None:
         found: Any = self._link.send(lambda redis: redis.hget(index, name))
@@ -158,7 +117,7 @@ class Jobs:
         return dict(zip(_texts(entries.values()), (tuple(from_json(e)) for e in entries), strict=True))
 
     def forget_label(self, workspace: str, label: str | None) -> bool:
-        return bool(self._link.send(lambda redis: redis.hdel(Key.LABELS, _label_entry(workspace, label))))
+        return bool(self._link.send(lambda redis: redis.hdel(Key.LABELS, label_entry(workspace, label))))
 
     def resolve(self, prefix: str) -> str:
         """The one id that starts with `prefix`."""

@@ -43,7 +43,7 @@ _PASSING = re.compile("BUSY|OOM|maxmemory|MISCONF|READONLY|read only")
 _OUTSIDE_ADVICE = "Check that it runs, has disk space, and that DEPUTE_REDIS_URL is right."
 
 _GARBAGE_KILOBYTES = 1024
-_SCRIPT_FILES = ("queue", "files", "jobs", "search", "slot", "archive")
+_SCRIPT_FILES = ("queue", "files", "submit", "jobs", "search", "slot", "archive")
 _SCRIPT = "\n".join(
     [
         "local K = {" + ", ".join(f"{key.name} = '{key}'" for key in Key) + "}",

@@ -21,8 +21,8 @@ from depute.client import Client
 from depute.formats.locks import try_lock
 from depute.operations.connection import Connection, connection_of
 from depute.operations.origin import Origin
+from depute.operations.routing import DEFAULT_QUEUE
 from depute.operations.stack import redis_identity
-from depute.operations.submission import DEFAULT_QUEUE
 from depute.overview import Worker
 from depute.store.archiving import Archiver
 from depute.store.slot import Claim, Replaced, Slot
