@@ -91,5 +91,5 @@ ROUNDS = {
 def test_work_counts_as_dropped_only_if_nothing_stands_for_it(tmp_path, base, result, tip, mended, dropped):
     files = Files(tmp_path, durable=False)
     for path, edit in edits_between({}, mended).items():
-        files.write(path, edit.after)
+        files.write(path, edit.after, None)
     assert dropped_files(edits_between(base, result), edits_between(tip, mended), {}, files) == dropped
