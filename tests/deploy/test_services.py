@@ -140,6 +140,8 @@ def test_the_host_sees_the_workers_clis_and_applies_and_lands_their_results(
 ):
     repository, host = Project(machine), new_stack(project.host_url())
     containers.exec("worker", "depute", "trust").check_returncode()
+    fleet = connection_of(host.client).fleet
+    until(lambda: any("agent" in worker.backends for worker in fleet.workers()))  # It rereads its config.
 
     def run(command):
         return host.cli_job(
