@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from depute.causes import cause_from, with_cause
+
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
@@ -9,9 +11,8 @@ if TYPE_CHECKING:
 class CodedError(Exception):
     """The message is English. A `code` and its `facts` let the dashboard say the same in another language."""
 
-    def __init__(self, *message: object, code: str | None = None, **facts: object) -> None:
-        super().__init__(*message)
-        self.code, self.facts = code, facts
+    def __init__(self, message: str = "", /, code: str | None = None, **facts: object) -> None:
+        super().__init__(with_cause(message, cause_from(code, facts)) if code else message)
 
 
 class BadValue(CodedError, ValueError):

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from depute.causes import Cause, cause_of, with_cause
 
 
 class Record(BaseModel):
@@ -13,6 +15,25 @@ class Record(BaseModel):
 
     # By default the parser also caches values, and would hold on to thousands of ids and times.
     model_config = ConfigDict(frozen=True, defer_build=True, cache_strings="keys")
+
+
+class Explained(Record):
+    """A record with a sentence. Where that is depute's own, its cause is stored beside it."""
+
+    sentence_field: ClassVar[str] = "text"
+
+    cause: Cause | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_cause(cls, fields: Any) -> Any:
+        cause = isinstance(fields, dict) and cause_of(fields.get(cls.sentence_field))
+        return {**fields, "cause": cause} if cause else fields
+
+    def model_post_init(self, context: Any) -> None:
+        """Validation has made the sentence a plain `str`, and another sentence may yet quote it."""
+        if self.cause:
+            vars(self)[self.sentence_field] = with_cause(vars(self)[self.sentence_field], self.cause)
 
 
 class FailureKind(StrEnum):
@@ -49,11 +70,16 @@ class FailureKind(StrEnum):
     INTERNAL = "internal"
 
 
-class Failure(Record):
+class Failure(Explained):
+    sentence_field = "message"
+
     kind: FailureKind
     message: str
     #: When the provider said that it will serve again.
     resets_at: datetime | None = None
+
+    def saying(self, message: str) -> "Failure":
+        return Failure(kind=self.kind, message=message, resets_at=self.resets_at)
 
 
 class CautionKind(StrEnum):
@@ -65,7 +91,7 @@ class CautionKind(StrEnum):
     PARTIAL_EVIDENCE = "partial_evidence"
 
 
-class Caution(Record):
+class Caution(Explained):
     """Something that depute measured, and that a person should know before trusting the verdict."""
 
     kind: CautionKind
@@ -99,7 +125,7 @@ class NotLandedReason(StrEnum):
     ERROR = "error"
 
 
-class NotLanded(Record):
+class NotLanded(Explained):
     """Why a result that was to land has not."""
 
     reason: NotLandedReason

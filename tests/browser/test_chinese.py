@@ -1,5 +1,6 @@
 """Chinese comes from the server's codes and facts, and times are in the reader's zone."""
 
+import ast
 import re
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -22,11 +23,26 @@ def page(visit, web):
     return sign_in(visit(viewport=PHONE, locale="zh-CN", timezone_id=ZONE), web.new_link())
 
 
+def codes_and_facts():
+    """Of each call in the source that gives a code."""
+    for package in depute, depute_worker:
+        for file in Path(package.__path__[0]).rglob("*.py"):
+            source = file.read_text()
+            for node in ast.walk(ast.parse(source)) if 'code="' in source else ():
+                given = {each.arg: each.value for each in getattr(node, "keywords", ())}
+                if isinstance(code := getattr(given.pop("code", None), "value", None), str):
+                    if getattr(node.func, "id", None) == "coded":  # In an f-string, a fact could be a blank.
+                        assert isinstance(node.args[0], ast.Constant), code
+                    yield code, set(given)
+
+
 def test_every_code_and_kind_has_its_chinese(page):
     tables = page.evaluate("async () => ({ ...(await import('/static/js/chinese/errors.js')) })")
-    folders = [Path(package.__path__[0]) for package in (depute, depute_worker)]
-    sources = "".join(file.read_text() for folder in folders for file in folder.rglob("*.py"))
-    assert set(re.findall(r'\bcode="(\w+)"', sources)) == set(tables["CAUSES"])
+    chinese = page.evaluate("async () => (await import('/static/js/chinese.js')).CAUSES")
+    used = [*codes_and_facts(), ("several", {"parts"})]
+    assert {code for code, _ in used} == set(chinese)
+    for code, facts in used:
+        assert set(re.findall(r"\{(\w+)\}", chinese[code])) <= facts, code
     assert {kind for _, kind in STATUSES.values()} <= set(tables["KINDS"])
     name_all = (
         "async (kinds) => kinds.map((kind) => ({ kind })).map((await import('/static/js/format.js')).cause)"
@@ -54,6 +70,28 @@ def test_a_stall_and_a_steer_are_told_in_chinese(page, stack):
     expect(page.get_by_role("log")).to_contain_text(re.compile("a 已静默 .*秒。 模型尚未回应。"))
     stack.client.steer(job.id, "换个办法")
     expect(page.locator(".event.own")).to_contain_text("已调整方向 换个办法")
+
+
+def test_a_jobs_cautions_and_failure_are_in_chinese_around_what_others_said(page, stack):
+    (stack.workspace / "test_a.py").write_text(
+        "def test_one():\n    assert 1\ndef test_two():\n    assert 2\n"
+    )
+    stack.agent("a", "write('test_a.py', '# {none}'); ok()")
+    job = stack.run(chain=["a"], check="echo 'not {ok}'; exit 3", repairs=0)
+    assert job.failure.message == "`echo 'not {ok}'; exit 3` exited with 3.\nnot {ok}"
+    open_job(page, job)
+    cautions = page.locator(".card", has_text="被删除")
+    expect(cautions).to_contain_text("test_a.py: test_one 被删除；test_a.py: test_two 被删除")
+    expect(page.locator(".attempt")).to_contain_text("exit 3` 的退出码为 3。 not {ok}")
+    expect(page.locator("main")).not_to_contain_text(re.compile("exited|deleted"))
+
+
+@pytest.mark.parametrize(
+    "cause", [None, {"code": "not_started", "facts": {"error": {"code": "new", "facts": {}}}}]
+)
+def test_a_text_with_no_code_or_an_unknown_one_is_shown_as_stored(page, cause):
+    tell = "async (cause) => (await import('/static/js/words.js')).told({ text: 'As stored.', cause })"
+    assert page.evaluate(tell, cause) == "As stored."
 
 
 def test_an_error_is_in_chinese_at_its_field_leaves_save_free_and_goes_once_mended(page):

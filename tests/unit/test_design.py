@@ -18,7 +18,7 @@ PURE = (
     *("functools", "itertools", "json", "math", "pathspec", "posixpath", "re", "shlex", "tomllib", "typing"),
     *("contextlib", "warnings", "depute_worker.policy", "depute.store.record", "depute.store.transitions"),
     *("depute.events", "depute.job", "depute.outcome", "depute.overview", "depute.request", "depute.waits"),
-    *("depute.formats.text", "depute.formats.units.spoken"),
+    *("depute.causes", "depute.formats.text", "depute.formats.units.spoken"),
     *("depute.config.settings.Limits", "depute.report.describe_failure"),
 )
 IMPURE_CALLS = {"open", "print", "input", "now", "today", "utcnow", "astimezone", "__import__"}

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Literal
 
+from depute.causes import coded
 from depute.client.reading import Reading
 from depute.config.caller import require_person
 from depute.errors import BadInput, Conflict
@@ -20,7 +21,10 @@ class Acting(Reading):
         """A queued job ends at once, and a running one when its processes are gone."""
         job_id = self._jobs.resolve(job_id)
         require_own(self._connection, [job_id], "cancel")
-        cancelled = Failure(kind=FailureKind.CANCELLED, message="Cancelled while it was queued.")
+        cancelled = Failure(
+            kind=FailureKind.CANCELLED,
+            message=coded("Cancelled while it was queued.", code="cancelled_queued"),
+        )
         self._jobs.tell(job_id, Message(id=new_id(), kind="cancel"), (), cancelled)
         job = self.get(job_id)
         if not job.ended:
@@ -36,10 +40,17 @@ class Acting(Reading):
         """End as `lost` a job whose machine will not come back, and free what it holds."""
         require_person(self.home, "give up a job")
         job = self.get(job_id)
-        lost = Failure(kind=FailureKind.LOST, message=f"Given up after its worker {job.worker} fell silent.")
+        lost = Failure(
+            kind=FailureKind.LOST,
+            message=coded(
+                "Given up after its worker {worker} fell silent.", code="given_up", worker=job.worker
+            ),
+        )
         if not self._jobs.give_up(job.id, lost):
             raise Conflict(
-                f"Job {job.id} is not running on a silent worker. To stop it: depute cancel {job.id}"
+                f"Job {job.id} is not running on a silent worker. To stop it: depute cancel {job.id}",
+                code="worker_not_silent",
+                job=job.id,
             )
         return self.get(job.id)
 

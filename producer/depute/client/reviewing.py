@@ -42,7 +42,9 @@ class Reviewing(Submitting, Watching):
         if dry_run:
             raise BadInput("A dry run cannot tell how the agent would mend a result. Leave out `mend`.")
         if paths or markers:
-            raise BadInput("The agent mends a whole result. Leave out --path and --markers.")
+            raise BadInput(
+                "The agent mends a whole result. Leave out --path and --markers.", code="mended_whole"
+            )
         done, conflicts = engine().apply_or_find_conflicts(self._connection, job_ids)
         menders = [self._ask_to_mend(job, why, max(job.repairs, 1)) for job, why in conflicts]
         if menders and wait:
@@ -114,7 +116,10 @@ class Reviewing(Submitting, Watching):
         if any(job.commit or job.review == "landed" for job in map(self.get, job_ids)):
             require_person(self.home, "revert a landed result")
             if paths or turn:
-                raise BadInput("A landed result is reverted whole. Leave out --path and --turn, or use git.")
+                raise BadInput(
+                    "A landed result is reverted whole. Leave out --path and --turn, or use git.",
+                    code="reverted_whole",
+                )
             return engine().take_back(
                 self, job_ids, by_person=self._is_person, checked=not everything, dry_run=dry_run
             )

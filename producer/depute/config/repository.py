@@ -44,7 +44,12 @@ def commit_of(workspace: Path, name: str) -> str:
         workspace, "rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}"
     ):
         return commit
-    raise BadInput(f"base: {name!r} is no commit or branch of {workspace}. See `git branch --all`.")
+    raise BadInput(
+        f"base: {name!r} is no commit or branch of {workspace}. See `git branch --all`.",
+        code="no_such_base",
+        name=name,
+        workspace=workspace,
+    )
 
 
 def ask_git(folder: Path, *arguments: str) -> str:

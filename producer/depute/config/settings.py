@@ -285,7 +285,12 @@ def parse_toml(model: type[S], text: str, source: str) -> S:
     try:
         return model.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{source} is not valid TOML: {error}. Mend it in an editor.") from None
+        raise BadInput(
+            f"{source} is not valid TOML: {error}. Mend it in an editor.",
+            code="bad_toml",
+            file=source,
+            error=error,
+        ) from None
     except RecursionError:
         raise BadInput(f"{source} is nested too deeply. Compare it with `depute config`.") from None
     except ValidationError as error:

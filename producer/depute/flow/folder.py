@@ -103,7 +103,11 @@ class FlowFolder:
         try:
             return FlowRun.model_validate_json(self._record.read_bytes())
         except ValidationError:
-            raise Unreadable(f"{self._record} is damaged. Remove its folder, and run afresh.") from None
+            raise Unreadable(
+                f"{self._record} is damaged. Remove its folder, and run afresh.",
+                code="run_damaged",
+                file=self._record,
+            ) from None
 
     def save(self, run: FlowRun) -> None:
         if run.state == "succeeded":

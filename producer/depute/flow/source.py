@@ -111,7 +111,11 @@ def find_workflow(name: str, workspace: Path, beside: Path = Path()) -> Workflow
         return Workflow.read(beside / name)
     if path := _catalog(workspace).get(name.replace("_", "-")):
         return Workflow.read(path)
-    raise NotFound(f"There is no workflow {name!r}. Name a .py file, or see `depute flow list`.")
+    raise NotFound(
+        f"There is no workflow {name!r}. Name a .py file, or see `depute flow list`.",
+        code="no_workflow",
+        name=name,
+    )
 
 
 def list_workflows(workspace: Path | None) -> list[Listed]:

@@ -23,7 +23,12 @@ def _read_limited(stream: BinaryIO, name: str, limit: int) -> bytes:
     while data.write(stream.read(_PIECE_BYTES)) == _PIECE_BYTES and data.tell() <= limit:
         pass
     if data.tell() > limit:
-        raise BadInput(f"{name} is over {limit // 2**20} MiB. Split it, or leave the bulk in the workspace.")
+        raise BadInput(
+            f"{name} is over {limit // 2**20} MiB. Split it, or leave the bulk in the workspace.",
+            code="file_too_large",
+            name=name,
+            size=limit // 2**20,
+        )
     return data.getvalue()
 
 
@@ -35,14 +40,24 @@ def read_bytes(path: Path | None, limit: int) -> bytes:
         with path.open("rb") as stream:
             return _read_limited(stream, str(path), limit)
     except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise BadInput(
+            f"Cannot read {path}: {error.strerror}. Check the path.",
+            code="unreadable_file",
+            path=path,
+            error=error.strerror,
+        ) from None
 
 
 def decode_text(data: bytes, name: str) -> str:
     try:
         return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except UnicodeDecodeError as error:
-        raise BadInput(f"{name} is not UTF-8 text (see byte {error.start}). Save it as UTF-8.") from None
+        raise BadInput(
+            f"{name} is not UTF-8 text (see byte {error.start}). Save it as UTF-8.",
+            code="not_utf8",
+            name=name,
+            byte=error.start,
+        ) from None
 
 
 def read_text(path: Path | None, limit: int) -> str:

@@ -12,6 +12,8 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from depute.causes import coded
+
 MAX_SCHEMA_BYTES = 1024 * 1024
 _FENCED = re.compile(r"^```[^\n`]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
@@ -63,10 +65,17 @@ def parse_answer(answer: str, schema: dict[str, Any]) -> Any:
         try:
             error = best_match(validator.iter_errors(value))
         except (Unresolvable, RecursionError):
-            raise ValueError("The schema has a reference that leads nowhere, or in a circle.") from None
+            raise ValueError(
+                coded("The schema has a reference that leads nowhere, or in a circle.", code="bad_reference")
+            ) from None
         if error:
             raise ValueError(
-                f"The answer does not fit the schema at {error.json_path}: {error.message[:500]}"
+                coded(
+                    "The answer does not fit the schema at {place}: {problem}",
+                    code="answer_misfits",
+                    place=error.json_path,
+                    problem=error.message[:500],
+                )
             )
         return value
-    raise ValueError("The answer is not JSON.")
+    raise ValueError(coded("The answer is not JSON.", code="answer_not_json"))

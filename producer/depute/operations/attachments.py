@@ -38,7 +38,10 @@ class Attachments:
             digests[name if path else "stdin"] = digest = self._text(path)
             size += len(self.contents[digest])
             if size > MAX_TASK_BYTES:
-                raise BadInput("The task and its context are over 4 MiB. Name the files in the task instead.")
+                raise BadInput(
+                    "The task and its context are over 4 MiB. Name the files in the task instead.",
+                    code="context_too_large",
+                )
         return digests
 
     def images(self, request: JobRequest, workspace: str) -> list[str]:
@@ -54,7 +57,11 @@ class Attachments:
             if digest not in self.contents:
                 data = jobs.file(digest) or jobs.archived_file(job_id, digest)
                 if self._keep(data, Path(digest).suffix) != digest:
-                    raise Conflict(f"A file that came with job {job_id} is gone. Submit its task again.")
+                    raise Conflict(
+                        f"A file that came with job {job_id} is gone. Submit its task again.",
+                        code="attachment_gone",
+                        job=job_id,
+                    )
 
     def _path(self, name: str, workspace: str) -> Path | None:
         """`None` stands for standard input."""

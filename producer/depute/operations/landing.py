@@ -18,7 +18,11 @@ def require_landable(workspace: Path, onto: str | None, *, pr: bool) -> str:
     if not branch:
         raise BadInput(f"{workspace} is on no branch. Name the one to land on.", code="no_branch")
     if ask_git(workspace, "check-ref-format", "--branch", branch) != branch or branch.startswith("refs/"):
-        raise BadInput(f"{branch!r} cannot be a branch's name. Give one such as night or fix/csv.")
+        raise BadInput(
+            f"{branch!r} cannot be a branch's name. Give one such as night or fix/csv.",
+            code="bad_branch_name",
+            branch=branch,
+        )
     if pr:
         _require_forge(workspace, branch)
     elif not _exists(workspace, f"refs/heads/{branch}"):
@@ -46,18 +50,31 @@ def _exists(workspace: Path, ref: str) -> bool:
 
 def _require_room(workspace: Path, branch: str) -> None:
     if not _exists(workspace, "HEAD"):
-        raise BadInput(f"{workspace} has no commit to make {branch} from. Make a first commit.")
+        raise BadInput(
+            f"{workspace} has no commit to make {branch} from. Make a first commit.",
+            code="no_first_commit",
+            workspace=workspace,
+            branch=branch,
+        )
     theirs = published(workspace, branch)
     if ask_git(workspace, "rev-list", "-1", f"HEAD..{theirs}", "--"):
         short = theirs.removeprefix("refs/remotes/")
         raise BadInput(
             f"You have no branch {branch}, but {short} has commits that yours lacks. "
-            f"To go on from those: git branch {branch} {short}. To start from yours: git branch {branch}"
+            f"To go on from those: git branch {branch} {short}. To start from yours: git branch {branch}",
+            code="branch_only_remote",
+            branch=branch,
+            remote=short,
         )
     top = f"refs/heads/{branch.partition('/')[0]}"
     for other in ask_git(workspace, "for-each-ref", "--format=%(refname:lstrip=2)", top).split():
         if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
-            raise BadInput(f"Git cannot make a branch {branch} beside {other}. Choose another name.")
+            raise BadInput(
+                f"Git cannot make a branch {branch} beside {other}. Choose another name.",
+                code="branch_name_clash",
+                branch=branch,
+                other=other,
+            )
 
 
 def _require_forge(workspace: Path, base: str) -> None:

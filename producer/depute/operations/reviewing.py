@@ -89,7 +89,12 @@ def diff_of(connection: Connection, job_id: str, *, turn: bool, with_patch: bool
         job = connection.jobs.record(job.id)
     if job.changes is None:
         reason = job.changes_note or f"It is {job.state}, and no attempt has ended."
-        raise Conflict(f"The changes of job {job.id} are not measured. {reason}")
+        raise Conflict(
+            f"The changes of job {job.id} are not measured. {reason}",
+            code="changes_unmeasured",
+            job=job.id,
+            why=reason,
+        )
     if with_patch and job.machine != connection.home.machine and _can_fetch(connection, job):
         is_shared = connection.jobs.has_patches([job.id]) and not (turn and job.turn_changes is not None)
         if not is_shared:
@@ -102,7 +107,11 @@ def diff_of(connection: Connection, job_id: str, *, turn: bool, with_patch: bool
     if is_here:
         return engine().diff_of_turn(connection, job.id)
     if with_patch:
-        raise BadInput(f"Only the machine of job {job.id} has the patch of one turn. Leave out --turn.")
+        raise BadInput(
+            f"Only the machine of job {job.id} has the patch of one turn. Leave out --turn.",
+            code="turn_elsewhere",
+            job=job.id,
+        )
     return Diff(job.turn_changes, job.changes_note)
 
 

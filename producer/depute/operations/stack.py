@@ -13,6 +13,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
+from depute.causes import coded
 from depute.config.caller import is_shut_out
 from depute.config.home import Home
 from depute.errors import BadInput, Unreachable
@@ -155,7 +156,9 @@ def supervisor_log(home: Home) -> Path:
 
 
 def _no_start(home: Home) -> Unreachable:
-    return Unreachable(f"The local stack did not start. See {supervisor_log(home)}.")
+    return Unreachable(
+        coded("The local stack did not start. See {log}.", code="stack_failed", log=supervisor_log(home))
+    )
 
 
 def _start(home: Home, outside: str | None, *args: str) -> bool:

@@ -289,22 +289,25 @@ class Submission:
         if parent:
             raise BadInput(f"A follow-up starts from the work of job {parent.id}. Drop base.")
         if "worktree" in request.model_fields_set and not request.worktree:
-            raise BadInput("base needs a worktree. Drop one of the two.")
+            raise BadInput("base needs a worktree. Drop one of the two.", code="base_needs_worktree")
         return Based(base=commit_of(workspace, base) if workspace else base)
 
     def _to_land(self, request: JobRequest, workspace: Path | None, parent: Job | None) -> Isolated:
         require_person(self._home, "submit a job that lands, or follow one up")
         if parent and not parent.worktree:
             raise BadInput(
-                f"Job {parent.id} ran in place, and its conversation stays there. Drop land and pr."
+                f"Job {parent.id} ran in place, and its conversation stays there. Drop land and pr.",
+                code="in_place_cannot_land",
+                job=parent.id,
             )
         if "worktree" in request.model_fields_set and not request.worktree:
-            raise BadInput("land and pr need a worktree. Drop one of the two.")
+            raise BadInput("land and pr need a worktree. Drop one of the two.", code="landing_needs_worktree")
         if workspace:
             self._require_landable(workspace, request.land, pr=request.pr)
         elif not request.land:
             raise BadInput(
-                "On another machine, pr needs the branch that the request goes into. Give land too."
+                "On another machine, pr needs the branch that the request goes into. Give land too.",
+                code="pr_needs_branch",
             )
         return Isolated()
 
@@ -327,7 +330,11 @@ class Submission:
 
     def _follow_up(self, request: JobRequest, parent: Job) -> FollowsUp:
         if request.worktree and not parent.worktree:
-            raise BadInput(f"Job {parent.id} ran in place, and its conversation stays there. Drop worktree.")
+            raise BadInput(
+                f"Job {parent.id} ran in place, and its conversation stays there. Drop worktree.",
+                code="stays_in_place",
+                job=parent.id,
+            )
         return FollowsUp(
             from_=parent.id,
             conversation=parent.conversation,

@@ -92,7 +92,10 @@ class Archive:
                 yield database
         except sqlite3.Error as error:
             raise Unreadable(
-                f"The archive {self.path} cannot be used: {error}. Free its disk, or restore it."
+                f"The archive {self.path} cannot be used: {error}. Free its disk, or restore it.",
+                code="archive_unusable",
+                file=self.path,
+                error=error,
             ) from None
 
     @contextmanager

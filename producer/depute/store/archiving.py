@@ -78,7 +78,10 @@ class Archives:
             return found
         raise Unreadable(
             f"The archive of machine {machine} no longer has job {job}. Restore archive/jobs.sqlite in its"
-            f" data folder, or remove the job there with: depute gc {job}"
+            f" data folder, or remove the job there with: depute gc {job}",
+            code="not_in_archive",
+            machine=machine,
+            job=job,
         )
 
     def look_up(self, machine: str, what: Read, *terms: object, patient: bool = True) -> bytes:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
+from depute.causes import coded
 from depute.errors import BadInput, Unreadable, explain
 from depute.events import Event, EventType
 from depute.job import Job, State
@@ -25,7 +26,9 @@ def encode_bytes(value: object) -> bytes:
     try:
         return to_json(value)
     except PydanticSerializationError:
-        raise BadInput("Some of that text is not valid Unicode. Give it as UTF-8.") from None
+        raise BadInput(
+            "Some of that text is not valid Unicode. Give it as UTF-8.", code="not_unicode"
+        ) from None
 
 
 def encode_in_pieces(text: str) -> list[bytes]:
@@ -71,7 +74,12 @@ def decode_job(model: type[J], job_id: str, record: bytes) -> J:
         return model.model_validate_json(record)
     except ValidationError as error:
         raise Unreadable(
-            f"The record of job {job_id} cannot be read ({explain(error)[:300]}). Submit its task again."
+            coded(
+                "The record of job {job} cannot be read ({why}). Submit its task again.",
+                code="record_unreadable",
+                job=job_id,
+                why=explain(error)[:300],
+            )
         ) from None
 
 

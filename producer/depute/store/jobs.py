@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from pydantic_core import from_json
 
+from depute.causes import coded
 from depute.config.home import Home
 from depute.errors import BadInput, Conflict, NotFound, Unreachable, Unreadable
 from depute.events import Event
@@ -84,8 +85,12 @@ class Jobs:
             raise Raced("Another submission has queued some of these items meanwhile. Submit again.")
         if outcome == b"key taken":
             raise BadInput(
-                f"The key {jobs[details[0]].key!r} belongs to job {details[1].decode()}, which has a"
-                " different task. Choose another key."
+                coded(
+                    "The key {key!r} belongs to job {job}, which has a different task. Choose another key.",
+                    code="key_taken",
+                    key=jobs[details[0]].key,
+                    job=details[1].decode(),
+                )
             )
         if outcome == b"id taken":
             raise Conflict("A new job's random id was in use already. Submit again.")

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
+from depute.causes import coded
 from depute.events import Event, EventType
 from depute.outcome import Failure, FailureKind
 from depute_worker.drivers.driver import Exit, Turn
@@ -124,7 +125,12 @@ class ClaudeDialectDriver(JsonLinesDriver):
     def verdict(self, ended: Exit) -> Failure | None:
         failure = super().verdict(ended)
         if failure is None and self._pending.waiting and ended.code != 0 and not ended.stopped:
-            return Failure(kind=FailureKind.CRASHED, message=f"the CLI {describe(ended)} before it was done")
+            return Failure(
+                kind=FailureKind.CRASHED,
+                message=coded(
+                    "the CLI {ended} before it was done", code="ended_early", ended=describe(ended)
+                ),
+            )
         return failure
 
     def judge(self, result: Fields, at: datetime) -> Failure | None:
@@ -134,7 +140,10 @@ class ClaudeDialectDriver(JsonLinesDriver):
             return OUTPUT_LIMIT if result.text("stop_reason") == "max_tokens" else None
         errors = "\n".join(result.texts("errors"))
         if subtype == "error_max_budget_usd":
-            return Failure(kind=FailureKind.OVER_BUDGET, message="the CLI stopped at the cost limit")
+            return Failure(
+                kind=FailureKind.OVER_BUDGET,
+                message=coded("the CLI stopped at the cost limit", code="cli_cost_limit"),
+            )
         # Beside `errors`, the `result` is the agent's own last message.
         message = errors or result.text("result") or subtype
         details = next(iter(result.objects("errors_info")), Fields())

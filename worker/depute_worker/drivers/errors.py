@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 
+from depute.causes import coded
 from depute.outcome import Failure, FailureKind
 from depute_worker.drivers.parsing.error_words import kinds_named
 from depute_worker.drivers.parsing.reset_times import reset_time
@@ -55,7 +56,7 @@ def classify(
     kind = _kind(message, hint, status) or otherwise
     return Failure(
         kind=kind,
-        message=clip(message or hint, MAX_MESSAGE_CHARS) or "the CLI gave no reason",
+        message=clip(message or hint, MAX_MESSAGE_CHARS) or coded("the CLI gave no reason", code="no_reason"),
         resets_at=reset_time(hint, at) or reset_time(message, at) if kind in _PASSING else None,
     )
 

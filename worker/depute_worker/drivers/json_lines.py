@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import ClassVar
 
+from depute.causes import coded
 from depute.events import MODEL_OUTPUT, Event, EventType
 from depute.outcome import Failure, FailureKind, Usage
 from depute.request import Mode
@@ -21,9 +22,12 @@ from depute_worker.drivers.parsing.tools import ToolCalls
 
 PROGRESS = Event(type=EventType.PROGRESS)
 OUTPUT_LIMIT = Failure(
-    kind=FailureKind.TRUNCATED, message="the answer was cut off at the model's output limit"
+    kind=FailureKind.TRUNCATED,
+    message=coded("the answer was cut off at the model's output limit", code="answer_cut_off"),
 )
-STREAM_CUT = Failure(kind=FailureKind.TRUNCATED, message="the model's stream ended in mid-answer")
+STREAM_CUT = Failure(
+    kind=FailureKind.TRUNCATED, message=coded("the model's stream ended in mid-answer", code="stream_cut")
+)
 #: A CLI may report one overflow two or three times. With more than this, compacting does not help.
 MAX_OVERFLOWS = 6
 MAX_NOTES = 50
@@ -178,7 +182,12 @@ class JsonLinesDriver(Driver):
         self.conversation_id = conversation_id or self.conversation_id
         if not (first and conversation_id and wanted) or conversation_id == wanted:
             return ()
-        message = f"the CLI started conversation {conversation_id} instead of resuming {wanted}"
+        message = coded(
+            "the CLI started conversation {started} instead of resuming {wanted}",
+            code="not_resumed",
+            started=conversation_id,
+            wanted=wanted,
+        )
         self._doomed = Failure(kind=FailureKind.RESUME_FAILED, message=message)
         return (Event(type=EventType.ERROR, text=message, failure=self._doomed),)
 
@@ -234,8 +243,16 @@ class JsonLinesDriver(Driver):
         if self._failure and (self.closed or ended.signal is None):
             return self._sharpened(self._failure)
         if failure := self._trouble or self._failure:
-            killed = f" (then the CLI {describe(ended)})" if ended.signal is not None else ""
-            return failure.model_copy(update={"message": failure.message + killed})
+            if ended.signal is None:
+                return failure
+            return failure.saying(
+                coded(
+                    "{said} (then the CLI {ended})",
+                    code="then_ended",
+                    said=failure.message,
+                    ended=describe(ended),
+                )
+            )
         return self._doomed or self._unfinished(ended)
 
     def _sharpened(self, failure: Failure) -> Failure:
@@ -252,18 +269,32 @@ class JsonLinesDriver(Driver):
         if not (refused and self.turn.mode.writes):
             return None
         reason = f": {clip(refused.text, NOTE_CHARS)}" if refused.text else ""
-        message = f"the CLI refused every tool call, starting with {refused.tool or 'an unnamed one'}{reason}"
+        message = coded(
+            "the CLI refused every tool call, starting with {tool}{reason}",
+            code="all_tools_refused",
+            tool=refused.tool or "an unnamed one",
+            reason=reason,
+        )
         return Failure(kind=FailureKind.DENIED, message=message)
 
     def _emptiness(self) -> Failure | None:
         if self.answer.strip():
             return None
-        return Failure(kind=FailureKind.EMPTY, message="the agent finished without an answer")
+        return Failure(
+            kind=FailureKind.EMPTY, message=coded("the agent finished without an answer", code="no_answer")
+        )
 
     def _unfinished(self, ended: Exit) -> Failure:
-        summary = f"the CLI {describe(ended)} without finishing its turn"
+        summary = coded(
+            "the CLI {ended} without finishing its turn", code="turn_unfinished", ended=describe(ended)
+        )
         if self._last_stray:
-            summary += f", after printing {self._last_stray!r}"
+            summary = coded(
+                "{summary}, after printing {line!r}",
+                code="after_printing",
+                summary=summary,
+                line=self._last_stray,
+            )
         if ended.code == 0 and (denial := self._denial()):
             return denial
         did_nothing = ended.code == 0 and not self._any_output

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from depute.causes import coded
 from depute.formats.files import write_whole
 from depute.formats.images import MEDIA_TYPES
 from depute.outcome import FailureKind
@@ -28,5 +29,8 @@ def written_images(work: Assignment, run_folder: Path) -> tuple[Image, ...]:
 def _fetch(work: Assignment, digest: str) -> bytes:
     data = work.connection.jobs.file(digest)
     if data is None:
-        raise JobFailed(FailureKind.LOST, "Redis has lost a file that came with the task. Submit it again.")
+        raise JobFailed(
+            FailureKind.LOST,
+            coded("Redis has lost a file that came with the task. Submit it again.", code="attachment_lost"),
+        )
     return data

@@ -33,7 +33,7 @@ from depute_worker.job.landing.result import land_result, require_nothing_droppe
 from depute_worker.job.landing.turns import thread_of
 from depute_worker.policy.failover import Finish, conclusion, redirection
 from depute_worker.policy.verdict import CANCELLED
-from depute_worker.workspace.landing.branch import BranchMoved, CannotLand, conflict_with
+from depute_worker.workspace.landing.branch import YOUR_FILES, BranchMoved, CannotLand, conflict_with
 from depute_worker.workspace.result.plan import Clashes
 
 
@@ -101,7 +101,7 @@ def _apply(work: Assignment) -> None:
         try:
             written = destination_of(work.home, [own], [*pending, own]).apply([result])
         except Clashes as error:
-            raise conflict_with("your files", error.paths) from None
+            raise conflict_with(YOUR_FILES, error.paths) from None
     if is_delivered(result, written):
         for turn in pending:
             work.connection.jobs.annotate(turn.id, Decided(review="applied"))

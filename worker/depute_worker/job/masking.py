@@ -16,6 +16,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 from pydantic import BaseModel
 
+from depute.causes import Coded, with_cause
 from depute.store.transitions import Transition
 
 T = TypeVar("T")
@@ -132,6 +133,8 @@ class Mask:
 
     def _walk(self, value: Any) -> Any:
         match value:
+            case Coded():
+                return with_cause(self(value), self._walk(value.cause))
             case str() if not isinstance(value, Enum):
                 return self(value)
             case list() | tuple():

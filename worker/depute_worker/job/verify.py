@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from depute.causes import coded
 from depute.config.settings import Limits
 from depute.events import Event, EventType
 from depute.formats.files import write_whole
@@ -72,10 +73,14 @@ def _unmended(work: Assignment) -> Failure | None:
         return None
     result = result_of(work)
     if paths := with_markers_left(result):
-        return Failure(kind=FailureKind.CONFLICT, message=f"Conflict markers are left in {listing(paths)}.")
+        return Failure(
+            kind=FailureKind.CONFLICT,
+            message=coded("Conflict markers are left in {paths}.", code="markers_left", paths=listing(paths)),
+        )
     if not result.paths:  # Whether the work is needless now is for a person to say.
         return Failure(
-            kind=FailureKind.CONFLICT, message="Nothing is left of the work that was to be mended."
+            kind=FailureKind.CONFLICT,
+            message=coded("Nothing is left of the work that was to be mended.", code="nothing_left"),
         )
     return None
 
@@ -104,8 +109,11 @@ def _violation(work: Assignment, attempt: Attempt, measured: Measured) -> Failur
     own = [c for c in changed(work.job, measured).own_changes if c.by_agent or not c.ignored]
     new = [c for c in own if c.model_copy(update={"by_agent": False}) not in before]
     if paths := [change.path for change in new if change.by_agent or work.job.ran_commands]:
-        message = (
-            f"Mode {attempt.mode} only reads, but these files changed: {one_line(', '.join(paths), 500)}"
+        message = coded(
+            "Mode {mode} only reads, but these files changed: {paths}",
+            code="wrote_in_read_mode",
+            mode=attempt.mode,
+            paths=one_line(", ".join(paths), 500),
         )
         return Failure(kind=FailureKind.READ_ONLY_VIOLATION, message=message)
     return None
@@ -140,10 +148,25 @@ def _check(work: Assignment, attempt: Attempt, command: str) -> tuple[Check, Fai
     if cut_short and cut_short.kind in (FailureKind.CANCELLED, FailureKind.LOST):
         return check, cut_short
     if cut_short:
-        how = f"did not finish. {cut_short.message}"
+        how = coded("did not finish. {why}", code="check_cut_short", why=cut_short.message)
     elif check.could_not_start:
-        how = f"could not start (exit {result.exit_code}). Mend the command."
+        how = coded(
+            "could not start (exit {status}). Mend the command.",
+            code="check_not_started",
+            status=result.exit_code,
+        )
     else:
-        how = "was killed." if result.exit_code is None else f"exited with {result.exit_code}."
-    message = f"`{one_line(command, 80)}` {how}\n{ending(result.output, 600)}".strip()
+        how = (
+            coded("was killed.", code="check_killed")
+            if result.exit_code is None
+            else coded("exited with {status}.", code="check_exited", status=result.exit_code)
+        )
+    output = f"\n{ending(result.output, 600)}".rstrip()
+    message = coded(
+        "`{command}` {how}{output}",
+        code="check_failed",
+        command=one_line(command, 80),
+        how=how,
+        output=output,
+    )
     return check, Failure(kind=FailureKind.CHECK_FAILED, message=message)

@@ -42,7 +42,12 @@ def update(home: Home, changes: Mapping[str, Any]) -> None:
             text = keeping_introductions(read_config(home), lambda text: _edited(text, changes))
         except (TOMLKitError, ValueError) as error:
             load_settings(home)  # If the file was broken already, this says so more clearly.
-            raise BadInput(f"{home.config_file} cannot be changed: {error}. Edit it by hand.") from None
+            raise BadInput(
+                f"{home.config_file} cannot be changed: {error}. Edit it by hand.",
+                code="config_unwritable",
+                file=home.config_file,
+                error=error,
+            ) from None
         parse_settings(text, "The config was not changed")
         path = home.config_file.resolve()  # It may be a link into the user's dotfiles.
         mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600

@@ -57,7 +57,7 @@ def _token() -> str:
     for folder in (f"{config}/cursor", "~/.config/cursor", "~/.cursor"):
         with suppress(OSError, ValueError, LookupError, TypeError):
             return str(json.loads(Path(folder, "auth.json").expanduser().read_bytes())["accessToken"])
-    raise DeputeError("Cursor's quota needs its sign-in. Run: cursor-agent login")
+    raise DeputeError("Cursor's quota needs its sign-in. Run: cursor-agent login", code="cursor_sign_in")
 
 
 def cursor_quota(home: Home, endpoint: str = ENDPOINT) -> Quota | None:
@@ -72,4 +72,8 @@ def cursor_quota(home: Home, endpoint: str = ENDPOINT) -> Quota | None:
     except (OSError, HTTPException, ValueError) as error:
         # Not the error's own text, which can quote the header.
         cause = f"HTTP {error.code}" if hasattr(error, "code") else type(error).__name__
-        raise DeputeError(f"Cursor did not give its quota ({cause}). Check `cursor-agent status`.") from None
+        raise DeputeError(
+            f"Cursor did not give its quota ({cause}). Check `cursor-agent status`.",
+            code="cursor_no_quota",
+            why=cause,
+        ) from None

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from itertools import groupby
 from pathlib import Path
 
+from depute.causes import coded
 from depute.client.connected import Connected
 from depute.config.repository import current_branch
 from depute.config.settings import load_settings
@@ -80,7 +81,11 @@ def _require_agents_own(
     doubtful = set(filter(result.is_entangled, result.paths))
     doubtful.update(*(unexplained(turn, Path(job.workspace)) for turn in result.turns))
     if doubtful:
-        text = f"It ran in place, and the changes in {listing(doubtful)} may be yours. Commit them with git."
+        text = coded(
+            "It ran in place, and the changes in {paths} may be yours. Commit them with git.",
+            code="may_be_yours",
+            paths=listing(doubtful),
+        )
         raise CannotLand(NotLandedReason.UNCOMMITTED_WORK, text, doubtful)
 
 
@@ -129,11 +134,25 @@ def revert_landed(
             try:
                 commit = _reverted_by(branch, turns) or advance(checkout, proposal)
             except CannotLand as error:
-                way_on = f"Nothing was changed. To do it by hand: git revert {' '.join(reversed(commits))}"
+                way_on = coded(
+                    "Nothing was changed. To do it by hand: git revert {commits}",
+                    code="revert_by_hand",
+                    commits=" ".join(reversed(commits)),
+                )
                 if error.why.reason == NotLandedReason.CHECK_FAILED:
-                    way_on = "Nothing was changed. If the check tests just what is taken back, add --all."
-                said = filter(None, [f"Cannot revert. {error}", error.why.output, way_on])
-                raise Conflict(Mask(requester.env)("\n".join(said))) from None
+                    way_on = coded(
+                        "Nothing was changed. If the check tests just what is taken back, add --all.",
+                        code="revert_unchecked",
+                    )
+                output = error.why.output and f"\n{error.why.output}"
+                said = coded(
+                    "Cannot revert. {why}{output}\n{advice}",
+                    code="cannot_revert",
+                    why=error,
+                    output=output,
+                    advice=way_on,
+                )
+                raise Conflict(Mask(requester.env).screen(said)) from None
     gone = (Landed(landed_on=None, commit=None, pull_request=None), Offered(offered=None))
     for turn in turns:
         connection.jobs.annotate(turn.id, *gone, Withdrawn(withdrawn=None), Decided(review="reverted"))

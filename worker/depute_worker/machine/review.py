@@ -9,6 +9,7 @@ from pathlib import Path
 
 from depute.client.connected import Connected
 from depute.errors import BadInput, Conflict
+from depute.formats.text import joined
 from depute.job import Job, Review
 from depute.operations.connection import Connection, connection_of
 from depute.outcome import NotLanded
@@ -29,13 +30,14 @@ from depute_worker.job.evidence.result import (
 )
 from depute_worker.job.landing.turns import with_superseded
 from depute_worker.machine.authorship import unexplained
+from depute_worker.machine.doubts import doubts_about
 from depute_worker.machine.landing import can_be_mended, land, revert_landed
 from depute_worker.machine.travel import bring_home, fetch_records, has_record, make_parcel, results_in_files
 from depute_worker.stack.migration import migrate
 from depute_worker.workspace import Result, Shadow, TurnRecord, Written
 from depute_worker.workspace.disk import explained
 from depute_worker.workspace.files import Edit
-from depute_worker.workspace.landing.branch import conflict_with
+from depute_worker.workspace.landing.branch import YOUR_FILES, conflict_with
 from depute_worker.workspace.measuring.evidence import peek_at_turn
 from depute_worker.workspace.paths import listing, printable
 from depute_worker.workspace.result.patch import diff_edits
@@ -140,7 +142,7 @@ def apply_or_find_conflicts(
         except Clashes as error:
             if not can_be_mended(connection, job):
                 raise
-            conflicts.append((job, conflict_with("your files", error.paths).why))
+            conflicts.append((job, conflict_with(YOUR_FILES, error.paths).why))
     done = Reviewed(job=jobs[-1].id, jobs=[job.id for job in jobs], action="apply", changed=sorted(changed))
     return done, conflicts
 
@@ -255,7 +257,12 @@ def _of_one_workspace(connection: Connection, ids: Sequence[str], *, alone: bool
     jobs = _ended(connection, ids, alone=alone)
     for job in jobs:
         if job.changes is None:
-            raise Conflict(f"Job {job.id} has no measured changes. {job.changes_note or 'It never ran.'}")
+            raise Conflict(
+                f"Job {job.id} has no measured changes. {job.changes_note or 'It never ran.'}",
+                code="no_measured_changes",
+                job=job.id,
+                why=job.changes_note or "It never ran.",
+            )
         bring_home(connection, job)
         if job.workspace != jobs[0].workspace:
             raise BadInput(
@@ -338,14 +345,10 @@ def _require_consent(subjects: Sequence[_Subject], partly: bool, edits: Mapping[
     with tempfile.TemporaryDirectory() as name:
         diff_edits({path: edits[path] for path in doubtful}, "", Path(name, "patch"))
         patch = _read(Path(name, "patch"))
-    reasons = []
-    if doubtful:
-        reasons.append(f"Some of the changes in {listing(doubtful)} may be yours, and not the agent's.")
-    if staying:
-        reasons.append(f"The changes in {listing(staying)} cannot be taken back, since git ignores them.")
-    if beside:
-        reasons.append(f"The changes in {listing(beside)} are outside the job's folder, and will stay.")
-    raise NeedsConsent(" ".join(reasons), sorted(map(printable, doubtful | staying | beside)), patch)
+    reasons = doubts_about(doubtful, staying, beside)
+    raise NeedsConsent(
+        joined(reasons, " ", length=4000), sorted(map(printable, doubtful | staying | beside)), patch
+    )
 
 
 def _mark(connection: Connection, reviews: Mapping[str, Review | None]) -> None:

@@ -113,7 +113,10 @@ def bring_home(connection: Connection, job: Job) -> None:
     home, workspace = connection.home, Path(job.workspace)
     if job.sent_from not in (None, home.machine):
         raise BadInput(
-            f"Job {job.id} was sent from machine {job.sent_from}, which has its folder. Do this there."
+            f"Job {job.id} was sent from machine {job.sent_from}, which has its folder. Do this there.",
+            code="sent_from",
+            job=job.id,
+            machine=job.sent_from,
         )
     if job.machine == home.machine and not job.from_:
         return
@@ -121,7 +124,10 @@ def bring_home(connection: Connection, job: Job) -> None:
         if not (job.sent_from or os.path.isdir(workspace)):
             raise BadInput(
                 f"Job {job.id} worked in {workspace} of another machine. Do this there. "
-                "A job that is submitted with --send works on your own folder."
+                "A job that is submitted with --send works on your own folder.",
+                code="worked_elsewhere",
+                job=job.id,
+                workspace=workspace,
             )
         Trust(home, load_settings(home)).require(workspace)
     for record in fetch_records(connection, turns_of(connection, job)):

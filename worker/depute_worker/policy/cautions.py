@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from depute.formats.text import counted, one_line
+from depute.causes import coded
+from depute.formats.text import counted, joined, one_line
 from depute.outcome import Caution, CautionKind
 
-TEXT_LENGTH = 1000
 NAMED_COMMITS = 3
+NO_CHANGES = coded("The job was free to write, and changed no file.", code="no_changes")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,33 +47,67 @@ class Findings:
 
 
 def cautions(found: Findings) -> list[Caution]:
-    texts = {
-        CautionKind.NO_CHANGES: "The job was free to write, and changed no file." * found.changed_nothing,
-        CautionKind.CHECK_CHANGED: "; ".join(found.check_changes),
-        CautionKind.REPOSITORY_CHANGED: "; ".join(_repository_news(found.repository)),
-        CautionKind.BLOCKED: "; ".join(found.refusals),
-        CautionKind.PARTIAL_EVIDENCE: found.partial,
+    sentences: dict[CautionKind, Sequence[str]] = {
+        CautionKind.NO_CHANGES: [NO_CHANGES] * found.changed_nothing,
+        CautionKind.CHECK_CHANGED: found.check_changes,
+        CautionKind.REPOSITORY_CHANGED: list(_repository_news(found.repository)),
+        CautionKind.BLOCKED: found.refusals,
+        CautionKind.PARTIAL_EVIDENCE: [found.partial] if found.partial else [],
     }
-    return [Caution(kind=kind, text=one_line(text, TEXT_LENGTH)) for kind, text in texts.items() if text]
+    return [Caution(kind=kind, text=joined(said)) for kind, said in sentences.items() if said]
 
 
 def _repository_news(facts: RepositoryFacts) -> Iterator[str]:
     """In a checkout, only work that is in none of its files is news."""
     if not facts.private:
         if facts.outside:  # The patch comes first, since a long text is cut at its end.
-            patch = f" but in {facts.outside_patch}" if facts.outside_patch else ""
-            yield f"files outside its folder changed, and are not in its diff{patch}: {facts.outside}"
+            patch = (
+                coded(" but in {patch}", code="but_in_patch", patch=facts.outside_patch)
+                if facts.outside_patch
+                else ""
+            )
+            yield coded(
+                "files outside its folder changed, and are not in its diff{patch}: {paths}",
+                code="changed_outside",
+                patch=patch,
+                paths=facts.outside,
+            )
         for commit, subject, files in facts.commits[-NAMED_COMMITS:]:
-            yield f'committed {commit[:10]} "{one_line(subject, 60)}" ({counted(files, "file")})'
+            yield coded(
+                'committed {commit} "{subject}" ({files})',
+                code="committed",
+                commit=commit[:10],
+                subject=one_line(subject, 60),
+                files=counted(files, "file"),
+                count=files,
+            )
         if len(facts.commits) > NAMED_COMMITS:
-            yield f"made {counted(len(facts.commits), 'commit')} in all"
+            yield coded("made {count:,} commits in all", code="commits_in_all", count=len(facts.commits))
         if facts.switch:
-            yield f"switched from {facts.switch[0]} to {facts.switch[1]}"
+            yield coded(
+                "switched from {old} to {new}", code="switched", old=facts.switch[0], new=facts.switch[1]
+            )
         if facts.reset_to:
-            yield f"moved HEAD to {facts.reset_to[:10]}"
-        yield from (f"left git's {lock} behind, which blocks git until you remove it" for lock in facts.locks)
-    yield from (f"left commits on the branch {branch}" for branch in facts.other_branches)
-    yield from (f"made {label}" for label in facts.labels)
-    yield from (f"left commits in the nested repository {path}" for path in facts.submodules)
+            yield coded("moved HEAD to {commit}", code="moved_head", commit=facts.reset_to[:10])
+        yield from (
+            coded(
+                "left git's {lock} behind, which blocks git until you remove it", code="left_lock", lock=lock
+            )
+            for lock in facts.locks
+        )
+    yield from (
+        coded("left commits on the branch {branch}", code="left_on_branch", branch=branch)
+        for branch in facts.other_branches
+    )
+    yield from (coded("made {label}", code="made_label", label=label) for label in facts.labels)
+    yield from (
+        coded("left commits in the nested repository {path}", code="left_in_nested", path=path)
+        for path in facts.submodules
+    )
     if facts.stashes:
-        yield f"stashed changes {counted(facts.stashes, 'time')}"
+        yield coded(
+            "stashed changes {times}",
+            code="stashed",
+            times=counted(facts.stashes, "time"),
+            count=facts.stashes,
+        )

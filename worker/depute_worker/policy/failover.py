@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from depute.causes import coded
 from depute.job import Attempt, Message, Purpose, State
 from depute.outcome import Failure, FailureKind
 from depute.overview import Cooldown
@@ -127,7 +128,10 @@ def next_step(job: JobRecord, conditions: Conditions) -> Try | Park | Finish:
         return concluded
     tried = job.attempts[job.round_start :]
     if conditions.budget is not None and conditions.budget <= 0:
-        message = "The cost limit is reached. Raise --max-cost, or daily_cost in the config, and retry."
+        message = coded(
+            "The cost limit is reached. Raise --max-cost, or daily_cost in the config, and retry.",
+            code="budget_spent",
+        )
         return Finish(State.FAILED, Failure(kind=Kind.OVER_BUDGET, message=message))
     passed = {*job.ruled_out, *(attempt.target for attempt in tried)}
     untried = [target for target in job.chain if target not in passed]

@@ -4,6 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from depute.causes import coded
 from depute.config.settings import Limits
 from depute.events import MODEL_OUTPUT, Event, EventType
 from depute.formats.units import spoken
@@ -89,7 +90,10 @@ class Watchdog:
         budget, spent = self._allowance.budget, self.usage.cost_usd
         if budget is not None and spent is not None and spent >= budget:
             return Failure(
-                kind=FailureKind.OVER_BUDGET, message=f"Stopped at the cost limit, after ${spent:.2f}."
+                kind=FailureKind.OVER_BUDGET,
+                message=coded(
+                    "Stopped at the cost limit, after ${cost}.", code="cost_limit", cost=f"{spent:.2f}"
+                ),
             )
         if self.trouble and self._gives_up_on(self.trouble, now):
             return self.trouble.failure
@@ -115,10 +119,16 @@ class Watchdog:
         quiet, limits = now - self.quiet_since, self._limits
         if self.first_output is None and 0 < limits.first_output <= quiet:
             return Failure(
-                kind=FailureKind.NO_OUTPUT, message=f"No model output in {spoken(limits.first_output)}."
+                kind=FailureKind.NO_OUTPUT,
+                message=coded(
+                    "No model output in {time}.", code="no_output", time=spoken(limits.first_output)
+                ),
             )
         if self.first_output is not None and not self._running_tools and 0 < limits.idle <= quiet:
             return Failure(
-                kind=FailureKind.IDLE, message=f"Silent for {spoken(limits.idle)}, with no tool running."
+                kind=FailureKind.IDLE,
+                message=coded(
+                    "Silent for {time}, with no tool running.", code="idle", time=spoken(limits.idle)
+                ),
             )
         return None

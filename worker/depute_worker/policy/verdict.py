@@ -3,16 +3,21 @@
 from datetime import datetime
 from typing import Literal
 
+from depute.causes import coded
 from depute.config.settings import Limits
 from depute.formats.units import spoken
 from depute.outcome import Failure, FailureKind, Record
 
 LOST = Failure(
     kind=FailureKind.LOST,
-    message="The run died with its monitor or its machine, so its outcome is unknown.",
+    message=coded(
+        "The run died with its monitor or its machine, so its outcome is unknown.", code="run_died"
+    ),
 )
-CANCELLED = Failure(kind=FailureKind.CANCELLED, message="Cancelled.")
-STEERED = Failure(kind=FailureKind.STEERED, message="Interrupted, to take a new instruction.")
+CANCELLED = Failure(kind=FailureKind.CANCELLED, message=coded("Cancelled.", code="cancelled"))
+STEERED = Failure(
+    kind=FailureKind.STEERED, message=coded("Interrupted, to take a new instruction.", code="steered")
+)
 
 
 class Ending(Record):
@@ -32,13 +37,22 @@ def interruption(ending: Ending | None, stopped_for: Failure | None, limits: Lim
     if ending is None or ending.stopped == "shutdown":
         return LOST
     if ending.error:
-        return Failure(kind=FailureKind.CRASHED, message=f"It could not be started: {ending.error}")
+        return Failure(
+            kind=FailureKind.CRASHED,
+            message=coded("It could not be started: {error}", code="not_started", error=ending.error),
+        )
     if ending.stopped == "timeout":
-        message = f"Stopped at the time limit of {spoken(limits.time_limit)}. To allow more: --time-limit."
+        message = coded(
+            "Stopped at the time limit of {time}. To allow more: --time-limit.",
+            code="time_limit",
+            time=spoken(limits.time_limit),
+        )
         return Failure(kind=FailureKind.TIMEOUT, message=message)
     if ending.stopped == "output_limit":
-        message = (
-            f"Stopped after printing {limits.max_output.human_readable()}. To allow more: limits.max_output."
+        message = coded(
+            "Stopped after printing {size}. To allow more: limits.max_output.",
+            code="output_limit",
+            size=limits.max_output.human_readable(),
         )
         return Failure(kind=FailureKind.OUTPUT_LIMIT, message=message)
     return stopped_for if ending.stopped else None

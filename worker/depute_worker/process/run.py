@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 
 import watchfiles
 
+from depute.causes import coded
 from depute.formats.files import write_whole
 from depute.formats.locks import is_held, try_lock, wait_for_lock
 from depute.operations.environments import UMASK_VARIABLE
@@ -198,7 +199,7 @@ class Run:
         with suppress(FileNotFoundError, ValueError):
             return Stop.model_validate_json((self.folder / monitor.STOP).read_bytes()).failure
         for name in self.folder.glob(f"{monitor.STOP}.*"):
-            message = "Stopped while the disk was too full to record more."
+            message = coded("Stopped while the disk was too full to record more.", code="disk_full")
             return Failure(kind=FailureKind(name.suffix[1:]), message=message)
         return None
 

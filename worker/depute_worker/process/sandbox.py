@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from depute.causes import coded
 from depute.config.home import private_temporary_folder
 from depute.errors import BadInput, DeputeError
 from depute_worker.process import landlock, seatbelt
@@ -19,7 +20,7 @@ _TRIAL = 'true > "$1/inside/new"; true > "$1/new"; rm -f "$1/kept"'
 
 class NoSandbox(DeputeError):
     def __init__(self, cause: str) -> None:
-        super().__init__(f"The sandbox cannot be used here: {cause}. {WAY_OUT}")
+        super().__init__(coded("The sandbox cannot be used here: {why}. {_}", code="no_sandbox", why=cause))
         self.cause = cause
 
 
@@ -48,7 +49,9 @@ def prove() -> str:
     try:
         temporary = private_temporary_folder()
     except (BadInput, OSError) as error:
-        raise NoSandbox(f"it needs a folder of its own in /tmp ({error})") from None
+        raise NoSandbox(
+            coded("it needs a folder of its own in /tmp ({error})", code="sandbox_needs_tmp", error=error)
+        ) from None
     with tempfile.TemporaryDirectory(dir=temporary) as name:
         folder = Path(name).resolve()
         (folder / "inside").mkdir()
@@ -57,26 +60,40 @@ def prove() -> str:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if not (folder / "inside" / "new").exists():
             said = done.stderr.strip().rpartition("\n")[2]
-            raise NoSandbox(f"{means} let no command work ({said})")
+            raise NoSandbox(
+                coded(
+                    "{means} let no command work ({said})", code="sandbox_too_tight", means=means, said=said
+                )
+            )
         if (folder / "new").exists() or not (folder / "kept").exists():
-            raise NoSandbox(f"{means} did not stop a write")
+            raise NoSandbox(coded("{means} did not stop a write", code="sandbox_leaks", means=means))
     return means
 
 
 def _means() -> str:
     if sys.platform != "linux":
         if not Path(seatbelt.PROGRAM).exists():
-            raise NoSandbox("it needs Linux or macOS")
+            raise NoSandbox(coded("it needs Linux or macOS", code="sandbox_platform"))
         return "Seatbelt"
     try:
         version = landlock.version()
     except OSError as error:
         raise NoSandbox(
-            f"the kernel offers no Landlock ({error.strerror}). It takes Linux 5.19 or later, with landlock"
-            " in its lsm= setting, and a container's seccomp profile must allow the landlock_* calls"
+            coded(
+                "the kernel offers no Landlock ({error}). It takes Linux 5.19 or later, with landlock"
+                " in its lsm= setting, and a container's seccomp profile must allow the landlock_* "
+                "calls",
+                code="no_landlock",
+                error=error.strerror,
+            )
         ) from None
     if version < landlock.MOVES_SINCE:
-        raise NoSandbox("this kernel's Landlock lets no file move between folders. Upgrade to Linux 5.19")
+        raise NoSandbox(
+            coded(
+                "this kernel's Landlock lets no file move between folders. Upgrade to Linux 5.19",
+                code="old_landlock",
+            )
+        )
     return f"Landlock {version}"
 
 

@@ -4,6 +4,8 @@ import os
 from collections.abc import Collection, Container, Iterable, Iterator
 from pathlib import Path
 
+from depute.causes import coded
+
 _MOST_NAMES_SHOWN = 10
 
 
@@ -52,7 +54,11 @@ def printable(path: str) -> str:
 def listing(paths: Collection[str]) -> str:
     shown = ", ".join(map(printable, sorted(paths)[:_MOST_NAMES_SHOWN]))
     more = len(paths) - _MOST_NAMES_SHOWN
-    return f"{shown} and {more:,} more" if more > 0 else shown
+    return (
+        coded("{shown} and {more} more", code="and_more", shown=shown, more=f"{more:,}")
+        if more > 0
+        else shown
+    )
 
 
 def inside(workspace: Path, places: Iterable[Path]) -> set[str]:

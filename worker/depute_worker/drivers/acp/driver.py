@@ -10,6 +10,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from depute.causes import coded
 from depute.events import MODEL_OUTPUT, Event, Reply
 from depute.outcome import Failure, FailureKind
 from depute.request import Mode
@@ -33,9 +34,12 @@ _STOPS = {
     "end_turn": None,
     "max_tokens": OUTPUT_LIMIT,
     "max_turn_requests": Failure(
-        kind=FailureKind.TRUNCATED, message="the agent used up its steps for a turn"
+        kind=FailureKind.TRUNCATED,
+        message=coded("the agent used up its steps for a turn", code="steps_used_up"),
     ),
-    "refusal": Failure(kind=FailureKind.DENIED, message="the model refused the task"),
+    "refusal": Failure(
+        kind=FailureKind.DENIED, message=coded("the model refused the task", code="model_refused")
+    ),
 }
 
 
@@ -111,7 +115,14 @@ class AcpDriver(JsonLinesDriver):
         capabilities |= reports.CAPABILITIES
         agent = yield "initialize", {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": capabilities}
         if (version := agent.count("protocolVersion")) not in (None, PROTOCOL_VERSION):
-            raise Failed(FailureKind.UNSUPPORTED, f"the agent speaks ACP version {version}, and depute 1")
+            raise Failed(
+                FailureKind.UNSUPPORTED,
+                coded(
+                    "the agent speaks ACP version {version}, and depute 1",
+                    code="acp_version",
+                    version=version,
+                ),
+            )
         yield from self.authenticate(agent)
         return agent
 
@@ -184,9 +195,18 @@ class AcpDriver(JsonLinesDriver):
         # A denial makes CodeBuddy cancel its turn, and OpenCode end it without a word.
         gave_up = stop_reason == "cancelled" or (stop_reason == "end_turn" and not self.final_answer())
         if gave_up and (call := self.transcript.denied):
-            message = f"the agent stopped when it was denied {call.tool}: {call.subject}"
+            message = coded(
+                "the agent stopped when it was denied {tool}: {subject}",
+                code="stopped_when_denied",
+                tool=call.tool,
+                subject=call.subject,
+            )
             return Failure(kind=FailureKind.DENIED, message=message)
-        message = f"the agent broke off its turn ({stop_reason or 'no reason given'})"
+        message = coded(
+            "the agent broke off its turn ({reason})",
+            code="broke_off",
+            reason=stop_reason or "no reason given",
+        )
         return _STOPS.get(stop_reason, Failure(kind=FailureKind.CRASHED, message=message))
 
     def take_failure_in_text(self) -> Failure | None:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from depute.causes import coded
 from depute.outcome import FailureKind
 from depute_worker.drivers.acp.rpc import Failed
 from depute_worker.drivers.parsing.text import clip
@@ -83,9 +84,22 @@ def resolve(name: str, offered: Mapping[str, str], effort: str | None, context: 
         found = [model_id for model_id in found if models[model_id].has_context(context)] or found
     if len(found) == 1:
         return found[0]
-    problem = "fits several of the agent's models" if found else "is not among the agent's models"
+    problem = (
+        coded("fits several of the agent's models", code="several_models")
+        if found
+        else coded("is not among the agent's models", code="not_a_model")
+    )
     usable = clip(", ".join(found or offered), MAX_LISTING_CHARS)
-    raise Failed(FailureKind.UNKNOWN_MODEL, f"{name} {problem}. Use one of: {usable}")
+    raise Failed(
+        FailureKind.UNKNOWN_MODEL,
+        coded(
+            "{model} {problem}. Use one of: {models}",
+            code="choose_model",
+            model=name,
+            problem=problem,
+            models=usable,
+        ),
+    )
 
 
 def _matches(name: str, offered: Mapping[str, str]) -> list[str]:

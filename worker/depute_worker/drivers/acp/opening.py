@@ -1,5 +1,6 @@
 """Opens or takes up an ACP conversation, by what the agent has said that it can do."""
 
+from depute.causes import coded
 from depute.outcome import FailureKind
 from depute_worker.drivers.acp.rpc import Dialogue, Failed, Json, SignInRequired
 from depute_worker.drivers.driver import Turn
@@ -28,7 +29,9 @@ class Opening:
         """The turn's, as blocks of a prompt."""
         images = self._turn.images
         if images and not self._sees:
-            raise Failed(FailureKind.UNSUPPORTED, "the agent takes no images")
+            raise Failed(
+                FailureKind.UNSUPPORTED, coded("the agent takes no images", code="agent_takes_no_images")
+            )
         return [{"type": "image", "mimeType": image.media_type, "data": image.encoded()} for image in images]
 
     def open(self) -> Dialogue[tuple[str, Fields]]:
@@ -40,9 +43,16 @@ class Opening:
         except SignInRequired as refusal:
             # Only the user can choose how to sign in: a method may open a browser, or change who pays.
             if self._turn.auth_method not in self._methods:
-                message = f"{refusal.failure.message.rstrip('.')}. Sign in to the CLI"
+                message = coded(
+                    "{said}. Sign in to the CLI", code="sign_in", said=refusal.failure.message.rstrip(".")
+                )
                 if self._methods:
-                    message += f", or set the backend's auth_method to one of: {', '.join(self._methods)}"
+                    message = coded(
+                        "{advice}, or set the backend's auth_method to one of: {methods}",
+                        code="or_auth_method",
+                        advice=message,
+                        methods=", ".join(self._methods),
+                    )
                 raise Failed(FailureKind.AUTH, message) from None
         yield "authenticate", {"methodId": self._turn.auth_method}
         return (yield from self._ask())
@@ -53,13 +63,19 @@ class Opening:
         if not turn.resume:
             offer = yield "session/new", place
             if not offer.name("sessionId"):
-                raise Failed(FailureKind.CRASHED, "the agent opened a conversation without an id")
+                raise Failed(
+                    FailureKind.CRASHED,
+                    coded("the agent opened a conversation without an id", code="no_conversation_id"),
+                )
             return offer.name("sessionId"), offer
         if self._resumes and turn.prompt:  # A load would first tell the whole conversation again.
             method = "session/resume"
         elif self._loads:
             method = "session/load"
         else:
-            raise Failed(FailureKind.RESUME_FAILED, "the agent cannot load an earlier conversation")
+            raise Failed(
+                FailureKind.RESUME_FAILED,
+                coded("the agent cannot load an earlier conversation", code="cannot_load"),
+            )
         offer = yield method, {"sessionId": turn.resume, **place}
         return turn.resume, offer

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from importlib.resources import files
 from urllib.parse import quote
 
+from depute.causes import coded
 from depute.outcome import Failure, FailureKind
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT
 from depute_worker.drivers.parsing.fields import Fields
@@ -15,7 +16,9 @@ from depute_worker.drivers.parsing.fields import Fields
 #: The notification that the listener prints.
 METHOD = "_depute/finish_reason"
 
-_FILTERED = Failure(kind=FailureKind.TRUNCATED, message="a content filter cut the answer off")
+_FILTERED = Failure(
+    kind=FailureKind.TRUNCATED, message=coded("a content filter cut the answer off", code="filtered")
+)
 #: Qwen Code passes on each provider's own word.
 _CUT_SHORT = {
     **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), OUTPUT_LIMIT),

@@ -4,6 +4,7 @@ import signal
 from collections import deque
 from datetime import datetime
 
+from depute.causes import coded
 from depute.outcome import Failure, FailureKind
 from depute_worker.drivers.driver import Exit
 from depute_worker.drivers.errors import classify
@@ -21,11 +22,11 @@ _RELAYED = {128 + number: number for number in (signal.SIGINT, signal.SIGABRT, 9
 def describe(ended: Exit) -> str:
     """How a process ended, as the rest of a sentence about it."""
     if ended.signal is not None:
-        return f"was killed by {_signal_name(ended.signal)}"
+        return coded("was killed by {signal}", code="killed_by", signal=_signal_name(ended.signal))
     if ended.code is None:
-        return "vanished"
+        return coded("vanished", code="vanished")
     relayed = f" ({_signal_name(_RELAYED[ended.code])})" if ended.code in _RELAYED else ""
-    return f"exited with status {ended.code}{relayed}"
+    return coded("exited with status {status}{signal}", code="exited", status=ended.code, signal=relayed)
 
 
 def _signal_name(number: int) -> str:
@@ -59,7 +60,11 @@ class StderrTail:
 
     def explain(self, summary: str, ended: Exit, otherwise: FailureKind = FailureKind.CRASHED) -> Failure:
         """A failure that quotes the tail after `summary`, and is of the kind that the tail shows."""
-        message = f"{summary}: {self}" if self._lines else summary
+        message = (
+            coded("{summary}: {stderr}", code="with_stderr", summary=summary, stderr=self)
+            if self._lines
+            else summary
+        )
         if ended.code is None and ended.signal is None:
             return Failure(kind=FailureKind.LOST, message=message)
         # What a process printed before something killed it is not why it died.
@@ -68,4 +73,4 @@ class StderrTail:
         failure = classify("\n".join(self._lines), at=self._at, otherwise=otherwise)
         if failure.kind is FailureKind.RESUME_FAILED and not self._resuming:
             return Failure(kind=otherwise, message=message)
-        return failure.model_copy(update={"message": message})
+        return failure.saying(message)

@@ -12,9 +12,9 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import InitErrorDetails, PydanticCustomError
 from starlette.exceptions import HTTPException
 
+from depute.causes import cause_from, cause_of, coded
 from depute.errors import (
     BadInput,
-    CodedError,
     Conflict,
     DeputeError,
     Forbidden,
@@ -43,7 +43,7 @@ class Cause(BaseModel):
     """What a message says, as data from which to say it in another language."""
 
     code: str
-    facts: dict[str, str]
+    facts: dict[str, "str | Cause | list[str | Cause]"]
 
 
 class Problem(BaseModel):
@@ -84,7 +84,13 @@ _REFUSALS = {
     400: ("bad_input", "The body cannot be read. Send one JSON object, in UTF-8."),
     404: ("not_found", "There is no such route. See /api/capabilities."),
     405: ("method_not_allowed", "This route does not take that method. See /api/capabilities."),
-    413: ("too_large", "The body is too large. Put the bulk in a file in the workspace, and name that file."),
+    413: (
+        "too_large",
+        coded(
+            "The body is too large. Put the bulk in a file in the workspace, and name that file.",
+            code="body_too_large",
+        ),
+    ),
 }
 
 
@@ -94,7 +100,11 @@ def error_response(error: Exception) -> Response:
     if isinstance(error, BadInput) and isinstance(error.__context__, ValidationError):
         return _refuse_values(str(error), error.__context__, error.__context__.errors())
     if isinstance(error, NeedsConsent):
-        message = f"{error.reason} Nothing was changed. To go on, set `everything`, or choose `paths`."
+        message = coded(
+            "{why} Nothing was changed. To go on, set `everything`, or choose `paths`.",
+            code="needs_consent",
+            why=error.reason,
+        )
         patch = shortened(error.patch.decode(errors="replace"), PATCH_LENGTH)
         return _send(*STATUSES[NeedsConsent], message, paths=error.paths, patch=patch)
     if isinstance(error, Clashes):
@@ -102,7 +112,7 @@ def error_response(error: Exception) -> Response:
     if isinstance(error, DeputeError):
         status, kind = next(STATUSES[each] for each in type(error).__mro__ if each in STATUSES)
         headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-        return _send(status, kind, str(error), headers, cause=_cause_of(error))
+        return _send(status, kind, str(error), headers)
     if isinstance(error, HTTPException):
         kind, message = _REFUSALS.get(error.status_code, ("bad_input", error.detail))
         return _send(error.status_code, kind, message, error.headers)
@@ -128,23 +138,15 @@ def _refuse_values(message: str, invalid: ValidationError, problems: Sequence[Ma
     for (key, reason), problem in zip(reasons(invalid)[:MAX_FIELDS], problems, strict=False):
         name, context = shortened(key, FIELD_LENGTH), problem.get("ctx", {})
         fields[name] = shortened(reason, FIELD_LENGTH)
-        causes[name] = _cause_of(context.get("error")) or _cause(problem["type"], context)
+        causes[name] = cause_of(str(context.get("error"))) or cause_from(problem["type"], context)
     fields.pop("", None)  # That is about the whole, and not about one key.
     return _send(*STATUSES[BadInput], message, cause=causes.pop("", None), fields=fields, field_causes=causes)
-
-
-def _cause(code: str, facts: Mapping[str, object]) -> dict[str, object]:
-    said = {name: ", ".join(fact) if isinstance(fact, list) else str(fact) for name, fact in facts.items()}
-    return {"code": code, "facts": {name: shortened(fact, FIELD_LENGTH) for name, fact in said.items()}}
-
-
-def _cause_of(error: object) -> dict[str, object] | None:
-    return _cause(error.code, error.facts) if isinstance(error, CodedError) and error.code else None
 
 
 def _send(
     status: int, kind: str, message: str, headers: Mapping[str, str] | None = None, **facts: object
 ) -> Response:
+    facts.setdefault("cause", cause_of(message))
     known = {name: fact for name, fact in facts.items() if fact is not None}
     # Escaped to ASCII, since a message can quote input that is not valid Unicode.
     body = json.dumps({"error": {"kind": kind, "message": shortened(message, MESSAGE_LENGTH), **known}})

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from depute.causes import coded
 from depute.config.trust import Trust
 from depute.errors import BadInput
 from depute.job import State
@@ -44,7 +45,12 @@ def _require_dependencies(work: Assignment) -> None:
     states = {other.id: other.state for other in work.dependencies}
     for other in work.job.after:
         if (state := states.get(other, "gone")) in (State.FAILED, State.CANCELLED, "gone"):
-            message = f"Job {other} had to succeed first, and its state is: {state}. Retry both."
+            message = coded(
+                "Job {job} had to succeed first, and its state is: {state}. Retry both.",
+                code="dependency_failed",
+                job=other,
+                state=state,
+            )
             raise JobFailed(FailureKind.DEPENDENCY_FAILED, message)
 
 

@@ -95,7 +95,7 @@ def apply_if_displaced(work: Assignment) -> None:
         return
     try:
         if branch := missing_branch(work):
-            raise Conflict(f"Your folder has left the branch {branch}.")
+            raise Conflict(f"Your folder has left the branch {branch}.", code="left_branch", branch=branch)
         apply_own(work)
     except DeputeError as error:
         work.outwait_full_disk(error)

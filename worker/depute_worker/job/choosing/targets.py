@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from depute.causes import coded
 from depute.config.backends import BUILT_IN
 from depute.config.settings import Backend, Limits, Settings
 from depute.errors import BadInput
@@ -55,8 +56,10 @@ class Target:
     @property
     def install_hint(self) -> str:
         if self.install_command:
-            return f"Install it with: {self.install_command}"
-        return f"Check backends.{self.backend_name}.command in the config."
+            return coded("Install it with: {command}", code="install_with", command=self.install_command)
+        return coded(
+            "Check backends.{backend}.command in the config.", code="check_command", backend=self.backend_name
+        )
 
     def program(self, env: Mapping[str, str]) -> str | None:
         return self.settings.program(self.backend_name, env)
@@ -99,20 +102,42 @@ def why_unusable(
     except BadInput as error:
         return Failure(kind=FailureKind.NOT_INSTALLED, message=str(error))
     if not target.program(env):
-        message = f"Found no `{target.backend.command[0]}`. {target.install_hint}"
+        message = coded(
+            "Found no `{program}`. {hint}",
+            code="program_missing",
+            program=target.backend.command[0],
+            hint=target.install_hint,
+        )
         return Failure(kind=FailureKind.NOT_INSTALLED, message=message)
     if job.imports and not target.driver.can_import:
-        return Failure(kind=FailureKind.UNSUPPORTED, message="Only an ACP backend can import a conversation.")
+        return Failure(
+            kind=FailureKind.UNSUPPORTED,
+            message=coded("Only an ACP backend can import a conversation.", code="cannot_import"),
+        )
     if job.approvals and "approvals" not in target.driver.options:
-        message = f"{target.backend_name} would act without asking. --approvals needs an ACP backend."
+        message = coded(
+            "{backend} would act without asking. --approvals needs an ACP backend.",
+            code="cannot_ask",
+            backend=target.backend_name,
+        )
         return Failure(kind=FailureKind.UNSUPPORTED, message=message)
     if job.image and "images" not in target.driver.options:
-        message = f"{target.backend_name} takes no images. Drop --image, or name a backend that takes them."
+        message = coded(
+            "{backend} takes no images. Drop --image, or name a backend that takes them.",
+            code="backend_takes_no_images",
+            backend=target.backend_name,
+        )
         return Failure(kind=FailureKind.UNSUPPORTED, message=message)
     modes = target.modes(sandboxed=job.sandboxed)
     if job.mode not in modes and not job.imports:
         able = ", ".join(mode for mode in Mode if mode in modes)
-        message = f"{target.backend_name} cannot be held to mode {job.mode}, only to: {able}."
+        message = coded(
+            "{backend} cannot be held to mode {mode}, only to: {modes}.",
+            code="mode_unsupported",
+            backend=target.backend_name,
+            mode=job.mode,
+            modes=able,
+        )
         return Failure(kind=FailureKind.UNSUPPORTED, message=message)
     objection = target.driver.objection(
         command=target.backend.command,

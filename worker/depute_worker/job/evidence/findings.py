@@ -4,6 +4,7 @@ import os
 from functools import partial
 from pathlib import Path
 
+from depute.causes import coded
 from depute.config.project import PROJECT_FILE
 from depute.formats.text import one_line
 from depute.job import Attempt
@@ -24,7 +25,11 @@ def protection_failure(work: Assignment, attempt: Attempt, measured: Measured) -
     from depute_worker.policy.protection import protected  # Most workers never need pathspec's memory.
 
     if measured.changes is None:
-        message = f"The protected paths could not be looked at. {measured.changes_note}"
+        message = coded(
+            "The protected paths could not be looked at. {why}",
+            code="protection_unknown",
+            why=measured.changes_note,
+        )
         return Failure(kind=FailureKind.INTERNAL, message=message)
     suspects = [change for change in measured.changes if change.by_agent or _may_be_the_agents(work)]
     listed = {path for change in suspects for path in (change.path, change.old_path) if path}
@@ -33,7 +38,11 @@ def protection_failure(work: Assignment, attempt: Attempt, measured: Measured) -
     if paths := protected(work.job.protect, listed):
         return Failure(
             kind=FailureKind.PROTECTED,
-            message=f"These protected files changed: {one_line(', '.join(paths), 1000)}",
+            message=coded(
+                "These protected files changed: {paths}",
+                code="protected_changed",
+                paths=one_line(", ".join(paths), 1000),
+            ),
         )
     return None
 
@@ -87,7 +96,11 @@ def _check_changes(check: str | None, result: Result, folder: Path) -> list[str]
     reasons = check_changes(check, changed, partial(_read, folder))
     own_config = str(PROJECT_FILE)
     if own_config in paths and content(own_config, 0):
-        reasons.append(f"{own_config} changed, which sets the check of later jobs")
+        reasons.append(
+            coded(
+                "{file} changed, which sets the check of later jobs", code="config_changed", file=own_config
+            )
+        )
     return reasons
 
 

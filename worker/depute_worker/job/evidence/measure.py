@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+from depute.causes import coded
 from depute.job import Attempt
 from depute.store.transitions import Baselined, LeftOut, Measured, Noted, ReviewDue, Transition
 from depute_worker.job.assignment import Assignment
@@ -45,7 +46,10 @@ def take_baseline(work: Assignment) -> list[Transition]:
         work.outwait_full_disk(error)
         return [
             Baselined(baseline="failed"),
-            Measured(changes=None, changes_note=f"No baseline could be taken: {error}"),
+            Measured(
+                changes=None,
+                changes_note=coded("No baseline could be taken: {error}", code="no_baseline", error=error),
+            ),
         ]
     return [Baselined(baseline="taken")] if job.baseline == "due" else []
 
@@ -75,7 +79,12 @@ def measure(work: Assignment, *, checked: bool = False) -> Measured:
         measured = _publish(work, load_result(home, earlier, turn))
     except WorkspaceError as error:
         work.outwait_full_disk(error)
-        return Measured(changes=None, changes_note=f"The workspace could not be measured: {error}")
+        return Measured(
+            changes=None,
+            changes_note=coded(
+                "The workspace could not be measured: {error}", code="not_measured", error=error
+            ),
+        )
     work.lease.stage(LeftOut(discarded_turns=thrown_out(work.earlier)))
     if checked and turn.by_products:
         note = f"Left out what only the check wrote: {listing(turn.by_products)}."

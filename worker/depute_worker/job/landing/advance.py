@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from depute.causes import coded
 from depute.outcome import NotLandedReason
 from depute.store.record import JobRecord
 from depute_worker.job.landing.checkout import CommitLost, Draft, LandingCheckout, Lay
@@ -73,7 +74,15 @@ def advance(checkout: LandingCheckout, proposal: Proposal) -> str | None:
         except BranchMoved:
             continue
         return draft.commit
-    raise CannotLand(NotLandedReason.BUSY, f"{branch.name} moved during each of {MAX_TRIES} checks.")
+    raise CannotLand(
+        NotLandedReason.BUSY,
+        coded(
+            "{branch} moved during each of {count} checks.",
+            code="branch_kept_moving",
+            branch=branch.name,
+            count=MAX_TRIES,
+        ),
+    )
 
 
 def _move(checkout: LandingCheckout, proposal: Proposal, old: str | None, draft: Draft) -> None:

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from depute.formats.text import one_line
+from depute.causes import coded
+from depute.formats.text import joined, one_line
 from depute.outcome import NotLandedReason
 from depute.store.record import JobRecord
 from depute.waits import Waiting, WaitReason
@@ -147,7 +148,10 @@ class LandingCheckout:
         heading, *changes = Git(self.folder).fields(*shown)
         commit, *parents = heading.split()
         if parents != [parent]:
-            raise CannotLand(NotLandedReason.ERROR, "One of your git hooks made a commit of its own.")
+            raise CannotLand(
+                NotLandedReason.ERROR,
+                coded("One of your git hooks made a commit of its own.", code="hook_committed"),
+            )
         self._left = _Left(self._purpose, commit, take_inventory(self.folder)) if changes else None
         if not changes:
             return None
@@ -185,8 +189,14 @@ class LandingCheckout:
             return
         # Git's exit code does not tell a hook's refusal from, say, a missing key.
         if has_hooks and attempt(hooked=False).passed:
-            raise failure(NotLandedReason.HOOK_FAILED, "One of your git hooks refused the commit.", done)
-        raise failure(NotLandedReason.ERROR, "Git could not make the commit.", done)
+            raise failure(
+                NotLandedReason.HOOK_FAILED,
+                coded("One of your git hooks refused the commit.", code="hook_refused"),
+                done,
+            )
+        raise failure(
+            NotLandedReason.ERROR, coded("Git could not make the commit.", code="commit_failed"), done
+        )
 
     def check(self, draft: Draft, command: str) -> None:
         """A job that comes back after a crash finds the run that it had begun on these files."""
@@ -195,7 +205,16 @@ class LandingCheckout:
         done = self._shell(run, turn_command(command, self._state.moves), for_check)
         if not done.passed:
             reason = NotLandedReason.ERROR if done.exit_code in (126, 127) else NotLandedReason.CHECK_FAILED
-            raise failure(reason, f"`{one_line(command, 80)}` fails with it on {self._branch.name}.", done)
+            raise failure(
+                reason,
+                coded(
+                    "`{command}` fails with it on {branch}.",
+                    code="fails_on_branch",
+                    command=one_line(command, 80),
+                    branch=self._branch.name,
+                ),
+                done,
+            )
 
     def file(self, commit: str, path: str) -> File | None:
         """As git would write it to disk."""
@@ -237,7 +256,11 @@ class LandingCheckout:
         self.requester.waiting(Waiting(reason=WaitReason.SETUP))
         done = self._shell(self._new_run("setup"), command, for_setup)
         if not done.passed:
-            raise failure(NotLandedReason.ERROR, "worktree.setup of the config failed.", done)
+            raise failure(
+                NotLandedReason.ERROR,
+                coded("worktree.setup of the config failed.", code="landing_setup_failed"),
+                done,
+            )
 
     def run_as_user(self, job: JobRecord, command: str, stdin: bytes = b"") -> ShellOutcome:
         """Run a command in the user's folder, which has their remotes and none of the job's code."""
@@ -277,10 +300,14 @@ def _require_faithful(statuses: Mapping[str, str], edits: Edits) -> None:
     if untracked := [path for path, status in statuses.items() if status == "A" and edits[path].before]:
         raise builds_on_uncommitted(untracked)
     if dropped := [path for path, status in statuses.items() if status == "D" and edits[path].after]:
-        raise CannotLand(NotLandedReason.ERROR, f"Git would not stage {listing(dropped)}. Apply it instead.")
+        raise CannotLand(
+            NotLandedReason.ERROR,
+            coded(
+                "Git would not stage {paths}. Apply it instead.", code="not_staged", paths=listing(dropped)
+            ),
+        )
 
 
 def failure(reason: NotLandedReason, text: str, done: ShellOutcome) -> CannotLand:
-    return CannotLand(
-        reason, f"{text} {done.interruption.message}" if done.interruption else text, (), done.output
-    )
+    said = joined([text, done.interruption.message], " ") if done.interruption else text
+    return CannotLand(reason, said, (), done.output)

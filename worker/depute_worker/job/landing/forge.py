@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from depute.causes import coded
 from depute.formats.text import shortened
 from depute.operations.landing import remote_of
 from depute.outcome import NotLandedReason
@@ -25,7 +26,12 @@ def open_pull_request(
     def run(*argv: str, stdin: str = "") -> list[str]:
         done = checkout.run_as_user(job, shlex.join(argv), stdin.encode())
         if not done.passed:
-            text = f"It is committed on {branch.name}, but `{' '.join(argv[:3])}` failed."
+            text = coded(
+                "It is committed on {branch}, but `{command}` failed.",
+                code="push_failed",
+                branch=branch.name,
+                command=" ".join(argv[:3]),
+            )
             raise failure(NotLandedReason.PUSH_FAILED, text, done)
         return _ADDRESS.findall(done.output)
 
@@ -40,7 +46,12 @@ def open_pull_request(
             "gh", "pr", "create", *head, "--base", base, "--title", title, "--body-file", "-", stdin=body
         )
     if not found:
-        raise CannotLand(NotLandedReason.PUSH_FAILED, f"{branch.name} is pushed, but `gh` named no request.")
+        raise CannotLand(
+            NotLandedReason.PUSH_FAILED,
+            coded(
+                "{branch} is pushed, but `gh` named no request.", code="no_request_named", branch=branch.name
+            ),
+        )
     return found[-1]
 
 

@@ -46,5 +46,9 @@ class Goal:
 def repository_of(job: Job) -> Repository:
     repository = Original.of(Path(job.workspace)).repository
     if not repository:
-        raise BadInput(f"{job.workspace} is in no git repository, so nothing can land. Use `depute apply`.")
+        raise BadInput(
+            f"{job.workspace} is in no git repository, so nothing can land. Use `depute apply`.",
+            code="nothing_can_land",
+            workspace=job.workspace,
+        )
     return repository

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
+from depute.causes import coded
 from depute.outcome import NotLandedReason
 from depute_worker.job.landing.checkout import Edits, LandingCheckout, Lay
 from depute_worker.workspace import Result
@@ -79,7 +80,12 @@ class ResultLayer:
         for job_id, foundation in self.foundations.items():
             plan = Plan(files)
             if add_result(plan, foundation, drift).disputed or plan.paths or not foundation.turns:
-                text = f"It builds on job {job_id}, which is not on {self.branch.name} yet."
+                text = coded(
+                    "It builds on job {job}, which is not on {branch} yet.",
+                    code="builds_on_job",
+                    job=job_id,
+                    branch=self.branch.name,
+                )
                 raise CannotLand(NotLandedReason.DEPENDENCY, text)
 
     def _require_committed(self, paths: Collection[str], prefix: str) -> None:
@@ -108,7 +114,9 @@ def reversal(checkout: LandingCheckout, branch: Branch, commits: Sequence[str]) 
         for path in edits.keys() - followed.settled:
             plan.add(path, edits[path])
         if conflicts := plan.conflicts | followed.disputed:
-            raise conflict_with(f"later commits on {branch.name}", conflicts)
+            raise conflict_with(
+                coded("later commits on {branch}", code="later_commits", branch=branch.name), conflicts
+            )
         clean = plan.clean_edits()
         write_edits(files, clean)
         return clean
@@ -118,5 +126,9 @@ def reversal(checkout: LandingCheckout, branch: Branch, commits: Sequence[str]) 
 
 def _require_one_repository(folder: Path, paths: Collection[str]) -> None:
     if inner := [parent for parent in folders_above(paths) if (folder / parent / ".git").exists()]:
-        text = f"It changes files in {listing(inner)}, which is a repository of its own. Apply it instead."
+        text = coded(
+            "It changes files in {paths}, which is a repository of its own. Apply it instead.",
+            code="inner_repository",
+            paths=listing(inner),
+        )
         raise CannotLand(NotLandedReason.SIDE_WORK, text, inner)

@@ -7,6 +7,7 @@ folder, and comes back if the round fails.
 from dataclasses import asdict
 from pathlib import Path
 
+from depute.causes import coded
 from depute.config.home import CLEARED, Home
 from depute.formats.files import sync_folder, write_whole
 from depute.outcome import Caution, CautionKind, NotLandedReason
@@ -105,7 +106,12 @@ def dropped_work(work: Assignment) -> list[Caution]:
     paths = dropped_files(edits_of(old), edits_of(mended), laid.moved, Files(Path(work.job.folder)))
     if job.mending.cause.reason == NotLandedReason.HOOK_FAILED:  # A linter often wants a line taken out.
         paths = [path for path in paths if laid.moved.get(path, path) not in mended.paths]
-    text = f"Mending left out changes to {listing(paths)}. The result as it was: {laid.patch}"
+    text = coded(
+        "Mending left out changes to {paths}. The result as it was: {patch}",
+        code="work_dropped",
+        paths=listing(paths),
+        patch=laid.patch,
+    )
     return [Caution(kind=CautionKind.WORK_DROPPED, text=text)] if paths else []
 
 

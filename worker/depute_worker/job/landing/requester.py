@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from depute.causes import coded
 from depute.client.connected import Connected
 from depute.config.home import Home
 from depute.config.settings import Settings
@@ -77,5 +78,8 @@ class Requester:
             run, lambda: enclosed_in(reach, launch), limits, self.follower, repeatable=repeatable
         )
         if outcome.interruption and self.follower.is_cancelled():
-            raise CannotLand(NotLandedReason.JOB_FAILED, "The job was cancelled while it was landing.")
+            raise CannotLand(
+                NotLandedReason.JOB_FAILED,
+                coded("The job was cancelled while it was landing.", code="cancelled_landing"),
+            )
         return outcome

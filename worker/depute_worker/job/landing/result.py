@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from depute.causes import coded
+from depute.formats.text import joined
 from depute.job import State
 from depute.operations.connection import Connection
 from depute.outcome import CautionKind, NotLanded, NotLandedReason
@@ -30,7 +32,7 @@ from depute_worker.workspace.landing.renames import base_of
 
 Reason = NotLandedReason
 
-JOB_FAILED = NotLanded(reason=Reason.JOB_FAILED, text="The job did not succeed.")
+JOB_FAILED = NotLanded(reason=Reason.JOB_FAILED, text=coded("The job did not succeed.", code="job_failed"))
 
 
 def land_result(
@@ -68,18 +70,32 @@ def land_result(
 
 
 def _side_work(result: Result) -> NotLanded:
-    text = f"A commit cannot hold {', '.join(result.side_work)}, which only the result has."
+    text = coded(
+        "A commit cannot hold {work}, which only the result has.",
+        code="side_work",
+        work=joined(result.side_work, ", "),
+    )
     return NotLanded(reason=Reason.SIDE_WORK, text=text)
 
 
 def _require_stored(turns: Sequence[JobRecord], result: Result) -> None:
     stored = {record.job for record in result.turns}
     if lost := [turn.id for turn in turns if turn.own_changes and turn.id not in stored]:
-        raise CannotLand(Reason.ERROR, f"The files of job {lost[0]} are gone. See: depute diff {lost[0]}")
+        raise CannotLand(
+            Reason.ERROR,
+            coded("The files of job {job} are gone. See: depute diff {job}", code="files_gone", job=lost[0]),
+        )
     if result.partial:
-        raise CannotLand(Reason.PARTIAL_EVIDENCE, f"Some of its changes are not stored. {result.partial}")
+        raise CannotLand(
+            Reason.PARTIAL_EVIDENCE,
+            coded("Some of its changes are not stored. {why}", code="not_all_stored", why=result.partial),
+        )
     if result.outputs and not result.paths:
-        raise CannotLand(Reason.SIDE_WORK, "It made only files that git ignores.", result.outputs)
+        raise CannotLand(
+            Reason.SIDE_WORK,
+            coded("It made only files that git ignores.", code="made_only_ignored"),
+            result.outputs,
+        )
 
 
 def _foundations(connection: Connection, turns: Sequence[JobRecord], goal: Goal) -> dict[str, Result]:
@@ -96,7 +112,10 @@ def _require_no_doubt(job: JobRecord, result: Result) -> None:
         raise CannotLand(JOB_FAILED.reason, JOB_FAILED.text)
     for caution in job.cautions:
         if caution.kind == CautionKind.CHECK_CHANGED and caution not in job.accepted:
-            raise CannotLand(Reason.CHECK_CHANGED, f"It changed what the check tests: {caution.text}")
+            raise CannotLand(
+                Reason.CHECK_CHANGED,
+                coded("It changed what the check tests: {how}", code="changed_the_check", how=caution.text),
+            )
     require_nothing_dropped(job)
     if result.side_work:
         raise CannotLand(Reason.SIDE_WORK, _side_work(result).text)

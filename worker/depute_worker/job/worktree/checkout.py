@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from depute.causes import coded
 from depute.client.connected import Connected
 from depute.config.home import Home
 from depute.config.settings import Settings
@@ -63,7 +64,11 @@ def check_out(work: Assignment) -> None:
                 begin_before_hand_edits(Shadow(checkout.shadows, folder), job.id)
     except DeputeError as error:
         work.outwait_full_disk(error)
-        cause = str(error) if isinstance(error, SetupFailed) else f"No checkout could be made: {error}"
+        cause = (
+            str(error)
+            if isinstance(error, SetupFailed)
+            else coded("No checkout could be made: {error}", code="no_checkout", error=error)
+        )
         raise JobFailed(FailureKind.SETUP_FAILED, cause) from None
     work.lease.save(CheckedOut(checkout=str(folder)))
 
@@ -142,7 +147,11 @@ def _set_up(work: Assignment, command: str, folder: Path, state: CheckoutState) 
 
 
 def setup_failed(output: str) -> SetupFailed:
-    return SetupFailed(f"worktree.setup of the config failed: {ending(output, 1000)}")
+    return SetupFailed(
+        coded(
+            "worktree.setup of the config failed: {output}", code="setup_failed", output=ending(output, 1000)
+        )
+    )
 
 
 def released(client: Connected) -> Released:

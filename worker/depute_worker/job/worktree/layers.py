@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
+from depute.causes import coded
 from depute.client import Client
 from depute.errors import Conflict
 from depute.job import Job
@@ -36,7 +37,14 @@ def conversation_layers(client: Client, turns: Sequence[Job], state: CheckoutSta
         wanted = state.foundations.get(turn.id, []) if state else []
         others = connection_of(client).jobs.read(wanted)
         if missing := sorted(set(wanted) - {other.id for other in others}):
-            raise Conflict(f"Job {turn.id} builds on {', '.join(missing)}, which has been removed.")
+            raise Conflict(
+                coded(
+                    "Job {job} builds on {missing}, which has been removed.",
+                    code="foundation_removed",
+                    job=turn.id,
+                    missing=", ".join(missing),
+                )
+            )
         layers += [*others, turn] if turn.review != "discarded" else others
     return layers
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from depute.causes import coded
 from depute.config.home import Home
 from depute.errors import Conflict
 from depute.operations.authority import is_widened
@@ -38,11 +39,18 @@ def require_welcome(work: Assignment) -> None:
     if not work.settings.worker.accept_sent:
         raise JobFailed(
             FailureKind.UNTRUSTED,
-            f"{work.home.host} does not run code that is sent to it. To allow that, run there: "
-            "depute config set worker.accept_sent true",
+            coded(
+                "{machine} does not run code that is sent to it. To allow that, run there: depute "
+                "config set worker.accept_sent true",
+                code="sent_refused",
+                machine=work.home.host,
+            ),
         )
     if is_widened(work.job) or not work.job.worktree or work.job.lands or work.job.applies:
-        raise JobFailed(FailureKind.UNTRUSTED, "Code that is sent stays in its worktree and in the sandbox.")
+        raise JobFailed(
+            FailureKind.UNTRUSTED,
+            coded("Code that is sent stays in its worktree and in the sandbox.", code="sent_confined"),
+        )
 
 
 def machine_with_the_rest(home: Home, job: JobRecord) -> str | None:
@@ -83,7 +91,11 @@ def at_hand(connection: Connection, job: JobRecord) -> Iterator[Path]:
         connection.fleet.note_received(home.machine, parcel.project, parcel.tips)
         stand_in.hold(objects, parcel.commit, parcel.branch, parcel.tree, parcel.settings)
         if source.resolve() != source:
-            raise Conflict(f"{job.workspace} is a link in the code that was sent. Name the folder itself.")
+            raise Conflict(
+                f"{job.workspace} is a link in the code that was sent. Name the folder itself.",
+                code="sent_link",
+                workspace=job.workspace,
+            )
         source.mkdir(parents=True, exist_ok=True)
         yield source
 
@@ -99,7 +111,9 @@ def _pieces(connection: Connection, job: JobRecord, digests: Sequence[str]) -> I
 def _lost(job: JobRecord) -> Conflict:
     return Conflict(
         f"This machine lacks some of the code of job {job.conversation}. "
-        f"Send it again with: depute retry {job.conversation}"
+        f"Send it again with: depute retry {job.conversation}",
+        code="sent_incomplete",
+        job=job.conversation,
     )
 
 

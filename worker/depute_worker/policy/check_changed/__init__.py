@@ -6,6 +6,8 @@
 
 from collections.abc import Callable, Sequence
 
+from depute.causes import coded
+from depute.formats.text import joined
 from depute_worker.policy.check_changed.files import MAX_BYTES, ChangedFile, FileStates
 from depute_worker.policy.check_changed.reach import changed_settings
 from depute_worker.policy.check_changed.weakened import weakened_tests
@@ -22,7 +24,10 @@ def check_changes(
     """The reasons for a `check_changed` caution, each with a path. `read` gives an unchanged file."""
     files = FileStates(changed, read)
     found = [*changed_settings(check or "", files), *weakened_tests(changed, files)]
-    reasons = [reason[:MAX_REASON_CHARACTERS] for reason in dict.fromkeys(found)]
+    reasons = [joined([reason], length=MAX_REASON_CHARACTERS) for reason in dict.fromkeys(found)]
     if len(reasons) > MAX_REASONS:
-        return [*reasons[:MAX_REASONS], f"and {len(reasons) - MAX_REASONS} more"]
+        return [
+            *reasons[:MAX_REASONS],
+            coded("and {count} more", code="more_reasons", count=len(reasons) - MAX_REASONS),
+        ]
     return reasons

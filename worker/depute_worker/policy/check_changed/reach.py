@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from posixpath import basename, dirname
 
+from depute.causes import coded
 from depute_worker.policy.check_changed import config, shell, tasks
 from depute_worker.policy.check_changed.files import FileStates, resolve
 from depute_worker.policy.check_changed.outline import LANGUAGES, suffix
@@ -40,7 +41,7 @@ def _changed_config(path: str, tools: set[str], files: FileStates) -> Iterator[s
     if not tools:
         return
     if files.too_large(path):
-        yield f"{path}: changed, and is too large to compare"
+        yield coded("{path}: changed, and is too large to compare", code="too_large_to_compare", path=path)
         return
     old, new = config.settings(path, files.old(path), tools), config.settings(path, files.new(path), tools)
     for name in old | new:
@@ -143,7 +144,11 @@ class _Reach:
                 waiting += [other for other in file.old | file.new if fnmatchcase(other, name)]
             old, new = file.old.get(name), file.new.get(name)
             if old != new:
-                label = f"scripts.{name}" if path.endswith("package.json") else name or "what runs by default"
+                label = (
+                    f"scripts.{name}"
+                    if path.endswith("package.json")
+                    else name or coded("what runs by default", code="default_task")
+                )
                 self.reasons.append(_reason(file.blamed, label, old, new))
             if old:
                 waiting += old.needs
@@ -206,5 +211,9 @@ def _folders_above(paths: set[str]) -> Iterator[str]:
 
 def _reason(path: str, what: str, old: object, new: object) -> str:
     if old is None:
-        return f"{path}: {what} was added"
-    return f"{path}: {what} was removed" if new is None else f"{path}: {what} changed"
+        return coded("{path}: {what} was added", code="setting_added", path=path, what=what)
+    return (
+        coded("{path}: {what} was removed", code="setting_removed", path=path, what=what)
+        if new is None
+        else coded("{path}: {what} changed", code="setting_changed", path=path, what=what)
+    )

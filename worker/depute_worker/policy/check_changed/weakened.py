@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from depute.causes import coded
 from depute_worker.policy.check_changed.files import ChangedFile, FileStates
 from depute_worker.policy.check_changed.outline import suffix
 from depute_worker.policy.check_changed.suite import Function, functions, may_hold_tests, named_as_test
@@ -24,14 +25,18 @@ def weakened_tests(changed: Sequence[ChangedFile], files: FileStates) -> Iterato
             before += functions(path, old) if old else []
             after += functions(path, new) if new else []
         elif old and old != new and (suffix(path) != "rs" or "#[test]" in old):
-            yield f"{path}: changed, and is too large to compare test by test"
+            yield coded(
+                "{path}: changed, and is too large to compare test by test", code="tests_too_large", path=path
+            )
 
     heirs = _heirs(before, after, {file.old_path: file.path for file in changed if file.old_path})
     yield from _losses(before, after, heirs)
     was_focused = {heir for test, heir in heirs.items() if test.focused}
     for test in after:
         if test.focused and test not in was_focused:
-            yield f"{test.path}: {test.name} now runs alone"
+            yield coded(
+                "{path}: {test} now runs alone", code="test_runs_alone", path=test.path, test=test.name
+            )
 
 
 def _losses(before: list[Function], after: list[Function], heirs: dict[Function, Function]) -> Iterator[str]:
@@ -43,11 +48,17 @@ def _losses(before: list[Function], after: list[Function], heirs: dict[Function,
         if new is None:
             was_run = old.is_test or (not old.name and old.assertions and named_as_test(old.path))
             if was_run and not gains.absorb(old):
-                yield f"{label} was deleted"
+                yield coded("{test} was deleted", code="test_deleted", test=label)
         elif _disabled(old, new):
-            yield f"{label} was disabled"
+            yield coded("{test} was disabled", code="test_disabled", test=label)
         elif len(new.tables) == len(old.tables) and sum(new.tables) < sum(old.tables):
-            yield f"{label} lost {sum(old.tables) - sum(new.tables)} of its {sum(old.tables)} cases"
+            yield coded(
+                "{test} lost {lost} of its {had} cases",
+                code="cases_lost",
+                test=label,
+                lost=sum(old.tables) - sum(new.tables),
+                had=sum(old.tables),
+            )
         else:
             had, has = _Strength.of(old, old_helpers), _Strength.of(new, new_helpers)
             gone = Counter(old.assertions) - Counter(new.assertions)
@@ -56,7 +67,13 @@ def _losses(before: list[Function], after: list[Function], heirs: dict[Function,
             if cut and has.assertions < had.assertions and not folded:
                 lost = had.assertions - has.assertions - gains.take(gone)
                 if lost > 0:
-                    yield f"{label} lost {lost} of its {had.assertions} assertions"
+                    yield coded(
+                        "{test} lost {lost} of its {had} assertions",
+                        code="assertions_lost",
+                        test=label,
+                        lost=lost,
+                        had=had.assertions,
+                    )
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Self
 
 import structlog
 
+from depute.causes import coded
 from depute.errors import NotFound, Unreadable
 from depute.formats.text import shortened
 from depute.job import State
@@ -33,7 +34,10 @@ MESSAGE_LENGTH = 2000
 FAULT_PAUSE_SECONDS = 0.5
 WITHHELD = Failure(
     kind=FailureKind.SETUP_FAILED,
-    message="A middleware skipped or rejected the job. See worker.middleware in the config.",
+    message=coded(
+        "A middleware skipped or rejected the job. See worker.middleware in the config.",
+        code="middleware_refused",
+    ),
 )
 
 
@@ -117,8 +121,14 @@ class Delivery:
         if faults[self.job.id] < MAX_FAULTS:
             time.sleep(FAULT_PAUSE_SECONDS)
             return
-        message = f"depute itself failed ({type(error).__name__}: {error}). See {work.home.folder('logs')}."
-        self._fail(Failure(kind=FailureKind.INTERNAL, message=shortened(message, MESSAGE_LENGTH)))
+        fault = shortened(f"{type(error).__name__}: {error}", MESSAGE_LENGTH)
+        message = coded(
+            "depute itself failed ({fault}). See {logs}.",
+            code="own_fault",
+            fault=fault,
+            logs=work.home.folder("logs"),
+        )
+        self._fail(Failure(kind=FailureKind.INTERNAL, message=message))
 
     def _fail(self, failure: Failure) -> None:
         work = self._work

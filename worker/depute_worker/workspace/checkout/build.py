@@ -195,7 +195,12 @@ def _start_with_git_data(
             "", origin.repository, start.head_file or origin.repository.head_file(), start.baseline.head
         )
     elif spec.base:
-        raise BadInput(f"{origin.workspace} is in no git repository, so it has no {spec.base}. Drop --base.")
+        raise BadInput(
+            f"{origin.workspace} is in no git repository, so it has no {spec.base}. Drop --base.",
+            code="base_needs_repository",
+            workspace=origin.workspace,
+            base=spec.base,
+        )
     else:
         maker.add_empty("")
     return start, maker.data
@@ -304,7 +309,9 @@ def _require_own_folders(checkout: Checkout, state: CheckoutState) -> None:
     if linked or not (own_git and _is_plain(checkout, state.subfolder)):
         raise BadInput(
             f"An earlier turn removed the git data of {checkout.folder}, "
-            "or linked it or the workspace elsewhere. Start a new conversation, with --after."
+            "or linked it or the workspace elsewhere. Start a new conversation, with --after.",
+            code="git_data_removed",
+            folder=checkout.folder,
         )
 
 

@@ -181,7 +181,9 @@ def switch_to(checkout: Path, revision: str, env: Mapping[str, str], confine: Co
     )
     if not commit:
         raise BadInput(
-            f"The repository has no commit {revision}. Give --base a branch, a tag or a commit's id."
+            f"The repository has no commit {revision}. Give --base a branch, a tag or a commit's id.",
+            code="no_such_commit",
+            revision=revision,
         )
     submodules = list(_submodule_paths(Repository(checkout, checkout / ".git", checkout / ".git")))
     git.run("clean", "--quiet", "--force", "-d", *(f"--exclude={name}" for name in sorted(AGENT_FILES)))

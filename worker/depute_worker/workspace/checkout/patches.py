@@ -24,5 +24,7 @@ def apply_patch(root: Path, patch: bytes, folder: Path) -> None:
             cause = attempt.stderr.decode(errors="backslashreplace").strip()[-500:]
             raise Conflict(
                 f"The changes of a job that this one depends on do not fit the current files:\n{cause}\n"
-                "Apply or merge that job's changes, then submit this job without depending on it."
+                "Apply or merge that job's changes, then submit this job without depending on it.",
+                code="dependency_misfits",
+                why=cause,
             )

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from depute.causes import cause_of, coded
 from depute.config.repository import read_git_file
 from depute.errors import Conflict, DeputeError
 from depute.formats.files import sync, write_whole
@@ -22,6 +23,7 @@ _UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_
 #: These name the branch to which git will return, since HEAD is detached meanwhile.
 _AWAY = {"rebase-merge/head-name": "rebase", "rebase-apply/head-name": "rebase", "BISECT_START": "bisect"}
 _NAMED_PATHS = 100
+YOUR_FILES = coded("your files", code="your_files")
 #: A `git commit`, or an editor's `git status`, may have the branch or the index for a moment.
 LOCK_SECONDS = 3
 
@@ -34,22 +36,32 @@ class CannotLand(Conflict):
     ) -> None:
         super().__init__(text)
         named = sorted(map(printable, paths))[:_NAMED_PATHS]
-        self.why = NotLanded(reason=reason, text=printable(text), paths=named, output=output)
+        self.why = NotLanded(
+            reason=reason, text=printable(text), cause=cause_of(text), paths=named, output=output
+        )
 
     @staticmethod
     def why_of(error: DeputeError) -> NotLanded:
         """Of any error that has stopped a landing."""
         if isinstance(error, CannotLand):
             return error.why
-        return NotLanded(reason=NotLandedReason.ERROR, text=printable(str(error)))
+        return CannotLand(NotLandedReason.ERROR, str(error)).why
 
 
 def conflict_with(place: str, paths: Collection[str]) -> CannotLand:
-    return CannotLand(NotLandedReason.CONFLICT, f"It conflicts with {place} in {listing(paths)}.", paths)
+    return CannotLand(
+        NotLandedReason.CONFLICT,
+        coded("It conflicts with {place} in {paths}.", code="conflicts", place=place, paths=listing(paths)),
+        paths,
+    )
 
 
 def builds_on_uncommitted(paths: Collection[str]) -> CannotLand:
-    text = f"It builds on your uncommitted work in {listing(paths)}. Commit that first, or apply it."
+    text = coded(
+        "It builds on your uncommitted work in {paths}. Commit that first, or apply it.",
+        code="builds_on_uncommitted",
+        paths=listing(paths),
+    )
     return CannotLand(NotLandedReason.UNCOMMITTED_WORK, text, paths)
 
 
@@ -127,7 +139,13 @@ class Branch:
                 if read_git_file(each.git_dir / name).strip() in (self.ref, self.name):
                     marks.append(what)
             if marks:
-                text = f"A {marks[0]} of {self.name} is under way in {each.top}. Finish or abort it first."
+                text = coded(
+                    "A {operation} of {branch} is under way in {folder}. Finish or abort it first.",
+                    code="git_under_way",
+                    operation=marks[0],
+                    branch=self.name,
+                    folder=each.top,
+                )
                 raise CannotLand(NotLandedReason.BUSY, text)
             found = found or (each if is_on_it else None)
         return found

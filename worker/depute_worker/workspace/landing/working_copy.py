@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from depute.causes import coded
 from depute.outcome import NotLandedReason
 from depute_worker.workspace.files import Edit, EditedMeanwhile, Files
 from depute_worker.workspace.git.command import Git, WorkspaceError
@@ -28,7 +29,10 @@ def follow(git: Git, old: str, new: str, edits: Mapping[str, Edit], *, root: Pat
         for _ in range(MAX_MERGES):
             with suppress(EditedMeanwhile):
                 return _follow_once(git, old, new, edits, root, shelf)
-    raise CannotLand(NotLandedReason.BUSY, f"Its files in {git.folder} are being edited just now.")
+    raise CannotLand(
+        NotLandedReason.BUSY,
+        coded("Its files in {folder} are being edited just now.", code="being_edited", folder=git.folder),
+    )
 
 
 def _follow_once(git: Git, old: str, new: str, edits: Mapping[str, Edit], root: Path, shelf: Path) -> None:
@@ -37,8 +41,13 @@ def _follow_once(git: Git, old: str, new: str, edits: Mapping[str, Edit], root: 
     if clashes := plan.conflicts or _staged_clashes(git, old, new, edits):
         raise CannotLand(
             NotLandedReason.UNCOMMITTED_WORK,
-            f"It would overwrite your uncommitted work in {listing(clashes)}, in {files.top}. "
-            "Commit or stash that first.",
+            coded(
+                "It would overwrite your uncommitted work in {paths}, in {folder}. Commit or stash "
+                "that first.",
+                code="would_overwrite",
+                paths=listing(clashes),
+                folder=files.top,
+            ),
             clashes,
         )
     merged = plan.clean_edits()

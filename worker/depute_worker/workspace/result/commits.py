@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 
+from depute.causes import coded
 from depute.config.repository import read_git_file
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
 from depute_worker.workspace.git.repository import Repository
@@ -18,7 +19,7 @@ MAX_LISTED_COMMITS = 200
 
 _HEADS = "refs/heads/"
 #: The other refs that a job may make, and what each kind is called.
-_LABELS = {"refs/tags/": "the tag", "refs/notes/": "the notes"}
+_LABELS = {"refs/tags/": coded("the tag", code="tag"), "refs/notes/": coded("the notes", code="git_notes")}
 _RECENT_LOG_BYTES = 2**16
 _LEFT_DETACHED = re.compile(rb"\tcheckout: moving from ([0-9a-f]{40,}) to ")
 
@@ -179,7 +180,7 @@ class RepositoryChange:
     def labels(self) -> list[str]:
         """Its tags and notes, as people call them."""
         return [
-            f"{kind} {printable(name.removeprefix(prefix))}"
+            coded("{kind} {name}", code="ref", kind=kind, name=printable(name.removeprefix(prefix)))
             for name in sorted(self.refs)
             for prefix, kind in _LABELS.items()
             if name.startswith(prefix)
@@ -187,10 +188,10 @@ class RepositoryChange:
 
     def side_work(self) -> Iterator[str]:
         """What is in no file, and not among the commits of HEAD."""
-        yield from (f"the branch {printable(name)}" for name in self.branches)
+        yield from (coded("the branch {name}", code="branch", name=printable(name)) for name in self.branches)
         yield from self.labels
         if self.stashes:
-            yield "a stash"
+            yield coded("a stash", code="stash")
 
 
 def _checked_out_elsewhere(repository: Repository) -> set[str]:

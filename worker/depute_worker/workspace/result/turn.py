@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 from urllib.parse import quote
 
+from depute.causes import coded
 from depute.config.home import TURN_RECORD
 from depute.formats.files import sync, sync_folder
 from depute.outcome import Change
@@ -106,8 +107,11 @@ class TurnRecord:
         """What it left in git's data that no apply or landing brings along."""
         return [
             *self.repository.side_work(),
-            *(f"commits in {path}" for path in self.submodules_with_work),
-            *(f"the ignored file {printable(path)}" for path in self.forced),
+            *(coded("commits in {path}", code="commits_in", path=path) for path in self.submodules_with_work),
+            *(
+                coded("the ignored file {path}", code="ignored_file", path=printable(path))
+                for path in self.forced
+            ),
         ]
 
     @property

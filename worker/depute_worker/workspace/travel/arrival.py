@@ -74,7 +74,11 @@ def require_harmless(turn: TurnRecord, workspace: Path, own: Sequence[Path]) -> 
 
 def _require_small(job: str, size: int) -> None:
     if size > MAX_RECORD_BYTES:
-        raise Conflict(f"The result of job {job} is over 1 GiB. See it on its machine: depute open {job}")
+        raise Conflict(
+            f"The result of job {job} is over 1 GiB. See it on its machine: depute open {job}",
+            code="result_too_large",
+            job=job,
+        )
 
 
 def _require_sound(job: str, record: Path) -> None:

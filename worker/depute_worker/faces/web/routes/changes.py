@@ -83,7 +83,11 @@ def diff(
     patch, changes = found.patch, found.changes
     if path is not None:
         if not (changes := [change for change in changes if change.path == path]):
-            raise NotFound(f"Job {id} did not change that file. Give a `path` from its `changes`.")
+            raise NotFound(
+                f"Job {id} did not change that file. Give a `path` from its `changes`.",
+                code="file_unchanged",
+                job=id,
+            )
         patch = b"".join(parts_for([path], patch)) if changes[0].in_patch else b""
     if format == "patch":
         return Response(patch, media_type="text/x-diff")

@@ -98,7 +98,12 @@ def _matching(start: Start, globs: Iterable[str]) -> Iterator[str]:
                 raise ValueError("it must name files inside the workspace")
             matches = list(start.origin.workspace.glob(glob))
         except ValueError as error:
-            raise BadInput(f"Cannot copy {glob!r} into a worktree: {error}. Correct the pattern.") from error
+            raise BadInput(
+                f"Cannot copy {glob!r} into a worktree: {error}. Correct the pattern.",
+                code="cannot_copy",
+                pattern=glob,
+                error=error,
+            ) from error
         for match in matches:
             if match.parent.resolve() == match.parent:  # What lies behind a symlink is not in the workspace.
                 yield match.relative_to(start.origin.top).as_posix()

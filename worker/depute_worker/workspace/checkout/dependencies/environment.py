@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from depute.causes import coded
 from depute_worker.workspace.checkout.dependencies import cargo, python
 from depute_worker.workspace.checkout.dependencies.relocation import Relocation, spellings_of
 from depute_worker.workspace.checkout.dependencies.setup import SetupFailed
@@ -120,7 +121,9 @@ def venv_to_activate(
         return venv
     raise SetupFailed(
         f"The Python on PATH imports the project from your own folder (see {pointer}), and is not a virtual "
-        f"environment that could be copied. So a test would not run the job's code. {_advice(_EDITABLE)}"
+        f"environment that could be copied. So a test would not run the job's code. {_advice(_EDITABLE)}",
+        code="python_shared",
+        pointer=pointer,
     )
 
 
@@ -132,7 +135,8 @@ def require_private(
     if not _REINSTALLS.search(check) and any(folder in python.copied_from(venv) for venv in venvs):
         raise SetupFailed(
             "The project is installed in its virtual environment as a copy, which the check would test "
-            f"in place of the job's code. Install it with `pip install -e .` instead. {_advice(_EDITABLE)}"
+            f"in place of the job's code. Install it with `pip install -e .` instead. {_advice(_EDITABLE)}",
+            code="installed_as_copy",
         )
     word = next((word for word in check.split() if "=" not in word), "")
     users, jobs = _program(word, workspace, env), _program(word, folder, turned)
@@ -142,7 +146,9 @@ def require_private(
         raise SetupFailed(
             f"The check runs {users}, and a worktree does not have its own. If git ignores that, name "
             "its folder in worktree.copy. If you installed it from here, call it by its path in the project. "
-            + _advice("the command that installs it")
+            + _advice("the command that installs it"),
+            code="check_program_missing",
+            program=users,
         )
 
 
@@ -153,8 +159,14 @@ def require_self_contained(check: str, workspace: Path, folder: Path, checkout: 
             for path in _RELATIVE_PATH.findall((folder / name).read_text(errors="replace")):
                 if not (folder / path).resolve().is_relative_to(checkout) and (workspace / path).exists():
                     raise SetupFailed(
-                        f"{name} names {path}, which is outside the project, so a worktree lacks it. "
-                        f"Name it as {(workspace / path).resolve()}, or run the job in place."
+                        coded(
+                            "{file} names {path}, which is outside the project, so a worktree lacks "
+                            "it. Name it as {whole}, or run the job in place.",
+                            code="outside_project",
+                            file=name,
+                            path=path,
+                            whole=(workspace / path).resolve(),
+                        )
                     )
 
 

@@ -1,7 +1,7 @@
 // The English text is its own key.
 
-import { CHINESE } from "./chinese.js";
-import { CAUSES, KINDS, VALUES } from "./chinese/errors.js";
+import { CAUSES, CHINESE } from "./chinese.js";
+import { KINDS, VALUES } from "./chinese/errors.js";
 
 const wanted = navigator.languages.find((tag) => /^(en|zh)\b/.test(tag)) ?? "en";
 
@@ -33,9 +33,25 @@ export function t(english, values = {}) {
   return filled(forms.at(values.count === 1 ? 0 : -1), values);
 }
 
+const andThen = (said, next) => said + (said.endsWith("。") ? "" : "；") + next;
+
+/** In Chinese: a fact, a list of facts, or a cause. Nothing, if a code is one that this page does not know. */
+function worded(fact) {
+  if (typeof fact === "string") return fact;
+  const parts = Object.entries(fact.facts ?? fact).map(([name, part]) => [name, worded(part)]);
+  if (parts.some(([, words]) => words === undefined)) return undefined;
+  if (Array.isArray(fact)) return parts.map(([, words]) => words).reduce(andThen);
+  const sentence = CAUSES[fact.code] ?? VALUES[fact.code];
+  return sentence && filled(sentence, Object.fromEntries(parts));
+}
+
+const translated = (cause) => language === "zh" && cause && worded(cause);
+
+/** A failure, a caution or the like, in the reader's language. One with no cause is shown as it is stored. */
+export const told = ({ text, message, cause }) => translated(cause) || (message ?? text);
+
 /** An error of the server's, in the reader's language. */
 export function explained({ kind, message, cause }) {
   if (language !== "zh") return message;
-  const known = CAUSES[cause?.code] ?? VALUES[cause?.code];
-  return known ? filled(known, cause.facts) : `${KINDS[kind] ?? KINDS.failed}（${message}）`;
+  return translated(cause) || `${KINDS[kind] ?? KINDS.failed}（${message}）`;
 }

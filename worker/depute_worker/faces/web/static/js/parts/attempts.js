@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { cause, clock, dollars, duration } from "../format.js";
-import { t } from "../words.js";
+import { t, told } from "../words.js";
 import { icon } from "./icons.js";
 
 function stateOf(attempt, jobState) {
@@ -41,7 +41,7 @@ function step(attempt, jobState) {
       h("strong", outcome),
       details.map((detail) => detail && h("span", detail)),
     ),
-    state === "failed" && h("p", { title: attempt.failure?.message }, attempt.failure?.message),
+    state === "failed" && attempt.failure && h("p", { title: told(attempt.failure) }, told(attempt.failure)),
   );
 }
 

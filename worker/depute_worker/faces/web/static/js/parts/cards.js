@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { clock, dollars, folderName, modeNames, number, reviewNames } from "../format.js";
 import { cautionNames, notLandedNames } from "../reasons.js";
-import { t } from "../words.js";
+import { t, told } from "../words.js";
 import { icon } from "./icons.js";
 import { markdown, terminal } from "./rendered.js";
 import { elapsed } from "./summary.js";
@@ -43,7 +43,7 @@ export function cautionCard(cautions) {
     cautions.length > 0 &&
     card(
       t("Cautions"),
-      cautions.map(({ kind, text }) => h("p.prose", h("strong.warn", cautionNames()[kind]), " ", text)),
+      cautions.map((each) => h("p.prose", h("strong.warn", cautionNames()[each.kind]), " ", told(each))),
     )
   );
 }
@@ -53,7 +53,7 @@ export function notLandedCard(why) {
     why &&
     card(
       t("Why it did not land"),
-      h("p.prose", h("strong.warn", notLandedNames()[why.reason]), " ", why.text),
+      h("p.prose", h("strong.warn", notLandedNames()[why.reason]), " ", told(why)),
       why.paths.length > 0 && names(why.paths),
       why.output && h("pre", { tabindex: 0 }, terminal(why.output)),
     )

@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { cause, duration, stateNames } from "../format.js";
 import { whyItWaits } from "../waiting.js";
-import { t } from "../words.js";
+import { t, told } from "../words.js";
 import { markdown, terminal } from "./rendered.js";
 
 const said = (label, ...words) => [h("strong", label), " ", h("span", words)];
@@ -48,7 +48,7 @@ export function describe(event) {
       return [
         "alert",
         "bad",
-        said(failure ? cause(failure) : t("Error"), terminal(failure?.message ?? text)),
+        said(failure ? cause(failure) : t("Error"), terminal(told(failure ?? event))),
       ];
     case "check":
       return ok ? ["succeeded", "good", said(t("Check passed"))] : ["failed", "bad", said(t("Check failed"))];
@@ -78,7 +78,7 @@ export function describe(event) {
       return [
         "failed",
         "bad",
-        said(stateNames().failed, failure && [cause(failure), " · ", terminal(failure.message)]),
+        said(stateNames().failed, failure && [cause(failure), " · ", terminal(told(failure))]),
       ];
     case "usage":
       return null;

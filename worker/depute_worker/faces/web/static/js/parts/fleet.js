@@ -3,7 +3,7 @@
 import { post, remove } from "../api.js";
 import { h } from "../dom.js";
 import { cause, clock, number } from "../format.js";
-import { t } from "../words.js";
+import { t, told } from "../words.js";
 import { button, command } from "./widgets.js";
 
 const tile = (title, action, ...content) =>
@@ -17,7 +17,7 @@ function workerLine({ name, host, job, title }) {
 function coolingLine({ target, until, failure }) {
   return h(
     "li",
-    { title: failure.message },
+    { title: told(failure) },
     h("span.dot.warn"),
     h("span.name", h("code", target), h("small", cause(failure))),
     h("span.muted", clock("left", until)),

@@ -14,7 +14,7 @@ import {
 } from "../format.js";
 import { cautionNames, notLandedNames } from "../reasons.js";
 import { whyItWaits } from "../waiting.js";
-import { t } from "../words.js";
+import { t, told } from "../words.js";
 import { icon } from "./icons.js";
 
 export const needsPerson = (job) => job.state === "running" && (job.questions.length > 0 || job.stalled);
@@ -49,7 +49,7 @@ export function elapsed(job) {
 /** What it is doing, why it waits, or why it failed. */
 export function situation(job) {
   if (job.failure && job.state === "failed")
-    return [h("span.bad", cause(job.failure)), h("span", job.failure.message)];
+    return [h("span.bad", cause(job.failure)), h("span", told(job.failure))];
   if (job.finished_at) return null;
   if (job.questions.length) return h("span.warn", job.questions[0].text);
   if (job.waiting) return h("span", whyItWaits(job.waiting));
