@@ -1,5 +1,6 @@
 """An ACP agent that is kept between attempts: when it serves again, when it must not, and through crashes."""
 
+import json
 import os
 import sys
 import time
@@ -26,12 +27,13 @@ class Talk:
 
     def script(self, *turns, beside=None, **backend):
         """`beside` is a command that it starts with, as an agent does its MCP servers."""
+        self.sessions = self.stack.scratch / "a.sessions"
+        self.sessions.mkdir(exist_ok=True)
+        backend = {"standby": 600, "writable": [str(self.sessions)], **backend}
         self.received = self.stack.acp_agent(
-            "a", backend={"standby": 600, **backend}, turns=turns or [ECHO], models=["one", "two"]
+            "a", backend=backend, turns=turns or [ECHO], models=["one", "two"]
         )
-        sessions = self.stack.scratch / "a.sessions"
-        sessions.mkdir(exist_ok=True)
-        self.stack.configure(sandbox={"writable": [str(sessions), str(sessions.with_suffix(".ledger"))]})
+        self.stack.configure(sandbox={"writable": [str(self.sessions.with_suffix(".ledger"))]})
         if beside:
             entry = self.stack.config["backends"]["a"]
             wrapped = ["sh", "-c", f'{beside}\nexec "$@"', "sh", *entry["command"]]
@@ -113,6 +115,21 @@ def test_a_process_that_was_set_up_otherwise_is_ended_and_not_used(talk, stack, 
     assert gone(old) or change == "model"  # That is another conversation to the agent.
 
 
+@pytest.mark.parametrize("is_in_sight", [True, False])
+def test_a_standby_that_may_have_missed_a_turn_taken_by_hand_is_not_used(talk, stack, is_in_sight):
+    talk.script(**({} if is_in_sight else {"writable": []}))
+    first = stack.run(sandbox=False)
+    assert is_frozen(talk.pids()[0])
+    (file,) = talk.sessions.iterdir()
+    session = json.loads(file.read_text())
+    session["history"].append(["user", "By hand"])
+    file.write_text(json.dumps(session))
+
+    assert kinds(stack.run(from_=first.id, sandbox=False)) == [None]
+    assert ["user", "By hand"] in json.loads(file.read_text())["history"]
+    assert gone(talk.pids()[0])
+
+
 def test_an_agent_that_nobody_vouches_for_is_not_kept(talk, stack):
     talk.received = stack.acp_agent("a")
     assert stack.run(sandbox=False).attempts[0].exit_code == 0
@@ -138,12 +155,12 @@ LISTEN = "import socket, time; s = socket.create_server(('127.0.0.1', 0)); open(
     [
         "exec 9> held; flock 9",
         "sleep 0.1; mkdir -p state/locks/install.lock",
-        f'{sys.executable} -c "{LISTEN}" > /dev/null & until [ -e up ]; do sleep 0.1; done',
+        f'{sys.executable} -c "{LISTEN}" & until [ -e up ]; do sleep 0.1; done',
     ],
     ids=["lock", "lock folder", "port"],
 )
 def test_an_agent_that_would_be_in_the_way_is_not_kept(talk, stack, beside):
-    talk.script(beside=beside, writable=[str(stack.workspace / "state")])
+    talk.script(beside=beside, writable=[str(stack.workspace / "state"), str(stack.scratch / "a.sessions")])
     assert stack.run().attempts[0].exit_code == 0
 
 
@@ -208,6 +225,7 @@ def test_a_dead_standby_is_not_used_and_nothing_of_it_is_left(talk, stack, victi
     first = stack.run()
     server = int((stack.workspace / "server").read_text())
     kill(talk.pids()[0] if victim == "agent" else stack.monitor_pid(first))
+    until(lambda: gone(talk.pids()[0]) and gone(server))
     assert kinds(stack.run(from_=first.id)) == [None]
     assert all(map(gone, [talk.pids()[0], server, stack.monitor_pid(first)]))
 

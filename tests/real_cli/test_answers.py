@@ -9,6 +9,7 @@ import pytest
 
 from depute_worker.drivers.driver import Image
 from depute_worker.job.environment import PARENT_MARKERS
+from tests.real_cli import mcp_server
 from tests.real_cli.clis import CLIS, MODELS, add_settings
 from tests.real_cli.script import Call, Refuse, Say, Shell
 
@@ -56,14 +57,26 @@ def test_a_cut_answer_is_noticed_beside_the_users_own_telemetry(cli, drive, serv
     assert (folder / "options").read_text() == "--no-warnings\n"
 
 
-@only("gemini", "opencode")
-def test_a_long_answer_is_whole_although_the_cli_exits_without_waiting_for_its_reader(cli, real, server):
-    answer = " ".join(map(str, range(100_000)))
+@only("gemini", "qwen")
+def test_the_listener_for_finish_reasons_stays_out_of_an_mcp_server(cli, drive, server, cli_env, folder):
+    noting = ["sh", "-c", f'printenv NODE_OPTIONS > {folder}/options; exec "$@"', "sh", *mcp_server.COMMAND]
+    cli.add_mcp_server(Path(cli_env["HOME"]), "birds", noting)
+    cli_env["GEMINI_CLI_NO_RELAUNCH"] = ""
+    server.script("first", Say("Half of an ans", cut=True))
+
+    assert drive().kind == "truncated"
+    assert (folder / "options").read_text() == "\n"
+
+
+@only("claude", "gemini", "opencode", "pi")
+def test_a_long_answer_is_whole_even_if_the_cli_exits_without_waiting_for_its_reader(cli, real, server):
+    answer = " ".join(map(str, range(500_000)))
     server.script("first", Say(answer))
 
     job = real.cli_job("run", "Answer", "-m", cli.target("first"))
 
-    assert job.answer.split() == answer.split()
+    assert job.answer.startswith(answer[:1_000_000])  # Past 1 MiB, it may refer to the raw output.
+    assert answer[-20:] in (real.client.home.run_folder(job.id, 1) / "stdout").read_text()
 
 
 def test_an_image_reaches_the_model_in_a_follow_up_and_thinking_is_counted(cli, drive, server, tmp_path):

@@ -1,11 +1,14 @@
 """Real ACP agents that stand by between their turns."""
 
+import subprocess
+
+import psutil
 import pytest
 
 from depute_worker.process.standby.pool import StandbyPool
 from tests.real_cli import mcp_server
 from tests.real_cli.desk import ACP
-from tests.real_cli.script import Shell, Write
+from tests.real_cli.script import Say, Shell, Write
 from tests.stack import gone
 
 AGENTS = [ACP, "qwen", "kimi"]
@@ -35,6 +38,38 @@ def test_a_follow_up_reuses_the_process_and_a_killed_standby_has_forgotten_nothi
     assert desk.heard("42 egrets")
     assert sum("Done." in str(said["content"]) for said in desk.server.requests()[-1].body["messages"]) == 2
     assert second.usage == third.usage
+
+
+@pytest.mark.parametrize("backend", AGENTS)
+def test_a_person_can_add_a_turn_beside_a_standby_and_the_follow_up_knows_of_it(desk, pool, backend):
+    cli = desk.cli(backend)
+    desk.run(backend, [])
+    first = desk.run(backend, [])
+    standby = pool.standbys()[-1]
+    assert standby.entry.conversation_id == first.attempts[0].conversation_id
+    by_hand = {ACP: ["run", "--session"], "qwen": ["--resume"], "kimi": ["--session"]}[backend]
+    prompt = ["Mind the storks"] if backend == ACP else ["-p", "Mind the storks"]
+    desk.server.script("first", Say("Storks minded."))
+    command, env = (
+        [cli.name, *by_hand, standby.entry.conversation_id, *prompt],
+        desk.env | {"PWD": str(desk.workspace)},
+    )
+    subprocess.run(command, cwd=desk.workspace, env=env, stdin=subprocess.DEVNULL, check=True, timeout=90)
+
+    second = desk.run(None, [])
+
+    assert desk.heard("Storks minded.")
+    assert (desk.stack.monitor_pid(second) == desk.stack.monitor_pid(first)) == (backend == ACP)
+
+
+def test_opencode_leaves_its_usual_port_to_the_user(desk, pool):
+    job = desk.run(ACP, [])
+
+    (standby,) = pool.standbys()
+    frozen = psutil.Process(desk.stack.monitor_pid(job)).children(recursive=True)
+    listening = [line for each in frozen for line in each.net_connections() if line.status == "LISTEN"]
+    assert [line.laddr.port for line in listening] == [standby.entry.port]
+    assert standby.entry.port != 4096
 
 
 @pytest.mark.parametrize("backend", AGENTS)

@@ -44,6 +44,21 @@ def test_a_wrapper_that_opens_a_structured_clis_stream_anew_erases_nothing(stack
     assert (job.answer, printed.splitlines()) == ("Done.", ["Before", result, "After"])
 
 
+def test_a_cli_that_exits_without_waiting_for_its_reader_loses_nothing(stack):
+    step = '{"type": "step_finish", "sessionID": "s", "part": {"reason": "stop"}}'
+    script = (
+        "import json, os; os.set_blocking(1, False);"
+        "said = json.dumps({'type': 'text', 'sessionID': 's', 'part': {'text': 'x' * 3_000_000}});"
+        f"os.write(1, (said + '\\n' + {step!r}).encode())"
+    )
+    stack.configure(backends={"hasty": {"driver": "opencode", "command": [sys.executable, "-c", script]}})
+
+    job = stack.run()
+
+    assert job.state == "succeeded"
+    assert (stack.client.home.run_folder(job.id, 1) / "stdout").read_text().count("xxx") == 1_000_000
+
+
 def test_as_on_macos_children_that_outlive_their_agent_are_stopped_with_no_worker(tmp_path, monkeypatch):
     forced = tmp_path / "monitor_on_darwin.py"
     forced.write_text(

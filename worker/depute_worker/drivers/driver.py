@@ -123,10 +123,17 @@ class Driver(ABC):
     sandboxes_reading: ClassVar[bool] = False
     #: False for plain text, which is handed over many whole lines at a time.
     line_by_line: ClassVar[bool] = True
+    #: Whether it is known not to exit before a full pipe has taken all its output. If not, it gets a file.
+    waits_for_reader: ClassVar[bool] = False
     #: Whether the CLI reads stdin all along, as a protocol.
     two_way: ClassVar[bool] = False
     #: Whether, as an ACP agent, it has saved a turn by the time that it is at rest, and so can stand by.
     saves_each_turn: ClassVar[bool] = False
+    #: A glob for the files of conversation `{id}` in its state folders, by which a standby is seen to have
+    #: missed a turn. `None` if it cannot miss one, since it reads the conversation anew for each.
+    conversation_files: ClassVar[str | None] = "**/*"
+    #: The flag that gives it a port, if as an ACP agent it would take one that others want.
+    port_flag: ClassVar[str | None] = None
     #: Whether, as an ACP agent, it asks leave only where a rule in its settings says to.
     asks_only_by_rule: ClassVar[bool] = False
     #: Whether it shows such a request by not offering to allow the call for good.

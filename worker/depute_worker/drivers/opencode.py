@@ -54,6 +54,8 @@ class OpenCodeDriver(JsonLinesDriver):
     shows_running_tools = False
     asks_only_by_rule = True
     saves_each_turn = True
+    conversation_files = None
+    port_flag = "--port"
     sign_in_probe = Probe(args=("auth", "list"), read=_read_sign_in)
     models_probe = probes.model_lines(("models",), r"^(\S+/\S+)$")
     sign_in_args = ("auth", "login")

@@ -15,6 +15,7 @@ from depute.store.record import JobRecord
 from depute.store.transitions import Answered, AttemptBegan, changed
 from depute_worker.drivers import load_driver
 from depute_worker.drivers.driver import Driver, Turn
+from depute_worker.drivers.known_clis import known_driver
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.attachments import context_of, written_images
 from depute_worker.job.choosing.targets import Target
@@ -176,6 +177,7 @@ def make_command(work: Assignment, spec: AttemptSpec, backend_name: str) -> Comm
         env=env | dict(wanted.env),
         stdin=bytes(driver.outbox) if driver.two_way else wanted.stdin.encode(),
         two_way=driver.two_way,
+        piped=driver.two_way or (known_driver(spec.command) or driver).waits_for_reader,
         time_limit=spec.allowance.limits.time_limit,
         max_output=spec.allowance.limits.max_output,
     )

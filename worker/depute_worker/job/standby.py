@@ -1,8 +1,10 @@
 """Deciding whether an attempt's agent may stand by afterwards, and whether a standby may serve it."""
 
+import glob
 import hashlib
 import json
 import os
+import socket
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -19,7 +21,7 @@ from depute_worker.job.assignment import Assignment
 from depute_worker.job.choosing.targets import Target
 from depute_worker.process import landlock, monitor
 from depute_worker.process.run import Command, Run
-from depute_worker.process.standby.pool import StandbyPool, Terms
+from depute_worker.process.standby.pool import Standby, StandbyPool, Terms
 from depute_worker.workspace import Pool
 from depute_worker.workspace.checkout.dependencies.carried import AGENT_FILES
 
@@ -56,21 +58,26 @@ def with_standby(
     """The command, given to its conversation's standby if that fits. Any that is in its way is ended."""
     pool, program = StandbyPool(work.home), os.path.basename(backend.command[0])
     fingerprint = _fingerprint(work, command, turn, state) if seconds else ""
-    fitting = None
+    cli, fitting = known_driver(turn.command) or Driver, None
     for standby in pool.standbys():
         is_its_own = standby.entry.conversation_id == turn.resume
-        if is_its_own and standby.entry.fingerprint == fingerprint:
+        if is_its_own and standby.entry.fingerprint == fingerprint and _has_missed_nothing(standby, cli):
             fitting = standby
         elif is_its_own or (backend.exclusive and standby.entry.program == program):
             standby.dismiss()
     if not seconds:
         return command
+    port = fitting.entry.port if fitting else None
+    if cli.port_flag and not any(word.startswith(cli.port_flag) for word in command.argv):
+        port = port or _free_port()
+        command = replace(command, argv=[*command.argv, f"{cli.port_flag}={port}"])
     terms = Terms(
         path=pool.new_place(),
         seconds=seconds,
         fingerprint=fingerprint,
         program=program,
         state=list(map(str, state)),
+        port=port,
     )
     return replace(command, standby_terms=terms, standby=fitting)
 
@@ -81,6 +88,21 @@ def let_stand_by(work: Assignment, run: Run, driver: Driver) -> None:
     if memo and not run.is_fit_to_stand_by:
         StandbyPool(work.home).make_room()
         run.declare_fit(driver.conversation_id, memo)
+
+
+def _has_missed_nothing(standby: Standby, cli: type[Driver]) -> bool:
+    """A person can add turns by hand. If the conversation's files are not to be found, nobody can tell."""
+    if cli.conversation_files is None:
+        return True
+    pattern = cli.conversation_files.format(id=glob.escape(standby.entry.conversation_id))
+    saved = [file for folder in standby.entry.state for file in Path(folder).glob(pattern)]
+    return bool(saved) and standby.is_up_to_date(saved)
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
 
 
 def _fingerprint(work: Assignment, command: Command, turn: Turn, state: Iterable[Path]) -> str:

@@ -161,7 +161,7 @@ class Monitor:
         if "landlock" in self.command:
             ruleset = landlock.make_ruleset(*self.command["landlock"])
             enter = partial(_enter_sandbox, ruleset, os.path.abspath(STARTED))
-        self.outputs = [Output(STDOUT), Output(STDERR)]
+        self.outputs = [Output(STDOUT, piped=self.command["piped"]), Output(STDERR)]
         with open(STDIN, "rb") as prompt:
             self.agent = subprocess.Popen(
                 self.command["argv"],
@@ -222,7 +222,7 @@ class Monitor:
         if not fit or self.stopped:
             return False
         entry = self.command["standby_terms"] | fit
-        return self.keeper.try_to_stand_by(entry, self.outputs[0].writer, now - self.input_ended)
+        return self.keeper.try_to_stand_by(entry, now - self.input_ended)
 
     def stand_by(self) -> bool:
         """Returns whether the agent has been given another run, which has then started."""

@@ -16,12 +16,12 @@ def _open(name: str) -> int:
 class Output:
     """On Linux, `echo > /dev/stderr` opens a file anew, and empties it. A pipe in between prevents that."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, piped: bool = True) -> None:
         self._file = _open(name)
         #: What the command writes to, and the pipe's other end if there is one.
         self.writer, self._reader = self._file, None
         self._unwritten = b""
-        if sys.platform == "linux":
+        if piped and sys.platform == "linux":
             self._reader, self.writer = os.pipe()
             os.set_blocking(self._reader, False)
             with suppress(OSError):

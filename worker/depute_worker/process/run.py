@@ -42,6 +42,8 @@ class Command:
     max_output: int
     stdin: bytes = b""
     two_way: bool = False
+    #: If not, its stdout is the file itself: an early exit loses nothing, but opening it anew empties it.
+    piped: bool = True
     boundary: Boundary | None = None
     standby_terms: Terms | None = None
     #: A process that was started just as this one would be, and serves in its place.

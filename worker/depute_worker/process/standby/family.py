@@ -1,8 +1,11 @@
 """A monitor's descendants, as Linux shows them. Standard library only, since the monitor uses it."""
 
+import fcntl
 import os
+import signal
 from collections import namedtuple
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 #: An id can be used again, but not with the same time of birth.
 Member = namedtuple("Member", "pid born")
@@ -74,21 +77,35 @@ def holds_write_lock(member: Member) -> bool:
     return False
 
 
-def _target(pid: int, descriptor: object) -> str:
+def _target(pid: int, descriptor: str) -> str:
     with suppress(OSError):
         return os.readlink(f"/proc/{pid}/fd/{descriptor}")
     return ""
 
 
-def sharing_stdout(members: set[Member], descriptor: int) -> set[Member]:
-    """Those whose output goes where this process's `descriptor` leads."""
-    return {member for member in members if _target(member.pid, 1) == _target(os.getpid(), descriptor)}
-
-
-def listens_on_port(member: Member) -> bool:
+def ports_of(member: Member) -> set[int]:
+    """Those on which it listens."""
     held = {_target(member.pid, descriptor) for descriptor in _listing(f"{member.pid}/fd")}
+    rows = []
     for table in ("tcp", "tcp6"):
         with suppress(OSError), open(f"/proc/{member.pid}/net/{table}") as lines:
-            if any(row[3] == TCP_LISTEN and f"socket:[{row[9]}]" in held for row in map(str.split, lines)):
-                return True
-    return False
+            rows += [row for row in map(str.split, lines) if row[3] == TCP_LISTEN]
+    return {int(row[1].partition(":")[2], 16) for row in rows if f"socket:[{row[9]}]" in held}
+
+
+@contextmanager
+def dying_with_us(member: Member) -> Iterator[None]:
+    """The system kills it if this process dies meanwhile.
+
+    When one end of a pipe closes, the other signals its owner. Either may be closed first, so both are set.
+    """
+    with ExitStack() as ends:
+        pipe = os.pipe()
+        for end in pipe:
+            ends.callback(os.close, end)
+        for end in pipe:
+            ends.callback(fcntl.fcntl, end, fcntl.F_SETFL, 0)
+            fcntl.fcntl(end, fcntl.F_SETOWN, member.pid)
+            fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
+        yield

@@ -50,14 +50,16 @@ class Keeper:
         if self._own is None:
             self._own = family.descendants()
 
-    def try_to_stand_by(self, entry: "dict[str, Any]", stdout: int, waited: float) -> bool:
+    def try_to_stand_by(self, entry: "dict[str, Any]", waited: float) -> bool:
         """Freeze the agent and enter it in the pool, if that can do no harm. False once it is too late."""
         members = family.descendants()
         if family.thread_states(members) & family.RUNNING:  # It may be saving the conversation.
             return waited < BUSY_SECONDS
         if members <= (self._own or set()):
-            if _freeze(members) and not self._is_in_the_way(members, stdout, entry["state"]):
+            if _freeze(members) and not self._is_in_the_way(members, entry):
                 with suppress(OSError):  # The disk is full, or `depute down` has removed the pool.
+                    for member in members:  # Frozen, they would never notice that their monitor has gone.
+                        self._place.enter_context(family.dying_with_us(member))
                     self._enter(entry | {"marker": self._marker})
                     self._frozen = members
                     return True
@@ -65,13 +67,12 @@ class Keeper:
             family.signal_all(members, signal.SIGCONT)
         return waited < SETTLE_SECONDS
 
-    def _is_in_the_way(self, members: set[family.Member], stdout: int, state: list[str]) -> bool:
-        """Others would wait for its lock, and the next job's copy of an MCP server would want its port."""
-        servers = members - family.sharing_stdout(members, stdout)
+    def _is_in_the_way(self, members: set[family.Member], entry: "dict[str, Any]") -> bool:
+        """Others would wait for its lock, or want a port of its, unless that was picked for it at random."""
         return (
             any(map(family.holds_write_lock, members))
-            or any(_has_lock_folder(folder, self._began) for folder in state)
-            or any(map(family.listens_on_port, servers))
+            or any(_has_lock_folder(folder, self._began) for folder in entry["state"])
+            or any(family.ports_of(member) - {entry["port"]} for member in members)
         )
 
     def _enter(self, entry: "dict[str, Any]") -> None:

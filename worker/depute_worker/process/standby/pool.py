@@ -4,7 +4,7 @@ import os
 import shutil
 import socket
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -34,6 +34,8 @@ class Terms(Record):
     program: str
     #: The CLI's own folders, where it keeps its locks.
     state: list[str]
+    #: The one on which it was told to listen.
+    port: int | None
 
 
 class Entry(Terms):
@@ -55,6 +57,13 @@ class Entry(Terms):
 class Standby:
     def __init__(self, file: Path, entry: Entry) -> None:
         self.file, self.entry = file, entry
+
+    def is_up_to_date(self, saved: Sequence[Path]) -> bool:
+        """Whether these files of its conversation are all from before it was frozen."""
+        with suppress(OSError):
+            frozen_at = self.file.stat().st_ctime_ns
+            return all(file.stat().st_ctime_ns <= frozen_at for file in saved)
+        return False
 
     def spawn(self, command: Mapping[str, object], lock: BinaryIO) -> None:
         """As a spawner does. If the command is lost, the standby is gone, and the next try starts afresh."""
@@ -101,7 +110,7 @@ class StandbyPool:
         return self._listed(ENTRY)
 
     def tidy(self) -> None:
-        """End those whose monitor has died, and those whose dismissal was cut short."""
+        """Clear away those whose monitor has died, and those whose dismissal was cut short."""
         abandoned = [standby for standby in self._listed(ENTRY) if not is_held(standby.file)]
         for standby in (*abandoned, *self._listed(DISMISSED)):
             standby.dismiss()
