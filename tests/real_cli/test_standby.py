@@ -11,7 +11,7 @@ from tests.real_cli.desk import ACP
 from tests.real_cli.script import Say, Shell, Write
 from tests.stack import gone
 
-AGENTS = [ACP, "qwen", "kimi"]
+AGENTS = [ACP, "qwen"]
 
 
 @pytest.fixture
@@ -40,20 +40,18 @@ def test_a_follow_up_reuses_the_process_and_a_killed_standby_has_forgotten_nothi
     assert second.usage == third.usage
 
 
-@pytest.mark.parametrize("backend", AGENTS)
+@pytest.mark.parametrize("backend", [*AGENTS, "kimi"])
 def test_a_person_can_add_a_turn_beside_a_standby_and_the_follow_up_knows_of_it(desk, pool, backend):
     cli = desk.cli(backend)
     desk.run(backend, [])
     first = desk.run(backend, [])
-    standby = pool.standbys()[-1]
-    assert standby.entry.conversation_id == first.attempts[0].conversation_id
+    conversation = first.attempts[0].conversation_id
+    assert any(each.entry.conversation_id == conversation for each in pool.standbys()) == (backend in AGENTS)
     by_hand = {ACP: ["run", "--session"], "qwen": ["--resume"], "kimi": ["--session"]}[backend]
     prompt = ["Mind the storks"] if backend == ACP else ["-p", "Mind the storks"]
     desk.server.script("first", Say("Storks minded."))
-    command, env = (
-        [cli.name, *by_hand, standby.entry.conversation_id, *prompt],
-        desk.env | {"PWD": str(desk.workspace)},
-    )
+    command = [cli.name, *by_hand, conversation, *prompt]
+    env = desk.env | {"PWD": str(desk.workspace)}
     subprocess.run(command, cwd=desk.workspace, env=env, stdin=subprocess.DEVNULL, check=True, timeout=90)
 
     second = desk.run(None, [])

@@ -127,8 +127,8 @@ class Driver(ABC):
     waits_for_reader: ClassVar[bool] = False
     #: Whether the CLI reads stdin all along, as a protocol.
     two_way: ClassVar[bool] = False
-    #: Whether, as an ACP agent, it has saved a turn by the time that it is at rest, and so can stand by.
-    saves_each_turn: ClassVar[bool] = False
+    #: Whether, as an ACP agent, it has saved its turn once it is at rest, and keeps nobody from resuming it.
+    can_stand_by: ClassVar[bool] = False
     #: A glob for the files of conversation `{id}` in its state folders, by which a standby is seen to have
     #: missed a turn. `None` if it cannot miss one, since it reads the conversation anew for each.
     conversation_files: ClassVar[str | None] = "**/*"

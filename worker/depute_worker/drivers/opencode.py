@@ -53,7 +53,7 @@ class OpenCodeDriver(JsonLinesDriver):
     options = frozenset({"effort", "images"})
     shows_running_tools = False
     asks_only_by_rule = True
-    saves_each_turn = True
+    can_stand_by = True
     conversation_files = None
     port_flag = "--port"
     sign_in_probe = Probe(args=("auth", "list"), read=_read_sign_in)

@@ -36,8 +36,6 @@ _SETTINGS_SUBFOLDERS = (
     *("agent", "agents", "mode", "modes", "plugin", "plugins", "tool", "tools"),
     *("copilot", "credentials", "hooks", "instructions", "policies", "rules", "skills"),
 )
-#: Kimi Code adds each folder that it is started in to this list.
-_NO_SETTINGS = {"projects.json"}
 _PROJECT_SETTINGS = sorted({*AGENT_FILES, ".github", ".env"})
 #: A larger file is known by its time instead of its content.
 MAX_READ_BYTES = 2**18
@@ -48,7 +46,7 @@ def standby_seconds(target: Target, turn: Turn, limits: Limits) -> float:
     if not (target.driver.two_way and turn.prompt and sys.platform == "linux"):
         return 0
     is_vouched_for = "standby" in target.backend.chosen()
-    is_safe = (known_driver(turn.command) or target.driver).saves_each_turn
+    is_safe = (known_driver(turn.command) or target.driver).can_stand_by
     return limits.standby if is_safe or is_vouched_for else 0
 
 
@@ -157,7 +155,7 @@ def _settings_files(places: Iterable[Path]) -> Iterator[Path]:
             continue
         patterns = ("*", *(f"{name}/{below}" for name in _SETTINGS_SUBFOLDERS for below in ("*", "*/*")))
         for file in (file for pattern in patterns for file in place.glob(pattern)):
-            if file.name.endswith(_SETTINGS_ENDINGS) and file.name not in _NO_SETTINGS:
+            if file.name.endswith(_SETTINGS_ENDINGS):
                 yield file
 
 

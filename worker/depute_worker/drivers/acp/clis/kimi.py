@@ -27,8 +27,6 @@ _USAGE = re.compile(r"Context: .*\nSession total: (?:(?:(\d{1,15}) input|input u
 class KimiDriver(BuiltInAcpDriver):
     protocol_args = ("acp",)
     resume_flag = "--session"
-    saves_each_turn = True
-    conversation_files = "sessions/*/{id}/**/*"
     sign_in_args = ("login",)
     asks_only_by_rule = True  # A policy that forbids `yolo` is one too.
     writes_anywhere = True

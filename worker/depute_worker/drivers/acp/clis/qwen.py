@@ -39,7 +39,7 @@ class QwenDriver(BuiltInAcpDriver):
     add_dir_flag = "--include-directories"
     model_flag = "--model"
     marks_requests_by_rule = True
-    saves_each_turn = True
+    can_stand_by = True
     conversation_files = "projects/*/chats/{id}*"
     sign_in_args = ()  # Then /auth.
     plan_setting = PlanSetting(key="tools.approvalMode", value="plan", override="--approval-mode=default")
