@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.test_jobs import confirm, decide, open_job, press
-from tests.landing import Project
+from tests.landing import KEEP_BOTH, Project
 from tests.stack import until
 
 
@@ -51,6 +51,20 @@ def test_a_plan_that_the_files_have_outdated_is_not_carried_out(page, project):
     page.locator(".report").get_by_role("button", name="Apply").click()
     confirm(page, "Apply")
     expect(page.locator(".report")).to_contain_text("Applied 2 files.")
+
+
+def test_a_result_that_was_mended_since_is_landed_only_from_the_page_that_shows_the_mending(page, project):
+    job = project.run("Mine", "echo agent >> CHANGELOG.md")
+    project.commit({"CHANGELOG.md": "# Changes\nperson\n"})
+    project.mends_by(project.after_gate(KEEP_BOTH, gate := project.stack.gate()))
+    [mender] = project.client.land(job.id, wait=False).mending
+    project.write({"CHANGELOG.md": "Not committed yet\n"})
+    gate.touch()
+    assert (project.stack.wait(mender).review, project.get(job).superseded_by) == ("pending", mender.id)
+    open_job(page, job)
+    expect(page.locator(".decisions button")).to_have_text(["Discard", "Apply"])
+    page.locator(".notice a").click()
+    expect(page.get_by_role("button", name="Land", exact=True)).to_be_visible()
 
 
 def test_a_slow_plan_does_not_cover_the_one_that_was_asked_for_after_it(page, project):

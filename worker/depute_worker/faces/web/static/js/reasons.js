@@ -3,7 +3,7 @@
 import { t } from "./words.js";
 
 export const cautionNames = () => ({
-  no_changes: t("No changes"),
+  no_changes: t("No changes in this turn"),
   check_changed: t("The check was changed"),
   repository_changed: t("The repository was changed"),
   blocked: t("Something was blocked"),

@@ -31,6 +31,7 @@ export const REVIEW = {
   "Not measured": "尚未统计",
   "Changes are measured when an attempt ends.": "每次尝试结束时统计改动。",
   "No changes": "没有改动",
+  "No changes in this turn": "本轮没有改动",
   "The workspace is as it was when the job started.": "工作区与任务开始时一致。",
   "Cancel job": "取消任务",
   "Cancel this job?": "取消此任务？",
