@@ -314,3 +314,11 @@ def test_a_plain_folder_can_be_sent(pair):
     shutil.rmtree(pair.folder / ".git")
     pair.client.apply(pair.run("head -1 app.txt > a.txt").id)
     assert pair.project.read("a.txt") == "line 1\n"
+
+
+def test_continuing_never_takes_up_what_another_machine_sent_from_the_same_path(pair):
+    pair.submit("true")
+    other = pair.new_stack(pair.url)
+    other.configure(trusted=[str(pair.folder)])
+    with pytest.raises(BadInput, match="another machine's folder"):
+        other.client.submit("More", send=True, queue="gpu", workspace=pair.folder, continue_=True)

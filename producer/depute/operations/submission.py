@@ -326,7 +326,13 @@ class Submission:
             earlier = drafted.key and self._jobs.keyed(workspace, drafted.key)
             return self._jobs.get(earlier) if earlier else drafted
         last = self._jobs.last_labelled(workspace, request.label)
-        return self._jobs.get(last) if last else None
+        found = self._jobs.get(last) if last else None
+        if found and found.sent_from not in (None, self._home.machine):  # Its code is somebody else's.
+            raise BadInput(
+                f"The last job for {workspace}, {found.id}, was sent from another machine's folder of that"
+                " name. Name your own job with --from, or give your conversations a --label."
+            )
+        return found
 
     def _follow_up(self, request: JobRequest, parent: Job) -> FollowsUp:
         if request.worktree and not parent.worktree:
