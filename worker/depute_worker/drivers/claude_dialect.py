@@ -28,8 +28,8 @@ from depute_worker.drivers.plan_setting import PlanSetting
 STREAM_ARGS = ("-p", "--output-format", "stream-json", "--include-partial-messages")
 READ_TOOLS = "Read,Grep,Glob"
 EDIT_TOOLS = f"{READ_TOOLS},Edit,Write,NotebookEdit"
-#: Deny and ask rules still hold. The allowed tools are for a user whose settings forbid this permission mode.
 PLAN_SETTING = PlanSetting(key="permissions.defaultMode", value="plan", override="--permission-mode=default")
+#: Deny and ask rules still hold. The allowed tools are for a user whose settings forbid this permission mode.
 WHOLE_AGENT_ARGS = ("--permission-mode", "bypassPermissions", "--allowedTools", "Bash", "Edit", "Write")
 
 _INPUT_BY_MODEL = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
