@@ -20,7 +20,14 @@ _TRIAL = 'true > "$1/inside/new"; true > "$1/new"; rm -f "$1/kept"'
 
 class NoSandbox(DeputeError):
     def __init__(self, cause: str) -> None:
-        super().__init__(coded("The sandbox cannot be used here: {why}. {_}", code="no_sandbox", why=cause))
+        super().__init__(
+            coded(
+                "The sandbox cannot be used here: {why}. {advice}",
+                code="no_sandbox",
+                why=cause,
+                advice=WAY_OUT,
+            )
+        )
         self.cause = cause
 
 
