@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal
 
+from depute.causes import Cause
 from depute.errors import BadInput
 from depute.outcome import Caution, Failure, Record, Usage
 
@@ -81,6 +82,8 @@ class Event(Record):
     # Set by depute, never by a driver.
     #: What the `text` of an alert or a message says, as data.
     facts: dict[str, Fact] | None = None
+    #: The same for a note of depute's own.
+    cause: Cause | None = None
     job: str | None = None
     attempt: int | None = None
     at: datetime | None = None

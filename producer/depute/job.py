@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, computed_field
 
+from depute.causes import Cause
 from depute.events import Event, Question, Reply
 from depute.outcome import Caution, Change, Failure, NotLanded, Record, Size, Usage
 from depute.request import JobOptions, Mode
@@ -138,6 +139,8 @@ class Job(JobOptions):
     questions: list[Question] = Field(default_factory=list)
     messages: list[Message] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
+    #: Of depute's own notes, here and in the attempts, by their text.
+    note_causes: dict[str, Cause] = Field(default_factory=dict)
 
     answer: str | None = None
     #: The answers to this job's earlier turns, where it was steered to make more than one.

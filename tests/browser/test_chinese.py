@@ -33,6 +33,7 @@ def codes_and_facts():
                 if isinstance(code := getattr(given.pop("code", None), "value", None), str):
                     if getattr(node.func, "id", None) == "coded":  # In an f-string, a fact could be a blank.
                         assert isinstance(node.args[0], ast.Constant), code
+                        assert set(re.findall(r"\{(\w+)", node.args[0].value)) <= set(given), code
                     yield code, set(given)
 
 
@@ -77,12 +78,13 @@ def test_a_jobs_cautions_and_failure_are_in_chinese_around_what_others_said(page
         "def test_one():\n    assert 1\ndef test_two():\n    assert 2\n"
     )
     stack.agent("a", "write('test_a.py', '# {none}'); ok()")
-    job = stack.run(chain=["a"], check="echo 'not {ok}'; exit 3", repairs=0)
+    job = stack.run(chain=["a"], check="echo 'not {ok}'; exit 3", repairs=0, context_window=1000)
     assert job.failure.message == "`echo 'not {ok}'; exit 3` exited with 3.\nnot {ok}"
     open_job(page, job)
     cautions = page.locator(".card", has_text="被删除")
     expect(cautions).to_contain_text("test_a.py: test_one 被删除；test_a.py: test_two 被删除")
     expect(page.locator(".attempt")).to_contain_text("exit 3` 的退出码为 3。 not {ok}")
+    expect(page.locator("aside")).to_contain_text("--context-window 未生效：a 不支持它。")
     expect(page.locator("main")).not_to_contain_text(re.compile("exited|deleted"))
 
 

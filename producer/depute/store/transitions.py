@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, dataclass_transform
 
+from depute.causes import Cause
 from depute.events import Event, Question
 from depute.job import Attempt, Message, Review, Source, State
 from depute.outcome import Caution, Change, Failure, NotLanded, Size, Usage
@@ -167,6 +168,10 @@ class Spans(Transition):
 
 class Noted(Transition):
     notes: list[str]
+
+
+class NotesExplained(Transition):
+    note_causes: dict[str, Cause]
 
 
 class Answered(Transition):

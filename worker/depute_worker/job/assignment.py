@@ -3,10 +3,11 @@
 import errno
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from depute.causes import cause_of
 from depute.client import Client
 from depute.config.home import Home
 from depute.config.settings import Settings
@@ -16,6 +17,7 @@ from depute.operations.connection import Connection, connection_of
 from depute.outcome import Failure, FailureKind
 from depute.store.lease import Lease
 from depute.store.record import JobRecord
+from depute.store.transitions import NotesExplained
 from depute_worker.job.environment import in_its_folder, job_environment
 from depute_worker.job.masking import Mask
 from depute_worker.process.run import Run
@@ -97,11 +99,18 @@ class Assignment:
         return Follower(self.spawner, self.wakeup.wake, is_cancelled)
 
     def note(self, text: str) -> None:
-        self.lease.save(Event(type=EventType.NOTE, text=text))
+        self.lease.save(Event(type=EventType.NOTE, text=text, cause=cause_of(text)))
 
     def noting(self, *notes: str) -> list[str]:
         """The job's notes, with these among them."""
+        self.keep_causes(notes)
         return list(dict.fromkeys([*self.job.notes, *notes]))
+
+    def keep_causes(self, notes: Iterable[str]) -> None:
+        """Notes are stored as plain text, so their causes are stored apart."""
+        causes = {note: cause for note in notes if (cause := cause_of(note))}
+        if causes.keys() - self.job.note_causes.keys():
+            self.lease.stage(NotesExplained(note_causes=self.job.note_causes | causes))
 
     def outwait_full_disk(self, error: Exception) -> None:
         """If that is the cause, raise it as the error on which the worker tries the step again."""

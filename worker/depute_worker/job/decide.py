@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from depute.causes import coded
 from depute.config.home import machine_queue
 from depute.job import Attempt, State
 from depute.operations.environments import Environments
@@ -115,7 +116,13 @@ def _choose(
         messages=[message.id for message in due_messages(job)],
     )
     skipped = [
-        f"Skipped {c.target}: {describe_failure(c.failure)}, so it is cooling down." for c in step.skipped
+        coded(
+            "Skipped {target}: {why}, so it is cooling down.",
+            code="cooling",
+            why=describe_failure(c.failure),
+            target=c.target,
+        )
+        for c in step.skipped
     ]
     if failure := conditions.unusable.get(step.target):
         attempt = attempt.model_copy(

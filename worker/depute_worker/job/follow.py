@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
+from depute.causes import coded
 from depute.events import Event, Question, Reply
 from depute.formats.files import write_whole
 from depute.formats.text import one_line
@@ -246,11 +247,19 @@ class _Follower:
         )
         notes = [*self._spec.notes, *self._activity.notes]
         if failure is None and ending is None:
-            notes.append("The CLI gave its answer, but its exit was not seen.")
+            notes.append(coded("The CLI gave its answer, but its exit was not seen.", code="exit_unseen"))
         elif failure is None and ended.stopped and driver.awaits_commands:
-            notes.append("The commands that it left running in the background were stopped.")
+            notes.append(
+                coded(
+                    "The commands that it left running in the background were stopped.",
+                    code="background_stopped",
+                )
+            )
         elif failure is None and ended.stopped:
-            notes.append("The CLI did not exit after its answer, and was stopped.")
+            notes.append(
+                coded("The CLI did not exit after its answer, and was stopped.", code="did_not_exit")
+            )
+        self._work.keep_causes(notes)
         lost = failure is not None and failure.kind == FailureKind.LOST
         attempt: Attempt = self._attempt.model_copy(
             update={

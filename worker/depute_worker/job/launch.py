@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
+from depute.causes import coded
 from depute.events import Event, EventType
 from depute.formats.files import write_whole
 from depute.job import Attempt
@@ -77,13 +78,15 @@ def _resumable(history: Sequence[Attempt], target: Target) -> tuple[Attempt | No
     """The attempt whose conversation goes on; or else why a new one begins, if there was one."""
     for attempt in reversed(history):
         if attempt.failure and attempt.failure.kind == FailureKind.RESUME_FAILED:
-            return None, "the CLI could not resume the last one"
+            return None, coded("the CLI could not resume the last one", code="could_not_resume")
         if attempt.failure and attempt.failure.kind == FailureKind.CONTEXT_OVERFLOW:
-            return None, "the last one has outgrown the model's context"
+            return None, coded("the last one has outgrown the model's context", code="outgrew_context")
         if attempt.failure is None or attempt.first_output_seconds is not None:
             if target.continues(attempt):
                 return attempt, None
-            return None, f"the one with {attempt.target} cannot be continued here"
+            return None, coded(
+                "the one with {target} cannot be continued here", code="other_target", target=attempt.target
+            )
     return None, None
 
 
@@ -93,7 +96,7 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
     *history, attempt = (each for turn in (*work.earlier, job) for each in turn.attempts)
     resumed, why_new = _resumable(history, target)
     if resumed and _folder_of(work, resumed) != Path(job.folder):  # A CLI would fail, hang or work there.
-        resumed, why_new = None, "the last one is bound to another folder"
+        resumed, why_new = None, coded("the last one is bound to another folder", code="other_folder")
     remembers = (
         resumed is not None
         and resumed in job.attempts
@@ -111,12 +114,20 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
         "approvals": job.approvals,
     }
     notes = [
-        f"--{name.replace('_', '-')} was not applied: {target.backend_name} does not take it."
+        coded(
+            "--{option} was not applied: {backend} does not take it.",
+            code="option_ignored",
+            option=name.replace("_", "-"),
+            backend=target.backend_name,
+        )
         for name, value in options.items()
         if value and name not in target.driver.options
     ]
     if why_new and (work.earlier or attempt.purpose == "steer"):
-        notes.append(f"Began a new conversation, with a hand-over: {why_new}.")
+        notes.append(
+            coded("Began a new conversation, with a hand-over: {why}.", code="new_conversation", why=why_new)
+        )
+    work.keep_causes(notes)
     conversation = resumed.conversation_id if resumed else job.imports
     turn = Turn(
         prompt="" if job.imports else prompt,

@@ -11,6 +11,7 @@ It runs where it was submitted to, unless:
 
 from pathlib import Path
 
+from depute.causes import coded
 from depute.config.repository import current_branch
 from depute.errors import Conflict, DeputeError
 from depute.request import Mode
@@ -32,19 +33,37 @@ def place(work: Assignment) -> None:
     worktree, base, notes = job.worktree, job.base, []
     if not worktree and (pending := _pending_foundations(work)):
         worktree = True
-        notes.append(f"Ran in a worktree, to see the changes of job {', '.join(pending)}.")
+        notes.append(
+            coded(
+                "Ran in a worktree, to see the changes of job {jobs}.",
+                code="sees_pending",
+                jobs=", ".join(pending),
+            )
+        )
     if worktree and not (base or job.from_) and missing_branch(work):
         base = f"refs/heads/{job.branch}"
-        notes.append(f"Started from the last commit of {job.branch}, since your folder has left that branch.")
+        notes.append(
+            coded(
+                "Started from the last commit of {branch}, since your folder has left that branch.",
+                code="from_last_commit",
+                branch=job.branch,
+            )
+        )
     # A follow-up in a worktree goes on from its conversation's files, and a base has only what is committed.
     without = [] if base or (worktree and job.from_) else failures_in_the_way(work)
     if without:
         notes.append(
-            f"Ran in a checkout, without the edits that job {', '.join(without)} left in your folder."
+            coded(
+                "Ran in a checkout, without the edits that job {jobs} left in your folder.",
+                code="without_edits",
+                jobs=", ".join(without),
+            )
         )
     displaced = not worktree and bool(without or turns_in(work.earlier))
     if displaced and not without:
-        notes.append("Ran in a checkout of your files, where its conversation began.")
+        notes.append(
+            coded("Ran in a checkout of your files, where its conversation began.", code="in_first_checkout")
+        )
     if notes:
         work.lease.stage(
             Placed(
@@ -99,4 +118,6 @@ def apply_if_displaced(work: Assignment) -> None:
         apply_own(work)
     except DeputeError as error:
         work.outwait_full_disk(error)
-        work.lease.stage(Noted(notes=work.noting(f"Not applied. {error}")))
+        work.lease.stage(
+            Noted(notes=work.noting(coded("Not applied. {why}", code="left_unapplied", why=error)))
+        )

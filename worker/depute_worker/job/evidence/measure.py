@@ -87,7 +87,11 @@ def measure(work: Assignment, *, checked: bool = False) -> Measured:
         )
     work.lease.stage(LeftOut(discarded_turns=thrown_out(work.earlier)))
     if checked and turn.by_products:
-        note = f"Left out what only the check wrote: {listing(turn.by_products)}."
+        note = coded(
+            "Left out what only the check wrote: {paths}.",
+            code="check_wrote",
+            paths=listing(turn.by_products),
+        )
         work.lease.stage(Noted(notes=work.noting(note)))
     if turn.is_work:
         work.lease.stage(ReviewDue(review_due="pending" if turn.private else None))
@@ -186,7 +190,12 @@ def apply_own(work: Assignment) -> None:
     # In place, its ignored files would have been written too.
     written = destination_of(work.home, [job], [job]).apply([result], with_ignored=True)
     if written.ignored:
-        note = f"Kept your own {listing(written.ignored)}. For the job's: depute apply {job.id} --path PATH"
+        note = coded(
+            "Kept your own {paths}. For the job's: depute apply {job} --path PATH",
+            code="kept_yours",
+            paths=listing(written.ignored),
+            job=job.id,
+        )
         work.lease.stage(Noted(notes=work.noting(note)))
     if is_delivered(result, written) and not result.outputs - result.ignored.keys():
         whole = result_of(work)

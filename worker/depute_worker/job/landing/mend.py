@@ -237,7 +237,13 @@ def _start_again(work: Assignment, commit: str | None, result: Result) -> None:
         if checkout.is_ready:
             checkout.vacate(checkout.holdings())
             if not state or state.reserved or result.outputs - result.ignored.keys():
-                work.note(f"Moved the last worktree of this conversation to {checkout.set_aside()}.")
+                work.note(
+                    coded(
+                        "Moved the last worktree of this conversation to {folder}.",
+                        code="worktree_moved",
+                        folder=checkout.set_aside(),
+                    )
+                )
     work.lease.stage(Rebased(start=commit, checkout=None, baseline="due"))
     check_out(work)
     Shadow(work.home.folder("shadows"), Path(work.job.folder)).forget(job.id)

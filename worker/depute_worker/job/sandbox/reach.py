@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from depute.causes import coded
 from depute.config.caller import SANDBOX_VARIABLE
 from depute.config.home import Home, private_temporary_folder
 from depute.config.repository import up_to_top
@@ -216,9 +217,13 @@ def require_sandbox(work: Assignment) -> list[str]:
     own_files = Boundary((workspace,), deputes_own(work.home))
     if in_place and own_files.protected_in(workspace):
         notes.append(
-            f"This folder holds depute's own files, so nothing can be added to, removed from or replaced in"
-            f" {', '.join(map(str, own_files.split or [workspace]))} itself, and git can only read. To allow"
-            " that, work in a folder that does not hold them, or give --no-sandbox."
+            coded(
+                "This folder holds depute's own files, so nothing can be added to, removed from or "
+                "replaced in {folders} itself, and git can only read. To allow that, work in a folder"
+                " that does not hold them, or give --no-sandbox.",
+                code="holds_own_files",
+                folders=", ".join(map(str, own_files.split or [workspace])),
+            )
         )
     return notes
 

@@ -131,7 +131,13 @@ def _save_what_is_in_no_result(work: Assignment, checkout: Checkout) -> None:
         return
     is_recorded = all(_has_let_go(work.home, each) for each in turns)
     if not is_recorded or checkout.has_hand_edits(_last_activity(work.home, turns)):
-        work.note(f"Moved the last worktree of this conversation to {checkout.set_aside()}.")
+        work.note(
+            coded(
+                "Moved the last worktree of this conversation to {folder}.",
+                code="worktree_moved",
+                folder=checkout.set_aside(),
+            )
+        )
 
 
 def _set_up(work: Assignment, command: str, folder: Path, state: CheckoutState) -> None:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from depute.causes import coded
 from depute.store.needs import job_needs
 from depute.store.record import JobRecord
 from depute_worker.job.assignment import Assignment
@@ -20,7 +21,11 @@ class UnfinishedEdits:
         holders = [jobs.record(job.id) for job in jobs.read(jobs.holders(), brief=True) if not job.worktree]
         found = [job for job in holders if self._is_editing(job, origin.source) and not self._delegated(job)]
         self.notes += [
-            f"Started from your files as they were before job {job.id}, which was still editing them."
+            coded(
+                "Started from your files as they were before job {job}, which was still editing them.",
+                code="before_editor",
+                job=job.id,
+            )
             for job in found
         ]
         return [Editor(job.id, Path(job.repository or job.workspace)) for job in found]

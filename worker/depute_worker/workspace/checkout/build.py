@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from depute.causes import coded
 from depute.errors import BadInput
 from depute_worker.workspace.checkout.contents import Contents
 from depute_worker.workspace.checkout.dependencies import carried, environment, python
@@ -86,7 +87,13 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Checkout
         except PermissionError:  # A container may have left files of root's. They must not fail every job.
             if not holdings.now:
                 raise
-            spec.progress(f"A used worktree could not be cleared, and is now at {checkout.set_aside()}.")
+            spec.progress(
+                coded(
+                    "A used worktree could not be cleared, and is now at {folder}.",
+                    code="worktree_set_aside",
+                    folder=checkout.set_aside(),
+                )
+            )
             contents = _refresh(checkout, state, spec, mirror, _new_folder(checkout))
         contents.save(checkout.contents_file)
         for name in (LEFT, FOUND):

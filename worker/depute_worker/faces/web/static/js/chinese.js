@@ -2,6 +2,7 @@
 
 import { ERRORS } from "./chinese/errors.js";
 import { FAILURES } from "./chinese/failures.js";
+import { NOTES } from "./chinese/notes.js";
 import { PAGES } from "./chinese/pages.js";
 import { RESULTS } from "./chinese/results.js";
 import { REVIEW } from "./chinese/review.js";
@@ -9,4 +10,4 @@ import { REVIEW } from "./chinese/review.js";
 export const CHINESE = { ...PAGES, ...REVIEW };
 
 /** The server's sentences, by their code. */
-export const CAUSES = { ...ERRORS, ...FAILURES, ...RESULTS };
+export const CAUSES = { ...ERRORS, ...FAILURES, ...NOTES, ...RESULTS };

@@ -120,7 +120,7 @@ export function details(job) {
     notes.size > 0 &&
       card(
         t("Notes"),
-        [...notes].map((note) => h("p.muted", note)),
+        [...notes].map((note) => h("p.muted", told({ text: note, cause: job.note_causes[note] }))),
       ),
   ];
 }

@@ -83,6 +83,6 @@ export function describe(event) {
     case "usage":
       return null;
     default:
-      return ["note", "note", terminal(text)];
+      return ["note", "note", terminal(told(event))];
   }
 }
