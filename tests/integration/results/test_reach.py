@@ -41,6 +41,8 @@ def test_a_follow_up_starts_without_the_checks_files_and_a_stale_one_does_not_st
     )
     second = project.run("Look", "{ cat stale.xml; ls -d reports; } > seen", from_=first.id)
     assert paths(second) == ["a", "seen"]
+    copies = project.client.home.data.glob(f"checkouts/.state/{first.conversation}/by-products/**/*.xml")
+    assert sorted(copy.name for copy in copies) == ["new.xml", "stale.xml"]
     project.client.land(second.id)
     assert (project.show("seen"), project.status()) == ("mine\n", ["?? stale.xml"])
 

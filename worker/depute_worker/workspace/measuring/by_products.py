@@ -6,6 +6,7 @@ project commits, such as a migration. In doubt a file is kept, since one too man
 """
 
 import os
+import shutil
 import stat
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -58,13 +59,20 @@ def without_by_products(objects: Objects, shadow: Shadow, baseline: Baseline, no
     return replace(now, tree=objects.write_small_tree(now.tree, edits), missed=missed, by_products=paths)
 
 
-def clear_by_products(shadow: Shadow) -> None:
-    """Take them out of a checkout, where the next turn would take them for files of the project."""
+def clear_by_products(shadow: Shadow, shelf: Path) -> None:
+    """Take them out of a checkout, where the next turn would take them for files of the project.
+
+    The `shelf` keeps them, since one may be a file that a person saved there while the check ran.
+    """
     paths = _untouched(shadow)
     left = shadow.records.baseline(LEFT) if paths else None
     if not left:
         return
     files = Files(shadow.workspace, durable=False)
+    for path in paths:
+        if files.kind(path) == stat.S_IFREG:
+            (shelf / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(shadow.workspace / path, shelf / path)
     with shadow.opened() as objects:
         earlier = _files_in(objects, left.tree, paths)
         contents = objects.each_content([entry.oid for entry in earlier.values()])
