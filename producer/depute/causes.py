@@ -1,6 +1,6 @@
 """Sentences of depute's own that carry a code and facts, from which the dashboard says them in Chinese."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 #: `{"code": "no_job", "facts": {"job": "k3v9"}}`. A fact is a text, another cause, or a list of those.
@@ -35,6 +35,21 @@ def with_cause(text: str, cause: Cause | None) -> str:
     sentence = Coded(text)
     sentence.cause = cause
     return sentence
+
+
+def reworded(sentence: str, text: str) -> str:
+    """`text`, which is the sentence cut or escaped, with the sentence's cause."""
+    return with_cause(text, cause_of(sentence))
+
+
+def together(sentences: Iterable[str], separator: str = " ") -> str:
+    """`separator.join(sentences)`, with their causes."""
+    parts = list(sentences)
+    facts = list(map(as_fact, parts))
+    has_cause = any(map(cause_of, parts))
+    return with_cause(
+        separator.join(parts), {"code": "several", "facts": {"parts": facts}} if has_cause else None
+    )
 
 
 def as_fact(value: object) -> Any:

@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 
 import depute
 import depute_worker
+from depute.causes import cause_of, with_cause
+from depute.errors import Conflict
 from depute.outcome import FailureKind
 from depute_worker.faces.web.errors import STATUSES
 from tests.browser.chromium import PHONE, sign_in
@@ -21,6 +23,11 @@ ZONE = "Asia/Shanghai"
 @pytest.fixture
 def page(visit, web):
     return sign_in(visit(viewport=PHONE, locale="zh-CN", timezone_id=ZONE), web.new_link())
+
+
+def told(page, text):
+    tell = "async (said) => (await import('/static/js/words.js')).told(said)"
+    return page.evaluate(tell, {"text": text, "cause": cause_of(text)})
 
 
 def codes_and_facts():
@@ -88,12 +95,21 @@ def test_a_jobs_cautions_and_failure_are_in_chinese_around_what_others_said(page
     expect(page.locator("main")).not_to_contain_text(re.compile("exited|deleted"))
 
 
+def test_an_apply_that_conflicts_says_so_in_chinese(page, stack):
+    (stack.workspace / "a.txt").write_text("old\n")
+    stack.agent("a", "write('a.txt', 'theirs'); ok()")
+    job = stack.run(chain=["a"], worktree=True)
+    (stack.workspace / "a.txt").write_text("mine\n")
+    with pytest.raises(Conflict) as refusal:
+        stack.client.apply(job.id)
+    assert told(page, str(refusal.value)).startswith(f"无法应用任务 {job.id}：a.txt 中有其他改动与之冲突。")
+
+
 @pytest.mark.parametrize(
     "cause", [None, {"code": "not_started", "facts": {"error": {"code": "new", "facts": {}}}}]
 )
 def test_a_text_with_no_code_or_an_unknown_one_is_shown_as_stored(page, cause):
-    tell = "async (cause) => (await import('/static/js/words.js')).told({ text: 'As stored.', cause })"
-    assert page.evaluate(tell, cause) == "As stored."
+    assert told(page, with_cause("As stored.", cause)) == "As stored."
 
 
 def test_an_error_is_in_chinese_at_its_field_leaves_save_free_and_goes_once_mended(page):

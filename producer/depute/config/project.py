@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from depute.causes import coded
 from depute.config.home import Home
 from depute.config.repository import up_to_top
 from depute.config.settings import MAX_CONFIG_BYTES, Section, Settings, Worktree, parse_toml
@@ -72,7 +73,14 @@ class Project:
             if os.path.lexists(file) and trust.covers(folder) and file != home.config_file:
                 settings = parse_toml(ProjectSettings, read_text(file, MAX_CONFIG_BYTES), str(file))
                 if problem := user.chain_problem(user.expand(settings.job.chain)):
-                    raise BadInput(f"{file}: job.chain: {problem}")
+                    raise BadInput(
+                        coded(
+                            "{file}: job.chain: {problem}",
+                            code="bad_project_chain",
+                            file=file,
+                            problem=problem,
+                        )
+                    )
                 return cls(file, settings, workspace.relative_to(folder).parts)
         return None
 

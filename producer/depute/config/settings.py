@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from depute.causes import coded
 from depute.config.backends import BUILT_IN, DRIVER_ENTRY_POINTS, DRIVERS, locate
 from depute.config.home import Home
 from depute.errors import BadInput, BadValue, explain
@@ -252,10 +253,19 @@ class Settings(Section):
             # A comma can also be part of a model's id, so it counts only before a backend's name.
             after_commas = {split_target(part.strip())[0] for part in target.split(",")[1:]}
             if after_commas & set(self.backend_names):
-                return f'{target!r} is several targets. Repeat -m, or write a list: ["pi", "claude:sonnet"]'
+                return coded(
+                    '{target!r} is several targets. Repeat -m, or write a list: ["pi", "claude:sonnet"]',
+                    code="several_targets",
+                    target=target,
+                )
             if (name := split_target(target)[0]) not in BUILT_IN and name not in self.backends:
                 known = ", ".join(self.backend_names)
-                return f"unknown backend {name!r}. Write a target as backend or backend:model, with: {known}"
+                return coded(
+                    "unknown backend {name!r}. Write a target as backend or backend:model, with: {known}",
+                    code="bad_target",
+                    name=name,
+                    known=known,
+                )
         return None
 
     def default_chain(self, env: Mapping[str, str]) -> list[str]:
@@ -292,7 +302,11 @@ def parse_toml(model: type[S], text: str, source: str) -> S:
             error=error,
         ) from None
     except RecursionError:
-        raise BadInput(f"{source} is nested too deeply. Compare it with `depute config`.") from None
+        raise BadInput(
+            f"{source} is nested too deeply. Compare it with `depute config`.",
+            code="nested_too_deeply",
+            file=source,
+        ) from None
     except ValidationError as error:
         raise BadInput(f"{source}: {explain(error)}") from None
 

@@ -27,7 +27,10 @@ def require_no_jobs_work(client: Client, workflow: Workflow) -> None:
             if was_running and _could_write(job, file):
                 raise Forbidden(
                     f"{file} changed while job {job.id} could write it, and a workflow runs in no sandbox."
-                    " A person must read it, and then save it again or `touch` it."
+                    " A person must read it, and then save it again or `touch` it.",
+                    code="job_wrote_workflow",
+                    file=file,
+                    job=job.id,
                 )
 
 

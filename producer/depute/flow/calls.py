@@ -50,7 +50,11 @@ class Calls:
     def _submit(self, key: str, take: int, request: JobRequest, tag: FlowTag) -> Job:
         """Not on a thread: a branch that is cancelled meanwhile would leave a job that nobody knows of."""
         if len({*self._keys.values(), key}) > (limit := self._run.terms.max_agents):
-            raise Forbidden(f"The run has reached its limit of {limit} agent calls. Raise --max-agents.")
+            raise Forbidden(
+                f"The run has reached its limit of {limit} agent calls. Raise --max-agents.",
+                code="too_many_agents",
+                limit=limit,
+            )
         options = request.model_dump(exclude_unset=True, exclude={"key"})
         job = self._client.sync.submit(key=f"{self._job_key(key)}{take}", flow=tag, **options)
         if job.id not in self._keys:

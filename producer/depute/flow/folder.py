@@ -7,6 +7,7 @@ from typing import Any, BinaryIO, Literal
 from pydantic import Field, ValidationError
 from pydantic_core import to_json
 
+from depute.causes import Cause
 from depute.config.home import Home
 from depute.errors import BadInput, Conflict, NotFound, Unreadable
 from depute.flow.source import Workflow
@@ -46,6 +47,8 @@ class FlowRun(Record):
     state: Literal["running", "interrupted", "succeeded", "failed", "cancelled"] = "running"
     result: Any = None
     error: str | None = None
+    #: Where the `error` is a sentence of depute's own.
+    error_cause: Cause | None = None
 
 
 class FlowFolder:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from depute.causes import coded
 from depute.errors import Forbidden
 from depute.flow.folder import Terms
 from depute.request import JobRequest
@@ -20,22 +21,29 @@ class Permit:
 
     def require(self, granted: Terms) -> None:
         if not any(getattr(granted, term) for term in self.terms):
-            raise Forbidden(f"The workflow wants to {self.deed}. To let it, add {self.flag}.")
+            raise Forbidden(
+                f"The workflow wants to {self.deed}. To let it, add {self.flag}.",
+                code="not_permitted",
+                deed=self.deed,
+                flag=self.flag,
+            )
 
 
-SHELL = Permit("run shell commands", ("allow_shell",))
-FILES = Permit("read and write files", ("allow_files",))
-REVIEW = Permit("apply, land, revert or discard a result", ("allow_write",))
+SHELL = Permit(coded("run shell commands", code="run_shell"), ("allow_shell",))
+FILES = Permit(coded("read and write files", code="use_files"), ("allow_files",))
+REVIEW = Permit(coded("apply, land, revert or discard a result", code="decide_results"), ("allow_write",))
+CHECK = Permit(coded("run a check", code="run_check"), ("allow_shell", "allow_write"))
 BY_METHOD = {"shell": SHELL} | dict.fromkeys(("read_file", "write_file", "append_file", "list_files"), FILES)
 BY_METHOD |= dict.fromkeys(("apply", "land", "revert", "discard"), REVIEW)
 
 
 def for_agent(request: JobRequest) -> Permit | None:
     if request.mode and request.mode.writes:
-        return Permit(f"run an agent in mode {request.mode}", ("allow_write",))
+        deed = coded("run an agent in mode {mode}", code="run_agent", mode=request.mode)
+        return Permit(deed, ("allow_write",))
     if request.land or request.pr:
         return REVIEW
-    return Permit("run a check", ("allow_shell", "allow_write")) if request.check else None
+    return CHECK if request.check else None
 
 
 def flags_for(permits: Collection[Permit]) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from depute.aio import AsyncClient
+from depute.causes import cause_of
 from depute.errors import DeputeError, Unreachable
 from depute.flow.api import Asker, Flow, FlowFailed
 from depute.flow.branches import cancel_all
@@ -37,7 +38,15 @@ async def carry_out(
     With a `refusal`, the run fails of that, and none of its code is run.
     """
     run = folder.read()
-    run = run.model_copy(update={"terms": terms, "lives": run.lives + 1, "state": "running", "error": None})
+    run = run.model_copy(
+        update={
+            "terms": terms,
+            "lives": run.lives + 1,
+            "state": "running",
+            "error": None,
+            "error_cause": None,
+        }
+    )
     folder.save(run)
     journal = Journal(folder.events, show)
     calls = Calls(client, run, journal)
@@ -58,7 +67,7 @@ async def carry_out(
         end = {"state": "cancelled"}
     except (Exception, SystemExit) as raised:
         error = _explained(raised, run, folder)
-        end = {"state": "failed", "error": _escaped(str(error))}
+        end = {"state": "failed", "error": _escaped(str(error)), "error_cause": cause_of(str(error))}
     watch.stop()
     # A task that `main` left behind would take its job's cancellation for a result, and go on from it.
     await cancel_all(asyncio.all_tasks() - bystanders)
@@ -123,4 +132,5 @@ def _explained(error: BaseException, run: FlowRun, folder: FlowFolder) -> Depute
         frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == run.path
     ]
     place = f"{run.path}, line {lines[-1]}" if lines else run.path
-    return FlowFailed(f"{place}: {type(error).__name__}: {error}. The traceback is in {file}.")
+    said = f"{place}: {type(error).__name__}: {error}"
+    return FlowFailed(f"{said}. The traceback is in {file}.", code="workflow_raised", said=said, file=file)

@@ -11,6 +11,7 @@ from typing import Any, TypedDict, Unpack
 
 from pydantic import ValidationError
 
+from depute.causes import coded
 from depute.client import Client
 from depute.config.caller import require_person, require_unconfined
 from depute.config.settings import load_settings
@@ -128,7 +129,8 @@ class Runs:
         if self._client.source in CONFINED:
             if names_a_file(name):
                 raise Forbidden(
-                    "Only a person can run a file. Name a bundled workflow, or one of the project's."
+                    "Only a person can run a file. Name a bundled workflow, or one of the project's.",
+                    code="file_needs_person",
                 )
             self._require_consent(place)
         workflow = find_workflow(name, place)
@@ -163,7 +165,7 @@ class Runs:
             raise BadInput(explain(error)) from None
         settings = load_settings(self._home)
         if problem := settings.chain_problem(settings.expand(terms.chain)):
-            raise BadInput(f"--model: {problem}")
+            raise BadInput(coded("--model: {problem}", code="bad_model_flag", problem=problem))
         return terms
 
     def _detach(self, folder: FlowFolder, terms: Terms, *, retry_failed: bool) -> FlowRun:
@@ -183,5 +185,5 @@ class Runs:
     def _as_it_stands(self, folder: FlowFolder) -> FlowRun:
         ordered, attended, run = self._order(folder).exists(), is_held(folder.lock), folder.read()
         if ordered:
-            return run.model_copy(update={"state": "running", "error": None})
+            return run.model_copy(update={"state": "running", "error": None, "error_cause": None})
         return run if attended or run.state != "running" else run.model_copy(update={"state": "interrupted"})

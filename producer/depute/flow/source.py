@@ -11,6 +11,7 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ValidationError
 
+from depute.causes import coded
 from depute.errors import BadInput, NotFound, explain
 from depute.formats.files import read_text
 from depute.outcome import Record
@@ -35,11 +36,26 @@ class Workflow(Record):
             tree = ast.parse(self.text, self.path)
             compile(tree, self.path, "exec")  # Finds what the grammar allows, such as a stray `await`.
         except SyntaxError as error:
-            raise BadInput(f"{self.path}, line {error.lineno or 1}: {error.msg}. Mend it.") from None
+            message = coded(
+                "{file}, line {line}: {error}. Mend it.",
+                code="bad_syntax",
+                file=self.path,
+                line=error.lineno or 1,
+                error=error.msg,
+            )
+            raise BadInput(message) from None
         except (ValueError, RecursionError, MemoryError):
-            raise BadInput(f"{self.path} is not Python source. Name a workflow's .py file.") from None
+            raise BadInput(
+                f"{self.path} is not Python source. Name a workflow's .py file.",
+                code="not_python",
+                file=self.path,
+            ) from None
         if not find_main(tree):
-            raise BadInput(f"{self.path} is not a workflow. Give it an `async def main(flow, args)`.")
+            raise BadInput(
+                f"{self.path} is not a workflow. Give it an `async def main(flow, args)`.",
+                code="not_a_workflow",
+                file=self.path,
+            )
         return tree
 
     def load(self, args: dict[str, Any]) -> Callable[[Any], Awaitable[Any]]:
@@ -59,7 +75,11 @@ class Workflow(Record):
         except ValidationError as error:
             raise BadInput(
                 f"The input does not suit {self.name}: {explain(error)}."
-                f" Give --input a JSON object with: {', '.join(model.model_fields)}."
+                f" Give --input a JSON object with: {', '.join(model.model_fields)}.",
+                code="unsuited_input",
+                workflow=self.name,
+                why=explain(error),
+                keys=list(model.model_fields),
             ) from None
 
 

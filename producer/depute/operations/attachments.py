@@ -48,7 +48,10 @@ class Attachments:
         """Each file's digest, followed by the suffix of its kind."""
         digests = [self._image(self._path(name, workspace)) for name in request.image]
         if sum(len(self.contents[digest]) for digest in digests) > MAX_IMAGE_BYTES:
-            raise BadInput("The images are over 20 MiB together. Scale them down, or give fewer.")
+            raise BadInput(
+                "The images are over 20 MiB together. Scale them down, or give fewer.",
+                code="images_too_large",
+            )
         return digests
 
     def reuse(self, jobs: Jobs, job_id: str, digests: Iterable[str]) -> None:
@@ -86,7 +89,11 @@ class Attachments:
         data = read_bytes(path, MAX_IMAGE_BYTES) if path else _piped(MAX_IMAGE_BYTES)
         suffix = image_suffix(data)
         if not suffix:
-            raise BadInput(f"{path or 'The input'} is not a PNG, JPEG, GIF or WebP image. Convert it to one.")
+            raise BadInput(
+                f"{path or 'The input'} is not a PNG, JPEG, GIF or WebP image. Convert it to one.",
+                code="not_an_image",
+                file=path or STDIN,
+            )
         return self._keep(data, suffix)
 
     def _keep(self, data: bytes, suffix: str = "") -> str:

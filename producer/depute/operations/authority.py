@@ -77,7 +77,9 @@ class Submitter:
         """A job cannot have another do what it may not do itself."""
         if is_widened(job) and not self.is_person:
             raise Forbidden(
-                f"Job {job.id} may write outside the sandbox. {_ASK_A_PERSON}, so ask one to steer it."
+                f"Job {job.id} may write outside the sandbox. {_ASK_A_PERSON}, so ask one to steer it.",
+                code="steer_needs_person",
+                job=job.id,
             )
         in_place = mode.writes and not job.worktree and os.path.isdir(job.workspace)
         if self._sandboxed and in_place and not can_write(job.workspace):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Protocol
 
+from depute.causes import coded
 from depute.config.caller import is_shut_out
 from depute.errors import BadInput, Conflict, DeputeError, Unreachable
 from depute.job import Job
@@ -88,7 +89,9 @@ def diff_of(connection: Connection, job_id: str, *, turn: bool, with_patch: bool
             return now
         job = connection.jobs.record(job.id)
     if job.changes is None:
-        reason = job.changes_note or f"It is {job.state}, and no attempt has ended."
+        reason = job.changes_note or coded(
+            "It is {state}, and no attempt has ended.", code="no_attempt_ended", state=job.state
+        )
         raise Conflict(
             f"The changes of job {job.id} are not measured. {reason}",
             code="changes_unmeasured",

@@ -16,11 +16,18 @@ from depute.store.transitions import Equipped, Isolated, Sent, Transition
 
 def require_sendable(request: JobRequest, parent: Job | None) -> None:
     if parent and not request.send:
-        raise BadInput(f"Job {parent.id} was sent, and so are its follow-ups. Leave send out.")
+        raise BadInput(
+            f"Job {parent.id} was sent, and so are its follow-ups. Leave send out.",
+            code="follow_up_is_sent",
+            job=parent.id,
+        )
     if parent and not parent.send:
         raise BadInput(f"Job {parent.id} was not sent, and its conversation stays where it is. Drop send.")
     if request.land or request.pr:
-        raise BadInput("A job that is sent cannot reach your branches. Afterwards, use: depute land ID")
+        raise BadInput(
+            "A job that is sent cannot reach your branches. Afterwards, use: depute land ID",
+            code="sent_cannot_land",
+        )
     if request.base:
         raise BadInput("send takes your folder as it is. Drop base, and check that commit out instead.")
     if "worktree" in request.model_fields_set and not request.worktree:

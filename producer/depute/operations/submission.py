@@ -287,7 +287,11 @@ class Submission:
     def _based(self, request: JobRequest, base: str, workspace: Path | None, parent: Job | None) -> Based:
         """A branch may have moved by the time that the job runs, so it is read now where it can be."""
         if parent:
-            raise BadInput(f"A follow-up starts from the work of job {parent.id}. Drop base.")
+            raise BadInput(
+                f"A follow-up starts from the work of job {parent.id}. Drop base.",
+                code="follow_up_has_base",
+                job=parent.id,
+            )
         if "worktree" in request.model_fields_set and not request.worktree:
             raise BadInput("base needs a worktree. Drop one of the two.", code="base_needs_worktree")
         return Based(base=commit_of(workspace, base) if workspace else base)
@@ -318,7 +322,12 @@ class Submission:
         if request.from_:
             parent = self._job(request.from_)
             if parent.workspace != workspace:
-                raise BadInput(f"Job {parent.id} ran in {parent.workspace}. Give that as the workspace.")
+                raise BadInput(
+                    f"Job {parent.id} ran in {parent.workspace}. Give that as the workspace.",
+                    code="other_workspace",
+                    job=parent.id,
+                    workspace=parent.workspace,
+                )
             return parent
         if not request.continue_:
             return None

@@ -90,7 +90,12 @@ def _place(table: Any, dotted: str) -> tuple[Any, str]:
             table[key] = tomlkit.table(is_super_table=depth < len(sections))
         table = table[key]
         if not isinstance(table, Mapping):
-            raise BadInput(f"{section} is a value, so it has no key {last}. See `depute config show`.")
+            raise BadInput(
+                f"{section} is a value, so it has no key {last}. See `depute config show`.",
+                code="not_a_section",
+                section=section,
+                key=last,
+            )
     return table, spelling(table, last)
 
 

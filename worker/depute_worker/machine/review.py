@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from depute.causes import coded
 from depute.client.connected import Connected
 from depute.errors import BadInput, Conflict
 from depute.formats.text import joined
@@ -240,7 +241,7 @@ def _ended(connection: Connection, ids: Sequence[str], *, alone: bool = False) -
         map(connection.jobs.get, set(map(connection.jobs.resolve, ids))), key=lambda job: job.number
     )
     if not jobs:
-        raise BadInput("Name at least one job. See `depute list --pending`.")
+        raise BadInput("Name at least one job. See `depute list --pending`.", code="no_job_named")
     for job in jobs:
         if not job.ended:
             raise Conflict(
@@ -257,11 +258,12 @@ def _of_one_workspace(connection: Connection, ids: Sequence[str], *, alone: bool
     jobs = _ended(connection, ids, alone=alone)
     for job in jobs:
         if job.changes is None:
+            why = job.changes_note or coded("It never ran.", code="never_ran")
             raise Conflict(
-                f"Job {job.id} has no measured changes. {job.changes_note or 'It never ran.'}",
+                f"Job {job.id} has no measured changes. {why}",
                 code="no_measured_changes",
                 job=job.id,
-                why=job.changes_note or "It never ran.",
+                why=why,
             )
         bring_home(connection, job)
         if job.workspace != jobs[0].workspace:

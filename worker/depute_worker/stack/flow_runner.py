@@ -109,7 +109,7 @@ def _live_once(client: Client, folder: FlowFolder, order: Order) -> bool:
                 refusal=refusal,
             )
         if isinstance(error, Unreachable) and restarts < MAX_RESTARTS:
-            folder.save(run.model_copy(update={"state": "running", "error": None}))
+            folder.save(run.model_copy(update={"state": "running", "error": None, "error_cause": None}))
             return False
         return True
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from depute.causes import cause_of, coded
 from depute.formats.files import sync, write_whole
 from depute_worker.workspace.git.command import WorkspaceError
 
@@ -24,7 +25,12 @@ def read_json(path: Path) -> Any:
     except FileNotFoundError:
         return None
     except ValueError as error:
-        raise WorkspaceError(f"{path} is damaged ({error}). Delete it and try again.") from error
+        raise WorkspaceError(
+            f"{path} is damaged ({error}). Delete it and try again.",
+            code="file_damaged",
+            path=path,
+            error=error,
+        ) from error
 
 
 def write_synced(path: Path, data: bytes) -> None:
@@ -64,11 +70,17 @@ def stamp(path: str | Path) -> str:
 
 @contextmanager
 def explained(action: str) -> Iterator[None]:
-    """Turn a full disk or a missing permission into an error that says what was being done."""
+    """Turn a full disk or a missing permission into an error that says what was being done.
+
+    In another language, an `action` with no code is just work on files. The system's words name the file.
+    """
     try:
         yield
     except OSError as error:
-        raise WorkspaceError(f"Could not {action}: {error}") from error
+        deed = action if cause_of(action) else coded("work on files", code="work_on_files")
+        raise WorkspaceError(
+            f"Could not {action}: {error}", code="could_not", action=deed, error=error
+        ) from error
 
 
 def remove_tree(folder: Path) -> None:

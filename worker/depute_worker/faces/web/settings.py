@@ -82,7 +82,9 @@ def change_settings(home: Home, changes: Mapping[str, Any]) -> None:
     dotted = dict(_flattened(changes))
     if closed := sorted(dotted.keys() - allowed):
         raise Forbidden(
-            f"{closed[0][:100]!r} is not a setting that HTTP callers may change. Use `depute config set`."
+            f"{closed[0][:100]!r} is not a setting that HTTP callers may change. Use `depute config set`.",
+            code="setting_closed",
+            key=closed[0][:100],
         )
     config_file.update(home, dotted)
 

@@ -51,7 +51,11 @@ def _origin(branch: Branch, origins: tuple[str, ...]) -> tuple[str, str]:
     for revision in origins:
         if commit := branch.repository.resolve(revision):
             return revision, commit
-    raise WorkspaceError(f"There is no commit to make {branch.name} from. Make a first commit.")
+    raise WorkspaceError(
+        f"There is no commit to make {branch.name} from. Make a first commit.",
+        code="no_commit_for_branch",
+        branch=branch.name,
+    )
 
 
 def advance(checkout: LandingCheckout, proposal: Proposal) -> str | None:

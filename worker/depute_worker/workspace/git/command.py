@@ -148,13 +148,27 @@ class Git:
         except OSError as error:
             if error.filename == "git":
                 raise WorkspaceError(
-                    f"git cannot be started ({error.strerror}). Install git 2.36 or later and put it on PATH."
+                    f"git cannot be started ({error.strerror})."
+                    " Install git 2.36 or later and put it on PATH.",
+                    code="no_git",
+                    error=error.strerror,
                 ) from error
-            raise WorkspaceError(f"git cannot be run in {self.folder}: {error.strerror}.") from error
+            raise WorkspaceError(
+                f"git cannot be run in {self.folder}: {error.strerror}.",
+                code="git_cannot_run",
+                folder=self.folder,
+                error=error.strerror,
+            ) from error
 
     def _failure(self, arguments: tuple[str | Path, ...], code: int, errors: bytes) -> WorkspaceError:
         cause = errors.decode(errors="backslashreplace").strip()[-1000:] or f"exit code {code}"
-        return WorkspaceError(f"git {arguments[0]} failed in {self.folder}: {cause}")
+        return WorkspaceError(
+            f"git {arguments[0]} failed in {self.folder}: {cause}",
+            code="git_failed",
+            command=arguments[0],
+            folder=self.folder,
+            said=cause,
+        )
 
 
 def split_fields(output: bytes) -> list[str]:

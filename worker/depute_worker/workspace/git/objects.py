@@ -175,7 +175,12 @@ def each_content(git: Git, oids: Collection[str]) -> Iterator[bytes]:
             size = output.readline().rstrip().rpartition(b" ")[2]
             content = output.read(int(size)) if size.isdigit() else b""
             if not size.isdigit() or not output.readline():
-                raise WorkspaceError(f"The repository in {git.folder} has lost object {oid}.")
+                raise WorkspaceError(
+                    f"The repository in {git.folder} has lost object {oid}.",
+                    code="object_lost",
+                    folder=git.folder,
+                    oid=oid,
+                )
             yield content
 
 

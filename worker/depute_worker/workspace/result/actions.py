@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from depute.causes import coded, together
 from depute.errors import BadInput, Conflict, NotFound
 from depute_worker.workspace.disk import explained
 from depute_worker.workspace.files import Edit, Files
@@ -21,6 +22,12 @@ from depute_worker.workspace.result.whole import Result
 
 #: As a chosen path, every file in the patch.
 EVERYTHING = "."
+
+_APPLY, _REVERT = coded("apply", code="apply"), coded("revert", code="revert")
+_LEAVE_OUT, _BUILD_ON = coded("leave out", code="leave_out"), coded("build on", code="build_on")
+_MOVE_ASIDE = coded("Move those edits aside, or leave those files out with --path.", code="move_aside")
+_OR_MERGE = coded("For text, --markers writes both sides. --mend asks the agent.", code="or_merge")
+_DECIDE_FIRST = coded("Apply, revert or discard them first.", code="decide_first")
 
 
 @dataclass(frozen=True)
@@ -81,26 +88,24 @@ class Destination:
 
         `with_ignored` adds the kept ignored files, except where the workspace has its own.
         """
-        action, chosen = f"apply {_jobs(results)}", _chosen(results, paths, "apply")
+        action, chosen = _action(_APPLY, results), _chosen(results, paths, _APPLY)
         if with_ignored:
             chosen.update(path for each in results for path in each.ignored if self._is_free_for(each, path))
-        way_on = "Move those edits aside, or leave those files out with --path."
+        way_on = _MOVE_ASIDE if markers else together([_MOVE_ASIDE, _OR_MERGE])
         with explained(f"{action} to {self._files.top}"), sole_writer(self._root):
             plan = Plan(self._files, markers=markers)
             for result in results:
                 plan.apply(result, chosen.intersection(result.paths))
                 plan.put_ignored(result, chosen.intersection(result.ignored))
-            edits = plan.edits(
-                action,
-                way_on
-                if markers
-                else f"{way_on} For text, --markers writes both sides. --mend asks the agent.",
-            )
+            edits = plan.edits(action, way_on)
             if not paths and (emptied := list(_repositories_emptied(self._files, edits))):
                 raise Conflict(
                     f"Cannot {action}: it takes all the files out of the repository in {listing(emptied)}, "
                     "and would leave their history behind. Nothing was changed. Move or delete that folder "
-                    f"yourself and try again, or take only the files with --path {EVERYTHING}"
+                    f"yourself and try again, or take only the files with --path {EVERYTHING}",
+                    code="empties_repository",
+                    action=action,
+                    paths=listing(emptied),
                 )
             backup = self._commit(edits, _folders(results))
             left = self._left(results, chosen, Plan.apply)
@@ -121,12 +126,12 @@ class Destination:
         approve: Callable[[dict[str, Edit]], None] | None = None,
     ) -> Written:
         """Take results out, last first. `approve` sees what is to be written, and may raise to stop it."""
-        action, chosen = f"revert {_jobs(results)}", _chosen(results, paths, "revert")
+        action, chosen = _action(_REVERT, results), _chosen(results, paths, _REVERT)
         with explained(f"{action} in {self._files.top}"), sole_writer(self._root):
             plan = Plan(self._files)
             for result in reversed(results):
                 plan.revert(result, chosen.intersection(result.paths))
-            edits = plan.edits(action, "Move those edits aside, or leave those files out with --path.")
+            edits = plan.edits(action, _MOVE_ASIDE)
             if approve:
                 approve(edits)
             backup = self._commit(edits, _folders(results))
@@ -142,7 +147,12 @@ class Destination:
             for backup in backups:
                 for path, edit in backup.edits.items():
                     plan.add(path, edit.reversed())
-            edits = plan.edits("undo", f"Move those edits aside, or copy by hand from {self._shelves[-1]}.")
+            way_on = coded(
+                "Move those edits aside, or copy by hand from {folder}.",
+                code="copy_by_hand",
+                folder=self._shelves[-1],
+            )
+            edits = plan.edits(coded("undo", code="undo"), way_on)
             if self._dry_run:
                 return Written(_shown(edits))
             saved = self._commit(edits, _folders(backups), undoing=backups)
@@ -203,8 +213,9 @@ def lay_over(turns: Sequence[TurnRecord], folder: Path, reverse: bool = False) -
         else:
             plan.apply(result, result.paths)
             plan.put_ignored(result, result.ignored)
-        action = f"{'leave out' if reverse else 'build on'} the changes of {_jobs([result])}"
-        write_edits(plan.files, plan.edits(action, "Apply, revert or discard them first."))
+        verb = _LEAVE_OUT if reverse else _BUILD_ON
+        action = coded("{verb} the changes of {jobs}", code="on_changes", verb=verb, jobs=_jobs([result]))
+        write_edits(plan.files, plan.edits(action, _DECIDE_FIRST))
         for turn in () if reverse else turns:
             for path, change in turn.packed().items():
                 if not path or _is_submodule(folder.resolve() / path):
@@ -233,15 +244,22 @@ def _chosen(results: Sequence[Result], names: Collection[str], verb: str) -> set
     if not names and (reasons := [result.partial for result in results if result.partial]):
         raise Conflict(
             f"Cannot {verb} all of {_jobs(results)}. {' '.join(reasons)}. Nothing was changed. "
-            f"To {verb} the rest and leave those as they are, add: --path {EVERYTHING}"
+            f"To {verb} the rest and leave those as they are, add: --path {EVERYTHING}",
+            code="only_in_part",
+            verb=verb,
+            jobs=_jobs(results),
+            why=together(reasons),
         )
     places = {printable(os.path.normpath(name)) for name in names or [EVERYTHING]}
-    ignored = {path for result in results for path in result.ignored} if verb == "apply" else set()
+    ignored = {path for result in results for path in result.ignored} if verb == _APPLY else set()
     spelled = {path: printable(path) for path in stored | ignored}
     unknown = [p for p in places - {EVERYTHING} if not any(covers({p}, name) for name in spelled.values())]
     if unknown:
         raise BadInput(
-            f"There is no stored change at {listing(unknown)}. Give paths as `depute diff --stat` shows them."
+            f"There is no stored change at {listing(unknown)}."
+            " Give paths as `depute diff --stat` shows them.",
+            code="no_stored_change",
+            paths=listing(unknown),
         )
     chosen = {path for path, name in spelled.items() if covers(places, name)}
     if EVERYTHING in places:
@@ -257,9 +275,13 @@ def _folders(sources: Iterable[Result | Backup]) -> dict[str, int]:
     return {path: bits for each in sources for path, bits in each.folder_permissions.items()}
 
 
+def _action(verb: str, results: Iterable[Result]) -> str:
+    return coded("{verb} {jobs}", code="on_jobs", verb=verb, jobs=_jobs(results))
+
+
 def _jobs(results: Iterable[Result]) -> str:
     ids = [result.turns[-1].job for result in results if result.turns]
-    return f"{'job' if len(ids) == 1 else 'jobs'} {', '.join(ids)}"
+    return coded("{noun} {ids}", code="job_ids", noun="job" if len(ids) == 1 else "jobs", ids=", ".join(ids))
 
 
 def _shown(paths: Iterable[str]) -> list[str]:

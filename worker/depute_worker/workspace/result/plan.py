@@ -4,6 +4,7 @@ import stat
 from collections import Counter
 from collections.abc import Collection, Iterable
 
+from depute.causes import coded
 from depute.errors import Conflict
 from depute_worker.workspace.files import Edit, File, Files
 from depute_worker.workspace.paths import listing, parents
@@ -81,8 +82,14 @@ class Plan:
     def edits(self, action: str, way_on: str) -> dict[str, Edit]:
         """All that is to be written, or `Conflict`."""
         if conflicts := self.conflicts:
-            text = f"Cannot {action}: other edits conflict in {listing(conflicts)}. Nothing was changed."
-            raise Clashes(f"{text} {way_on}", conflicts)
+            text = coded(
+                "Cannot {action}: other edits conflict in {paths}. Nothing was changed. {way_on}",
+                code="edits_conflict",
+                action=action,
+                paths=listing(conflicts),
+                way_on=way_on,
+            )
+            raise Clashes(text, conflicts)
         return self._real_edits()
 
     @property

@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from depute.causes import coded
 from depute.formats.files import sync_folder
 from depute.formats.locks import locked_folder
 from depute_worker.workspace.disk import explained, read_json, write_json, write_synced
@@ -67,7 +68,13 @@ def _roll_back(root: Path) -> None:
     if not (noted := read_json(_note(root))):
         return
     folder = Path(noted)
-    with explained(f"roll back a change (restore {folder / 'before'} by hand, then delete {_note(root)})"):
+    action = coded(
+        "roll back a change (restore {backup} by hand, then delete {note})",
+        code="roll_back",
+        backup=folder / "before",
+        note=_note(root),
+    )
+    with explained(action):
         if backup := Backup.load(folder):
             (folder / DONE).unlink(missing_ok=True)
             _restore(backup)

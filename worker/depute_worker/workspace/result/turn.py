@@ -139,7 +139,11 @@ class TurnRecord:
         except (OSError, KeyError, zipfile.BadZipFile) as error:
             raise WorkspaceError(
                 f"The record of job {self.job} in {self.folder} is damaged ({error}). "
-                f"Its patch may be whole: depute diff {self.job}"
+                f"Its patch may be whole: depute diff {self.job}",
+                code="turn_damaged",
+                job=self.job,
+                folder=self.folder,
+                error=error,
             ) from error
 
     @cached_property

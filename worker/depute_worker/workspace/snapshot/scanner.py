@@ -130,7 +130,11 @@ class Scanner:
             status = self._git.run(*_STATUS)
         scan = Scan(unreadable_folders=set(_UNREADABLE_FOLDER.findall(os.fsdecode(status.stderr))))
         if "." in scan.unreadable_folders:
-            raise WorkspaceError(f"{self._workspace} cannot be read. Check its permissions.")
+            raise WorkspaceError(
+                f"{self._workspace} cannot be read. Check its permissions.",
+                code="workspace_unreadable",
+                workspace=self._workspace,
+            )
         repositories = set()
         for record in split_fields(status.stdout):
             code, path = record[:2], record[3:].removesuffix("/")

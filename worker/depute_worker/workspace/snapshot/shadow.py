@@ -63,7 +63,10 @@ class Shadow:
         if baseline := self.records.baseline(job):
             return baseline
         raise WorkspaceError(
-            f"Job {job} has no snapshot of {self.workspace}: it never ran here, or `depute gc` removed it."
+            f"Job {job} has no snapshot of {self.workspace}: it never ran here, or `depute gc` removed it.",
+            code="no_snapshot",
+            job=job,
+            workspace=self.workspace,
         )
 
     @contextmanager

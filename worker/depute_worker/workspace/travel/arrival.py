@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from depute.causes import coded
 from depute.errors import Conflict
 from depute.formats.files import sync, write_whole
 from depute_worker.workspace.disk import explained
@@ -69,7 +70,7 @@ def require_harmless(turn: TurnRecord, workspace: Path, own: Sequence[Path]) -> 
     closed = [*own, *([repository.git_dir, repository.common_dir] if repository else [])]
     names = {name.casefold() for name in inside(workspace.resolve(), (place.resolve() for place in closed))}
     if paths := among((path.casefold() for path in [*turn.files, *turn.ignored]), names):
-        raise _refusal(turn.job, f"it would write {listing(paths)}")
+        raise _refusal(turn.job, _would_write(listing(paths)))
 
 
 def _require_small(job: str, size: int) -> None:
@@ -88,7 +89,7 @@ def _require_sound(job: str, record: Path) -> None:
         turn = TurnRecord.read(record.parent)
         fault = next(_faults(turn), None) if turn else None
     except (zipfile.BadZipFile, WorkspaceError, ValueError, LookupError, TypeError, AttributeError):
-        fault = "it is damaged, or from a later version of depute"
+        fault = coded("it is damaged, or from a later version of depute", code="damaged_or_newer")
     if fault:
         raise _refusal(job, fault)
 
@@ -96,14 +97,14 @@ def _require_sound(job: str, record: Path) -> None:
 def _faults(turn: TurnRecord) -> Iterator[str]:
     for path, versions in [*turn.files.items(), *((path, [kept]) for path, kept in turn.ignored.items())]:
         if not _is_plain(path):
-            yield f"it would write {path!r}"
+            yield _would_write(repr(path))
         if not all(_is_ordinary(version) for version in versions if version):
-            yield f"{path!r} is no ordinary file"
+            yield coded("{path!r} is no ordinary file", code="no_ordinary_file", path=path)
     if turn.prefix and not _is_plain(turn.prefix.removesuffix("/")):
-        yield f"it would write in {turn.prefix!r}"
+        yield coded("it would write in {folder!r}", code="would_write_in", folder=turn.prefix)
     commits = [turn.head, turn.repository.old_head, *(commit.id for commit in turn.repository.commits)]
     if not all(map(_OBJECT_ID.fullmatch, filter(None, commits))):
-        yield "it names a commit that is none"
+        yield coded("it names a commit that is none", code="false_commit")
 
 
 def _is_plain(path: str) -> bool:
@@ -118,8 +119,15 @@ def _is_ordinary(version: Version) -> bool:
     return version.mode in (REGULAR, EXECUTABLE, SYMLINK) and not is_privileged
 
 
+def _would_write(paths: str) -> str:
+    return coded("it would write {paths}", code="would_write", paths=paths)
+
+
 def _refusal(job: str, fault: str) -> Conflict:
     return Conflict(
         f"The result of job {job} is refused, since {fault}. Nothing was changed. "
-        f"To reject it: depute discard {job}"
+        f"To reject it: depute discard {job}",
+        code="result_refused",
+        job=job,
+        fault=fault,
     )

@@ -46,7 +46,7 @@ def _contents(turn: TurnRecord, workspace: Path) -> Iterator[bytes]:
 def _objects_in(pack: bytes, folder: Path) -> Iterator[bytes]:
     repository = Repository.around(folder)
     if not repository:
-        raise WorkspaceError(f"{folder} has lost its repository.")
+        raise WorkspaceError(f"{folder} has lost its repository.", code="repository_lost", folder=folder)
     with tempfile.TemporaryDirectory() as store:
         git = repository.git.having(GIT_OBJECT_DIRECTORY=store)
         git.run("index-pack", "--stdin", stdin=pack)

@@ -7,7 +7,7 @@ import { freshened, watchLoaded } from "../live.js";
 import { markdown, terminal } from "../parts/rendered.js";
 import { jobRow, stateBadge } from "../parts/summary.js";
 import { button, card, confirmed, jobLink, paged } from "../parts/widgets.js";
-import { t } from "../words.js";
+import { t, told } from "../words.js";
 import { runTitle } from "./flows.js";
 
 const PAGE = 1000;
@@ -166,7 +166,7 @@ export async function page({ id, signal }) {
     );
     buttons.show(run.id, run.state, jobs.some((job) => job.failure) || events.some(failed));
     ending.show(
-      run.error,
+      told({ text: run.error, cause: run.error_cause }),
       run.result,
       log,
       jobs.map((job) => job.id),
