@@ -10,7 +10,6 @@ from pathlib import Path
 from depute.causes import coded
 from depute.client.connected import Connected
 from depute.errors import BadInput, Conflict
-from depute.formats.text import joined
 from depute.job import Job, Review
 from depute.operations.connection import Connection, connection_of
 from depute.outcome import NotLanded
@@ -347,10 +346,8 @@ def _require_consent(subjects: Sequence[_Subject], partly: bool, edits: Mapping[
     with tempfile.TemporaryDirectory() as name:
         diff_edits({path: edits[path] for path in doubtful}, "", Path(name, "patch"))
         patch = _read(Path(name, "patch"))
-    reasons = doubts_about(doubtful, staying, beside)
-    raise NeedsConsent(
-        joined(reasons, " ", length=4000), sorted(map(printable, doubtful | staying | beside)), patch
-    )
+    paths = sorted(map(printable, doubtful | staying | beside))
+    raise NeedsConsent(doubts_about(doubtful, staying, beside), paths, patch)
 
 
 def _mark(connection: Connection, reviews: Mapping[str, Review | None]) -> None:
