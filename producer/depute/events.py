@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal
 
-from depute.causes import Cause
+from depute.causes import Cause, cause_of
 from depute.errors import BadInput
 from depute.outcome import Caution, Failure, Record, Usage
 
@@ -78,12 +78,12 @@ class Event(Record):
     failure: Failure | None = None
     #: On `finished`.
     cautions: tuple[Caution, ...] | None = None
+    #: On a note in depute's own words.
+    cause: Cause | None = None
 
     # Set by depute, never by a driver.
     #: What the `text` of an alert or a message says, as data.
     facts: dict[str, Fact] | None = None
-    #: The same for a note of depute's own.
-    cause: Cause | None = None
     job: str | None = None
     attempt: int | None = None
     at: datetime | None = None
@@ -91,6 +91,10 @@ class Event(Record):
     id: str | None = None
     #: The place in the timeline, from which `Client.events(after=...)` goes on.
     cursor: str | None = None
+
+    @classmethod
+    def note(cls, text: str, *, denied: bool | None = None) -> "Event":
+        return cls(type=EventType.NOTE, text=text, cause=cause_of(text), denied=denied)
 
 
 class QuestionPart(Record):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, computed_field
 
-from depute.causes import Cause
+from depute.causes import Cause, cause_of, with_cause
 from depute.events import Event, Question, Reply
 from depute.outcome import Caution, Change, Failure, NotLanded, Record, Size, Usage
 from depute.request import JobOptions, Mode
@@ -139,7 +139,7 @@ class Job(JobOptions):
     questions: list[Question] = Field(default_factory=list)
     messages: list[Message] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
-    #: Of depute's own notes, here and in the attempts, by their text.
+    #: Of depute's own notes and denials, here, in the attempts and on the changes, by their text.
     note_causes: dict[str, Cause] = Field(default_factory=dict)
 
     answer: str | None = None
@@ -209,6 +209,10 @@ class Job(JobOptions):
         """Without those whose reply is on its way to the agent."""
         settled = {message.reply.question for message in self.messages if message.reply}
         return [question for question in self.questions if question.id not in settled]
+
+    def explained(self, note: str) -> str:
+        """One of its stored notes, with its cause again."""
+        return with_cause(note, cause_of(note) or self.note_causes.get(note))
 
     def is_away_from(self, machine: str) -> bool:
         """Whether its worker cannot be counted on to reach that machine's files and branches."""

@@ -95,6 +95,16 @@ def test_a_jobs_cautions_and_failure_are_in_chinese_around_what_others_said(page
     expect(page.locator("main")).not_to_contain_text(re.compile("exited|deleted"))
 
 
+def test_files_not_measured_and_a_refused_write_are_told_in_chinese(page, stack):
+    own = stack.client.home.data / "planted"
+    stack.agent("a", "shell('truncate -s 1G big'); ok()")
+    job = stack.run(chain=["a"], sandbox=True, check=f"touch {own}", repairs=0)
+    open_job(page, job)
+    expect(page.locator("main")).to_contain_text("沙箱拒绝了对")
+    expect(page.locator("main")).to_contain_text("未测量：big（大于")
+    expect(page.locator("main")).not_to_contain_text(re.compile("Not measured|sandbox refused"))
+
+
 def test_an_apply_that_conflicts_says_so_in_chinese(page, stack):
     (stack.workspace / "a.txt").write_text("old\n")
     stack.agent("a", "write('a.txt', 'theirs'); ok()")

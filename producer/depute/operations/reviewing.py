@@ -96,7 +96,7 @@ def diff_of(connection: Connection, job_id: str, *, turn: bool, with_patch: bool
             f"The changes of job {job.id} are not measured. {reason}",
             code="changes_unmeasured",
             job=job.id,
-            why=reason,
+            why=job.explained(reason),
         )
     if with_patch and job.machine != connection.home.machine and _can_fetch(connection, job):
         is_shared = connection.jobs.has_patches([job.id]) and not (turn and job.turn_changes is not None)

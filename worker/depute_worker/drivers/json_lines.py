@@ -56,8 +56,9 @@ def unless_set(env: Mapping[str, str], **defaults: str) -> dict[str, str]:
 
 def server_failed(name: str = "") -> Event:
     """The agent goes on without an MCP server's tools, and seldom says so."""
-    server = f"The MCP server {name}" if name else "An MCP server"
-    return Event(type=EventType.NOTE, text=f"{server} did not start.", denied=True)
+    named = coded("The MCP server {name} did not start.", code="server_failed", name=name)
+    unnamed = coded("An MCP server did not start.", code="some_server_failed")
+    return Event.note(named if name else unnamed, denied=True)
 
 
 def said(kind: EventType, text: str) -> Iterator[Event]:

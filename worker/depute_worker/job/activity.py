@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 
+from depute.causes import with_cause
 from depute.events import Event, EventType
 from depute.formats.text import one_line, shortened
 from depute_worker.policy.refusals import MAX_PATHS, refused_paths
@@ -38,7 +39,9 @@ class Activity:
             last_line = event.text.rstrip().rpartition("\n")[2]
             self._recent.append(Event(type=EventType.TEXT, text=shortened(last_line, TEXT_LENGTH)))
         elif event.type == EventType.NOTE and event.denied:
-            self.denied = list(dict.fromkeys([*self.denied, event.text]))[:MAX_REMARKS]
+            self.denied = list(dict.fromkeys([*self.denied, with_cause(event.text, event.cause)]))[
+                :MAX_REMARKS
+            ]
         elif event.type == EventType.NOTE and len(self.notes) < MAX_REMARKS:
             self.notes = list(dict.fromkeys([*self.notes, one_line(event.text, RESULT_LENGTH)]))
 

@@ -11,7 +11,7 @@ from depute.causes import cause_of
 from depute.client import Client
 from depute.config.home import Home
 from depute.config.settings import Settings
-from depute.events import Event, EventType
+from depute.events import Event
 from depute.job import Job
 from depute.operations.connection import Connection, connection_of
 from depute.outcome import Failure, FailureKind
@@ -99,7 +99,7 @@ class Assignment:
         return Follower(self.spawner, self.wakeup.wake, is_cancelled)
 
     def note(self, text: str) -> None:
-        self.lease.save(Event(type=EventType.NOTE, text=text, cause=cause_of(text)))
+        self.lease.save(Event.note(text))
 
     def noting(self, *notes: str) -> list[str]:
         """The job's notes, with these among them."""

@@ -259,7 +259,8 @@ class _Follower:
             notes.append(
                 coded("The CLI did not exit after its answer, and was stopped.", code="did_not_exit")
             )
-        self._work.keep_causes(notes)
+        denied = [*self._activity.denied, *self._blocked(failed=failure is not None)]
+        self._work.keep_causes([*notes, *denied])
         lost = failure is not None and failure.kind == FailureKind.LOST
         attempt: Attempt = self._attempt.model_copy(
             update={
@@ -274,7 +275,7 @@ class _Follower:
                 "model": driver.model,
                 "resume_command": self._resume_command(),
                 "usage": self._watchdog.usage,
-                "denied": [*self._activity.denied, *self._blocked(failed=failure is not None)],
+                "denied": denied,
                 "notes": notes,
                 "messages": [*self._attempt.messages, *self._steered],
                 "recent": self._activity.recent,

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from depute.causes import cause_of, coded
+from depute.causes import coded
 from depute.errors import DeputeError, Unreachable
-from depute.events import Event, EventType
+from depute.events import Event
 from depute.job import State
 from depute.outcome import NotLanded
 from depute.store.needs import landing_need, workspace_need
@@ -149,8 +149,7 @@ def _set_back(work: Assignment, why: NotLanded) -> None:
     if job.cancel_requested:
         raise JobFailed(CANCELLED.kind, CANCELLED.message)
     news: list[Transition] = [HeldBack(not_landed=why), Waits(waiting=None), Closing(closing=False)]
-    said = coded("Not landed. {why}", code="not_landed", why=why.text)
-    note = Event(type=EventType.NOTE, text=said, cause=cause_of(said))
+    note = Event.note(coded("Not landed. {why}", code="not_landed", why=why.text))
     number = job.mending.number + 1 if job.mending else 1
     if why.is_mendable and number <= job.repairs:
         chain = list(dict.fromkeys([job.attempts[-1].target, *job.chain]))

@@ -62,6 +62,7 @@ def verify(work: Assignment) -> None:
     denied = list(
         dict.fromkeys([*attempt.denied, *blocked_writes(work, refused, writes=attempt.mode.writes)])
     )
+    work.keep_causes(denied)
     judged = attempt.model_copy(update={"failure": failure, "check": check, "denied": denied, "judged": True})
     cautions = [*caution(work, judged, measured).cautions, *dropped_work(work)]
     work.lease.stage(*found, measured, Cautioned(cautions=cautions))

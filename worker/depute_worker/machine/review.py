@@ -257,7 +257,7 @@ def _of_one_workspace(connection: Connection, ids: Sequence[str], *, alone: bool
     jobs = _ended(connection, ids, alone=alone)
     for job in jobs:
         if job.changes is None:
-            why = job.changes_note or coded("It never ran.", code="never_ran")
+            why = job.explained(job.changes_note or coded("It never ran.", code="never_ran"))
             raise Conflict(
                 f"Job {job.id} has no measured changes. {why}",
                 code="no_measured_changes",

@@ -68,7 +68,7 @@ def caution(work: Assignment, attempt: Attempt, measured: Measured) -> Cautioned
         changed_nothing=free_to_write and not attempt.failure and untouched,
         check_changes=_check_changes(job.check, result, Path(job.folder)),
         repository=_repository_facts(own) if own else RepositoryFacts(),
-        refusals=[refusal for each in attempts for refusal in each.denied],
+        refusals=[job.explained(refusal) for each in attempts for refusal in each.denied],
         partial=measured.changes_note,
     )
     return Cautioned(cautions=cautions(found))

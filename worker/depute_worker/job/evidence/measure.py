@@ -44,13 +44,8 @@ def take_baseline(work: Assignment) -> list[Transition]:
             shadow.begin(job.id, work.note)
     except WorkspaceError as error:
         work.outwait_full_disk(error)
-        return [
-            Baselined(baseline="failed"),
-            Measured(
-                changes=None,
-                changes_note=coded("No baseline could be taken: {error}", code="no_baseline", error=error),
-            ),
-        ]
+        why = coded("No baseline could be taken: {error}", code="no_baseline", error=error)
+        return [Baselined(baseline="failed"), _unmeasured(work, why)]
     return [Baselined(baseline="taken")] if job.baseline == "due" else []
 
 
@@ -61,7 +56,9 @@ def measure(work: Assignment, *, checked: bool = False) -> Measured:
     """
     job, home, earlier = work.job, work.home, built_on(work.earlier)
     if job.baseline != "taken":
-        return Measured(changes=job.changes, changes_note=job.changes_note)
+        return Measured(
+            changes=job.changes, changes_note=job.changes_note and job.explained(job.changes_note)
+        )
     try:
         named = [*map(work.mask.reveal, job.named_paths)]
         withhold(home.job_folder(job.id))
@@ -79,12 +76,8 @@ def measure(work: Assignment, *, checked: bool = False) -> Measured:
         measured = _publish(work, load_result(home, earlier, turn))
     except WorkspaceError as error:
         work.outwait_full_disk(error)
-        return Measured(
-            changes=None,
-            changes_note=coded(
-                "The workspace could not be measured: {error}", code="not_measured", error=error
-            ),
-        )
+        why = coded("The workspace could not be measured: {error}", code="not_measured", error=error)
+        return _unmeasured(work, why)
     work.lease.stage(LeftOut(discarded_turns=thrown_out(work.earlier)))
     if checked and turn.by_products:
         note = coded(
@@ -100,6 +93,11 @@ def measure(work: Assignment, *, checked: bool = False) -> Measured:
     return measured
 
 
+def _unmeasured(work: Assignment, why: str) -> Measured:
+    work.keep_causes([why])
+    return Measured(changes=None, changes_note=why)
+
+
 def _clear(work: Assignment, turn: TurnRecord) -> None:
     """It may have taken a secret from an earlier turn's files, which only that turn knew as one."""
     earlier = (work.home.job_folder(job.id) for job in work.earlier if job.review != "discarded")
@@ -112,6 +110,8 @@ def _publish(work: Assignment, result: Result) -> Measured:
     """Write the result's patch, share it if that is safe, and return what the job's record is to say."""
     job, earlier, patch_file = work.job, built_on(work.earlier), work.home.patch_file(work.job.id)
     measured = as_masked(work.connection, show(result, job.id, patch_file), result, earlier)
+    if measured.changes_note:
+        work.keep_causes([measured.changes_note])
     if measured.changes or job.changes:
         patch = patch_to_share(work.connection, patch_file, earlier)
         work.lease.save_patch(None if patch and _holds_a_secret(work, patch, result) else patch)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from depute.causes import coded, together
 from depute.config.home import Home
 from depute.job import Job
 from depute.operations.connection import Connection
@@ -106,12 +107,17 @@ def show(result: Result, job_id: str, patch: Path) -> Measured:
     notes = [result.partial] if result.partial else []
     if len(changes) > MAX_STORED_CHANGES:
         notes.append(
-            f"Only {MAX_STORED_CHANGES:,} of {len(changes):,} changes are listed; the patch has all."
+            coded(
+                "Only {most} of {count} changes are listed; the patch has all.",
+                code="listed_in_part",
+                most=f"{MAX_STORED_CHANGES:,}",
+                count=f"{len(changes):,}",
+            )
         )
     own = [change for turn in result.turns if turn.job == job_id for change in turn.changes]
     return Measured(
         changes=changes[:MAX_STORED_CHANGES],
-        changes_note=" ".join(notes) or None,
+        changes_note=together(notes) or None,
         turn_changes=None if own == changes else own[:MAX_STORED_CHANGES],
     )
 

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
+from depute.causes import coded, reworded
 from depute.formats.text import printable
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.sandbox.reach import Reach, deputes_own
@@ -26,12 +27,24 @@ def blocked_writes(work: Assignment, refused: Iterable[str], *, writes: bool) ->
             by_remedy.setdefault(_remedy(reach, path), []).append(str(path))
         elif path.parent in boundary.split:
             inside = boundary.protected_in(path.parent)[0]
-            remedy = f"{path.parent} holds {inside}, so its own entries are fixed. To allow it: --no-sandbox"
+            remedy = coded(
+                "{folder} holds {inside}, so its own entries are fixed. To allow it: --no-sandbox",
+                code="entries_fixed",
+                folder=path.parent,
+                inside=inside,
+            )
             by_remedy.setdefault(remedy, []).append(str(path))
-    return [
-        printable(f"the sandbox refused a write to {listing(named)}. {remedy}")
-        for remedy, named in by_remedy.items()
-    ]
+    return [_refusal(named, remedy) for remedy, named in by_remedy.items()]
+
+
+def _refusal(paths: list[str], remedy: str) -> str:
+    said = coded(
+        "the sandbox refused a write to {paths}. {remedy}",
+        code="write_refused",
+        paths=listing(paths),
+        remedy=remedy,
+    )
+    return reworded(said, printable(said))
 
 
 def _located(name: str, folder: Path) -> Path:
@@ -46,11 +59,15 @@ def _permitted(path: Path) -> bool:
 
 def _remedy(reach: Reach, path: Path) -> str:
     if not reach.writes and path.is_relative_to(reach.checkout or reach.workspace):
-        return "To allow it: --mode agent"
+        return _allowed_by("--mode agent")
     if any(map(path.is_relative_to, deputes_own(reach.home))):
-        return "No job may write depute's own files"
+        return coded("No job may write depute's own files", code="own_files_closed")
     # Git needs its working tree along with its data.
     folder = next((above.parent for above in path.parents if above.name == ".git"), path.parent)
     if any(own.is_relative_to(folder) for own in deputes_own(reach.home)):  # As the home folder does.
-        return "To allow it: --no-sandbox"
-    return f"To allow it: --add-dir {shlex.quote(str(folder))}"
+        return _allowed_by("--no-sandbox")
+    return _allowed_by(f"--add-dir {shlex.quote(str(folder))}")
+
+
+def _allowed_by(flag: str) -> str:
+    return coded("To allow it: {flag}", code="allowed_by", flag=flag)

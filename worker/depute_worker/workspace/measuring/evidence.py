@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from depute.causes import coded, together
 from depute_worker.workspace.disk import explained, statuses
 from depute_worker.workspace.files import File, Files, folder_permissions
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, join_fields
@@ -39,7 +40,9 @@ from depute_worker.workspace.snapshot.shadow import Shadow
 
 #: File times come from a clock that lags the real one by a tick.
 _CLOCK_TICK_NS = 20_000_000
-_BESIDE = "outside the job's folder; submit from the repository's top to keep those"
+_BESIDE = coded(
+    "outside the job's folder; submit from the repository's top to keep those", code="beside_folder"
+)
 
 
 def record_turn(
@@ -285,5 +288,12 @@ def _why_partial(missed: dict[str, str]) -> str | None:
     by_reason: dict[str, list[str]] = {}
     for path, reason in missed.items():
         by_reason.setdefault(reason, []).append(path)
-    parts = [f"{listing(paths)} ({reason})" for reason, paths in sorted(by_reason.items())]
-    return f"Not measured: {'; '.join(parts)}" if parts else None
+    parts = [
+        coded("{paths} ({reason})", code="missed", paths=listing(paths), reason=reason)
+        for reason, paths in sorted(by_reason.items())
+    ]
+    return (
+        coded("Not measured: {files}", code="files_unmeasured", files=together(parts, "; "))
+        if parts
+        else None
+    )

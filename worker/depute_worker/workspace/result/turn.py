@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 from urllib.parse import quote
 
-from depute.causes import coded
+from depute.causes import cause_of, coded, with_cause
 from depute.config.home import TURN_RECORD
 from depute.formats.files import sync, sync_folder
 from depute.outcome import Change
@@ -27,7 +27,7 @@ from depute_worker.workspace.result.commits import RepositoryChange
 
 RECORD, PATCH = TURN_RECORD, "turn.patch"
 COMMITS = "commits.pack"
-_INDEX = "turn.json"
+_INDEX, _PARTIAL_CAUSE = "turn.json", "partial_cause"
 _SMALL_BYTES = 2**18
 #: Setting up the compressor costs more than it saves on so little.
 _TINY_BYTES = 2**12
@@ -167,6 +167,8 @@ class TurnRecord:
             "repository": RepositoryChange.from_json(stored["repository"]),
             "submodules": {path: RepositoryChange.from_json(change) for path, change in submodules.items()},
         }
+        if cause := stored.pop(_PARTIAL_CAUSE, None):
+            parsed["partial"] = with_cause(stored["partial"], cause)
         return cls(folder=job_folder, **stored | parsed)
 
     def save(self, members: Iterable[tuple[str, bytes | IO[bytes]]]) -> None:
@@ -178,6 +180,8 @@ class TurnRecord:
         index = {name: getattr(self, name) for name in self.__dataclass_fields__ if name != "folder"}
         index |= {"changes": [c.model_dump() for c in self.changes], "repository": asdict(self.repository)}
         index["submodules"] = {path: asdict(change) for path, change in self.submodules.items()}
+        if self.partial:
+            index[_PARTIAL_CAUSE] = cause_of(self.partial)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with draft.open("wb") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from depute.causes import together
 from depute.outcome import Change
 from depute_worker.workspace.files import Edit, File
 from depute_worker.workspace.paths import covers
@@ -112,7 +113,7 @@ class Result:
 
     @property
     def partial(self) -> str | None:
-        return " ".join(dict.fromkeys(turn.partial for turn in self.turns if turn.partial)) or None
+        return together(dict.fromkeys(turn.partial for turn in self.turns if turn.partial)) or None
 
     @property
     def side_work(self) -> list[str]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
+from depute.causes import coded
 from depute_worker.workspace.files import git_mode, read_file
 from depute_worker.workspace.git.objects import SYMLINK, Objects, put, remove
 from depute_worker.workspace.paths import covers, is_git_data
@@ -18,7 +19,24 @@ MAX_TOTAL_BYTES = 4 * 2**30
 PROGRESS_SECONDS = 2.0
 _SMALL_BYTES = 2**20
 
-UNREADABLE_FOLDER = "in a folder that cannot be read"
+UNREADABLE_FOLDER = coded("in a folder that cannot be read", code="in_unreadable_folder")
+_UNREADABLE = coded("unreadable", code="unreadable")
+_REFUSED_NAME = coded("named in a way that git refuses", code="refused_name")
+
+
+def _too_large() -> str:
+    return coded("larger than {size} MiB", code="larger_than", size=f"{MAX_FILE_BYTES / 2**20:.0f}")
+
+
+def _past_the_limit() -> str:
+    files, size = f"{MAX_FILES:,}", MAX_TOTAL_BYTES >> 30
+    return coded("past the limit of {files} files or {size} GiB", code="past_limit", files=files, size=size)
+
+
+def explained_skip(stored: str) -> str:
+    """A reason that a baseline has stored, with its cause again."""
+    reasons = (UNREADABLE_FOLDER, _UNREADABLE, _REFUSED_NAME, _too_large(), _past_the_limit())
+    return next((reason for reason in reasons if reason == stored), stored)
 
 
 class Progress:
@@ -69,14 +87,14 @@ class Capture:
         except (FileNotFoundError, NotADirectoryError):
             status = None
         except OSError:
-            self.skipped[path] = "unreadable"
+            self.skipped[path] = _UNREADABLE
             return
         if not status or not (mode := git_mode(status)):
             self._gone.append(path)
         elif is_git_data(path) or (mode == SYMLINK and "/.gitmodules/" in f"/{path.lower()}/"):
-            self.skipped[path] = "named in a way that git refuses"
+            self.skipped[path] = _REFUSED_NAME
         elif status.st_size > MAX_FILE_BYTES:
-            self.skipped[path] = f"larger than {MAX_FILE_BYTES / 2**20:.0f} MiB"
+            self.skipped[path] = _too_large()
         else:
             self.sizes[path] = status.st_size
 
@@ -93,7 +111,7 @@ class Capture:
             total += self.sizes[path]
             if count > MAX_FILES or total > MAX_TOTAL_BYTES:
                 del self.sizes[path]
-                self.skipped[path] = f"past the limit of {MAX_FILES:,} files or {MAX_TOTAL_BYTES >> 30} GiB"
+                self.skipped[path] = _past_the_limit()
 
     def _edits(self, without: Iterable[str], progress: Progress | None) -> Iterator[bytes]:
         # Removals come first, since a file may have become a folder.
@@ -105,5 +123,5 @@ class Capture:
                 file = read_file(self._top + path)
             except OSError:
                 file = None
-                self.skipped[path] = "unreadable"
+                self.skipped[path] = _UNREADABLE
             yield from put(path, file.mode, file.data) if file else [remove(path)]

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
+from depute.causes import coded
 from depute_worker.workspace.disk import stamp
 from depute_worker.workspace.files import Files
 from depute_worker.workspace.git.objects import FOLDER, Objects, link
 from depute_worker.workspace.paths import among, folders_above, is_git_data, outside
-from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER, Capture
+from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER, Capture, explained_skip
 from depute_worker.workspace.snapshot.displaced import born_ns, displaced, new_places, repositories_among
 from depute_worker.workspace.snapshot.ignores import ignored_among
 from depute_worker.workspace.snapshot.listing import paths_in
@@ -21,7 +22,7 @@ from depute_worker.workspace.snapshot.scanner import Scan, Scanner
 #: A folder that the job both filled and told git to ignore is not read past this size.
 MAX_HIDDEN_FILES = 1000
 
-NESTED_REPOSITORY = "a repository's own data"
+NESTED_REPOSITORY = coded("a repository's own data", code="repository_data")
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,16 @@ def take_snapshot(
         tree = objects.write_small_tree(tree, (link(p, earlier[p]) for p in unread if p in earlier))
 
     missed = {
-        path: reason
+        path: explained_skip(reason)
         for path, (reason, was) in baseline.skipped.items()
         if reason == UNREADABLE_FOLDER or stamp(workspace / path) != was
     }
     packages = {folder for folder in crowded if is_remade(workspace, folder)}
-    missed |= dict.fromkeys(crowded - packages, f"newly ignored, with over {MAX_HIDDEN_FILES:,} files")
-    missed |= dict.fromkeys(moved, "ignored before it was moved")
+    too_many = coded(
+        "newly ignored, with over {most} files", code="newly_ignored", most=f"{MAX_HIDDEN_FILES:,}"
+    )
+    missed |= dict.fromkeys(crowded - packages, too_many)
+    missed |= dict.fromkeys(moved, coded("ignored before it was moved", code="moved_ignored"))
     folders = folders_above(capture.sizes if tree != baseline.tree else ()) | scan.entered
     if in_every_folder:
         folders.update(paths_in(objects, baseline.base, "folders"))

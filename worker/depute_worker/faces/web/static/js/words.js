@@ -50,6 +50,9 @@ const translated = (cause) => language === "zh" && cause && worded(cause);
 /** A failure, a caution or the like, in the reader's language. One with no cause is shown as it is stored. */
 export const told = ({ text, message, cause }) => translated(cause) || (message ?? text);
 
+/** The same for one of a job's notes, whose causes are stored apart. */
+export const noted = (job, text) => told({ text, cause: job.note_causes?.[text] });
+
 /** An error of the server's, in the reader's language. */
 export function explained({ kind, message, cause }) {
   if (language !== "zh") return message;

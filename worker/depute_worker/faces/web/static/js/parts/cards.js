@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { clock, dollars, folderName, modeNames, number, reviewNames } from "../format.js";
 import { cautionNames, notLandedNames } from "../reasons.js";
-import { t, told } from "../words.js";
+import { noted, t, told } from "../words.js";
 import { icon } from "./icons.js";
 import { markdown, terminal } from "./rendered.js";
 import { elapsed } from "./summary.js";
@@ -79,10 +79,10 @@ export function details(job) {
   const resume =
     job.finished_at && job.attempts.findLast((attempt) => attempt.resume_command)?.resume_command;
   const notes = new Set([
-    ...job.notes,
+    ...job.notes.map((note) => noted(job, note)),
     ...job.attempts.flatMap((each) => [
-      ...each.notes,
-      ...each.denied.map((call) => `${t("Denied")}: ${call}`),
+      ...each.notes.map((note) => noted(job, note)),
+      ...each.denied.map((call) => `${t("Denied")}: ${noted(job, call)}`),
     ]),
   ]);
   const sameWorkspace = `/?${new URLSearchParams({ workspace: job.workspace })}`;
@@ -120,7 +120,7 @@ export function details(job) {
     notes.size > 0 &&
       card(
         t("Notes"),
-        [...notes].map((note) => h("p.muted", told({ text: note, cause: job.note_causes[note] }))),
+        [...notes].map((note) => h("p.muted", note)),
       ),
   ];
 }

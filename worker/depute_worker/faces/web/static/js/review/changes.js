@@ -4,7 +4,7 @@ import { get, pause } from "../api.js";
 import { h, region } from "../dom.js";
 import { bind } from "../keys.js";
 import { acting } from "../parts/widgets.js";
-import { t } from "../words.js";
+import { noted, t } from "../words.js";
 import { bindDiffKeys, diff } from "./diff.js";
 
 /** The least time between two readings of a running job's changes, each of which looks at all of its files. */
@@ -25,7 +25,7 @@ export function changesOf(first, signal) {
     const source = { job: alone?.id ?? job.id, turn: Boolean(alone), conversation: job.conversation };
     // A later attempt can change a file's lines and not their count.
     const version = job.attempts.filter((each) => each.judged).length;
-    files.show(source, changes, changes_note, version);
+    files.show(source, changes, noted(job, changes_note), version);
   }
 
   async function measureWhileItRuns() {
