@@ -12,6 +12,7 @@ import depute
 import depute_worker
 from depute.causes import cause_of, with_cause
 from depute.errors import Conflict
+from depute.formats.units import spoken
 from depute.outcome import FailureKind
 from depute_worker.faces.web.errors import STATUSES
 from tests.browser.chromium import PHONE, sign_in
@@ -103,6 +104,14 @@ def test_files_not_measured_and_a_refused_write_are_told_in_chinese(page, stack)
     expect(page.locator("main")).to_contain_text("沙箱拒绝了对")
     expect(page.locator("main")).to_contain_text("未测量：big（大于")
     expect(page.locator("main")).not_to_contain_text(re.compile("Not measured|sandbox refused"))
+
+
+def test_a_time_inside_a_sentence_has_chinese_units(page):
+    assert [told(page, spoken(seconds)) for seconds in (0.05, 72, 7200)] == [
+        "50 毫秒",
+        "1 分钟 12 秒",
+        "2 小时",
+    ]
 
 
 def test_an_apply_that_conflicts_says_so_in_chinese(page, stack):

@@ -55,7 +55,9 @@ class Reading(Connected):
         if pending:
             migrate(self._connection)
         if state and state not in builtins.list(State):
-            raise BadInput(f"There is no state {state!r}. Choose from {', '.join(State)}.")
+            raise BadInput(
+                f"There is no state {state!r}. Choose from {', '.join(State)}.", code="no_state", state=state
+            )
         wanted = Criteria(
             state=State(state) if state else None,
             pending=pending,
@@ -79,7 +81,11 @@ class Reading(Connected):
     def _batch_ids(self, name: str | Path) -> builtins.list[str]:
         ids = self._jobs.in_batch(self._jobs.batch_called(name))
         if not ids:
-            raise NotFound(f"There is no batch {str(name)[:200]!r}. Give its name, or its backlog's path.")
+            raise NotFound(
+                f"There is no batch {str(name)[:200]!r}. Give its name, or its backlog's path.",
+                code="no_batch",
+                name=name,
+            )
         return ids
 
     def last(self, folder: str | Path = ".") -> Job:

@@ -95,7 +95,9 @@ class Flow:
     def _request(self, task: str, options: Options) -> JobRequest:
         request = parse_request({"task": task, **options})
         if request.key:
-            raise BadInput("A workflow's jobs get their keys from the run. Drop `key`.")
+            raise BadInput(
+                "A workflow's jobs get their keys from the run. Drop `key`.", code="key_in_workflow"
+            )
         if permit := permits.for_agent(request):
             permit.require(self._run.terms)
         # A resume may be typed in another folder.
@@ -175,7 +177,11 @@ class Flow:
     async def workflow(self, name: str, args: dict[str, Any] | None = None) -> Any:
         """Run another workflow, by name or by its path from this one, under this run's limits."""
         if self._nested:
-            raise BadInput(f"A sub-workflow cannot run another ({name}). Call it from the top one.")
+            raise BadInput(
+                f"A sub-workflow cannot run another ({name}). Call it from the top one.",
+                code="nested_workflow",
+                name=name,
+            )
         key, frozen = SCOPE.get().key("workflow", name), f"source of {name}"
         if frozen not in self._journal.results:
             found = find_workflow(name, self.workspace, Path(self._run.path).parent)
@@ -203,7 +209,11 @@ class Flow:
             shown = question if default is None else f"{question} [{default}]"
             reply = (await self._asker(shown) if self._asker else "") or default
             if reply is None:
-                raise BadInput(f"Nobody answered {question!r}. Use a terminal, or give the call a default.")
+                raise BadInput(
+                    f"Nobody answered {question!r}. Use a terminal, or give the call a default.",
+                    code="nobody_answered",
+                    question=question,
+                )
             return f"{question} {reply}", reply
 
         return str(await self._once("ask", self._key(cache, "ask", question), put))
@@ -265,13 +275,19 @@ class Flow:
 
         self._file(pattern)
         if not pattern or Path(pattern).is_absolute():
-            raise BadInput(f"{pattern!r} is no pattern for the workspace. Write one such as src/**/*.py.")
+            raise BadInput(
+                f"{pattern!r} is no pattern for the workspace. Write one such as src/**/*.py.",
+                code="bad_pattern",
+                pattern=pattern,
+            )
         return list(await self._once("file", self._key(cache, "list", pattern), find))
 
     def _file(self, path: str | Path) -> Path:
         permits.FILES.require(self._run.terms)
         if not (file := (self.workspace / path).resolve()).is_relative_to(self.workspace):
-            raise Forbidden(f"{path} is outside the workspace. Name a file inside it.")
+            raise Forbidden(
+                f"{path} is outside the workspace. Name a file inside it.", code="not_in_workspace", file=path
+            )
         return file
 
     # The journal.

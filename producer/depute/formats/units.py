@@ -7,6 +7,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, WithJsonSchema
 
+from depute.causes import coded
 from depute.errors import BadValue
 
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -47,18 +48,27 @@ def written(seconds: float) -> str:
     return "".join(parts)
 
 
+_MS, _S = coded("ms", code="milliseconds"), coded("s", code="seconds")
+_MIN, _H, _D = coded("min", code="minutes"), coded("h", code="hours"), coded("d", code="days")
+
+
 def spoken(seconds: float) -> str:
     """`72` is "1 min 12 s"."""
     if 0 < seconds < 0.095:
-        return f"{seconds * 1000:.0f} ms"
+        return _amount(f"{seconds * 1000:.0f}", _MS)
     if seconds < 9.95:
-        return f"{seconds:.1f}".removesuffix(".0") + " s"
+        return _amount(f"{seconds:.1f}".removesuffix(".0"), _S)
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
-    parts = [(days, "d"), (hours, "h"), (minutes, "min"), (rest, "s")]
+    parts = [(days, _D), (hours, _H), (minutes, _MIN), (rest, _S)]
     first = next(index for index, (amount, _) in enumerate(parts) if amount)
-    return " ".join(f"{amount} {unit}" for amount, unit in parts[first : first + 2] if amount)
+    large, *small = [_amount(amount, unit) for amount, unit in parts[first : first + 2] if amount]
+    return coded("{large} {small}", code="two_amounts", large=large, small=small[0]) if small else large
+
+
+def _amount(number: object, unit: str) -> str:
+    return coded("{number} {unit}", code="amount", number=number, unit=unit)
 
 
 def time_of_day(moment: datetime) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pydantic_core import from_json
 
-from depute.causes import coded
+from depute.causes import cause_of, coded
 from depute.config.home import Home
 from depute.errors import BadInput, Conflict, NotFound, Unreachable, Unreadable
 from depute.events import Event
@@ -161,10 +161,12 @@ class Jobs:
             with suppress(Unreachable, Unreadable):
                 return self._archives.look_up(machine, "fields", job_id, without, patient=False)
             away.add(machine)
-        note = (
-            f"Its attempts, failure and cautions may be missing: machine {machine}'s archive cannot be read."
+        note = coded(
+            "Its attempts, failure and cautions may be missing: machine {machine}'s archive cannot be read.",
+            code="archive_unread",
+            machine=machine,
         )
-        return b'"notes":%s,' % encode_bytes([note])
+        return b'"notes":%s,"note_causes":%s,' % (encode_bytes([note]), encode_bytes({note: cause_of(note)}))
 
     def _one(self, job_id: str, without: Collection[str]) -> bytes:
         for _, record in self._stored([job_id], without):

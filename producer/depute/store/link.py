@@ -136,7 +136,10 @@ class Link:
                 if isinstance(error, NoPermissionError):
                     raise Unreachable(
                         f"Redis at {without_password(self.url)} refuses: {str(error).rstrip('.')}."
-                        " Allow the user what depute needs: ACL SETUSER NAME ~depute:* &depute:* +@all"
+                        " Allow the user what depute needs: ACL SETUSER NAME ~depute:* &depute:* +@all",
+                        code="redis_refuses",
+                        url=without_password(self.url),
+                        error=error,
                     ) from None
                 if failed_at is None:
                     failed_at = time.monotonic()

@@ -18,12 +18,27 @@ def _load_from_package(name: str) -> type[Driver]:
     offered = entry_points(group=DRIVER_ENTRY_POINTS)
     if name not in offered.names:
         known = ", ".join(sorted({*DRIVERS, *offered.names}))
-        raise BadInput(f"there is no driver named {name!r}; use one of: {known}")
+        raise BadInput(
+            f"there is no driver named {name!r}; use one of: {known}",
+            code="no_driver",
+            name=name,
+            known=known,
+        )
     entry = offered[name]
     try:
         driver = entry.load()
     except Exception as error:
-        raise BadInput(f"driver {name!r} failed to load ({error}); reinstall its package") from error
+        raise BadInput(
+            f"driver {name!r} failed to load ({error}); reinstall its package",
+            code="driver_broken",
+            name=name,
+            error=error,
+        ) from error
     if not (isinstance(driver, type) and issubclass(driver, Driver)):
-        raise BadInput(f"driver {name!r} points to {entry.value}, which must be a subclass of Driver")
+        raise BadInput(
+            f"driver {name!r} points to {entry.value}, which must be a subclass of Driver",
+            code="not_a_driver",
+            name=name,
+            value=entry.value,
+        )
     return driver

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from depute.causes import coded
 from depute.config.repository import up_to_top
 from depute.request import Mode
 from depute_worker.drivers.parsing.fields import Fields
@@ -52,17 +53,31 @@ class Access:
     def objection(self) -> str | None:
         """Why the job cannot run without loosening the user's settings."""
         if self._flagged == READ_ONLY and self._mode.writes:
-            return "The backend's extra_args make Codex read-only. Use --mode ask, or another backend."
+            return coded(
+                "The backend's extra_args make Codex read-only. Use --mode ask, or another backend.",
+                code="codex_flagged_read_only",
+            )
         if self._flagged:
             return None
-        override = f'put "--sandbox", "{WORKSPACE_WRITE}" in the backend\'s extra_args'
+        override = coded(
+            'put "--sandbox", "{sandbox}" in the backend\'s extra_args',
+            code="codex_override",
+            sandbox=WORKSPACE_WRITE,
+        )
         for settings in self._readings:
             if self._mode.writes and _sandbox(settings) == READ_ONLY:
-                return f"Codex's own settings make it read-only. Use --mode ask, or {override}."
+                return coded(
+                    "Codex's own settings make it read-only. Use --mode ask, or {override}.",
+                    code="codex_read_only",
+                    override=override,
+                )
             if self._sandboxed and (rule := self._rule_for_its_own_sandbox(settings)):
-                return (
-                    f"Codex's own settings have {rule}, which only its own sandbox enforces, and that cannot"
-                    f" run inside depute's. Give --no-sandbox, or {override}."
+                return coded(
+                    "Codex's own settings have {rule}, which only its own sandbox enforces, and that cannot"
+                    " run inside depute's. Give --no-sandbox, or {override}.",
+                    code="codex_rule",
+                    rule=rule,
+                    override=override,
                 )
         return None
 
@@ -74,7 +89,7 @@ class Access:
         if _has_own_profile(settings):
             return f'default_permissions = "{settings.name("default_permissions")}"'
         if sys.platform != "linux" and _forbids_network(settings):
-            return "a rule against the network"
+            return coded("a rule against the network", code="network_rule")
         return None
 
     def _sandbox_args(self) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
+from depute.causes import coded
 from depute.events import Event, EventType, Question, QuestionPart, Reply
 from depute.outcome import Failure, FailureKind
 from depute.request import Mode
@@ -140,7 +141,9 @@ class MultipleChoice(Request):
 
     def settle(self, reply: Reply) -> tuple[Json, Iterable[Event]]:
         if reply.decision != "answer":
-            note = Event(type=EventType.NOTE, text=f"the agent's question went unanswered: {self._text}")
+            note = Event.note(
+                coded("the agent's question went unanswered: {text}", code="unanswered", text=self._text)
+            )
             return {"outcome": "skipped", "reason": "Nobody can answer. Use your own judgement."}, (note,)
         parts = reply.text.split(";") if len(self._options) > 1 else [reply.text]
         chosen = list(map(_chosen, parts, self._options.values()))

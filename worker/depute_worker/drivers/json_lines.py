@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import ClassVar
 
-from depute.causes import coded
+from depute.causes import coded, reworded
 from depute.events import MODEL_OUTPUT, Event, EventType
 from depute.outcome import Failure, FailureKind, Usage
 from depute.request import Mode
@@ -175,7 +175,7 @@ class JsonLinesDriver(Driver):
         self._notes += 1
         if not text or self._notes > MAX_NOTES:
             return ()
-        return (Event(type=EventType.NOTE, text=clip(text, NOTE_CHARS)),)
+        return (Event.note(reworded(text, clip(text, NOTE_CHARS))),)
 
     def join(self, conversation_id: str) -> Sequence[Event]:
         """Learn which conversation this is, which shows whether a resume was obeyed."""
@@ -273,7 +273,7 @@ class JsonLinesDriver(Driver):
         message = coded(
             "the CLI refused every tool call, starting with {tool}{reason}",
             code="all_tools_refused",
-            tool=refused.tool or "an unnamed one",
+            tool=refused.tool or coded("an unnamed one", code="unnamed_tool"),
             reason=reason,
         )
         return Failure(kind=FailureKind.DENIED, message=message)

@@ -2,16 +2,21 @@
 
 import re
 
+from depute.causes import coded
 from depute.events import Event, EventType
 from depute.outcome import Failure, FailureKind
 
 _PROGRAMS = "bwrap|sandbox-exec"
 _OWN_ERROR = re.compile(rf"(?:Exit code \d+\n)?((?:{_PROGRAMS}): .{{1,400}})")
-_INSIDE_DEPUTES = (
+_INSIDE_DEPUTES = coded(
     "The CLI's settings turn on its own sandbox, which cannot start inside depute's."
-    " Give --no-sandbox to keep its own, or turn that off"
+    " Give --no-sandbox to keep its own, or turn that off",
+    code="sandbox_in_sandbox",
 )
-_ALONE = "The CLI's own sandbox needs user namespaces, and cannot start here. Give --sandbox to use depute's"
+_ALONE = coded(
+    "The CLI's own sandbox needs user namespaces, and cannot start here. Give --sandbox to use depute's",
+    code="no_user_namespaces",
+)
 
 
 class OwnSandbox:
@@ -30,7 +35,6 @@ class OwnSandbox:
             return False
         self._judged = True
         if not event.ok and (error := _OWN_ERROR.fullmatch(event.text.strip())):
-            self.failure = Failure(
-                kind=FailureKind.UNSUPPORTED, message=f"{self._advice}. It said: {error[1]}"
-            )
+            message = coded("{advice}. It said: {said}", code="it_said", advice=self._advice, said=error[1])
+            self.failure = Failure(kind=FailureKind.UNSUPPORTED, message=message)
         return self.failure is not None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
+from depute.causes import coded
 from depute.events import Event, EventType
 from depute.request import Mode
 from depute_worker.drivers.driver import Launch, Probe
@@ -117,7 +118,9 @@ class PiDriver(JsonLinesDriver):
         self.model, wanted = model, self.turn.model
         # `--model` matches loosely, so a mistyped id may run another model.
         if wanted and not self.same_model(wanted, model):
-            return self.note(f"Pi took {wanted} to mean {model}")
+            return self.note(
+                coded("Pi took {wanted} to mean {model}", code="pi_model", wanted=wanted, model=model)
+            )
         return ()
 
     @classmethod

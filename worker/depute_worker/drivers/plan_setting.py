@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from depute.causes import coded
 from depute_worker.drivers.parsing.fields import Fields
 
 
@@ -22,7 +23,10 @@ class PlanSetting:
         flags = [arg.partition("=")[0] for arg in extra_args]
         if settings.raw.get(name) != self.value or self.override.partition("=")[0] in flags:
             return None
-        return (
-            f"The CLI's own settings keep it in plan mode ({self.key}). Use --mode plan, or put"
-            f' "{self.override}" in the backend\'s extra_args.'
+        return coded(
+            "The CLI's own settings keep it in plan mode ({key}). Use --mode plan, or put"
+            ' "{override}" in the backend\'s extra_args.',
+            code="kept_in_plan_mode",
+            key=self.key,
+            override=self.override,
         )

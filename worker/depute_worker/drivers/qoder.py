@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
+from depute.causes import coded
 from depute.events import Event
 from depute.outcome import Failure, FailureKind
 from depute.request import Mode
@@ -64,9 +65,14 @@ class QoderDriver(ClaudeDialectDriver):
     def read_system(self, record: Fields, at: datetime) -> Iterable[Event]:
         yield from super().read_system(record, at)
         if record.text("subtype") == "model_queue_status" and record.text("status") == "queued":
-            yield from self.note("waiting in Qoder's queue for the model")
+            yield from self.note(coded("waiting in Qoder's queue for the model", code="qoder_queue"))
         if record.text("permissionMode") == "default" and self.turn.mode.writes:
-            yield from self.note("Qoder fell back to its default permissions; trust this folder in Qoder")
+            yield from self.note(
+                coded(
+                    "Qoder fell back to its default permissions; trust this folder in Qoder",
+                    code="qoder_untrusted",
+                )
+            )
 
     def judge(self, result: Fields, at: datetime) -> Failure | None:
         failure = super().judge(result, at)

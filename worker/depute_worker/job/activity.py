@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 
-from depute.causes import with_cause
+from depute.causes import coded, with_cause
 from depute.events import Event, EventType
 from depute.formats.text import one_line, shortened
 from depute_worker.policy.refusals import MAX_PATHS, refused_paths
@@ -43,7 +43,8 @@ class Activity:
                 :MAX_REMARKS
             ]
         elif event.type == EventType.NOTE and len(self.notes) < MAX_REMARKS:
-            self.notes = list(dict.fromkeys([*self.notes, one_line(event.text, RESULT_LENGTH)]))
+            note = with_cause(one_line(event.text, RESULT_LENGTH), event.cause)
+            self.notes = list(dict.fromkeys([*self.notes, note]))
 
     def _tool_ended(self, end: Event) -> None:
         start = self._open.pop(end.call_id, None)
@@ -105,7 +106,6 @@ class Activity:
             for run in runs[-EVENTS_A_STEP:]
         ]
         if (left_out := len(runs) - EVENTS_A_STEP) > 0:
-            joined.insert(
-                0, Event(type=EventType.NOTE, text=f"{left_out} events are only in `depute logs --raw`.")
-            )
+            note = coded("{count} events are only in `depute logs --raw`.", code="thinned", count=left_out)
+            joined.insert(0, Event.note(note))
         return [self._brief(event, **stamp) for event in joined]

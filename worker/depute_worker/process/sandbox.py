@@ -107,5 +107,8 @@ def _means() -> str:
 def weakness() -> str | None:
     """What the sandbox cannot stop here, though it can elsewhere."""
     if sys.platform == "linux" and landlock.version() < landlock.TRUNCATION_SINCE:
-        return "Before Linux 6.2, the sandbox cannot stop a program from emptying a file with truncate(2)"
+        return coded(
+            "Before Linux 6.2, the sandbox cannot stop a program from emptying a file with truncate(2)",
+            code="weak_sandbox",
+        )
     return None

@@ -205,7 +205,7 @@ class AcpDriver(JsonLinesDriver):
         message = coded(
             "the agent broke off its turn ({reason})",
             code="broke_off",
-            reason=stop_reason or "no reason given",
+            reason=stop_reason or coded("no reason given", code="reason_not_given"),
         )
         return _STOPS.get(stop_reason, Failure(kind=FailureKind.CRASHED, message=message))
 

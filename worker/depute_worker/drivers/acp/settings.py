@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
+from depute.causes import coded
 from depute.request import Mode
 from depute_worker.drivers.acp.models import Model, resolve, token_count
 from depute_worker.drivers.acp.rpc import Dialogue, Failed, Json
@@ -105,11 +106,11 @@ class SessionSettings:
         """After the model, since what is on offer depends on it."""
         model, effort, tokens = Model.from_id(self.model or ""), self._turn.effort, self._turn.context_window
         if effort and not model.has_effort(effort):
-            yield from self._try("effort", f"effort {effort}", lambda value: value.lower() == effort.lower())
+            setting = coded("effort {effort}", code="effort", effort=effort)
+            yield from self._try("effort", setting, lambda value: value.lower() == effort.lower())
         if tokens and not model.has_context(tokens):
-            yield from self._try(
-                "context", f"context window {tokens}", lambda value: token_count(value) == tokens
-            )
+            setting = coded("context window {tokens}", code="context_window", tokens=tokens)
+            yield from self._try("context", setting, lambda value: token_count(value) == tokens)
 
     def select_mode(self, known: str | None) -> Dialogue[None]:
         """`known` is the right one for an agent that depute knows."""
@@ -135,14 +136,18 @@ class SessionSettings:
     def _try(self, purpose: str, setting: str, fits: Callable[[str], bool]) -> Dialogue[None]:
         offered = self._choices[purpose].values if purpose in self._choices else {}
         if (value := next(filter(fits, offered), None)) is None:
-            self._note(
-                f"{setting} was not applied: the agent offers {', '.join(offered) or 'no such setting'}"
-            )
+            offers = ", ".join(offered) or coded("no such setting", code="no_such_setting")
+            self._not_applied(setting, coded("the agent offers {offers}", code="agent_offers", offers=offers))
             return
         try:
             yield from self._select(purpose, value)
         except Failed as refused:
-            self._note(f"{setting} was not applied: {refused.failure.message}")
+            self._not_applied(setting, refused.failure.message)
+
+    def _not_applied(self, setting: str, why: str) -> None:
+        self._note(
+            coded("{setting} was not applied: {why}", code="setting_ignored", setting=setting, why=why)
+        )
 
     def _select(self, purpose: str, value: str) -> Dialogue[None]:
         choice = self._choices[purpose]

@@ -33,7 +33,9 @@ class Target:
     @classmethod
     def named(cls, name: str, settings: Settings) -> "Target":
         if problem := settings.chain_problem([name]):
-            raise BadInput(f"The worker has an {problem}")
+            raise BadInput(
+                f"The worker has an {problem}", code="worker_lacks_target", target=name, problem=problem
+            )
         backend_name, model = split_target(name)
         backend = settings.backend(backend_name)
         return cls(backend_name, backend, model or backend.model, load_driver(backend.driver), settings)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from depute.causes import coded
+from depute.causes import coded, reworded
 from depute.config.caller import SANDBOX_VARIABLE
 from depute.config.home import Home, private_temporary_folder
 from depute.config.repository import up_to_top
@@ -212,7 +212,7 @@ def require_sandbox(work: Assignment) -> list[str]:
     except NoSandbox as error:
         work.outwait_full_disk(error)
         raise JobFailed(FailureKind.NO_SANDBOX, str(error)) from None
-    notes = [f"{weak}."] if (weak := weakness()) else []
+    notes = [reworded(weak, f"{weak}.")] if (weak := weakness()) else []
     workspace, in_place = Path(work.job.workspace), work.job.mode.writes and not work.job.worktree
     own_files = Boundary((workspace,), deputes_own(work.home))
     if in_place and own_files.protected_in(workspace):

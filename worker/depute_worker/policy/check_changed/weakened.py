@@ -43,7 +43,8 @@ def _losses(before: list[Function], after: list[Function], heirs: dict[Function,
     old_helpers, new_helpers = _helpers(before), _helpers(after)
     gains = _Gains(after, heirs)
     for old in before:
-        label = f"{old.path}: {old.name or 'the file'}"
+        whole_file = coded("{path}: the file", code="whole_file", path=old.path)
+        label = f"{old.path}: {old.name}" if old.name else whole_file
         new = heirs.get(old)
         if new is None:
             was_run = old.is_test or (not old.name and old.assertions and named_as_test(old.path))

@@ -48,7 +48,14 @@ class Progress:
 
     def __call__(self, done: int, total: int) -> None:
         if time.monotonic() - self._last >= PROGRESS_SECONDS:
-            self._report(f"Taking a snapshot of the workspace: {done:,} of {total:,} files")
+            self._report(
+                coded(
+                    "Taking a snapshot of the workspace: {done:,} of {total:,} files",
+                    code="taking_snapshot",
+                    done=done,
+                    total=total,
+                )
+            )
             self._last = time.monotonic()
 
 

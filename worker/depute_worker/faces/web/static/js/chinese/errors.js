@@ -162,6 +162,17 @@ export const ERRORS = {
   setting_closed: "{key} 不能通过 HTTP 修改。请使用 `depute config set`。",
   not_a_section: "{section} 是一个值，所以没有键 {key}。请查看 `depute config show`。",
   workflow_raised: "{said}。完整的调用栈在 {file} 中。",
+  no_state: "没有 {state} 这种状态。",
+  no_batch: "找不到批次 {name}。请给出它的名称，或它的任务清单的路径。",
+  redis_refuses: "{url} 上的 Redis 拒绝了请求：{error}。请授予该用户所需的权限：ACL SETUSER NAME ~depute:* &depute:* +@all",
+  worker_lacks_target: "工作进程无法使用 {target}。{problem}",
+  no_driver: "没有名为 {name} 的驱动。请使用以下之一：{known}",
+  driver_broken: "驱动 {name} 载入失败（{error}）。请重新安装它的软件包。",
+  not_a_driver: "驱动 {name} 指向 {value}，而它必须是 Driver 的子类。",
+  key_in_workflow: "工作流中任务的键由这次运行给出。请去掉 `key`。",
+  nested_workflow: "子工作流不能再运行另一个（{name}）。请从最外层的工作流调用它。",
+  nobody_answered: "没有人回答“{question}”。请在终端中运行，或给这次调用一个默认值。",
+  bad_pattern: "{pattern} 不是工作区内的路径模式。请写成 src/**/*.py 这样的形式。",
 };
 
 /** The same for the codes that are pydantic's. */

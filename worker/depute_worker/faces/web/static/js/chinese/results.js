@@ -84,4 +84,5 @@ export const RESULTS = {
   entries_fixed: "{folder} 包含 {inside}，所以不能直接在其中增删条目。如需允许：--no-sandbox",
   own_files_closed: "任何任务都不能写入 depute 自己的文件",
   allowed_by: "如需允许：{flag}",
+  whole_file: "{path}：整个文件",
 };
