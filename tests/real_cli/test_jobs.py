@@ -81,7 +81,13 @@ def test_cancel_leaves_no_process(real, mid_tool):
     assert [process for process in family if not gone(process.pid)] == []
 
 
-def test_a_worker_killed_in_mid_tool_ends_with_one_launch(real, server, mid_tool):
+@pytest.fixture
+def no_standby(real):
+    """An agent that stands by has no exit status."""
+    real.configure(limits={"standby": 0})
+
+
+def test_a_worker_killed_in_mid_tool_ends_with_one_launch(real, server, no_standby, mid_tool):
     real.kill()
     real.gate().touch()
 

@@ -267,7 +267,8 @@ def test_codexs_commands_have_the_network_only_where_its_settings_would_give_it(
     config.write_text(f"{setting}\n{config.read_text()}")
     CLIS["codex"].add_mcp_server(desk.home, "birds", mcp_server.COMMAND)
     fetch = f"import urllib.request as r; print(r.urlopen('{web.url}/page').read())"
-    steps = [Shell(f'{sys.executable} -c "{fetch}"'), Write(desk.workspace / "a", "a\n")]
+    quietly = f'{sys.executable} -c "{fetch}" 2>&1 | tail -n 1'  # Its traceback would pass for depute's.
+    steps = [Shell(quietly), Write(desk.workspace / "a", "a\n")]
     steps += [Shell("echo ran | tr a-z A-Z"), Call(mcp_server.TOOL["name"])]
 
     desk.run("codex", steps, "--mode", mode)
