@@ -182,6 +182,8 @@ class Case:
         why = self.job.not_landed
         if not why or why.reason in ("uncommitted_work", "busy", "job_failed"):
             return
+        if self.job.failure and self.job.failure.kind == "lost":  # In its mending round. See `_recovery`.
+            return
         # A worker waits for space. A command or a workflow says that there is none.
         if (
             self.arena.disk_was_full

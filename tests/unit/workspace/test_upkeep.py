@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from depute_worker.workspace import prune_shadows
+from depute_worker.workspace import Shadow, prune_shadows
 from depute_worker.workspace.disk import size_of
 from depute_worker.workspace.git import objects
 from tests.unit.workspace.scene import python, state, summary
@@ -21,6 +21,16 @@ def start_then_die(git, arguments, *rest):
     return process
 Git._start = start_then_die
 Shadow(Path(sys.argv[1]), Path(sys.argv[2])).begin("job", print)
+"""
+
+DIE_AT_REMOVING_CONFIG = """
+unlink = os.unlink
+def unlink_then_die(name, **place):
+    unlink(name, **place)
+    if os.path.basename(name) == "config":
+        os.kill(os.getpid(), 9)
+os.unlink = unlink_then_die
+Shadow(Path(sys.argv[1]), Path(sys.argv[3])).move_to(Shadow(Path(sys.argv[1]), Path(sys.argv[2])))
 """
 
 SIDE_BY_SIDE = """
@@ -124,3 +134,12 @@ def stored_at_start(scene):
     with scene.shadow().opened() as stored:
         entries = stored.entries(scene.shadow().baseline("job").tree)
         return dict(zip(entries, stored.each_content([oid for _, oid in entries.values()]), strict=True))
+
+
+def test_a_kill_while_a_shadow_is_replaced_leaves_no_half_of_it(scene, tmp_path):
+    scene.write({"a": "1\n"})
+    (donor := tmp_path / "donor").mkdir()
+    for folder in (scene.workspace, donor):
+        Shadow(scene.root, folder).begin("job")
+    assert python(DIE_AT_REMOVING_CONFIG, scene.root, scene.workspace, donor).wait() == -signal.SIGKILL
+    assert not Shadow(scene.root, scene.workspace).folder.exists()

@@ -95,3 +95,10 @@ def remove_tree(folder: Path) -> None:
                 if not path.is_symlink():
                     path.chmod(0o700)
         shutil.rmtree(folder)
+
+
+def remove_whole(folder: Path, trash: Path) -> None:
+    """By way of `trash`, for a folder of which half, left by a crash, would pass for the whole."""
+    remove_tree(trash)
+    if os.path.lexists(folder):
+        remove_tree(folder.rename(trash))

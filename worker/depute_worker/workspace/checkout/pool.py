@@ -4,7 +4,6 @@ A checkout lies at `checkouts/CONVERSATION`, and is renamed when another convers
 never shows another job's files, and a follow-up gets back the path by which its CLI knows the conversation.
 """
 
-import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -17,7 +16,7 @@ from depute_worker.workspace.checkout.contents import Contents
 from depute_worker.workspace.checkout.dependencies.packages import PackageChanges, clear_shelf
 from depute_worker.workspace.checkout.history import drop_unclaimed
 from depute_worker.workspace.checkout.inventory import Inventory, take_inventory
-from depute_worker.workspace.disk import explained, read_json, remove_tree, size_of, write_json
+from depute_worker.workspace.disk import explained, read_json, remove_tree, remove_whole, size_of, write_json
 from depute_worker.workspace.measuring.hand_edits import FOUND, LEFT
 from depute_worker.workspace.paths import covers, folders_above, is_git_data
 from depute_worker.workspace.snapshot.outputs import is_remade
@@ -313,8 +312,4 @@ def _remove(checkout: Checkout) -> None:
         for name in shadow.records.jobs():
             if name.startswith("checkout."):
                 shadow.forget(name)
-    # Half a checkout of format 1 would pass for a whole one.
-    trash = checkout.notes / "trash"
-    remove_tree(trash)
-    if os.path.lexists(checkout.folder):
-        remove_tree(checkout.folder.rename(trash))
+    remove_whole(checkout.folder, checkout.notes / "trash")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from depute.formats.locks import locked_folder
-from depute_worker.workspace.disk import explained, remove_tree
+from depute_worker.workspace.disk import explained, remove_whole
 from depute_worker.workspace.git.objects import Objects
 from depute_worker.workspace.result.transaction import sole_writer
 from depute_worker.workspace.snapshot.records import Records
@@ -24,10 +24,7 @@ def prune_shadow(folder: Path) -> None:
             objects = Objects(folder, lock)
             objects.keep_only(set(_needed(objects)))
         else:
-            # Half a shadow, left by a crash, would pass for a whole one.
-            trash = folder.parent / "trash"
-            remove_tree(trash)
-            remove_tree(folder.rename(trash))
+            remove_whole(folder, folder.parent / "trash")
 
 
 def _needed(objects: Objects) -> Iterator[str]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from depute.formats.locks import locked_folder
-from depute_worker.workspace.disk import explained, remove_tree
+from depute_worker.workspace.disk import explained, remove_tree, remove_whole
 from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.git.objects import Objects
 from depute_worker.workspace.paths import inside
@@ -50,7 +50,7 @@ class Shadow:
         """Follow a folder that was renamed, keeping its file times and none of its jobs."""
         with locked_folder(self.folder):
             remove_tree(self.folder / "jobs")
-            remove_tree(other.folder)
+            remove_whole(other.folder, self.folder / "trash")
             self.folder.rename(other.folder)
 
     def forget(self, job: str) -> None:
