@@ -111,3 +111,17 @@ def test_a_follow_up_goes_on_with_its_batch_however_old_that_is(stack):
     follow_up = stack.run("Write more", from_=first.id)
     backdate(stack, first, 100)
     assert stack.client.night(stack.workspace).batches == {follow_up.id: "spring"}
+
+
+def test_a_long_queue_can_be_left_out_but_for_its_follow_ups(stack, monkeypatch):
+    stack.agent("a", AGENT)
+    followed, alone = (stack.run("Write", worktree=True) for _ in range(2))
+    stack.client.pause()
+    follow_up, new = stack.submit(from_=followed.id), stack.submit()
+    whole = {"pending": [alone.id], "queued": [follow_up.id, new.id]}
+    assert stack.client.night(None, whole_queue=False).standings == whole
+
+    monkeypatch.setattr("depute.operations.night.LONG_QUEUE", 1)
+
+    assert stack.client.night(None).standings == whole
+    assert stack.client.night(None, whole_queue=False).standings == whole | {"queued": [follow_up.id]}

@@ -102,17 +102,20 @@ class Reading(Connected):
         since: datetime | None = None,
         batch: str | Path | None = None,
         examples: int = 15,
+        whole_queue: bool = True,
     ) -> Night:
         """What has become of a folder's jobs, as `last` means them, or with `None` of every folder's.
 
         By default it goes back 18 hours from the latest submission. A `batch` stands in for both the
-        folder and the time.
+        folder and the time. Without `whole_queue`, only the follow-ups count of over 1,000 queued jobs.
         """
         migrate(self._connection)
         if batch:
             return sum_up_batch(self._connection, self._batch_ids(batch), examples)
         place = None if folder is None else Path(folder).resolve()
-        return sum_up(self._connection, place, since and since.astimezone(), examples)
+        return sum_up(
+            self._connection, place, since and since.astimezone(), examples, whole_queue=whole_queue
+        )
 
     def status(self) -> Status:
         now = datetime.now(UTC)

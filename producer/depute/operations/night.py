@@ -14,6 +14,7 @@ from depute.store.glances import Glance, Glances
 
 #: From an evening to the next morning, but not back to the evening before.
 NIGHT = timedelta(hours=18)
+LONG_QUEUE = 1000
 _BY_REVIEW = {
     "pending": Standing.PENDING,
     "landed": Standing.LANDED,
@@ -23,13 +24,21 @@ _BY_REVIEW = {
 }
 
 
-def sum_up(connection: Connection, folder: Path | None, since: datetime | None, examples: int) -> Night:
+def sum_up(
+    connection: Connection, folder: Path | None, since: datetime | None, examples: int, *, whole_queue: bool
+) -> Night:
     glances = Glances(connection.link, folder)
     latest = glances.latest()
     if latest is None:
         return Night()
-    recent = glances.submitted_since(since or latest.created_at - NIGHT)
-    older = glances.unsettled(before=recent[-1].number if recent else None)
+    moment = since or latest.created_at - NIGHT
+    if whole_queue or connection.jobs.counts()[State.QUEUED] <= LONG_QUEUE:
+        recent = glances.submitted_since(moment)
+        older = glances.unsettled(recent[-1].number if recent else None, [State.QUEUED, State.RUNNING])
+    else:
+        recent = glances.submitted_since(moment, set(State) - {State.QUEUED})
+        older = glances.unsettled(recent[-1].number if recent else None, [State.RUNNING])
+        older += glances.following_up([*recent, *older])
     return _night(connection, recent, older, examples)
 
 

@@ -1,12 +1,14 @@
 """Reading a few fields of many jobs. That costs about a twentieth of reading their records."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from pydantic import JsonValue, ValidationError
 from pydantic_core import from_json
+from redis import Redis
 
 from depute.config.repository import up_to_top
 from depute.job import Review, State
@@ -54,19 +56,34 @@ class Glances:
     def latest(self) -> Glance | None:
         return next((jobs[0] for jobs, _ in self._stretches(Key.JOBS, limit=1) if jobs), None)
 
-    def submitted_since(self, moment: datetime) -> list[Glance]:
+    def submitted_since(self, moment: datetime, states: Iterable[State] | None = None) -> list[Glance]:
         """Newest first."""
         found = []
-        for jobs, reached in self._stretches(Key.JOBS):
-            found += [job for job in jobs if job.created_at >= moment]
-            if reached and reached < moment:
-                break
-        return found
+        for index in [Key.JOBS] if states is None else [Key.STATE + state for state in states]:
+            for jobs, reached in self._stretches(index):
+                found += [job for job in jobs if job.created_at >= moment]
+                if reached and reached < moment:
+                    break
+        return sorted(found, key=lambda job: -job.number)
 
-    def unsettled(self, before: int | None) -> list[Glance]:
-        """Those that have not ended, or whose result is pending."""
-        indexes = (Key.STATE + State.QUEUED, Key.STATE + State.RUNNING, Key.PENDING)
+    def unsettled(self, before: int | None, states: Iterable[State]) -> list[Glance]:
+        """Those in these states, and those whose result is pending."""
+        indexes = [*(Key.STATE + state for state in states), Key.PENDING]
         return [job for index in indexes for jobs, _ in self._stretches(index, before) for job in jobs]
+
+    def following_up(self, jobs: Sequence[Glance]) -> list[Glance]:
+        """The last turns of their conversations, where those are not among them."""
+        threads = [Key.THREAD + conversation for conversation in {job.conversation for job in jobs}]
+
+        def last_turns(redis: Redis) -> Any:
+            with redis.pipeline(transaction=False) as reads:
+                for thread in threads:
+                    reads.zrange(thread, -1, -1)
+                return reads.execute()
+
+        known, lasts = {job.id.encode() for job in jobs}, self._link.send(last_turns)
+        longer = [thread for thread, last in zip(threads, lasts, strict=True) if not known.issuperset(last)]
+        return [job for thread in longer for job in next(self._stretches(thread, limit=1))[0]]
 
     def _stretches(
         self, index: str, before: int | None = None, limit: int = STRETCH

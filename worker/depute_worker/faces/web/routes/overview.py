@@ -39,10 +39,13 @@ def status(client: Sync, format: Format = "json") -> Response:
 
 @router.get("/night", **reads(Night))
 def night(
-    client: Sync, examples: Annotated[int, Query(ge=0, le=1000)] = 15, format: Format = "json"
+    client: Sync,
+    examples: Annotated[int, Query(ge=0, le=1000)] = 15,
+    whole_queue: bool = True,
+    format: Format = "json",
 ) -> Response:
     """What has become of the latest work in every folder, as `depute review --all` counts it."""
-    found = client.night(None, examples=examples)
+    found = client.night(None, examples=examples, whole_queue=whole_queue)
     return show(found, format, lambda: summary(found, "All folders", TEXT_COLUMNS))
 
 

@@ -13,7 +13,7 @@ let lastRead = [];
 /** A pile is the jobs of one project and batch, with their follow-ups. */
 export async function awaiting(signal, limit = FIRST_RESULTS) {
   const [night, results] = await Promise.all([
-    get("/night", { examples: EXAMPLES }, signal),
+    get("/night", { examples: EXAMPLES, whole_queue: "false" }, signal),
     get("/jobs", { pending: true, limit }, signal),
   ]);
   function having(standing, jobs) {
