@@ -70,7 +70,7 @@ def record_turn(
             check = None
         note_by_products(objects, shadow, baseline, now, check)
         now = without_by_products(objects, shadow, baseline, now)
-        if ran_commands and not private:
+        if ran_commands and baseline.inodes and not private:
             written = overwritten(workspace, baseline.inodes, _agents_test(baseline, job_folder, idle))
             now = replace(now, overwritten=written.difference(baseline.included))
         beside = look_beside(shadow, baseline.prefix, job, job_folder, check, noting=True)
