@@ -88,7 +88,7 @@ class Archive:
 
         try:
             address = f"{self.path.as_uri()}?mode={mode}"
-            with closing(sqlite3.connect(address, BUSY_SECONDS, uri=True)) as database, database:
+            with closing(sqlite3.connect(address, timeout=BUSY_SECONDS, uri=True)) as database, database:
                 yield database
         except sqlite3.Error as error:
             raise Unreadable(
