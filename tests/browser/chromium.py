@@ -3,8 +3,9 @@
 import shutil
 from contextlib import contextmanager
 
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Locator, LocatorAssertions, expect, sync_playwright
 
+from tests.browser.patience import patient
 from tests.stack import PATIENCE_SECONDS
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
@@ -23,6 +24,8 @@ def chromium():
     assert program, f"Install Chromium: none of {', '.join(NAMES)} is on PATH."
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
     with (
+        patient(Locator),
+        patient(LocatorAssertions),
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=program, args=QUIET) as browser,
     ):

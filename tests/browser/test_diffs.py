@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 from tests.browser.chromium import PHONE
 from tests.browser.test_jobs import decide, open_job, press
 from tests.browser.test_review import project
+from tests.stack import until
 
 __all__ = ["project"]
 
@@ -62,13 +63,15 @@ def test_a_comment_outlasts_its_tab_until_it_is_removed(page, project):
 def test_a_change_is_coloured_and_beside_its_old_line_where_there_is_room(page, project):
     project.commit({"sum.py": "def total(items):\r\n    return sum(items) + 1\r\n"})
     open_job(page, project.run("Mend", "sed -i 's/+ 1/+ 2/' sum.py"))
-    old, new = page.locator(".line.removed"), page.locator(".line.added")
+    new = page.locator(".line.added")
     expect(new.locator("code span", has_text="return")).to_be_visible()
     expect(page.locator(".line mark")).to_have_text(["1", "2"])
     expect(new.locator("code")).to_have_text("return sum(items) + 2")
-    assert old.bounding_box()["y"] == new.bounding_box()["y"]
+    lines = page.locator(".line:is(.removed, .added)")
+    drop = "([old, added]) => added.getBoundingClientRect().top - old.getBoundingClientRect().top"
+    until(lambda: lines.evaluate_all(drop) == 0)
     page.set_viewport_size(PHONE)
-    assert old.bounding_box()["y"] < new.bounding_box()["y"]
+    until(lambda: lines.evaluate_all(drop) > 0)
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 

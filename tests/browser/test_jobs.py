@@ -10,7 +10,9 @@ MARKUP = '<img src=x onerror="document.title=1"><b>bold'
 
 
 def press(page, name):
-    page.get_by_role("button", name=name, exact=True).last.click()
+    """A button ignores a click while it or its form is still busy with the last one."""
+    ready = page.locator(":not([aria-busy], form[aria-busy] *)")
+    page.get_by_role("button", name=name, exact=True).last.and_(ready).click()
 
 
 def confirm(page, name):
@@ -176,7 +178,7 @@ def test_a_running_jobs_changes_and_an_idle_jobs_caution_are_shown(page, stack):
     expect(page.locator(".card").filter(has_text="Cautions")).to_contain_text("No changes")
     open_job(page, stack.submit(chain=["a"]))
     page.get_by_role("radio", name="Changes").check()
-    expect(page.locator(".diff")).to_contain_text("so far", timeout=10_000)
+    expect(page.locator(".diff")).to_contain_text("so far")
 
 
 def test_changes_are_applied_and_reverted(page, stack):

@@ -9,6 +9,7 @@ from depute.formats.units import abridged, spoken
 from depute.report import describe_cost
 from tests.browser.test_jobs import open_job, press, state
 from tests.integration.stack.test_archive import archive_all
+from tests.stack import until
 
 
 def titles(page):
@@ -50,14 +51,14 @@ def test_a_list_keeps_its_place_as_jobs_arrive_and_through_a_reload(page, stack)
     row = page.get_by_role("link", name="Task 15")
     with page.expect_console_message(lambda said: said.text == "scrolled"):
         row.evaluate("row => { onscrollend = () => console.log('scrolled'); row.scrollIntoView() }")
-    place = row.bounding_box()["y"]
-    is_in_place = f"row => Math.abs(row.getBoundingClientRect().top - {place}) < 2"
+    place = until(row.bounding_box)["y"]
+    is_in_place = f"row => row.isConnected && Math.abs(row.getBoundingClientRect().top - {place}) < 2"
     page.reload()
-    page.wait_for_function(is_in_place, arg=row.element_handle())
+    until(lambda: row.evaluate(is_in_place))
     page.keyboard.press("Shift")
     stack.client.submit_batch({"task": "Newer", **options} for _ in range(3))
     expect(titles(page)).to_have_count(28)
-    assert row.evaluate(is_in_place)
+    until(lambda: row.evaluate(is_in_place))
 
 
 def test_a_click_survives_an_update_under_it(page, stack):

@@ -20,6 +20,11 @@ def hold(page, address):
     return held
 
 
+def heard(page, held):
+    """Playwright hears of a request only while it is called."""
+    return until(lambda: page.evaluate("true") and held)
+
+
 def test_results_that_conflict_with_the_files_are_mended_or_applied_each_by_itself(page, project):
     project.run("Fits", "echo new > a.txt")
     project.run("Clash", "echo agent >> CHANGELOG.md")
@@ -74,8 +79,7 @@ def test_a_slow_plan_does_not_cover_the_one_that_was_asked_for_after_it(page, pr
     held = hold(page, "**/apply?*")
     page.keyboard.type("ad")
     expect(page.get_by_role("dialog")).to_contain_text("Discard this result?")
-    until(lambda: page.evaluate("true") and held)  # Playwright hears of a request only while it is called.
-    held[0].continue_()
+    heard(page, held)[0].continue_()
     expect(apply).not_to_have_attribute("aria-busy", "true")
     page.keyboard.press("Control+Enter")
     expect(page.locator(".report")).to_contain_text("Discarded.")
@@ -103,6 +107,6 @@ def test_texts_that_are_slow_to_parse_take_one_connection(page, project):
     held = hold(page, "**/api/render?*")
     open_job(page, job)
     expect(page.locator(".line.added")).to_have_count(8)
-    assert len(held) == 1
+    assert len(heard(page, held)) == 1
     page.unroute("**/api/render?*")
     expect(page.locator(".line.added:has([class*=ink-])")).to_have_count(8)

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.test_jobs import open_job, press, state
+from tests.stack import until
 
 ANSWER = (
     """## Done
@@ -32,10 +33,10 @@ def test_the_timeline_follows_quick_events_and_leads_back_to_its_end(page, stack
     expect(page.locator(".event").last).to_contain_text("Succeeded")
     log = page.get_by_role("log")
     left = "log => log.scrollHeight - log.scrollTop - log.clientHeight"
-    assert log.evaluate(left) < 2
+    until(lambda: log.evaluate(left) < 2)
     log.evaluate("log => log.scrollTo(0, 0)")
     press(page, "Go to the latest")
-    assert log.evaluate(left) < 2
+    until(lambda: log.evaluate(left) < 2)
 
 
 def test_back_returns_to_the_place_in_the_list(page, stack):
@@ -68,6 +69,7 @@ def test_an_answer_is_markdown_and_a_checks_output_has_its_colours(page, stack):
         expect(answer.locator("pre .ink-keyword")).to_have_text("return")
         expect(answer).to_contain_text("chart (http://127.0.0.1:9/a.png) docs (http://127.0.0.1:9/) <b>x</b>")
         expect(answer.locator(".markdown :is(a, img, b)")).to_have_count(0)
-        assert answer.locator(".markdown").bounding_box()["height"] <= 420  # What follows stays in reach.
+        height = answer.locator(".markdown").evaluate_all("([it]) => it.offsetHeight")
+        assert 0 < height <= 420  # What follows stays in reach.
     expect(page.locator(".check .ink-green")).to_have_text("12 passed")
     assert "\x1b" not in page.locator("main").text_content()

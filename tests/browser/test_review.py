@@ -186,7 +186,6 @@ def test_a_pull_request_is_opened_and_linked(browser, stack, project):
             open_job(page, job)
             press(page, "Pull request")
             confirm(page, "Open pull request")
-            expect(page.locator(".report p a")).to_be_visible()
-            assert [page.locator(".report p a").get_attribute("href")] == [
-                each["url"] for each in forge.requests
-            ]
+            expect(link := page.locator(".report p a")).to_be_visible()
+            [opened] = forge.requests
+            expect(link).to_have_attribute("href", opened["url"])
