@@ -1,7 +1,7 @@
 """The small detached process that owns one run: standard library only, no Redis, a session of its own.
 
-Run as a script, this file is a spawner. It reads commands from a socket and forks a monitor for each, which
-costs a millisecond where a new interpreter costs twenty. The spawner ends with its worker; monitors do not.
+Run as a script, this file is a spawner. It keeps one monitor forked ahead, which takes the next command from
+a socket. A new interpreter would cost twenty milliseconds. The spawner ends with its worker; monitors do not.
 
 A monitor holds the run's lock until it has written the exit file, which is its last. Then it ends, unless
 its agent stands by for another run.
@@ -304,19 +304,32 @@ class Monitor:
         os.close(self.lock)  # At an exit, the system would do so only after freeing this process's memory.
 
 
+def _become_monitor(commands: socket.socket, taken: int) -> None:
+    """Wait for the next command, and tell the spawner when it has come."""
+    if order := _receive(commands):
+        commands.close()
+        os.setsid()
+        with suppress(BrokenPipeError), open(taken, "wb") as spawner:
+            spawner.write(b".")
+        Monitor(*order).run()
+
+
 def serve(commands: socket.socket) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while order := _receive(commands):
+    while True:
+        news, taken = os.pipe()
         if os.fork() == 0:
             try:
-                commands.close()
-                os.setsid()
-                Monitor(*order).run()
+                os.close(news)
+                _become_monitor(commands, taken)
             except BaseException:
                 sys.excepthook(*sys.exc_info())
             finally:
                 os._exit(0)
-        os.close(order[1])
+        os.close(taken)
+        with open(news, "rb") as monitor:
+            if not monitor.read():  # The worker has gone, or that monitor was killed in mid-command.
+                return
 
 
 if __name__ == "__main__":

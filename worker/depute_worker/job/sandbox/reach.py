@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -85,11 +86,18 @@ class Reach:
         boundary, variables = self.enclose(self.env)
         return confined(["env", *(f"{name}={value}" for name, value in variables.items()), *argv], boundary)
 
+    @cached_property
+    def _own_files(self) -> tuple[Path, ...]:
+        return deputes_own(self.home)
+
+    @cached_property
+    def _repository(self) -> Repository | None:
+        return Repository.around(self.workspace)
+
     def boundary(self) -> Boundary:
         """Without what every job may write."""
-        own_files = Boundary(protected=deputes_own(self.home))
+        own_files, repository = Boundary(protected=self._own_files), self._repository
         added = [path for path in self.added if not own_files.protects(path)]
-        repository = Repository.around(self.workspace)
         git_data = _real([repository.git_dir, repository.common_dir] if repository else [])
         whole = _real([self.workspace, *git_data, *([repository.top] if repository else [])])
         if self.checkout or not self.writes:
@@ -106,8 +114,8 @@ class Reach:
 
     def project(self) -> Repository | None:
         """The repository that its folder is part of. One of dotfiles is not that of every folder under it."""
-        repository = None if self.keeps_to_folder else Repository.around(self.workspace)
-        if not repository or any(own.is_relative_to(repository.top) for own in deputes_own(self.home)):
+        repository = None if self.keeps_to_folder else self._repository
+        if not repository or any(own.is_relative_to(repository.top) for own in self._own_files):
             return None
         if repository.top == self.workspace:
             return repository
@@ -140,7 +148,7 @@ def _opened(path: Path, users_folders: Iterable[Path], added: list[Path]) -> boo
 
 
 def _real(paths: Iterable[Path | str]) -> tuple[Path, ...]:
-    return tuple(dict.fromkeys(Path(os.path.realpath(path)) for path in paths))
+    return tuple(dict.fromkeys(Path(os.path.realpath(path)) for path in dict.fromkeys(paths)))
 
 
 def deputes_own(home: Home) -> tuple[Path, ...]:
