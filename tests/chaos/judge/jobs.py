@@ -135,11 +135,11 @@ class Case:
                 yield f"attempt {run} crashed with {attempt.exit_code}: {attempt.failure.message}"
 
     def _died_in_the_pipe(self, run):
-        """Output passes through the monitor. What a killed one had yet to write down, nobody can know."""
-        if not self._kills(run):
+        """An ACP agent talks through its monitor. What a killed one had yet to pass on, nobody can know."""
+        if not (self._kills(run) and self.job.attempts[run - 1].target.startswith("acp")):
             return False
         written = (self.arena.home.run_folder(self.job.id, run) / "stdout").read_text()
-        return not any(closing in written for closing in ('"type": "result"', '"end_turn"'))
+        return '"end_turn"' not in written
 
     def _recovery(self):
         attempts = self.job.attempts

@@ -59,6 +59,70 @@ def test_a_cli_that_exits_without_waiting_for_its_reader_loses_nothing(stack):
     assert (stack.client.home.run_folder(job.id, 1) / "stdout").read_text().count("xxx") == 1_000_000
 
 
+def scripted(stack, text):
+    path = stack.client.home.data.parent / "agent.sh"
+    path.write_text(text)
+    return str(path)
+
+
+HASTY = "import os; os.set_blocking(1, False); os.write(1, b'x' * 3_000_000 + b'End.')"
+
+
+def test_a_command_that_exits_without_waiting_for_its_reader_loses_nothing(stack):
+    stack.configure(backends={"hasty": {"driver": "command", "command": [sys.executable, "-c", HASTY]}})
+
+    job = stack.run()
+
+    assert job.state == "succeeded"
+    assert (stack.client.home.run_folder(job.id, 1) / "stdout").read_text().endswith("xEnd.")
+
+
+def test_a_script_that_opens_its_stream_anew_erases_nothing(stack):
+    script = scripted(stack, "echo 1; echo 2 > /dev/stdout; echo 3 > /dev/stdout")
+    stack.configure(backends={"sh": {"driver": "command", "command": ["sh", script]}})
+
+    assert stack.run().answer == "1\n2\n3"
+
+
+def test_output_that_a_full_pipe_did_not_take_is_no_success(stack):
+    command = [sys.executable, "-c", HASTY, "/dev/stdout"]
+    stack.configure(backends={"hasty": {"driver": "command", "command": command}})
+
+    job = stack.run()
+
+    assert (job.failure.kind, "pipe was full" in job.failure.message) == ("truncated", True)
+
+
+@pytest.mark.parametrize("rest", ["echo A longer line > /dev/stdout", ": > /dev/stdout; echo Second"])
+def test_output_that_a_program_further_down_erases_is_no_success(stack, rest):
+    command = ["sh", "-c", f"echo First; sh {scripted(stack, rest)}"]
+    stack.configure(backends={"sh": {"driver": "command", "command": command}})
+
+    job = stack.run()
+
+    assert (job.failure.kind, ">> /dev/stdout" in job.failure.message) == ("truncated", True)
+
+
+@pytest.mark.parametrize(("redirect", "noted"), [(">", True), (">>", False)])
+def test_a_program_further_down_may_print_all_through_a_stream_of_its_own(stack, redirect, noted):
+    command = ["sh", "-c", f"sh {scripted(stack, f'echo Done. {redirect} /dev/stdout')}"]
+    stack.configure(backends={"sh": {"driver": "command", "command": command}})
+
+    job = stack.run()
+
+    assert (job.answer, any("/dev/stdout" in note for note in job.attempts[0].notes)) == ("Done.", noted)
+
+
+def test_an_answer_that_its_monitor_never_saw_is_kept(stack):
+    result = '{"type": "result", "subtype": "success", "result": "Done."}'
+    script = f"kill -STOP $PPID; echo '{result}'; kill -KILL $PPID"
+    stack.configure(backends={"orphan": {"driver": "claude", "command": ["sh", "-c", script]}})
+
+    job = stack.run()
+
+    assert (job.answer, len(job.attempts)) == ("Done.", 1)
+
+
 def test_as_on_macos_children_that_outlive_their_agent_are_stopped_with_no_worker(tmp_path, monkeypatch):
     forced = tmp_path / "monitor_on_darwin.py"
     forced.write_text(

@@ -39,7 +39,6 @@ class ClaudeDriver(ClaudeDialectDriver):
     options = frozenset({"effort", "images"})
     sign_in_probe = probes.json_flag(("auth", "status"), "loggedIn")
     sign_in_args = ("auth", "login")
-    waits_for_reader = True
     plan_setting = PLAN_SETTING
 
     @classmethod

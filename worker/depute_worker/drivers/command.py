@@ -18,7 +18,6 @@ class CommandDriver(Driver):
     options = frozenset({"effort"})
     can_resume = False
     line_by_line = False
-    waits_for_reader = True  # It is written for a shell's pipes, and may well open /dev/stdout.
     shows_thinking = False
     shows_tools = False
     shows_running_tools = False

@@ -123,8 +123,6 @@ class Driver(ABC):
     sandboxes_reading: ClassVar[bool] = False
     #: False for plain text, which is handed over many whole lines at a time.
     line_by_line: ClassVar[bool] = True
-    #: Whether it is known not to exit before a full pipe has taken all its output. If not, it gets a file.
-    waits_for_reader: ClassVar[bool] = False
     #: Whether the CLI reads stdin all along, as a protocol.
     two_way: ClassVar[bool] = False
     #: Whether, as an ACP agent, it has saved its turn once it is at rest, and keeps nobody from resuming it.

@@ -26,7 +26,7 @@ from depute_worker.job.standby import let_stand_by
 from depute_worker.policy.alerts import question_alert, stall_alert, stall_id
 from depute_worker.policy.limits import Trouble, Watchdog
 from depute_worker.policy.refusals import refused_paths
-from depute_worker.policy.verdict import CANCELLED, STEERED, interruption, verdict
+from depute_worker.policy.verdict import CANCELLED, STEERED, interruption, lost_output, verdict
 from depute_worker.process import monitor
 from depute_worker.process.replay import Replay, Step
 from depute_worker.process.run import Run, Stop
@@ -242,10 +242,14 @@ class _Follower:
             Exit(code=ending.code, signal=ending.signal, stopped=bool(ending.stopped)) if ending else Exit()
         )
         reading = driver.verdict(ended)
-        failure = verdict(
-            reading, interruption(ending, self._run.stopped_for, self._limits), closed=driver.closed
-        )
+        loss = None if driver.two_way else lost_output(ending)
+        interrupted = interruption(ending, self._run.stopped_for, self._limits)
+        failure = verdict(reading, interrupted or loss, closed=driver.closed)
         notes = [*self._spec.notes, *self._activity.notes]
+        if failure is None and ending and ending.damage in ("reopened", "emptied"):
+            notes.append(
+                coded("A program opened /dev/stdout anew. Any output before that is lost.", code="reopened")
+            )
         if failure is None and ending is None:
             notes.append(coded("The CLI gave its answer, but its exit was not seen.", code="exit_unseen"))
         elif failure is None and ended.stopped and driver.awaits_commands:

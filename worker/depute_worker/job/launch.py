@@ -16,7 +16,6 @@ from depute.store.record import JobRecord
 from depute.store.transitions import Answered, AttemptBegan, changed
 from depute_worker.drivers import load_driver
 from depute_worker.drivers.driver import Driver, Turn
-from depute_worker.drivers.known_clis import known_driver
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.attachments import context_of, written_images
 from depute_worker.job.choosing.targets import Target
@@ -26,6 +25,7 @@ from depute_worker.job.standby import standby_seconds, with_standby
 from depute_worker.policy.alerts import failover_alerts
 from depute_worker.policy.limits import Allowance
 from depute_worker.policy.prompts import compose
+from depute_worker.process.output import opens_stdout_anew
 from depute_worker.process.run import Command, Run
 from depute_worker.process.standby.pool import Entry
 
@@ -182,13 +182,14 @@ def make_command(work: Assignment, spec: AttemptSpec, backend_name: str) -> Comm
     wanted = driver.launch(env)
     for path, text in wanted.files.items():
         write_whole(path, text.encode(), durable=False)
+    folder = str(spec.turn.workspace)
     command = Command(
         argv=[*spec.command, *wanted.args],
-        cwd=str(spec.turn.workspace),
+        cwd=folder,
         env=env | dict(wanted.env),
         stdin=bytes(driver.outbox) if driver.two_way else wanted.stdin.encode(),
         two_way=driver.two_way,
-        piped=driver.two_way or (known_driver(spec.command) or driver).waits_for_reader,
+        piped=driver.two_way or opens_stdout_anew([*spec.command, *spec.turn.extra_args], folder),
         time_limit=spec.allowance.limits.time_limit,
         max_output=spec.allowance.limits.max_output,
     )

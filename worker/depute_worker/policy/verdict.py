@@ -18,6 +18,18 @@ CANCELLED = Failure(kind=FailureKind.CANCELLED, message=coded("Cancelled.", code
 STEERED = Failure(
     kind=FailureKind.STEERED, message=coded("Interrupted, to take a new instruction.", code="steered")
 )
+_LOSSES = {
+    "emptied": coded(
+        "A program opened /dev/stdout anew, which erased the output so far. Have it append, as in"
+        " `>> /dev/stdout`.",
+        code="output_emptied",
+    ),
+    "overflowed": coded(
+        "It exited while its output's pipe was full, so the end may be missing. It gets a file instead once"
+        " its command and script no longer name /dev/stdout.",
+        code="output_overflowed",
+    ),
+}
 
 
 class Ending(Record):
@@ -30,6 +42,8 @@ class Ending(Record):
     #: Why the command could not be started.
     error: str | None = None
     stopped: Literal["asked", "shutdown", "timeout", "output_limit"] | None = None
+    #: What befell its stdout. See `process/output.py`.
+    damage: Literal["reopened", "emptied", "overflowed"] | None = None
 
 
 def interruption(ending: Ending | None, stopped_for: Failure | None, limits: Limits) -> Failure | None:
@@ -56,6 +70,12 @@ def interruption(ending: Ending | None, stopped_for: Failure | None, limits: Lim
         )
         return Failure(kind=FailureKind.OUTPUT_LIMIT, message=message)
     return stopped_for if ending.stopped else None
+
+
+def lost_output(ending: Ending | None) -> Failure | None:
+    """For a run that would otherwise pass as whole."""
+    message = _LOSSES.get(ending.damage or "") if ending and ending.code == 0 else None
+    return Failure(kind=FailureKind.TRUNCATED, message=message) if message else None
 
 
 def verdict(reading: Failure | None, interrupted: Failure | None, *, closed: bool) -> Failure | None:

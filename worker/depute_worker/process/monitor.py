@@ -25,7 +25,7 @@ if __name__ == "__main__":  # It is started with nothing but the standard librar
     sys.path.append(os.path.normpath(f"{__file__}/../../.."))
 
 from depute_worker.process import landlock
-from depute_worker.process.output import Output
+from depute_worker.process.output import FileOutput, PipeOutput, open_output
 from depute_worker.process.standby import family
 from depute_worker.process.standby.keeper import Keeper
 
@@ -86,7 +86,7 @@ class Monitor:
     """Works inside the run folder. All its times leave out the machine's sleep, as `monotonic` does."""
 
     def __init__(self, command: "dict[str, Any]", lock: int) -> None:
-        self.outputs: list[Output] = []
+        self.outputs: list[FileOutput | PipeOutput] = []
         self.status: int | None = None
         self.signalled = False
         self.keeper = Keeper(marker=command["folder"])
@@ -161,7 +161,7 @@ class Monitor:
         if "landlock" in self.command:
             ruleset = landlock.make_ruleset(*self.command["landlock"])
             enter = partial(_enter_sandbox, ruleset, os.path.abspath(STARTED))
-        self.outputs = [Output(STDOUT, piped=self.command["piped"]), Output(STDERR)]
+        self.outputs = [open_output(STDOUT, piped=self.command["piped"]), open_output(STDERR, piped=True)]
         with open(STDIN, "rb") as prompt:
             self.agent = subprocess.Popen(
                 self.command["argv"],
@@ -185,7 +185,7 @@ class Monitor:
                 return
             for output in self.outputs:
                 with suppress(OSError):  # A full disk must not end the watch.
-                    output.copy()
+                    output.tend()
             self.stop_if_due(printed=self.mark())
             pipes = [pipe for output in self.outputs for pipe in output.awaited]
             if self.wakeup in select.select([self.wakeup, *pipes], [], [], tick)[0]:
@@ -234,6 +234,7 @@ class Monitor:
         self.take_on(*order)
         self.record_start()
         for output, name in zip(self.outputs, (STDOUT, STDERR), strict=True):
+            assert isinstance(output, PipeOutput)
             output.redirect(name)
         self.keeper.thaw()
         return True
@@ -290,7 +291,8 @@ class Monitor:
         while os.path.exists(STARTED):
             try:
                 for output in self.outputs:
-                    output.copy()
+                    output.tend()
+                how["damage"] = self.outputs[0].damage if self.outputs else None
                 self.mark(last=True)
                 with open(f"{EXIT}.new", "w") as file:
                     json.dump(how, file)

@@ -13,6 +13,7 @@ from pathlib import Path
 from depute.job import Message
 from depute.outcome import Record
 from depute_worker.process import monitor
+from depute_worker.process.output import SEAL
 
 STEP_BYTES = 2**18
 #: Of a longer line, a driver gets only the start.
@@ -55,13 +56,16 @@ class Lines:
         if lines:
             if self._line_start < self.read_to:
                 lines[0] = self._read(self._line_start, self.read_to + len(lines[0]))
+            if not self._line_start:
+                lines[0] = lines[0].removeprefix(SEAL)
             self._line_start = end - len(rest)
         self.read_to = end
         return lines
 
     def rest(self) -> list[bytes]:
         """A last line that has no newline."""
-        return [self._read(self._line_start, self.read_to)] if self._line_start < self.read_to else []
+        line = self._read(self._line_start, self.read_to).removeprefix(SEAL)
+        return [line] if line else []
 
 
 class Replay:

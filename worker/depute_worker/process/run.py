@@ -24,6 +24,7 @@ from depute.outcome import Failure, FailureKind, Record
 from depute_worker.policy.verdict import Ending
 from depute_worker.process import monitor, sandbox
 from depute_worker.process.boundary import Boundary
+from depute_worker.process.output import SEAL
 from depute_worker.process.spawner import Spawner
 from depute_worker.process.standby.keeper import INHERITED
 from depute_worker.process.standby.pool import Entry, Standby, Terms
@@ -42,7 +43,7 @@ class Command:
     max_output: int
     stdin: bytes = b""
     two_way: bool = False
-    #: If not, its stdout is the file itself: an early exit loses nothing, but opening it anew empties it.
+    #: If not, its stdout is the file itself. `output.py` has the hazards of each.
     piped: bool = True
     boundary: Boundary | None = None
     standby_terms: Terms | None = None
@@ -249,7 +250,7 @@ class Run:
     def tail(self, stream: str, size: int) -> str:
         with (self.folder / stream).open("rb") as file:
             start = file.seek(max(0, file.seek(0, 2) - size))
-            return ("…" if start else "") + file.read(size).decode(errors="replace")
+            return ("…" if start else "") + file.read(size).removeprefix(SEAL).decode(errors="replace")
 
     def sweep(self) -> None:
         """Kill what a dead monitor left behind, and nothing else."""

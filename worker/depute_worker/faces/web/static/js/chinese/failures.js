@@ -5,6 +5,8 @@ export const FAILURES = {
   cancelled_queued: "在排队时被取消。",
   given_up: "工作进程 {worker} 失去联系，任务已被放弃。",
   run_died: "运行随监视进程或机器一同终止，结果未知。",
+  output_emptied: "有程序重新打开了 /dev/stdout，清空了此前的输出。请改为追加，例如 `>> /dev/stdout`。",
+  output_overflowed: "它在输出管道已满时退出，结尾可能缺失。命令和脚本不再提到 /dev/stdout 后，它会改用文件。",
   cancelled: "已取消。",
   steered: "已中断，以接受新的指示。",
   not_started: "无法启动：{error}",

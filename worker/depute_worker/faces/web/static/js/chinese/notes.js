@@ -10,6 +10,7 @@ export const NOTES = {
   other_target: "与 {target} 的对话无法在这里继续",
   other_folder: "上一个对话绑定在另一个目录",
   exit_unseen: "CLI 给出了回答，但没有观察到它退出。",
+  reopened: "有程序重新打开了 /dev/stdout，此前的输出（如果有）已丢失。",
   background_stopped: "它留在后台运行的命令已被停止。",
   did_not_exit: "CLI 回答后没有退出，已被停止。",
   sees_pending: "在工作树中运行，以便看到任务 {jobs} 的改动。",
