@@ -383,6 +383,32 @@ def test_a_nested_job_gets_the_rest_of_a_repository_only_if_its_submitter_has_it
 
 
 @pytest.mark.slow
+def test_a_job_is_refused_a_wait_that_it_is_itself_in_the_way_of(machine):
+    stack = Stack(machine.stack.scratch / "nested")
+    try:
+        stack.configure(trusted=[str(machine.stack.scratch)], allow_nested=True, chain=["sh"])
+        stack.agent("sh", SHELL, writable=[str(stack.ledger)])
+        [(machine.project / name).mkdir() for name in "ab"]
+
+        def answer(command):
+            return stack.cli_job(
+                "run", f"$ {command}", "-C", machine.project / "a", "--time-limit", 20
+            ).answer
+
+        assert "cannot start until" in answer("depute run -q '$ true' --mode ask")  # There is one worker.
+        stack.cli("up", "--workers", 2)
+        for waiting in (
+            "depute run -q -C ../b '$ touch new'",
+            "depute wait $(depute submit -C ../b '$ true')",
+        ):
+            assert f"it waits for the workspace {machine.project}" in answer(waiting)
+        assert "succeeded" in answer("depute run -q -C ../b --worktree '$ true'")
+        assert (machine.project / "b" / "new").exists()
+    finally:
+        stack.close()
+
+
+@pytest.mark.slow
 def test_a_job_can_delegate_to_another_stack_that_is_running_and_cannot_start_one(machine):
     other = Stack(machine.stack.scratch / "other")
     try:

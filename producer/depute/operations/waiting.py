@@ -12,8 +12,9 @@ from datetime import UTC, datetime
 
 from pydantic_core import from_json
 
+from depute.config.caller import calling_job
 from depute.config.home import machine_queue
-from depute.errors import WaitTimeout
+from depute.errors import Conflict, WaitTimeout
 from depute.events import Event, EventType, checked_cursor
 from depute.formats.text import one_line
 from depute.job import Job, State, Waited
@@ -26,6 +27,9 @@ from depute.waits import Waiting, WaitReason
 
 #: How often a quiet wait looks up, to see that its stack is still there.
 LOOK_UP_SECONDS = 5
+#: How often a job that waits for others looks whether it is itself in their way.
+NESTED_LOOK_UP_SECONDS = 0.5
+_UNTIL_AN_END = (WaitReason.WORKSPACE, WaitReason.BACKEND, WaitReason.DEPENDENCIES)
 
 
 def explained(connection: Connection, jobs: Sequence[Job]) -> list[Job]:
@@ -81,6 +85,47 @@ def _while_queued(job: Job, obstacles: Obstacles, workers: Sequence[Worker]) -> 
     return Waiting(reason=WaitReason.TURN, ahead=obstacles.ahead)
 
 
+def _callers(jobs: Jobs) -> set[str]:
+    """The job that this process is part of, and those that delegated it, as far as they are running."""
+    found, job_id = set(), calling_job()
+    while job_id and jobs.ended([job_id]).get(job_id) is False:
+        found.add(job_id)
+        job_id = jobs.record(job_id).submitted_by
+    return found
+
+
+def _stuck_behind(connection: Connection, job: Job, callers: set[str]) -> Job | None:
+    """The job with its reason, if it cannot start until one of `callers` has ended."""
+    [job] = explained(connection, [job])
+    ahead, seen = [job], {job.id}
+    for each in ahead:
+        if each.state != State.QUEUED or not each.waiting:
+            continue
+        if each.waiting.reason == WaitReason.TURN:
+            busy_with = {worker.job for worker in connection.fleet.workers() if each.queue in worker.queues}
+            if busy_with and busy_with <= callers:
+                return job
+        elif each.waiting.reason in _UNTIL_AN_END:
+            if callers.intersection(each.waiting.jobs):
+                return job
+            ahead += explained(connection, connection.jobs.read([*{*each.waiting.jobs} - seen], brief=True))
+            seen.update(each.waiting.jobs)
+    return None
+
+
+def _refuse_endless_wait(connection: Connection, job_ids: Collection[str], *, first: bool = False) -> None:
+    """A job keeps its worker and its workspace while it waits for another."""
+    if not (callers := _callers(connection.jobs)):
+        return
+    stuck = [_stuck_behind(connection, job, callers) for job in connection.jobs.read([*job_ids], brief=True)]
+    if (job := next(filter(None, stuck), None)) and (all(stuck) or not first):
+        raise Conflict(
+            f"Job {job.id} cannot start until the job that waits for it has ended: it waits for"
+            f" {job.waiting_for}. It stays queued, and runs afterwards. For a result now, cancel it and do"
+            " the task yourself, or give it a worktree and have the user start another worker."
+        )
+
+
 def _standing_alert(jobs: Jobs, job: Job, kinds: Collection[EventType]) -> Event | None:
     """An open question; or a stall from before the wait began, unless an earlier wait has reported it."""
     for alert in reversed(job.alerts):
@@ -122,8 +167,10 @@ def wait_for_jobs(
         return bool(alert or not pending or (first and pending != wanted))
 
     began = looked = time.monotonic()
+    pause = NESTED_LOOK_UP_SECONDS if calling_job() else LOOK_UP_SECONDS
     while not done() and (left := deadline - time.monotonic()) > 0:
-        for event in (yield Listen.to_alerts(cursor, min(left, LOOK_UP_SECONDS))):
+        _refuse_endless_wait(connection, pending, first=first)
+        for event in (yield Listen.to_alerts(cursor, min(left, pause))):
             cursor = event.cursor or cursor
             if event.job in pending and event.type == EventType.FINISHED:
                 pending.remove(event.job)
@@ -167,8 +214,10 @@ def read_events(
             cursor = events[-1].cursor or cursor
         elif ended:
             return
-        elif tick:
-            yield Event(type=EventType.TICK, job=job_id)
+        else:
+            _refuse_endless_wait(connection, [job_id])
+            if tick:
+                yield Event(type=EventType.TICK, job=job_id)
 
 
 def read_alerts(streams: Streams, after: str | None, tick: float | None) -> Steps[Event]:
