@@ -32,12 +32,10 @@ def sum_up(
     if latest is None:
         return Night()
     moment = since or latest.created_at - NIGHT
-    if whole_queue or connection.jobs.counts()[State.QUEUED] <= LONG_QUEUE:
-        recent = glances.submitted_since(moment)
-        older = glances.unsettled(recent[-1].number if recent else None, [State.QUEUED, State.RUNNING])
-    else:
-        recent = glances.submitted_since(moment, set(State) - {State.QUEUED})
-        older = glances.unsettled(recent[-1].number if recent else None, [State.RUNNING])
+    skipped = set() if whole_queue or connection.jobs.counts()[State.QUEUED] <= LONG_QUEUE else {State.QUEUED}
+    recent = glances.submitted_since(moment, skipped)
+    older = glances.unsettled(recent[-1].number if recent else None, {State.QUEUED, State.RUNNING} - skipped)
+    if skipped:  # A queued follow-up still stands for its conversation.
         older += glances.following_up([*recent, *older])
     return _night(connection, recent, older, examples)
 

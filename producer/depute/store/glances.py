@@ -1,6 +1,6 @@
 """Reading a few fields of many jobs. That costs about a twentieth of reading their records."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -56,10 +56,10 @@ class Glances:
     def latest(self) -> Glance | None:
         return next((jobs[0] for jobs, _ in self._stretches(Key.JOBS, limit=1) if jobs), None)
 
-    def submitted_since(self, moment: datetime, states: Iterable[State] | None = None) -> list[Glance]:
-        """Newest first."""
+    def submitted_since(self, moment: datetime, skipped: Collection[State] = ()) -> list[Glance]:
+        """Newest first, without those in the `skipped` states."""
         found = []
-        for index in [Key.JOBS] if states is None else [Key.STATE + state for state in states]:
+        for index in [Key.STATE + each for each in State if each not in skipped] if skipped else [Key.JOBS]:
             for jobs, reached in self._stretches(index):
                 found += [job for job in jobs if job.created_at >= moment]
                 if reached and reached < moment:
