@@ -35,6 +35,7 @@ from depute_worker.process.replay import Replay
 from depute_worker.process.run import Run
 from depute_worker.process.spawner import Spawner
 from depute_worker.stack.worker import broker
+from depute_worker.workspace import swapping
 
 READS = {"GET", "HGET", "HMGET", "HGETALL", "ZRANGE", "read", "ended", "workers", "leftovers"}
 #: Where a step is taken is told by the nearest function that is in none of these files.
@@ -81,6 +82,7 @@ def arm(fate, trace):
     watch(os, "fsync", lambda *_: "fsync")
     watch(os, "replace", lambda *_, **__: "rename")
     watch(os, "rename", lambda *_, **__: "rename")
+    watch(swapping, "_rename", lambda *_: "rename")
     # Just after its start, so that git goes on writing while the next worker takes over.
     watch(subprocess.Popen, "__init__", lambda _, argv, **__: argv[0] == "git" and "git")
     watch(Replay, "_write", lambda *_: "journal")

@@ -35,16 +35,17 @@ RELEASED = bool(os.environ.get("RELEASED"))
 SMALL_BYTES = 2**20
 WORD = re.compile(r"(?:user|agent)_\w+_")
 
-#: The command, killed just before it puts its Nth file in place.
+#: The command, killed just after it has put its Nth file in place.
 DOOMED = """
 import os, sys
-left, replace = int(sys.argv.pop(1)), os.replace
-def replace_or_die(source, *rest, **options):
+from depute_worker.workspace import files
+left, swap = int(sys.argv.pop(1)), files.swap
+def swap_and_die(*names):
     global left
-    if source == ".depute-draft" and not (left := left - 1):
+    swap(*names)
+    if not (left := left - 1):
         os.kill(os.getpid(), 9)
-    replace(source, *rest, **options)
-os.replace = replace_or_die
+files.swap = swap_and_die
 from depute_worker.faces.entry import main
 main()
 """

@@ -4,8 +4,8 @@ import errno
 import os
 import stat
 from collections.abc import Container, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +13,9 @@ from typing import NamedTuple
 from depute.errors import Conflict
 from depute.formats.files import sync
 from depute_worker.workspace.disk import statuses
-from depute_worker.workspace.git.objects import EXECUTABLE, REGULAR, SYMLINK
+from depute_worker.workspace.git.objects import EXECUTABLE, FOLDER, REGULAR, SYMLINK
 from depute_worker.workspace.paths import parents, printable
+from depute_worker.workspace.swapping import SPARE, swap
 
 _DRAFT = ".depute-draft"
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
@@ -120,45 +121,22 @@ class Files:
         for name in os.listdir(self.top / path):
             yield from self.below(f"{path}/{name}")
 
-    def write(self, path: str, file: File, over: File | None) -> None:
-        """Put a file in place at one stroke, `over` that one or over folders that hold none."""
-        if self.kind(path) == stat.S_IFDIR:
+    def write(self, path: str, file: File | None, over: File | None) -> None:
+        """Put a file, or none, in place at one stroke, `over` that one or over folders that hold none.
+
+        Raises `EditedMeanwhile` if a person has saved it, and then their save stays.
+        """
+        if file and self.kind(path) == stat.S_IFDIR:
             for empty, _, _ in os.walk(self.top / path, topdown=False):
                 os.rmdir(empty)
         with self._parent(path, create=True) as (folder, name):
-            with _unless_missing():
-                os.unlink(_DRAFT, dir_fd=folder)
-            if file.mode == SYMLINK:
-                os.symlink(file.data, _DRAFT, dir_fd=folder)
-            else:
+            _drop_drafts(folder)
+            if file:
                 self._write_draft(folder, file)
-            try:
-                with self.displacing(path, over):
-                    os.replace(_DRAFT, name, src_dir_fd=folder, dst_dir_fd=folder)
-            except EditedMeanwhile:
-                with _unless_missing():
-                    os.unlink(_DRAFT, dir_fd=folder)
-                raise
+            is_written = _occupant(name, folder) == over and _trade(folder, name, over)
+            _drop_drafts(folder)
             self._sync(folder)
-
-    @contextmanager
-    def displacing(self, path: str, old: File | None) -> Iterator[None]:
-        """For a block that takes the `old` file away. Raises `EditedMeanwhile` if a person has saved it.
-
-        No system compares and renames at one stroke. So the file is held open, and a save that has reached
-        it between the two is put back.
-        """
-        with ExitStack() as stack:
-            held = None
-            if old and old.mode != SYMLINK:
-                with _unless_missing(), self._parent(path) as (folder, name):
-                    held = stack.enter_context(_open_plain(name, folder))
-            if self.read(path) != old:
-                raise EditedMeanwhile(path)
-            yield
-            saved = held.read() if held else None
-        if old and saved and saved != old.data:
-            self.write(path, replace(old, data=saved), self.read(path))
+        if not is_written:
             raise EditedMeanwhile(path)
 
     def remove(self, path: str) -> None:
@@ -166,16 +144,23 @@ class Files:
             os.unlink(name, dir_fd=folder)
             self._sync(folder)
 
+    def drop_drafts(self, path: str) -> None:
+        """Remove what a killed write left beside a path."""
+        with _unless_missing(), self._parent(path) as (folder, _):
+            _drop_drafts(folder)
+
     def tidy(self, path: str, keep: Container[str] = ()) -> None:
-        """Remove what a killed write left beside a path, and the folders above it that are now empty."""
-        if self.kind(draft := os.path.join(os.path.dirname(path), _DRAFT)):
-            self.remove(draft)
+        """Remove the drafts beside a path, and the folders above it that are now empty."""
+        self.drop_drafts(path)
         for parent in parents(path):
             if parent not in keep:
                 with suppress(OSError), self._parent(parent) as (folder, name):
                     os.rmdir(name, dir_fd=folder)
 
     def _write_draft(self, folder: int, file: File) -> None:
+        if file.mode == SYMLINK:
+            os.symlink(file.data, _DRAFT, dir_fd=folder)
+            return
         usual = 0o777 if file.mode == EXECUTABLE else 0o666
         descriptor = os.open(_DRAFT, os.O_WRONLY | os.O_CREAT | os.O_EXCL, usual, dir_fd=folder)
         with open(descriptor, "wb") as draft:
@@ -205,6 +190,35 @@ class Files:
             yield folder, name
         finally:
             os.close(folder)
+
+
+def _trade(folder: int, name: str, old: File | None) -> bool:
+    """Give the name the draft, or nothing if there is none. False if it turns out not to have held `old`.
+
+    No system compares and renames at one stroke. So the two trade places, what was displaced is looked at,
+    and a save is traded back.
+    """
+    was_old, new = True, _occupant(_DRAFT, folder)
+    while True:
+        swap(folder, _DRAFT, name)
+        displaced = _occupant(_DRAFT, folder)
+        if displaced == old:
+            return was_old
+        was_old, old, new = False, new, displaced
+
+
+def _occupant(name: str, folder: int) -> File | None:
+    """A folder, or anything else that is no file, equals no file and is not nothing."""
+    with _unless_missing():
+        os.lstat(name, dir_fd=folder)
+        return read_file(name, folder) or File(FOLDER, b"")
+    return None
+
+
+def _drop_drafts(folder: int) -> None:
+    for name in (_DRAFT, SPARE):
+        with _unless_missing():
+            os.unlink(name, dir_fd=folder)
 
 
 @contextmanager

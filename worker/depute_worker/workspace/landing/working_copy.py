@@ -37,6 +37,8 @@ def follow(git: Git, old: str, new: str, edits: Mapping[str, Edit], *, root: Pat
 
 def _follow_once(git: Git, old: str, new: str, edits: Mapping[str, Edit], root: Path, shelf: Path) -> None:
     files = Files(git.folder, durable=False)
+    for path in edits:
+        files.drop_drafts(path)
     plan = _plan(files, edits)
     if clashes := plan.conflicts or _staged_clashes(git, old, new, edits):
         raise CannotLand(

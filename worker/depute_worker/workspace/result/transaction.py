@@ -94,11 +94,8 @@ def _restore(backup: Backup) -> None:
 
 
 def _put(files: Files, path: str, edit: Edit, keep_folders: Collection[str]) -> None:
-    if edit.after:
-        files.write(path, edit.after, edit.before)
-    else:
-        with files.displacing(path, edit.before):
-            files.remove(path)
+    files.write(path, edit.after, edit.before)
+    if not edit.after:
         files.tidy(path, keep_folders)
 
 
