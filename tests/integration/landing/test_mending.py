@@ -225,3 +225,19 @@ def test_apply_takes_no_mended_result_that_lacks_a_part(project):
     project.mends_by("git checkout HEAD -- CHANGELOG.md")
     [held] = project.client.apply(job.id, mend=True).mending
     assert (project.client.get(held).not_landed.reason, project.status()) == ("work_dropped", [])
+
+
+@slow
+def test_a_mended_result_gives_its_current_reason_under_each_of_its_jobs(project):
+    job = project.run("Add a", "echo a > a", check="! { test -e a && test -e b; }")
+    project.commit({"b": ""})
+    project.write({"c": "mine\n"})
+    project.mends_by("mv a c")
+    [held] = project.client.land(job.id).pending
+    assert [project.get(each).not_landed.reason for each in (job, held)] == ["uncommitted_work"] * 2
+    (project.folder / "c").unlink()
+    (project.folder / ".git" / "MERGE_HEAD").write_text(project.tip())
+    project.client.land(job.id)
+    assert [project.get(each).not_landed.reason for each in (job, held)] == ["busy"] * 2
+    project.client.apply(held.id)
+    assert [project.get(each).not_landed for each in (job, held)] == [None, None]

@@ -31,7 +31,7 @@ from depute_worker.job.landing.checkout import LandingCheckout
 from depute_worker.job.landing.mend import goal_of
 from depute_worker.job.landing.requester import Requester
 from depute_worker.job.landing.result import land_result, require_nothing_dropped
-from depute_worker.job.landing.turns import thread_of
+from depute_worker.job.landing.turns import pass_on_reason, thread_of
 from depute_worker.policy.failover import Finish, conclusion, redirection
 from depute_worker.policy.verdict import CANCELLED
 from depute_worker.workspace.landing.branch import YOUR_FILES, BranchMoved, CannotLand, conflict_with
@@ -105,7 +105,7 @@ def _apply(work: Assignment) -> None:
             raise conflict_with(YOUR_FILES, error.paths) from None
     if is_delivered(result, written):
         for turn in pending:
-            work.connection.jobs.annotate(turn.id, Decided(review="applied"))
+            work.connection.jobs.annotate(turn.id, Decided(review="applied"), HeldBack(not_landed=None))
         work.lease.stage(ReviewDue(review_due="applied"))
     work.lease.stage(HeldBack(not_landed=None))
 
@@ -158,4 +158,5 @@ def _set_back(work: Assignment, why: NotLanded) -> None:
             Mends(mending=Mending(cause=why, number=number, since=len(job.attempts))),
             Redirected(chain=chain, mode=mode, round_start=len(job.attempts), ruled_out=[]),
         ]
+    pass_on_reason(work.connection, work.earlier, job, work.mask.screen(why))
     work.lease.save(*news, note)

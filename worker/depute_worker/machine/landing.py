@@ -28,7 +28,7 @@ from depute_worker.job.landing.goal import Goal, repository_of
 from depute_worker.job.landing.laying import reversal
 from depute_worker.job.landing.requester import Requester
 from depute_worker.job.landing.result import land_result
-from depute_worker.job.landing.turns import result_in, result_turns, thread_of, yet_to_land
+from depute_worker.job.landing.turns import pass_on_reason, result_in, result_turns, thread_of, yet_to_land
 from depute_worker.job.masking import Mask
 from depute_worker.machine.authorship import unexplained
 from depute_worker.process.spawner import Spawner
@@ -67,6 +67,7 @@ def _try(checkout: LandingCheckout, job: JobRecord, goal: Goal, *, by_person: bo
         raise
     except DeputeError as error:
         why = Mask(requester.env).screen(CannotLand.why_of(error))
+        pass_on_reason(requester.connection, thread, job, why)
         requester.connection.jobs.annotate(job.id, HeldBack(not_landed=why))
         return why
     return None

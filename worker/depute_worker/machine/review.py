@@ -16,7 +16,7 @@ from depute.outcome import NotLanded
 from depute.review import Action, Diff, NeedsConsent, Reviewed
 from depute.store.holds import holding
 from depute.store.record import JobRecord
-from depute.store.transitions import Decided
+from depute.store.transitions import Decided, HeldBack
 from depute_worker.job.evidence.result import (
     as_masked,
     built_on,
@@ -354,7 +354,9 @@ def _mark(connection: Connection, reviews: Mapping[str, Review | None]) -> None:
     jobs = connection.jobs
     for job in jobs.read(list(reviews), brief=True):
         if job.review != "landed":  # What is on a branch stays there, whatever happens to the files.
-            jobs.annotate(job.id, Decided(review=reviews[job.id]))
+            review = reviews[job.id]
+            settled = [] if review == "pending" else [HeldBack(not_landed=None)]
+            jobs.annotate(job.id, Decided(review=review), *settled)
     # Whether a follow-up removes a file of an earlier turn depends on whether that turn is applied.
     for conversation in {job.conversation for job in jobs.read(list(reviews), brief=True)}:
         for job in jobs.read(jobs.thread(conversation)[1:]):

@@ -30,7 +30,14 @@ from depute_worker.job.evidence.result import built_on
 from depute_worker.job.landing.advance import start_of
 from depute_worker.job.landing.goal import Goal
 from depute_worker.job.landing.result import JOB_FAILED
-from depute_worker.job.landing.turns import messages_of, result_in, result_turns, thread_of, yet_to_land
+from depute_worker.job.landing.turns import (
+    messages_of,
+    pass_on_reason,
+    result_in,
+    result_turns,
+    thread_of,
+    yet_to_land,
+)
 from depute_worker.job.worktree.checkout import check_out
 from depute_worker.job.worktree.sent import required_at_hand, source_of
 from depute_worker.process.run import stop_all
@@ -137,7 +144,8 @@ def leave_unlanded(work: Assignment) -> None:
     kept = _kept_folder(work.home, job.id, job.mending) if job.mending and is_mending(job) else None
     if kept and kept.exists():
         _restore(work, kept)
-    elif job.lands and job.review_due == "pending" and not job.not_landed:
+    elif job.lands and job.review_due == "pending" and not (job.not_landed and is_mending(job)):
+        pass_on_reason(work.connection, work.earlier, job, JOB_FAILED)
         work.lease.stage(HeldBack(not_landed=JOB_FAILED))
 
 

@@ -6,7 +6,9 @@ from typing import TypeVar
 
 from depute.job import Job
 from depute.operations.connection import Connection
+from depute.outcome import NotLanded
 from depute.store.record import JobRecord
+from depute.store.transitions import HeldBack
 from depute_worker.job.landing.goal import Goal
 from depute_worker.workspace import Result, TurnRecord
 from depute_worker.workspace.git.repository import Repository
@@ -49,6 +51,13 @@ def with_superseded(thread: Sequence[J], turns: Sequence[Job]) -> list[J]:
         if turn.superseded_by in ids and turn.review == "pending":
             ids.add(turn.id)
     return [turn for turn in thread if turn.id in ids]
+
+
+def pass_on_reason(connection: Connection, thread: Sequence[Job], job: Job, why: NotLanded) -> None:
+    """The turns whose result the job has taken over now wait for whatever it waits for."""
+    for turn in with_superseded(thread, [job]):
+        if turn.id != job.id:
+            connection.jobs.annotate(turn.id, HeldBack(not_landed=why))
 
 
 def sharing_fate(thread: Sequence[JobRecord], job: JobRecord) -> list[JobRecord]:
