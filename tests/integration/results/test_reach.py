@@ -24,7 +24,36 @@ def test_what_only_the_check_wrote_is_not_committed(project):
     job = project.run("Add a", "touch a", land="night", check=f"date +%N > coverage.xml; echo >> {checks}")
     assert project.git("diff", "--name-only", "main", "night") == "a"
     assert (paths(job), checks.read_text()) == (["a"], "\n")
-    assert "Left out what only the check wrote: coverage.xml." in job.notes
+    assert job.notes == [
+        f"Left out what only the check wrote: coverage.xml. Copies: {copies_of(project, job)}"
+    ]
+
+
+def copies_of(project, job):
+    return project.client.home.job_folder(job.id) / "by-products"
+
+
+@pytest.mark.slow
+def test_a_first_lock_file_lands_and_what_is_left_out_outlasts_the_checkout(project):
+    job = project.run("Add a", "touch a", land="night", check="echo 1 | tee uv.lock pins.txt")
+    project.run("Next", "touch next")
+    assert project.git("diff", "--name-only", "main", "night").split() == ["a", "uv.lock"]
+    assert (copies_of(project, job) / "pins.txt").read_text() == "1\n"
+
+
+@pytest.mark.slow
+def test_a_lock_file_that_the_user_has_and_does_not_commit_is_not_in_the_way(project):
+    project.write({"uv.lock": "mine\n"})
+    job = project.run("Add a", "touch a", land="main", check="echo 1 > uv.lock")
+    assert (job.review, project.status()) == ("landed", ["?? uv.lock"])
+
+
+@pytest.mark.slow
+def test_a_file_that_a_repair_takes_over_is_no_longer_said_to_be_left_out(project):
+    command = "if [ -e expected ]; then echo 2 > expected; fi"
+    project.stack.agent("agent", f"shell({command!r}); ok()")
+    job = project.run("Add", "true", check="test -e expected || ! echo 1 > expected")
+    assert (paths(job), job.notes, copies_of(project, job).exists()) == (["expected"], [], False)
 
 
 @pytest.mark.slow
@@ -41,7 +70,7 @@ def test_a_follow_up_starts_without_the_checks_files_and_a_stale_one_does_not_st
     )
     second = project.run("Look", "{ cat stale.xml; ls -d reports; } > seen", from_=first.id)
     assert paths(second) == ["a", "seen"]
-    copies = project.client.home.data.glob(f"checkouts/.state/{first.conversation}/by-products/**/*.xml")
+    copies = copies_of(project, first).rglob("*.xml")
     assert sorted(copy.name for copy in copies) == ["new.xml", "stale.xml"]
     project.client.land(second.id)
     assert (project.show("seen"), project.status()) == ("mine\n", ["?? stale.xml"])
@@ -69,7 +98,9 @@ def test_a_file_that_the_user_saves_during_the_check_survives_a_revert(project):
     until((project.folder / "begun.log").exists)
     project.write({"notes": "mine\n", "src/mine.py": "mine\n"})
     project.stack.gate().touch()
-    assert paths(project.stack.wait(job)) == ["a", "src/mine.py"]
+    job = project.stack.wait(job)
+    assert paths(job) == ["a", "src/mine.py"]
+    assert job.notes == ["Left out notes, written while the check ran and still in your folder."]
     with pytest.raises(NeedsConsent, match=r"src/mine\.py may be yours"):
         project.client.revert(job.id)
     project.client.revert(job.id, paths=["a"], everything=True)

@@ -72,6 +72,7 @@ def test_from_a_subfolder_what_it_makes_at_the_top_is_left_out_too(scene):
     scene.commit({"part/code": "1\n"})
     found = attempt(scene, scene.checkout(scene.workspace / "part"), {"code": "2\n"}, "echo > ../log")
     assert (summary(found), found.partial, found.by_products) == ({"code": "modified"}, None, ["log"])
+    assert (found.folder / "by-products" / "log").read_text() == "\n"
 
 
 def test_new_files_of_a_kind_that_the_project_commits_are_kept(scene):
@@ -83,3 +84,11 @@ def test_new_files_of_a_kind_that_the_project_commits_are_kept(scene):
     files = {"app/steps/__init__.py": "\n"}
     found = attempt(scene, scene.checkout(), files, f"{check}; echo new/api >> gen/index")
     assert (set(found.files), found.by_products) == ({*kept, *files, "gen/index"}, left_out)
+
+
+def test_a_projects_first_lock_files_and_snapshots_are_kept(scene, folder):
+    kept = ["Cargo.lock", "web/package-lock.json", "test/__snapshots__/a.json", "src/snapshots/b.snap"]
+    left_out = ["db.lock", "node_modules/pad/yarn.lock", "src/snapshots/b.snap.new"]
+    check = f"for f in {' '.join(kept + left_out)}; do mkdir -p $(dirname $f); echo $f > $f; done"
+    found = attempt(scene, folder, {}, check)
+    assert (set(found.files), found.by_products) == (set(kept), left_out)

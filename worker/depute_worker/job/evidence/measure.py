@@ -22,7 +22,10 @@ from depute_worker.process import monitor
 from depute_worker.workspace import Pool, Result, Shadow, TurnRecord, WorkspaceError, record_turn
 from depute_worker.workspace.measuring.by_products import CheckRun
 from depute_worker.workspace.paths import listing
+from depute_worker.workspace.result.turn import BY_PRODUCTS
 from depute_worker.workspace.travel.clearing import clear, is_withheld, withhold
+
+_BY_PRODUCT_NOTES = ("check_wrote", "check_wrote_copied", "written_during_check")
 
 
 def _shadow(work: Assignment) -> Shadow:
@@ -79,18 +82,40 @@ def measure(work: Assignment, *, checked: bool = False) -> Measured:
         why = coded("The workspace could not be measured: {error}", code="not_measured", error=error)
         return _unmeasured(work, why)
     work.lease.stage(LeftOut(discarded_turns=thrown_out(work.earlier)))
-    if checked and turn.by_products:
-        note = coded(
-            "Left out what only the check wrote: {paths}.",
-            code="check_wrote",
-            paths=listing(turn.by_products),
-        )
-        work.lease.stage(Noted(notes=work.noting(note)))
+    if checked:
+        _note_by_products(work, turn)
     if turn.is_work:
         work.lease.stage(ReviewDue(review_due="pending" if turn.private else None))
     else:
         work.lease.stage(ReviewDue(review_due=None, reviewed_with=earlier[-1].id if earlier else None))
     return measured
+
+
+def _note_by_products(work: Assignment, turn: TurnRecord) -> None:
+    """It replaces the note of an earlier check, whose files the agent may have taken over since."""
+    job, paths, copies = work.job, listing(turn.by_products), turn.folder / BY_PRODUCTS
+    if not turn.private:  # Nothing tells the check's files from those that a person saved meanwhile.
+        note = coded(
+            "Left out {paths}, written while the check ran and still in your folder.",
+            code="written_during_check",
+            paths=paths,
+        )
+    elif copies.exists():
+        note = coded(
+            "Left out what only the check wrote: {paths}. Copies: {folder}",
+            code="check_wrote_copied",
+            paths=paths,
+            folder=copies,
+        )
+    else:
+        note = coded("Left out what only the check wrote: {paths}.", code="check_wrote", paths=paths)
+    outdated = {text for text, cause in job.note_causes.items() if cause["code"] in _BY_PRODUCT_NOTES}
+    notes = [text for text in job.notes if text not in outdated]
+    if turn.by_products:
+        work.keep_causes([note])
+        notes.append(note)
+    if notes != job.notes:
+        work.lease.stage(Noted(notes=notes))
 
 
 def _unmeasured(work: Assignment, why: str) -> Measured:
@@ -160,7 +185,8 @@ def _last_check(work: Assignment) -> CheckRun | None:
     if not all(os.path.lexists(f"{work.job.folder}/{path}") for path in written):
         return None  # What it has made may be all that is left of the agent's file that it has removed.
     turns = [*result_of(work).turns, *_foundations(work)]
-    return CheckRun(began_ns, {path for turn in turns for path in (*turn.files, *turn.unstored)})
+    agents = {path for turn in turns for path in (*turn.files, *turn.unstored)}
+    return CheckRun(began_ns, agents, Path(work.job.workspace) if work.job.checkout else None)
 
 
 def _foundations(work: Assignment) -> list[TurnRecord]:

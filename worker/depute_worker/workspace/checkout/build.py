@@ -126,7 +126,7 @@ def take_up(checkout: Checkout, spec: CheckoutSpec, ended_ns: int) -> CheckoutSt
             by_hand = {*state.by_hand, *checkout.without_packages(touched)}
             state = replace(state, reserved=True, by_hand=sorted(by_hand))
         if _is_plain(checkout, state.subfolder):
-            clear_by_products(shadow, checkout.notes / "by-products" / str(ended_ns))
+            clear_by_products(shadow)
         start = _start(checkout, origin, spec, state)
         moves, roots = environment.moves_for(start, checkout.folder, spec.env, spec.check)
         if not state.moves and not spec.setup:

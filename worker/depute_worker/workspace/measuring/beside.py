@@ -45,7 +45,9 @@ def look_beside(
         now = replace(now, read=outside(own, now.read), missed=missed)
         if noting:
             agents = last.outside if last else ()
-            note_by_products(objects, top, baseline, now, check and check._replace(agents=agents))
+            note_by_products(
+                objects, top, baseline, now, check and check._replace(agents=agents, source=None)
+            )
         now = without_by_products(objects, top, baseline, now)
         differences = objects.compare(baseline.tree, now.tree)
         stored = {path: differences[path].new for path in sorted(outside(own, set(differences)))}

@@ -2,28 +2,40 @@
 
 A file is a by-product for as long as nobody else touches it. The check's changes to the project's own files
 are none: the check has passed on what its formatter made of them. Nor is a new file of a kind that the
-project commits, such as a migration. In doubt a file is kept, since one too many shows in the diff.
+project commits, such as a migration, or that every project does, such as a lock file.
+In doubt a file is kept, since one too many shows in the diff.
 """
 
 import os
-import shutil
 import stat
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from depute_worker.workspace.disk import read_json, stamp, statuses, write_json
+from depute_worker.workspace.disk import read_json, remove_tree, stamp, statuses, write_json
 from depute_worker.workspace.files import File, Files
 from depute_worker.workspace.git.command import ANY_EXIT_CODE
 from depute_worker.workspace.git.objects import FOLDER, Entry, Objects, link, remove
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.measuring.hand_edits import LEFT
-from depute_worker.workspace.paths import covers, outside
+from depute_worker.workspace.paths import covers, folders_above, outside
 from depute_worker.workspace.snapshot.displaced import born_ns
 from depute_worker.workspace.snapshot.ending import Snapshot
+from depute_worker.workspace.snapshot.outputs import is_remade, smallest
 from depute_worker.workspace.snapshot.records import Baseline
 from depute_worker.workspace.snapshot.shadow import Shadow
+
+#: What a tool writes on its first run, for the project to commit: pinned versions, and tests' snapshots.
+_LOCK_FILES = {
+    *("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pixi.lock", "pylock.toml"),
+    *("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb", "deno.lock"),
+    *("Cargo.lock", "go.sum", "go.work.sum", "Gemfile.lock", "composer.lock", "mix.lock", "pubspec.lock"),
+    *("Package.resolved", "Podfile.lock", "packages.lock.json", "gradle.lockfile", "MODULE.bazel.lock"),
+    *("flake.lock", "renv.lock", "stack.yaml.lock", ".terraform.lock.hcl"),
+}
+_SNAPSHOT_SUFFIXES, _SNAPSHOT_FOLDERS = {".snap", ".ambr", ".golden"}, {"__snapshots__", "_snaps"}
 
 
 class CheckRun(NamedTuple):
@@ -32,6 +44,8 @@ class CheckRun(NamedTuple):
     began_ns: int
     #: The paths that the conversation, and the results under it, had changed by then.
     agents: Collection[str]
+    #: The user's folder, if it ran in a checkout.
+    source: Path | None = None
 
 
 def note_by_products(
@@ -59,20 +73,24 @@ def without_by_products(objects: Objects, shadow: Shadow, baseline: Baseline, no
     return replace(now, tree=objects.write_small_tree(now.tree, edits), missed=missed, by_products=paths)
 
 
-def clear_by_products(shadow: Shadow, shelf: Path) -> None:
-    """Take them out of a checkout, where the next turn would take them for files of the project.
+def copy_by_products(top: Path, paths: Collection[str], shelf: Path) -> None:
+    """Keep them beyond their checkout, within the limits for ignored files, since one may be needed."""
+    remove_tree(shelf)
+    sizes = {path: status.st_size for path, status in statuses(top, paths) if stat.S_ISREG(status.st_mode)}
+    for path in smallest(sizes):
+        with suppress(PermissionError):
+            if file := Files(top).read(path):
+                shelf.mkdir(parents=True, exist_ok=True)
+                Files(shelf, durable=False).write(path, file, None)
 
-    The `shelf` keeps them, since one may be a file that a person saved there while the check ran.
-    """
+
+def clear_by_products(shadow: Shadow) -> None:
+    """Take them out of a checkout, where the next turn would take them for files of the project."""
     paths = _untouched(shadow)
     left = shadow.records.baseline(LEFT) if paths else None
     if not left:
         return
     files = Files(shadow.workspace, durable=False)
-    for path in paths:
-        if files.kind(path) == stat.S_IFREG:
-            (shelf / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(shadow.workspace / path, shelf / path)
     with shadow.opened() as objects:
         earlier = _files_in(objects, left.tree, paths)
         contents = objects.each_content([entry.oid for entry in earlier.values()])
@@ -103,7 +121,21 @@ def _written_by(
     expendable = old if shadow.in_checkout and baseline.head else old.intersection(known)
     # The files of a submodule or a nested repository all count as committed.
     expendable = outside(baseline.repositories, expendable - committed)
+    # A first lock file that the user has too, and has not committed, would be in the way of the result.
+    theirs = {path for path, _ in statuses(check.source, new)} if check.source else set()
+    new -= outside(_installed(workspace, new), set(filter(_is_made_to_be_committed, new - theirs)))
     return expendable | _foreign(new, committed.union(check.agents), rewritten=old & committed)
+
+
+def _is_made_to_be_committed(path: str) -> bool:
+    file = PurePosixPath(path)
+    is_snapshot = file.suffix in _SNAPSHOT_SUFFIXES or file.parent.name in _SNAPSHOT_FOLDERS
+    return is_snapshot or file.name in _LOCK_FILES
+
+
+def _installed(workspace: Path, paths: Iterable[str]) -> set[str]:
+    """The folders above them that hold other people's projects, with lock files of their own."""
+    return {folder for folder in folders_above(paths) if is_remade(workspace, folder)}
 
 
 def _foreign(new: set[str], project: set[str], rewritten: set[str]) -> set[str]:

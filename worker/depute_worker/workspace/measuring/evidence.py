@@ -17,7 +17,12 @@ from depute_worker.workspace.git.command import ANY_EXIT_CODE, join_fields
 from depute_worker.workspace.git.objects import FOLDER, SYMLINK, Objects
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.measuring.beside import Beside, look_beside
-from depute_worker.workspace.measuring.by_products import CheckRun, note_by_products, without_by_products
+from depute_worker.workspace.measuring.by_products import (
+    CheckRun,
+    copy_by_products,
+    note_by_products,
+    without_by_products,
+)
 from depute_worker.workspace.measuring.hand_edits import LEFT
 from depute_worker.workspace.measuring.steps import Steps, contents_of, steps_of
 from depute_worker.workspace.paths import (
@@ -31,7 +36,7 @@ from depute_worker.workspace.paths import (
 )
 from depute_worker.workspace.result.commits import RepositoryChange, pack_commits
 from depute_worker.workspace.result.patch import FileChange, diff_trees
-from depute_worker.workspace.result.turn import PATCH, TurnRecord, Version, pack_name
+from depute_worker.workspace.result.turn import BY_PRODUCTS, PATCH, TurnRecord, Version, pack_name
 from depute_worker.workspace.snapshot.capture import UNREADABLE_FOLDER
 from depute_worker.workspace.snapshot.ending import NESTED_REPOSITORY, Snapshot, take_snapshot
 from depute_worker.workspace.snapshot.outputs import outputs, overwritten
@@ -77,6 +82,10 @@ def record_turn(
         shadow.records.forget_ending(job)
         if private:
             shadow.records.save(LEFT, replace(baseline, tree=now.tree, ignored=[*now.ignored, *now.missed]))
+        if private and check:
+            left_out = {*(baseline.prefix + path for path in now.by_products), *beside.by_products}
+            top = Path(str(workspace).removesuffix(baseline.prefix.removesuffix("/")))
+            copy_by_products(top, left_out, job_folder / BY_PRODUCTS)
         return write_turn(
             objects, workspace, baseline, now, job_folder, named, beside, private=private, idle=idle
         )

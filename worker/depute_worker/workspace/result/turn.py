@@ -27,6 +27,8 @@ from depute_worker.workspace.result.commits import RepositoryChange
 
 RECORD, PATCH = TURN_RECORD, "turn.patch"
 COMMITS = "commits.pack"
+#: Beside the record, the folder with copies of what a check left in a checkout.
+BY_PRODUCTS = "by-products"
 _INDEX, _PARTIAL_CAUSE = "turn.json", "partial_cause"
 _SMALL_BYTES = 2**18
 #: Setting up the compressor costs more than it saves on so little.

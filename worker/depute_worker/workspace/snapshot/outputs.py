@@ -39,15 +39,21 @@ def outputs(
         if git_mode(status) and is_the_agents(path, status.st_ctime_ns)
     }
     histories = {path for path in sizes if is_git_data(path)}
-    kept, total = [], 0
-    for path in sorted(sizes.keys() - histories, key=lambda path: (sizes[path], path))[:MAX_KEPT_FILES]:
-        total += sizes[path]
-        if total <= MAX_KEPT_BYTES:
-            kept.append(path)
+    kept = smallest({path: size for path, size in sizes.items() if path not in histories})
     left = sizes.keys() - kept - histories
     too_large = {next(up for up in (path, *parents(path)) if up in places) for path in left}
     with_commits = {path for path in histories if "\tcommit" in read_git_file(workspace / path)}
     return kept, sorted(too_large | {path.removesuffix(f"/{_HISTORY}") for path in with_commits})
+
+
+def smallest(sizes: Mapping[str, int]) -> list[str]:
+    """As many of these files as one turn keeps."""
+    kept, total = [], 0
+    for path in sorted(sizes, key=lambda path: (sizes[path], path))[:MAX_KEPT_FILES]:
+        total += sizes[path]
+        if total <= MAX_KEPT_BYTES:
+            kept.append(path)
+    return kept
 
 
 def overwritten(

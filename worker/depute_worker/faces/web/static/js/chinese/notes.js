@@ -22,6 +22,8 @@ export const NOTES = {
   worktree_moved: "此对话的上一个工作树已移到 {folder}。",
   worktree_set_aside: "一个用过的工作树无法清空，现已移到 {folder}。",
   check_wrote: "已排除仅由检查写入的内容：{paths}。",
+  check_wrote_copied: "已排除仅由检查写入的内容：{paths}。副本：{folder}",
+  written_during_check: "已排除 {paths}：它们是在检查运行期间写入的，仍在你的目录中。",
   kept_yours: "保留了你自己的 {paths}。如需任务的版本：depute apply {job} --path PATH",
   holds_own_files: "此目录包含 depute 自己的文件，所以不能直接在 {folders} 中添加、删除或替换任何内容，git 也只能读取。如需允许，请换一个不含这些文件的目录，或使用 --no-sandbox。",
   cooling: "已跳过 {target}：它正在冷却。",
