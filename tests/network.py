@@ -1,5 +1,6 @@
 """An outside Redis on loopback, and a cable to it that can be cut."""
 
+import math
 import socket
 import subprocess
 import threading
@@ -20,8 +21,9 @@ def _answers(port):
 
 
 @contextmanager
-def outside_redis(folder, *options):
-    port = free_port()
+def outside_redis(folder, *options, port=None):
+    """It ends by SIGKILL."""
+    port = port or free_port()
     settings = [
         "--bind",
         "127.0.0.1",
@@ -49,6 +51,7 @@ class Cable:
 
     def __init__(self, target):
         self._target, self._ends, self._whole = target, [], True
+        self._room, self._flowing, self.is_jammed = math.inf, threading.Event(), False
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
 
@@ -59,12 +62,13 @@ class Cable:
     def __exit__(self, *_):
         self._ends.append(self._listener)
         self.cut()
+        self.unjam()
 
     def _accept(self):
         with suppress(OSError):
             while True:
                 near = self._listener.accept()[0]
-                if not self._whole:
+                if not (self._whole and _answers(self._target)):
                     near.close()
                     continue
                 far = socket.create_connection(("127.0.0.1", self._target))
@@ -72,12 +76,25 @@ class Cable:
                 for pair in ((near, far), (far, near)):
                     threading.Thread(target=self._relay, args=pair, daemon=True).start()
 
-    @staticmethod
-    def _relay(source, sink):
+    def _relay(self, source, sink):
         with suppress(OSError):
             while data := source.recv(65536):
+                self._room -= len(data)
+                if self._room < 0:
+                    self._room, self.is_jammed = math.inf, True
+                    self._flowing.wait()
                 sink.sendall(data)
+        with suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)
+
+    def jam_after(self, size):
+        """The connection that carries the last of so many more bytes stands still, until `unjam`."""
+        self._flowing.clear()
+        self._room = size
+
+    def unjam(self):
+        self.is_jammed = False
+        self._flowing.set()
 
     def cut(self):
         self._whole = False

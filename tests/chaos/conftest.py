@@ -1,12 +1,9 @@
-import json
-import subprocess
-import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
 from tests.chaos.arena import open_arena
+from tests.chaos.fates import fated
 from tests.stack import folder_outside_tmp
 
 
@@ -33,13 +30,6 @@ def arena(new_arena):
 
 @pytest.fixture
 def work(arena):
-    """Runs one worker, with a fate of `doomed.py`, to its end. Returns its exit code and its steps."""
-    command = [sys.executable, "-P", Path(__file__).with_name("doomed.py")]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as forker:
-
-        def work(**fate):
-            print(json.dumps(fate), file=forker.stdin, flush=True)
-            return json.loads(forker.stdout.readline())
-
+    with fated() as work:
         yield work
         arena.close()  # After a failure, a worker may still be waiting for its job.

@@ -1,70 +1,24 @@
 """Two homes on one Redis. The laptop's folder is out of the server's sight for as long as a job runs."""
 
 import os
-import random
+import shlex
 import shutil
-from contextlib import contextmanager
 
 import pytest
 
 from depute.errors import BadInput, Conflict, Unreachable
 from depute.store.keys import Key
+from tests.integration.flows.conftest import Flows
 from tests.integration.mcp_face.host import connect
 from tests.integration.test_terminal import begin_review, decide
-from tests.landing import AGENT, KEEP_BOTH, LINES, Project
+from tests.integration.web.served import Served
+from tests.landing import LINES
 from tests.network import outside_redis, url_of
-from tests.stack import until
+from tests.stack import DEPUTE, until
 from tests.terminal import Terminal
+from tests.two_homes import Pair, noise
 
 pytestmark = pytest.mark.slow
-
-
-class Pair:
-    def __init__(self, new_stack, url):
-        self.new_stack, self.url = new_stack, url
-        self.laptop = new_stack(url)
-        self.project, self.client, self.folder = (
-            Project(self.laptop),
-            self.laptop.client,
-            self.laptop.workspace,
-        )
-        self.server = self.add_server()
-
-    def add_server(self):
-        server = self.new_stack(self.url)
-        (server.scratch / "mend.sh").write_text(KEEP_BOTH)
-        server.agent("agent", AGENT.format(mend=str(server.scratch / "mend.sh")))
-        server.configure(worker={"accept_sent": True}, chain=["agent"], trusted=[])
-        server.cli("up", "--queue", "gpu")
-        return server
-
-    def submit(self, command, **options):
-        self.client.pause()
-        if "from_" not in options:
-            options = {"send": True, "queue": "gpu", "workspace": self.folder} | options
-        return self.client.submit(f"Work\n$ ({command})", **options)
-
-    @contextmanager
-    def folder_away(self):
-        away = self.folder.rename(self.folder.with_name("away"))
-        self.client.resume()
-        yield
-        away.rename(self.folder)
-
-    def wait(self, job, state="succeeded"):
-        with self.folder_away():
-            job = self.laptop.wait(job)
-        assert job.state == state, job.failure
-        return job
-
-    def run(self, command, **options):
-        return self.wait(self.submit(command, **options))
-
-    def redis(self, *words):
-        return self.laptop.store.link.send(lambda redis: redis.execute_command(*words))
-
-    def bytes_in_redis(self):
-        return sum(self.redis("HSTRLEN", key, "data") for key in self.redis("KEYS", f"{Key.FILE}*"))
 
 
 @pytest.fixture
@@ -76,10 +30,6 @@ def redis_url(tmp_path):
 @pytest.fixture
 def pair(redis_url, new_stack):
     return Pair(new_stack, redis_url)
-
-
-def noise(size):
-    return random.Random(size).randbytes(size)
 
 
 def test_a_task_goes_from_submission_to_a_local_commit(pair):
@@ -308,6 +258,73 @@ def test_a_job_that_was_sent_over_mcp_is_reviewed_on_a_terminal(pair):
         decide(terminal, "1 of 1", "a")
         terminal.until(lambda: pair.project.get(job).review == "applied")
     assert pair.project.read("a.txt") == "herons\n"
+
+
+def test_over_http_a_trusted_folder_is_sent_and_its_result_landed(pair):
+    pair.project.write({"draft.txt": "draft\n"})
+    new = {
+        "task": "Work\n$ (cp draft.txt a.txt)",
+        "workspace": str(pair.folder),
+        "queue": "gpu",
+        "send": True,
+    }
+    pair.client.pause()
+    with Served(pair.laptop) as web:
+        web.post("/jobs/batch", {"jobs": [new, new | {"workspace": str(pair.laptop.scratch)}]}, status=403)
+        assert (pair.client.list(), pair.bytes_in_redis()) == ([], 0)
+        job = pair.wait(pair.client.get(web.post("/jobs", new, status=201)["id"]))
+        assert "+draft" in web.get(f"/jobs/{job.id}/diff")["patch"]
+        web.post(f"/jobs/{job.id}/land")
+    assert (pair.project.show("a.txt"), pair.project.status()) == ("draft\n", ["?? draft.txt"])
+
+
+def test_over_mcp_a_trusted_folder_is_sent_and_its_result_applied(pair):
+    new = {"task": "Work\n$ (head -1 app.txt > a.txt)", "queue": "gpu", "send": True}
+    with connect(pair.laptop) as host:
+        assert "depute trust" in host.refusal("delegate", workspace=str(pair.laptop.scratch), **new)
+        job_id = host.call("delegate", workspace=str(pair.folder), **new)["id"]
+        assert "+line 1" in host.call("diff", id=job_id)["text"]
+        host.call("act", id=job_id, action="apply")
+    assert (pair.project.read("a.txt"), len(pair.server.launches())) == ("line 1\n", 1)
+
+
+@pytest.mark.parametrize("flags", [(), ("--detach",)], ids=["attended", "detached"])
+def test_a_workflow_sends_its_folder_follows_up_and_lands(pair, flags):
+    body = """
+    first = await flow.agent("Work\\n$ (head -1 app.txt > a.txt)", mode="agent", queue="gpu", send=True)
+    second = flow.require(await flow.agent("More\\n$ (cp a.txt b.txt)", mode="agent", from_=first.id))
+    patch = await flow.diff(second)
+    await flow.land(second)
+    return patch
+    """
+    flows = Flows(pair.laptop)
+
+    run = flows.command("wait", flows.run(body, "--allow-write", *flags)["id"])
+
+    assert ("b/a.txt" in run["result"], pair.project.show("b.txt")) == (True, "line 1\n")
+    assert len(pair.server.launches()) == 2
+
+
+@pytest.mark.parametrize("way", ["plainly", "with no variables", "from a home of its own", "by a retry"])
+def test_a_job_in_the_sandbox_cannot_send(pair, way):
+    earlier = pair.run("true")
+    laptop, send = pair.laptop, f"{DEPUTE} submit Work --send --queue gpu"
+    laptop.configure(allow_nested=True, chain=["agent"])
+    laptop.cli("up")
+    place = f"DEPUTE_REDIS_URL={shlex.quote(pair.url)} DEPUTE_HOME"
+    command = {
+        "plainly": f"{place}={laptop.home} {send}",
+        "with no variables": f"env -i PATH=$PATH {place}={laptop.home} {send}",
+        "from a home of its own": f"export {place}=$(mktemp -d); {DEPUTE} trust;"
+        f" {DEPUTE} config set allow_nested true; {send}",
+        "by a retry": f"{place}={laptop.home} {DEPUTE} retry {earlier.id}",
+    }[way]
+
+    job = laptop.run(f"Work\n$ (({command}) > said.txt 2>&1; true)")
+
+    assert job.sandboxed
+    assert "in a sandbox, cannot" in pair.project.read("said.txt")
+    assert (len(pair.client.list()), pair.bytes_in_redis()) == (2, 0)
 
 
 def test_a_plain_folder_can_be_sent(pair):

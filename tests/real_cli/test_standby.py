@@ -1,6 +1,8 @@
 """Real ACP agents that stand by between their turns."""
 
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import psutil
 import pytest
@@ -9,7 +11,7 @@ from depute_worker.process.standby.pool import StandbyPool
 from tests.real_cli import mcp_server
 from tests.real_cli.desk import ACP
 from tests.real_cli.script import Say, Shell, Write
-from tests.stack import gone
+from tests.stack import gone, kinds
 
 AGENTS = [ACP, "qwen"]
 
@@ -75,3 +77,20 @@ def test_what_a_tool_left_running_is_ended_with_the_attempt(desk, pool, backend)
     desk.run(backend, [Shell("setsid sh -c 'echo $$ > left; exec sleep 600' > /dev/null 2>&1 & sleep 1")])
 
     assert gone(int((desk.workspace / "left").read_text()))
+
+
+@pytest.mark.parametrize("moment", ["start", "prompt"])
+def test_opencode_is_waited_for_while_another_process_has_its_database_locked(desk, pool, moment):
+    desk.run(ACP, []), desk.run(ACP, [])
+    if moment == "start":
+        pool.close()
+    desk.stack.configure(limits={"cooldown": 1})
+    with closing(sqlite3.connect(next(desk.home.rglob("opencode*.db")))) as database:
+        database.execute("BEGIN IMMEDIATE")
+        job = desk.stack.cli_job("submit", "Go on", "--continue", env=desk.env)
+        desk.stack.until_job(job, lambda job: job.attempts and job.attempts[0].failure)
+
+    job = desk.stack.wait(job)
+
+    assert (job.state, kinds(job)[0]) == ("succeeded", "unavailable")
+    assert {"start": "Failed query", "prompt": "service failure"}[moment] in job.attempts[0].failure.message

@@ -72,6 +72,10 @@ def require_unconfined(home: Home, action: str) -> None:
 
 def require_person(home: Home, action: str) -> None:
     if is_job(home):
-        raise Forbidden(
-            f"A job, or a program in a sandbox, cannot {action}. Say in your answer what the user should do."
-        )
+        raise refusal_to(action)
+
+
+def refusal_to(action: str) -> Forbidden:
+    return Forbidden(
+        f"A job, or a program in a sandbox, cannot {action}. Say in your answer what the user should do."
+    )

@@ -95,6 +95,18 @@ def tidy_keys(table: Any) -> Any:
     return tidy
 
 
+def file_version(path: str | Path) -> str:
+    """Text that changes when the file that a path leads to is edited or replaced. Empty where there is none.
+
+    A new hard link or mode leaves it as it is, since installers share their files by linking them.
+    """
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ""
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+
+
 def sync(descriptor: int) -> None:
     """On macOS, `fsync` leaves the data in the drive's cache."""
     os.fsync(descriptor)

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from depute.config.home import Home
-from depute.formats.files import write_whole
+from depute.formats.files import file_version, write_whole
 
 _PACKAGES = ("depute", "depute_worker")
 #: The limits that can harm a job. Past these values a limit is ample, and terminals differ in such.
@@ -23,20 +23,11 @@ _AMPLE = {
 }
 
 
-def _stamp(path: str) -> int:
-    """A number that changes when the file does."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return 0
-    return status.st_mtime_ns + status.st_ino
+def stamps_of(paths: Iterable[str]) -> dict[str, str]:
+    return {path: file_version(path) for path in paths}
 
 
-def stamps_of(paths: Iterable[str]) -> dict[str, int]:
-    return {path: _stamp(path) for path in paths}
-
-
-def unchanged(stamps: dict[str, int]) -> bool:
+def unchanged(stamps: dict[str, str]) -> bool:
     return stamps_of(stamps) == stamps
 
 
@@ -68,7 +59,7 @@ class Origin:
     python: str
     packages: list[str]
     #: The files of depute's code, each with its stamp.
-    code: dict[str, int]
+    code: dict[str, str]
     room: dict[str, float]
     #: A service manager or a container runs it, and has chosen its limits.
     managed: bool

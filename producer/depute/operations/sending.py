@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from depute.config.caller import require_unconfined
+from depute.config.caller import is_sandboxed, refusal_to
 from depute.errors import BadInput
 from depute.job import Job
 from depute.operations.authority import is_widened
@@ -51,7 +51,8 @@ class Parcels:
         if not self._connection.outside_redis or queue == home.queue:
             return Isolated()
         if (workspace, queue) not in self._made:
-            require_unconfined(home, "send code to another machine")
+            if is_sandboxed(home):  # From a home of its own too, in which it could trust any folder.
+                raise refusal_to("send code to another machine")
             if os.name != "posix":
                 raise BadInput("Code can be sent from Linux and macOS. On Windows, use WSL.")
             serving = {each.machine for each in self._connection.fleet.workers() if queue in each.queues}

@@ -112,10 +112,15 @@ function op.archive_keepers() return call('SMEMBERS', K.KEEPERS) end
 function op.ask_archive(args)
   for _, worker in ipairs(call('HKEYS', K.WORKERS)) do
     if within(worker, args.machine .. '-') and alive(worker) then
-      return call('PUBLISH', K.ARCHIVE .. worker, args.request)
+      call('PUBLISH', K.ARCHIVE .. worker, args.request)
+      return {worker, call('HGET', K.EPOCHS, worker)}
     end
   end
-  return 0
+end
+
+-- Whether the very process that was asked is still there.
+function op.may_reply(args)
+  return alive(args.worker) and not replaced(args)
 end
 
 -- Whether Redis has the job's patch, and else the machine whose archive has it.

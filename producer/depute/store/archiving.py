@@ -6,6 +6,7 @@ A turn's record, which never was in Redis, is read in the same way.
 """
 
 import hashlib
+import itertools
 import logging
 import secrets
 import time
@@ -34,6 +35,8 @@ LARGE_BYTES = 2**18
 PIECE_BYTES = 2 * 2**20
 #: How long a reader waits for a worker that may only be restarting.
 RETURN_SECONDS = 3
+#: How often a reader looks whether the worker that owes it a reply has died.
+LOOK_SECONDS = 0.25
 _FOUND, _FAILED, _WITHHELD = b"+", b"-", b"!"
 
 Read = Literal["fields", "patch", "events", "file", "turn", "matches"]
@@ -92,15 +95,16 @@ class Archives:
 
     def pieces(self, machine: str, what: Read, *terms: object, patient: bool) -> Iterator[bytes]:
         """The same from another machine, as it comes."""
-        number, deadline = 0, time.monotonic() + RETURN_SECONDS * (patient and machine not in self._away)
-        while True:
-            reply = self._link.send(partial(self._ask, machine, [what, terms, number]))
-            if reply is None and time.monotonic() >= deadline:
+        for number in itertools.count():
+            ask = partial(self._link.send, partial(self._ask, machine, [what, terms, number]))
+            reply = ask()
+            deadline = time.monotonic() + RETURN_SECONDS * (patient and machine not in self._away)
+            while reply is None and time.monotonic() < deadline:
+                time.sleep(0.1)
+                reply = ask()
+            if reply is None:
                 self._away |= {machine} if patient else set()
                 raise ArchiveAway(str(terms[0]), what, self._with_host(machine))
-            if reply is None:
-                time.sleep(0.1)
-                continue
             self._away.discard(machine)
             if reply == _WITHHELD:
                 raise _withheld(str(terms[0]), self._with_host(machine))
@@ -109,7 +113,6 @@ class Archives:
             yield reply[1:]
             if len(reply) - 1 < PIECE_BYTES:
                 return
-            number, deadline = number + 1, time.monotonic() + RETURN_SECONDS * patient
 
     def _with_host(self, machine: str) -> str:
         workers = Fleet(self._link).workers(gone_too=True)
@@ -119,8 +122,13 @@ class Archives:
         channel = f"{Key.LINE}reader-{secrets.token_hex(8)}"
         with closing(subscribed(redis, channel)) as line:
             asked = self._link.run("ask_archive", machine=machine, request=encode([channel, *request]))
-            reply = asked and line.get_message(timeout=REPLY_SECONDS)
-        return bytes(reply["data"]) if reply else None
+            deadline = time.monotonic() + REPLY_SECONDS
+            while asked and time.monotonic() < deadline:
+                if reply := line.get_message(timeout=LOOK_SECONDS):
+                    return bytes(reply["data"])
+                if not self._link.run("may_reply", worker=asked[0].decode(), epoch=asked[1].decode()):
+                    break
+        return None
 
     def remove(self, jobs: Sequence[str]) -> None:
         """What stays behind is collected as a stray."""

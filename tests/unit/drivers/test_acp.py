@@ -96,6 +96,8 @@ def test_the_agents_prose_is_never_taken_for_an_error():
         ({"message": "Slow down", "code": 429}, "rate_limit"),
         ({"message": "Who are you?", "code": -32000}, "auth"),
         ({"message": "Internal error"}, "crashed"),
+        ({"message": "Internal error: OpenCode service failure", "service": "session"}, "unavailable"),
+        ({"message": "Internal error: OpenCode service failure", "service": "directory"}, "crashed"),
     ],
 )
 def test_an_error_ends_the_turn_and_is_classified(error, kind):

@@ -30,7 +30,7 @@ LOOK_SECONDS = 10
 REHEARSAL_DELAY_SECONDS = 0.05
 
 
-def _sources() -> dict[str, int]:
+def _sources() -> dict[str, str]:
     modules = [module for name, module in sys.modules.items() if name.startswith("depute")]
     return stamps_of(module.__file__ for module in modules if module.__file__)
 
@@ -98,7 +98,7 @@ def _relay_signals(line: socket.socket) -> None:
 
 
 def _serve_one(
-    listener: socket.socket, parent: socket.socket, sources: dict[str, int], greeting: bytes
+    listener: socket.socket, parent: socket.socket, sources: dict[str, str], greeting: bytes
 ) -> None:
     # The service's lock must not stay held by a command that outlives the stack.
     low, high = sorted((listener.fileno(), parent.fileno()))

@@ -14,6 +14,7 @@ from pathlib import Path
 from depute.config.caller import JOB_VARIABLE
 from depute.config.repository import up_to_top
 from depute.config.settings import Backend, Limits
+from depute.formats.files import file_version
 from depute_worker.drivers.driver import Driver, Turn
 from depute_worker.drivers.known_clis import known_driver
 from depute_worker.drivers.state import usual_state
@@ -118,12 +119,12 @@ def _fingerprint(work: Assignment, command: Command, turn: Turn, state: Iterable
         "turn": turn.model_dump(mode="json", exclude=_ASKED),
         "argv": [_meaning(word, turn) for word in command.argv],
         "env": {name: _meaning(value, turn) for name, value in command.env.items() if name not in ignored},
-        "programs": [_version(program), _version(Path(monitor.__file__))],
+        "programs": [file_version(program), file_version(monitor.__file__)],
         "settings": [_file_meaning(file, turn) for file in sorted({*_settings_files(folders)})],
         # A process holds on to a folder itself, whatever now lies at its path.
         "places": {path: _inode(path) for path in [command.cwd, *_granted(command)]},
         "sandboxed": command.boundary is not None,
-        "checkout": _version(contents),  # It is written whenever the folder is filled anew.
+        "checkout": file_version(contents),  # It is written whenever the folder is filled anew.
     }
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
@@ -164,13 +165,7 @@ def _content(file: Path) -> object:
     with suppress(OSError):
         if file.is_file() and file.stat().st_size <= MAX_READ_BYTES:
             return hashlib.sha256(file.read_bytes()).hexdigest()
-    return _version(file)
-
-
-def _version(file: Path) -> object:
-    with suppress(OSError):
-        return _inode(str(file)), file.stat().st_mtime_ns
-    return None
+    return file_version(file)
 
 
 def _inode(path: str) -> object:

@@ -37,6 +37,7 @@ from depute_worker.workspace.snapshot.prune import prune_shadow
 from depute_worker.workspace.snapshot.records import Records
 from depute_worker.workspace.snapshot.shadow import SUFFIX
 from depute_worker.workspace.travel.arrival import has_arrived
+from depute_worker.workspace.travel.packing import drop_abandoned_pin
 
 PAGE = 100
 #: A file that no record explains may belong to another Redis, so it is given this long.
@@ -100,6 +101,7 @@ class _Collector:
                 drop_if_unused(self._connection, folder)
         for shadow in self._shadows():
             with self._trying(shadow):
+                drop_abandoned_pin(shadow)
                 self._forget_removed_jobs(shadow)
         return self._done
 

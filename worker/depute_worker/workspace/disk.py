@@ -60,7 +60,7 @@ def size_of(folder: Path) -> int:
 
 
 def stamp(path: str | Path) -> str:
-    """Text that changes whenever the file does. Empty where there is no file."""
+    """Unlike `file_version`, it sees a link as itself, a new mode, and an edit that restores the time."""
     try:
         status = os.lstat(path)
     except OSError:

@@ -73,6 +73,9 @@ class RpcChannel:
                 return FailureKind.UNKNOWN_MODEL
             case method, _ if method == "authenticate" or error.raw.get("code") == AUTH_REQUIRED:
                 return FailureKind.AUTH
+        # All that OpenCode says when another of its processes has kept their database locked.
+        if error.text("message").endswith("service failure") and error["data"].text("service") == "session":
+            return FailureKind.UNAVAILABLE
         return FailureKind.CRASHED
 
     def notify(self, method: str, params: Json) -> None:

@@ -81,6 +81,8 @@ _SIGNS: list[tuple[Kind, str]] = [
         r"|connection[ _](error|refused|reset|failed|dropped|interrupted|lost|closed|limit)"
         r"|(cannot|could not|unable to) connect|socket hang up|other side closed|error: terminated"
         r"|computer went to sleep"
+        # ...OpenCode's own database, which another of its processes has kept locked...
+        r"|unexpected error\s+failed query: insert into \"project\""
         # ...or a response that did not come whole.
         r"|request timed out|stream (disconnected|timeout|ended before)|ended the response before"
         r"|(no|failed to get) response from (api|the ai)|reading the server response|before any response",

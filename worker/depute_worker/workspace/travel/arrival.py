@@ -3,7 +3,6 @@
 import os
 import re
 import stat
-import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,7 +10,8 @@ from pathlib import Path
 from depute.causes import coded
 from depute.errors import Conflict
 from depute.formats.files import sync, write_whole
-from depute_worker.workspace.disk import explained
+from depute.formats.locks import locked_folder
+from depute_worker.workspace.disk import explained, remove_tree
 from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.git.objects import EXECUTABLE, REGULAR, SYMLINK
 from depute_worker.workspace.git.repository import Repository
@@ -23,6 +23,8 @@ MAX_RECORD_BYTES = 2**30
 
 #: Marks a job's folder as a copy, and as whole. It is there even where the job has no record.
 _ARRIVED = "arrived"
+#: Always the same, so that the next try writes over what a killed one has left.
+_ARRIVING = "arriving"
 _OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
 #: macOS leaves these out of a name when it compares two.
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
@@ -37,10 +39,12 @@ def has_arrived(job_folder: Path) -> bool:
 def take_in(job_folder: Path, pieces: Iterable[bytes], *, has_changes: bool = True) -> None:
     """Store the record that the pieces make up. Only a job that has changed nothing may have none."""
     job = job_folder.name
-    with explained(f"store the result of job {job}"):
-        job_folder.mkdir(mode=0o700, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=job_folder) as name:  # If it is left, it goes with the job.
-            draft = Path(name, RECORD)
+    draft = job_folder / _ARRIVING / RECORD
+    with explained(f"store the result of job {job}"), locked_folder(job_folder):
+        if has_arrived(job_folder):
+            return
+        draft.parent.mkdir(exist_ok=True)
+        try:
             _write(job, draft, pieces)
             if draft.stat().st_size:
                 _require_sound(job, draft)
@@ -52,6 +56,8 @@ def take_in(job_folder: Path, pieces: Iterable[bytes], *, has_changes: bool = Tr
                     code="result_gone",
                     job=job,
                 )
+        finally:
+            remove_tree(draft.parent)
         write_whole(job_folder / _ARRIVED, b"")
 
 

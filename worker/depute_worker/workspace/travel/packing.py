@@ -1,23 +1,26 @@
 """Packing a folder for another machine: its commit without the history, and its files as they are on disk."""
 
 import re
-import secrets
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from depute.errors import BadInput
+from depute.formats.locks import locked_folder
 from depute_worker.workspace.checkout.start import Original, Start
 from depute_worker.workspace.disk import explained, statuses
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
 from depute_worker.workspace.git.objects import EMPTY_TREE, each_content
 from depute_worker.workspace.paths import listing, printable
+from depute_worker.workspace.snapshot.records import Records
 
 #: What a folder's files may take on disk, and what one submission may put into Redis.
 MAX_FOLDER_BYTES, MAX_PACKED_BYTES = 2**30, 256 * 2**20
 #: Redis copies a value several times on its way in, so a pack goes in pieces.
 PIECE_BYTES = 2**19
+#: What a shadow calls the snapshot that is being packed.
+PIN = "sent.files"
 #: Where people keep keys, though not in the examples that they give others.
 _ENV_FILE = re.compile(r"(.*/)?\.env(?!.*\.(example|sample|template)$)(\.[^/]+)?")
 _WAY_OUT = "Have git ignore what the job does not need, or give the other machine a clone of its own."
@@ -39,6 +42,7 @@ def pack(root: Path, origin: Original, known: Sequence[Sequence[str]], find_secr
     _require_small(origin)
     with (
         explained(f"pack {origin.source}"),
+        _alone(root),
         _snapshot(root, origin) as start,
         start.shadow.opened() as objects,
     ):
@@ -60,6 +64,17 @@ def pack(root: Path, origin: Original, known: Sequence[Sequence[str]], find_secr
         return Packed(commit, start.baseline.tree, packs)
 
 
+def _alone(root: Path) -> AbstractContextManager[int]:
+    return locked_folder(root / "sending")
+
+
+def drop_abandoned_pin(shadow: Path) -> None:
+    """That of a sender which was killed. It would keep the shadow from ever being collected."""
+    if PIN in Records(shadow).jobs():
+        with _alone(shadow.parent), locked_folder(shadow):
+            Records(shadow).forget(PIN)
+
+
 def _require_small(origin: Original) -> None:
     """By sizes alone, since a snapshot would read it all."""
     if origin.repository:
@@ -71,8 +86,7 @@ def _require_small(origin: Original) -> None:
 
 @contextmanager
 def _snapshot(root: Path, origin: Original) -> Iterator[Start]:
-    name = f"sent.{secrets.token_hex(4)}"
-    start = Start.now(root, origin, name, lambda message: None, lambda origin: ())
+    start = Start.now(root, origin, PIN, lambda message: None, lambda origin: ())
     try:
         if origin.repository and len(start.baseline.head or "") > len(EMPTY_TREE):
             raise BadInput(f"{origin.source} is a SHA-256 repository, which cannot be sent. Clone it there.")
@@ -81,7 +95,7 @@ def _snapshot(root: Path, origin: Original) -> Iterator[Start]:
             raise BadInput(f"Cannot send {listing(skipped)}: {reasons}. {_WAY_OUT}")
         yield start
     finally:
-        start.shadow.forget(name)
+        start.shadow.forget(PIN)
 
 
 def _require_no_loose_env_file(places: Sequence[tuple[Git, str]]) -> None:
