@@ -77,3 +77,8 @@ def test_a_revert_by_hand_counts_too(project):
     assert seen_on(project, "main") == ["old1"]
     project.git("revert", "--no-edit", "HEAD")
     assert seen_on(project, "main") == ["a1"]
+
+
+def test_a_package_that_was_only_edited_in_place_goes_with_the_commit(project):
+    project.run("Patch", "echo old2 > node_modules/old/version; touch a", land="night", check=CHECK)
+    assert seen_on(project, "night") == ["old2"]

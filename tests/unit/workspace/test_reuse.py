@@ -110,6 +110,23 @@ def test_whatever_the_user_and_the_jobs_do_a_used_checkout_equals_a_new_one(proj
         shell(used, chance.choice(MISCHIEF), USERS=str(project.workspace))
 
 
+@pytest.mark.parametrize("setup", [None, "mkdir out; touch out/made"])
+def test_what_was_laid_by_an_edit_in_place_does_not_reach_the_next_job(project, setup):
+    fresh = everything(project.checkout(setup=setup))
+    project.next_checkout(setup=setup, lay=lambda folder: shell(folder, "echo laid >> src/deep/b"))
+    assert everything(project.next_checkout(setup=setup)) == fresh
+
+
+def test_the_index_lists_the_commit_whatever_the_last_job_began_with(project):
+    for number, command in enumerate(
+        ["true", "true", "echo x > draft", "git add -A; git commit -m x", "true"]
+    ):
+        shell(project.workspace, command)
+        folder = project.next_checkout()
+        assert git(folder, "ls-files", "--stage") == project.git("ls-files", "--stage")
+        project.run({"src/a": "edited"}, f"job{number}", folder)
+
+
 def test_only_what_differs_is_written(project):
     before = take_inventory(project.checkout())
     project.write({"src/a": "new\n", "node_modules/p/index.js": "new"})

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from depute.causes import coded
 from depute.outcome import NotLandedReason
 from depute.store.record import JobRecord
-from depute_worker.job.landing.checkout import CommitLost, Draft, LandingCheckout, Lay
+from depute_worker.job.landing.checkout import CommitLost, Draft, Edits, LandingCheckout, Lay
 from depute_worker.workspace.git.command import WorkspaceError
 from depute_worker.workspace.landing import working_copy
 from depute_worker.workspace.landing.branch import Branch, BranchMoved, CannotLand
@@ -27,6 +27,10 @@ class Proposal:
     message: str
     #: The commits that `lay` takes back.
     reverts: Sequence[str] = ()
+    #: The conversations whose hand-installed packages the check needs.
+    packages_of: Sequence[str] = ()
+    #: What `lay` makes of the files on which the job began, if it needs a look at no others.
+    plain_edits: Edits | None = None
     #: Whether the check has passed already on the files that `lay` makes of this tip.
     has_passed_on: Callable[[str], bool] = lambda tip: False
     #: Stores the commit just before the move, so that after a crash the branch can say if it happened.
@@ -60,19 +64,15 @@ def _origin(branch: Branch, origins: tuple[str, ...]) -> tuple[str, str]:
 
 def advance(checkout: LandingCheckout, proposal: Proposal) -> str | None:
     """The new commit, or `None` if the branch has the change already. Raises `CannotLand`."""
-    job, branch = proposal.job, proposal.branch
+    branch = proposal.branch
     for _ in range(MAX_TRIES):
         old = branch.tip()
-        tip = _parent(branch, old, proposal.origins)
-        written = checkout.write(job, branch, tip, proposal.lay, proposal.reverts)
         try:
-            draft = checkout.commit(tip, written, proposal.message) if written else None
+            draft = _checked_draft(checkout, proposal, _parent(branch, old, proposal.origins))
         except CommitLost:
             continue
         if not draft:
             return None
-        if job.check and not (draft.is_as_written and proposal.has_passed_on(tip)):
-            checkout.check(draft, job.check)
         try:
             _move(checkout, proposal, old, draft)
         except BranchMoved:
@@ -89,13 +89,25 @@ def advance(checkout: LandingCheckout, proposal: Proposal) -> str | None:
     )
 
 
+def _checked_draft(checkout: LandingCheckout, proposal: Proposal, tip: str) -> Draft | None:
+    job, branch, message = proposal.job, proposal.branch, proposal.message
+    edits = proposal.plain_edits if proposal.has_passed_on(tip) else None
+    if edits and (draft := checkout.commit_unwritten(job, branch, tip, edits, message)):
+        return draft
+    written = checkout.write(job, branch, tip, proposal.lay, proposal.reverts, proposal.packages_of)
+    draft = checkout.commit(tip, written, message) if written else None
+    if draft and job.check and not (draft.is_as_written and proposal.has_passed_on(tip)):
+        checkout.check(draft, job.check)
+    return draft
+
+
 def _move(checkout: LandingCheckout, proposal: Proposal, old: str | None, draft: Draft) -> None:
     branch, home = proposal.branch, checkout.requester.home
     where = branch.checked_out_in() if old else None
     if where and old != draft.parent:  # It was to catch up, and has been checked out since.
         raise BranchMoved
     new_files = [edit.after.data for edit in draft.edits.values() if edit.after]
-    branch.fetch(checkout.folder, draft.commit, draft.parent, new_files)
+    branch.fetch(draft.folder, draft.commit, draft.parent, new_files)
     with checkout.requester.moving(where.top if where else None):
         proposal.offer(draft.commit)
         if not old:

@@ -30,6 +30,7 @@ from depute_worker.workspace.files import Edit, File, Files
 from depute_worker.workspace.git.command import Git, join_fields
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.landing.branch import Branch, CannotLand, builds_on_uncommitted
+from depute_worker.workspace.landing.staging import stage
 from depute_worker.workspace.paths import listing
 
 Edits = dict[str, Edit]
@@ -41,6 +42,12 @@ _STAGE = "git update-index --add --remove --replace -z --stdin"
 _COMMIT = (
     "git -c core.hooksPath={hooks} -c maintenance.auto=false "
     "commit --quiet --allow-empty --cleanup=whitespace --file {message}"
+)
+#: What `_COMMIT` does with no hooks, for a tree that is known. The message is its input.
+_COMMIT_TREE = (
+    "signs=$(git config --type=bool --default=false commit.gpgSign) && "
+    'if [ "$signs" = true ]; then set -- -S; fi && '
+    'git stripspace | git commit-tree "$@" -p {parent} {tree} > .git/DRAFT'
 )
 #: The checkout has untracked files, such as the user's settings for agents. A hook may say `git add -A`.
 _HIDE_UNTRACKED = (
@@ -57,8 +64,10 @@ class CommitLost(Exception):
 
 @dataclass(frozen=True)
 class Draft:
-    """A commit in the checkout."""
+    """A commit that the branch does not have yet."""
 
+    #: The top of the repository that has it.
+    folder: Path
     commit: str
     parent: str
     #: From the parent's files to its own, as they are on disk. Paths count from the repository's top.
@@ -86,11 +95,9 @@ class LandingCheckout:
     _state: CheckoutState
     #: What it was filled for. `None` where the next result cannot go on in it.
     _purpose: object
-    #: Whether the result's conversation has installed or removed any by hand.
-    has_own_packages: bool
 
-    def __init__(self, requester: Requester, checkout: Checkout) -> None:
-        self.requester, self._checkout = requester, checkout
+    def __init__(self, requester: Requester, checkout: Checkout, lock: int) -> None:
+        self.requester, self._checkout, self._lock = requester, checkout, lock
         self.folder = checkout.folder
         self._runs = requester.runs or checkout.notes / "runs"
         self._hooks: Path | None = None
@@ -100,18 +107,48 @@ class LandingCheckout:
     @contextmanager
     def of(cls, requester: Requester, repository: Repository) -> Iterator["LandingCheckout"]:
         checkout = Pool(requester.home.data).landing_checkout(repository.top)
-        with checkout.locked():
+        with checkout.locked() as lock:
             # What a dead command has left running is stopped. A job will be back for its check's verdict.
             stop_all(checkout.notes / "runs")
             remove_tree(checkout.notes / "runs")
             Run(checkout.last_run).wait()
             try:
-                yield cls(requester, checkout)
+                yield cls(requester, checkout, lock.fileno())
             finally:
                 stop_all(checkout.notes / "runs")
                 remove_temporary_folder(checkout.conversation)
+                remove_tree(checkout.notes / "staging")
 
-    def write(self, job: JobRecord, branch: Branch, tip: str, lay: Lay, reverts: Sequence[str]) -> Edits:
+    def commit_unwritten(
+        self, job: JobRecord, branch: Branch, tip: str, edits: Edits, message: str
+    ) -> Draft | None:
+        """For edits to `tip` that need no check: commit them beside the checkout, which stays as it is.
+
+        `None` where that might make another commit than the checkout would, or fails.
+        """
+        self._job, self._branch = job, branch
+        requester, folder = self.requester, self._checkout.notes / "staging"
+        if self._has_hooks() or not (tree := stage(folder, self._lock, branch, tip, edits)):
+            return None
+        run, reach = self._new_run("commit"), requester.reach(job, self._checkout.conversation, folder)
+        self._note_as_last(run)
+        command, env = _COMMIT_TREE.format(parent=tip, tree=tree), turn(requester.env, {}, None)
+        if not requester.shell(
+            run, job, reach, command, folder, env, message.encode(), repeatable=False
+        ).passed:
+            return None
+        commit = (folder / ".git/DRAFT").read_text().strip()
+        return Draft(folder, commit, tip, edits, digest=tree, is_as_written=True)
+
+    def write(
+        self,
+        job: JobRecord,
+        branch: Branch,
+        tip: str,
+        lay: Lay,
+        reverts: Sequence[str],
+        packages_of: Sequence[str],
+    ) -> Edits:
         """Hold the branch's files at `tip`, with what `lay` writes: the job's result, unless it `reverts`."""
         requester, written = self.requester, Edits()
         self._job, self._branch = job, branch
@@ -124,11 +161,8 @@ class LandingCheckout:
             written.update(lay(folder, tip))
 
         spec = checkout_spec(job, requester.settings, requester.env, self._reach)
-        spec = replace(spec, base=tip, lay=lay_on_branch, reverts=reverts)
-        if not reverts:
-            spec = replace(spec, packages_of=[job.conversation])
-        self.has_own_packages = self._has_packages(job)
-        is_reusable = not (spec.setup or self._has_hooks() or self.has_own_packages or reverts)
+        spec = replace(spec, base=tip, lay=lay_on_branch, reverts=reverts, packages_of=packages_of)
+        is_reusable = requester.lands_many and not (spec.setup or self._has_hooks() or packages_of or reverts)
         self._purpose = (
             (branch.name, spec.workspace, spec.copy, spec.check, self._reach) if is_reusable else None
         )
@@ -152,9 +186,10 @@ class LandingCheckout:
                 NotLandedReason.ERROR,
                 coded("One of your git hooks made a commit of its own.", code="hook_committed"),
             )
-        self._left = _Left(self._purpose, commit, take_inventory(self.folder)) if changes else None
         if not changes:
             return None
+        if self._purpose:
+            self._left = _Left(self._purpose, commit, take_inventory(self.folder))
         files = Files(self.folder)
         # Each change is two fields: one that ends in a letter for its kind, and its path.
         statuses = {path: entry[-1] for entry, path in zip(changes[::2], changes[1::2], strict=True)}
@@ -164,7 +199,7 @@ class LandingCheckout:
         }
         _require_faithful(statuses, edits)
         digest = hashlib.sha256(join_fields([parent, *changes])).hexdigest()[:16]
-        return Draft(commit, parent, edits, digest, is_as_written=edits == written)
+        return Draft(self.folder, commit, parent, edits, digest, is_as_written=edits == written)
 
     def _run_commit(self, written: Edits, message: str) -> None:
         hooks, has_hooks = self._users_hooks(), self._has_hooks()
@@ -237,13 +272,6 @@ class LandingCheckout:
         git = Git(self.folder, confine=self._reach.confine if self._reach else list).as_user(env)
         return git.having(PATH=env.get("PATH", os.defpath), GIT_LITERAL_PATHSPECS="1")
 
-    def _has_packages(self, job: JobRecord) -> bool:
-        if not job.checkout:
-            return False
-        own = Pool(self._checkout.data).checkout(job.conversation)
-        with own.locked():
-            return bool(own.packages().paths) or own.has_landed_packages()
-
     def _users_hooks(self) -> Path:
         """Those in the user's folder, where no result can have changed them."""
         self._hooks = self._hooks or self._branch.hooks()
@@ -275,6 +303,10 @@ class LandingCheckout:
             remove_tree(folder)
         return Run(self._runs / f"land-{name}")
 
+    def _note_as_last(self, run: Run) -> None:
+        self._checkout.last_run.unlink(missing_ok=True)
+        self._checkout.last_run.symlink_to(run.folder)
+
     def _shell(
         self,
         run: Run,
@@ -285,8 +317,7 @@ class LandingCheckout:
         repeatable: bool = True,
     ) -> ShellOutcome:
         """The project's commands, which have their environment `adapt`ed, run in the workspace's stand-in."""
-        self._checkout.last_run.unlink(missing_ok=True)
-        self._checkout.last_run.symlink_to(run.folder)
+        self._note_as_last(run)
         env = turn(self.requester.env, self._state.moves, self._state.activate)
         folder = self.folder / self._state.subfolder if adapt else self.folder
         env = adapt(env) if adapt else env

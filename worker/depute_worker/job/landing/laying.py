@@ -14,7 +14,7 @@ from depute_worker.workspace import Result
 from depute_worker.workspace.files import Edit, File, Files
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
 from depute_worker.workspace.landing.branch import Branch, CannotLand, builds_on_uncommitted, conflict_with
-from depute_worker.workspace.landing.renames import Drift, add_result, follow_renames
+from depute_worker.workspace.landing.renames import Drift, add_result, edits_of, follow_renames
 from depute_worker.workspace.paths import folders_above, is_ignore_file, listing, prefix_of
 from depute_worker.workspace.result.plan import Plan
 from depute_worker.workspace.result.transaction import write_edits
@@ -74,6 +74,13 @@ class ResultLayer:
             self.left_out = ignored_among(Git(folder).as_user(self.branch.env), new)
             write_edits(files, {path: edits.pop(path).reversed() for path in self.left_out})
         return {prefix + path: edit for path, edit in edits.items()}
+
+    def plain_edits(self) -> Edits | None:
+        """What it writes on the files that the result began from, unless that needs a look at other files."""
+        result = self.result
+        if self.foundations or not result.turns or with_markers_left(result):
+            return None
+        return {result.turns[-1].prefix + path: edit for path, edit in edits_of(result).items()}
 
     def _require_foundations(self, files: Files, drift: Drift) -> None:
         """The files decide, since a person may have committed one by hand, or squashed its commit."""

@@ -135,7 +135,8 @@ def _commit(
     goal: Goal,
 ) -> str | None:
     job, branch, home = turns[-1], goal.branch, checkout.requester.home
-    state = Pool(home.data).checkout(job.conversation).state if job.checkout else None
+    own = Pool(home.data).checkout(job.conversation) if job.checkout else None
+    state, has_packages = own.state if own else None, bool(own and own.has_packages())
     so_far = [turn for turn in thread if turn.number <= job.number]
     all_turns = result_turns(thread, job)
     layer = ResultLayer(
@@ -151,7 +152,7 @@ def _commit(
     is_whole = not (result.unstored or result.ignored) and len(turns) == len(all_turns)
 
     def offer(commit: str) -> None:
-        if checkout.has_own_packages:
+        if has_packages:
             LandedPackages(home.data, branch.repository).note(authors[-1].id, job.conversation)
         checkout.requester.connection.jobs.annotate(job.id, Offered(offered=commit))
 
@@ -161,6 +162,8 @@ def _commit(
         origins=goal.origins,
         lay=layer,
         message=compose(messages or [authors[0].title], [turn.id for turn in authors]),
+        packages_of=[job.conversation] if has_packages else [],
+        plain_edits=layer.plain_edits() if job.checked_on else None,
         has_passed_on=lambda tip: is_whole and job.checked_on == tip and not layer.left_out,
         offer=offer,
     )

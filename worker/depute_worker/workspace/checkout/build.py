@@ -66,8 +66,9 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Checkout
     """Give it the files to start from, in a free folder if there is one."""
     with explained(f"make a checkout of {spec.workspace}"), ThreadPoolExecutor(1) as beside:
         origin = Original.of(spec.workspace)
-        if checkout.is_ready:
-            checkout.vacate(checkout.holdings())
+        own = checkout.holdings() if checkout.is_ready else None
+        if own:
+            checkout.vacate(own)
         earlier = checkout.state if spec.again else None
         state = earlier or CheckoutState(
             source=str(origin.source), subfolder=origin.subfolder, base=spec.base
@@ -75,7 +76,7 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Checkout
         state = checkout.save(state, ready_ns=0, by_hand=[], packages_due=list(spec.packages_of))
         # The user's folder and the checkout are each looked over once, and neither look needs the other.
         starting = beside.submit(_start_with_git_data, checkout, origin, spec, earlier)
-        holdings = _find_folder(checkout, released)
+        holdings = _find_folder(checkout, released, own)
         start, git = starting.result()
         moves, venv = environment.moves_for(start, checkout.folder, spec.env, spec.check)
         roots = carried.settings_and_named(start, spec.copy, spec.env) | git.copies
@@ -213,12 +214,12 @@ def _start_with_git_data(
     return start, maker.data
 
 
-def _find_folder(checkout: Checkout, released: Released) -> Holdings:
-    """Its own from an earlier try, or a free one, or a new one."""
+def _find_folder(checkout: Checkout, released: Released, own: Holdings | None) -> Holdings:
+    """Its own, which may have been looked over just now, or a free one, or a new one."""
     if checkout.folder.is_symlink():
         checkout.folder.unlink()
     if checkout.folder.is_dir():
-        return checkout.holdings()
+        return own or checkout.holdings()
     return Pool(checkout.data).take_over(checkout, released) or _new_folder(checkout)
 
 
@@ -297,7 +298,8 @@ def _lay(checkout: Checkout, contents: Contents, state: CheckoutState, spec: Che
             landed.bring_to(checkout.folder, state.base, reverts=spec.reverts, but=spec.packages_of)
     if spec.lay:
         spec.lay(checkout.folder / state.subfolder)
-    now = take_inventory(checkout.folder)
+    # Git and depute replace files. A filter may edit one in place, which must not pass for the set-up's work.
+    now = take_inventory(checkout.folder, known=None if spec.setup else contents.inventory)
     laid = differences(contents.inventory, now)
     contents.inventory, contents.laid = now, sorted(laid)
     return laid

@@ -93,6 +93,22 @@ class GitDataMaker:
         self.data.copies |= {f"{place}.git/lfs/objects/{file.relative_to(store)}": file for file in files}
 
 
+def borrow_repository(folder: Path, source: Repository, ref: str, env: Mapping[str, str]) -> Repository:
+    """A new one for brief use, with the settings and objects of `source`, and no files, index or refs."""
+    files = {name: read_git_file(source.common_dir / name) for name in _COPIED} | {
+        "HEAD": f"ref: {ref}\n",
+        "config": _config(_settings(source.git.as_user(env))),
+        "objects/info/alternates": f"{source.object_stores()[0]}\n",
+    }
+    git_dir = folder / ".git"
+    for name in (*_FOLDERS, "info", "objects/info"):
+        (git_dir / name).mkdir(parents=True)
+    for name, text in files.items():
+        if text:
+            (git_dir / name).write_bytes(os.fsencode(text))
+    return Repository(folder, git_dir, git_dir)
+
+
 def _has(repository: Repository, store: Path, commit: str) -> bool:
     git = repository.git.having(GIT_OBJECT_DIRECTORY=store)
     return not git.run("cat-file", "-e", commit, accept=ANY_EXIT_CODE).returncode
@@ -165,12 +181,19 @@ def write_index(index: Path, commit: str, absent: list[str], file_times: Path | 
     git = Git(index.parent).within(index.parent / "refs" / "tags").having(GIT_DIR=index.parent)
     if file_times and len(commit) == len(EMPTY_TREE):
         shutil.copyfile(file_times, index)
-    git.run("read-tree", "--reset", "-i", "--no-sparse-checkout", "--no-recurse-submodules", commit)
+    if not (index.exists() and _lists(git, commit)):
+        git.run("read-tree", "--reset", "-i", "--no-sparse-checkout", "--no-recurse-submodules", commit)
     if absent:
         listed = set(git.fields("ls-files", "-z")).intersection(absent)
         git.run("update-index", "--skip-worktree", "-z", "--stdin", stdin=join_fields(listed))
     if file_times:
         shutil.copystat(file_times, index)  # An index's own time says which of its entries are too new.
+
+
+def _lists(git: Git, commit: str) -> bool:
+    """Whether the index has just the commit's files. Asking is far quicker than writing it."""
+    question = ("diff-index", "--cached", "--quiet", "--ignore-submodules=none", commit, "--")
+    return not git.run(*question, accept=ANY_EXIT_CODE).returncode
 
 
 def switch_to(checkout: Path, revision: str, env: Mapping[str, str], confine: Confine) -> None:

@@ -27,25 +27,35 @@ def _mark(status: os.stat_result) -> int:
     return status.st_ctime_ns
 
 
-def take_inventory(top: Path, prefix: str = "", shut: tuple[str, ...] = ()) -> Inventory:
+def take_inventory(
+    top: Path, prefix: str = "", shut: tuple[str, ...] = (), known: Inventory | None = None
+) -> Inventory:
     """All that is below `top`, with `prefix` in front of each path. No symlink below it is followed.
 
     A folder whose path ends in one of `shut` is not entered.
+
+    Files keep their `known` marks in each folder in which none has been made, replaced or removed since.
+    That finds every path, but misses an edit in place, which the next full inventory shows.
     """
     found: Inventory = {}
+    known = known or {}
+    known_ns = max(known.values(), default=0)
     folders = [(str(top), prefix)]
     for folder, start in folders:
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)  # Spares a look-up of the whole path.
             try:
+                settled = known if os.fstat(descriptor).st_ctime_ns < known_ns else {}
                 for name in os.listdir(descriptor):
-                    try:
-                        status = os.lstat(name, dir_fd=descriptor)
-                    except FileNotFoundError:
-                        continue
-                    mark = found[start + name] = _mark(status)
-                    if mark < 0 and not (start + name).endswith(shut):
-                        folders.append((f"{folder}/{name}", f"{start}{name}/"))
+                    path = start + name
+                    if (mark := settled.get(path, 0)) <= 0:
+                        try:
+                            mark = _mark(os.lstat(name, dir_fd=descriptor))
+                        except FileNotFoundError:
+                            continue
+                        if mark < 0 and not path.endswith(shut):
+                            folders.append((f"{folder}/{name}", f"{path}/"))
+                    found[path] = mark
             finally:
                 os.close(descriptor)
     return found

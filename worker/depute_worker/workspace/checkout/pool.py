@@ -123,18 +123,22 @@ class Checkout:
 
     def packages(self, holdings: Holdings | None = None) -> PackageChanges:
         """What the conversation has installed or removed by hand."""
-        if self.is_ready:
-            now, contents = holdings or self.holdings()
-            if contents:
-                return PackageChanges.in_checkout(self.folder, contents.inventory, now)
+        if self.is_ready and (
+            contents := holdings.contents if holdings else Contents.read(self.contents_file)
+        ):
+            return PackageChanges.in_checkout(
+                self.folder, contents.inventory, holdings.now if holdings else None
+            )
         return PackageChanges.on_shelf(self.package_shelf, self.folder)
 
     def landed_shelf(self, job_id: str) -> Path:
         """Where they are as they were when this job landed."""
         return self.notes / f"{_SHELF}-{job_id}"
 
-    def has_landed_packages(self) -> bool:
-        return any(self.notes.glob(f"{_SHELF}-*"))
+    def has_packages(self) -> bool:
+        """Whether the conversation has changed any, now or by the time that one of its jobs landed."""
+        with self.locked():
+            return bool(self.packages().paths) or any(self.notes.glob(f"{_SHELF}-*"))
 
     def drop_packages(self, shelf: Path) -> bool:
         with self.packages_locked():

@@ -63,6 +63,9 @@ class Git:
         found = {name: env[name] for name in _CONFIG_VARIABLES if name in env}
         return self.having(**{"GIT_CONFIG_NOSYSTEM": "0", **found})
 
+    def holding(self, lock: int) -> Self:
+        return replace(self, locks=(*self.locks, lock))
+
     def within(self, work_tree: Path) -> Self:
         return replace(self.having(GIT_WORK_TREE=work_tree), folder=work_tree)
 

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from depute.causes import cause_of, coded
@@ -189,7 +189,7 @@ class Branch:
         change = f"update {self.ref} {new} {old}" if old else f"create {self.ref} {new}"
         with (
             _noting(note, new, locks) as held,
-            replace(git, locks=(held,)).talking("update-ref", "-m", f"depute: {reason}", "--stdin") as ask,
+            git.holding(held).talking("update-ref", "-m", f"depute: {reason}", "--stdin") as ask,
         ):
             try:
                 ask("start")

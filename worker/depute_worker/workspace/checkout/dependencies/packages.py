@@ -28,7 +28,12 @@ class PackageChanges:
     paths: list[str]
 
     @classmethod
-    def in_checkout(cls, folder: Path, ready: Inventory, now: Inventory) -> "PackageChanges":
+    def in_checkout(cls, folder: Path, ready: Inventory, now: Inventory | None) -> "PackageChanges":
+        """`now` is what the folder holds, if the caller has looked."""
+        if now is None:
+            now = take_inventory(folder, known=ready)
+            if any(path.endswith(("node_modules", "pyvenv.cfg")) for path in now):  # Edits in place count.
+                now = take_inventory(folder)
         return cls(folder, folder, _among_packages(folder, differences(ready, now)))
 
     @classmethod
