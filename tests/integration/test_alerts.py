@@ -1,8 +1,12 @@
 """Every wait says why, and alerts reach whoever is listening."""
 
+import email.policy
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from socketserver import StreamRequestHandler, TCPServer
+
+import pytest
 
 from depute_worker.stack.notify.channels import SEND_SECONDS
 from tests.stack import until
@@ -55,6 +59,45 @@ def test_alerts_are_posted_in_order_with_their_ids_and_sent_again_after_a_failur
     assert [alert["id"] for alert in received] == [f"{job.id}:1:failover:2"] * 2 + [f"{job.id}:finished"]
     assert received[-1]["text"].startswith("Succeeded: Tell me\n")
     assert "it answered with status 500" in (stack.client.home.folder("logs") / "worker-1.log").read_text()
+
+
+@pytest.fixture
+def mailbox():
+    """A mail server on loopback that keeps its letters, and what it is told around them."""
+
+    class Smtp(StreamRequestHandler):
+        def handle(self):
+            self.wfile.write(b"220 ready\r\n")
+            for line in self.rfile:
+                server.told.append(line.decode().strip().lower())
+                if server.told[-1] == "data":
+                    self.wfile.write(b"354 go on\r\n")
+                    letter = b"".join(iter(self.rfile.readline, b".\r\n"))
+                    server.letters.append(email.message_from_bytes(letter, policy=email.policy.default))
+                self.wfile.write(b"221 bye\r\n" if server.told[-1] == "quit" else b"250 ok\r\n")
+
+    with TCPServer(("127.0.0.1", 0), Smtp) as server:
+        server.letters, server.told = [], []
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.slow
+def test_mail_brings_a_test_and_a_readable_ending(new_stack, mailbox):
+    stack, port = new_stack(), mailbox.server_address[1]
+    stack.configure(notify={"to": [f"mailto://127.0.0.1:{port}?from=depute@example.com&to=me@example.com"]})
+    stack.agent("a", "write('a.txt', 'x'); ok('Done: 好')")
+    assert "it took a test" in stack.cli("doctor", "--notify").stdout
+
+    job = stack.run("Add CSV export for 鷺")
+
+    test, ending = until(lambda: len(mailbox.letters) > 1 and mailbox.letters)
+    assert (test["Subject"], ending["Subject"]) == ("A test from depute", "Succeeded: Add CSV export for 鷺")
+    assert ending.get_content_type() == "text/plain"  # So an answer's markup stays text.
+    text = ending.get_content()
+    assert all(part in text for part in ("Done: 好", "1 file", f"Next: depute diff {job.id}"))
+    assert "rcpt to:<me@example.com>" in mailbox.told
 
 
 def test_only_the_chosen_alerts_are_sent_and_a_batch_is_summed_up_once(stack):

@@ -77,3 +77,20 @@ def test_best_of_picks_the_smallest_passing_change_and_leaves_the_workspace_alon
     assert stack.client.get(run["result"]["winner"]).chain == ["model:short"]
     assert len(run["result"]["passed"]) == 2
     assert not (stack.workspace / "out.txt").exists()
+
+
+def test_best_of_passes_over_a_weakened_check_and_review_is_told_of_one(flows, stack):
+    (stack.workspace / "check.sh").write_text("grep good out.txt\n")
+    stack.agent(
+        "model",
+        "write('out.txt', 'good\\n' * 9) if model == 'honest' else write('check.sh', 'true\\n'); ok()",
+    )
+    stack.agent("critic", "ok(json.dumps({'problems': []}))")
+    work = {"task": "Do", "check": "sh check.sh"}
+
+    run = run_bundled(flows, "best-of", "--allow-write", models=["model:lazy", "model:honest"], n=2, **work)
+    assert [stack.client.get(job).chain for job in run["result"]["passed"]] == [["model:honest"]]
+
+    first = run_bundled(flows, "review", "--allow-write", reviewer="critic", **work)["result"]["jobs"][0]
+    (caution,) = stack.client.get(first).cautions
+    assert caution.line in stack.launches("critic")[0]["prompt"]

@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 from depute.errors import Conflict
-from depute.formats.locks import try_lock
+from depute.formats.locks import try_lock, wait_for_lock
+from depute.operations.stack import ensure_stack
 from depute_worker.stack import services
-from depute_worker.stack.services import Service, find_server, stop_stack
+from depute_worker.stack.services import Service, find_server, stop_services, stop_stack
 from tests.integration.web.served import Served
 from tests.network import outside_redis, url_of
 from tests.released import TOP, unpack
@@ -301,3 +302,19 @@ def test_a_page_that_was_left_open_does_not_undo_down(new_stack):
 
         web.stranger.get("/")
         assert web.get("/status")["workers"] == []
+
+
+@pytest.mark.slow
+def test_a_new_supervisor_starts_its_worker_once_the_last_one_has_let_go_of_its_name(new_stack, tmp_path):
+    with outside_redis(tmp_path) as port:
+        stack = new_stack(url_of(port))
+        stack.agent("a")
+        stack.cli("up")
+        stack.kill("supervisor"), stop_services(stack.client.home)
+
+        with wait_for_lock(stack.home / "workers" / "1"):  # A dying process frees its locks one by one.
+            ensure_stack(stack.client.home, "serve", url_of(port))
+            stack.pid("warm")
+
+        assert stack.run().state == "succeeded"
+        stack.cli("down")

@@ -109,11 +109,12 @@ class Supervisor:
         warm = threading.Timer(WARM_DELAY_SECONDS, self._want, ["warm", lambda: module_command("faces.warm")])
         warm.start()
         wishes = {b"resize"} if self._origin.managed else set()
-        if working_marker(self._home).exists():  # It was cut short, as by a reboot.
-            wishes.add(b"work")
         code_checked = time.monotonic()
         while True:
             self._check_files()
+            # It was cut short, as by a reboot. The last worker may still pass for somebody else's at first.
+            if not self._crew and working_marker(self._home).exists():
+                wishes.add(b"work")
             if b"renew" in wishes or time.monotonic() - code_checked > CODE_SECONDS:
                 self._check_code()
                 code_checked = time.monotonic()
