@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from depute.backlog.items import Item, check_count
+from depute.backlog.items import Item, as_typed, check_count
 from depute.backlog.markdown import FRONT_MATTER, HEADING, MARKDOWN_SUFFIXES
 from depute.errors import BadInput
 from depute.formats.files import read_text
@@ -48,7 +48,7 @@ def _read_all(folder: Path, files: list[Path], earlier: dict[Path, str]) -> dict
     check_count(len(earlier) + len(files), str(folder))
     texts, size = dict(earlier), sum(map(len, earlier.values()))
     for file in files:
-        texts[file] = read_text(file, MAX_TASK_BYTES).strip()
+        texts[file] = as_typed(read_text(file, MAX_TASK_BYTES)).strip()
         size += len(texts[file])
         if size > MAX_BATCH_BYTES:
             raise BadInput(f"{folder} is over {MAX_BATCH_BYTES // 2**20} MiB. Split it.")
@@ -69,4 +69,5 @@ def _titled(text: str, file: Path) -> str:
     if FRONT_MATTER.match(text):
         return f"{file.stem}\n\n{text}"
     heading = HEADING.match(text)
-    return text[heading.end() :] if heading else text
+    title, newline, rest = text[heading.end() if heading else 0 :].partition("\n")
+    return title.rstrip() + newline + rest

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from depute.errors import BadInput
+from depute.formats.text import uncoloured
 from depute.job import Job
 from depute.request import MAX_BATCH
 
@@ -15,6 +16,7 @@ from depute.request import MAX_BATCH
 MAX_PARSED_BYTES = 32 * 2**20
 #: What starts a line of a list, and changes when it is renumbered or ticked.
 _MARKS = re.compile(r"^[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(?:\[.?\](?=\s))?|~~", re.MULTILINE)
+_PASTED_START = re.compile(r"^[ \t\u00a0]*(?:(?:[-*+#]+|\d+[.)])[ \u00a0]+(?:\[.\])?)?", re.MULTILINE)
 _TICK = "[✓✔✅☑]\ufe0f?"
 #: A ticked box, unless it is a link's text; a tick with no box; or how todo.txt marks a finished line.
 _TICKED = re.compile(
@@ -95,6 +97,14 @@ class Intake:
     def jobs(self) -> list[Job]:
         """Those of the open items, new or known."""
         return [entry.job for entry in self.entries if entry.job]
+
+
+def as_typed(text: str) -> str:
+    """Without what a pipe or a paste adds, and what would hide the start of an item."""
+    text = uncoloured(text)
+    if "\u00a0" not in text:
+        return text
+    return _PASTED_START.sub(lambda start: start[0].replace("\u00a0", " "), text)
 
 
 def check_count(count: int, name: str) -> None:

@@ -5,12 +5,11 @@ import re
 from pathlib import Path
 
 from depute.backlog.folder import read_folder
-from depute.backlog.items import Backlog, Item, check_count
+from depute.backlog.items import Backlog, Item, as_typed, check_count
 from depute.backlog.markdown import BULLET, HEADING, MARKDOWN_SUFFIXES, read_list
 from depute.backlog.objects import read_array, read_json_lines
 from depute.errors import BadInput
 from depute.formats.files import STDIN, decode_text, read_bytes
-from depute.formats.text import uncoloured
 from depute.request import MAX_BATCH_BYTES
 
 MAX_LINES = 200_000
@@ -18,7 +17,6 @@ _JSON = (".json", ".jsonl", ".ndjson")
 #: Any file has lines, and a script or a table that is named by mistake must not become a job for each.
 _PLAIN = ("", ".txt", ".text", ".list", ".todo")
 
-_PASTED_START = re.compile(r"^[ \t\u00a0]*(?:(?:[-*+#]+|\d+[.)])[ \u00a0]+(?:\[.\])?)?", re.MULTILINE)
 _OBJECT = re.compile(r"\s*\{")
 #: `[bug] Fix it` and `[ ] Fix it` are tasks.
 _ARRAY = re.compile(r"""\s*\[\s*(?:[{\["']|\]?\s*\Z)""")
@@ -53,11 +51,7 @@ def _text_of(path: Path | None, name: str) -> str:
     data = read_bytes(path, MAX_BATCH_BYTES)
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise BadInput(f"{name} is too long: a backlog has at most {MAX_LINES:,} lines. Split it.")
-    # What a pipe or a paste adds, and what would hide the start of an item.
-    text = uncoloured(decode_text(data, name))
-    if "\u00a0" not in text:
-        return text
-    return _PASTED_START.sub(lambda start: start[0].replace("\u00a0", " "), text)
+    return as_typed(decode_text(data, name))
 
 
 def _read_lines(text: str, name: str, suffix: str) -> tuple[list[Item], list[int]]:

@@ -69,7 +69,9 @@ def parse_json(text: str, source: str) -> Any:
         return json.loads(text)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}" if "\n" in text else f"column {error.colno}"
-        raise BadInput(f"{source} is not valid JSON: {error.msg} ({place}). Mend it.") from None
+        raise BadInput(
+            f"{source} is not valid JSON: {error.msg.removesuffix(' at')} ({place}). Mend it."
+        ) from None
     except (RecursionError, ValueError):
         raise BadInput(f"{source} is nested too deeply, or holds an endless number. Simplify it.") from None
 
