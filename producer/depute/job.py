@@ -210,6 +210,12 @@ class Job(JobOptions):
         settled = {message.reply.question for message in self.messages if message.reply}
         return [question for question in self.questions if question.id not in settled]
 
+    @property
+    def by_product_notes(self) -> list[str]:
+        """Those that say which of its check's files are not in its result."""
+        codes = ("check_wrote", "check_wrote_copied", "written_during_check")
+        return [note for note in self.notes if self.note_causes.get(note, {}).get("code") in codes]
+
     def explained(self, note: str) -> str:
         """One of its stored notes, with its cause again."""
         return with_cause(note, cause_of(note) or self.note_causes.get(note))

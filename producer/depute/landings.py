@@ -41,6 +41,7 @@ def _named(job: Job) -> str:
 def _landed(job: Job) -> Iterator[str]:
     yield f"✓ {_named(job)}  {_where(job)}"
     yield from (f"  {caution.line}" for caution in job.cautions if caution.kind in _OVERRULED)
+    yield from (f"  {note}" for note in job.by_product_notes)
 
 
 def _where(job: Job) -> str:

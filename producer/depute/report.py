@@ -227,6 +227,8 @@ def next_command(job: Job) -> str:
         return f"depute {'approve' if job.questions[0].kind == 'permission' else 'answer'} {job.id}"
     if not job.ended:
         return f"depute wait {job.id}"
+    if job.review == "pending" and job.changes and all(change.ignored for change in job.changes):
+        return f"depute apply {job.id} --path PATH"
     if job.review == "pending" and (job.land or job.pr) and job.changes:
         goal = (["--onto", job.land] if job.land else []) + (["--pr"] if job.pr else [])
         return f"depute diff {job.id}, then {shlex.join(['depute', 'land', job.id, *goal])}"

@@ -215,7 +215,7 @@ def test_an_item_is_the_same_rewrapped_renumbered_or_with_a_step_ticked(read):
 
 def test_what_a_paste_adds_to_a_file_in_a_folder_hides_no_title_and_no_tick(tmp_path):
     (tmp_path / "1.md").write_text("\x1b[32m# Add export \x1b[0m \n\nAs CSV.\n")
-    (tmp_path / "2.md").write_text("#\u00a0[\u00a0] Fix login\n")
+    (tmp_path / "2.md").write_text("#\u00a0[\u00a0] Fix\u00a0login\n")
     (tmp_path / "3.md").write_text("\x1b[2m# [x] Old\x1b[0m\n")
     found = [(item.request["task"], item.done) for item in read_backlog(tmp_path).items]
     assert found == [("Add export\n\nAs CSV.", False), ("Fix login", False), ("Old", True)]

@@ -70,4 +70,4 @@ def _titled(text: str, file: Path) -> str:
         return f"{file.stem}\n\n{text}"
     heading = HEADING.match(text)
     title, newline, rest = text[heading.end() if heading else 0 :].partition("\n")
-    return title.rstrip() + newline + rest
+    return title.replace("\u00a0", " ").rstrip() + newline + rest

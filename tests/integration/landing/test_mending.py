@@ -241,3 +241,12 @@ def test_a_mended_result_gives_its_current_reason_under_each_of_its_jobs(project
     assert [project.get(each).not_landed.reason for each in (job, held)] == ["busy"] * 2
     project.client.apply(held.id)
     assert [project.get(each).not_landed for each in (job, held)] == [None, None]
+
+
+@slow
+def test_the_summary_gives_what_a_failed_jobs_result_waits_for_now(project):
+    job = project.run("Add a", "echo a > a", check="test -e b", repairs=0)
+    project.commit({"b": ""})
+    project.write({"a": "mine\n"})
+    project.client.land(job.id)
+    assert f"{job.id}  Add a  uncommitted work" in project.stack.cli("review").stdout

@@ -39,6 +39,16 @@ def test_a_first_lock_file_lands_and_what_is_left_out_outlasts_the_checkout(proj
     project.run("Next", "touch next")
     assert project.git("diff", "--name-only", "main", "night").split() == ["a", "uv.lock"]
     assert (copies_of(project, job) / "pins.txt").read_text() == "1\n"
+    assert "on night, without pins.txt" in project.stack.cli("review").stdout
+    assert f"pins.txt. Copies: {copies_of(project, job)}" in project.client.land(job.id).text()
+
+
+@pytest.mark.slow
+def test_a_job_that_made_only_an_ignored_file_is_reported_truly(project):
+    in_place = project.run("Report", "echo 1 > a.log", worktree=False)
+    assert in_place.cautions[0].text.endswith("changed no file, unless git ignores it.")
+    job = project.run("Report", "echo 1 > b.log", land="night")
+    assert f"Next: depute apply {job.id} --path PATH" in project.stack.cli("status", job.id).stdout
 
 
 @pytest.mark.slow

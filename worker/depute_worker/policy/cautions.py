@@ -9,6 +9,9 @@ from depute.outcome import Caution, CautionKind
 
 NAMED_COMMITS = 3
 NO_CHANGES = coded("The job was free to write, and changed no file.", code="no_changes")
+NO_CHANGES_SEEN = coded(
+    "The job was free to write, and changed no file, unless git ignores it.", code="no_changes_seen"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,8 @@ class RepositoryFacts:
 class Findings:
     #: The turn was free to write, succeeded, and left everything as it was.
     changed_nothing: bool = False
+    #: It ran commands in the user's folder, where not every change to an ignored file is seen.
+    may_have_hidden_changes: bool = False
     check_changes: Sequence[str] = ()
     repository: RepositoryFacts = field(default_factory=RepositoryFacts)
     refusals: Sequence[str] = ()
@@ -47,8 +52,9 @@ class Findings:
 
 
 def cautions(found: Findings) -> list[Caution]:
+    unchanged = NO_CHANGES_SEEN if found.may_have_hidden_changes else NO_CHANGES
     sentences: dict[CautionKind, Sequence[str]] = {
-        CautionKind.NO_CHANGES: [NO_CHANGES] * found.changed_nothing,
+        CautionKind.NO_CHANGES: [unchanged] * found.changed_nothing,
         CautionKind.CHECK_CHANGED: found.check_changes,
         CautionKind.REPOSITORY_CHANGED: list(_repository_news(found.repository)),
         CautionKind.BLOCKED: found.refusals,

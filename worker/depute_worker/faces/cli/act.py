@@ -132,6 +132,6 @@ def resume(cooldowns: bool, as_json: bool) -> None:
     client = connect()
     if cooldowns:
         client.clear_cooldowns()
+    queued = client.status().counts["queued"]  # Afterwards a worker may have taken some.
     client.resume()
-    queued = client.status().counts["queued"]
     show({"paused": False}, as_json, lambda: f"Resumed, with {counted(queued, 'job')} queued.")

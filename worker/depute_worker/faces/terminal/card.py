@@ -145,6 +145,8 @@ class Card:
             yield from _output(check.output, width)
         elif job.review == "pending":
             yield from _remark("·", "No check was run.", width)
+        for note in job.by_product_notes:
+            yield from _remark("·", note, width)
         yield from (click.style(line, dim=True) for line in wrapped(printable(self._facts()), width))
 
     def _last_check(self) -> tuple[Check | None, str | None]:

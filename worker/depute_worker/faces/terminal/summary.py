@@ -10,6 +10,7 @@ from depute.formats.text import printable
 from depute.formats.units import time_of_day
 from depute.job import Job, State
 from depute.night import Night, Standing
+from depute.outcome import NotLandedReason
 from depute.report import describe_cost, describe_failure, describe_files
 from depute_worker.faces.tables import cut, table
 
@@ -94,13 +95,21 @@ def _remark(job: Job, standing: Standing) -> str:
     if not job.ended:
         return f"waits for {job.waiting_for}" if job.waiting_for else ""
     if standing == Standing.LANDED:
-        return job.pull_request or f"on {job.landed_on}"
+        return job.pull_request or f"on {job.landed_on}{_without(job)}"
     if standing == Standing.DROPPED:
         return job.review or job.state
+    if job.not_landed and job.not_landed.reason != NotLandedReason.JOB_FAILED:
+        return job.not_landed.reason.replace("_", " ")
     if job.failure and job.state != State.SUCCEEDED:
         return describe_failure(job.failure)
-    if job.not_landed:
-        return job.not_landed.reason.replace("_", " ")
     if job.cautions:
         return job.cautions[0].kind.replace("_", " ")
     return describe_files(job.size) if job.size else ""
+
+
+def _without(job: Job) -> str:
+    """No card is shown of what has landed, so this is the only sign of a file that the commit may need."""
+    for note in job.by_product_notes:
+        paths = job.note_causes[note]["facts"]["paths"]
+        return f", without {paths if isinstance(paths, str) else 'the files of its check'}"
+    return ""

@@ -66,6 +66,7 @@ def caution(work: Assignment, attempt: Attempt, measured: Measured) -> Cautioned
     untouched = measured.changes is not None and not (own and (own.is_work or own.repository or own.outside))
     found = Findings(
         changed_nothing=free_to_write and not attempt.failure and untouched,
+        may_have_hidden_changes=not job.checkout and (job.ran_commands or len(attempts) > 1),
         check_changes=_check_changes(job.check, result, Path(job.folder)),
         repository=_repository_facts(own) if own else RepositoryFacts(),
         refusals=[job.explained(refusal) for each in attempts for refusal in each.denied],

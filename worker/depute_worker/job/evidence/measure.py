@@ -25,8 +25,6 @@ from depute_worker.workspace.paths import listing
 from depute_worker.workspace.result.turn import BY_PRODUCTS
 from depute_worker.workspace.travel.clearing import clear, is_withheld, withhold
 
-_BY_PRODUCT_NOTES = ("check_wrote", "check_wrote_copied", "written_during_check")
-
 
 def _shadow(work: Assignment) -> Shadow:
     return Shadow(work.home.folder("shadows"), Path(work.job.folder))
@@ -109,8 +107,7 @@ def _note_by_products(work: Assignment, turn: TurnRecord) -> None:
         )
     else:
         note = coded("Left out what only the check wrote: {paths}.", code="check_wrote", paths=paths)
-    outdated = {text for text, cause in job.note_causes.items() if cause["code"] in _BY_PRODUCT_NOTES}
-    notes = [text for text in job.notes if text not in outdated]
+    notes = [text for text in job.notes if text not in job.by_product_notes]
     if turn.by_products:
         work.keep_causes([note])
         notes.append(note)

@@ -5,6 +5,7 @@ export const RESULTS = {
   several: "{parts}",
   and_more: "{shown}，以及另外 {more} 个",
   no_changes: "任务可以写入，但没有改动任何文件。",
+  no_changes_seen: "任务可以写入，但没有改动任何文件（git 忽略的文件除外）。",
   but_in_patch: "，而是保存在 {patch}",
   changed_outside: "其目录之外的文件有改动，这些改动不在它的差异中{patch}：{paths}",
   committed: "提交了 {commit}“{subject}”（{count} 个文件）",
