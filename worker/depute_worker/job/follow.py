@@ -98,6 +98,8 @@ class _Follower:
         )
         if step.message:
             events += self._deliver(step.message)
+        if step.closes:
+            self._driver.closed = True
         self._observe(events, step.awake, at)
         self._steps += 1
         if self._steps > self._work.job.bookmark:
@@ -227,6 +229,8 @@ class _Follower:
         ):
             return Stop(failure=None, grace=SHORT_GRACE_SECONDS)
         if self._driver.awaits_commands and self._background.never_end(now):
+            if not self._driver.closed:  # Or the end of its servers would count as news, and begin a turn.
+                self._take(self._replay.close(now))
             return Stop(failure=None)
         return None
 
@@ -252,7 +256,7 @@ class _Follower:
             )
         if failure is None and ending is None:
             notes.append(coded("The CLI gave its answer, but its exit was not seen.", code="exit_unseen"))
-        elif failure is None and ended.stopped and driver.awaits_commands:
+        elif failure is None and driver.awaits_commands and (ended.stopped or driver.closed):
             notes.append(
                 coded(
                     "The commands that it left running in the background were stopped.",

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from depute.job import Message
 from depute.outcome import Record
@@ -29,6 +30,8 @@ class Step(Record):
     stderr: int
     #: What to tell the driver after that.
     message: Message | None = None
+    #: From here on, the agent is no longer waited for.
+    closes: bool | None = None
 
 
 class Lines:
@@ -90,7 +93,10 @@ class Replay:
         yield from self._advance(now or self.awake, time.time(), *sizes)
 
     def say(self, message: Message, now: float) -> Step:
-        return self._write(now, time.time(), self.stdout.read_to, self.stderr.read_to, message)
+        return self._write(now, time.time(), self.stdout.read_to, self.stderr.read_to, message=message)
+
+    def close(self, now: float) -> Step:
+        return self._write(now, time.time(), self.stdout.read_to, self.stderr.read_to, closes=True)
 
     def _recorded(self) -> Iterator[Step]:
         with suppress(FileNotFoundError), self._path.open("r+b") as file:
@@ -116,11 +122,9 @@ class Replay:
             )
             yield self._write(awake, at, *ends)
 
-    def _write(
-        self, awake: float, at: float, stdout: int, stderr: int, message: Message | None = None
-    ) -> Step:
+    def _write(self, awake: float, at: float, stdout: int, stderr: int, **told: Any) -> Step:
         self.awake = max(self.awake, awake)
-        step = Step(awake=self.awake, at=at, stdout=stdout, stderr=stderr, message=message)
+        step = Step(awake=self.awake, at=at, stdout=stdout, stderr=stderr, **told)
         with self._path.open("ab") as file:
             file.write(step.model_dump_json(exclude_none=True).encode() + b"\n")
         return step

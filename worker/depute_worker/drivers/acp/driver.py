@@ -15,13 +15,24 @@ from depute.events import MODEL_OUTPUT, Event, Reply
 from depute.outcome import Failure, FailureKind
 from depute.request import Mode
 from depute_worker.drivers.acp import files, models, reports
+from depute_worker.drivers.acp.background import GO_ON, BackgroundWork
 from depute_worker.drivers.acp.opening import Opening
 from depute_worker.drivers.acp.requests import CANCELLED, Permission, Request
-from depute_worker.drivers.acp.rpc import Dialogue, Failed, Json, RequestId, RpcChannel, request_id
+from depute_worker.drivers.acp.rpc import (
+    PAUSE,
+    Dialogue,
+    Failed,
+    Json,
+    RequestId,
+    RpcChannel,
+    prompt_request,
+    request_id,
+)
 from depute_worker.drivers.acp.settings import SessionSettings
+from depute_worker.drivers.acp.stops import failure_of
 from depute_worker.drivers.acp.transcript import Transcript
 from depute_worker.drivers.driver import Driver, Launch, Turn
-from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, used
+from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, used
 from depute_worker.drivers.known_clis import known_driver, state_of_command
 from depute_worker.drivers.parsing.fields import Fields
 from depute_worker.drivers.state import CliState
@@ -29,18 +40,6 @@ from depute_worker.drivers.state import CliState
 PROTOCOL_VERSION = 1
 MAX_QUESTIONS = 100
 MAX_QUESTION_CHARS = 100_000
-
-_STOPS = {
-    "end_turn": None,
-    "max_tokens": OUTPUT_LIMIT,
-    "max_turn_requests": Failure(
-        kind=FailureKind.TRUNCATED,
-        message=coded("the agent used up its steps for a turn", code="steps_used_up"),
-    ),
-    "refusal": Failure(
-        kind=FailureKind.DENIED, message=coded("the model refused the task", code="model_refused")
-    ),
-}
 
 
 class AcpDriver(JsonLinesDriver):
@@ -52,6 +51,7 @@ class AcpDriver(JsonLinesDriver):
     resume_flag = ""
     can_import = True
     two_way = True
+    background_work = BackgroundWork
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
@@ -67,8 +67,9 @@ class AcpDriver(JsonLinesDriver):
         )
         self._waiting: dict[str, tuple[RequestId, Request]] = {}
         self._question_numbers = itertools.count(1)
-        self._prompting = False
-        self._answering = False
+        self._prompting = self._answering = self._is_paused = False
+        known = self.known if isinstance(self.known, AcpDriver) else self
+        self._background = known.background_work(self)
         self._steers: list[str] = []
         self._dialogue = self._converse()
         self._advance(lambda: next(self._dialogue))
@@ -168,10 +169,8 @@ class AcpDriver(JsonLinesDriver):
             self._steers, self._prompting, self._answering = [], True, False
             self.transcript.answer, self.transcript.denied = "", None
             try:
-                result = yield (
-                    "session/prompt",
-                    {"sessionId": session, "prompt": [{"type": "text", "text": text}, *images]},
-                )
+                result = yield prompt_request(session, text, *images)
+                result = yield from self._await_background(session, result)
             except Failed:
                 if not self._steers:  # Some agents report a cancel as an error.
                     raise
@@ -180,34 +179,46 @@ class AcpDriver(JsonLinesDriver):
             yield from self.count_tokens(result)
             error = self.take_failure_in_text()
             if not self._steers:
-                return error or self._failure_of(result.name("stopReason"))
+                reason = result.name("stopReason")
+                return error or failure_of(reason, self.transcript.denied, self.final_answer())
             # A prompt that was cancelled before any answer may not have reached the history.
             if self._answering and self.keeps_interrupted_turn:
                 unheard, images = [], []
+
+    def _await_background(self, session: str, result: Fields) -> Dialogue[Fields]:
+        work = self._background
+        while result.name("stopReason") == "end_turn" and not (self._steers or self._reports.failure):
+            work.end_turn()
+            if not (work.tasks or work.needs_prompt):
+                break
+            yield from self.count_tokens(result)
+            if not (work.needs_prompt or self._steers):
+                self._rest()
+                result = yield PAUSE
+            if work.needs_prompt and not self._steers:
+                work.needs_prompt = False
+                result = yield prompt_request(session, GO_ON)
+        return result
+
+    def _rest(self) -> None:
+        self._events += self.transcript.flush()
+        self._events += self._background.rest(self.final_answer())
+
+    def _attend_background(self, method: str, params: Fields) -> None:
+        work = self._background
+        is_at_work, result = work.is_at_work(method, params), work.turn_of_its_own(method, params)
+        if is_at_work:
+            self._events += work.wake()
+        elif is_at_work is False and self._prompting:
+            self._rest()
+        if self._is_paused and (result is not None or work.needs_prompt):
+            self._advance(lambda: self._dialogue.send(result or Fields()))
 
     def count_tokens(self, result: Fields) -> Dialogue[None]:
         """When a prompt has ended with this result."""
         if not self._reports.counts_tokens:
             self._events += reports.tokens(result["usage"])
         yield from ()
-
-    def _failure_of(self, stop_reason: str) -> Failure | None:
-        # A denial makes CodeBuddy cancel its turn, and OpenCode end it without a word.
-        gave_up = stop_reason == "cancelled" or (stop_reason == "end_turn" and not self.final_answer())
-        if gave_up and (call := self.transcript.denied):
-            message = coded(
-                "the agent stopped when it was denied {tool}: {subject}",
-                code="stopped_when_denied",
-                tool=call.tool,
-                subject=call.subject,
-            )
-            return Failure(kind=FailureKind.DENIED, message=message)
-        message = coded(
-            "the agent broke off its turn ({reason})",
-            code="broke_off",
-            reason=stop_reason or coded("no reason given", code="reason_not_given"),
-        )
-        return _STOPS.get(stop_reason, Failure(kind=FailureKind.CRASHED, message=message))
 
     def take_failure_in_text(self) -> Failure | None:
         """For an agent that ends a failed turn as if it had gone well."""
@@ -231,6 +242,7 @@ class AcpDriver(JsonLinesDriver):
             self._events += self._reports.read_notification(method, record["params"], at)
         elif its_id == self._connection.last_id:
             self._take_response(record, at)
+        self._attend_background(method, record["params"])
         events, self._events = self._events, []
         return events
 
@@ -244,9 +256,13 @@ class AcpDriver(JsonLinesDriver):
             self._advance(lambda: self._dialogue.send(response["result"]))
 
     def _advance(self, next_request: Callable[[], tuple[str, Json]]) -> None:
-        failure = None
+        failure, self._is_paused = None, False
+        self._events += self._background.wake()
         try:
-            self._connection.request(*next_request())
+            request = next_request()
+            self._is_paused = request is PAUSE
+            if not self._is_paused:
+                self._connection.request(*request)
             return
         except StopIteration:
             pass
@@ -270,6 +286,9 @@ class AcpDriver(JsonLinesDriver):
             self._settings.learn(update)
             self.model = self._settings.model
         elif self._prompting or reports.may_come_between_prompts(update):
+            self._background.read_update(update)
+            if self._background.begins_turn(update):
+                yield from self.transcript.flush()
             for event in self.read_update(update, at):
                 self._answering = self._answering or event.type in MODEL_OUTPUT
                 yield event
@@ -352,11 +371,14 @@ class AcpDriver(JsonLinesDriver):
     def steer(self, text: str) -> bool:
         if self.closed or not self.turn.prompt:
             return False
-        if self._prompting and not self._steers:
+        is_between_turns = self._is_paused and self._background.is_resting
+        if self._prompting and not (self._steers or is_between_turns):
             self._connection.notify("session/cancel", {"sessionId": self.conversation_id})
             self._withdraw_questions()
         # The first line also keeps the text from being run as a slash command.
         self._steers.append(f"New instruction:\n{text}")
+        if is_between_turns:
+            self._advance(lambda: self._dialogue.send(Fields()))
         return True
 
     def flush(self) -> Iterable[Event]:

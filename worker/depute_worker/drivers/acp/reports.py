@@ -10,24 +10,28 @@ from datetime import datetime
 
 from depute.events import Event
 from depute.outcome import Failure, FailureKind
+from depute_worker.drivers.acp.background import COPILOT, COPILOTS_SIGNS
 from depute_worker.drivers.acp.rpc import Json
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.json_lines import OUTPUT_LIMIT, PROGRESS, JsonLinesDriver, server_failed, used
 from depute_worker.drivers.parsing import finish_reasons
 from depute_worker.drivers.parsing.fields import Fields
 
-_COPILOT = "github.com/copilot"
 #: Copilot sends each of these again as if the model had said it, behind this word.
 _ECHOED = {"session.error": "Error", "session.warning": "Warning", "session.info": "Info"}
 _COPILOTS_EVENTS = [*_ECHOED, "model.call_failure", "assistant.usage", "session.mcp_servers_loaded"]
 
 #: What a client declares in order to be told all this apart from the answer.
-CAPABILITIES: Json = {"session": {"notices": {}}, "_meta": {_COPILOT: {"events": _COPILOTS_EVENTS}}}
+CAPABILITIES: Json = {
+    "session": {"notices": {}},
+    "_meta": {COPILOT: {"events": _COPILOTS_EVENTS + COPILOTS_SIGNS}},
+}
 
 _KIMIS_RETRY = re.compile(
     r"(?:in (?P<seconds>\d{1,9})s|immediately) · (?:\S+ · (?P<status>\d{3}) · )?(?P<why>.*)"
 )
 _KIMIS_SERVER = re.compile(r'MCP server "(.+?)" is not connected')
+_QWENS_NEWS = ("background_task_completed", "background_notification")
 _QWENS_SERVERS = re.compile(r"Warning: MCP server\(s\) failed to start: (.+?)\. Continuing")
 
 
@@ -47,7 +51,7 @@ class Reports:
         self._echo = offer["_meta"]["piAcp"].text("startupInfo")
 
     def read_notification(self, method: str, params: Fields, at: datetime) -> Iterable[Event]:
-        if method == f"{_COPILOT}/sessionEvent":
+        if method == f"{COPILOT}/sessionEvent":
             return self._read_copilots(params, at)
         if method == finish_reasons.METHOD:
             self.failure = finish_reasons.cut_short(params)
@@ -72,6 +76,8 @@ class Reports:
             return ()
         if text == self._echo:
             self._echo = ""
+            return ()
+        if meta.text("source") in _QWENS_NEWS:
             return ()
         if is_kimis_own(update):
             return self._driver.note(text.strip())

@@ -17,6 +17,8 @@ Json = dict[str, Any]
 RequestId = int | str
 #: Yields a method and its parameters, and is sent the result. An error is thrown in as `Failed`.
 Dialogue = Generator[tuple[str, Json], Fields, T]
+#: A dialogue yields this to send nothing, and wait for the agent.
+PAUSE: tuple[str, Json] = ("", {})
 
 
 class Failed(Exception):
@@ -28,6 +30,10 @@ class Failed(Exception):
 
 class SignInRequired(Failed):
     """The protocol's own error for an agent that wants `authenticate` first."""
+
+
+def prompt_request(session: str | None, text: str, *images: Json) -> tuple[str, Json]:
+    return "session/prompt", {"sessionId": session, "prompt": [{"type": "text", "text": text}, *images]}
 
 
 def request_id(message: Fields) -> RequestId | None:

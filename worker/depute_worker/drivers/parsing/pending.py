@@ -7,7 +7,7 @@ from depute.events import Event, EventType
 from depute_worker.drivers.parsing.fields import Fields
 
 #: The wait is shown as a call of a tool, which it is like: the agent is silent, and yet not stuck.
-_WAIT = Event(type=EventType.TOOL_START, tool="wait", tool_kind="read", call_id="wait")
+WAIT = Event(type=EventType.TOOL_START, tool="wait", tool_kind="read", call_id="wait")
 
 
 class PendingWork:
@@ -39,7 +39,7 @@ class PendingWork:
             awaited.append(f"a wake-up at {due:%H:%M} UTC")
         if awaited and not self.waiting:
             self.waiting = True
-            yield _WAIT.model_copy(update={"text": f"for {', '.join(awaited)}"})
+            yield WAIT.model_copy(update={"text": f"for {', '.join(awaited)}"})
 
     def end_wait(self, at: datetime) -> Iterator[Event]:
         """A turn begins. One that a task brought about leaves the wake-up to come."""
@@ -47,4 +47,4 @@ class PendingWork:
             self._wakeup = None
         if self.waiting:
             self.waiting = False
-            yield _WAIT.model_copy(update={"type": EventType.TOOL_END, "ok": True})
+            yield WAIT.model_copy(update={"type": EventType.TOOL_END, "ok": True})

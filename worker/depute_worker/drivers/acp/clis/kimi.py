@@ -8,9 +8,10 @@ from pathlib import Path
 
 from depute.events import Event
 from depute.request import Mode
+from depute_worker.drivers.acp.background import OpenCalls
 from depute_worker.drivers.acp.clis.built_in import BuiltInAcpDriver
 from depute_worker.drivers.acp.reports import is_kimis_own
-from depute_worker.drivers.acp.rpc import Dialogue, Failed
+from depute_worker.drivers.acp.rpc import Dialogue, Failed, prompt_request
 from depute_worker.drivers.driver import Launch, Turn
 from depute_worker.drivers.json_lines import unless_set
 from depute_worker.drivers.parsing.fields import Fields
@@ -30,6 +31,7 @@ class KimiDriver(BuiltInAcpDriver):
     sign_in_args = ("login",)
     asks_only_by_rule = True  # A policy that forbids `yolo` is one too.
     writes_anywhere = True
+    background_work = OpenCalls
     plan_setting = PlanSetting(key="default_plan_mode", value=True, override="--yolo")
 
     def __init__(self, turn: Turn) -> None:
@@ -74,10 +76,7 @@ class KimiDriver(BuiltInAcpDriver):
     def count_tokens(self, result: Fields) -> Dialogue[None]:
         """It tells them only in answer to a command, which calls no model."""
         with suppress(Failed):
-            yield (
-                "session/prompt",
-                {"sessionId": self.conversation_id, "prompt": [{"type": "text", "text": "/usage"}]},
-            )
+            yield prompt_request(self.conversation_id, "/usage")
 
     def read_update(self, update: Fields, at: datetime) -> Iterable[Event]:
         usage = _USAGE.match(update["content"].text("text"))
