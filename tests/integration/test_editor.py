@@ -147,6 +147,23 @@ def test_a_session_loads_in_mid_job_after_the_editor_has_closed_and_can_be_cance
     assert [job.state for job in stack.client.list()] == ["cancelled", "succeeded", "succeeded"]
 
 
+def test_a_choice_outlasts_its_process_before_any_prompt_is_sent_with_it(stack):
+    stack.agent("a"), stack.agent("b")
+
+    async def play(*choices):
+        async with opened(stack, "-m", "a") as editor:
+            editor.session = "editor-1"
+            await editor.agent.load_session(cwd=editor.cwd, session_id=editor.session)
+            for name, value in choices:
+                await editor.agent.set_config_option(config_id=name, value=value, session_id=editor.session)
+            if not choices:
+                await editor.prompt("Look")
+
+    for choices in ([("mode", "ask"), ("model", "b")], [], [("mode", "plan")], []):
+        asyncio.run(play(*choices))
+    assert [(job.mode, job.chain) for job in stack.client.list()] == [("plan", ["b"]), ("ask", ["b"])]
+
+
 def test_refusals_and_failures_name_their_cause(stack, tmp_path):
     stack.agent("a", "refused(401)")
 

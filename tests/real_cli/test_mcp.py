@@ -81,6 +81,20 @@ def test_in_codexs_own_sandbox_the_command_names_the_cause_and_the_way_out(desk,
     assert all(part in done.stderr for part in ("agent's own sandbox", "depute connect", "In Codex"))
 
 
+def test_codex_reaches_the_users_own_home_where_xdg_variables_have_moved_it(new_stack, cli_env, server):
+    stack = new_stack()
+    stack.agent("a")
+    del stack.env["DEPUTE_HOME"]
+    stack.env |= cli_env | dict.fromkeys(("XDG_CONFIG_HOME", "XDG_DATA_HOME"), str(stack.folder))
+    stack.cli("connect", "codex", "--yes")
+    server.script("first", Call("backends", {}), Say("Seen."))
+    stack.configure(tiers={"herons": ["a"]})
+
+    type_in(stack, f"{PARENTS['codex']} Look")
+
+    assert server.requests("first")[-1].mentions("herons")
+
+
 def test_backends_finds_a_real_clis_models(real):
     with connect(real) as host:
         assert host.call("backends", models="pi", search="SECOND")["text"] == CLIS["pi"].target("second")

@@ -129,6 +129,15 @@ def test_the_end_of_a_detached_run_is_sent_to_the_notifiers_without_its_secrets(
     assert told["text"].endswith(f"Next: depute flow view {run['id']}")
 
 
+def test_a_parent_model_is_not_shown_the_secrets_in_a_runs_words(flows, stack, monkeypatch):
+    monkeypatch.setitem(stack.env, "MY_TOKEN", "heron-12345678")
+    flows.write("said = (await flow.shell('echo $MY_TOKEN')).output\nflow.log(said)\nraise ValueError(said)")
+    with connect(stack) as host:
+        run = host.call("flow", action="start", name="mine", workspace=str(stack.workspace), allow=["shell"])
+        shown = host.call("flow", action="view", name=run["id"])
+    assert ("ValueError: [MY_TOKEN]" in shown["text"], "heron-" in str(shown)) == (True, False)
+
+
 def test_a_detached_run_that_never_yields_can_be_cancelled_and_its_output_is_kept(flows, stack):
     body = "import os, time\nos.system('echo From a child; touch begun')\ntime.sleep(999)"
     runs = Runs(stack.client)

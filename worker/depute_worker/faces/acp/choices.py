@@ -1,8 +1,10 @@
 """What a person can choose for a session: its mode, its chain and approvals."""
 
+import json
 import os
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from acp import schema
 
@@ -10,12 +12,14 @@ from depute.config.home import Home
 from depute.config.project import JobDefaults, Project
 from depute.config.settings import Settings, load_settings
 from depute.errors import BadInput
+from depute.formats.files import write_whole
 from depute.job import Job
 from depute.options import Options
 from depute.request import Mode
 
 #: The chain of the command's flags, the project or the config.
 DEFAULT = "default"
+_THEN = " → "
 MODES = {
     Mode.AGENT: "Edit files and run commands",
     Mode.EDIT: "Edit files only",
@@ -25,7 +29,7 @@ MODES = {
 
 
 class Choices:
-    def __init__(self, home: Home, workspace: str, given: Options, last: Job | None) -> None:
+    def __init__(self, home: Home, label: str, workspace: str, given: Options, last: Job | None) -> None:
         """`given` are the command's own flags, and `last` is the session's latest job."""
         self.options = given.copy()
         settings = load_settings(home)
@@ -38,14 +42,26 @@ class Choices:
         if last:
             self.options.update({"mode": last.mode, "approvals": last.approvals})
             self.options.pop("chain", None)
-            self._chain = " → ".join(last.chain) or DEFAULT
+            self._chain = _THEN.join(last.chain) or DEFAULT
             self._chains.setdefault(self._chain, last.chain)
+        self._file = home.data / "editors" / f"{quote(label, safe='')}.json"
+        self._chosen: dict[str, str | bool] = {}
+        with suppress(OSError):
+            self._chosen = json.loads(self._file.read_bytes())
+        for name, value in self._chosen.items():
+            self._take(name, value)
 
     def choose(self, name: str, value: str | bool) -> None:
+        """It is stored, since a client may send its next prompt to another process."""
+        self._take(name, value)
+        self._chosen[name] = value
+        write_whole(self._file, json.dumps(self._chosen).encode())
+
+    def _take(self, name: str, value: str | bool) -> None:
         if name == "mode" and value in list(Mode):
             self.options["mode"] = Mode(str(value))
         elif name == "model" and isinstance(value, str):  # Any target will do, listed or not.
-            self._chain, self.options["chain"] = value, self._chains.setdefault(value, [value])
+            self._chain, self.options["chain"] = value, self._chains.setdefault(value, value.split(_THEN))
             if not self.options["chain"]:
                 del self.options["chain"]
         elif name == "approvals" and value in ("on", "off"):

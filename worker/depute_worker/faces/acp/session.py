@@ -1,4 +1,4 @@
-"""One conversation in an editor. It holds nothing that its jobs do not, so it can be loaded at any time."""
+"""One conversation in an editor. Its jobs and its choices are stored, so it can be loaded at any time."""
 
 import asyncio
 from pathlib import Path
@@ -38,7 +38,8 @@ class Session:
         """Show the conversation so far. What is still going on is shown as it happens."""
         jobs = await self.jobs()
         last = jobs[-1] if jobs else None
-        self.choices = await self._client.call(Choices, self._client.sync.home, self.workspace, given, last)
+        home = self._client.sync.home
+        self.choices = await self._client.call(Choices, home, self.label, self.workspace, given, last)
         while jobs and jobs[0].ended:
             await self._narrator(jobs.pop(0)).follow(with_task=True)
         if jobs:

@@ -1,5 +1,6 @@
 """`flow`: the tool for workflow runs."""
 
+import os
 from contextlib import suppress
 from typing import Any, Literal, cast
 
@@ -16,6 +17,7 @@ from depute.request import Name, Text
 from depute_worker.faces.mcp.delegating import WAIT_SECONDS
 from depute_worker.faces.mcp.results import PAGE_LENGTH, ToolResult
 from depute_worker.faces.mcp.tool import DIRECTS_AN_AGENT, Quick
+from depute_worker.job.masking import Mask
 
 
 class FlowTool(Quick):
@@ -46,8 +48,10 @@ class FlowTool(Quick):
                 run = runs.cancel(self.name) if self.action == "cancel" else runs.get(self.name)
                 with suppress(WaitTimeout):
                     run = runs.wait(run.id, WAIT_SECONDS)
+        # The caller is a model, and a run's own words, unlike a job's, are stored unmasked.
+        summary = Mask(os.environ)(summarise(run, runs.events(run.id)))
         # The verdict is first and the result is last, so it is the timeline that gives way.
-        text, half = printable(summarise(run, runs.events(run.id))), PAGE_LENGTH // 2
+        text, half = printable(summary), PAGE_LENGTH // 2
         if len(text) > PAGE_LENGTH:
             text = f"{text[:half]}\n… the rest: depute flow view {run.id}\n{text[-half:]}"
         return ToolResult(text, {"id": run.id, "state": run.state})

@@ -15,7 +15,10 @@ from depute_worker.machine.hosts.steps import Items, OwnFile, Step, Table
 #: The tools that a host may call without asking. Those that apply, land or approve are not among them.
 ALLOWED_TOOLS = ("delegate", "wait", "status", "diff", "backends")
 #: Codex passes a server no others. The last two tell depute that Codex is itself running as a job.
-PASSED_VARIABLES = ["DEPUTE_HOME", "DEPUTE_REDIS_URL", "DEPUTE_JOB", "DEPUTE_DEPTH"]
+PASSED_VARIABLES = [
+    *("DEPUTE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "DEPUTE_REDIS_URL"),
+    *("DEPUTE_JOB", "DEPUTE_DEPTH"),
+]
 DESCRIPTION = "Hand a task to another coding agent, and review its work"
 
 
