@@ -4,7 +4,7 @@ import asyncio
 import functools
 import time
 from collections.abc import AsyncGenerator, Callable, Collection, Coroutine, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import redis.asyncio
@@ -95,6 +95,11 @@ class AsyncClient:
                     yield {each["data"].decode() for each in messages if each and each["type"] == "message"}
         except redis.RedisError as error:
             raise Unreachable(f"The connection to Redis was lost: {error}. Listen again.") from None
+
+    async def announce(self, news: str) -> None:
+        """To all who listen for `news`. While Redis is away there are none."""
+        with suppress(redis.RedisError):
+            await self._redis.publish(Key.NEWS, news)
 
     async def _block(self, steps: Steps[T]) -> AsyncGenerator[T]:
         def advance(events: list[Event] | None) -> tuple[list[T], Listen | None]:

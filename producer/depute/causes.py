@@ -42,6 +42,17 @@ def reworded(sentence: str, text: str) -> str:
     return with_cause(text, cause_of(sentence))
 
 
+def replaced(sentence: str, old: str, new: str) -> str:
+    """`sentence.replace(old, new)`, in its facts too."""
+
+    def within(fact: Any) -> Any:
+        if isinstance(fact, dict):
+            return fact | {"facts": {name: within(each) for name, each in fact["facts"].items()}}
+        return list(map(within, fact)) if isinstance(fact, list) else fact and fact.replace(old, new)
+
+    return with_cause(sentence.replace(old, new), within(cause_of(sentence)))
+
+
 def together(sentences: Iterable[str], separator: str = " ") -> str:
     """`separator.join(sentences)`, with their causes."""
     parts = list(sentences)

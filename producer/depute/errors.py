@@ -1,8 +1,9 @@
 """Every error that depute raises on purpose. Each message names the cause and the next step."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
-from depute.causes import cause_from, with_cause
+from depute.causes import cause_from, cause_of, coded, together, with_cause
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -72,16 +73,23 @@ class WaitTimeout(DeputeError, TimeoutError):
 
 
 def explain(error: "ValidationError") -> str:
-    return "; ".join(f"{key}: {reason}" if key else reason for key, reason in reasons(error))
+    return in_one_line(reasons(error.errors(include_url=False, include_input=False)))
 
 
-def reasons(error: "ValidationError") -> list[tuple[str, str]]:
-    """What is wrong, key by key, without echoing values, which may be huge or secret."""
-    problems = []
-    for problem in error.errors(include_url=False, include_input=False):
+def in_one_line(faults: Iterable[tuple[str, str]]) -> str:
+    said = (coded("{key}: {why}", code="bad_key", key=key, why=why) if key else why for key, why in faults)
+    return together(said, "; ")
+
+
+def reasons(problems: Iterable[Mapping[str, Any]]) -> list[tuple[str, str]]:
+    """What pydantic found wrong, key by key, without echoing values, which may be huge or secret."""
+    faults = []
+    for problem in problems:
         key = ".".join(map(str, problem["loc"]))
         reason = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
             reason = "unknown key; check its spelling and its place"
-        problems.append((key, reason))
-    return problems
+        context = problem.get("ctx", {})
+        cause = cause_of(str(context.get("error"))) or cause_from(problem["type"], context)
+        faults.append((key, with_cause(reason, cause)))
+    return faults

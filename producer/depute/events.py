@@ -78,7 +78,7 @@ class Event(Record):
     failure: Failure | None = None
     #: On `finished`.
     cautions: tuple[Caution, ...] | None = None
-    #: On a note in depute's own words.
+    #: On a note or a wait in depute's own words.
     cause: Cause | None = None
 
     # Set by depute, never by a driver.

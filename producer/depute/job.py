@@ -131,6 +131,8 @@ class Job(JobOptions):
     waiting: Waiting | None = None
     stalled: bool = False
     last_action: str | None = None
+    #: Where that is in depute's own words.
+    last_action_cause: Cause | None = None
     last_output_at: datetime | None = None
     parked_until: datetime | None = None
 

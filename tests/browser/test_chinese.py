@@ -12,10 +12,16 @@ import depute
 import depute_worker
 from depute.causes import cause_of, with_cause
 from depute.errors import Conflict
+from depute.flow.source import list_workflows
 from depute.formats.units import spoken
 from depute.outcome import FailureKind
+from depute_worker.drivers.parsing.fields import Fields
+from depute_worker.drivers.parsing.pending import PendingWork
 from depute_worker.faces.web.errors import STATUSES
+from depute_worker.job.activity import Activity
+from depute_worker.job.worktree.checkout import setup_failed
 from tests.browser.chromium import PHONE, sign_in
+from tests.browser.test_flows import start
 from tests.browser.test_jobs import open_job, press
 
 ZONE = "Asia/Shanghai"
@@ -104,6 +110,51 @@ def test_files_not_measured_and_a_refused_write_are_told_in_chinese(page, stack)
     expect(page.locator("main")).to_contain_text("沙箱拒绝了对")
     expect(page.locator("main")).to_contain_text("未测量：big（大于")
     expect(page.locator("main")).not_to_contain_text(re.compile("Not measured|sandbox refused"))
+
+
+def test_what_a_silent_agent_last_said_and_the_note_on_its_changes_so_far_are_in_chinese(page, stack):
+    stack.agent("a", "shell('truncate -s 1G big'); say('Looking.'); hang()", stall=0.3)
+    job = stack.submit(chain=["a"])
+    expect(page.locator(".job:visible .doing")).to_contain_text("说：“Looking”")
+    open_job(page, job)
+    expect(page.get_by_role("log")).to_contain_text("说：“Looking”")
+    open_job(page, job, "?tab=changes")
+    expect(page.locator(".diff")).to_contain_text("未测量：big（大于")
+
+
+def test_a_wait_in_the_background_and_a_blocked_set_up_are_in_chinese(page):
+    (work := PendingWork()).learn_tasks([Fields({"description": "npm test"}), Fields({})])
+    (activity := Activity()).observe(*work.begin_wait())
+    assert activity.last_action == "wait for npm test, a background task"
+    assert told(page, activity.last_action) == "等待：npm test；一个后台任务"
+    assert told(page, setup_failed("No.", "/opt").args[-1]).endswith("运行失败：No.；被拦截：/opt")
+
+
+def test_a_config_that_was_edited_by_hand_is_faulted_in_chinese(page, stack):
+    config = stack.home / "config.toml"
+    before = config.read_text()
+    config.write_text(f"colour = 1\n{before}")
+    try:
+        page.goto("/settings")
+        expect(page.locator("main")).to_contain_text("config.toml：colour：没有这个键")
+    finally:
+        config.write_text(before)
+
+
+def test_a_bundled_workflows_phases_and_verdict_are_in_chinese(page, stack):
+    stack.agent("agent")
+    stack.agent("critic", """ok('{"problems": ["No tests"]}')""")
+    start(stack, "review", task="Add import", reviewer="critic", rounds=0)
+    page.goto("/flows")
+    page.get_by_role("link", name="review: Add import").filter(has_text="仍有问题").click()
+    expect(page.locator(".report")).to_contain_text("仍有问题： - No tests 如需继续")
+    expect(page.locator(".phase h2")).to_have_text(["实现", "审查"])
+
+    names = page.evaluate("async () => (await import('/static/js/chinese/flows.js')).FLOW_NAMES")
+    for workflow in list_workflows(None):
+        source = Path(workflow.path).read_text()
+        assert set(re.findall(r'(?:phase\(|[{,] ?(?="\w+":))"(\w+)"', source)) <= set(names[workflow.name])
+        assert source.count("FlowFailed(") == source.count('code="')
 
 
 def test_a_time_inside_a_sentence_has_chinese_units(page):

@@ -27,8 +27,19 @@ def test_the_front_page_leads_with_what_awaits_a_decision(page, stack, project):
     expect(page.locator(".tally > *")).to_contain_text(["1 pending", "1 failed", "1 answered", "1 landed"])
     expect(page.locator(".desk .title")).to_have_text(["Asks back", "Breaks", "Waits"])
     expect(page.locator(".pile").last).to_contain_text("spring")
-    page.get_by_role("link", name="1 pending").click()
-    expect(page.locator(".job:visible .title")).to_have_text(["Waits"])
+    listed = page.locator(".job:visible .title")
+    for count, title in (
+        ("pending", "Waits"),
+        ("failed", "Breaks"),
+        ("landed", "Landed"),
+        ("answered", "Asks back"),
+    ):
+        page.goto("/")
+        page.get_by_role("link", name=f"1 {count}").click()
+        expect(listed).to_have_text([title])
+    page.get_by_role("radio", name="Failed").check()
+    expect(listed).to_have_text(["Breaks"])
+    expect(page.locator(".scope")).to_be_hidden()
 
 
 def test_a_follow_up_stays_with_its_batch(page, project):

@@ -11,7 +11,7 @@ from depute.config.caller import require_person
 from depute.errors import BadInput, NotFound
 from depute.events import START, Event
 from depute.job import Job, State
-from depute.night import Night
+from depute.night import Night, Standing
 from depute.operations.environments import Environments
 from depute.operations.night import sum_up, sum_up_batch
 from depute.operations.reviewing import diff_of, migrate
@@ -102,19 +102,26 @@ class Reading(Connected):
         since: datetime | None = None,
         batch: str | Path | None = None,
         examples: int = 15,
+        only: Standing | None = None,
         whole_queue: bool = True,
     ) -> Night:
         """What has become of a folder's jobs, as `last` means them, or with `None` of every folder's.
 
         By default it goes back 18 hours from the latest submission. A `batch` stands in for both the
         folder and the time. Without `whole_queue`, only the follow-ups count of over 1,000 queued jobs.
+        The examples can be of `only` one standing.
         """
         migrate(self._connection)
         if batch:
-            return sum_up_batch(self._connection, self._batch_ids(batch), examples)
+            return sum_up_batch(self._connection, self._batch_ids(batch), examples, only)
         place = None if folder is None else Path(folder).resolve()
         return sum_up(
-            self._connection, place, since and since.astimezone(), examples, whole_queue=whole_queue
+            self._connection,
+            place,
+            since and since.astimezone(),
+            examples,
+            only=only,
+            whole_queue=whole_queue,
         )
 
     def status(self) -> Status:

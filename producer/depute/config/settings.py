@@ -308,7 +308,7 @@ def parse_toml(model: type[S], text: str, source: str) -> S:
             file=source,
         ) from None
     except ValidationError as error:
-        raise BadInput(f"{source}: {explain(error)}") from None
+        raise BadInput(coded("{file}: {why}", code="bad_config", file=source, why=explain(error))) from None
 
 
 def read_config(home: Home) -> str:

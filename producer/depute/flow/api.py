@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
+from depute.causes import with_cause
 from depute.config.settings import load_settings
 from depute.errors import BadInput, DeputeError, Forbidden
 from depute.flow import permits
@@ -73,8 +74,10 @@ class Flow:
     def require(self, job: Job) -> Job:
         """The job if it succeeded. Otherwise the run fails."""
         if job.state != State.SUCCEEDED:
-            why = one_line(job.failure.message, 300) if job.failure else ""
-            raise FlowFailed(f"Job {job.id} ({one_line(job.title, 60)}) {job.state}: {why}")
+            why = with_cause(one_line(job.failure.message, 300), job.failure.cause) if job.failure else ""
+            title = one_line(job.title, 60)
+            message = f"Job {job.id} ({title}) {job.state}: {why}"
+            raise FlowFailed(message, code="required_job", job=job.id, title=title, why=why)
         return job
 
     def require_targets(self, *targets: str) -> None:
@@ -320,4 +323,6 @@ async def _first_good(tasks: dict[int, asyncio.Task[T]]) -> int:
                 continue
             if not isinstance(result, Job) or result.state == State.SUCCEEDED:
                 return number
-    raise FlowFailed("No branch of the race succeeded. See its jobs with `depute flow view`.")
+    raise FlowFailed(
+        "No branch of the race succeeded. See its jobs with `depute flow view`.", code="race_lost"
+    )

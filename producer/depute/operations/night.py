@@ -25,7 +25,13 @@ _BY_REVIEW = {
 
 
 def sum_up(
-    connection: Connection, folder: Path | None, since: datetime | None, examples: int, *, whole_queue: bool
+    connection: Connection,
+    folder: Path | None,
+    since: datetime | None,
+    examples: int,
+    *,
+    only: Standing | None,
+    whole_queue: bool,
 ) -> Night:
     glances = Glances(connection.link, folder)
     latest = glances.latest()
@@ -37,18 +43,24 @@ def sum_up(
     older = glances.unsettled(recent[-1].number if recent else None, {State.QUEUED, State.RUNNING} - skipped)
     if skipped:  # A queued follow-up still stands for its conversation.
         older += glances.following_up([*recent, *older])
-    return _night(connection, recent, older, examples)
+    return _night(connection, recent, older, examples, only)
 
 
-def sum_up_batch(connection: Connection, ids: Sequence[str], examples: int) -> Night:
+def sum_up_batch(connection: Connection, ids: Sequence[str], examples: int, only: Standing | None) -> Night:
     """With the follow-ups of its jobs, whichever batch they are in."""
     jobs = Glances(connection.link, None).submitted_since(connection.jobs.get(ids[0]).created_at)
     members = set(ids)
     conversations = {job.conversation for job in jobs if job.id in members}
-    return _night(connection, [job for job in jobs if job.conversation in conversations], [], examples)
+    return _night(connection, [job for job in jobs if job.conversation in conversations], [], examples, only)
 
 
-def _night(connection: Connection, recent: Sequence[Glance], older: Sequence[Glance], examples: int) -> Night:
+def _night(
+    connection: Connection,
+    recent: Sequence[Glance],
+    older: Sequence[Glance],
+    examples: int,
+    only: Standing | None,
+) -> Night:
     standings: dict[Standing, list[str]] = {standing: [] for standing in Standing}
     branches: Counter[str] = Counter()
     chosen = list(_one_for_each_conversation([*recent, *older]))
@@ -56,7 +68,8 @@ def _night(connection: Connection, recent: Sequence[Glance], older: Sequence[Gla
         standings[_standing(job)].append(job.id)
         if job.review == "landed" and job.landed_on and not job.pull_request:
             branches[job.landed_on] += 1
-    shown = connection.jobs.read(_first_of_each(standings.values(), examples), brief=True)
+    groups = [standings[only]] if only else standings.values()
+    shown = connection.jobs.read(_first_of_each(groups, examples), brief=True)
     costs = [job.usage.cost_usd for job in recent if job.usage.cost_usd is not None]
     return Night(
         since=recent[-1].created_at if recent else None,

@@ -59,7 +59,7 @@ class Key(StrEnum):
     SLOTS = "depute:slots"  # hash: name -> the job that it has claimed
     DEADLINES = "depute:deadlines"  # hash: name -> when it counts as silent
     DOORBELL = "depute:doorbell"  # channel: there may be work
-    NEWS = "depute:news"  # channel: a job has changed ("job"), or only made "progress"
+    NEWS = "depute:news"  # channel: a "job" has changed or only made "progress", or a "run" has moved on
     LINE = "depute:line:"  # + name of a worker or an action; channel. Listening shows it alive
     COOLDOWNS = "depute:cooldowns"  # hash: machine and target -> its cool-down
     SPEAKERS = "depute:speakers"  # hash: machine, target and kind of failure -> the job that alerts for all

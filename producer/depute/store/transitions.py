@@ -207,6 +207,7 @@ class AttemptBegan(Transition):
     notes: list[str]
     bookmark: int = 0
     last_action: str | None = None
+    last_action_cause: Cause | None = None
     last_output_at: datetime | None = None
 
 
@@ -221,6 +222,7 @@ class Progressed(Transition):
     questions: list[Question]
     last_action: str | None
     last_output_at: datetime | None
+    last_action_cause: Cause | None = None
 
 
 class Stalled(Transition):
@@ -234,6 +236,7 @@ class AttemptEnded(Transition):
     named_paths: list[str]
     ran_commands: bool
     last_action: str | None
+    last_action_cause: Cause | None = None
     stalled: bool = False
     questions: list[Question] = field(default_factory=list)
 

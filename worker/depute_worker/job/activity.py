@@ -83,11 +83,9 @@ class Activity:
 
     def _describe(self, event: Event) -> str:
         text = one_line(event.text, 160)
-        return (
-            f'said "{text.removesuffix(".")}"'
-            if event.type == EventType.TEXT
-            else f"{event.tool} {text}".strip()
-        )
+        if event.type == EventType.TEXT:
+            return coded('said "{words}"', code="said", words=text.removesuffix("."))
+        return with_cause(f"{event.tool} {text}".strip(), event.cause)
 
     def _brief(self, event: Event, **stamp: object) -> Event:
         length = RESULT_LENGTH if event.type == EventType.TOOL_END else TEXT_LENGTH

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
-from depute.causes import coded
+from depute.causes import cause_of, coded, with_cause
 from depute.events import Event, Question, Reply
 from depute.formats.files import write_whole
 from depute.formats.text import one_line
@@ -142,6 +142,7 @@ class _Follower:
                 stalled=stalled,
                 questions=questions,
                 last_action=self._activity.last_action,
+                last_action_cause=cause_of(self._activity.last_action),
                 last_output_at=self._output_at,
             )
             self._work.lease.save(progressed, *events, *(question_alert(job, each) for each in questions))
@@ -299,6 +300,7 @@ class _Follower:
             named_paths=sorted(self._activity.named_paths.union(work.job.named_paths)),
             ran_commands=self._could_change_anything(),
             last_action=self._activity.last_action,
+            last_action_cause=cause_of(self._activity.last_action),
         )
         work.lease.stage(transition, *self._activity.timeline(events, attempt=attempt.number, at=at))
 
@@ -331,7 +333,7 @@ class _Follower:
 def _last_sign(trouble: Trouble | None, last_action: str | None, run: Run) -> tuple[str, str]:
     """The best clue to why an agent is silent: its kind, and its words."""
     if trouble:
-        return "error", one_line(trouble.failure.message, 300)
+        return "error", with_cause(one_line(trouble.failure.message, 300), trouble.failure.cause)
     if last_action:
         return "action", last_action
     # A CLI that is asking something asks in plain text, often with no newline.

@@ -1,5 +1,6 @@
 """What each alert says, and its id. The id comes from the occasion, so a replay makes the same one."""
 
+from depute.causes import cause_of
 from depute.events import Event, EventType, Fact, Question
 from depute.formats.text import one_line, shortened
 from depute.formats.units import spoken
@@ -48,6 +49,7 @@ def stall_alert(job: JobRecord, silence: int, seconds: float, sign: str, clue: s
         seconds=round(seconds, 1),
         sign=sign,
         clue=clue,
+        clue_cause=cause_of(clue),
     )
 
 

@@ -92,7 +92,12 @@ def _live_once(client: Client, folder: FlowFolder, order: Order) -> bool:
         return True
     refusal = None
     if restarts > MAX_RESTARTS:
-        refusal = FlowFailed(f"Its process died {restarts} times. See {folder.output}.")
+        refusal = FlowFailed(
+            f"Its process died {restarts} times. See {folder.output}.",
+            code="flow_died",
+            count=restarts,
+            file=folder.output,
+        )
     _take_on(order, Path(before.workspace))
     _print_to(folder.output)
     if not folder.cancelled.exists():

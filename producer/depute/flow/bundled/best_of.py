@@ -41,7 +41,9 @@ async def main(flow: Flow, args: Input) -> dict[str, Any]:
     passed = [job for job in jobs if is_sound(job)]
     if not passed:
         raise FlowFailed(
-            f"No candidate made a change that passes the check as it was. See `depute status {jobs[0].id}`."
+            f"No candidate made a change that passes the check as it was. See `depute status {jobs[0].id}`.",
+            code="no_candidate",
+            job=jobs[0].id,
         )
     winner = min(passed, key=lines_changed)
     return {"winner": winner.id, "passed": [job.id for job in passed], "next": f"depute apply {winner.id}"}

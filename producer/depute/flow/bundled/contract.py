@@ -70,5 +70,7 @@ async def main(flow: Flow, args: Input) -> dict[str, Any]:
     flow.phase("Verify")
     verdict = flow.require(await flow.agent(VERIFY.format(contract=terms), schema=Verdict))
     if unmet := Verdict.model_validate(verdict.output).unmet:
-        raise FlowFailed(f"Not met: {'; '.join(unmet)}. To go on: depute run --from {jobs[-1]} TEXT")
+        listed, job_id = "; ".join(unmet), jobs[-1]
+        message = f"Not met: {listed}. To go on: depute run --from {job_id} TEXT"
+        raise FlowFailed(message, code="not_met", unmet=listed, job=job_id)
     return {"contract": contract, "jobs": jobs}

@@ -44,7 +44,8 @@ async def main(flow: Flow, args: Input) -> str | None:
     tasks = [EXPLORE.format(angle=angle, question=args.question) for angle in angles]
     jobs = await flow.agents(tasks, chain=args.explorer or [])
     if all(job.failure for job in jobs):
-        raise FlowFailed(f"No angle could be explored. See `depute status {jobs[0].id}`.")
+        message = f"No angle could be explored. See `depute status {jobs[0].id}`."
+        raise FlowFailed(message, code="no_angle", job=jobs[0].id)
 
     flow.phase("Synthesise")
     findings = "\n\n".join(

@@ -58,7 +58,8 @@ async def main(flow: Flow, args: Input) -> dict[str, Any]:
             return {"jobs": [job.id for job in jobs], "files": files, "answer": jobs[-1].answer}
         listed = "\n".join(f"- {problem}" for problem in problems)
         if len(jobs) > args.rounds:
-            raise FlowFailed(f"Problems remain:\n{listed}\nTo go on: depute run --from {jobs[-1].id} TEXT")
+            message = f"Problems remain:\n{listed}\nTo go on: depute run --from {jobs[-1].id} TEXT"
+            raise FlowFailed(message, code="problems_remain", problems=listed, job=jobs[-1].id)
 
         flow.phase("Fix")
         fix = await flow.agent(FIX.format(problems=listed), mode="agent", from_=jobs[-1].id, check=args.check)

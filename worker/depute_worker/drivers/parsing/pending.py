@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from depute.causes import cause_of, coded, together
 from depute.events import Event, EventType
 from depute_worker.drivers.parsing.fields import Fields
 
@@ -33,13 +34,15 @@ class PendingWork:
         self._wakeup = due
 
     def begin_wait(self) -> Iterator[Event]:
-        awaited = [task.name("description") or "a background task" for task in self._tasks]
+        unnamed = coded("a background task", code="background_task")
+        awaited = [task.name("description") or unnamed for task in self._tasks]
         if self._wakeup:
             due = datetime.fromtimestamp(min(self._wakeup / 1000, 2**32), UTC)
-            awaited.append(f"a wake-up at {due:%H:%M} UTC")
+            awaited.append(coded("a wake-up at {time} UTC", code="wake_up", time=f"{due:%H:%M}"))
         if awaited and not self.waiting:
             self.waiting = True
-            yield WAIT.model_copy(update={"text": f"for {', '.join(awaited)}"})
+            text = coded("for {what}", code="waits_for", what=together(awaited, ", "))
+            yield WAIT.model_copy(update={"text": text, "cause": cause_of(text)})
 
     def end_wait(self, at: datetime) -> Iterator[Event]:
         """A turn begins. One that a task brought about leaves the wake-up to come."""

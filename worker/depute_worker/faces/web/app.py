@@ -14,6 +14,7 @@ from depute_worker.faces.web.credentials import Credentials
 from depute_worker.faces.web.errors import ErrorBody, handle_errors
 from depute_worker.faces.web.feeds import Feeds
 from depute_worker.faces.web.guard import Guard
+from depute_worker.faces.web.pulses import announcing_runs
 from depute_worker.faces.web.rendering import renderer
 from depute_worker.faces.web.routes import changes, conversations, flows, jobs, machine, overview, progress
 
@@ -24,6 +25,7 @@ def create_app(client: Client, credentials: Credentials, exposed_as: str | None 
         async with (
             AsyncClient(client) as app.state.client,
             aclosing(renderer.Renderer()) as app.state.renderer,
+            announcing_runs(app.state.client),
         ):
             app.state.feeds = Feeds(app.state.client)
             yield

@@ -3,16 +3,14 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, ValidationError
-from pydantic_core import InitErrorDetails, PydanticCustomError
 from starlette.exceptions import HTTPException
 
-from depute.causes import cause_from, cause_of, coded
+from depute.causes import cause_of, coded
 from depute.errors import (
     BadInput,
     Conflict,
@@ -21,7 +19,7 @@ from depute.errors import (
     NotFound,
     Unreachable,
     Untrusted,
-    explain,
+    in_one_line,
     reasons,
 )
 from depute.formats.text import shortened
@@ -98,7 +96,7 @@ def error_response(error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         return _refuse_request(error)
     if isinstance(error, BadInput) and isinstance(error.__context__, ValidationError):
-        return _refuse_values(str(error), error.__context__, error.__context__.errors())
+        return _refuse_values(str(error), reasons(error.__context__.errors()))
     if isinstance(error, NeedsConsent):
         message = coded(
             "{why} Nothing was changed. To go on, set `everything`, or choose `paths`.",
@@ -124,23 +122,19 @@ def _refuse_request(error: RequestValidationError) -> Response:
     if any(problem["type"] == "json_invalid" or problem["loc"] == ("body",) for problem in problems):
         message = "The body is not a JSON object. Send one, with Content-Type: application/json."
         return _send(*STATUSES[BadInput], message)
-    # FastAPI has taken pydantic's error apart, and starts each place with "body" or "query".
-    parts: list[InitErrorDetails] = [
-        {"type": PydanticCustomError(problem["type"], problem["msg"]), "loc": problem["loc"][1:], "input": 0}
-        for problem in problems
-    ]
-    invalid = ValidationError.from_exception_data("request", parts)
-    return _refuse_values(explain(invalid), invalid, problems)
+    # FastAPI starts each place with "body" or "query".
+    faults = reasons({**problem, "loc": problem["loc"][1:]} for problem in problems)
+    return _refuse_values(in_one_line(faults), faults)
 
 
-def _refuse_values(message: str, invalid: ValidationError, problems: Sequence[Mapping[str, Any]]) -> Response:
-    fields, causes = {}, {}
-    for (key, reason), problem in zip(reasons(invalid)[:MAX_FIELDS], problems, strict=False):
-        name, context = shortened(key, FIELD_LENGTH), problem.get("ctx", {})
-        fields[name] = shortened(reason, FIELD_LENGTH)
-        causes[name] = cause_of(str(context.get("error"))) or cause_from(problem["type"], context)
-    fields.pop("", None)  # That is about the whole, and not about one key.
-    return _send(*STATUSES[BadInput], message, cause=causes.pop("", None), fields=fields, field_causes=causes)
+def _refuse_values(message: str, faults: Sequence[tuple[str, str]]) -> Response:
+    # One with no key is about the whole.
+    named = {shortened(key, FIELD_LENGTH): why for key, why in faults[:MAX_FIELDS] if key}
+    fields = {key: shortened(why, FIELD_LENGTH) for key, why in named.items()}
+    causes = {key: cause_of(why) for key, why in named.items()}
+    # A cause has no limit on its parts, so it must not grow with the request.
+    cause = cause_of(message) if len(faults) <= MAX_FIELDS else None
+    return _send(*STATUSES[BadInput], message, cause=cause, fields=fields, field_causes=causes)
 
 
 def _send(

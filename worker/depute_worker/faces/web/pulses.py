@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import aclosing, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 
+import watchfiles
 from fastapi.sse import format_sse_event
 
 from depute.aio import AsyncClient
 from depute.errors import DeputeError
 from depute.flow.runs import Runs
+from depute.operations.stack import detached_runs
 from depute.overview import Status
 
-#: Nobody announces a worker's death, a cool-down's end or a workflow's step, so these are looked for.
+#: Nobody announces the death of a worker or a run, or a cool-down's end, so these are looked for.
 LOOK_SECONDS = 2
 #: The least time between two pulses, however fast things happen.
 REST_SECONDS = 0.2
@@ -22,6 +24,30 @@ class Pulse(Status):
     revision: int
     #: Differs whenever a workflow run has moved on.
     runs: str
+
+
+@asynccontextmanager
+async def announcing_runs(client: AsyncClient) -> AsyncIterator[None]:
+    """A run is kept in files and not in Redis, so the server makes news of their changes."""
+    home, left = client.sync.home, asyncio.Event()
+
+    async def watch() -> None:
+        with suppress(OSError, DeputeError):  # As when out of inotify watches. The regular look remains.
+            async for _ in watchfiles.awatch(
+                home.folder("flows"),
+                detached_runs(home),
+                watch_filter=lambda _, path: not path.endswith("output.txt"),
+                debounce=int(REST_SECONDS * 1000),
+                stop_event=left,
+            ):
+                await client.announce("run")
+
+    watching = asyncio.create_task(watch())
+    try:
+        yield
+    finally:
+        left.set()
+        await watching
 
 
 async def pulses(client: AsyncClient) -> AsyncIterator[bytes]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from depute.causes import coded, together
+from depute.causes import coded, replaced, together
 from depute.config.home import Home
 from depute.job import Job
 from depute.operations.connection import Connection
@@ -163,7 +163,7 @@ def as_masked(connection: Connection, measured: Measured, result: Result, ended:
 
     note = measured.changes_note
     for name, stored in names.items():
-        note = note and note.replace(name, stored)
+        note = note and replaced(note, name, stored)
     return Measured(
         changes=measured.changes and renamed(measured.changes),
         changes_note=note,

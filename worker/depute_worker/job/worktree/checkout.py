@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from depute.causes import coded
+from depute.causes import coded, together
 from depute.client.connected import Connected
 from depute.config.home import Home
 from depute.config.settings import Settings
@@ -149,15 +149,15 @@ def _set_up(work: Assignment, command: str, folder: Path, state: CheckoutState) 
     if not result.passed:
         output = result.interruption.message if result.interruption else result.output
         blocked = blocked_writes(work, refused_paths(output), writes=True)
-        raise setup_failed("\n".join([output, *(f"Blocked: {each}" for each in blocked)]))
+        raise setup_failed(output, *blocked)
 
 
-def setup_failed(output: str) -> SetupFailed:
-    return SetupFailed(
-        coded(
-            "worktree.setup of the config failed: {output}", code="setup_failed", output=ending(output, 1000)
-        )
+def setup_failed(output: str, *blocked: str) -> SetupFailed:
+    failed = coded(
+        "worktree.setup of the config failed: {output}", code="setup_failed", output=ending(output, 1000)
     )
+    refusals = [coded("Blocked: {what}", code="setup_blocked", what=each) for each in blocked]
+    return SetupFailed(together([failed, *refusals], "\n"))
 
 
 def released(client: Connected) -> Released:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
+from depute.causes import Cause, cause_of
 from depute.errors import BadInput, NotFound
 from depute.formats.text import fenced, printable
 from depute.job import Job
@@ -25,6 +26,8 @@ router = APIRouter(prefix="/jobs/{id}", tags=["changes"])
 class DiffBody(Record):
     changes: list[Change]
     changes_note: str | None
+    #: Of a note that the job's `note_causes` may lack.
+    changes_note_cause: Cause | None
     #: With any bytes that are not UTF-8 replaced. `format=patch` has them as they are.
     patch: str
 
@@ -91,7 +94,12 @@ def diff(
         patch = b"".join(parts_for([path], patch)) if changes[0].in_patch else b""
     if format == "patch":
         return Response(patch, media_type="text/x-diff")
-    whole = DiffBody(changes=changes, changes_note=found.changes_note, patch=patch.decode(errors="replace"))
+    whole = DiffBody(
+        changes=changes,
+        changes_note=found.changes_note,
+        changes_note_cause=cause_of(found.changes_note),
+        patch=patch.decode(errors="replace"),
+    )
     return show(whole, format, whole.text)
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from depute.night import Night
+from depute.night import Night, Standing
 from depute.outcome import Record
 from depute.overview import Status, UsageRow
 from depute_worker.faces.listing import status_text, usage_table
@@ -41,11 +41,12 @@ def status(client: Sync, format: Format = "json") -> Response:
 def night(
     client: Sync,
     examples: Annotated[int, Query(ge=0, le=1000)] = 15,
+    only: Annotated[Standing | None, Query(description="The one standing to give examples of.")] = None,
     whole_queue: bool = True,
     format: Format = "json",
 ) -> Response:
     """What has become of the latest work in every folder, as `depute review --all` counts it."""
-    found = client.night(None, examples=examples, whole_queue=whole_queue)
+    found = client.night(None, examples=examples, only=only, whole_queue=whole_queue)
     return show(found, format, lambda: summary(found, "All folders", TEXT_COLUMNS))
 
 

@@ -2,6 +2,7 @@
 
 import { ERRORS } from "./chinese/errors.js";
 import { FAILURES } from "./chinese/failures.js";
+import { FLOWS } from "./chinese/flows.js";
 import { NOTES } from "./chinese/notes.js";
 import { PAGES } from "./chinese/pages.js";
 import { RESULTS } from "./chinese/results.js";
@@ -10,4 +11,4 @@ import { REVIEW } from "./chinese/review.js";
 export const CHINESE = { ...PAGES, ...REVIEW };
 
 /** The server's sentences, by their code. */
-export const CAUSES = { ...ERRORS, ...FAILURES, ...NOTES, ...RESULTS };
+export const CAUSES = { ...ERRORS, ...FAILURES, ...FLOWS, ...NOTES, ...RESULTS };

@@ -2,6 +2,7 @@
 
 import { CAUSES, CHINESE } from "./chinese.js";
 import { KINDS, VALUES } from "./chinese/errors.js";
+import { FLOW_NAMES } from "./chinese/flows.js";
 
 const wanted = navigator.languages.find((tag) => /^(en|zh)\b/.test(tag)) ?? "en";
 
@@ -51,7 +52,13 @@ const translated = (cause) => language === "zh" && cause && worded(cause);
 export const told = ({ text, message, cause }) => translated(cause) || (message ?? text);
 
 /** The same for one of a job's notes, whose causes are stored apart. */
-export const noted = (job, text) => told({ text, cause: job.note_causes?.[text] });
+export const noted = (job, text, cause) => told({ text, cause: cause ?? job.note_causes?.[text] });
+
+/** The name of a phase, or of a key of the result. Those of a user's own workflow stay as they are. */
+export function namedBy(workflow, name) {
+  const names = (language === "zh" && FLOW_NAMES[workflow]) || {};
+  return Object.hasOwn(names, name) ? names[name] : name;
+}
 
 /** An error of the server's, in the reader's language. */
 export function explained({ kind, message, cause }) {

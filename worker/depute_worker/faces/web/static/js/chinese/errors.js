@@ -49,6 +49,8 @@ export const ERRORS = {
   run_is_own: "这次运行来自你自己的文件，只能在终端中继续：depute flow resume {run}",
   worker_not_silent: "任务 {job} 的工作进程并未失联。如需停止它，请取消任务。",
   no_such_base: "{name} 不是 {workspace} 的提交或分支。请查看 `git branch --all`。",
+  bad_config: "{file}：{why}",
+  bad_key: "{key}：{why}",
   bad_toml: "{file} 不是有效的 TOML：{error}。请在编辑器中修正。",
   run_damaged: "{file} 已损坏。请删除它的目录，然后重新运行。",
   no_workflow: "没有名为 {name} 的工作流。请查看 `depute flow list`。",
@@ -178,6 +180,20 @@ export const ERRORS = {
 /** The same for the codes that are pydantic's. */
 export const VALUES = {
   missing: "必须填写。",
+  extra_forbidden: "没有这个键，请检查它的拼写和位置。",
+  value_error: "{error}",
+  string_type: "请写字符串。",
+  bool_type: "请写 true 或 false。",
+  bool_parsing: "请写 true 或 false。",
+  list_type: "请写列表。",
+  tuple_type: "请写列表。",
+  dict_type: "请写由键和值组成的表。",
+  model_type: "请写由键和值组成的表。",
+  enum: "只能是：{expected}。",
+  literal_error: "只能是：{expected}。",
+  string_pattern_mismatch: "必须符合 {pattern}。",
+  int_type: "请写整数。",
+  float_type: "请写数字。",
   int_parsing: "请写整数。",
   int_from_float: "请写整数。",
   float_parsing: "请写数字。",
@@ -188,6 +204,7 @@ export const VALUES = {
   less_than_equal: "不能大于 {le}。",
   string_too_short: "至少要有 {min_length} 个字符。",
   string_too_long: "最多 {max_length} 个字符。",
+  too_short: "至少要有 {min_length} 项。",
   too_long: "最多 {max_length} 项。",
 };
 

@@ -42,6 +42,7 @@ export const FAILURES = {
   sent_incomplete: "这台机器缺少任务 {job} 的部分代码。请重新发送：depute retry {job}",
   sent_link: "在发送的代码中，{workspace} 是一个链接。请指定目录本身。",
   no_checkout: "无法创建检出：{error}",
+  setup_blocked: "被拦截：{what}",
   setup_failed: "配置中的 worktree.setup 运行失败：{output}",
   foundation_removed: "任务 {job} 基于 {missing}，而后者已被清理。",
   dependency_misfits: "所依赖任务的改动与当前文件不符：{why} 请先应用或合并那个任务的改动，再去掉依赖重新提交。",

@@ -39,5 +39,9 @@ export const NOTES = {
   no_such_setting: "无",
   weak_sandbox: "在 Linux 6.2 之前，沙箱无法阻止程序用 truncate(2) 清空文件。",
   taking_snapshot: "正在为工作区创建快照：{done} / {total} 个文件",
+  said: "说：“{words}”",
+  waits_for: "等待：{what}",
+  background_task: "一个后台任务",
+  wake_up: "{time}（UTC）的定时唤醒",
   archive_unread: "它的尝试、失败原因和注意事项可能缺失：无法读取机器 {machine} 的归档。",
 };

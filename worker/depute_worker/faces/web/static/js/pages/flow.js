@@ -7,7 +7,7 @@ import { freshened, watchLoaded } from "../live.js";
 import { markdown, terminal } from "../parts/rendered.js";
 import { jobRow, stateBadge } from "../parts/summary.js";
 import { button, card, confirmed, jobLink, paged } from "../parts/widgets.js";
-import { t, told } from "../words.js";
+import { namedBy, t, told } from "../words.js";
 import { runTitle } from "./flows.js";
 
 const PAGE = 1000;
@@ -64,7 +64,7 @@ function commandRow({ text, exit_code, output }) {
   );
 }
 
-function phase({ name, jobs, commands }) {
+function phase(workflow, { name, jobs, commands }) {
   const states = [
     ...jobs.map((job) => job.state),
     ...commands.map((each) => (each.exit_code === 0 ? "succeeded" : "failed")),
@@ -79,7 +79,7 @@ function phase({ name, jobs, commands }) {
   });
   return h(
     `li.phase.group.${state ?? "queued"}`,
-    h(".row.spread", h("h2", name ?? t("Jobs")), jobs.length > 0 && h("small", progress)),
+    h(".row.spread", h("h2", namedBy(workflow, name) ?? t("Jobs")), jobs.length > 0 && h("small", progress)),
     state &&
       h(
         ".card.list",
@@ -130,9 +130,9 @@ function controls(id, state, anyFailed) {
 const linked = (text, jobIds) => text.split(/\b/).map((word) => (jobIds.has(word) ? jobLink(word) : word));
 
 /** Any JSON, to be read. One line may be a file's name, which Markdown would garble. */
-function readable(value, jobIds) {
-  const inner = (each) => readable(each, jobIds);
-  const entry = ([name, each]) => h("div", h("dt", name), h("dd", inner(each)));
+function readable(workflow, value, jobIds) {
+  const inner = (each) => readable(workflow, each, jobIds);
+  const entry = ([name, each]) => h("div", h("dt", namedBy(workflow, name)), h("dd", inner(each)));
   if (typeof value === "string")
     return value.includes("\n") ? markdown(value) : h("p", linked(value, jobIds));
   if (value === null || typeof value !== "object") return h("code", String(value));
@@ -141,11 +141,11 @@ function readable(value, jobIds) {
   return paged("dl.entries", Object.entries(value), entry, ROWS_A_PAGE);
 }
 
-function outcome(error, result, log, ids) {
+function outcome(workflow, error, result, log, ids) {
   const jobIds = new Set(ids);
   return [
     error && h("section.card.report.bad", h("h2", t("Why it stopped")), h("p.prose", linked(error, jobIds))),
-    result != null && card(t("Result"), readable(result, jobIds)),
+    result != null && card(t("Result"), readable(workflow, result, jobIds)),
     log.length > 0 && card(t("Log"), h("pre", { tabindex: 0 }, terminal(log.join("\n")))),
   ];
 }
@@ -154,7 +154,7 @@ export async function page({ id, signal }) {
   const head = region(".grow", headline);
   const buttons = region(".row", controls);
   const ending = region(".stack.outcome", outcome);
-  const phases = region("ol.phases", (all) => all.map(phase));
+  const phases = region("ol.phases", (workflow, all) => all.map((each) => phase(workflow, each)));
   const first = await load(id, signal);
 
   function show({ run: { events, ...run }, jobs }, status) {
@@ -166,6 +166,7 @@ export async function page({ id, signal }) {
     );
     buttons.show(run.id, run.state, jobs.some((job) => job.failure) || events.some(failed));
     ending.show(
+      run.name,
       told({ text: run.error, cause: run.error_cause }),
       run.result,
       log,
@@ -173,7 +174,7 @@ export async function page({ id, signal }) {
     );
     const current = (job) => (status ? freshened(job, status) : job);
     const rows = jobs.map((job) => ({ ...current(job), isWinner: job.id === run.result?.winner }));
-    phases.show(inPhases(events, rows));
+    phases.show(run.name, inPhases(events, rows));
   }
 
   show(first);

@@ -8,7 +8,7 @@ import { parameters } from "../navigation.js";
 import { icon } from "../parts/icons.js";
 import { stateBadge } from "../parts/summary.js";
 import { command, empty } from "../parts/widgets.js";
-import { t } from "../words.js";
+import { t, told } from "../words.js";
 
 const PAGE = 30;
 const MOST = 1000;
@@ -20,7 +20,7 @@ export function runTitle({ name, input = {} }) {
   return subject ? `${name}: ${subject.trim().split("\n", 1)[0].slice(0, TITLE_LENGTH)}` : name;
 }
 
-function runRow({ id, state, workspace, error, created_at, ...run }) {
+function runRow({ id, state, workspace, error, error_cause, created_at, ...run }) {
   return h(
     "a.job.run",
     { href: `/flows/${id}` },
@@ -28,7 +28,11 @@ function runRow({ id, state, workspace, error, created_at, ...run }) {
     h(
       ".what",
       h(".title", runTitle(run)),
-      h(".doing", h("span.place", icon("folder"), folderName(workspace)), error && h("span", error)),
+      h(
+        ".doing",
+        h("span.place", icon("folder"), folderName(workspace)),
+        error && h("span", told({ text: error, cause: error_cause })),
+      ),
     ),
     h(".when", clock("ago", created_at)),
   );

@@ -78,7 +78,7 @@ export async function page({ id, signal }) {
     answer.show(job.answer, job.output, job.earlier_answers);
     cautions.show(job.cautions);
     check.show(job.check, lastCheck(job));
-    aside.show({ ...brief, alerts: null, last_action: null, last_output_at: null });
+    aside.show({ ...brief, alerts: null, last_action: null, last_action_cause: null, last_output_at: null });
     fileCount.textContent = job.changes?.length ? number(job.changes.length) : "";
     for (const part of [writing, changes, bar]) part.show(job);
   }

@@ -5,6 +5,7 @@ import { fill, h, region } from "../dom.js";
 import { compact, folderName, stateNames } from "../format.js";
 import { freshened, watch, watchLoaded } from "../live.js";
 import { addressWith, parameters, remember } from "../navigation.js";
+import { standingSo } from "../review/awaiting.js";
 import { desk } from "../review/desk.js";
 import { fleet } from "../parts/fleet.js";
 import { jobList, needsPerson } from "../parts/summary.js";
@@ -16,24 +17,22 @@ const NEXT_IN_LINE = 5;
 const TYPING_MS = 200;
 const ENDED = ["succeeded", "failed", "cancelled"];
 
-const isFiltered = ({ state, search, workspace, pending }) =>
-  Boolean(state || search || workspace || pending);
+const isFiltered = ({ state, search, workspace, pending, standing }) =>
+  Boolean(state || search || workspace || pending || standing);
 
 const group = (title, jobs, more) =>
   jobs.length > 0 && h("section.group", h(".row.spread", h("h2", title), more), jobList(jobs));
 
 /** One more than a page, to know whether another follows. */
 async function load(wanted, signal) {
-  const { state, search, workspace, pending, before } = wanted;
+  const { state, search, workspace, pending, standing, before } = wanted;
   // By state, the past is found without walking through a long queue.
   const states = isFiltered(wanted) ? [state] : ENDED;
-  const found = await Promise.all(
-    states.map((state) =>
-      get("/jobs", { state, search, workspace, pending, before, limit: PAGE + 1 }, signal),
-    ),
-  );
+  const list = (state) => get("/jobs", { state, search, workspace, pending, before, limit: PAGE + 1 }, signal);
+  const found = await (standing ? standingSo(standing, signal) : Promise.all(states.map(list)));
   return found
     .flat()
+    .filter((job) => !before || job.number < before)
     .sort((a, b) => b.number - a.number)
     .slice(0, PAGE + 1);
 }
@@ -95,6 +94,18 @@ function results(jobs, wanted, anyJobs) {
   ];
 }
 
+/** Says so, where a count on the front page has led here. */
+function scopeNote(standing) {
+  const notes = {
+    pending: t("Only pending results"),
+    failed: t("Only the latest work that failed"),
+    answered: t("Only the latest jobs that just answered"),
+    landed: t("Only the latest results that landed"),
+    parked: t("Only parked jobs"),
+  };
+  return Object.hasOwn(notes, standing) && [notes[standing], h("a", { href: "/" }, t("All jobs"))];
+}
+
 /** A project is a folder, with those below it. The choices come after the list, which does not wait for them. */
 function projectFilter(chosen, choose, signal) {
   const select = h("select", { "aria-label": t("Project"), onchange: () => choose(select.value) });
@@ -119,15 +130,21 @@ export function page({ signal }) {
   const active = region(".stack", underWay);
   const urgent = region("div", needingYou);
   const lead = h(".stack.lead", urgent);
+  const scope = region(".row.scope", scopeNote);
   const found = region(".stack", results);
   const counters = Object.fromEntries(Object.keys(stateNames()).map((state) => [state, h("small")]));
   let searching, typing;
 
-  function filter(changes) {
-    remember(changes);
+  function narrow(changes) {
+    remember({ ...changes, before: null, standing: null });
+    showWanted();
+  }
+
+  function showWanted() {
     searching?.abort();
     searching = new AbortController();
     const [wanted, current] = [parameters(), AbortSignal.any([signal, searching.signal])];
+    scope.show(wanted.pending ? "pending" : wanted.standing);
     active.hidden = lead.hidden = glance.hidden = isFiltered(wanted) || Boolean(wanted.before);
     // Summing up reads many jobs, which would hold back a search that does not show it.
     if (!lead.hidden && lead.lastChild === urgent) lead.append(desk(signal));
@@ -154,13 +171,10 @@ export function page({ signal }) {
 
   function search({ target }) {
     clearTimeout(typing);
-    typing = setTimeout(
-      () => signal.aborted || filter({ search: target.value.trim(), before: null }),
-      TYPING_MS,
-    );
+    typing = setTimeout(() => signal.aborted || narrow({ search: target.value.trim() }), TYPING_MS);
   }
 
-  filter({});
+  showWanted();
   watch(({ workers, paused, counts, cooldowns, running, queued }) => {
     const titled = (worker) => ({ ...worker, title: running.find((job) => job.id === worker.job)?.title });
     glance.show({ workers: workers.map(titled), paused, counts, cooldowns });
@@ -172,16 +186,16 @@ export function page({ signal }) {
   }, signal);
 
   const states = Object.entries(stateNames()).map(([state, name]) => [state, [name, counters[state]]]);
-  const { state = "", search: value, workspace, pending } = parameters();
+  const { state = "", search: value, workspace } = parameters();
   return [
     h("h1.unseen", t("Jobs")),
     h(
       ".row.spread.filters",
       segments("state", t("State"), { "": t("All"), ...Object.fromEntries(states) }, state, (state) =>
-        filter({ state, before: null }),
+        narrow({ state }),
       ),
       h("span.grow"),
-      projectFilter(workspace, (workspace) => filter({ workspace, before: null }), signal),
+      projectFilter(workspace, (workspace) => narrow({ workspace }), signal),
       h("input", {
         type: "search",
         value,
@@ -190,7 +204,7 @@ export function page({ signal }) {
         oninput: search,
       }),
     ),
-    pending && h(".row", t("Only pending results"), h("a", { href: "/" }, t("All jobs"))),
+    scope,
     lead,
     glance,
     active,

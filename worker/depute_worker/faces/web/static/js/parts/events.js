@@ -8,7 +8,8 @@ import { markdown, terminal } from "./rendered.js";
 
 const said = (label, ...words) => [h("strong", label), " ", h("span", words)];
 
-function silence({ target, seconds, sign, clue }) {
+function silence({ target, seconds, sign, clue: text, clue_cause }) {
+  const clue = told({ text, cause: clue_cause });
   const signs = {
     error: t("Its last error: {clue}", { clue }),
     action: t("Its last action: {clue}", { clue }),
@@ -39,6 +40,7 @@ export function describe(event) {
     case "text":
       return ["text", "prose", text && markdown(text)];
     case "tool_start":
+      if (event.cause) return ["queued", "tool", told({ ...event, text: `${event.tool} ${text}` })];
       return [event.tool_kind ?? "other", "tool", said(event.tool, h("code", text))];
     case "tool_end":
       if (event.denied) return ["cancelled", "warn", said(t("Denied"), terminal(text || event.tool))];

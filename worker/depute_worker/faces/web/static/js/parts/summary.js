@@ -56,7 +56,7 @@ export function situation(job) {
   const quietSince = job.last_output_at ?? job.attempts.at(-1)?.started_at;
   return [
     job.stalled && h("strong.bad", clock("silent", quietSince)),
-    h("span", job.last_action ?? t("No output yet")),
+    h("span", told({ text: job.last_action, cause: job.last_action_cause }) ?? t("No output yet")),
   ];
 }
 

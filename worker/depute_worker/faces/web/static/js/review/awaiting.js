@@ -10,10 +10,16 @@ const EXAMPLES = 40;
 
 let lastRead = [];
 
+const lastNight = (query, signal) => get("/night", { ...query, whole_queue: "false" }, signal);
+
+/** The jobs behind one of the front page's counts. */
+export const standingSo = async (only, signal) =>
+  (await lastNight({ examples: MOST_RESULTS, only }, signal)).examples;
+
 /** A pile is the jobs of one project and batch, with their follow-ups. */
 export async function awaiting(signal, limit = FIRST_RESULTS) {
   const [night, results] = await Promise.all([
-    get("/night", { examples: EXAMPLES, whole_queue: "false" }, signal),
+    lastNight({ examples: EXAMPLES }, signal),
     get("/jobs", { pending: true, limit }, signal),
   ]);
   function having(standing, jobs) {

@@ -21,11 +21,11 @@ export function changesOf(first, signal) {
   function draw() {
     // Drawing again would take the box away from under a comment that is being typed.
     if (element.hidden || files.querySelector(".comment:focus-within")) return;
-    const { changes, changes_note } = alone ?? ((!job.finished_at && soFar) || job);
+    const { changes, changes_note, changes_note_cause } = alone ?? ((!job.finished_at && soFar) || job);
     const source = { job: alone?.id ?? job.id, turn: Boolean(alone), conversation: job.conversation };
     // A later attempt can change a file's lines and not their count.
     const version = job.attempts.filter((each) => each.judged).length;
-    files.show(source, changes, noted(job, changes_note), version);
+    files.show(source, changes, noted(job, changes_note, changes_note_cause), version);
   }
 
   async function measureWhileItRuns() {

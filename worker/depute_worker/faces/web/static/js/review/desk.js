@@ -23,16 +23,20 @@ const selected = new Set();
 const unfolded = new Set();
 let limit;
 
+const counted = (count) => ({
+  pending: t("{count} pending", { count }),
+  failed: t("{count} failed", { count }),
+  answered: t("{count} answered", { count }),
+  landed: t("{count} landed", { count }),
+  parked: t("{count} parked", { count }),
+});
+
 function tally({ standings, cost_usd }) {
-  const words = {
-    pending: (count) => h("a", { href: "/?pending=true" }, t("{count} pending", { count })),
-    failed: (count) => h("a", { href: "/?state=failed" }, t("{count} failed", { count })),
-    answered: (count) => h("span", t("{count} answered", { count })),
-    landed: (count) => h("span", t("{count} landed", { count })),
-    parked: (count) => h("span", t("{count} parked", { count })),
-  };
+  const address = (name) => (name === "pending" ? "/?pending=true" : `/?standing=${name}`);
+  const link = (name) => h("a", { href: address(name) }, counted(standings[name].length)[name]);
+  const listed = Object.keys(counted(0)).filter((name) => standings[name]);
   return [
-    Object.entries(words).map(([name, say]) => standings[name] && say(standings[name].length)),
+    listed.map(link),
     cost_usd != null && h("span", dollars(cost_usd)),
   ];
 }
