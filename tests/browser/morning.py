@@ -1,6 +1,6 @@
 """The morning after a night of scripted agents, in pictures: `python -m tests.browser.morning FOLDER`.
 
-The README's picture is `front-light-en.png`, and the manual's is `comment-dark-en.png`.
+The README's picture is `front-desktop-light-en.png`, and the manual's is `comment-desktop-dark-en.png`.
 """
 
 import subprocess
@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from tests.browser.chromium import new_page, sign_in
-from tests.browser.screenshots import LOOKS, studio
+from tests.browser.screenshots import LOOKS, shoot_whole, studio
 
 BEFORE = '''"""Reports on orders."""
 
@@ -120,9 +120,9 @@ def stage(stack):
 
 
 def shoot(page, folder, look):
-    def picture(name, **options):
-        page.wait_for_timeout(1500)  # Parts of a page load by themselves, and a picture asserts nothing.
-        page.screenshot(path=folder / f"{name}-{look}.png", **options)
+    def picture(name):
+        page.wait_for_timeout(1000)  # Parts of a page load by themselves, and a picture asserts nothing.
+        page.screenshot(path=folder / f"{name}-{look}.png")
 
     page.goto("/")
     for place in 2, 4:
@@ -139,7 +139,7 @@ def shoot(page, folder, look):
     page.keyboard.type("A name that starts with = would run as a formula in a spreadsheet. Escape it.")
     page.evaluate("scrollTo(0, 0)")
     picture("comment")
-    picture("result", full_page=True)
+    shoot_whole(page, folder / f"review-{look}.png")
     page.keyboard.press("Escape")
     page.keyboard.press("a")
     page.get_by_role("dialog").get_by_role("button").last.click()
@@ -152,6 +152,8 @@ def shoot(page, folder, look):
     page.get_by_role("heading", name="Round").wait_for()
     page.locator(".toolbar [data-key=s]").click()
     picture("caution")
+    page.keyboard.press("?")
+    picture("keys")
 
 
 def main(folder, looks):

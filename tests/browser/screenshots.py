@@ -1,4 +1,7 @@
-"""Every page, in both themes and languages and on a phone: `python -m tests.browser.screenshots FOLDER`."""
+"""Every page, in both themes and languages and on a phone: `python -m tests.browser.screenshots FOLDER`.
+
+Chinese needs a font on this machine, such as Debian's fonts-noto-cjk.
+"""
 
 import os
 import random
@@ -17,8 +20,8 @@ from tests.integration.web.served import Served, hide_real_clis
 from tests.stack import Stack
 
 LOOKS = {
-    f"{device}{theme}-{locale[:2]}": {"color_scheme": theme, "locale": locale, "viewport": viewport}
-    for device, viewport in {"": DESKTOP, "phone-": PHONE}.items()
+    f"{device}-{theme}-{locale[:2]}": {"color_scheme": theme, "locale": locale, "viewport": viewport}
+    for device, viewport in {"desktop": DESKTOP, "phone": PHONE}.items()
     for theme in ("light", "dark")
     for locale in ("en-US", "zh-CN")
 }
@@ -29,6 +32,18 @@ RESIZE = {
     "content": "const WIDTH = 1200;\n",
     "ask": True,
 }
+QUESTIONS = [
+    {
+        "question": "Should old invoices be numbered again, or only new ones?",
+        "options": ["All", "Only new ones"],
+    },
+    {"question": "Which prefix do credit notes get?", "options": ["CN-", "The same as invoices", "None"]},
+]
+MIGRATE = (
+    "for shop in $(psql -Atc 'select schema_name from tenants where archived_at is null order by id'); do\n"
+    '  python manage.py migrate invoices 0042_renumber --database "$shop" --no-input --verbosity 2 || break\n'
+    "done && rm -rf var/cache/invoices/pdf && python manage.py render_invoices --since 2019-01-01 --workers 8"
+)
 ANSWER = """## Orders can be exported as CSV
 
 JSON is still the default, so **no caller changes**. I followed [RFC 4180](https://example.invalid/rfc4180).
@@ -118,8 +133,11 @@ def stage(stack):
     stack.agent("claude", CODER.replace("ANSWER", repr(ANSWER)), stall=1)
     stack.agent("opencode", "refused(429, 'Too many requests:')")
     stack.acp_agent("cursor-acp", modes=["agent"], turns=[[RESIZE]])
-    (stack.scratch / "cursor-acp.sessions").mkdir()  # In the sandbox, the agent could not make it.
-    stack.cli("up", "--workers", 2)
+    for name, step in ("asker", {"questions": QUESTIONS}), ("runner", {"run": MIGRATE, "ask": True}):
+        stack.acp_agent(name, driver="cursor-acp", modes=["agent"], turns=[[step]])
+    for name in "cursor-acp", "asker", "runner":
+        (stack.scratch / f"{name}.sessions").mkdir()  # In the sandbox, the agent could not make it.
+    stack.cli("up", "--workers", 4)
     usual = {"chain": ["claude:sonnet"], "workspace": shop}
 
     runs, work = Runs(stack.client), {"task": "Mend the rounding", "reviewer": "claude:opus", "rounds": 1}
@@ -136,13 +154,25 @@ def stage(stack):
     pending = stack.run(task, chain=stack.config["chain"], batch="reports", **checked)
     done = stack.run(task, chain=["claude:sonnet"], label="export", **checked)
     stack.run("Mention it in the README too", from_=done.id, workspace=shop)
+    stack.run("Is the VAT rate for Ireland still right?", **usual)
+    task = "Move the newsletter's sign-up form to the new consent service, and keep every existing subscriber"
+    parked = stack.submit(task, chain=["opencode:free"], workspace=shop, worktree=True)
+    stack.until_job(parked, lambda job: job.parked_until)
+    requests = {
+        name: stack.submit(task, chain=[agent], workspace=shop, worktree=True, approvals=True)
+        for name, agent, task in (
+            ("questions", "asker", "Number invoices by year"),
+            ("command", "runner", "Run the invoice migration for every tenant"),
+        )
+    }
     stalled = stack.submit(
         "Fix the flaky checkout test", chain=["claude:sonnet", "claude:opus"], workspace=shop
     )
     asking = stack.submit("Resize the gallery's images", chain=["cursor-acp"], workspace=site, approvals=True)
     stack.submit("Translate the order emails", **usual)
     stack.until_job(stalled, lambda job: job.stalled)
-    stack.until_job(asking, lambda job: job.questions)
+    for each in asking, *requests.values():
+        stack.until_job(each, lambda job: job.questions)
     invent_usage(stack)
     return {
         "jobs": "/",
@@ -150,6 +180,10 @@ def stage(stack):
         "result": f"/jobs/{pending.id}",
         "stalled": f"/jobs/{stalled.id}",
         "asking": f"/jobs/{asking.id}",
+        **{name: f"/jobs/{job.id}" for name, job in requests.items()},
+        "parked": f"/jobs/{parked.id}",
+        "answered": "/?standing=answered",
+        "unknown": "/no/such/page",
         "failed": f"/jobs/{failed.id}",
         "conversation": f"/conversations/{done.id}",
         "search": f"/?search=library+csv&workspace={shop}",
@@ -162,15 +196,25 @@ def stage(stack):
 #: Parts of a page load by themselves, so it is whole once no more requests have ended for a while.
 SETTLED = """async () => {
     const ended = () => performance.getEntriesByType("resource").length;
-    for (let before; before !== (before = ended()); ) await new Promise((done) => setTimeout(done, 1000));
+    for (let before; before !== (before = ended()); ) await new Promise((done) => setTimeout(done, 500));
 }"""
+
+
+#: A bar that keeps to the foot of the window would cover the middle of a whole page's picture.
+UNSTICK = "(to) => document.querySelectorAll('.dock, .save').forEach((bar) => bar.style.position = to)"
+
+
+def shoot_whole(page, file):
+    page.evaluate(UNSTICK, "static")
+    page.screenshot(path=file, full_page=True)
+    page.evaluate(UNSTICK, "")
 
 
 def shoot(page, address, file):
     page.goto(address, wait_until="load")
     page.locator("main > *").first.wait_for()
     page.evaluate(SETTLED)
-    page.screenshot(path=file, full_page=True)
+    shoot_whole(page, file)
 
 
 @contextmanager
