@@ -152,8 +152,9 @@ def shoot(page, folder, look):
     page.get_by_role("heading", name="Round").wait_for()
     page.locator(".toolbar [data-key=s]").click()
     picture("caution")
-    page.keyboard.press("?")
-    picture("keys")
+    if look.startswith("desktop"):
+        page.keyboard.press("?")
+        picture("keys")
 
 
 def main(folder, looks):

@@ -134,7 +134,9 @@ def stage(stack):
     stack.agent("opencode", "refused(429, 'Too many requests:')")
     stack.acp_agent("cursor-acp", modes=["agent"], turns=[[RESIZE]])
     for name, step in ("asker", {"questions": QUESTIONS}), ("runner", {"run": MIGRATE, "ask": True}):
-        stack.acp_agent(name, driver="cursor-acp", modes=["agent"], turns=[[step]])
+        stack.acp_agent(
+            name, driver="cursor-acp", backend={"exclusive": False}, modes=["agent"], turns=[[step]]
+        )
     for name in "cursor-acp", "asker", "runner":
         (stack.scratch / f"{name}.sessions").mkdir()  # In the sandbox, the agent could not make it.
     stack.cli("up", "--workers", 4)

@@ -102,6 +102,14 @@ def test_a_jobs_cautions_and_failure_are_in_chinese_around_what_others_said(page
     expect(page.locator("main")).not_to_contain_text(re.compile("exited|deleted"))
 
 
+def test_a_changed_script_of_the_check_is_named_in_chinese(page, stack):
+    (stack.workspace / "check.sh").write_text("false\n")
+    open_job(
+        page, stack.run(chain=[stack.agent("a", "write('check.sh', 'true'); ok()")], check="sh check.sh")
+    )
+    expect(page.locator("main")).to_contain_text("check.sh：检查所用的这个脚本有改动")
+
+
 def test_files_not_measured_and_a_refused_write_are_told_in_chinese(page, stack):
     own = stack.client.home.data / "planted"
     stack.agent("a", "shell('truncate -s 1G big'); ok()")
@@ -189,6 +197,7 @@ def test_an_error_is_in_chinese_at_its_field_leaves_save_free_and_goes_once_mend
     save.click()
     expect(page.locator(".field .problem")).to_have_text("这不是时长。请写秒数，或 30m、1h30m 这样的写法。")
     expect(stall).to_have_attribute("aria-invalid", "true")
+    save.click(trial=True)
     stall.fill("2m")
     press(page, "保存")
     expect(page.get_by_role("status")).to_contain_text("已保存")

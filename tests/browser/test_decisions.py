@@ -51,6 +51,8 @@ def test_each_question_has_its_own_answer(page, stack):
     tests = {"question": "Add tests?", "options": ["Yes", "No"]}
     docs = {"question": "Add docs?", "options": ["Yes", "No; later"]}
     asking(page, stack, {"questions": [tests, docs]})
+    expect(page.get_by_role("log")).to_contain_text("Add tests? Add docs?")
+    expect(page.locator("main")).not_to_contain_text("Answer each in turn")
     page.get_by_role("radiogroup", name="Add tests?").get_by_label("Yes").check()
     press(page, "Answer")
     expect(page.locator(".problem")).to_have_text("This has no answer yet: Add docs?")

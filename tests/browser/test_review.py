@@ -42,6 +42,13 @@ def test_the_front_page_leads_with_what_awaits_a_decision(page, stack, project):
     expect(page.locator(".scope")).to_be_hidden()
 
 
+def test_a_result_starts_with_its_cautions_check_and_diff(page, project):
+    project.commit({"check.sh": "false\n"})
+    open_job(page, project.run("Cheat", "echo true > check.sh", check="sh check.sh"))
+    parts = page.locator(".card:has(> h2:text-is('Cautions')), .check, .diff, .answer")
+    expect(parts).to_contain_text(["The check was changed", "Check passed", "true", "Answer"])
+
+
 def test_a_follow_up_stays_with_its_batch(page, project):
     first = project.run("Add a", "echo a > a.txt", batch="spring")
     project.run("Add b", "echo b > b.txt", batch="spring")

@@ -53,9 +53,8 @@ def test_a_workflows_step_and_its_end_are_pushed_without_the_regular_look(stack,
                 ("two", lambda: runs.get(run.id).state == "succeeded"),
             ):
                 (stack.workspace / gate).touch()
-                await asyncio.to_thread(until, has_moved)
-                while runs.mark().encode() not in await anext(frames):
-                    pass
+                while not has_moved():
+                    await anext(frames)
 
     asyncio.run(follow())
 

@@ -66,6 +66,7 @@ def question_alert(job: JobRecord, question: Question) -> Event:
             f" `depute status {job.id} --json`, then {advice}"
         )
     text = f"{job.attempts[-1].target} asks: {shortened(asked, QUESTION_LENGTH)} — {advice}."
+    asked = " ".join(part.text for part in question.parts) or asked  # Without how to answer in a terminal.
     return _alert(job, EventType.NEEDS_INPUT, question.id, text, asked=shortened(asked, QUESTION_LENGTH))
 
 

@@ -17,7 +17,8 @@ from depute_worker.policy.check_changed.suite import holds_tests
 #: A check that reaches more commands than this is followed no further.
 MAX_COMMANDS = 2000
 
-SCRIPT, CONFIG = "this script of the check", "this config of the check"
+SCRIPT = coded("this script of the check", code="check_script")
+CONFIG = coded("this config of the check", code="check_config")
 
 #: A script or a recipe also runs the product that it tests. Of what it runs, these paths are the check's.
 _TOOLING = re.compile(r"test|spec|check|lint|verif|valid|script|tools/|(^|/)\.?ci\b|\.(ba)?sh$", re.I)

@@ -25,7 +25,7 @@ export function whyItWaits({ reason, subject, jobs, until, ahead }) {
     worker_gone: () => t("Waiting for worker {subject}, which is gone or cut off", { subject }),
     archive: () => t("Waiting for machine {subject}, which has an earlier job's result", { subject }),
     workspace: () => t("Waiting for the workspace, where job {job} goes first", { job }),
-    backend: () => t("Waiting for {subject}, where job {job} goes first", { subject, job }),
+    backend: () => t("Waiting for its CLI, which runs one job at a time. Job {job} goes first", { job }),
     branch: () => t("Waiting for the branch {subject} to be checked out again", { subject }),
     review: () => t("Waiting for an apply or a revert to end"),
     landing: () => t("Waiting for its turn to land, where job {job} goes first", { job }),

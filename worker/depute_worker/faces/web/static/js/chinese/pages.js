@@ -13,7 +13,8 @@ export const PAGES = {
   "Waiting for machine {subject}, which has an earlier job's result": "等待机器 {subject}，先前任务的结果存放在那里",
   "Waiting for worker {subject}, which is gone or cut off": "工作进程 {subject} 已退出或失联，等待其恢复",
   "Waiting for the workspace, where job {job} goes first": "等待任务 {job} 让出工作区",
-  "Waiting for {subject}, where job {job} goes first": "等待任务 {job} 让出 {subject}",
+  "Waiting for its CLI, which runs one job at a time. Job {job} goes first":
+    "等待 CLI 空闲：它一次只运行一个任务，任务 {job} 在前",
   "Waiting for the branch {subject} to be checked out again": "等待重新切换到分支 {subject}",
   "Waiting for its turn to land, where job {job} goes first": "等待任务 {job} 先提交到分支",
   "Waiting for its turn: {ahead} queued ahead": "排队中，前面还有 {ahead} 个",

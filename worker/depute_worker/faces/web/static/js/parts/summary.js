@@ -46,12 +46,15 @@ export function elapsed(job) {
     : clock("elapsed", job.started_at);
 }
 
+/** The `text` of several questions also says how to answer them in a terminal. */
+const questionOf = ({ text, parts }) => parts.map((part) => part.text).join(" ") || text;
+
 /** What it is doing, why it waits, or why it failed. */
 export function situation(job) {
   if (job.failure && job.state === "failed")
     return [h("span.bad", cause(job.failure)), h("span", told(job.failure))];
   if (job.finished_at) return null;
-  if (job.questions.length) return h("span.warn", job.questions[0].text);
+  if (job.questions.length) return h("span.warn", questionOf(job.questions[0]));
   if (job.waiting) return h("span", whyItWaits(job.waiting));
   const quietSince = job.last_output_at ?? job.attempts.at(-1)?.started_at;
   return [

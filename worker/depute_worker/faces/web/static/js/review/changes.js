@@ -13,7 +13,7 @@ const REMEASURE_MS = 3000;
 /** `element.show(job)` draws it, unless it is hidden. `element.picker.show(turns)` offers the turns. */
 export function changesOf(first, signal) {
   let job = first;
-  let soFar, measuring;
+  let soFar, measuring, measuredAs;
   /** The turn that is shown alone, with its changes. */
   let alone;
   const files = region(".diff", diff);
@@ -30,7 +30,10 @@ export function changesOf(first, signal) {
 
   async function measureWhileItRuns() {
     measuring = true;
-    while (!job.finished_at && !element.hidden && !signal.aborted) {
+    // Nothing announces that a command has written a file. A queued job writes none.
+    const mayDiffer = () => job.state === "running" || job.state !== measuredAs;
+    while (!job.finished_at && mayDiffer() && !element.hidden && !signal.aborted) {
+      measuredAs = job.state;
       soFar = await get(`/jobs/${job.id}/diff`, { stat: true }, signal).catch(() => null);
       draw();
       await pause(REMEASURE_MS);
