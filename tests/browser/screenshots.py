@@ -13,6 +13,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest import mock
 
+from playwright.sync_api import expect
+
 from depute.flow.runs import Runs
 from depute.store.keys import Key
 from tests.browser.chromium import DESKTOP, PHONE, chromium, new_page, sign_in
@@ -216,6 +218,7 @@ def shoot(page, address, file):
     page.goto(address, wait_until="load")
     page.locator("main > *").first.wait_for()
     page.evaluate(SETTLED)
+    expect(page.locator("fieldset:disabled")).to_have_count(0)
     shoot_whole(page, file)
 
 

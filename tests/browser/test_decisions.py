@@ -44,7 +44,7 @@ def test_an_approval_shows_the_whole_command_and_an_edits_diff(page, stack):
     expect(shown).to_have_text(f"shell: {command}")
     assert shown.evaluate("pre => pre.scrollHeight <= pre.clientHeight")
     press(page, "Deny")
-    expect(page.locator(".request .line")).to_contain_text(["-x", "+y"])
+    expect(page.locator(".request .line:is(.removed, .added)")).to_have_text(["-x", "+y"])
 
 
 def test_each_question_has_its_own_answer(page, stack):

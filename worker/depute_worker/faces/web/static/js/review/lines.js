@@ -20,7 +20,11 @@ export const revealed = (text) =>
 /** Every line of a patch, uncut and with its headers. */
 export function wholePatch(patch) {
   const kinds = { ...KINDS, "@": "hunk" };
-  const row = (text) => h(`.line.${kinds[text[0]] ?? "kept"}`, h("code", text));
+  let inHunk = false;
+  function row(text) {
+    inHunk = text.startsWith("@@") || (inHunk && !text.startsWith("diff "));
+    return h(`.line.${inHunk ? (kinds[text[0]] ?? "kept") : "hunk"}`, h("code", text));
+  }
   return h(
     ".patch",
     revealed(patch.replace(/\r?\n$/, "").replaceAll("\r\n", "␍\n"))
