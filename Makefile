@@ -55,6 +55,7 @@ test-real-cli: $(READY)
 
 test-projects: $(READY)
 	.ci/install-clis
+	.ci/install-tool git git git=2.56.0
 	$(PYTEST) tests/projects
 
 test-browser: $(READY)
@@ -72,9 +73,11 @@ chaos: $(READY)
 	for seed in 1 2 3; do $(BIN)/python -m tests.chaos --kills 1000 --seed $$seed || exit; done
 
 # `make bench ONLY="queue commands"` runs some of them. A group that misses a target does not stop the rest.
-ONLY ?= queue commands scale snapshots worktrees landing night mcp_face web sandbox standby
+ONLY ?= queue commands scale snapshots worktrees landing night mcp_face web sandbox standby interfaces
 bench: $(READY)
 	.ci/install-peers
+	.ci/install-clis
+	.ci/install-linux
 	@failed=; \
 	for name in $(ONLY); do $(BIN)/python -m tests.benchmarks.$$name || failed="$$failed $$name"; done; \
 	if [ -n "$$failed" ]; then echo "Benchmarks that failed:$$failed" >&2; exit 1; fi

@@ -1,8 +1,8 @@
 """Every command, MCP tool and route, on a small and a large input: `python -m tests.benchmarks.interfaces`.
 
-Small is depute 0.1.0's own repository, with 100 finished jobs and 4 pending results. Large is the Linux source
-with a real `node_modules`, 100,000 finished jobs and 1,000 pending results. Nothing here has a target: the
-table shows where the gaps are, beside git where git does the same.
+Small is depute 0.1.0's own repository, with 100 finished jobs and 4 pending results. Large is the Linux
+source with a real `node_modules`, 100,000 finished jobs and 1,000 pending results. Nothing here has a target:
+the table shows where the gaps are, beside git where git does the same.
 """
 
 import itertools
@@ -91,9 +91,7 @@ def _project(stack, source, commit):
         (project / f".depute/flows/{name}.py").write_text(text)
     hide_real_clis(stack)
     stack.script("claude", f"echo '{RESULT}'")
-    stack.script(
-        "editor", f"for file in Makefile README*; do echo \\# $RANDOM >> $file; done; echo '{RESULT}'"
-    )
+    stack.script("editor", f"echo \\# $RANDOM | tee -a Makefile README* > /dev/null; echo '{RESULT}'")
     stack.scratch = stack.folder / "scratch"
     stack.scratch.mkdir()
     stack.acp_agent("asker", driver="cursor-acp", modes=["agent"], turns=[QUESTIONS])
@@ -122,9 +120,7 @@ def everything(scene):
     for name in COMMANDS:
         command = Commands().get_command(None, name)
         inner = command.commands if isinstance(command, click.Group) else [""]
-        yield from (
-            f"depute {name} {each}".strip() for each in inner if f"{name} {each}".strip() not in UNTIMED
-        )
+        yield from (f"depute {each}" for each in {f"{name} {each}".strip() for each in inner} - UNTIMED)
     yield from (f"MCP {tool.name}" for tool in scene.host.tools())
     for path, methods in scene.web.get("/openapi.json")["paths"].items():
         yield from (f"{method.upper()} {path.removeprefix('/api')}" for method in methods)
@@ -153,9 +149,5 @@ if __name__ == "__main__":
         for _, tour, scene in itertools.product(range(ROUNDS), chosen(*every_tour), (small, large)):
             tour(scene)
         report(small, large)
-        untimed = [
-            name
-            for name in everything(small)
-            if not any(f"{each} ".startswith(f"{name} ") for each in small.times)
-        ]
-        assert not untimed or chosen(*every_tour) != list(every_tour), untimed
+        for name in everything(small) if chosen(*every_tour) == list(every_tour) else ():
+            assert any(f"{each} ".startswith(f"{name} ") for each in small.times), f"No tour times {name}."

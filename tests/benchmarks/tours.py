@@ -16,14 +16,9 @@ def commands(scene):
     for name in (
         *("list", "list --pending", "list --state failed", "list --search nowhere", "review", "status"),
         *("usage", "conversations list", "conversations show", "doctor", "models", "trust --list"),
-        *(
-            "config show",
-            "config set limits.stall 2m",
-            "config get limits.stall",
-            "config unset limits.stall",
-        ),
+        *("config set limits.stall 2m", "config get limits.stall", "config unset limits.stall"),
         *("completion bash", "exec claude", "skill show", "skill install", "token", "flow list", "up", "gc"),
-        *("connect claude --yes", "connect claude --undo --yes"),
+        *("config show", "connect claude --yes", "connect claude --undo --yes"),
     ):
         depute(name, code=None if name == "doctor" else 0)
 
@@ -117,26 +112,9 @@ def routes(scene):
             reply.raise_for_status()
 
     for path in (
-        *(
-            "jobs",
-            "jobs?pending=true",
-            "jobs?search=nowhere",
-            "status",
-            "night",
-            "questions",
-            "conversations",
-        ),
-        *(
-            "workspaces",
-            "projects",
-            "backends",
-            "models",
-            "usage",
-            "quota",
-            "settings",
-            "capabilities",
-            "runs",
-        ),
+        *("jobs", "jobs?pending=true", "jobs?search=nowhere", "status", "night", "questions"),
+        *("conversations", "workspaces", "projects", "backends", "models", "usage", "quota", "settings"),
+        *("capabilities", "runs"),
     ):
         call(f"GET /{path}")
     call("GET /workflows", workspace=workspace)

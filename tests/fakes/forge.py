@@ -18,6 +18,8 @@ class Forge(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.requests = []
+        #: Whose repositories it has been asked about.
+        self.owners = set()
         self.is_down = False
         #: Called once a pull request exists, and before `gh` hears of it.
         self.on_create = lambda: None
@@ -29,6 +31,7 @@ class Forge(ThreadingHTTPServer):
         return {"GH_HOST": HOST, "GH_TOKEN": "dummy-token", "GH_ENTERPRISE_TOKEN": "dummy-token", **quiet}
 
     def answer(self, operation, variables):
+        self.owners |= {(variables or {}).get("owner")} - {None}
         if operation == "PullRequestCreate":
             url = f"{REPOSITORY}/pull/{len(self.requests) + 1}"
             self.requests.append(variables["input"] | {"url": url, "state": "OPEN"})

@@ -8,7 +8,7 @@ import pytest
 
 from depute.errors import BadInput
 from depute_worker.faces.terminal.gate import READING_SECONDS
-from tests.fakes.forge import serving_forge
+from tests.fakes.forge import HOST, serving_forge
 from tests.terminal import Terminal
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("gh"), reason="It needs gh.")]
@@ -45,6 +45,15 @@ def test_each_result_gets_a_branch_and_one_request_however_often_it_is_asked(pro
     project.client.land(a.id, pr=True)
     assert len(forge.requests) == 2
     assert a.pull_request in project.stack.cli("revert", a.id, code=1).stderr
+
+
+@pytest.mark.parametrize("is_default", [False, True])
+def test_the_request_goes_to_the_remote_that_has_its_branch(project, forge, is_default):
+    project.git("remote", "add", "upstream", f"http://{HOST}/stranger/template.git")
+    if is_default:
+        project.git("config", "remote.upstream.gh-resolved", "base")
+    [landed] = project.client.land(project.run("Edit", "echo a > a.txt").id, pr=True).landed
+    assert (landed.pull_request, forge.owners) == (forge.requests[0]["url"], {"owner"})
 
 
 def test_a_job_opens_its_own_and_its_follow_up_adds_to_that(project, forge):

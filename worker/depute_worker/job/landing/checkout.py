@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from depute.causes import coded
@@ -30,6 +31,7 @@ from depute_worker.workspace.files import Edit, File, Files
 from depute_worker.workspace.git.command import Git, join_fields
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.landing.branch import Branch, CannotLand, builds_on_uncommitted
+from depute_worker.workspace.landing.hooks import NO_HOOKS, CommitHooks
 from depute_worker.workspace.landing.staging import stage
 from depute_worker.workspace.paths import listing
 
@@ -37,11 +39,9 @@ Edits = dict[str, Edit]
 #: Writes a change into the folder that stands for the workspace, which holds the files of the given commit.
 Lay = Callable[[Path, str], Edits]
 
-_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _STAGE = "git update-index --add --remove --replace -z --stdin"
 _COMMIT = (
-    "git -c core.hooksPath={hooks} -c maintenance.auto=false "
-    "commit --quiet --allow-empty --cleanup=whitespace --file {message}"
+    "git {hooks} -c maintenance.auto=false commit --quiet --allow-empty --cleanup=whitespace --file {message}"
 )
 #: What `_COMMIT` does with no hooks, for a tree that is known. The message is its input.
 _COMMIT_TREE = (
@@ -100,7 +100,6 @@ class LandingCheckout:
         self.requester, self._checkout, self._lock = requester, checkout, lock
         self.folder = checkout.folder
         self._runs = requester.runs or checkout.notes / "runs"
-        self._hooks: Path | None = None
         self._left: _Left | None = None
 
     @classmethod
@@ -128,7 +127,7 @@ class LandingCheckout:
         """
         self._job, self._branch = job, branch
         requester, folder = self.requester, self._checkout.notes / "staging"
-        if self._has_hooks() or not (tree := stage(folder, self._lock, branch, tip, edits)):
+        if self._hooks or not (tree := stage(folder, self._lock, branch, tip, edits)):
             return None
         run, reach = self._new_run("commit"), requester.reach(job, self._checkout.conversation, folder)
         self._note_as_last(run)
@@ -162,7 +161,7 @@ class LandingCheckout:
 
         spec = checkout_spec(job, requester.settings, requester.env, self._reach)
         spec = replace(spec, base=tip, lay=lay_on_branch, reverts=reverts, packages_of=packages_of)
-        is_reusable = requester.lands_many and not (spec.setup or self._has_hooks() or packages_of or reverts)
+        is_reusable = requester.lands_many and not (spec.setup or self._hooks or packages_of or reverts)
         self._purpose = (
             (branch.name, spec.workspace, spec.copy, spec.check, self._reach) if is_reusable else None
         )
@@ -202,13 +201,12 @@ class LandingCheckout:
         return Draft(self.folder, commit, parent, edits, digest, is_as_written=edits == written)
 
     def _run_commit(self, written: Edits, message: str) -> None:
-        hooks, has_hooks = self._users_hooks(), self._has_hooks()
         message_file, files = self._checkout.notes / "message", Files(self.folder)
         message_file.write_bytes(message.encode())
 
         def attempt(*, hooked: bool) -> ShellOutcome:
-            folder = shlex.quote(str(hooks) if hooked else os.devnull)
-            commit = _COMMIT.format(hooks=folder, message=shlex.quote(str(message_file)))
+            hooks = shlex.join(self._hooks.options if hooked else NO_HOOKS)
+            commit = _COMMIT.format(hooks=hooks, message=shlex.quote(str(message_file)))
             steps = [_STAGE, _HIDE_UNTRACKED, commit, _TIDY] if hooked else [_STAGE, commit]
             run = self._new_run("commit")
             done = self._shell(run, " && ".join(steps), stdin=join_fields(written), repeatable=False)
@@ -216,14 +214,15 @@ class LandingCheckout:
                 raise CommitLost
             return done
 
-        done = attempt(hooked=has_hooks)
+        done = attempt(hooked=bool(self._hooks))
         # A formatter under pre-commit rewrites the files, and refuses so that they are staged again.
-        if has_hooks and not done.passed and any(files.read(path) != written[path].after for path in written):
+        is_refused = self._hooks and not done.passed
+        if is_refused and any(files.read(path) != written[path].after for path in written):
             done = attempt(hooked=True)
         if done.passed:
             return
         # Git's exit code does not tell a hook's refusal from, say, a missing key.
-        if has_hooks and attempt(hooked=False).passed:
+        if self._hooks and attempt(hooked=False).passed:
             raise failure(
                 NotLandedReason.HOOK_FAILED,
                 coded("One of your git hooks refused the commit.", code="hook_refused"),
@@ -272,13 +271,9 @@ class LandingCheckout:
         git = Git(self.folder, confine=self._reach.confine if self._reach else list).as_user(env)
         return git.having(PATH=env.get("PATH", os.defpath), GIT_LITERAL_PATHSPECS="1")
 
-    def _users_hooks(self) -> Path:
-        """Those in the user's folder, where no result can have changed them."""
-        self._hooks = self._hooks or self._branch.hooks()
-        return self._hooks
-
-    def _has_hooks(self) -> bool:
-        return any(os.access(self._users_hooks() / name, os.X_OK) for name in _COMMIT_HOOKS)
+    @cached_property
+    def _hooks(self) -> CommitHooks:
+        return CommitHooks.of(self._branch.repository, self._branch.git)
 
     def _set_up(self, command: str) -> None:
         self.requester.waiting(Waiting(reason=WaitReason.SETUP))

@@ -10,6 +10,7 @@ from depute.operations.landing import remote_of
 from depute.outcome import NotLandedReason
 from depute.store.record import JobRecord
 from depute_worker.job.landing.checkout import LandingCheckout, failure
+from depute_worker.workspace.git.command import config_variables
 from depute_worker.workspace.landing.branch import Branch, CannotLand
 from depute_worker.workspace.landing.message import TRAILER
 
@@ -22,9 +23,11 @@ def open_pull_request(
     checkout: LandingCheckout, thread: Sequence[JobRecord], job: JobRecord, branch: Branch, base: str
 ) -> str:
     """Its address. The forge is asked first, so a branch never has two open."""
+    remote = remote_of(branch.repository.top, base)
 
     def run(*argv: str, stdin: str = "") -> list[str]:
-        done = checkout.run_as_user(job, shlex.join(argv), stdin.encode())
+        before = _choosing(remote, branch) if argv[0] == "gh" else []
+        done = checkout.run_as_user(job, shlex.join([*before, *argv]), stdin.encode())
         if not done.passed:
             text = coded(
                 "It is committed on {branch}, but `{command}` failed.",
@@ -35,7 +38,6 @@ def open_pull_request(
             raise failure(NotLandedReason.PUSH_FAILED, text, done)
         return _ADDRESS.findall(done.output)
 
-    remote = remote_of(branch.repository.top, base)
     run("git", "push", remote, f"{branch.ref}:{branch.ref}", "--quiet", "--no-follow-tags")
     head = ("--head", branch.name)
     found = run("gh", "pr", "list", *head, "--state", "open", "--json", "url", "--jq", ".[].url")
@@ -53,6 +55,16 @@ def open_pull_request(
             ),
         )
     return found[-1]
+
+
+def _choosing(remote: str, branch: Branch) -> list[str]:
+    """A prefix that has `gh` address this remote. Left to itself, it prefers one that is called `upstream`.
+
+    These are the settings of `gh repo set-default`. Its `--repo` would not resolve an SSH host's alias.
+    """
+    names = branch.git.line("remote").split()
+    settings = {f"remote.{name}.gh-resolved": "base" if name == remote else "" for name in names}
+    return ["env", *(f"{name}={value}" for name, value in config_variables(settings).items())]
 
 
 def _description(turns: Sequence[JobRecord]) -> str:

@@ -28,8 +28,19 @@ _ISOLATION = {
     "GIT_ALLOW_PROTOCOL": "",  # Or a missing object would be fetched, by a program that the repository names.
     "LC_ALL": "C",  # Warnings are parsed.
 }
-#: A repository's own configuration may name programs too.
-_NO_PROGRAMS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
+
+
+def without_hooks(events: Iterable[str]) -> list[str]:
+    """Git's options that turn off the folder of hooks, and those that the config defines for these events."""
+    settings = [f"core.hooksPath={os.devnull}", *(f"hook.{event}.enabled=false" for event in events)]
+    return [word for setting in settings for word in ("-c", setting)]
+
+
+#: A repository's own configuration may name programs too. depute's own commands cause only these events.
+_NO_PROGRAMS = (
+    *("-c", "core.fsmonitor=false"),
+    *without_hooks(["reference-transaction", "post-index-change", "post-checkout"]),
+)
 
 
 class WorkspaceError(DeputeError):
@@ -172,6 +183,14 @@ class Git:
             folder=self.folder,
             said=cause,
         )
+
+
+def config_variables(settings: Mapping[str, str]) -> dict[str, str]:
+    """The environment that gives git these settings, also where another program starts it."""
+    variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+    for number, (key, value) in enumerate(settings.items()):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
 
 
 def split_fields(output: bytes) -> list[str]:

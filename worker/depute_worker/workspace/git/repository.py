@@ -69,6 +69,10 @@ class Repository:
         branch = self.git.line("symbolic-ref", "--quiet", "HEAD", accept=(0, 1))
         return f"ref: {branch}\n" if branch else f"{self.head()}\n"
 
+    def has_mark(self, name: str) -> bool:
+        """One such as `CHERRY_PICK_HEAD`. With reftable, some of those are refs and the others files."""
+        return (self.git_dir / name).exists() or (self.has_reftable and self.resolve(name) is not None)
+
     def head(self) -> str | None:
         """The commit that is checked out, if there is one yet."""
         head = read_git_file(self.git_dir / "HEAD").strip()

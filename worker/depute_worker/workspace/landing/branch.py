@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from depute.causes import cause_of, coded
 from depute.config.repository import read_git_file
@@ -14,7 +15,8 @@ from depute.errors import Conflict, DeputeError
 from depute.formats.files import sync, write_whole
 from depute.formats.locks import wait_for_lock
 from depute.outcome import NotLanded, NotLandedReason
-from depute_worker.workspace.git.command import Git, WorkspaceError
+from depute_worker.workspace.disk import stamp
+from depute_worker.workspace.git.command import Git, WorkspaceError, config_variables
 from depute_worker.workspace.git.repository import Repository
 from depute_worker.workspace.paths import listing, printable
 
@@ -22,6 +24,7 @@ from depute_worker.workspace.paths import listing, printable
 _UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
 #: These name the branch to which git will return, since HEAD is detached meanwhile.
 _AWAY = {"rebase-merge/head-name": "rebase", "rebase-apply/head-name": "rebase", "BISECT_START": "bisect"}
+_TABLES_LOCK = "reftable/tables.list.lock"
 _NAMED_PATHS = 100
 YOUR_FILES = coded("your files", code="your_files")
 #: A `git commit`, or an editor's `git status`, may have the branch or the index for a moment.
@@ -113,12 +116,6 @@ class Branch:
         except CannotLand:
             return True
 
-    def hooks(self) -> Path:
-        """The folder of the user's git hooks."""
-        # depute's own setting, which turns them off, comes last.
-        *users, _ = self.git.fields("config", "-z", "--type=path", "--get-all", "core.hooksPath")
-        return self.repository.top / users[-1] if users else self.repository.common_dir / "hooks"
-
     def has(self, commit: str | None) -> bool:
         return commit is not None and self.repository.leads_to(self.ref, commit)
 
@@ -134,7 +131,7 @@ class Branch:
         found = None
         for each in _working_copies(self.repository):
             is_on_it = each.head_file().strip() == f"ref: {self.ref}"
-            marks = [what for name, what in _UNDER_WAY.items() if is_on_it and (each.git_dir / name).exists()]
+            marks = [what for name, what in _UNDER_WAY.items() if is_on_it and each.has_mark(name)]
             for name, what in _AWAY.items():
                 if read_git_file(each.git_dir / name).strip() in (self.ref, self.name):
                     marks.append(what)
@@ -177,19 +174,15 @@ class Branch:
         If this process dies, git's input ends, and it lets go with nothing changed. If git dies too,
         as in a power cut, the repository's `note` tells the next move which locks are left from this one.
         """
+        wait = str(LOCK_SECONDS * 1000)
         git = self.git_in(where or self.repository).having(
-            GIT_CONFIG_COUNT="1",
-            GIT_CONFIG_KEY_0="core.filesRefLockTimeout",
-            GIT_CONFIG_VALUE_0=str(LOCK_SECONDS * 1000),
+            **config_variables({"core.filesRefLockTimeout": wait, "reftable.lockTimeout": wait})
         )
-        locks = [
-            self.repository.common_dir / f"{self.ref}.lock",
-            *([where.git_dir / "HEAD.lock"] if where else []),
-        ]
+        locks = self._locks(where)
         change = f"update {self.ref} {new} {old}" if old else f"create {self.ref} {new}"
         with (
-            _noting(note, new, locks) as held,
-            git.holding(held).talking("update-ref", "-m", f"depute: {reason}", "--stdin") as ask,
+            _noting(note, new, locks) as file,
+            git.holding(file.fileno()).talking("update-ref", "-m", f"depute: {reason}", "--stdin") as ask,
         ):
             try:
                 ask("start")
@@ -198,24 +191,40 @@ class Branch:
                 if self.tip() != old:
                     raise BranchMoved from None
                 raise
+            if self.repository.has_reftable:
+                _write_note(file, _mark_of(locks[0]), locks)
             yield
             ask("commit")
 
+    def _locks(self, where: Repository | None) -> list[Path]:
+        """Those that git takes to move it: its own, and then HEAD's where it is checked out."""
+        own, heads = [_TABLES_LOCK] * 2 if self.repository.has_reftable else [f"{self.ref}.lock", "HEAD.lock"]
+        return [self.repository.common_dir / own, *([where.git_dir / heads] if where else [])]
+
+
+def _mark_of(lock: Path) -> str:
+    """What tells whose lock it is. Git writes the new commit into a branch's, but leaves reftable's empty."""
+    return read_git_file(lock).strip() or stamp(lock)
+
+
+def _write_note(file: BinaryIO, mark: str, locks: list[Path]) -> None:
+    file.truncate(0)
+    file.write(json.dumps([mark, [str(lock) for lock in locks]]).encode())
+    file.flush()
+    sync(file.fileno())
+
 
 @contextmanager
-def _noting(note: Path, commit: str, locks: list[Path]) -> Iterator[int]:
+def _noting(note: Path, mark: str, locks: list[Path]) -> Iterator[BinaryIO]:
     """Yields a lock on the note for git to inherit, so whoever gets it knows that the last git is gone."""
     with wait_for_lock(note) as file:
-        with suppress(ValueError, FileNotFoundError):  # No move was under way, or its git let go.
-            last_commit, left = json.loads(note.read_bytes())
-            if Path(left[0]).read_text().strip() == last_commit:  # Git writes it into the branch's lock.
+        with suppress(ValueError):  # No move was under way.
+            last_mark, left = json.loads(note.read_bytes())
+            if _mark_of(Path(left[0])) == last_mark:
                 for lock in reversed(left):
                     Path(lock).unlink(missing_ok=True)
-        file.truncate(0)
-        file.write(json.dumps([commit, [str(lock) for lock in locks]]).encode())
-        file.flush()
-        sync(file.fileno())
-        yield file.fileno()
+        _write_note(file, mark, locks)
+        yield file
         file.truncate(0)
 
 

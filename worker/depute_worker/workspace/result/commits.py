@@ -199,8 +199,9 @@ def _checked_out_elsewhere(repository: Repository) -> set[str]:
     folders = {
         folder.resolve() for folder in (repository.common_dir, *repository.common_dir.glob("worktrees/*"))
     }
-    others = folders - {repository.git_dir.resolve()}
-    return {read_git_file(folder / "HEAD").strip().removeprefix(f"ref: {_HEADS}") for folder in others}
+    others = [folder for folder in folders - {repository.git_dir.resolve()} if (folder / "HEAD").exists()]
+    heads = (replace(repository, git_dir=folder).head_file() for folder in others)
+    return {head.strip().removeprefix(f"ref: {_HEADS}") for head in heads}
 
 
 def _revisions(tips: list[str], known: list[str]) -> bytes:

@@ -57,7 +57,8 @@ class StandIn:
         raw.run("clean", "--quiet", "-ffdx")
 
         git, own = Git(self.top), self.top / ".git"
-        git.run("init", "--quiet", "--template=", f"--initial-branch={branch or 'main'}")
+        layout = ("--template=", "--object-format=sha1", f"--initial-branch={branch or 'main'}")
+        git.run("init", "--quiet", *layout)
         write_whole(own / "objects/info/alternates", b"../../../objects.git/objects\n", durable=False)
         shutil.copy2(objects.index, own / "index")  # So all that was sent is tracked, whatever ignores it.
         for name in settings.keys() & SETTINGS:
