@@ -59,11 +59,14 @@ def kill_at_each(steps, live):
     return fatal
 
 
-@pytest.mark.parametrize("conflicts", [False, True], ids=["clean", "mended"])
-def test_a_job_lands_once_when_its_worker_dies_at_each_step(project, work, conflicts):
+@pytest.mark.parametrize("case", ["unmoved", "clean", "mended"])
+def test_a_job_lands_once_when_its_worker_dies_at_each_step(project, work, case):
+    conflicts = case == "mended"
+
     def submit():
         own = "echo own >> CHANGELOG.md; " * conflicts
-        submit_next(project, own + overtaking(project, len(project.names)), land="main", sandbox=False)
+        others = "" if case == "unmoved" else overtaking(project, len(project.names))
+        submit_next(project, own + others, land="main", sandbox=False)
 
     def live(step):
         submit()
@@ -79,9 +82,10 @@ def test_a_job_lands_once_when_its_worker_dies_at_each_step(project, work, confl
         steps = steps[first(steps, "in land._set_back") : first(steps, "in launch.")]
     fatal = kill_at_each(steps, live)
 
-    # After a mending round, the job's own check has passed on the files, before they were a commit.
-    assert_each_landed_once(project, 1 + conflicts, {0 if conflicts else 1})
+    # In the other cases, the job's own check has passed on the files, before they were a commit.
+    assert_each_landed_once(project, 1 + conflicts, {1 if case == "clean" else 0})
     landmarks = ["in branch.moving", "in working_copy.", "in files.", "in decide.finish"]
+    landmarks += ["in staging."] if case == "unmoved" else []
     landmarks = ["in mend._keep", "in mend.rebase"] if conflicts else landmarks
     assert [mark for mark in landmarks if not any(mark in label for label in fatal)] == []
 
