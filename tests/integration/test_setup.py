@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -10,6 +11,7 @@ import pytest
 from depute.errors import DeputeError
 from depute_worker.machine import backends
 from depute_worker.machine.cursor_quota import cursor_quota
+from tests.stack import DEPUTE
 
 
 def install(stack, name, script):
@@ -115,3 +117,20 @@ def test_the_demo_turns_a_backlog_into_commits_in_a_folder_of_its_own(stack):
     assert "2 landed · 1 pending · 0 failed · 1 answered" in shown
     assert re.search(r"git log --oneline\n\w+ Add CSV export\n\w+ Add an average", shown)
     assert (list(temporary.iterdir()), stack.client.list()) == ([], [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_up", [False, True], ids=["down", "up"])
+def test_on_a_read_only_mount_as_in_claude_codes_sandbox_submit_names_the_way_out(new_stack, is_up):
+    if subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode:
+        pytest.skip("this system gives no mount namespace")
+    stack = new_stack()
+    stack.agent("a")
+    stack.cli("up" if is_up else "down")
+    inside = ["unshare", "-rm", "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', stack.home]
+    options = {"cwd": stack.workspace, "env": stack.env, "input": "", "capture_output": True, "text": True}
+
+    done = subprocess.run([*inside, DEPUTE, "submit", "Task", "-m", "a"], **options)
+
+    assert ("sandbox.excludedCommands" in done.stderr, "Traceback" in done.stderr) == (True, False), done
+    assert not stack.client.list()

@@ -87,6 +87,20 @@ def test_a_repair_and_a_follow_up_go_to_the_same_process_which_is_frozen_between
     ]
 
 
+@pytest.mark.parametrize("later", [False, True], ids=["now", "later"])
+def test_a_steer_goes_to_the_same_process(talk, stack, later):
+    talk.script([{"say": "Busy."}, {"wait_for": str(stack.gate())}, *ECHO], ECHO)
+    job = stack.submit()
+    until(talk.pids)
+
+    stack.client.steer(job.id, "Mind the storks", later=later)
+    if later:
+        stack.gate().touch()
+
+    assert "Mind the storks" in stack.wait(job).answer
+    assert (len(talk.pids()), len(set(talk.pids()))) == (2, 1)
+
+
 @pytest.mark.parametrize(
     "change", ["mode", "model", "sandbox", "add_dir", "env", "rules", "folder", "nesting"]
 )
