@@ -301,6 +301,8 @@ def test_the_advice_for_git_in_another_repository_is_all_of_that(machine):
 
 def test_the_home_folder_is_never_the_advice(machine):
     assert blocked(machine.run("touch ~/.newrc")).endswith("To allow it: --no-sandbox")
+    apart = {"HOME": str(machine.sibling)}  # From depute's own files.
+    assert blocked(machine.run("touch ~/.newrc", env=apart)).endswith("To allow it: --no-sandbox")
 
 
 @pytest.mark.skipif(not shutil.which("gpg"), reason="It needs gpg.")

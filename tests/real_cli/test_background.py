@@ -112,3 +112,11 @@ def test_it_can_be_steered_while_it_waits(real, server, name):
 
     job = finished(real, job)
     assert (job.answer, len(job.attempts)) == ("Two egrets.", 1)
+
+
+def test_qwen_has_its_shell_and_no_monitor(real, server):
+    server.script("first", Say("Done."))
+
+    finished(real, submit(real, "qwen"))
+
+    assert {"monitor", "run_shell_command"} & {*server.requests()[0].tools} == {"run_shell_command"}

@@ -312,3 +312,12 @@ def test_an_agent_that_has_deputes_mcp_server_cannot_apply_another_jobs_work(des
 
     assert desk.heard("cannot apply results")
     assert (desk.stack.client.get(pending.id).review, "new.txt" in made(desk)) == ("pending", False)
+
+
+@pytest.mark.parametrize("key", ["provider", "variable", None])
+def test_doctor_asks_for_a_sign_in_to_codex_only_if_it_has_no_key(desk, key):
+    if key != "provider":
+        (desk.home / ".codex/config.toml").write_text("check_for_update_on_startup = false\n")
+    env = desk.env | ({"CODEX_API_KEY": "dummy"} if key == "variable" else {})
+
+    assert ("codex login" in desk.stack.cli("doctor", "--json", env=env, code=None).stdout) == (key is None)

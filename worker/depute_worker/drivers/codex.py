@@ -9,7 +9,7 @@ from pathlib import Path
 from depute.events import Event, EventType
 from depute.outcome import FailureKind
 from depute.request import Mode
-from depute_worker.drivers.codex_access import Access, codex_home
+from depute_worker.drivers.codex_access import Access, codex_home, has_own_provider
 from depute_worker.drivers.driver import Launch, Probe, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, said
@@ -55,6 +55,10 @@ class CodexDriver(JsonLinesDriver):
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._last_message = ""
+
+    @classmethod
+    def needs_sign_in(cls, env: Mapping[str, str]) -> bool:
+        return not (env.get("CODEX_API_KEY") or has_own_provider(env))
 
     def cli_state(self, command: Sequence[str], env: Mapping[str, str]) -> CliState:
         return CliState((codex_home(env), *named(env, "CODEX_SQLITE_HOME")), existing=(keychains(env),))

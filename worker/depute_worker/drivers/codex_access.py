@@ -35,6 +35,12 @@ def codex_home(env: Mapping[str, str]) -> Path:
     return located(env, "CODEX_HOME", ".codex")
 
 
+def has_own_provider(env: Mapping[str, str]) -> bool:
+    settings = Fields.merged([_read(SYSTEM_CONFIG), _read(codex_home(env) / "config.toml")])
+    provider = settings["model_providers"][settings.text("model_provider")]
+    return bool(provider) and not provider.flag("requires_openai_auth")
+
+
 class Access:
     def __init__(
         self, mode: Mode, sandboxed: bool, workspace: Path, extra_args: Sequence[str], env: Mapping[str, str]

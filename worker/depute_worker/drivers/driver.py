@@ -146,6 +146,11 @@ class Driver(ABC):
     #: What to type after the CLI's name to sign in.
     sign_in_args: ClassVar[Sequence[str] | None] = None
 
+    @classmethod
+    def needs_sign_in(cls, env: Mapping[str, str]) -> bool:
+        """False where it has a key that its sign-in probe overlooks."""
+        return True
+
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
         self.conversation_id: str | None = None

@@ -114,7 +114,8 @@ def _inspect(target: Target) -> BackendInfo:
     driver, path = target.driver, target.program(os.environ)
     with ThreadPoolExecutor(1) as pool:
         version = pool.submit(_ask, target, driver.version_probe)
-        signed_in = _ask(target, driver.sign_in_probe)
+        needs_sign_in = driver.needs_sign_in({**os.environ, **target.backend.env})
+        signed_in = _ask(target, driver.sign_in_probe) if needs_sign_in else None
     fix, fix_command = (None, None) if path else (target.install_hint, target.install_command)
     if signed_in is False and driver.sign_in_args is not None:
         command = target.settings.typed_command(target.backend_name, target.backend.command)

@@ -8,7 +8,7 @@ from pathlib import Path
 from depute.causes import coded, reworded
 from depute.formats.text import printable
 from depute_worker.job.assignment import Assignment
-from depute_worker.job.sandbox.reach import Reach, deputes_own
+from depute_worker.job.sandbox.reach import Reach, deputes_own, users_home
 from depute_worker.workspace.git.repository import top_of
 from depute_worker.workspace.paths import listing
 
@@ -64,7 +64,7 @@ def _remedy(reach: Reach, path: Path) -> str:
         return coded("No job may write depute's own files", code="own_files_closed")
     # Git needs its working tree along with its data.
     folder = next((above.parent for above in path.parents if above.name == ".git"), path.parent)
-    if any(own.is_relative_to(folder) for own in deputes_own(reach.home)):  # As the home folder does.
+    if any(each.is_relative_to(folder) for each in (users_home(reach.env), *deputes_own(reach.home))):
         return _allowed_by("--no-sandbox")
     return _allowed_by(f"--add-dir {shlex.quote(str(folder))}")
 

@@ -119,7 +119,7 @@ class Reach:
             return None
         if repository.top == self.workspace:
             return repository
-        if _users_home(self.env).is_relative_to(repository.top):
+        if users_home(self.env).is_relative_to(repository.top):
             return None
         git = repository.git.as_user(self.env)
         ignored = git.run("check-ignore", "--quiet", self.workspace, accept=ANY_EXIT_CODE).returncode == 0
@@ -131,7 +131,7 @@ class Reach:
         self.home.folder(HANDOVER)
         boundary = boundary.granting([*_shared(boundary, env), *state, *_real(handover_folders(self.home))])
         variables = {SANDBOX_VARIABLE: "1"}
-        if shims := shared_places.lockless_gpg(env, _users_home(env), self.home.data / "shims"):
+        if shims := shared_places.lockless_gpg(env, users_home(env), self.home.data / "shims"):
             variables["PATH"] = f"{shims}{os.pathsep}{env.get('PATH', os.defpath)}"
         temporary = Path(os.path.realpath(env.get("TMPDIR") or "/tmp"))
         # The temporary folder of a job that submitted this one goes when that job ends.
@@ -156,13 +156,13 @@ def deputes_own(home: Home) -> tuple[Path, ...]:
     return _real([home.data, home.config, home.config_file])
 
 
-def _users_home(env: Mapping[str, str]) -> Path:
+def users_home(env: Mapping[str, str]) -> Path:
     return Path(os.path.realpath(named_home(env)))
 
 
 def _shared(boundary: Boundary, env: Mapping[str, str]) -> list[Path]:
     """A variable that names the home folder, or a place in a protected project, opens nothing."""
-    home = _users_home(env)
+    home = users_home(env)
     closed = Boundary(protected=tuple(path for path in boundary.protected if not home.is_relative_to(path)))
     named = [home / env["TMPDIR"]] if env.get("TMPDIR") else []
     for program, folder in shared_places.caches(env, home):
@@ -182,7 +182,7 @@ def state_places(
 ) -> Iterator[Path]:
     """A CLI's own. One that has been pointed at the home folder, or at depute's, does not get it."""
     own_files = Boundary(_real([work.home.data / "backends"]), deputes_own(work.home))
-    home = _users_home(env)
+    home = users_home(env)
 
     def usable(paths: Iterable[Path]) -> list[Path]:
         return [

@@ -21,7 +21,7 @@ _MODE_ARGS = {
     Mode.ASK: _READ_ONLY,
     Mode.PLAN: _READ_ONLY,
     Mode.EDIT: ("--exclude-tools=Bash,agent",),
-    Mode.AGENT: (),
+    Mode.AGENT: ("--exclude-tools=monitor",),  # Its news would come after the job has ended.
 }
 
 # After each turn it would pay for a guess at the next prompt, and for memories that it has no time to save.
