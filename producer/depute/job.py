@@ -218,7 +218,7 @@ class Job(JobOptions):
         codes = ("check_wrote", "check_wrote_copied", "written_during_check")
         return [note for note in self.notes if self.note_causes.get(note, {}).get("code") in codes]
 
-    def explained(self, note: str) -> str:
+    def note_with_cause(self, note: str) -> str:
         """One of its stored notes, with its cause again."""
         return with_cause(note, cause_of(note) or self.note_causes.get(note))
 

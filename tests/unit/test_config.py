@@ -4,8 +4,8 @@ import pytest
 
 from depute.config.home import Home
 from depute.config.settings import load_settings, parse_settings
-from depute_worker.machine.config_file import update
-from depute_worker.machine.config_view import ConfigView
+from depute_worker.machine.config.editing import update
+from depute_worker.machine.config.view import ConfigView
 
 
 @pytest.fixture

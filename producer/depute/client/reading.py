@@ -15,7 +15,7 @@ from depute.night import Night, Standing
 from depute.operations.environments import Environments
 from depute.operations.night import sum_up, sum_up_batch
 from depute.operations.reviewing import diff_of, migrate
-from depute.operations.waiting import explained, whole
+from depute.operations.waiting import whole, with_waiting
 from depute.overview import Conversation, Status, UsageRow, Worker
 from depute.review import Diff
 from depute.store.glances import Glances
@@ -29,10 +29,10 @@ class Reading(Connected):
         job = whole(self._connection, self._jobs.resolve(job_id))
         if job.ended:  # No worker here does it for a job that was cancelled in the queue, or ran elsewhere.
             Environments(self.home).discard([job.id])
-        return self._explained([job])[0]
+        return self._with_waiting([job])[0]
 
-    def _explained(self, jobs: Sequence[Job]) -> builtins.list[Job]:
-        return explained(self._connection, jobs)
+    def _with_waiting(self, jobs: Sequence[Job]) -> builtins.list[Job]:
+        return with_waiting(self._connection, jobs)
 
     def list(
         self,
@@ -67,7 +67,7 @@ class Reading(Connected):
             search=search or "",
         )
         ids = self._jobs.find(wanted, before=before, limit=limit)
-        return self._explained(self._jobs.read(ids, brief=True))
+        return self._with_waiting(self._jobs.read(ids, brief=True))
 
     def batch(self, name: str | Path) -> builtins.list[Job]:
         """A batch's jobs, oldest first and without their long fields.
@@ -76,7 +76,7 @@ class Reading(Connected):
         A backlog that was given no name goes by its path.
         """
         jobs = self._jobs.read(self._batch_ids(name), brief=True)
-        return self._explained(self._jobs.as_they_stand(jobs))
+        return self._with_waiting(self._jobs.as_they_stand(jobs))
 
     def _batch_ids(self, name: str | Path) -> builtins.list[str]:
         ids = self._jobs.in_batch(self._jobs.batch_called(name))
@@ -130,8 +130,8 @@ class Reading(Connected):
             workers=self.workers(),
             paused=self.paused(),
             counts=self._jobs.counts(),
-            running=self._explained(self._jobs.read(self._jobs.running(), brief=True)),
-            queued=self._explained(self._jobs.read(self._jobs.in_line(QUEUE_FRONT), brief=True)),
+            running=self._with_waiting(self._jobs.read(self._jobs.running(), brief=True)),
+            queued=self._with_waiting(self._jobs.read(self._jobs.in_line(QUEUE_FRONT), brief=True)),
             cooldowns=[cooldown for cooldown in self._fleet.cooldowns() if cooldown.until > now],
         )
 
@@ -195,7 +195,7 @@ class Reading(Connected):
         last = workspace and self._jobs.last_labelled(os.path.realpath(workspace), name)
         if not (job_id := last or name):
             raise NotFound("This workspace has no conversation yet. See `depute conversations`.")
-        return self._explained(self._jobs.read(self._jobs.thread(self.get(job_id).conversation)))
+        return self._with_waiting(self._jobs.read(self._jobs.thread(self.get(job_id).conversation)))
 
     def reset_conversation(self, label: str | None = None, workspace: str | Path = ".") -> None:
         """Have the next `continue` with this label start afresh. The old jobs stay."""

@@ -11,7 +11,7 @@ from depute.errors import BadInput, Conflict
 from depute.job import Job, State
 from depute.landings import Landings
 from depute.operations.authority import require_reviewer
-from depute.operations.reviewing import engine
+from depute.operations.reviewing import machine_review
 from depute.outcome import NotLanded, NotLandedReason
 from depute.request import Mode, parse_request
 from depute.review import Reviewed
@@ -38,14 +38,16 @@ class Reviewing(Submitting, Watching):
         """
         require_reviewer(self._connection, job_ids, "apply")
         if not mend:
-            return engine().apply(self._connection, job_ids, _listed(paths), markers=markers, dry_run=dry_run)
+            return machine_review().apply(
+                self._connection, job_ids, _listed(paths), markers=markers, dry_run=dry_run
+            )
         if dry_run:
             raise BadInput("A dry run cannot tell how the agent would mend a result. Leave out `mend`.")
         if paths or markers:
             raise BadInput(
                 "The agent mends a whole result. Leave out --path and --markers.", code="mended_whole"
             )
-        done, conflicts = engine().apply_or_find_conflicts(self._connection, job_ids)
+        done, conflicts = machine_review().apply_or_find_conflicts(self._connection, job_ids)
         menders = [self._ask_to_mend(job, why, max(job.repairs, 1)) for job, why in conflicts]
         if menders and wait:
             ids = [job.id for job in menders]
@@ -80,9 +82,11 @@ class Reviewing(Submitting, Watching):
         """
         require_person(self.home, "land results")
         parse_request({"task": "land", "land": onto, "repairs": repairs or 0})
-        jobs = engine().to_land(self._connection, job_ids)
+        jobs = machine_review().to_land(self._connection, job_ids)
         ready = [job for job in jobs if job.ended and _has_work(job)]
-        mendable = engine().land(self, ready, onto, pr=pr, by_person=self._is_person, progress=progress)
+        mendable = machine_review().land(
+            self, ready, onto, pr=pr, by_person=self._is_person, progress=progress
+        )
         menders = {job.id: job.id for job in jobs if not job.ended}
         for job, branch in mendable:
             rounds = job.repairs if repairs is None else repairs
@@ -120,22 +124,22 @@ class Reviewing(Submitting, Watching):
                     "A landed result is reverted whole. Leave out --path and --turn, or use git.",
                     code="reverted_whole",
                 )
-            return engine().take_back(
+            return machine_review().take_back(
                 self, job_ids, by_person=self._is_person, checked=not everything, dry_run=dry_run
             )
-        return engine().revert(
+        return machine_review().revert(
             self._connection, job_ids, _listed(paths), everything=everything, turn=turn, dry_run=dry_run
         )
 
     def undo(self, *job_ids: str, dry_run: bool = False) -> Reviewed:
         """Restore what the last apply or revert of these jobs replaced."""
         require_reviewer(self._connection, job_ids, "undo")
-        return engine().undo(self._connection, job_ids, dry_run=dry_run)
+        return machine_review().undo(self._connection, job_ids, dry_run=dry_run)
 
     def discard(self, *job_ids: str) -> Reviewed:
         """Reject pending results. They can still be applied until they are collected."""
         require_reviewer(self._connection, job_ids, "discard")
-        return engine().discard(self._connection, job_ids)
+        return machine_review().discard(self._connection, job_ids)
 
     def dismiss(self, job_id: str) -> None:
         """Put an answer aside as read, so that `night` counts a job that changed nothing as done."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from depute.job import State
 from depute.night import Night, Standing
 from depute.operations.connection import Connection
-from depute.operations.waiting import explained
+from depute.operations.waiting import with_waiting
 from depute.store.glances import Glance, Glances
 
 #: From an evening to the next morning, but not back to the evening before.
@@ -76,7 +76,7 @@ def _night(
         standings={standing: ids for standing, ids in standings.items() if ids},
         branches=branches,
         batches=_batches_followed_up(connection, chosen, [*recent, *older]),
-        examples=explained(connection, shown),
+        examples=with_waiting(connection, shown),
         cost_usd=round(sum(costs), 9) if costs else None,
     )
 

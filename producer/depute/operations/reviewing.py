@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from depute.client.connected import Connected
 
 
-class Engine(Protocol):
+class MachineReview(Protocol):
     def migrate(self, connection: Connection) -> None: ...
     def diff_now(self, connection: Connection, job_id: str, *, turn: bool) -> Diff: ...
     def diff_of_turn(self, connection: Connection, job_id: str) -> Diff: ...
@@ -67,7 +67,7 @@ class Engine(Protocol):
     def discard(self, connection: Connection, ids: Sequence[str]) -> Reviewed: ...
 
 
-def engine() -> Engine:
+def machine_review() -> MachineReview:
     """The library's one use of the worker's code. It is loaded late, so that a mere producer never pays."""
     from depute_worker.machine import review
 
@@ -76,7 +76,7 @@ def engine() -> Engine:
 
 def migrate(connection: Connection) -> None:
     if connection.home.unmigrated() and not is_shut_out(connection.home):
-        engine().migrate(connection)
+        machine_review().migrate(connection)
 
 
 def diff_of(connection: Connection, job_id: str, *, turn: bool, with_patch: bool) -> Diff:
@@ -96,19 +96,19 @@ def diff_of(connection: Connection, job_id: str, *, turn: bool, with_patch: bool
             f"The changes of job {job.id} are not measured. {reason}",
             code="changes_unmeasured",
             job=job.id,
-            why=job.explained(reason),
+            why=job.note_with_cause(reason),
         )
     if with_patch and job.machine != connection.home.machine and _can_fetch(connection, job):
         is_shared = connection.jobs.has_patches([job.id]) and not (turn and job.turn_changes is not None)
         if not is_shared:
-            return engine().diff_from_afar(connection, job, turn=turn)
+            return machine_review().diff_from_afar(connection, job, turn=turn)
         if job.sent_from == connection.home.machine:  # So it is made from just what `apply` would write.
             with suppress(Unreachable, Conflict):
-                return engine().diff_from_afar(connection, job, turn=turn)
+                return machine_review().diff_from_afar(connection, job, turn=turn)
     if not turn or job.turn_changes is None:
         return Diff(job.changes, job.changes_note, _stored_patch(connection, job) if with_patch else b"")
     if is_here:
-        return engine().diff_of_turn(connection, job.id)
+        return machine_review().diff_of_turn(connection, job.id)
     if with_patch:
         raise BadInput(
             f"Only the machine of job {job.id} has the patch of one turn. Leave out --turn.",
@@ -126,7 +126,7 @@ def _can_fetch(connection: Connection, job: JobRecord) -> bool:
 def _while_running(connection: Connection, job: JobRecord, turn: bool) -> Diff | None:
     """`None` if the job has ended meanwhile, since its folder may then be another's."""
     try:
-        now = engine().diff_now(connection, job.id, turn=turn)
+        now = machine_review().diff_now(connection, job.id, turn=turn)
     except DeputeError:
         if not connection.jobs.get(job.id).ended:
             raise

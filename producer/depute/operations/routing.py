@@ -14,7 +14,7 @@ from depute.request import split_target
 DEFAULT_QUEUE = "default"
 
 
-class Route(NamedTuple):
+class ChosenQueue(NamedTuple):
     queue: str
     #: Whether this machine may be the one to run the job.
     local: bool
@@ -27,15 +27,21 @@ class Router:
         self._home, self._fleet, self._settings = connection.home, connection.fleet, settings
         self._shared_redis = bool(connection.outside_redis)
 
-    def route(self, queue: str | None) -> Route:
+    def route(self, queue: str | None) -> ChosenQueue:
         if not self._shared_redis:
-            return Route(queue or self._home.queue, local=True)
+            return ChosenQueue(queue or self._home.queue, local=True)
         if queue is None and self._settings.queue:  # It is set where the machine's own worker has gone.
-            return Route(self._settings.queue, self._settings.queue in self._queues_of(self._live_workers))
+            return ChosenQueue(
+                self._settings.queue, self._settings.queue in self._queues_of(self._live_workers)
+            )
         served = self._queues_of(self._workers)
         if queue is not None:
-            return Route(queue, queue in served)
-        return Route(self._home.queue, local=True) if served else Route(DEFAULT_QUEUE, not self._workers)
+            return ChosenQueue(queue, queue in served)
+        return (
+            ChosenQueue(self._home.queue, local=True)
+            if served
+            else ChosenQueue(DEFAULT_QUEUE, not self._workers)
+        )
 
     def chain(self, given: list[str], queue: str | None, local: bool) -> list[str]:
         """An empty chain leaves the choice to a worker on another machine."""

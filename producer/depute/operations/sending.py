@@ -8,7 +8,7 @@ from depute.errors import BadInput
 from depute.job import Job
 from depute.operations.authority import is_widened
 from depute.operations.connection import Connection
-from depute.operations.reviewing import engine
+from depute.operations.reviewing import machine_review
 from depute.request import JobRequest
 from depute.store.record import JobRecord, Parcel
 from depute.store.transitions import Equipped, Isolated, Sent, Transition
@@ -56,12 +56,14 @@ class Parcels:
             if os.name != "posix":
                 raise BadInput("Code can be sent from Linux and macOS. On Windows, use WSL.")
             serving = {each.machine for each in self._connection.fleet.workers() if queue in each.queues}
-            parcel, pieces = engine().make_parcel(
+            parcel, pieces = machine_review().make_parcel(
                 self._connection, workspace, sorted(serving - {home.machine})
             )
             self._made[workspace, queue] = parcel
             self.pieces |= pieces
-        results = engine().results_in_files(self._connection, list(map(self._connection.jobs.resolve, after)))
+        results = machine_review().results_in_files(
+            self._connection, list(map(self._connection.jobs.resolve, after))
+        )
         parcel = self._made[workspace, queue].model_copy(update={"results": results})
         return Sent(sent_from=home.machine, parcel=parcel)
 

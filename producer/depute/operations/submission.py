@@ -95,14 +95,16 @@ class Submission:
         #: The drafts that this machine may come to run.
         self._local: list[str] = []
 
-    def draft(self, request: JobRequest, origin: Transition | None = None, job_id: str = "") -> JobRecord:
-        """`origin` is what the job has from elsewhere than its request, as a retry or a workflow's call."""
+    def draft(self, request: JobRequest, provenance: Transition | None = None, job_id: str = "") -> JobRecord:
+        """`provenance` says what made the job, if not its request alone: a retry, or a workflow's call."""
         queue, local = self._router.route(request.queue)
         workspace = self.workspace_of(request)
         parent = self._parent(request, workspace)
         sends = request.send or bool(parent and parent.send)
         project, branch = self._surroundings(workspace) if local or sends else (None, None)
-        defaults = {} if isinstance(origin, Imports) else defaults_for(request, parent, project, self._source)
+        defaults = (
+            {} if isinstance(provenance, Imports) else defaults_for(request, parent, project, self._source)
+        )
         if defaults:
             request = request.model_copy(update=defaults)
         job_id = job_id or new_id()
@@ -127,11 +129,11 @@ class Submission:
             settled.append(Chained(chain=self._router.chain(request.chain, queue, local)))
         if request.after:
             settled.append(Dependent(after=list(dict.fromkeys(map(self._jobs.resolve, request.after)))))
-        if (request.context or request.image) and not isinstance(origin, Repeats):
+        if (request.context or request.image) and not isinstance(provenance, Repeats):
             settled.append(self._attached(request, workspace))
         if sends:
             require_sendable(request, parent)
-            settled += self._sent(request, workspace, queue, parent, origin)
+            settled += self._sent(request, workspace, queue, parent, provenance)
         if request.base:
             settled.append(self._based(request, request.base, Path(workspace) if local else None, parent))
         if request.land or request.pr:
@@ -142,7 +144,7 @@ class Submission:
             settled.append(OnBranch(branch=branch))
         if project:
             settled.append(Equipped(setup=project.setup, copy_=project.copy))
-        job = _record(request, [*settled, origin] if origin else settled)
+        job = _record(request, [*settled, provenance] if provenance else settled)
         self._check_may_run(job, job.mode)
         self._last_labelled[workspace, job.label or DEFAULT_LABEL] = job
         if local:
@@ -276,11 +278,16 @@ class Submission:
         return Project.around(Path(workspace), self._home, self._settings), current_branch(Path(workspace))
 
     def _sent(
-        self, request: JobRequest, workspace: str, queue: str, parent: Job | None, origin: Transition | None
+        self,
+        request: JobRequest,
+        workspace: str,
+        queue: str,
+        parent: Job | None,
+        provenance: Transition | None,
     ) -> list[Transition]:
         if not parent:
             return [self._parcels.pack(workspace, queue, request.after)]
-        if isinstance(origin, AskedToMend):  # It starts again, from the files as they are now.
+        if isinstance(provenance, AskedToMend):  # It starts again, from the files as they are now.
             return [self._parcels.pack(workspace, machine_queue(parent.machine), [])]
         return self._parcels.inherit(parent)
 

@@ -32,7 +32,7 @@ NESTED_LOOK_UP_SECONDS = 0.5
 _UNTIL_AN_END = (WaitReason.WORKSPACE, WaitReason.BACKEND, WaitReason.DEPENDENCIES)
 
 
-def explained(connection: Connection, jobs: Sequence[Job]) -> list[Job]:
+def with_waiting(connection: Connection, jobs: Sequence[Job]) -> list[Job]:
     """The jobs, with `waiting` as it is now."""
     ids = [job.id for job in jobs if not job.ended]
     obstacles = dict(zip(ids, connection.jobs.obstacles(ids), strict=True)) if ids else {}
@@ -96,7 +96,7 @@ def _callers(jobs: Jobs) -> set[str]:
 
 def _stuck_behind(connection: Connection, job: Job, callers: set[str]) -> Job | None:
     """The job with its reason, if it cannot start until one of `callers` has ended."""
-    [job] = explained(connection, [job])
+    [job] = with_waiting(connection, [job])
     ahead, seen = [job], {job.id}
     for each in ahead:
         if each.state != State.QUEUED or not each.waiting:
@@ -108,7 +108,9 @@ def _stuck_behind(connection: Connection, job: Job, callers: set[str]) -> Job | 
         elif each.waiting.reason in _UNTIL_AN_END:
             if callers.intersection(each.waiting.jobs):
                 return job
-            ahead += explained(connection, connection.jobs.read([*{*each.waiting.jobs} - seen], brief=True))
+            ahead += with_waiting(
+                connection, connection.jobs.read([*{*each.waiting.jobs} - seen], brief=True)
+            )
             seen.update(each.waiting.jobs)
     return None
 
@@ -185,7 +187,7 @@ def wait_for_jobs(
                 running = jobs.read([*pending.intersection(jobs.running())], brief=True)
                 alert = next(filter(None, (_lasting_stall(job, looked - began) for job in running)), None)
     yield Waited(
-        explained(connection, [whole(connection, job_id) for job_id in ids]), alert, timed_out=not done()
+        with_waiting(connection, [whole(connection, job_id) for job_id in ids]), alert, timed_out=not done()
     )
 
 

@@ -48,7 +48,7 @@ _SCRIPT = "\n".join(
     [
         "local K = {" + ", ".join(f"{key.name} = '{key}'" for key in Key) + "}",
         f"local FORMAT_VERSION, op = {FORMAT_VERSION}, {{}}",
-        *(files(__package__).joinpath(f"{name}.lua").read_text() for name in _SCRIPT_FILES),
+        *(files(__package__).joinpath("lua", f"{name}.lua").read_text() for name in _SCRIPT_FILES),
         # Left alone, Lua takes thousands of calls to collect what one large call has left.
         f"if collectgarbage('count') > {_GARBAGE_KILOBYTES} then collectgarbage() end",
         "local stored = call('GET', K.FORMAT)",

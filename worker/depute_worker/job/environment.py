@@ -94,7 +94,7 @@ def in_its_folder(home: Home, job: Job, env: Mapping[str, str]) -> dict[str, str
     if job.checkout:
         state = Pool(home.data).checkout(job.conversation).state
         # A job that began under format 1 has no state, and no private dependencies to turn to.
-        env = environment.turn(env, state.moves, state.activate) if state else env
+        env = environment.relocated_env(env, state.moves, state.activate) if state else env
     # Some CLIs believe PWD rather than their real working folder.
     return {**env, "PWD": job.folder}
 
@@ -102,7 +102,7 @@ def in_its_folder(home: Home, job: Job, env: Mapping[str, str]) -> dict[str, str
 def check_command(home: Home, job: Job, command: str) -> str:
     """A check may name the user's folder outright, as `cd $PWD && make test` does."""
     state = Pool(home.data).checkout(job.conversation).state if job.checkout else None
-    return environment.turn_command(command, state.moves) if state else command
+    return environment.relocated_command(command, state.moves) if state else command
 
 
 def for_check(env: Mapping[str, str]) -> dict[str, str]:

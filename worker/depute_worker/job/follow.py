@@ -44,10 +44,10 @@ RAW_ANSWER = "answer"
 def follow(work: Assignment) -> None:
     attempt = work.job.open_attempt
     if attempt and not attempt.ended_at:
-        _Follower(work).follow()
+        _RunningAttempt(work).follow()
 
 
-class _Follower:
+class _RunningAttempt:
     def __init__(self, work: Assignment) -> None:
         self._work, self._attempt = work, work.job.attempts[-1]
         self._run = work.run(self._attempt.number)

@@ -38,7 +38,7 @@ from depute_worker.workspace.landing.branch import YOUR_FILES, BranchMoved, Cann
 from depute_worker.workspace.result.plan import Clashes
 
 
-class _Told(Exception):
+class _Interrupted(Exception):
     """A person has said something to the job, which comes first."""
 
 
@@ -55,7 +55,7 @@ def land(work: Assignment) -> None:
         try:
             deliver = _land if work.job.lands else _apply
             deliver(work)
-        except _Told:
+        except _Interrupted:
             continue
         except _Needs as wanted:
             requeue(work, wanted.needs, Closing(closing=False))
@@ -136,7 +136,7 @@ def _moving(work: Assignment, folder: Path | None) -> Iterator[None]:
     if not (work.job.cancel_requested or redirection(work.job)):
         work.lease.save_unless_told(Closing())
     if not work.job.closing:
-        raise _Told
+        raise _Interrupted
     try:
         yield
     except BranchMoved:

@@ -27,7 +27,7 @@ from depute_worker.policy.limits import Allowance
 from depute_worker.policy.prompts import compose
 from depute_worker.process.output import opens_stdout_anew
 from depute_worker.process.run import Command, Run
-from depute_worker.process.standby.pool import Entry
+from depute_worker.process.standby.pool import StandbyEntry
 
 
 class AttemptSpec(Record):
@@ -55,7 +55,7 @@ class AttemptSpec(Record):
     def load(cls, run: Run) -> "AttemptSpec":
         return cls.model_validate_json(cls._file(run).read_bytes())
 
-    def new_driver(self, standby: Entry | None = None) -> Driver:
+    def new_driver(self, standby: StandbyEntry | None = None) -> Driver:
         turn = self.turn.model_copy(update={"memo": standby.memo}) if standby else self.turn
         return load_driver(self.driver)(turn)
 

@@ -22,7 +22,7 @@ from depute_worker.job.assignment import Assignment
 from depute_worker.job.choosing.targets import Target
 from depute_worker.process import landlock, monitor
 from depute_worker.process.run import Command, Run
-from depute_worker.process.standby.pool import Standby, StandbyPool, Terms
+from depute_worker.process.standby.pool import Standby, StandbyPool, StandbyTerms
 from depute_worker.workspace import Pool
 from depute_worker.workspace.checkout.dependencies.carried import AGENT_FILES
 
@@ -70,7 +70,7 @@ def with_standby(
     if cli.port_flag and not any(word.startswith(cli.port_flag) for word in command.argv):
         port = port or _free_port()
         command = replace(command, argv=[*command.argv, f"{cli.port_flag}={port}"])
-    terms = Terms(
+    terms = StandbyTerms(
         path=pool.new_place(),
         seconds=seconds,
         fingerprint=fingerprint,

@@ -34,7 +34,7 @@ from depute_worker.machine.authorship import unexplained
 from depute_worker.process.spawner import Spawner
 from depute_worker.workspace.landing.branch import Branch, CannotLand
 from depute_worker.workspace.landing.message import REVERT_TRAILER, compose
-from depute_worker.workspace.paths import listing, printable
+from depute_worker.workspace.paths import as_unicode, listing
 
 Progress = Callable[[str], None]
 
@@ -116,7 +116,7 @@ def revert_landed(
         ids = [job.id for job in jobs]
         done = Reviewed(job=ids[-1], jobs=ids, action="revert", branch=branch.name)
         if dry_run:
-            paths = {printable(path) for commit in commits for path in branch.paths_in(commit)}
+            paths = {as_unicode(path) for commit in commits for path in branch.paths_in(commit)}
             return done.model_copy(update={"changed": sorted(paths)})
 
         def offer(commit: str) -> None:
@@ -157,7 +157,7 @@ def revert_landed(
     gone = (Landed(landed_on=None, commit=None, pull_request=None), Offered(offered=None))
     for turn in turns:
         connection.jobs.annotate(turn.id, *gone, Withdrawn(withdrawn=None), Decided(review="reverted"))
-    changed = sorted(map(printable, branch.paths_in(commit))) if commit else []
+    changed = sorted(map(as_unicode, branch.paths_in(commit))) if commit else []
     return done.model_copy(update={"changed": changed, "commit": commit})
 
 

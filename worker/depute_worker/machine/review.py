@@ -39,7 +39,7 @@ from depute_worker.workspace.disk import explained
 from depute_worker.workspace.files import Edit
 from depute_worker.workspace.landing.branch import YOUR_FILES, conflict_with
 from depute_worker.workspace.measuring.evidence import peek_at_turn
-from depute_worker.workspace.paths import listing, printable
+from depute_worker.workspace.paths import as_unicode, listing
 from depute_worker.workspace.result.patch import diff_edits
 from depute_worker.workspace.result.plan import Clashes
 
@@ -257,7 +257,7 @@ def _of_one_workspace(connection: Connection, ids: Sequence[str], *, alone: bool
     jobs = _ended(connection, ids, alone=alone)
     for job in jobs:
         if job.changes is None:
-            why = job.explained(job.changes_note or coded("It never ran.", code="never_ran"))
+            why = job.note_with_cause(job.changes_note or coded("It never ran.", code="never_ran"))
             raise Conflict(
                 f"Job {job.id} has no measured changes. {why}",
                 code="no_measured_changes",
@@ -346,7 +346,7 @@ def _require_consent(subjects: Sequence[_Subject], partly: bool, edits: Mapping[
     with tempfile.TemporaryDirectory() as name:
         diff_edits({path: edits[path] for path in doubtful}, "", Path(name, "patch"))
         patch = _read(Path(name, "patch"))
-    paths = sorted(map(printable, doubtful | staying | beside))
+    paths = sorted(map(as_unicode, doubtful | staying | beside))
     raise NeedsConsent(doubts_about(doubtful, staying, beside), paths, patch)
 
 

@@ -30,33 +30,33 @@ def make_parcel(
     connection: Connection, workspace: str, machines: Sequence[str]
 ) -> tuple[Parcel, dict[str, bytes]]:
     """For any of these machines. Also returns what the parcel's digests stand for."""
-    home, origin = connection.home, Original.of(Path(workspace))
+    home, original = connection.home, Original.of(Path(workspace))
     settings = load_settings(home)
-    _require_consent(origin, Trust(home, settings))
-    project = f"{home.machine}-{key_of(origin.source)}"
+    _require_consent(original, Trust(home, settings))
+    project = f"{home.machine}-{key_of(original.source)}"
     known = [connection.fleet.received(machine, project) for machine in machines]
     mask = Mask(os.environ, *(backend.env for backend in settings.backends.values()))
-    packed = pack(home.folder("shadows"), origin, known or [[]], mask.name_in)
+    packed = pack(home.folder("shadows"), original, known or [[]], mask.name_in)
     packs = [[(hashlib.sha256(piece).hexdigest(), piece) for piece in pieces] for pieces in packed.packs]
     parcel = Parcel(
         project=project,
-        subfolder=list(origin.workspace.relative_to(origin.source).parts),
+        subfolder=list(original.workspace.relative_to(original.source).parts),
         commit=packed.commit,
-        branch=current_branch(origin.source) if origin.repository else None,
+        branch=current_branch(original.source) if original.repository else None,
         tree=packed.tree,
-        settings=_settings(origin),
+        settings=_settings(original),
         packs=[[digest for digest, _ in pieces] for pieces in packs],
         made_for=list(machines) if all(known) else [],
     )
     return parcel, {digest: piece for pieces in packs for digest, piece in pieces}
 
 
-def _require_consent(origin: Original, trust: Trust) -> None:
+def _require_consent(original: Original, trust: Trust) -> None:
     """From a subfolder, the whole repository travels."""
-    source = origin.source
-    if Path.home().resolve().is_relative_to(source) and source != origin.workspace:
+    source = original.source
+    if Path.home().resolve().is_relative_to(source) and source != original.workspace:
         raise BadInput(
-            f"{origin.workspace} is part of the repository in {source}, so your whole home folder would be"
+            f"{original.workspace} is part of the repository in {source}, so your whole home folder would be"
             " sent. Give it a repository of its own, with: git init"
         )
     if not trust.covers(source):
@@ -67,10 +67,10 @@ def _require_consent(origin: Original, trust: Trust) -> None:
         )
 
 
-def _settings(origin: Original) -> dict[str, str]:
-    if not origin.repository:
+def _settings(original: Original) -> dict[str, str]:
+    if not original.repository:
         return {}
-    listed = origin.repository.git.as_user().fields("config", "--list", "-z")
+    listed = original.repository.git.as_user().fields("config", "--list", "-z")
     pairs = (setting.partition("\n") for setting in listed)
     return {name: printable(value) for name, _, value in pairs if name in SETTINGS}
 

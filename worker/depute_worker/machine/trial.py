@@ -14,7 +14,7 @@ from depute_worker.job.sandbox.reach import Reach, remove_temporary_folder
 from depute_worker.job.worktree.checkout import TRIAL, setup_failed
 from depute_worker.workspace import Pool
 from depute_worker.workspace.checkout import build
-from depute_worker.workspace.checkout.dependencies.environment import turn, turn_command
+from depute_worker.workspace.checkout.dependencies.environment import relocated_command, relocated_env
 from depute_worker.workspace.checkout.dependencies.setup import SetupFailed
 from depute_worker.workspace.checkout.pool import Checkout
 
@@ -58,10 +58,10 @@ def _set_up_and_check(
         return None if done.ok else done.output.strip()
 
     if spec.setup:
-        failure = failure_of(spec.setup, for_setup(turn(spec.env, state.moves, None)))
+        failure = failure_of(spec.setup, for_setup(relocated_env(spec.env, state.moves, None)))
         if failure is not None:
             raise setup_failed(failure)
     state = build.finish(checkout, state, spec, runs_code=True)
     return failure_of(
-        turn_command(check, state.moves), for_check(turn(spec.env, state.moves, state.activate))
+        relocated_command(check, state.moves), for_check(relocated_env(spec.env, state.moves, state.activate))
     )

@@ -27,7 +27,7 @@ from depute_worker.process.boundary import Boundary
 from depute_worker.process.output import SEAL
 from depute_worker.process.spawner import Spawner
 from depute_worker.process.standby.keeper import INHERITED
-from depute_worker.process.standby.pool import Entry, Standby, Terms
+from depute_worker.process.standby.pool import Standby, StandbyEntry, StandbyTerms
 from depute_worker.process.strays import MARKER_VARIABLE, kill_strays, strays_of
 
 LOOK_SECONDS = 0.1
@@ -46,7 +46,7 @@ class Command:
     #: If not, its stdout is the file itself. `output.py` has the hazards of each.
     piped: bool = True
     boundary: Boundary | None = None
-    standby_terms: Terms | None = None
+    standby_terms: StandbyTerms | None = None
     #: A process that was started just as this one would be, and serves in its place.
     standby: Standby | None = None
 
@@ -102,9 +102,9 @@ class Run:
         return not self.alive and not strays_of(self.marker)
 
     @property
-    def inherited(self) -> Entry | None:
+    def inherited(self) -> StandbyEntry | None:
         """The standby that serves it, if one does."""
-        return Entry.read(self.folder / INHERITED)
+        return StandbyEntry.read(self.folder / INHERITED)
 
     @property
     def marker(self) -> str:

@@ -56,7 +56,7 @@ class Collected(BaseModel):
 
 
 @dataclass(frozen=True)
-class _Cache:
+class _Evictable:
     """Something that can be made again, or done without."""
 
     used_at: float
@@ -229,23 +229,23 @@ class _Collector:
             with self._trying(self._home.data):
                 self._done.freed_bytes += cache.size if cache.evict() else 0
 
-    def _free_checkouts(self) -> Iterator[_Cache]:
+    def _free_checkouts(self) -> Iterator[_Evictable]:
         for checkout in self._pool.checkouts():
             with self._trying(checkout.folder):
                 state, ended_ns = checkout.state, self._released(checkout.conversation)
                 if state and not state.reserved and ended_ns is not None:
                     evict = partial(self._pool.evict, checkout.conversation, self._released)
-                    yield _Cache(ended_ns / 10**9, checkout.size(), evict)
+                    yield _Evictable(ended_ns / 10**9, checkout.size(), evict)
 
-    def _shelved_packages(self) -> Iterator[_Cache]:
+    def _shelved_packages(self) -> Iterator[_Evictable]:
         """A pending result depends on its conversation's. For any other, the user's own packages will do."""
         for checkout, shelf in self._pool.package_shelves():
             with self._trying(shelf):
                 if not self._expiry.is_needed(checkout.conversation):
                     evict = partial(checkout.drop_packages, shelf)
-                    yield _Cache(shelf.stat().st_mtime, size_of(shelf), evict)
+                    yield _Evictable(shelf.stat().st_mtime, size_of(shelf), evict)
 
-    def _idle_shadows(self) -> Iterator[_Cache]:
+    def _idle_shadows(self) -> Iterator[_Evictable]:
         unmigrated = self._home.unmigrated()
         for shadow in self._shadows():
             with self._trying(shadow):
@@ -253,9 +253,9 @@ class _Collector:
                 jobs = self._with_their_jobs([Path(name) for name in names])
                 if all(ended and path.name not in unmigrated for path, ended in jobs):
                     used_at = (shadow / "jobs").stat().st_mtime
-                    yield _Cache(used_at, size_of(shadow), partial(self._forget, shadow, names))
+                    yield _Evictable(used_at, size_of(shadow), partial(self._forget, shadow, names))
 
-    def _raw_output(self) -> Iterator[_Cache]:
+    def _raw_output(self) -> Iterator[_Evictable]:
         for folder, ended in self._with_their_jobs(list(self._home.folder("runs").iterdir())):
             with self._trying(folder):
                 files = (
@@ -266,7 +266,9 @@ class _Collector:
                 statuses = [file.stat() for file in files]
                 used_at = max((status.st_mtime for status in statuses), default=self._expiry.now)
                 if self._expiry.now - used_at > DAY_SECONDS:
-                    yield _Cache(used_at, sum(status.st_size for status in statuses), partial(_unlink, files))
+                    yield _Evictable(
+                        used_at, sum(status.st_size for status in statuses), partial(_unlink, files)
+                    )
 
 
 def _open_up(folder: Path) -> None:

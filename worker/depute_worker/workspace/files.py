@@ -14,7 +14,7 @@ from depute.errors import Conflict
 from depute.formats.files import sync
 from depute_worker.workspace.disk import statuses
 from depute_worker.workspace.git.objects import EXECUTABLE, FOLDER, REGULAR, SYMLINK
-from depute_worker.workspace.paths import parents, printable
+from depute_worker.workspace.paths import as_unicode, parents
 from depute_worker.workspace.swapping import SPARE, swap
 
 _DRAFT = ".depute-draft"
@@ -43,7 +43,7 @@ class Edit(NamedTuple):
 
 class EditedMeanwhile(Conflict):
     def __init__(self, path: str) -> None:
-        super().__init__(f"{printable(path)} was edited just now. Nothing was changed. Try again.")
+        super().__init__(f"{as_unicode(path)} was edited just now. Nothing was changed. Try again.")
 
 
 def git_mode(status: os.stat_result) -> str | None:

@@ -46,13 +46,13 @@ def is_git_data(path: str) -> bool:
     return "/.git/" in f"/{path.lower()}/"
 
 
-def printable(path: str) -> str:
+def as_unicode(path: str) -> str:
     """The path as valid Unicode, for JSON and for people."""
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def listing(paths: Collection[str]) -> str:
-    shown = ", ".join(map(printable, sorted(paths)[:_MOST_NAMES_SHOWN]))
+    shown = ", ".join(map(as_unicode, sorted(paths)[:_MOST_NAMES_SHOWN]))
     more = len(paths) - _MOST_NAMES_SHOWN
     return (
         coded("{shown} and {more} more", code="and_more", shown=shown, more=f"{more:,}")

@@ -20,7 +20,8 @@ from depute.night import Standing
 from depute.report import describe_event
 from depute_worker.faces.cli.common import coloured, columns
 from depute_worker.faces.tables import cut
-from depute_worker.machine import config_file, demo_agent
+from depute_worker.machine import demo_agent
+from depute_worker.machine.config import editing
 from depute_worker.process.run import stop_all
 from depute_worker.stack.services import stop_stack
 
@@ -115,7 +116,7 @@ class _Demo:
             "writable": [str(self._folder / "launches")],
         }
         settings = {"chain": ["scripted:busy-model", "scripted:slow-model"], "limits.stall": 2}
-        config_file.update(
+        editing.update(
             self._client.home, {"backends.scripted": agent, "trusted": [str(self._workspace)], **settings}
         )
         configuring = [f"git config {name} {value}" for name, value in GIT_SETTINGS.items()]

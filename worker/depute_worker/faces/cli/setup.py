@@ -13,9 +13,9 @@ from depute_worker.faces.cli.common import columns, connect, json_option, say, s
 from depute_worker.faces.cli.consent import what_agents_can_do
 from depute_worker.faces.listing import from_home
 from depute_worker.faces.tables import table
-from depute_worker.machine import config_file
 from depute_worker.machine.backends import list_models
-from depute_worker.machine.config_view import ConfigView
+from depute_worker.machine.config import editing
+from depute_worker.machine.config.view import ConfigView
 from depute_worker.machine.doctor import examine, try_notifiers
 
 
@@ -131,11 +131,11 @@ def set_config(key: str, value: str) -> None:
       depute config set chain '["pi", "claude:sonnet"]'
       depute config set backends.mine '{driver = "acp", command = ["my-agent", "--acp"]}'
     """
-    config_file.update(Home.find(), {key: config_file.parse_value(value)})
+    editing.update(Home.find(), {key: editing.parse_value(value)})
 
 
 @config.command("unset")
 @click.argument("key")
 def unset_config(key: str) -> None:
     """Put one setting back to its default."""
-    config_file.update(Home.find(), {key: None})
+    editing.update(Home.find(), {key: None})

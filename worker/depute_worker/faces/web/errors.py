@@ -25,7 +25,7 @@ from depute.errors import (
 from depute.formats.text import shortened
 from depute.review import NeedsConsent
 from depute_worker.workspace import WorkspaceError
-from depute_worker.workspace.paths import printable
+from depute_worker.workspace.paths import as_unicode
 from depute_worker.workspace.result.plan import Clashes
 
 MESSAGE_LENGTH = 4000
@@ -106,7 +106,7 @@ def error_response(error: Exception) -> Response:
         patch = shortened(error.patch.decode(errors="replace"), PATCH_LENGTH)
         return _send(*STATUSES[NeedsConsent], message, paths=error.paths, patch=patch)
     if isinstance(error, Clashes):
-        return _send(*STATUSES[Conflict], str(error), paths=sorted(map(printable, error.paths)))
+        return _send(*STATUSES[Conflict], str(error), paths=sorted(map(as_unicode, error.paths)))
     if isinstance(error, DeputeError):
         status, kind = next(STATUSES[each] for each in type(error).__mro__ if each in STATUSES)
         headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None

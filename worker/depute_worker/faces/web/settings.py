@@ -13,7 +13,7 @@ from depute.config.settings import Limits, load_settings
 from depute.errors import Forbidden
 from depute.outcome import Record
 from depute_worker.job.choosing.targets import Target
-from depute_worker.machine import config_file
+from depute_worker.machine.config import editing
 
 BACKEND_KEYS = {"model", "effort", "context_window", *Limits.model_fields}
 #: As in `backends.NAME.effort`.
@@ -86,7 +86,7 @@ def change_settings(home: Home, changes: Mapping[str, Any]) -> None:
             code="setting_closed",
             key=closed[0][:100],
         )
-    config_file.update(home, dotted)
+    editing.update(home, dotted)
 
 
 def _flattened(table: Mapping[str, Any], *within: str) -> Iterator[tuple[str, Any]]:

@@ -16,7 +16,7 @@ from depute_worker.policy.cautions import Findings, RepositoryFacts, cautions
 from depute_worker.policy.check_changed import ChangedFile, check_changes
 from depute_worker.policy.check_changed.files import MAX_BYTES
 from depute_worker.workspace import Result, TurnRecord
-from depute_worker.workspace.paths import listing, printable
+from depute_worker.workspace.paths import as_unicode, listing
 
 
 def protection_failure(work: Assignment, attempt: Attempt, measured: Measured) -> Failure | None:
@@ -34,7 +34,7 @@ def protection_failure(work: Assignment, attempt: Attempt, measured: Measured) -
     suspects = [change for change in measured.changes if change.by_agent or _may_be_the_agents(work)]
     listed = {path for change in suspects for path in (change.path, change.old_path) if path}
     if len(suspects) == len(measured.changes):  # The record lists only so many.
-        listed.update(map(printable, result_of(work).paths))
+        listed.update(map(as_unicode, result_of(work).paths))
     if paths := protected(work.job.protect, listed):
         return Failure(
             kind=FailureKind.PROTECTED,
@@ -69,7 +69,7 @@ def caution(work: Assignment, attempt: Attempt, measured: Measured) -> Cautioned
         may_have_hidden_changes=not job.checkout and (job.ran_commands or len(attempts) > 1),
         check_changes=_check_changes(job.check, result, Path(job.folder)),
         repository=_repository_facts(own) if own else RepositoryFacts(),
-        refusals=[job.explained(refusal) for each in attempts for refusal in each.denied],
+        refusals=[job.note_with_cause(refusal) for each in attempts for refusal in each.denied],
         partial=measured.changes_note,
     )
     return Cautioned(cautions=cautions(found))
@@ -124,13 +124,13 @@ def _repository_facts(turn: TurnRecord) -> RepositoryFacts:
     return RepositoryFacts(
         private=turn.private,
         commits=change.commits,
-        switch=(printable(before), printable(after)) if switched else None,
+        switch=(as_unicode(before), as_unicode(after)) if switched else None,
         reset_to=change.new_head if moved else None,
-        other_branches=[printable(name) for name in change.branches],
+        other_branches=[as_unicode(name) for name in change.branches],
         labels=change.labels,
         submodules=turn.submodules_with_work,
         stashes=len(change.stashes),
-        locks=[printable(lock) for lock in change.locks],
+        locks=[as_unicode(lock) for lock in change.locks],
         outside=listing(turn.outside),
         outside_patch=str(kept.patch) if kept else None,
     )

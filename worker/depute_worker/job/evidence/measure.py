@@ -58,7 +58,7 @@ def measure(work: Assignment, *, checked: bool = False) -> Measured:
     job, home, earlier = work.job, work.home, built_on(work.earlier)
     if job.baseline != "taken":
         return Measured(
-            changes=job.changes, changes_note=job.changes_note and job.explained(job.changes_note)
+            changes=job.changes, changes_note=job.changes_note and job.note_with_cause(job.changes_note)
         )
     try:
         named = [*map(work.mask.reveal, job.named_paths)]

@@ -23,7 +23,7 @@ from depute_worker.policy.verdict import LOST
 from depute_worker.process.run import Run, stop_all
 from depute_worker.workspace import Pool
 from depute_worker.workspace.checkout import build
-from depute_worker.workspace.checkout.dependencies.environment import turn, turn_command
+from depute_worker.workspace.checkout.dependencies.environment import relocated_command, relocated_env
 from depute_worker.workspace.checkout.inventory import Inventory, take_inventory
 from depute_worker.workspace.checkout.pool import Checkout, CheckoutState
 from depute_worker.workspace.disk import remove_tree
@@ -131,7 +131,7 @@ class LandingCheckout:
             return None
         run, reach = self._new_run("commit"), requester.reach(job, self._checkout.conversation, folder)
         self._note_as_last(run)
-        command, env = _COMMIT_TREE.format(parent=tip, tree=tree), turn(requester.env, {}, None)
+        command, env = _COMMIT_TREE.format(parent=tip, tree=tree), relocated_env(requester.env, {}, None)
         if not requester.shell(
             run, job, reach, command, folder, env, message.encode(), repeatable=False
         ).passed:
@@ -236,7 +236,7 @@ class LandingCheckout:
         """A job that comes back after a crash finds the run that it had begun on these files."""
         self.requester.waiting(Waiting(reason=WaitReason.CHECK, subject=one_line(command, 200)))
         run = Run(self._runs / f"land-check-{self._job.id}-{len(self._job.attempts)}-{draft.digest}")
-        done = self._shell(run, turn_command(command, self._state.moves), for_check)
+        done = self._shell(run, relocated_command(command, self._state.moves), for_check)
         if not done.passed:
             reason = NotLandedReason.ERROR if done.exit_code in (126, 127) else NotLandedReason.CHECK_FAILED
             raise failure(
@@ -289,7 +289,7 @@ class LandingCheckout:
         """Run a command in the user's folder, which has their remotes and none of the job's code."""
         requester = self.requester
         reach = requester.reach(job, self._checkout.conversation, None)
-        env = turn(requester.env, {}, None)
+        env = relocated_env(requester.env, {}, None)
         return requester.shell(self._new_run("push"), job, reach, command, Path(job.workspace), env, stdin)
 
     def _new_run(self, name: str) -> Run:
@@ -313,7 +313,7 @@ class LandingCheckout:
     ) -> ShellOutcome:
         """The project's commands, which have their environment `adapt`ed, run in the workspace's stand-in."""
         self._note_as_last(run)
-        env = turn(self.requester.env, self._state.moves, self._state.activate)
+        env = relocated_env(self.requester.env, self._state.moves, self._state.activate)
         folder = self.folder / self._state.subfolder if adapt else self.folder
         env = adapt(env) if adapt else env
         return self.requester.shell(

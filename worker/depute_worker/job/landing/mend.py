@@ -50,7 +50,7 @@ from depute_worker.workspace.git.command import Git
 from depute_worker.workspace.git.repository import Repository, top_of
 from depute_worker.workspace.landing.dropped import dropped_files
 from depute_worker.workspace.landing.renames import Drift, add_result, base_of, edits_of
-from depute_worker.workspace.paths import listing, prefix_of, printable
+from depute_worker.workspace.paths import as_unicode, listing, prefix_of
 from depute_worker.workspace.result.plan import Plan
 from depute_worker.workspace.result.transaction import write_edits
 from depute_worker.workspace.result.turn import PATCH, RECORD
@@ -271,10 +271,10 @@ def _lay(result: Result, folder: Path, drift: Drift, patch: Path, turns: list[st
     plan.put_ignored(result, result.ignored)
     write_edits(plan.files, plan.clean_edits())
     return Laid(
-        marked=sorted(map(printable, plan.marked)),
-        unmerged=sorted(map(printable, plan.conflicts)),
-        moved={printable(old): printable(new) for old, new in followed.moved.items()},
-        disputed=sorted(map(printable, followed.disputed)),
+        marked=sorted(map(as_unicode, plan.marked)),
+        unmerged=sorted(map(as_unicode, plan.conflicts)),
+        moved={as_unicode(old): as_unicode(new) for old, new in followed.moved.items()},
+        disputed=sorted(map(as_unicode, followed.disputed)),
         patch=str(patch),
         turns=turns,
     )

@@ -31,7 +31,7 @@ from depute_worker.policy.refusals import refused_paths
 from depute_worker.process.run import Run, runs_in
 from depute_worker.workspace import Pool, Shadow, TurnRecord
 from depute_worker.workspace.checkout import build
-from depute_worker.workspace.checkout.dependencies.environment import own_venv, turn
+from depute_worker.workspace.checkout.dependencies.environment import own_venv, relocated_env
 from depute_worker.workspace.checkout.dependencies.setup import SetupFailed
 from depute_worker.workspace.checkout.pool import LANDING, Checkout, CheckoutState, Released
 from depute_worker.workspace.measuring.hand_edits import begin_before_hand_edits
@@ -142,7 +142,7 @@ def _save_what_is_in_no_result(work: Assignment, checkout: Checkout) -> None:
 
 def _set_up(work: Assignment, command: str, folder: Path, state: CheckoutState) -> None:
     work.lease.save(Waits(waiting=Waiting(reason=WaitReason.SETUP)))
-    env = for_setup(turn(work.submitted_env, state.moves, None))
+    env = for_setup(relocated_env(work.submitted_env, state.moves, None))
     result = run_shell(work, work.run("setup"), command, str(folder), work.settings.limits, env, writes=True)
     if result.interruption and result.interruption.kind == FailureKind.CANCELLED:
         raise JobFailed(FailureKind.CANCELLED, result.interruption.message)

@@ -72,23 +72,23 @@ def _put_in(client: Client, jobs: Sequence[Job], folder: Path) -> None:
             apply_patch(home.folder("shadows"), client.diff(turns[-1].id), folder)
 
 
-def _take_out(client: Client, job_ids: Sequence[str], origin: Original, top: Path) -> None:
+def _take_out(client: Client, job_ids: Sequence[str], original: Original, top: Path) -> None:
     """These ran in place, perhaps in a folder above or below the one that the checkout is a copy of."""
     connection = connection_of(client)
     for job in reversed(connection.jobs.read(list(job_ids))):
         turn, workspace = TurnRecord.read(connection.home.job_folder(job.id)), Path(job.workspace)
         if turn:
-            _take_out_record(turn, workspace, origin, top)
+            _take_out_record(turn, workspace, original, top)
         if turn and turn.outside_record:
-            _take_out_record(turn.outside_record, top_of(workspace), origin, top)
+            _take_out_record(turn.outside_record, top_of(workspace), original, top)
 
 
-def _take_out_record(turn: TurnRecord, folder: Path, origin: Original, top: Path) -> None:
+def _take_out_record(turn: TurnRecord, folder: Path, original: Original, top: Path) -> None:
     """The record's paths count from `folder`."""
     places = {folder / path: versions for path, versions in turn.files.items()}
     files = {
-        place.relative_to(origin.top).as_posix(): versions
+        place.relative_to(original.top).as_posix(): versions
         for place, versions in places.items()
-        if place.is_relative_to(origin.source)
+        if place.is_relative_to(original.source)
     }
     lay_over([replace(turn, files=files, renames=[])], top, reverse=True)

@@ -15,11 +15,13 @@ class UnfinishedEdits:
         #: What the job's report is to say of the editors that were found.
         self.notes: list[str] = []
 
-    def editors(self, origin: Original) -> list[Editor]:
+    def editors(self, original: Original) -> list[Editor]:
         """A job that has delegated this one does not count, since it wants its work to be seen."""
         jobs = self._work.connection.jobs
         holders = [jobs.record(job.id) for job in jobs.read(jobs.holders(), brief=True) if not job.worktree]
-        found = [job for job in holders if self._is_editing(job, origin.source) and not self._delegated(job)]
+        found = [
+            job for job in holders if self._is_editing(job, original.source) and not self._delegated(job)
+        ]
         self.notes += [
             coded(
                 "Started from your files as they were before job {job}, which was still editing them.",

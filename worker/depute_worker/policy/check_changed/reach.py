@@ -28,13 +28,13 @@ _EVERY_PACKAGE = re.compile(r"-[rwF]|-ws|--recursive|--filter|(--)?workspaces?|t
 
 
 def changed_settings(check: str, files: FileStates) -> Iterator[str]:
-    reach = _Reach(files)
-    reach.follow(check)
-    yield from reach.reasons
-    every_tool = set().union(*reach.tools.values())
+    trace = _Trace(files)
+    trace.follow(check)
+    yield from trace.reasons
+    every_tool = set().union(*trace.tools.values())
     for path in sorted(files.changed):
         if config.concerns(path, every_tool):
-            tools = {tool for folder in reach.tools if _governs(path, folder) for tool in reach.tools[folder]}
+            tools = {tool for folder in trace.tools if _governs(path, folder) for tool in trace.tools[folder]}
             yield from _changed_config(path, tools, files)
 
 
@@ -50,7 +50,7 @@ def _changed_config(path: str, tools: set[str], files: FileStates) -> Iterator[s
             yield _reason(path, name or CONFIG, old.get(name), new.get(name))
 
 
-class _Reach:
+class _Trace:
     """Only the old files are followed: new ones can come into the check only through a change to those."""
 
     def __init__(self, files: FileStates) -> None:

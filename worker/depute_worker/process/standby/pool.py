@@ -23,7 +23,7 @@ DISMISSED = ".dismissed"
 EXIT_SECONDS = 2
 
 
-class Terms(Record):
+class StandbyTerms(Record):
     """On which a run's agent may stand by afterwards."""
 
     #: Of its entry, less the ending.
@@ -38,7 +38,7 @@ class Terms(Record):
     port: int | None
 
 
-class Entry(Terms):
+class StandbyEntry(StandbyTerms):
     """What is known of a standby."""
 
     #: The folder of its first run, which marks its processes.
@@ -48,14 +48,14 @@ class Entry(Terms):
     memo: dict[str, Any]
 
     @classmethod
-    def read(cls, file: Path) -> "Entry | None":
+    def read(cls, file: Path) -> "StandbyEntry | None":
         with suppress(FileNotFoundError, ValueError):  # A power cut can leave it empty.
             return cls.model_validate_json(file.read_bytes())
         return None
 
 
 class Standby:
-    def __init__(self, file: Path, entry: Entry) -> None:
+    def __init__(self, file: Path, entry: StandbyEntry) -> None:
         self.file, self.entry = file, entry
 
     def is_up_to_date(self, saved: Sequence[Path]) -> bool:
@@ -116,7 +116,7 @@ class StandbyPool:
             standby.dismiss()
 
     def _listed(self, ending: str) -> list[Standby]:
-        entries = {file: Entry.read(file) for file in sorted(self._folder.glob(f"*{ending}"))}
+        entries = {file: StandbyEntry.read(file) for file in sorted(self._folder.glob(f"*{ending}"))}
         return [Standby(file, entry) for file, entry in entries.items() if entry]
 
     def make_room(self) -> None:

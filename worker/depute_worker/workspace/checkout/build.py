@@ -57,7 +57,7 @@ class CheckoutSpec:
     packages_of: Sequence[str] = ()
     #: The commits that `lay` takes back. Their results' packages are left out.
     reverts: Sequence[str] = ()
-    editors: Editors = lambda origin: ()
+    editors: Editors = lambda original: ()
     progress: Callable[[str], None] = lambda message: None
     confine: Confine = list
 
@@ -65,17 +65,17 @@ class CheckoutSpec:
 def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> CheckoutState:
     """Give it the files to start from, in a free folder if there is one."""
     with explained(f"make a checkout of {spec.workspace}"), ThreadPoolExecutor(1) as beside:
-        origin = Original.of(spec.workspace)
+        original = Original.of(spec.workspace)
         own = checkout.holdings() if checkout.is_ready else None
         if own:
             checkout.vacate(own)
         earlier = checkout.state if spec.again else None
         state = earlier or CheckoutState(
-            source=str(origin.source), subfolder=origin.subfolder, base=spec.base
+            source=str(original.source), subfolder=original.subfolder, base=spec.base
         )
         state = checkout.save(state, ready_ns=0, by_hand=[], packages_due=list(spec.packages_of))
         # The user's folder and the checkout are each looked over once, and neither look needs the other.
-        starting = beside.submit(_start_with_git_data, checkout, origin, spec, earlier)
+        starting = beside.submit(_start_with_git_data, checkout, original, spec, earlier)
         holdings = _find_folder(checkout, released, own)
         start, git = starting.result()
         moves, venv = environment.moves_for(start, checkout.folder, spec.env, spec.check)
@@ -98,7 +98,7 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Checkout
             contents = _refresh(checkout, state, spec, mirror, _new_folder(checkout))
         contents.save(checkout.contents_file)
         for name in (LEFT, FOUND):
-            Shadow(checkout.shadows, checkout.folder / origin.subfolder).forget(name)
+            Shadow(checkout.shadows, checkout.folder / original.subfolder).forget(name)
         Shadow(checkout.shadows, checkout.folder).forget(WHOLE)
         due = bool(spec.setup) and not contents.setup
         return checkout.save(state, setup_due=due, has_python=python.has_package(contents.inventory))
@@ -106,10 +106,10 @@ def fill(checkout: Checkout, spec: CheckoutSpec, released: Released) -> Checkout
 
 def resume(checkout: Checkout, spec: CheckoutSpec) -> CheckoutState:
     """The state of one that is being set up. One of format 1 is reserved, since its start is unknown."""
-    origin = Original.of(spec.workspace)
+    original = Original.of(spec.workspace)
     return checkout.state or CheckoutState(
-        source=str(origin.source),
-        subfolder=origin.subfolder,
+        source=str(original.source),
+        subfolder=original.subfolder,
         ready_ns=time.time_ns(),
         setup_due=True,
         reserved=True,
@@ -119,7 +119,7 @@ def resume(checkout: Checkout, spec: CheckoutSpec) -> CheckoutState:
 def take_up(checkout: Checkout, spec: CheckoutSpec, ended_ns: int) -> CheckoutState:
     """For a later turn in a checkout that is still ready. Its submitter may have another environment."""
     with explained(f"go on in {checkout.folder}"):
-        origin = Original.of(spec.workspace)
+        original = Original.of(spec.workspace)
         state = checkout.state or replace(resume(checkout, spec), setup_due=False)
         shadow = Shadow(checkout.shadows, checkout.folder / state.subfolder)
         if touched := checkout.touched_since(ended_ns, take_inventory(checkout.folder)):
@@ -128,13 +128,13 @@ def take_up(checkout: Checkout, spec: CheckoutSpec, ended_ns: int) -> CheckoutSt
             state = replace(state, reserved=True, by_hand=sorted(by_hand))
         if _is_plain(checkout, state.subfolder):
             clear_by_products(shadow)
-        start = _start(checkout, origin, spec, state)
+        start = _start(checkout, original, spec, state)
         moves, roots = environment.moves_for(start, checkout.folder, spec.env, spec.check)
         if not state.moves and not spec.setup:
             roots |= carried.dependencies(start)
         roots = {path: place for path, place in roots.items() if _is_plain(checkout, path)}
         for path, place in roots.items():
-            _carry_whole(checkout, origin, path, place, Relocation(moves))
+            _carry_whole(checkout, original, path, place, Relocation(moves))
         _hide_outside_venvs(checkout.folder, roots)
         if spec.lay:
             _require_own_folders(checkout, state)
@@ -157,8 +157,8 @@ def finish(checkout: Checkout, state: CheckoutState, spec: CheckoutSpec, *, runs
         if state.has_python and (runs_code or spec.check):
             activate = environment.venv_to_activate(workspace, folder, spec.env, state.moves, spec.confine)
         if spec.check:
-            turned = environment.turn(spec.env, state.moves, activate)
-            environment.require_private(spec.check, workspace, folder, spec.env, turned)
+            relocated = environment.relocated_env(spec.env, state.moves, activate)
+            environment.require_private(spec.check, workspace, folder, spec.env, relocated)
             environment.require_self_contained(spec.check, workspace, folder, checkout.folder)
         if state.subfolder != ".":
             Shadow(checkout.shadows, checkout.folder).begin(WHOLE)
@@ -188,25 +188,27 @@ def _bring_packages(checkout: Checkout, state: CheckoutState) -> CheckoutState:
     return replace(state, packages_due=[])
 
 
-def _start(checkout: Checkout, origin: Original, spec: CheckoutSpec, earlier: CheckoutState | None) -> Start:
-    pinned = earlier and Start.pinned(checkout.shadows, origin, checkout.start_name, earlier.head_file)
-    return pinned or Start.now(checkout.shadows, origin, checkout.start_name, spec.progress, spec.editors)
+def _start(
+    checkout: Checkout, original: Original, spec: CheckoutSpec, earlier: CheckoutState | None
+) -> Start:
+    pinned = earlier and Start.pinned(checkout.shadows, original, checkout.start_name, earlier.head_file)
+    return pinned or Start.now(checkout.shadows, original, checkout.start_name, spec.progress, spec.editors)
 
 
 def _start_with_git_data(
-    checkout: Checkout, origin: Original, spec: CheckoutSpec, earlier: CheckoutState | None
+    checkout: Checkout, original: Original, spec: CheckoutSpec, earlier: CheckoutState | None
 ) -> tuple[Start, GitData]:
-    start = _start(checkout, origin, spec, earlier)
+    start = _start(checkout, original, spec, earlier)
     maker = GitDataMaker(checkout.stores, checkout.notes / "claims", spec.env)
-    if origin.repository:
+    if original.repository:
         maker.add(
-            "", origin.repository, start.head_file or origin.repository.head_file(), start.baseline.head
+            "", original.repository, start.head_file or original.repository.head_file(), start.baseline.head
         )
     elif spec.base:
         raise BadInput(
-            f"{origin.workspace} is in no git repository, so it has no {spec.base}. Drop --base.",
+            f"{original.workspace} is in no git repository, so it has no {spec.base}. Drop --base.",
             code="base_needs_repository",
-            workspace=origin.workspace,
+            workspace=original.workspace,
             base=spec.base,
         )
     else:
@@ -261,7 +263,7 @@ def _complete(checkout: Checkout, contents: Contents, mirror: Mirror) -> None:
     indexes = {path: listed for path, listed in mirror.git.indexes.items() if path not in contents.inventory}
     for path, (commit, absent) in indexes.items():
         file_times = _file_times(checkout, contents, mirror) if path == ".git/index" else None
-        # A tracked link that was turned must not be committed that way.
+        # A tracked link that was relocated must not be committed that way.
         overlooked = [*absent, *contents.relocated] if path == ".git/index" else absent
         write_index(checkout.folder / path, commit, overlooked, file_times)
     checkout.file_times_file.unlink(missing_ok=True)
@@ -291,7 +293,7 @@ def _lay(checkout: Checkout, contents: Contents, state: CheckoutState, spec: Che
     if not (state.base or spec.lay):
         return set()
     if state.base:
-        switch_to(checkout.folder, state.base, environment.turn(spec.env, {}, None), spec.confine)
+        switch_to(checkout.folder, state.base, environment.relocated_env(spec.env, {}, None), spec.confine)
         (checkout.folder / state.subfolder).mkdir(parents=True, exist_ok=True)
         if not spec.setup and (repository := Repository.at(Path(state.source))):
             landed = LandedPackages(checkout.data, repository)
@@ -325,7 +327,7 @@ def _require_own_folders(checkout: Checkout, state: CheckoutState) -> None:
 
 
 def _carry_whole(
-    checkout: Checkout, origin: Original, path: str, place: Path, relocation: Relocation
+    checkout: Checkout, original: Original, path: str, place: Path, relocation: Relocation
 ) -> None:
     """Copy a folder that the checkout lacks beside it first, so that a crash leaves no half of it."""
     target, draft = checkout.folder / path, checkout.notes / "draft"
@@ -333,7 +335,7 @@ def _carry_whole(
         return
     remove_tree(draft)
     draft.mkdir()
-    whole, placer = Carried({path: place}), Placer(origin.top, draft, relocation)
+    whole, placer = Carried({path: place}), Placer(original.top, draft, relocation)
     for each in sorted(whole.inventory()):
         placer.copy(whole.source_of(each), each)
     if (draft / path).exists():

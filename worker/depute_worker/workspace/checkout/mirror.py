@@ -48,14 +48,14 @@ class Mirror:
         self._prune(outdated or (), contents)
 
         placer = Placer(
-            self._start.origin.top, self._folder, self._relocation, self._start.folder_permissions
+            self._start.original.top, self._folder, self._relocation, self._start.folder_permissions
         )
         stale.update(self._write_snapshot(placer, None if outdated is None else stale))
         for path in sorted(stale.intersection(self.git.files)):
             placer.write(path, self.git.files[path], 0o644)
         for path in sorted(stale.intersection(self._originals)):
             placer.copy(self._carried.source_of(path), path)
-        folders = [*self.git.folders, self._start.origin.subfolder]
+        folders = [*self.git.folders, self._start.original.subfolder]
         for path in folders:
             with suppress(NotADirectoryError):
                 placer.folder(path.removesuffix("."))
@@ -120,7 +120,7 @@ class Mirror:
             stored = objects.each_content([entry.oid for entry in files.values()]) if files else ()
             for (path, entry), data in zip(files.items(), stored, strict=True):
                 if entry.mode == SYMLINK:
-                    placer.link(path, os.fsdecode(data), f"{self._start.origin.top}/{path}")
+                    placer.link(path, os.fsdecode(data), f"{self._start.original.top}/{path}")
                 else:
                     usual = 0o755 if entry.mode == EXECUTABLE else 0o644
                     placer.write_measured(

@@ -53,7 +53,7 @@ class Editor(NamedTuple):
     workspace: Path
 
 
-#: Finds those that are now at work in a checkout's origin.
+#: Finds those that are now at work in a checkout's original.
 Editors = Callable[[Original], Sequence[Editor]]
 
 
@@ -61,7 +61,7 @@ Editors = Callable[[Original], Sequence[Editor]]
 class Start:
     """Its paths count from the checkout's top."""
 
-    origin: Original
+    original: Original
     shadow: Shadow
     baseline: Baseline
     #: The content of the repository's `HEAD` file, which names the branch.
@@ -69,16 +69,16 @@ class Start:
 
     @classmethod
     def now(
-        cls, root: Path, origin: Original, name: str, progress: Callable[[str], None], editors: Editors
+        cls, root: Path, original: Original, name: str, progress: Callable[[str], None], editors: Editors
     ) -> Self:
         """Take a snapshot, and keep it under `name` until the shadow is told to forget that."""
-        shadow = Shadow(root, origin.source)
+        shadow = Shadow(root, original.source)
         shadow.forget(name)
-        at_work = list(editors(origin))  # One may end during the snapshot, and another begin.
+        at_work = list(editors(original))  # One may end during the snapshot, and another begin.
         shadow.begin(name, progress)
-        head_file = origin.repository.head_file() if origin.repository else ""
-        start = cls(origin, shadow, shadow.baseline(name), head_file)
-        at_work += editors(origin)
+        head_file = original.repository.head_file() if original.repository else ""
+        start = cls(original, shadow, shadow.baseline(name), head_file)
+        at_work += editors(original)
         for editor in reversed(dict.fromkeys(at_work)):
             start = start._before(editor)
         if at_work:
@@ -92,15 +92,15 @@ class Start:
         if not earlier:
             return self
         baseline, head_file = rewound(self.shadow, self.baseline, theirs, earlier), self.head_file
-        if earlier.refs and self.origin.repository == Repository.around(editor.workspace):
+        if earlier.refs and self.original.repository == Repository.around(editor.workspace):
             baseline, head_file = replace(baseline, head=earlier.head), earlier.refs.head_file
         return replace(self, baseline=baseline, head_file=head_file)
 
     @classmethod
-    def pinned(cls, root: Path, origin: Original, name: str, head_file: str) -> Self | None:
-        shadow = Shadow(root, origin.source)
+    def pinned(cls, root: Path, original: Original, name: str, head_file: str) -> Self | None:
+        shadow = Shadow(root, original.source)
         baseline = shadow.records.baseline(name)
-        return cls(origin, shadow, baseline, head_file) if baseline else None
+        return cls(original, shadow, baseline, head_file) if baseline else None
 
     @property
     def ignored(self) -> list[str]:
@@ -112,7 +112,7 @@ class Start:
         return self._placed(self.baseline.skipped)
 
     def permissions_of(self, path: str, mode: str) -> int | None:
-        return self.baseline.permissions_of(path.removeprefix(self.origin.prefix), mode)
+        return self.baseline.permissions_of(path.removeprefix(self.original.prefix), mode)
 
     def folder_permissions(self, path: str) -> int | None:
         return self.permissions_of(path, FOLDER)
@@ -124,7 +124,7 @@ class Start:
 
     def files(self, objects: Objects, wanted: Collection[str] | None) -> Iterator[tuple[str, Entry]]:
         """Those of the wanted paths that are its files, or with `None` all its files."""
-        prefix = self.origin.prefix
+        prefix = self.original.prefix
         if wanted is not None and not wanted:
             return
         names = [path.removeprefix(prefix) for path in wanted or ()]
@@ -133,5 +133,5 @@ class Start:
                 yield prefix + path, entry
 
     def _placed(self, paths: Collection[str]) -> list[str]:
-        prefix = self.origin.prefix
+        prefix = self.original.prefix
         return sorted(prefix + path for path in paths)

@@ -18,7 +18,7 @@ from depute.outcome import NotLanded, NotLandedReason
 from depute_worker.workspace.disk import stamp
 from depute_worker.workspace.git.command import Git, WorkspaceError, config_variables
 from depute_worker.workspace.git.repository import Repository
-from depute_worker.workspace.paths import listing, printable
+from depute_worker.workspace.paths import as_unicode, listing
 
 #: What git leaves in a folder's git data while a person is in the middle of something.
 _UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
@@ -38,9 +38,9 @@ class CannotLand(Conflict):
         self, reason: NotLandedReason, text: str, paths: Iterable[str] = (), output: str = ""
     ) -> None:
         super().__init__(text)
-        named = sorted(map(printable, paths))[:_NAMED_PATHS]
+        named = sorted(map(as_unicode, paths))[:_NAMED_PATHS]
         self.why = NotLanded(
-            reason=reason, text=printable(text), cause=cause_of(text), paths=named, output=output
+            reason=reason, text=as_unicode(text), cause=cause_of(text), paths=named, output=output
         )
 
     @staticmethod
@@ -120,7 +120,7 @@ class Branch:
         return commit is not None and self.repository.leads_to(self.ref, commit)
 
     def subject_of(self, commit: str) -> str:
-        return printable(self.git.line("log", "-1", "--no-show-signature", "--format=%s", commit, "--"))
+        return as_unicode(self.git.line("log", "-1", "--no-show-signature", "--format=%s", commit, "--"))
 
     def paths_in(self, commit: str) -> list[str]:
         """The files that a commit changed."""

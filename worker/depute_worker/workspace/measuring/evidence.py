@@ -26,13 +26,13 @@ from depute_worker.workspace.measuring.by_products import (
 from depute_worker.workspace.measuring.hand_edits import LEFT
 from depute_worker.workspace.measuring.steps import Steps, contents_of, steps_of
 from depute_worker.workspace.paths import (
+    as_unicode,
     covers,
     folders_above,
     is_git_data,
     listing,
     locate,
     parents,
-    printable,
 )
 from depute_worker.workspace.result.commits import RepositoryChange, pack_commits
 from depute_worker.workspace.result.patch import FileChange, diff_trees
@@ -134,7 +134,7 @@ def write_turn(
         *_out_of_sight(workspace, baseline, now, named - steps.keys()),
     ]
     unmeasured = list(_unmeasured(objects, workspace, baseline, now, noticed))
-    names = set(map(printable, named))
+    names = set(map(as_unicode, named))
     repository = RepositoryChange.since(baseline.refs, workspace)
     turn = TurnRecord(
         folder=job_folder,

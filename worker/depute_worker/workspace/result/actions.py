@@ -12,7 +12,7 @@ from depute_worker.workspace.disk import explained
 from depute_worker.workspace.files import Edit, Files
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, WorkspaceError
 from depute_worker.workspace.git.repository import Repository
-from depute_worker.workspace.paths import covers, listing, printable, with_parents
+from depute_worker.workspace.paths import as_unicode, covers, listing, with_parents
 from depute_worker.workspace.result.backup import DONE, UNDONE, Backup, newest, share
 from depute_worker.workspace.result.commits import restore_commits
 from depute_worker.workspace.result.plan import Plan
@@ -250,9 +250,9 @@ def _chosen(results: Sequence[Result], names: Collection[str], verb: str) -> set
             jobs=_jobs(results),
             why=together(reasons),
         )
-    places = {printable(os.path.normpath(name)) for name in names or [EVERYTHING]}
+    places = {as_unicode(os.path.normpath(name)) for name in names or [EVERYTHING]}
     ignored = {path for result in results for path in result.ignored} if verb == _APPLY else set()
-    spelled = {path: printable(path) for path in stored | ignored}
+    spelled = {path: as_unicode(path) for path in stored | ignored}
     unknown = [p for p in places - {EVERYTHING} if not any(covers({p}, name) for name in spelled.values())]
     if unknown:
         raise BadInput(
@@ -285,4 +285,4 @@ def _jobs(results: Iterable[Result]) -> str:
 
 
 def _shown(paths: Iterable[str]) -> list[str]:
-    return sorted(set(map(printable, paths)))
+    return sorted(set(map(as_unicode, paths)))

@@ -13,7 +13,7 @@ from depute.causes import coded
 from depute.config.repository import read_git_file
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
 from depute_worker.workspace.git.repository import Repository
-from depute_worker.workspace.paths import printable
+from depute_worker.workspace.paths import as_unicode
 
 MAX_LISTED_COMMITS = 200
 
@@ -180,7 +180,7 @@ class RepositoryChange:
     def labels(self) -> list[str]:
         """Its tags and notes, as people call them."""
         return [
-            coded("{kind} {name}", code="ref", kind=kind, name=printable(name.removeprefix(prefix)))
+            coded("{kind} {name}", code="ref", kind=kind, name=as_unicode(name.removeprefix(prefix)))
             for name in sorted(self.refs)
             for prefix, kind in _LABELS.items()
             if name.startswith(prefix)
@@ -188,7 +188,9 @@ class RepositoryChange:
 
     def side_work(self) -> Iterator[str]:
         """What is in no file, and not among the commits of HEAD."""
-        yield from (coded("the branch {name}", code="branch", name=printable(name)) for name in self.branches)
+        yield from (
+            coded("the branch {name}", code="branch", name=as_unicode(name)) for name in self.branches
+        )
         yield from self.labels
         if self.stashes:
             yield coded("a stash", code="stash")

@@ -12,7 +12,7 @@ from depute.outcome import Change
 from depute_worker.workspace.files import Edit, File
 from depute_worker.workspace.git.command import split_fields
 from depute_worker.workspace.git.objects import EMPTY_TREE, FOLDER, Entry, Objects, link, put
-from depute_worker.workspace.paths import parents, printable
+from depute_worker.workspace.paths import as_unicode, parents
 
 Operation = Literal["added", "modified", "deleted", "renamed"]
 
@@ -36,7 +36,7 @@ class FileChange:
 
     def shown(self, named: Container[str]) -> Change:
         """`named` are the paths that the agent's tools named, as people are shown them."""
-        path, old_path = printable(self.path), self.old_path and printable(self.old_path)
+        path, old_path = as_unicode(self.path), self.old_path and as_unicode(self.old_path)
         return Change(
             path=path,
             operation=self.operation,

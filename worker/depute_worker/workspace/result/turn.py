@@ -22,7 +22,7 @@ from depute.formats.files import sync, sync_folder
 from depute.outcome import Change
 from depute_worker.workspace.files import Edit, File
 from depute_worker.workspace.git.command import WorkspaceError
-from depute_worker.workspace.paths import is_git_data, printable
+from depute_worker.workspace.paths import as_unicode, is_git_data
 from depute_worker.workspace.result.commits import RepositoryChange
 
 RECORD, PATCH = TURN_RECORD, "turn.patch"
@@ -111,7 +111,7 @@ class TurnRecord:
             *self.repository.side_work(),
             *(coded("commits in {path}", code="commits_in", path=path) for path in self.submodules_with_work),
             *(
-                coded("the ignored file {path}", code="ignored_file", path=printable(path))
+                coded("the ignored file {path}", code="ignored_file", path=as_unicode(path))
                 for path in self.forced
             ),
         ]
@@ -121,7 +121,7 @@ class TurnRecord:
         changes = self.submodules.items()
         changed = [path for path, change in changes if change.commits or any(change.side_work())]
         ignored = [os.path.dirname(path) for path in self.overflow if is_git_data(path)]
-        return [printable(path) for path in (*changed, *ignored)]
+        return [as_unicode(path) for path in (*changed, *ignored)]
 
     def packed(self) -> dict[str, RepositoryChange]:
         """The repositories whose commits it holds, by path. Its own has the empty one."""

@@ -12,7 +12,7 @@ from depute_worker.workspace.checkout.start import Original, Start
 from depute_worker.workspace.disk import explained, statuses
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
 from depute_worker.workspace.git.objects import EMPTY_TREE, each_content
-from depute_worker.workspace.paths import listing, printable
+from depute_worker.workspace.paths import as_unicode, listing
 from depute_worker.workspace.snapshot.records import Records
 
 #: What a folder's files may take on disk, and what one submission may put into Redis.
@@ -37,18 +37,18 @@ class Packed:
     packs: list[list[bytes]]
 
 
-def pack(root: Path, origin: Original, known: Sequence[Sequence[str]], find_secret: FindSecret) -> Packed:
+def pack(root: Path, original: Original, known: Sequence[Sequence[str]], find_secret: FindSecret) -> Packed:
     """`root` holds the shadows. `known` has the commit and tree of each machine that may get the packs."""
-    _require_small(origin)
+    _require_small(original)
     with (
-        explained(f"pack {origin.source}"),
+        explained(f"pack {original.source}"),
         _alone(root),
-        _snapshot(root, origin) as start,
+        _snapshot(root, original) as start,
         start.shadow.opened() as objects,
     ):
-        commit = start.baseline.head if origin.repository else None
+        commit = start.baseline.head if original.repository else None
         # The commit's pack is the same whatever is uncommitted, so that Redis has it once for many jobs.
-        places = [(origin.repository.git, commit)] if origin.repository and commit else []
+        places = [(original.repository.git, commit)] if original.repository and commit else []
         places.append((objects.git, start.baseline.tree))
         _require_no_loose_env_file(places)
         stores = [git for git, _ in places]
@@ -75,21 +75,23 @@ def drop_abandoned_pin(shadow: Path) -> None:
             Records(shadow).forget(PIN)
 
 
-def _require_small(origin: Original) -> None:
+def _require_small(original: Original) -> None:
     """By sizes alone, since a snapshot would read it all."""
-    if origin.repository:
+    if original.repository:
         question = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        paths = origin.repository.git.as_user().fields(*question)
-        if sum(status.st_size for _, status in statuses(origin.source, paths)) > MAX_FOLDER_BYTES:
-            raise BadInput(f"The files of {origin.source} are over 1 GiB, too much to send. {_WAY_OUT}")
+        paths = original.repository.git.as_user().fields(*question)
+        if sum(status.st_size for _, status in statuses(original.source, paths)) > MAX_FOLDER_BYTES:
+            raise BadInput(f"The files of {original.source} are over 1 GiB, too much to send. {_WAY_OUT}")
 
 
 @contextmanager
-def _snapshot(root: Path, origin: Original) -> Iterator[Start]:
-    start = Start.now(root, origin, PIN, lambda message: None, lambda origin: ())
+def _snapshot(root: Path, original: Original) -> Iterator[Start]:
+    start = Start.now(root, original, PIN, lambda message: None, lambda original: ())
     try:
-        if origin.repository and len(start.baseline.head or "") > len(EMPTY_TREE):
-            raise BadInput(f"{origin.source} is a SHA-256 repository, which cannot be sent. Clone it there.")
+        if original.repository and len(start.baseline.head or "") > len(EMPTY_TREE):
+            raise BadInput(
+                f"{original.source} is a SHA-256 repository, which cannot be sent. Clone it there."
+            )
         if skipped := start.baseline.skipped:
             reasons = ", ".join(sorted({reason for reason, _ in skipped.values()}))
             raise BadInput(f"Cannot send {listing(skipped)}: {reasons}. {_WAY_OUT}")
@@ -125,7 +127,7 @@ def _require_no_secret(git: Git, wanted: dict[str, str], find_secret: FindSecret
     for path, content in zip(wanted.values(), each_content(git, wanted), strict=True):
         if name := find_secret(content):
             raise BadInput(
-                f"{printable(path) or 'The last commit'} holds the value of {name}, and would bring it into "
+                f"{as_unicode(path) or 'The last commit'} holds the value of {name}, and would bring it into "
                 f"Redis. Take it out, or have git ignore the file. "
                 f"If it is no secret, submit without {name} set."
             )

@@ -49,7 +49,7 @@ class Carried:
 
 def dependencies(start: Start) -> dict[str, Path]:
     """What the user has installed in the project. A symlink to such a folder is copied as the folder."""
-    top = start.origin.top
+    top = start.original.top
     found = []
     for path in start.ignored:
         above, _, name = path.rpartition("/")
@@ -62,7 +62,7 @@ def dependencies(start: Start) -> dict[str, Path]:
 
 def settings_and_named(start: Start, globs: Sequence[str], env: Mapping[str, str]) -> dict[str, Path]:
     """The agents' files, what the user has named, and the files that are too large for a snapshot."""
-    top, ignored = start.origin.top, set(start.ignored)
+    top, ignored = start.original.top, set(start.ignored)
     agents = [path for path in ignored if not AGENT_FILES.isdisjoint(path.split("/"))]
     named = {*_included(start), *_matching(start, globs)}
     # A variable that names a file, such as a key, will name the checkout's.
@@ -71,7 +71,7 @@ def settings_and_named(start: Start, globs: Sequence[str], env: Mapping[str, str
     wanted = [path for path in named if covers(ignored, path)] + [
         path for path in ignored if covers(named, path)
     ]
-    private = {start.origin.prefix + path for path in start.shadow.private}
+    private = {start.original.prefix + path for path in start.shadow.private}
     return {
         path: top / path
         for path in [*agents, *wanted, *start.unstored]
@@ -81,13 +81,13 @@ def settings_and_named(start: Start, globs: Sequence[str], env: Mapping[str, str
 
 
 def _included(start: Start) -> list[str]:
-    patterns = start.origin.source / INCLUDE_FILE
+    patterns = start.original.source / INCLUDE_FILE
     if not patterns.is_file():
         return []
     with start.shadow.opened() as objects:
-        git = objects.git.within(start.origin.source)
+        git = objects.git.within(start.original.source)
         found = git.fields("ls-files", "-z", "--others", "--ignored", f"--exclude-from={patterns}")
-    return [start.origin.prefix + path.removesuffix("/") for path in found]
+    return [start.original.prefix + path.removesuffix("/") for path in found]
 
 
 def _matching(start: Start, globs: Iterable[str]) -> Iterator[str]:
@@ -96,7 +96,7 @@ def _matching(start: Start, globs: Iterable[str]) -> Iterator[str]:
         try:
             if pattern.is_absolute() or ".." in pattern.parts or not pattern.parts:
                 raise ValueError("it must name files inside the workspace")
-            matches = list(start.origin.workspace.glob(glob))
+            matches = list(start.original.workspace.glob(glob))
         except ValueError as error:
             raise BadInput(
                 f"Cannot copy {glob!r} into a worktree: {error}. Correct the pattern.",
@@ -106,4 +106,4 @@ def _matching(start: Start, globs: Iterable[str]) -> Iterator[str]:
             ) from error
         for match in matches:
             if match.parent.resolve() == match.parent:  # What lies behind a symlink is not in the workspace.
-                yield match.relative_to(start.origin.top).as_posix()
+                yield match.relative_to(start.original.top).as_posix()

@@ -48,53 +48,53 @@ def moves_for(
     start: Start, folder: Path, env: Mapping[str, str], check: str | None
 ) -> tuple[dict[str, str], dict[str, Path]]:
     """What stands for each of the user's folders; and the virtual environments in use, to be carried."""
-    origin, data = start.origin, start.shadow.root.parent
-    moves = dict.fromkeys(spellings_of(origin.source, env.values()), str(folder / origin.prefix))
-    if data.is_relative_to(origin.source):
+    original, data = start.original, start.shadow.root.parent
+    moves = dict.fromkeys(spellings_of(original.source, env.values()), str(folder / original.prefix))
+    if data.is_relative_to(original.source):
         moves[str(data)] = str(data)
-    if origin.source == Path(env.get("HOME", "/")).resolve():  # What such a repository ignores is all else.
-        others = [str(origin.top / path) for path in start.ignored if "/" not in path]
+    if original.source == Path(env.get("HOME", "/")).resolve():  # What such a repository ignores is all else.
+        others = [str(original.top / path) for path in start.ignored if "/" not in path]
         moves |= {path: path for path in others if not python.is_venv(Path(path))}
     project, home, carried = Relocation(moves), env.get("HOME", "/"), dict[str, Path]()
     venvs = [python.active_venv(env, project), *python.named_venvs(check or "", home, project)]
     for number, venv in enumerate(dict.fromkeys(filter(None, venvs))):
-        real, turned = venv.resolve(), Path(project.text(str(venv)))
-        if turned == venv or not turned.is_relative_to(folder):
-            turned = folder / f"{python.OUTSIDE_VENV}{number or ''}"
-        moves |= dict.fromkeys([str(venv), str(real)], str(turned))
-        carried[turned.relative_to(folder).as_posix()] = real
+        real, relocated = venv.resolve(), Path(project.text(str(venv)))
+        if relocated == venv or not relocated.is_relative_to(folder):
+            relocated = folder / f"{python.OUTSIDE_VENV}{number or ''}"
+        moves |= dict.fromkeys([str(venv), str(real)], str(relocated))
+        carried[relocated.relative_to(folder).as_posix()] = real
     below_home = {old.removeprefix(home): new for old, new in moves.items() if old.startswith(f"{home}/")}
     moves |= {name + rest: new for rest, new in below_home.items() for name in ("~", "$HOME", "${HOME}")}
     return moves, carried
 
 
-def turn(env: Mapping[str, str], moves: Mapping[str, str], activate: str | None) -> dict[str, str]:
+def relocated_env(env: Mapping[str, str], moves: Mapping[str, str], activate: str | None) -> dict[str, str]:
     relocation = Relocation(moves)
-    turned = {
+    relocated = {
         name: value if _OWN_STATE.fullmatch(name) else relocation.text(value)
         for name, value in env.items()
         if name not in _GIT_PLACES
     }
     if activate:
-        turned |= {
+        relocated |= {
             "VIRTUAL_ENV": activate,
-            "PATH": f"{activate}/bin{os.pathsep}{turned.get('PATH', os.defpath)}",
+            "PATH": f"{activate}/bin{os.pathsep}{relocated.get('PATH', os.defpath)}",
         }
     # By default these two hard-link from a cache that the user's own packages share.
-    if turned.get("UV_LINK_MODE", "clone" if sys.platform == "darwin" else "hardlink") != "clone":
-        turned["UV_LINK_MODE"] = "copy"
+    if relocated.get("UV_LINK_MODE", "clone" if sys.platform == "darwin" else "hardlink") != "clone":
+        relocated["UV_LINK_MODE"] = "copy"
     if any(os.path.exists(f"{new}/pnpm-lock.yaml") for new in moves.values()):
-        turned["npm_config_package_import_method"] = "clone-or-copy"
+        relocated["npm_config_package_import_method"] = "clone-or-copy"
     if moves:  # The first is the project's.
-        turned |= cargo.own_target(turned, Path(next(iter(moves.values()))))
-    return turned
+        relocated |= cargo.own_target(relocated, Path(next(iter(moves.values()))))
+    return relocated
 
 
-def turn_command(command: str, moves: Mapping[str, str]) -> str:
+def relocated_command(command: str, moves: Mapping[str, str]) -> str:
     """Word by word. What the checkout lacks, such as an ignored script or a log, stays where it is named."""
     relocation = Relocation(moves)
 
-    def turned(word: re.Match[str]) -> str:
+    def relocated(word: re.Match[str]) -> str:
         path = relocation.text(word[0])
         quotes = re.findall(r"[\"']", command[: word.start()])
         if path == word[0] or not os.path.lexists(path):
@@ -102,7 +102,7 @@ def turn_command(command: str, moves: Mapping[str, str]) -> str:
         return path if len(quotes) % 2 else shlex.quote(path)
 
     folders = "|".join(map(re.escape, sorted(moves, key=len, reverse=True)))
-    return re.sub(rf"(?<![\w./-])(?:{folders})[^\s\"';&|()<>:*?$`]*", turned, command)
+    return re.sub(rf"(?<![\w./-])(?:{folders})[^\s\"';&|()<>:*?$`]*", relocated, command)
 
 
 def own_venv(folder: Path) -> str | None:
@@ -114,7 +114,7 @@ def venv_to_activate(
 ) -> str | None:
     """The checkout's own, where the Python on PATH would import the user's folder. `folder` is the job's."""
     relocation = Relocation(moves)
-    pointer = python.shared_install(turn(env, moves, None), workspace, relocation, confine)
+    pointer = python.shared_install(relocated_env(env, moves, None), workspace, relocation, confine)
     if not pointer:
         return None
     if venv := own_venv(folder):
@@ -128,10 +128,10 @@ def venv_to_activate(
 
 
 def require_private(
-    check: str, workspace: Path, folder: Path, env: Mapping[str, str], turned: Mapping[str, str]
+    check: str, workspace: Path, folder: Path, env: Mapping[str, str], relocated: Mapping[str, str]
 ) -> None:
     """Refuse a check that could not start in the checkout, or that would not see the job's edits."""
-    venvs = [folder / name for name in _USUAL_VENVS] + [Path(turned.get("VIRTUAL_ENV", folder))]
+    venvs = [folder / name for name in _USUAL_VENVS] + [Path(relocated.get("VIRTUAL_ENV", folder))]
     if not _REINSTALLS.search(check) and any(folder in python.copied_from(venv) for venv in venvs):
         raise SetupFailed(
             "The project is installed in its virtual environment as a copy, which the check would test "
@@ -139,7 +139,7 @@ def require_private(
             code="installed_as_copy",
         )
     word = next((word for word in check.split() if "=" not in word), "")
-    users, jobs = _program(word, workspace, env), _program(word, folder, turned)
+    users, jobs = _program(word, workspace, env), _program(word, folder, relocated)
     if not users or not users.is_relative_to(workspace) or os.path.isabs(word):
         return
     if not jobs or not jobs.is_relative_to(folder):

@@ -14,7 +14,7 @@ from depute.config.settings import load_settings, parse_settings, read_config
 from depute.errors import BadInput
 from depute.formats.files import tidy_key, write_whole
 from depute.formats.locks import wait_for_lock
-from depute_worker.machine.config_comments import (
+from depute_worker.machine.config.comments import (
     is_commented_list,
     keeping_introductions,
     with_comments_left,

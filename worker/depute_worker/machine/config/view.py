@@ -14,7 +14,7 @@ from depute.config.project import Project
 from depute.config.settings import Limits, Retention, Settings, load_settings
 from depute.errors import BadInput
 from depute.formats.units import written
-from depute_worker.machine.config_file import spelling
+from depute_worker.machine.config.editing import spelling
 
 HIDDEN = "(hidden)"
 
@@ -22,7 +22,7 @@ HIDDEN = "(hidden)"
 _TYPES = {name: field.annotation for name, field in (Limits.model_fields | Retention.model_fields).items()}
 _BYTE_UNITS = {"GiB": 2**30, "GB": 10**9, "MiB": 2**20, "MB": 10**6, "KiB": 2**10, "kB": 10**3}
 
-Origin = Literal["default", "user", "project"]
+Layer = Literal["default", "user", "project"]
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,15 @@ class ConfigView:
     #: With their defaults filled in, and without what may be secret.
     values: dict[str, Any]
     #: By dotted key.
-    sources: dict[str, Origin]
-    files: dict[Origin, Path]
+    sources: dict[str, Layer]
+    files: dict[Layer, Path]
 
     @classmethod
     def of(cls, home: Home, folder: Path) -> Self:
         settings = load_settings(home)
         values = _shown(settings)
-        files: dict[Origin, Path] = {"user": home.config_file}
-        sources: dict[str, Origin] = dict.fromkeys(_keys(values), "default")
+        files: dict[Layer, Path] = {"user": home.config_file}
+        sources: dict[str, Layer] = dict.fromkeys(_keys(values), "default")
         sources |= dict.fromkeys(_keys(_given(settings)), "user")
         if project := Project.around(folder, home, settings):
             files["project"], given = project.file, _given(project.settings)
@@ -57,7 +57,7 @@ class ConfigView:
     def text(self) -> str:
         document = tomlkit.parse(tomlkit.dumps(_with_units(self.values)))
         self._annotate(document, "")
-        heading = "".join(f"# {origin}: {file}\n" for origin, file in self.files.items())
+        heading = "".join(f"# {layer}: {file}\n" for layer, file in self.files.items())
         return heading + tomlkit.dumps(document).rstrip()
 
     def _annotate(self, table: Any, above: str) -> None:

@@ -1,0 +1,1 @@
+"""Showing the config, and changing its file."""
