@@ -110,12 +110,6 @@ def describe_event(event: Event, length: int = 200, folder: str = "") -> str | N
     return printable(line).rstrip() or None
 
 
-def elapsed(job: Job) -> float | None:
-    return (
-        ((job.finished_at or datetime.now(UTC)) - job.started_at).total_seconds() if job.started_at else None
-    )
-
-
 def silence(job: Job) -> float | None:
     """For how long a running agent has shown nothing."""
     if job.state != State.RUNNING or not job.attempts or job.attempts[-1].ended_at:

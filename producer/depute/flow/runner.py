@@ -66,7 +66,7 @@ async def carry_out(
     except asyncio.CancelledError:
         end = {"state": "cancelled"}
     except (Exception, SystemExit) as raised:
-        error = _with_waiting(raised, run, folder)
+        error = _as_depute_error(raised, run, folder)
         end = {"state": "failed", "error": _escaped(str(error)), "error_cause": cause_of(str(error))}
     watch.stop()
     # A task that `main` left behind would take its job's cancellation for a result, and go on from it.
@@ -123,7 +123,7 @@ def _as_json(result: object) -> Any:
     return _storable(to_jsonable_python(_storable(result), fallback=str))
 
 
-def _with_waiting(error: BaseException, run: FlowRun, folder: FlowFolder) -> DeputeError:
+def _as_depute_error(error: BaseException, run: FlowRun, folder: FlowFolder) -> DeputeError:
     if isinstance(error, DeputeError):
         return error
     file = folder.path / "traceback.txt"

@@ -115,7 +115,7 @@ def test_revert_can_be_limited_to_some_paths_and_treats_a_rename_as_one(scene):
     scene.run({"old": None, "new": TEN_LINES, "mine": "2"})
     result = scene.revert(paths=["new"])
     assert (result.changed, result.kept) == (["new", "old"], ["mine"])
-    assert (result.backup / "before" / "new").read_text() == TEN_LINES
+    assert [file.read_text() for file in scene.backup.glob("*/before/new")] == [TEN_LINES]
 
 
 def test_revert_works_after_later_commits(scene):

@@ -45,8 +45,6 @@ class Written:
     unstored: list[str] = field(default_factory=list)
     #: Files that were given conflict markers.
     marked: list[str] = field(default_factory=list)
-    #: Where the replaced files are, if there were any.
-    backup: Path | None = None
 
 
 class Destination:
@@ -107,7 +105,7 @@ class Destination:
                     action=action,
                     paths=listing(emptied),
                 )
-            backup = self._commit(edits, _folders(results))
+            self._commit(edits, _folders(results))
             left = self._left(results, chosen, Plan.apply)
         return Written(
             _shown(edits),
@@ -116,7 +114,6 @@ class Destination:
             ignored=_shown({path for result in results for path in result.ignored} - chosen),
             unstored=_shown(path for result in results for path in result.unstored),
             marked=_shown(plan.marked),
-            backup=backup,
         )
 
     def revert(
@@ -134,10 +131,10 @@ class Destination:
             edits = plan.edits(action, _MOVE_ASIDE)
             if approve:
                 approve(edits)
-            backup = self._commit(edits, _folders(results))
+            self._commit(edits, _folders(results))
             left = self._left(results, chosen, Plan.revert)
         unstored = _shown(path for result in results for path in result.unstored)
-        return Written(_shown(edits), whole=not left, kept=_shown(left), unstored=unstored, backup=backup)
+        return Written(_shown(edits), whole=not left, kept=_shown(left), unstored=unstored)
 
     def undo(self, restore: Callable[[dict[str, Any] | None], None] = lambda reviews: None) -> Written:
         """Put back what each job's last apply or revert replaced. `restore` gets each backup's reviews."""
@@ -155,12 +152,12 @@ class Destination:
             edits = plan.edits(coded("undo", code="undo"), way_on)
             if self._dry_run:
                 return Written(_shown(edits))
-            saved = self._commit(edits, _folders(backups), undoing=backups)
+            self._commit(edits, _folders(backups), undoing=backups)
             for folder, backup in zip(folders, backups, strict=True):
                 if edits or backup.reviews is not None:  # Format 1 did not note what it had undone.
                     restore(backup.reviews)
                 (folder / UNDONE).touch()
-            return Written(_shown(edits), backup=saved)
+            return Written(_shown(edits))
 
     def _is_free_for(self, result: Result, path: str) -> bool:
         return self._files.read(path) in (None, result.ignored_file(path))
@@ -181,15 +178,14 @@ class Destination:
 
     def _commit(
         self, edits: dict[str, Edit], new_folders: Mapping[str, int], undoing: Sequence[Backup] = ()
-    ) -> Path | None:
+    ) -> None:
         if self._dry_run or not edits:  # A backup of nothing would hide the one that `undo` should restore.
-            return None
+            return
         *others, shelf = self._shelves
         backup = Backup.of(self._root, self._files, edits, self._reviews, bool(undoing), new_folders)
         folder = commit(backup, shelf, undoing[-1].folders if undoing else ())
         for other in others:
             share(folder, other)
-        return folder
 
     def _left(
         self, results: Sequence[Result], chosen: set[str], step: Callable[[Plan, Result, list[str]], None]

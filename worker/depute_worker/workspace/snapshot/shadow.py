@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -22,15 +22,14 @@ SUFFIX = ".git"
 class Shadow:
     """Any number of processes may use one shadow: they take turns, a snapshot at a time."""
 
-    def __init__(self, root: Path, workspace: Path, *, private: Collection[Path] = ()) -> None:
-        """`root` holds all shadows. It, the data folder above it and `private` are never measured."""
+    def __init__(self, root: Path, workspace: Path) -> None:
+        """`root` holds all shadows. It and the data folder above it are never measured."""
         self.root = Path(os.path.realpath(root))
         self.workspace = Path(os.path.realpath(workspace))
         self.folder = self.root / f"{key_of(self.workspace)}{SUFFIX}"
         self.records = Records(self.folder)
-        ours = [self.root, self.root.parent, *(Path(os.path.realpath(folder)) for folder in private)]
         #: depute's own folders, where they lie in the workspace.
-        self.private = inside(self.workspace, ours)
+        self.private = inside(self.workspace, [self.root, self.root.parent])
         #: Every workspace in the data folder is depute's own.
         self.in_checkout = self.root.parent in self.workspace.parents
 
