@@ -29,6 +29,10 @@ class State(StrEnum):
     CANCELLED = "cancelled"
 
 
+#: A shell's exit codes for a command that is not executable, and for one that is not found.
+COULD_NOT_START_CODES = (126, 127)
+
+
 class Check(Record):
     passed: bool
     exit_code: int | None = None
@@ -37,8 +41,7 @@ class Check(Record):
 
     @property
     def could_not_start(self) -> bool:
-        """These are the shell's codes for a command that it cannot run."""
-        return self.exit_code in (126, 127)
+        return self.exit_code in COULD_NOT_START_CODES
 
 
 class Attempt(Record):
@@ -76,6 +79,11 @@ class Attempt(Record):
     messages: list[str] = Field(default_factory=list)
     #: The last things that the agent did, for whoever takes over.
     recent: list[str] = Field(default_factory=list)
+
+    @property
+    def had_output(self) -> bool:
+        """Whether its model said or did anything."""
+        return self.first_output_seconds is not None
 
 
 class Message(Record):
@@ -193,9 +201,9 @@ class Job(JobOptions):
         return self.state in (State.FAILED, State.CANCELLED) and self.review not in ("applied", "landed")
 
     @property
-    def lands(self) -> bool:
-        """Whether its result is to be committed once it has succeeded."""
-        return bool(self.land or self.pr)
+    def may_have_written(self) -> bool:
+        """Whether any attempt ran in a mode that writes."""
+        return any(attempt.mode.writes for attempt in self.attempts)
 
     @property
     def folder(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from depute.formats.text import ending, printable, shortened
+from depute.formats.text import ending, printable, short_commit, shortened
 from depute.job import Job
 from depute.outcome import CautionKind, NotLandedReason, Record
 
@@ -47,7 +47,7 @@ def _landed(job: Job) -> Iterator[str]:
 def _where(job: Job) -> str:
     if not job.commit:
         return f"is on {job.landed_on} already"
-    return job.pull_request or f"{job.commit[:10]} on {job.landed_on}"
+    return job.pull_request or f"{short_commit(job.commit)} on {job.landed_on}"
 
 
 def _why_not(job: Job) -> Iterator[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from depute.events import Event, EventType
-from depute.formats.text import counted, ending, one_line, printable, shortened
+from depute.formats.text import counted, ending, one_line, printable, short_commit, shortened
 from depute.formats.units import spoken, time_of_day
 from depute.job import Attempt, Job, State
 from depute.outcome import Caution, CautionKind, Change, Failure, FailureKind, Size, Usage
@@ -16,7 +16,6 @@ from depute.outcome import Caution, CautionKind, Change, Failure, FailureKind, S
 REPORT_LENGTH = 1900
 ANSWER_LENGTH = 8000
 SHOWN_ATTEMPTS = 10
-SHORT_COMMIT = 10
 
 MARKS = {State.QUEUED: "…", State.RUNNING: "▶", State.SUCCEEDED: "✓", State.FAILED: "✗", State.CANCELLED: "■"}
 _CAUSES = {
@@ -75,7 +74,7 @@ def describe_change(change: Change) -> str:
 def describe_landing(job: Job) -> str:
     if job.pull_request:
         return f"Pull request: {job.pull_request}"
-    return f"Landed on {job.landed_on}" + (f" as {job.commit[:SHORT_COMMIT]}" if job.commit else "")
+    return f"Landed on {job.landed_on}" + (f" as {short_commit(job.commit)}" if job.commit else "")
 
 
 def _relative(text: str, folder: str) -> str:
@@ -223,7 +222,7 @@ def next_command(job: Job) -> str:
         return f"depute wait {job.id}"
     if job.review == "pending" and job.changes and all(change.ignored for change in job.changes):
         return f"depute apply {job.id} --path PATH"
-    if job.review == "pending" and (job.land or job.pr) and job.changes:
+    if job.review == "pending" and job.lands and job.changes:
         goal = (["--onto", job.land] if job.land else []) + (["--pr"] if job.pr else [])
         return f"depute diff {job.id}, then {shlex.join(['depute', 'land', job.id, *goal])}"
     if job.review == "pending":

@@ -150,6 +150,11 @@ class JobOptions(BaseModel):
     sandbox: bool | None = Field(None, description="Keep the job from writing outside its folder (default).")
     add_dir: FilePaths = Field(default_factory=list, description="Another folder that the job may write.")
 
+    @property
+    def lands(self) -> bool:
+        """Whether its result is to be committed once it has succeeded."""
+        return bool(self.land or self.pr)
+
 
 def _as_published(schema: dict[str, Any]) -> None:
     """Only MCP and HTTP publish the schema, and they are refused the widening options."""
@@ -175,6 +180,11 @@ class JobRequest(JobOptions):
 
             check_schema(schema)
         return schema
+
+    @property
+    def refuses_worktree(self) -> bool:
+        """Whether the caller has turned `worktree` off, and not merely left it at its default."""
+        return "worktree" in self.model_fields_set and not self.worktree
 
 
 def parse_request(values: Mapping[str, object] | JobRequest) -> JobRequest:

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from depute.errors import Conflict
-from depute.formats.text import counted, printable
+from depute.formats.text import counted, printable, short_commit
 from depute.outcome import Change, Record
 
 LISTED_FILES = 50
@@ -63,7 +63,7 @@ class Reviewed(Record):
 
     def text(self) -> str:
         if self.branch:
-            done = f"Reverted by commit {self.commit[:10]} on {self.branch}:" if self.commit else ""
+            done = f"Reverted by commit {short_commit(self.commit)} on {self.branch}:" if self.commit else ""
             lines = list(_listed(done, self.changed)) or [
                 f"Nothing to do: {self.branch} is that way already."
             ]

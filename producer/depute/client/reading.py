@@ -195,7 +195,7 @@ class Reading(Connected):
         last = workspace and self._jobs.last_labelled(os.path.realpath(workspace), name)
         if not (job_id := last or name):
             raise NotFound("This workspace has no conversation yet. See `depute conversations`.")
-        return self._with_waiting(self._jobs.read(self._jobs.thread(self.get(job_id).conversation)))
+        return self._with_waiting(self._jobs.turns(self.get(job_id).conversation))
 
     def reset_conversation(self, label: str | None = None, workspace: str | Path = ".") -> None:
         """Have the next `continue` with this label start afresh. The old jobs stay."""

@@ -41,7 +41,7 @@ def for_agent(request: JobRequest) -> Permit | None:
     if request.mode and request.mode.writes:
         deed = coded("run an agent in mode {mode}", code="run_agent", mode=request.mode)
         return Permit(deed, ("allow_write",))
-    if request.land or request.pr:
+    if request.lands:
         return REVIEW
     return CHECK if request.check else None
 

@@ -9,6 +9,7 @@ from depute.causes import as_fact, with_cause
 # Terminal controls, and the marks that reorder a line.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+SHORT_COMMIT_LENGTH = 10
 
 
 def uncoloured(text: str) -> str:
@@ -46,6 +47,10 @@ def joined(sentences: Iterable[str], separator: str = "; ", length: int = 1000) 
         return one_line(said, length)
     cause = parts[0] if len(parts) == 1 else {"code": "several", "facts": {"parts": parts}}
     return with_cause(one_line(said, length), cause)
+
+
+def short_commit(commit: str) -> str:
+    return commit[:SHORT_COMMIT_LENGTH]
 
 
 def counted(number: int, noun: str) -> str:

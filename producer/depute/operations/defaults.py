@@ -20,9 +20,9 @@ def defaults_for(
     passed_over = set(request.model_fields_set)
     if source == "flow":  # A workflow's calls count on seeing each other's work, unless it says otherwise.
         passed_over.update(_OF_PLACE)
-    if "worktree" in request.model_fields_set and not request.worktree:
+    if request.refuses_worktree:
         passed_over.add("base")
-    if request.land or request.pr or request.send:  # It says itself where its worktree starts from.
+    if request.lands or request.send:  # It says itself where its worktree starts from.
         passed_over.update(_OF_PLACE)
     if parent:
         passed_over.update(_OF_FIRST_TURN)

@@ -23,14 +23,14 @@ def require_sendable(request: JobRequest, parent: Job | None) -> None:
         )
     if parent and not parent.send:
         raise BadInput(f"Job {parent.id} was not sent, and its conversation stays where it is. Drop send.")
-    if request.land or request.pr:
+    if request.lands:
         raise BadInput(
             "A job that is sent cannot reach your branches. Afterwards, use: depute land ID",
             code="sent_cannot_land",
         )
     if request.base:
         raise BadInput("send takes your folder as it is. Drop base, and check that commit out instead.")
-    if "worktree" in request.model_fields_set and not request.worktree:
+    if request.refuses_worktree:
         raise BadInput("send needs a worktree. Drop one of the two.")
     if is_widened(request):
         raise BadInput("Only the other machine's owner can widen its sandbox. Drop sandbox and add_dir.")

@@ -136,7 +136,7 @@ class Submission:
             settled += self._sent(request, workspace, queue, parent, provenance)
         if request.base:
             settled.append(self._based(request, request.base, Path(workspace) if local else None, parent))
-        if request.land or request.pr:
+        if request.lands:
             settled.append(self._to_land(request, Path(workspace) if local else None, parent))
         if defaulted := sorted(FOR_WRITERS & defaults.keys()):
             settled.append(Defaulted(defaulted=defaulted))
@@ -253,7 +253,7 @@ class Submission:
                 "That stack has no worker, and a job cannot start one. Ask the user for: depute up"
             )
         # An agent that has stood by is still known by the job for which it was started.
-        turns = self._jobs.read(self._jobs.thread(own[0].conversation), brief=True) if own else []
+        turns = self._jobs.turns(own[0].conversation, brief=True) if own else []
         running = next((turn for turn in turns if not turn.ended), None)
         if running and not self._settings.allow_nested:
             raise Forbidden(
@@ -299,7 +299,7 @@ class Submission:
                 code="follow_up_has_base",
                 job=parent.id,
             )
-        if "worktree" in request.model_fields_set and not request.worktree:
+        if request.refuses_worktree:
             raise BadInput("base needs a worktree. Drop one of the two.", code="base_needs_worktree")
         return Based(base=commit_of(workspace, base) if workspace else base)
 
@@ -311,7 +311,7 @@ class Submission:
                 code="in_place_cannot_land",
                 job=parent.id,
             )
-        if "worktree" in request.model_fields_set and not request.worktree:
+        if request.refuses_worktree:
             raise BadInput("land and pr need a worktree. Drop one of the two.", code="landing_needs_worktree")
         if workspace:
             self._require_landable(workspace, request.land, pr=request.pr)

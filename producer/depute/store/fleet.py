@@ -16,7 +16,7 @@ _BY_A_PERSON = (FailureKind.STEERED, FailureKind.CANCELLED)
 
 def encode_usage(attempt: Attempt, day: date) -> dict[str, object]:
     """What a judged attempt adds to its day. An unknown figure adds nothing, and so stays unknown."""
-    answered = attempt.first_output_seconds is not None
+    answered = attempt.had_output
     figures = {
         "attempts": 1,
         "succeeded": int(attempt.failure is None),

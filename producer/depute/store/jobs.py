@@ -213,6 +213,10 @@ class Jobs:
     def thread(self, conversation: str) -> list[str]:
         return self._range(Key.THREAD + conversation)
 
+    def turns(self, conversation: str, *, brief: bool = False) -> list[Job]:
+        """The conversation's jobs, oldest first."""
+        return self.read(self.thread(conversation), brief=brief)
+
     def standing_in(self, job: Job) -> Job:
         """The follow-up that has taken over an unsuccessful job's work, or else the job itself."""
         if job.state not in (State.FAILED, State.CANCELLED) or not job.started_at:

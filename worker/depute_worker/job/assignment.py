@@ -135,11 +135,7 @@ class Assignment:
         """The turns of the conversation that have ended."""
         if not self.job.from_:
             return []
-        return [
-            turn
-            for turn in self.connection.jobs.read(self.connection.jobs.thread(self.job.conversation))
-            if turn.ended
-        ]
+        return [turn for turn in self.connection.jobs.turns(self.job.conversation) if turn.ended]
 
     @cached_property
     def dependencies(self) -> list[Job]:

@@ -185,7 +185,7 @@ def await_archive(work: Assignment, machine: str) -> None:
 
 def _has_edits(work: Assignment) -> bool:
     job = work.job
-    return any(attempt.mode.writes for attempt in job.attempts) and bool(own_turn(work) or job.changes_note)
+    return job.may_have_written and bool(own_turn(work) or job.changes_note)
 
 
 def _park(work: Assignment, job: JobRecord, step: Park) -> None:

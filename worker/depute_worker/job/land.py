@@ -73,9 +73,8 @@ def _is_due(work: Assignment) -> bool:
     if not (job.lands or job.applies) or job.open_attempt or conclusion(job) != Finish(State.SUCCEEDED):
         return False
     work.lease.hear()
-    wrote = any(attempt.mode.writes for attempt in job.attempts)
     pending = job.review_due == "pending" or any(turn.review == "pending" for turn in work.earlier)
-    return wrote and pending and not redirection(work.job)
+    return job.may_have_written and pending and not redirection(work.job)
 
 
 def _land(work: Assignment) -> None:

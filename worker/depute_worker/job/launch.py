@@ -81,7 +81,7 @@ def _resumable(history: Sequence[Attempt], target: Target) -> tuple[Attempt | No
             return None, coded("the CLI could not resume the last one", code="could_not_resume")
         if attempt.failure and attempt.failure.kind == FailureKind.CONTEXT_OVERFLOW:
             return None, coded("the last one has outgrown the model's context", code="outgrew_context")
-        if attempt.failure is None or attempt.first_output_seconds is not None:
+        if attempt.failure is None or attempt.had_output:
             if target.continues(attempt):
                 return attempt, None
             return None, coded(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from depute.config.settings import Limits
 from depute.formats.text import ending
+from depute.job import COULD_NOT_START_CODES
 from depute.outcome import Failure
 from depute_worker.job.assignment import Assignment, Follower
 from depute_worker.job.sandbox.reach import enclosed
@@ -28,6 +29,10 @@ class ShellOutcome:
     @property
     def passed(self) -> bool:
         return self.exit_code == 0 and self.interruption is None
+
+    @property
+    def could_not_start(self) -> bool:
+        return self.exit_code in COULD_NOT_START_CODES
 
 
 def run_shell(

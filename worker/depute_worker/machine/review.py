@@ -77,7 +77,7 @@ def diff_now(connection: Connection, job_id: str, *, turn: bool) -> Diff:
     """Of a job that has not ended. Its own records stay as they are."""
     home, jobs = connection.home, connection.jobs
     job = jobs.record(job_id)
-    earlier = [] if turn else built_on(jobs.read(jobs.thread(job.conversation)))
+    earlier = [] if turn else built_on(jobs.turns(job.conversation))
     with explained(f"look at job {job.id}"), tempfile.TemporaryDirectory(dir=home.folder("stack")) as name:
         shadow, patch = Shadow(home.folder("shadows"), Path(job.folder)), Path(name, "patch")
         latest = peek_at_turn(shadow, job.id, Path(name, job.id), job.named_paths, private=bool(job.checkout))
@@ -152,7 +152,7 @@ def to_land(connection: Connection, ids: Sequence[str]) -> list[Job]:
     migrate(connection)
     latest = []
     for job in map(connection.jobs.get, map(connection.jobs.resolve, ids)):
-        for turn in connection.jobs.read(connection.jobs.thread(job.conversation), brief=True):
+        for turn in connection.jobs.turns(job.conversation, brief=True):
             if job.superseded_by == turn.id or (turn.mends == job.id and not turn.ended):
                 job = turn
         latest.append(job)
@@ -217,7 +217,7 @@ def discard(connection: Connection, ids: Sequence[str]) -> Reviewed:
     migrate(connection)
     jobs, rejected = _ended(connection, ids), []
     for job in jobs:
-        thread = connection.jobs.read(connection.jobs.thread(job.conversation), brief=True)
+        thread = connection.jobs.turns(job.conversation, brief=True)
         if job.review not in ("pending", "discarded"):
             way_on = f"To take its changes out of your files: depute revert {job.id}"
             raise Conflict(f"Job {job.id} has no pending result. {way_on}", code="not_pending", job=job.id)
@@ -293,7 +293,7 @@ def _subject(connection: Connection, job: Job, alone: bool) -> _Subject:
             code="result_gone",
             job=job.id,
         )
-    thread = [] if alone else connection.jobs.read(connection.jobs.thread(job.conversation))
+    thread = [] if alone else connection.jobs.turns(job.conversation)
     for later in (turn for turn in thread if turn.number > job.number and turn.changes is not None):
         record = TurnRecord.read(home.job_folder(later.id))
         if not (later.ended and has_record(connection, later)) or (record and record.is_work):

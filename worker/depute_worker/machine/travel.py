@@ -132,6 +132,6 @@ def bring_home(connection: Connection, job: Job) -> None:
         Trust(home, load_settings(home)).require(workspace)
     for record in fetch_records(connection, turns_of(connection, job)):
         require_harmless(record, workspace, deputes_own(home))
-    thread = connection.jobs.read(connection.jobs.thread(job.conversation))
+    thread = connection.jobs.turns(job.conversation)
     with suppress(Conflict, Unreachable):  # These only tell whether they share its fate.
         fetch_records(connection, [turn for turn in thread if turn.number > job.number])

@@ -72,7 +72,7 @@ def question_alert(job: JobRecord, question: Question) -> Event:
 
 def _announced(job: JobRecord, *types: EventType) -> set[FailureKind]:
     """What the job's alerts of these types have named since a model last answered it."""
-    answered = [attempt.number for attempt in job.attempts if attempt.first_output_seconds is not None]
+    answered = [attempt.number for attempt in job.attempts if attempt.had_output]
     since = [alert for alert in job.alerts if (alert.attempt or 0) >= max(answered, default=0)]
     return {alert.failure.kind for alert in since if alert.type in types and alert.failure}
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from depute.causes import coded
-from depute.formats.text import counted, joined, one_line
+from depute.formats.text import counted, joined, one_line, short_commit
 from depute.outcome import Caution, CautionKind
 
 NAMED_COMMITS = 3
@@ -82,7 +82,7 @@ def _repository_news(facts: RepositoryFacts) -> Iterator[str]:
             yield coded(
                 'committed {commit} "{subject}" ({files})',
                 code="committed",
-                commit=commit[:10],
+                commit=short_commit(commit),
                 subject=one_line(subject, 60),
                 files=counted(files, "file"),
                 count=files,
@@ -94,7 +94,7 @@ def _repository_news(facts: RepositoryFacts) -> Iterator[str]:
                 "switched from {old} to {new}", code="switched", old=facts.switch[0], new=facts.switch[1]
             )
         if facts.reset_to:
-            yield coded("moved HEAD to {commit}", code="moved_head", commit=facts.reset_to[:10])
+            yield coded("moved HEAD to {commit}", code="moved_head", commit=short_commit(facts.reset_to))
         yield from (
             coded(
                 "left git's {lock} behind, which blocks git until you remove it", code="left_lock", lock=lock

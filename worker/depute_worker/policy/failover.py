@@ -223,7 +223,7 @@ def _park(
     refused = [attempt for attempt in latest if _will_pass(job, attempt)]
     hopeless = [attempt for attempt in latest if attempt not in refused]
     # A model has had its go at the task. That verdict is not put off for a target that may never serve.
-    had_its_go = any(attempt.first_output_seconds is not None for attempt in hopeless)
+    had_its_go = any(attempt.had_output for attempt in hopeless)
     parks = [
         park
         for park in _waits(refused, awaited, conditions)

@@ -24,9 +24,7 @@ def compose(
     before this job that the conversation has not seen.
     """
     unknown = job.attempts[knows.number :] if knows else job.attempts
-    worked = [
-        attempt for attempt in job.attempts[:-1] if attempt.first_output_seconds is not None or attempt.check
-    ]
+    worked = [attempt for attempt in job.attempts[:-1] if attempt.had_output or attempt.check]
     given = {message for attempt in unknown for message in attempt.messages}
     parts = [
         *_earlier_turns(earlier),

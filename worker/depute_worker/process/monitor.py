@@ -263,7 +263,8 @@ class Monitor:
         }
         self.stopped = next((reason for reason, due in reasons.items() if due), None)
         if self.stopped:
-            grace = request["grace"] if request else 0 if self.stopped == "output_limit" else GRACE_SECONDS
+            usual_grace = 0 if self.stopped == "output_limit" else GRACE_SECONDS
+            grace = request["grace"] if request else usual_grace
             self.kill_at = now + grace
             with suppress(PermissionError):
                 os.kill(self.agent.pid, signal.SIGTERM)

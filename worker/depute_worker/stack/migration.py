@@ -26,7 +26,7 @@ def migrate(connection: Connection) -> None:
         ended = [job for job in jobs.read(home.unmigrated(), brief=True) if job.ended]
         for conversation in {job.conversation for job in ended}:
             try:
-                _migrate_conversation(connection, jobs.read(jobs.thread(conversation)))
+                _migrate_conversation(connection, jobs.turns(conversation))
             except (DeputeError, OSError) as error:  # Its snapshots stay, and so do its jobs.
                 log.warning("not migrated", conversation=conversation, reason=str(error))
 

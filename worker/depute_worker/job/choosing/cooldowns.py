@@ -57,7 +57,7 @@ def update_cooldown(work: Assignment, attempt: Attempt, limits: Limits) -> None:
     if cooldown := cooldown_after(attempt, before, job=work.job.id, machine=machine, first=first):
         fleet.cool(cooldown)
     elif before and not _concerns(before, work):
-        if attempt.failure is None or attempt.first_output_seconds is not None:
+        if attempt.failure is None or attempt.had_output:
             fleet.cool(serving_others(before))
     elif before and attempt.failure is None:
         fleet.warm(machine, attempt.target)

@@ -238,7 +238,7 @@ class LandingCheckout:
         run = Run(self._runs / f"land-check-{self._job.id}-{len(self._job.attempts)}-{draft.digest}")
         done = self._shell(run, relocated_command(command, self._state.moves), for_check)
         if not done.passed:
-            reason = NotLandedReason.ERROR if done.exit_code in (126, 127) else NotLandedReason.CHECK_FAILED
+            reason = NotLandedReason.ERROR if done.could_not_start else NotLandedReason.CHECK_FAILED
             raise failure(
                 reason,
                 coded(

@@ -38,7 +38,7 @@ from depute_worker.job.landing.turns import (
     thread_of,
     yet_to_land,
 )
-from depute_worker.job.worktree.checkout import check_out
+from depute_worker.job.worktree.checkout import check_out, set_aside
 from depute_worker.job.worktree.sent import required_at_hand, source_of
 from depute_worker.process.run import stop_all
 from depute_worker.workspace import Pool, Result, Shadow
@@ -245,13 +245,7 @@ def _start_again(work: Assignment, commit: str | None, result: Result) -> None:
         if checkout.is_ready:
             checkout.vacate(checkout.holdings())
             if not state or state.reserved or result.outputs - result.ignored.keys():
-                work.note(
-                    coded(
-                        "Moved the last worktree of this conversation to {folder}.",
-                        code="worktree_moved",
-                        folder=checkout.set_aside(),
-                    )
-                )
+                set_aside(work, checkout)
     work.lease.stage(Rebased(start=commit, checkout=None, baseline="due"))
     check_out(work)
     Shadow(work.home.folder("shadows"), Path(work.job.folder)).forget(job.id)

@@ -131,13 +131,17 @@ def _save_what_is_in_no_result(work: Assignment, checkout: Checkout) -> None:
         return
     is_recorded = all(_has_let_go(work.home, each) for each in turns)
     if not is_recorded or checkout.has_hand_edits(_last_activity(work.home, turns)):
-        work.note(
-            coded(
-                "Moved the last worktree of this conversation to {folder}.",
-                code="worktree_moved",
-                folder=checkout.set_aside(),
-            )
+        set_aside(work, checkout)
+
+
+def set_aside(work: Assignment, checkout: Checkout) -> None:
+    """Keep the checkout's files from being overwritten, and tell the user where they are."""
+    folder = checkout.set_aside()
+    work.note(
+        coded(
+            "Moved the last worktree of this conversation to {folder}.", code="worktree_moved", folder=folder
         )
+    )
 
 
 def _set_up(work: Assignment, command: str, folder: Path, state: CheckoutState) -> None:
@@ -172,7 +176,7 @@ def _released_at(client: Connected, name: str) -> int | None:
     if name.startswith(LANDING):  # So is this, but a check there outlives a killed worker.
         return None if Run(Pool(home.data).checkout(name).last_run).alive else time.time_ns()
     try:
-        turns = jobs.read(jobs.thread(name))
+        turns = jobs.turns(name)
     except (Unreachable, Unreadable):  # Without their archive, nothing says that their work is safe.
         return None
     # One that no job explains may belong to another Redis.
