@@ -30,18 +30,16 @@ class Router:
     def route(self, queue: str | None) -> ChosenQueue:
         if not self._shared_redis:
             return ChosenQueue(queue or self._home.queue, local=True)
-        if queue is None and self._settings.queue:  # It is set where the machine's own worker has gone.
-            return ChosenQueue(
-                self._settings.queue, self._settings.queue in self._queues_of(self._live_workers)
-            )
+        default = self._settings.queue
+        if queue is None and default:
+            # A default queue is set where the machine's own worker has gone, so only live workers count.
+            return ChosenQueue(default, local=default in self._queues_of(self._live_workers))
         served = self._queues_of(self._workers)
         if queue is not None:
-            return ChosenQueue(queue, queue in served)
-        return (
-            ChosenQueue(self._home.queue, local=True)
-            if served
-            else ChosenQueue(DEFAULT_QUEUE, not self._workers)
-        )
+            return ChosenQueue(queue, local=queue in served)
+        if served:
+            return ChosenQueue(self._home.queue, local=True)
+        return ChosenQueue(DEFAULT_QUEUE, local=not self._workers)
 
     def chain(self, given: list[str], queue: str | None, local: bool) -> list[str]:
         """An empty chain leaves the choice to a worker on another machine."""

@@ -10,20 +10,22 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from depute.config.caller import calling_job, is_shut_out, require_person
+from depute.config.caller import require_person
 from depute.config.home import machine_queue
 from depute.config.project import Project
-from depute.config.repository import commit_of, current_branch
+from depute.config.repository import current_branch
 from depute.config.settings import load_settings
 from depute.config.trust import Trust
-from depute.errors import BadInput, Conflict, Forbidden, Unreachable, explain
+from depute.errors import BadInput, Conflict, Forbidden, explain
 from depute.job import Job, Message, Source
 from depute.operations.attachments import Attachments
 from depute.operations.authority import Submitter
 from depute.operations.connection import Connection
 from depute.operations.defaults import FOR_WRITERS, defaults_for
-from depute.operations.environments import DEPTH_VARIABLE, Environments
+from depute.operations.environments import Environments
 from depute.operations.landing import require_landable
+from depute.operations.nesting import checked_depth
+from depute.operations.placement import based, follow_up, to_land
 from depute.operations.routing import Router
 from depute.operations.sending import Parcels, require_sendable
 from depute.request import JobOptions, JobRequest, Mode, parse_request
@@ -32,14 +34,11 @@ from depute.store.record import JobRecord
 from depute.store.transitions import (
     AskedToMend,
     Attached,
-    Based,
     Chained,
     Defaulted,
     Dependent,
     Equipped,
-    FollowsUp,
     Imports,
-    Isolated,
     OnBranch,
     Repeats,
     Submitted,
@@ -47,7 +46,6 @@ from depute.store.transitions import (
     fields_of,
 )
 
-MAX_DEPTH = 3
 TITLE_LENGTH = 120
 #: Callers that are not the person at the keyboard.
 CONFINED: frozenset[Source] = frozenset({"mcp", "http"})
@@ -78,8 +76,7 @@ class Submission:
     """The jobs of one call. All are drafted before any is stored, so one bad request queues nothing."""
 
     def __init__(self, connection: Connection, source: Source) -> None:
-        self._home, self._jobs, self._fleet = connection.home, connection.jobs, connection.fleet
-        self._source, self._shared_redis = source, bool(connection.outside_redis)
+        self._home, self._jobs, self._source = connection.home, connection.jobs, source
         self._settings = load_settings(self._home)
         self._router = Router(connection, self._settings)
         self._submitter = Submitter(self._home, source)
@@ -91,7 +88,7 @@ class Submission:
         self._require_landable = cache(require_landable)
         self._retries: dict[str, Job] = {}
         self._now = datetime.now(UTC)
-        self._depth = self._checked_depth()
+        self._depth = checked_depth(connection, self._settings)
         #: The drafts that this machine may come to run.
         self._local: list[str] = []
 
@@ -124,7 +121,7 @@ class Submission:
             self._submitter.scope(request, workspace, parent, local=local),
         ]
         if parent:
-            settled.append(self._follow_up(request, parent))
+            settled.append(follow_up(request, parent))
         if request.chain or not parent:
             settled.append(Chained(chain=self._router.chain(request.chain, queue, local)))
         if request.after:
@@ -134,10 +131,12 @@ class Submission:
         if sends:
             require_sendable(request, parent)
             settled += self._sent(request, workspace, queue, parent, provenance)
+        folder = Path(workspace) if local else None
         if request.base:
-            settled.append(self._based(request, request.base, Path(workspace) if local else None, parent))
+            settled.append(based(request, request.base, folder, parent))
         if request.lands:
-            settled.append(self._to_land(request, Path(workspace) if local else None, parent))
+            require_person(self._home, "submit a job that lands, or follow one up")
+            settled.append(to_land(request, folder, parent, self._require_landable))
         if defaulted := sorted(FOR_WRITERS & defaults.keys()):
             settled.append(Defaulted(defaulted=defaulted))
         if branch and not sends:
@@ -239,29 +238,6 @@ class Submission:
                 code="check_needs_agent",
             )
 
-    def _checked_depth(self) -> int:
-        text = os.environ.get(DEPTH_VARIABLE, "")
-        depth = int(text) if text.isdecimal() else 0
-        if depth >= MAX_DEPTH:
-            raise Forbidden(f"Jobs have delegated to each other {depth} deep. Do this task yourself.")
-        caller = calling_job()
-        own = self._jobs.read([caller], brief=True) if caller else []
-        if not caller and is_shut_out(self._home):  # A job without its variables may be any that is running.
-            own = self._jobs.read(self._jobs.running()[:1], brief=True)
-        if not (own or self._shared_redis) and is_shut_out(self._home) and not self._fleet.workers():
-            raise Unreachable(
-                "That stack has no worker, and a job cannot start one. Ask the user for: depute up"
-            )
-        # An agent that has stood by is still known by the job for which it was started.
-        turns = self._jobs.turns(own[0].conversation, brief=True) if own else []
-        running = next((turn for turn in turns if not turn.ended), None)
-        if running and not self._settings.allow_nested:
-            raise Forbidden(
-                f"Job {running.id} is submitting to its own stack, and with one worker would wait for ever."
-                " Do the task yourself, or have the user set allow_nested = true and start more workers."
-            )
-        return depth
-
     def workspace_of(self, request: JobRequest) -> str:
         given = request.workspace
         if request.from_ and "workspace" not in request.model_fields_set:
@@ -291,37 +267,6 @@ class Submission:
             return [self._parcels.pack(workspace, machine_queue(parent.machine), [])]
         return self._parcels.inherit(parent)
 
-    def _based(self, request: JobRequest, base: str, workspace: Path | None, parent: Job | None) -> Based:
-        """A branch may have moved by the time that the job runs, so it is read now where it can be."""
-        if parent:
-            raise BadInput(
-                f"A follow-up starts from the work of job {parent.id}. Drop base.",
-                code="follow_up_has_base",
-                job=parent.id,
-            )
-        if request.refuses_worktree:
-            raise BadInput("base needs a worktree. Drop one of the two.", code="base_needs_worktree")
-        return Based(base=commit_of(workspace, base) if workspace else base)
-
-    def _to_land(self, request: JobRequest, workspace: Path | None, parent: Job | None) -> Isolated:
-        require_person(self._home, "submit a job that lands, or follow one up")
-        if parent and not parent.worktree:
-            raise BadInput(
-                f"Job {parent.id} ran in place, and its conversation stays there. Drop land and pr.",
-                code="in_place_cannot_land",
-                job=parent.id,
-            )
-        if request.refuses_worktree:
-            raise BadInput("land and pr need a worktree. Drop one of the two.", code="landing_needs_worktree")
-        if workspace:
-            self._require_landable(workspace, request.land, pr=request.pr)
-        elif not request.land:
-            raise BadInput(
-                "On another machine, pr needs the branch that the request goes into. Give land too.",
-                code="pr_needs_branch",
-            )
-        return Isolated()
-
     def _job(self, prefix: str) -> Job:
         return self._jobs.get(self._jobs.resolve(prefix))
 
@@ -349,23 +294,6 @@ class Submission:
                 " name. Name your own job with --from, or give your conversations a --label."
             )
         return found
-
-    def _follow_up(self, request: JobRequest, parent: Job) -> FollowsUp:
-        if request.worktree and not parent.worktree:
-            raise BadInput(
-                f"Job {parent.id} ran in place, and its conversation stays there. Drop worktree.",
-                code="stays_in_place",
-                job=parent.id,
-            )
-        return FollowsUp(
-            from_=parent.id,
-            conversation=parent.conversation,
-            label=request.label or parent.label,
-            worktree=parent.worktree,
-            chain=parent.chain,
-            keeps_target=not request.chain,
-            queue=request.queue or parent.queue,
-        )
 
     def _attached(self, request: JobRequest, workspace: str) -> Attached:
         if self._source in CONFINED and (request.context or request.image):

@@ -1,6 +1,5 @@
-"""Showing results, and acting on them. `Client` comes here for all that needs this machine's files."""
+"""Acting on results. `Client` comes here for all that needs this machine's files."""
 
-import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,34 +12,29 @@ from depute.errors import BadInput, Conflict
 from depute.job import Job, Review
 from depute.operations.connection import Connection, connection_of
 from depute.outcome import NotLanded
-from depute.review import Action, Diff, NeedsConsent, Reviewed
+from depute.review import Action, NeedsConsent, Reviewed
 from depute.store.holds import holding
 from depute.store.record import JobRecord
 from depute.store.transitions import Decided, HeldBack
 from depute_worker.job.evidence.result import (
-    as_masked,
-    built_on,
     destination_of,
     is_delivered,
     load_result,
     missing_foundations,
-    show,
     show_again,
     turns_of,
 )
 from depute_worker.job.landing.turns import with_superseded
 from depute_worker.machine.authorship import unexplained
+from depute_worker.machine.diffs import diff_from_afar, diff_now, diff_of_turn, patch_of
 from depute_worker.machine.doubts import doubts_about
 from depute_worker.machine.landing import can_be_mended, land, revert_landed
-from depute_worker.machine.travel import bring_home, fetch_records, has_record, make_parcel, results_in_files
+from depute_worker.machine.travel import bring_home, has_record, make_parcel, results_in_files
 from depute_worker.stack.migration import migrate
-from depute_worker.workspace import Result, Shadow, TurnRecord, Written
-from depute_worker.workspace.disk import explained
+from depute_worker.workspace import Result, TurnRecord, Written
 from depute_worker.workspace.files import Edit
 from depute_worker.workspace.landing.branch import YOUR_FILES, conflict_with
-from depute_worker.workspace.measuring.evidence import peek_at_turn
 from depute_worker.workspace.paths import as_unicode, listing
-from depute_worker.workspace.result.patch import diff_edits
 from depute_worker.workspace.result.plan import Clashes
 
 __all__ = [
@@ -71,38 +65,6 @@ class _Subject:
     result: Result
     #: Its whole conversation.
     thread: list[Job]
-
-
-def diff_now(connection: Connection, job_id: str, *, turn: bool) -> Diff:
-    """Of a job that has not ended. Its own records stay as they are."""
-    home, jobs = connection.home, connection.jobs
-    job = jobs.record(job_id)
-    earlier = [] if turn else built_on(jobs.turns(job.conversation))
-    with explained(f"look at job {job.id}"), tempfile.TemporaryDirectory(dir=home.folder("stack")) as name:
-        shadow, patch = Shadow(home.folder("shadows"), Path(job.folder)), Path(name, "patch")
-        latest = peek_at_turn(shadow, job.id, Path(name, job.id), job.named_paths, private=bool(job.checkout))
-        shown = show(load_result(home, earlier, latest), job.id, patch)
-        return Diff(shown.changes or [], shown.changes_note, _read(patch))
-
-
-def diff_of_turn(connection: Connection, job_id: str) -> Diff:
-    turn = TurnRecord.read(connection.home.job_folder(job_id))
-    return Diff(turn.changes, turn.partial, _read(turn.patch)) if turn else Diff([], None)
-
-
-def diff_from_afar(connection: Connection, job: Job, *, turn: bool) -> Diff:
-    """Of an ended job of another machine. It is made here, from the records that an action would write."""
-    turns = [job] if turn else turns_of(connection, job)
-    fetch_records(connection, turns)
-    result = load_result(connection.home, turns)
-    with explained(f"look at job {job.id}"), tempfile.TemporaryDirectory() as name:
-        patch = Path(name, "patch")
-        shown = as_masked(connection, show(result, job.id, patch), result, turns)
-        return Diff(shown.changes or [], shown.changes_note, _read(patch))
-
-
-def _read(patch: Path) -> bytes:
-    return patch.read_bytes() if patch.exists() else b""
 
 
 def apply(
@@ -204,12 +166,17 @@ def undo(connection: Connection, ids: Sequence[str], *, dry_run: bool) -> Review
     """Restore what the last apply or revert of these jobs replaced."""
     with _acting_on(connection, ids) as subjects:
         job = subjects[-1].job
-        # Format 1 did not note the reviews in its backups.
-        before: Review = "applied" if job.review == "reverted" else "pending" if job.checkout else "reverted"
-        guessed = {turn.id: before for turn in subjects[-1].turns}
+        guessed = {turn.id: _review_before_last_action(job) for turn in subjects[-1].turns}
         destination = destination_of(connection.home, [each.job for each in subjects], [], dry_run=dry_run)
         written = destination.undo(lambda reviews: _mark(connection, guessed if reviews is None else reviews))
         return _report("undo", subjects, written)
+
+
+def _review_before_last_action(job: Job) -> Review:
+    """A guess, for the backups of format 1, which did not note the reviews."""
+    if job.review == "reverted":
+        return "applied"
+    return "pending" if job.checkout else "reverted"
 
 
 def discard(connection: Connection, ids: Sequence[str]) -> Reviewed:
@@ -343,9 +310,7 @@ def _require_consent(subjects: Sequence[_Subject], partly: bool, edits: Mapping[
     doubtful &= edits.keys()
     if not (doubtful or staying or beside):
         return
-    with tempfile.TemporaryDirectory() as name:
-        diff_edits({path: edits[path] for path in doubtful}, "", Path(name, "patch"))
-        patch = _read(Path(name, "patch"))
+    patch = patch_of({path: edits[path] for path in doubtful})
     paths = sorted(map(as_unicode, doubtful | staying | beside))
     raise NeedsConsent(doubts_about(doubtful, staying, beside), paths, patch)
 
