@@ -7,6 +7,7 @@ import pytest
 
 from depute.request import Mode
 from depute_worker.drivers import load_driver
+from depute_worker.drivers.driver import ProposedTurn
 from tests.unit.drivers.acp_peer import Peer, select
 from tests.unit.drivers.playback import JSON_DRIVERS, new_driver, play
 
@@ -43,7 +44,9 @@ def launch(tmp_path):
 def objection(tmp_path):
     def objection(mode=Mode.AGENT, sandboxed=True, extra_args=(), driver="codex", command=()):
         places = {"workspace": tmp_path / "app", "env": {"HOME": str(tmp_path)}, "command": command}
-        return load_driver(driver).objection(mode=mode, sandboxed=sandboxed, extra_args=extra_args, **places)
+        return load_driver(driver).objection(
+            ProposedTurn(mode=mode, sandboxed=sandboxed, extra_args=extra_args, **places)
+        )
 
     return objection
 

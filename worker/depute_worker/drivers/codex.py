@@ -4,13 +4,12 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from pathlib import Path
 
 from depute.events import Event, EventType
 from depute.outcome import FailureKind
 from depute.request import Mode
 from depute_worker.drivers.codex_access import Access, codex_home, has_own_provider
-from depute_worker.drivers.driver import Launch, Probe, Turn
+from depute_worker.drivers.driver import Launch, Probe, ProposedTurn, Turn
 from depute_worker.drivers.errors import classify
 from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, option, said
 from depute_worker.drivers.parsing.fields import Fields
@@ -64,17 +63,11 @@ class CodexDriver(JsonLinesDriver):
         return CliState((codex_home(env), *named(env, "CODEX_SQLITE_HOME")), existing=(keychains(env),))
 
     @classmethod
-    def objection(
-        cls,
-        *,
-        command: Sequence[str],
-        mode: Mode,
-        sandboxed: bool,
-        workspace: Path,
-        extra_args: Sequence[str],
-        env: Mapping[str, str],
-    ) -> str | None:
-        return Access(mode, sandboxed, workspace, extra_args, env).objection()
+    def objection(cls, proposed: ProposedTurn) -> str | None:
+        access = Access(
+            proposed.mode, proposed.sandboxed, proposed.workspace, proposed.extra_args, proposed.env
+        )
+        return access.objection()
 
     def launch(self, env: Mapping[str, str]) -> Launch:
         turn = self.turn

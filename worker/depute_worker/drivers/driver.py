@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from depute.events import Event, Question, Reply
 from depute.outcome import Failure, Record, Usage
@@ -32,6 +32,18 @@ class Image(Record):
     def encoded(self) -> str:
         """In Base64."""
         return base64.b64encode(self.path.read_bytes()).decode()
+
+
+class ProposedTurn(NamedTuple):
+    """What is known of a turn before its target is chosen. The fields are those of `Turn`."""
+
+    command: Sequence[str]
+    mode: Mode
+    sandboxed: bool
+    workspace: Path
+    extra_args: Sequence[str]
+    #: The environment that the CLI would get.
+    env: Mapping[str, str]
 
 
 class Turn(Record):
@@ -229,20 +241,13 @@ class Driver(ABC):
         return Fields.merged(Fields.read(file).raw for file in cls.settings_files(workspace, env))
 
     @classmethod
-    def objection(
-        cls,
-        *,
-        command: Sequence[str],
-        mode: Mode,
-        sandboxed: bool,
-        workspace: Path,
-        extra_args: Sequence[str],
-        env: Mapping[str, str],
-    ) -> str | None:
+    def objection(cls, proposed: ProposedTurn) -> str | None:
         """Why such a job could run only by loosening a rule in the CLI's own settings, and what to do."""
-        if not (cls.plan_setting and mode.writes):
+        if not (cls.plan_setting and proposed.mode.writes):
             return None
-        return cls.plan_setting.objection(cls.own_settings(workspace, env), extra_args)
+        return cls.plan_setting.objection(
+            cls.own_settings(proposed.workspace, proposed.env), proposed.extra_args
+        )
 
     @classmethod
     def same_model(cls, one: str | None, other: str | None) -> bool:

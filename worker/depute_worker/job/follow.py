@@ -1,7 +1,7 @@
 """Following one attempt from its launch, or from wherever an earlier worker left it, to its end."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from depute.formats.files import write_whole
 from depute.formats.text import one_line
 from depute.formats.units import MAX_SECONDS
 from depute.job import Attempt, Message
-from depute.outcome import FailureKind, Usage
+from depute.outcome import Failure, FailureKind, Usage
 from depute.request import split_target
 from depute.store.transitions import AttemptEnded, Progressed, Stalled
 from depute_worker.drivers.driver import Driver, Exit
@@ -26,7 +26,7 @@ from depute_worker.job.standby import let_stand_by
 from depute_worker.policy.alerts import question_alert, stall_alert, stall_id
 from depute_worker.policy.limits import Trouble, Watchdog
 from depute_worker.policy.refusals import refused_paths
-from depute_worker.policy.verdict import CANCELLED, STEERED, interruption, lost_output, verdict
+from depute_worker.policy.verdict import CANCELLED, STEERED, Ending, interruption, lost_output, verdict
 from depute_worker.process import monitor
 from depute_worker.process.replay import Replay, Step
 from depute_worker.process.run import Run, Stop
@@ -238,36 +238,13 @@ class _RunningAttempt:
     # The end.
 
     def _conclude(self) -> None:
-        work, driver, ending = self._work, self._driver, self._run.ending
+        driver, ending = self._driver, self._run.ending
         seconds, at = (ending.seconds, ending.at) if ending else (self._replay.awake, datetime.now(UTC))
         self._alert_if_stalled(seconds)
         events = [*self._read(self._replay.stdout.rest(), self._replay.stderr.rest(), at), *driver.flush()]
         self._observe(events, seconds, at)
-        ended = (
-            Exit(code=ending.code, signal=ending.signal, stopped=bool(ending.stopped)) if ending else Exit()
-        )
-        reading = driver.verdict(ended)
-        loss = None if driver.two_way else lost_output(ending)
-        interrupted = interruption(ending, self._run.stopped_for, self._limits)
-        failure = verdict(reading, interrupted or loss, closed=driver.closed)
-        notes = [*self._spec.notes, *self._activity.notes]
-        if failure is None and ending and ending.damage in ("reopened", "emptied"):
-            notes.append(
-                coded("A program opened /dev/stdout anew. Any output before that is lost.", code="reopened")
-            )
-        if failure is None and ending is None:
-            notes.append(coded("The CLI gave its answer, but its exit was not seen.", code="exit_unseen"))
-        elif failure is None and driver.awaits_commands and (ended.stopped or driver.closed):
-            notes.append(
-                coded(
-                    "The commands that it left running in the background were stopped.",
-                    code="background_stopped",
-                )
-            )
-        elif failure is None and ended.stopped:
-            notes.append(
-                coded("The CLI did not exit after its answer, and was stopped.", code="did_not_exit")
-            )
+        failure = self._failure(ending)
+        notes = [*self._spec.notes, *self._activity.notes, *([] if failure else self._notes_on_exit(ending))]
         denied = [*self._activity.denied, *self._blocked(failed=failure is not None)]
         self._work.keep_causes([*notes, *denied])
         lost = failure is not None and failure.kind == FailureKind.LOST
@@ -290,6 +267,33 @@ class _RunningAttempt:
                 "recent": self._activity.recent,
             }
         )
+        self._stage_end(attempt, events, at)
+
+    def _failure(self, ending: Ending | None) -> Failure | None:
+        driver = self._driver
+        reading = driver.verdict(
+            Exit(code=ending.code, signal=ending.signal, stopped=bool(ending.stopped)) if ending else Exit()
+        )
+        loss = None if driver.two_way else lost_output(ending)
+        interrupted = interruption(ending, self._run.stopped_for, self._limits)
+        return verdict(reading, interrupted or loss, closed=driver.closed)
+
+    def _notes_on_exit(self, ending: Ending | None) -> Iterator[str]:
+        """What was unusual about the end of an attempt that has succeeded all the same."""
+        if ending is None:
+            yield coded("The CLI gave its answer, but its exit was not seen.", code="exit_unseen")
+            return
+        if ending.damage in ("reopened", "emptied"):
+            yield coded("A program opened /dev/stdout anew. Any output before that is lost.", code="reopened")
+        if self._driver.awaits_commands and (ending.stopped or self._driver.closed):
+            yield coded(
+                "The commands that it left running in the background were stopped.", code="background_stopped"
+            )
+        elif ending.stopped:
+            yield coded("The CLI did not exit after its answer, and was stopped.", code="did_not_exit")
+
+    def _stage_end(self, attempt: Attempt, last_events: Sequence[Event], at: datetime) -> None:
+        work, driver, failure = self._work, self._driver, attempt.failure
         if failure is None and work.mask(driver.answer) != driver.answer:
             write_whole(self._run.folder / RAW_ANSWER, driver.answer.encode())
         attempts = [*work.job.attempts[:-1], attempt]
@@ -302,7 +306,7 @@ class _RunningAttempt:
             last_action=self._activity.last_action,
             last_action_cause=cause_of(self._activity.last_action),
         )
-        work.lease.stage(transition, *self._activity.timeline(events, attempt=attempt.number, at=at))
+        work.lease.stage(transition, *self._activity.timeline(last_events, attempt=attempt.number, at=at))
 
     def _blocked(self, *, failed: bool) -> list[str]:
         """A CLI's own complaints count only if it failed, or if they are all that it shows of its tools."""

@@ -80,7 +80,7 @@ def _is_due(work: Assignment) -> bool:
 def _land(work: Assignment) -> None:
     job, goal = work.job, goal_of(work)
     if job.cancel_requested and not goal.branch.has(job.offered):
-        raise JobFailed(CANCELLED.kind, CANCELLED.message)
+        raise _cancelled()
     require_consent(work)
     _hold(work, [landing_need(job.workspace)])
     thread = thread_of(work.connection, job)
@@ -93,7 +93,7 @@ def _apply(work: Assignment) -> None:
     """For a job that `apply` has asked to mend a conflict."""
     job = work.job
     if job.cancel_requested:
-        raise JobFailed(CANCELLED.kind, CANCELLED.message)
+        raise _cancelled()
     require_nothing_dropped(job)
     pending = [turn for turn in work.earlier if turn.review == "pending"]
     result, own = result_of(work), job.model_copy(update={"review": "pending"})
@@ -107,6 +107,10 @@ def _apply(work: Assignment) -> None:
             work.connection.jobs.annotate(turn.id, Decided(review="applied"), HeldBack(not_landed=None))
         work.lease.stage(ReviewDue(review_due="applied"))
     work.lease.stage(HeldBack(not_landed=None))
+
+
+def _cancelled() -> JobFailed:
+    return JobFailed(CANCELLED.kind, CANCELLED.message)
 
 
 def _requester(work: Assignment) -> Requester:
@@ -146,7 +150,7 @@ def _moving(work: Assignment, folder: Path | None) -> Iterator[None]:
 def _set_back(work: Assignment, why: NotLanded) -> None:
     job = work.job
     if job.cancel_requested:
-        raise JobFailed(CANCELLED.kind, CANCELLED.message)
+        raise _cancelled()
     news: list[Transition] = [HeldBack(not_landed=why), Waits(waiting=None), Closing(closing=False)]
     note = Event.note(coded("Not landed. {why}", code="not_landed", why=why.text))
     number = job.mending.number + 1 if job.mending else 1

@@ -36,7 +36,7 @@ class AttemptSpec(Record):
     driver: str
     command: list[str]
     turn: Turn
-    allowance: Allowance = Field(validation_alias=AliasChoices("allowance", "patience"))  # As in format 1.
+    allowance: Allowance = Field(validation_alias=AliasChoices("allowance", "patience"))  # Format 1's name.
     notes: list[str]
     #: The CLI's `TZ` variable.
     tz: str | None = None
@@ -90,27 +90,21 @@ def _resumable(history: Sequence[Attempt], target: Target) -> tuple[Attempt | No
     return None, None
 
 
-def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allowance) -> AttemptSpec:
-    """For the last attempt of `job`, which is the record as it is about to be saved."""
-    backend = target.backend
-    *history, attempt = (each for turn in (*work.earlier, job) for each in turn.attempts)
+def _resumable_here(
+    work: Assignment, job: JobRecord, history: Sequence[Attempt], target: Target
+) -> tuple[Attempt | None, str | None]:
+    """Resumed in another folder, a CLI would fail, hang, or work in the old one."""
     resumed, why_new = _resumable(history, target)
-    if resumed and _folder_of(work, resumed) != Path(job.folder):  # A CLI would fail, hang or work there.
-        resumed, why_new = None, coded("the last one is bound to another folder", code="other_folder")
-    remembers = (
-        resumed is not None
-        and resumed in job.attempts
-        and (target.driver.keeps_interrupted_turn or _answered(resumed))
-    )
-    prompt = compose(
-        job.model_copy(update={"attachments": context_of(work)}),
-        knows=resumed if remembers else None,
-        earlier=[] if resumed else work.earlier,
-        dependencies=work.dependencies,
-    )
+    if resumed and _folder_of(work, resumed) != Path(job.folder):
+        return None, coded("the last one is bound to another folder", code="other_folder")
+    return resumed, why_new
+
+
+def _options(job: JobRecord, target: Target) -> tuple[dict[str, Any], list[str]]:
+    """The options that the driver takes, and a note for each other one that was asked for."""
     options: dict[str, Any] = {
-        "effort": job.effort or backend.effort,
-        "context_window": job.context_window or backend.context_window,
+        "effort": job.effort or target.backend.effort,
+        "context_window": job.context_window or target.backend.context_window,
         "approvals": job.approvals,
     }
     notes = [
@@ -123,15 +117,36 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
         for name, value in options.items()
         if value and name not in target.driver.options
     ]
+    return {name: value for name, value in options.items() if name in target.driver.options}, notes
+
+
+def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allowance) -> AttemptSpec:
+    """For the last attempt of `job`, which is the record as it is about to be saved."""
+    backend = target.backend
+    *history, attempt = (each for turn in (*work.earlier, job) for each in turn.attempts)
+    resumed, why_new = _resumable_here(work, job, history, target)
+    remembers = (
+        resumed is not None
+        and resumed in job.attempts
+        and (target.driver.keeps_interrupted_turn or _answered(resumed))
+    )
+    prompt = compose(
+        job.model_copy(update={"attachments": context_of(work)}),
+        knows=resumed if remembers else None,
+        earlier=[] if resumed else work.earlier,
+        dependencies=work.dependencies,
+    )
+    options, notes = _options(job, target)
     if why_new and (work.earlier or attempt.purpose == "steer"):
         notes.append(
             coded("Began a new conversation, with a hand-over: {why}.", code="new_conversation", why=why_new)
         )
     work.keep_causes(notes)
     conversation = resumed.conversation_id if resumed else job.imports
+    run_folder = work.run(attempt.number).folder
     turn = Turn(
         prompt="" if job.imports else prompt,
-        images=() if remembers else written_images(work, work.run(attempt.number).folder),
+        images=() if remembers else written_images(work, run_folder),
         workspace=Path(job.folder),
         mode=attempt.mode,
         model=target.model,
@@ -146,19 +161,17 @@ def _make_spec(work: Assignment, job: JobRecord, target: Target, allowance: Allo
         command=tuple(backend.command),
         auth_method=backend.auth_method,
         extra_args=tuple(backend.extra_args),
-        run_folder=work.run(attempt.number).folder,
+        run_folder=run_folder,
         backend_folder=work.home.folder("backends") / target.backend_name,
-        **{name: value for name, value in options.items() if name in target.driver.options},
+        **options,
     )
-    command = [target.program(work.submitted_env) or backend.command[0], *backend.command[1:]]
-    tz = (work.submitted_env | backend.env).get("TZ")
     return AttemptSpec(
         driver=backend.driver,
-        command=command,
+        command=[target.program(work.submitted_env) or backend.command[0], *backend.command[1:]],
         turn=turn,
         allowance=allowance,
         notes=notes,
-        tz=tz,
+        tz=(work.submitted_env | backend.env).get("TZ"),
         standby_seconds=standby_seconds(target, turn, allowance.limits),
     )
 

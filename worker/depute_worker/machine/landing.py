@@ -135,30 +135,34 @@ def revert_landed(
             try:
                 commit = _reverted_by(branch, turns) or advance(checkout, proposal)
             except CannotLand as error:
-                way_on = coded(
-                    "Nothing was changed. To do it by hand: git revert {commits}",
-                    code="revert_by_hand",
-                    commits=" ".join(reversed(commits)),
-                )
-                if error.why.reason == NotLandedReason.CHECK_FAILED:
-                    way_on = coded(
-                        "Nothing was changed. If the check tests just what is taken back, add --all.",
-                        code="revert_unchecked",
-                    )
-                output = error.why.output and f"\n{error.why.output}"
-                said = coded(
-                    "Cannot revert. {why}{output}\n{advice}",
-                    code="cannot_revert",
-                    why=error,
-                    output=output,
-                    advice=way_on,
-                )
+                said = _cannot_revert(error, commits)
                 raise Conflict(Mask(requester.env).screen(said)) from None
     gone = (Landed(landed_on=None, commit=None, pull_request=None), Offered(offered=None))
     for turn in turns:
         connection.jobs.annotate(turn.id, *gone, Withdrawn(withdrawn=None), Decided(review="reverted"))
     changed = sorted(map(as_unicode, branch.paths_in(commit))) if commit else []
     return done.model_copy(update={"changed": changed, "commit": commit})
+
+
+def _cannot_revert(error: CannotLand, commits: Sequence[str]) -> str:
+    way_on = coded(
+        "Nothing was changed. To do it by hand: git revert {commits}",
+        code="revert_by_hand",
+        commits=" ".join(reversed(commits)),
+    )
+    if error.why.reason == NotLandedReason.CHECK_FAILED:
+        way_on = coded(
+            "Nothing was changed. If the check tests just what is taken back, add --all.",
+            code="revert_unchecked",
+        )
+    output = error.why.output and f"\n{error.why.output}"
+    return coded(
+        "Cannot revert. {why}{output}\n{advice}",
+        code="cannot_revert",
+        why=error,
+        output=output,
+        advice=way_on,
+    )
 
 
 def _reverted_by(branch: Branch, turns: Sequence[JobRecord]) -> str | None:

@@ -66,41 +66,7 @@ def cautions(found: Findings) -> list[Caution]:
 def _repository_news(facts: RepositoryFacts) -> Iterator[str]:
     """In a checkout, only work that is in none of its files is news."""
     if not facts.private:
-        if facts.outside:  # The patch comes first, since a long text is cut at its end.
-            patch = (
-                coded(" but in {patch}", code="but_in_patch", patch=facts.outside_patch)
-                if facts.outside_patch
-                else ""
-            )
-            yield coded(
-                "files outside its folder changed, and are not in its diff{patch}: {paths}",
-                code="changed_outside",
-                patch=patch,
-                paths=facts.outside,
-            )
-        for commit, subject, files in facts.commits[-NAMED_COMMITS:]:
-            yield coded(
-                'committed {commit} "{subject}" ({files})',
-                code="committed",
-                commit=short_commit(commit),
-                subject=one_line(subject, 60),
-                files=counted(files, "file"),
-                count=files,
-            )
-        if len(facts.commits) > NAMED_COMMITS:
-            yield coded("made {count:,} commits in all", code="commits_in_all", count=len(facts.commits))
-        if facts.switch:
-            yield coded(
-                "switched from {old} to {new}", code="switched", old=facts.switch[0], new=facts.switch[1]
-            )
-        if facts.reset_to:
-            yield coded("moved HEAD to {commit}", code="moved_head", commit=short_commit(facts.reset_to))
-        yield from (
-            coded(
-                "left git's {lock} behind, which blocks git until you remove it", code="left_lock", lock=lock
-            )
-            for lock in facts.locks
-        )
+        yield from _news_in_place(facts)
     yield from (
         coded("left commits on the branch {branch}", code="left_on_branch", branch=branch)
         for branch in facts.other_branches
@@ -117,3 +83,37 @@ def _repository_news(facts: RepositoryFacts) -> Iterator[str]:
             times=counted(facts.stashes, "time"),
             count=facts.stashes,
         )
+
+
+def _news_in_place(facts: RepositoryFacts) -> Iterator[str]:
+    if facts.outside:  # The patch comes first, since a long text is cut at its end.
+        patch = (
+            coded(" but in {patch}", code="but_in_patch", patch=facts.outside_patch)
+            if facts.outside_patch
+            else ""
+        )
+        yield coded(
+            "files outside its folder changed, and are not in its diff{patch}: {paths}",
+            code="changed_outside",
+            patch=patch,
+            paths=facts.outside,
+        )
+    for commit, subject, files in facts.commits[-NAMED_COMMITS:]:
+        yield coded(
+            'committed {commit} "{subject}" ({files})',
+            code="committed",
+            commit=short_commit(commit),
+            subject=one_line(subject, 60),
+            files=counted(files, "file"),
+            count=files,
+        )
+    if len(facts.commits) > NAMED_COMMITS:
+        yield coded("made {count:,} commits in all", code="commits_in_all", count=len(facts.commits))
+    if facts.switch:
+        yield coded("switched from {old} to {new}", code="switched", old=facts.switch[0], new=facts.switch[1])
+    if facts.reset_to:
+        yield coded("moved HEAD to {commit}", code="moved_head", commit=short_commit(facts.reset_to))
+    yield from (
+        coded("left git's {lock} behind, which blocks git until you remove it", code="left_lock", lock=lock)
+        for lock in facts.locks
+    )

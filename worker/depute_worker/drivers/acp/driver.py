@@ -8,7 +8,6 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Any
 
 from depute.causes import coded
 from depute.events import MODEL_OUTPUT, Event, Reply
@@ -31,7 +30,7 @@ from depute_worker.drivers.acp.rpc import (
 from depute_worker.drivers.acp.settings import SessionSettings
 from depute_worker.drivers.acp.stops import failure_of
 from depute_worker.drivers.acp.transcript import Transcript
-from depute_worker.drivers.driver import Driver, Launch, Turn
+from depute_worker.drivers.driver import Driver, Launch, ProposedTurn, Turn
 from depute_worker.drivers.json_lines import PROGRESS, JsonLinesDriver, used
 from depute_worker.drivers.known_clis import known_driver, state_of_command
 from depute_worker.drivers.parsing.fields import Fields
@@ -81,10 +80,10 @@ class AcpDriver(JsonLinesDriver):
         return driver(self.turn) if driver else None
 
     @classmethod
-    def objection(cls, **job: Any) -> str | None:
+    def objection(cls, proposed: ProposedTurn) -> str | None:
         """A backend that only names the protocol heeds the settings of the CLI that it runs."""
-        known = known_driver(job["command"]) if cls is AcpDriver else None
-        return known.objection(**job) if known else super().objection(**job)
+        known = known_driver(proposed.command) if cls is AcpDriver else None
+        return known.objection(proposed) if known else super().objection(proposed)
 
     @cached_property
     def _files(self) -> files.ClientFiles | None:

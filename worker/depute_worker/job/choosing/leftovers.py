@@ -17,8 +17,7 @@ def _concerns(work: Assignment, failed: Job) -> bool:
     repository = work.connection.jobs.record(failed.id).repository
     ours, theirs = Path(work.job.workspace), Path(repository or failed.workspace)
     overlaps = ours.is_relative_to(theirs) or theirs.is_relative_to(ours)
-    wrote = failed.may_have_written
-    if not (overlaps and wrote) or failed.conversation == work.job.conversation:
+    if not (overlaps and failed.may_have_written) or failed.conversation == work.job.conversation:
         return False
     turn = TurnRecord.read(work.home.job_folder(failed.id))
     return bool(turn and (turn.files or turn.outside_record))

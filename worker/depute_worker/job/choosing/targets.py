@@ -15,7 +15,7 @@ from depute.request import Mode, split_target
 from depute.store.needs import backend_need
 from depute.store.record import JobRecord
 from depute_worker.drivers import load_driver
-from depute_worker.drivers.driver import Driver
+from depute_worker.drivers.driver import Driver, ProposedTurn
 
 #: Defaults where a CLI prints nothing while its model thinks, or while a tool runs.
 UNSEEN_THINKING_SECONDS = 600
@@ -111,37 +111,36 @@ def why_unusable(
             hint=target.install_hint,
         )
         return Failure(kind=FailureKind.NOT_INSTALLED, message=message)
+    why = _why_unsupported(target, job, workspace, env)
+    return Failure(kind=FailureKind.UNSUPPORTED, message=why) if why else None
+
+
+def _why_unsupported(target: Target, job: JobRecord, workspace: Path, env: Mapping[str, str]) -> str | None:
     if job.imports and not target.driver.can_import:
-        return Failure(
-            kind=FailureKind.UNSUPPORTED,
-            message=coded("Only an ACP backend can import a conversation.", code="cannot_import"),
-        )
+        return coded("Only an ACP backend can import a conversation.", code="cannot_import")
     if job.approvals and "approvals" not in target.driver.options:
-        message = coded(
+        return coded(
             "{backend} would act without asking. --approvals needs an ACP backend.",
             code="cannot_ask",
             backend=target.backend_name,
         )
-        return Failure(kind=FailureKind.UNSUPPORTED, message=message)
     if job.image and "images" not in target.driver.options:
-        message = coded(
+        return coded(
             "{backend} takes no images. Drop --image, or name a backend that takes them.",
             code="backend_takes_no_images",
             backend=target.backend_name,
         )
-        return Failure(kind=FailureKind.UNSUPPORTED, message=message)
     modes = target.modes(sandboxed=job.sandboxed)
     if job.mode not in modes and not job.imports:
         able = ", ".join(mode for mode in Mode if mode in modes)
-        message = coded(
+        return coded(
             "{backend} cannot be held to mode {mode}, only to: {modes}.",
             code="mode_unsupported",
             backend=target.backend_name,
             mode=job.mode,
             modes=able,
         )
-        return Failure(kind=FailureKind.UNSUPPORTED, message=message)
-    objection = target.driver.objection(
+    proposed = ProposedTurn(
         command=target.backend.command,
         mode=job.mode,
         sandboxed=job.sandboxed,
@@ -149,4 +148,4 @@ def why_unusable(
         extra_args=target.backend.extra_args,
         env={**env, **target.backend.env},
     )
-    return Failure(kind=FailureKind.UNSUPPORTED, message=objection) if objection else None
+    return target.driver.objection(proposed)

@@ -252,23 +252,36 @@ def restore_commits(folder: Path, change: RepositoryChange, pack: bytes, job: st
         return
     now = Refs.of(folder)
     assert now
-    branch = now.branch
-    if change.new_head and change.moved_head:
-        if now.head == change.old_head:
-            branch = _move_head(git, change, now)
-        elif change.commits and not (now.head and _leads_to(git, now.head, change.new_head)):
-            git.run("update-ref", f"{_HEADS}depute/{job}", change.new_head)
-    for name, tip in change.branches.items():
-        if name not in now.branches or (name != branch and _leads_to(git, tip, now.branches[name])):
-            git.run("update-ref", f"{_HEADS}{name}", tip)
-        elif not _leads_to(git, now.branches[name], tip):
-            git.run("update-ref", f"{_HEADS}depute/{job}-{name.replace('/', '-')}", tip)
+    branch = _restore_head(git, change, now, job)
+    _restore_branches(git, change, now, branch, job)
     for name, tip in change.refs.items():
         if name != f"{_HEADS}{branch}":  # Git refuses `a/b` if the user has made an `a` since.
             git.run("update-ref", name, tip, accept=ANY_EXIT_CODE)
     for stash in change.stashes:
         if stash not in now.stashes:
             git.run("stash", "store", "--message", f"Job {job}", stash)
+
+
+def _restore_head(git: Git, change: RepositoryChange, now: Refs, job: str) -> str | None:
+    """If HEAD has moved since, the turn's commits get a branch. Returns the branch that is checked out."""
+    if not (change.new_head and change.moved_head):
+        return now.branch
+    if now.head == change.old_head:
+        return _move_head(git, change, now)
+    if change.commits and not (now.head and _leads_to(git, now.head, change.new_head)):
+        git.run("update-ref", f"{_HEADS}depute/{job}", change.new_head)
+    return now.branch
+
+
+def _restore_branches(
+    git: Git, change: RepositoryChange, now: Refs, checked_out: str | None, job: str
+) -> None:
+    """A branch that is checked out or has diverged stays, and the turn's tip gets a name of its own."""
+    for name, tip in change.branches.items():
+        if name not in now.branches or (name != checked_out and _leads_to(git, tip, now.branches[name])):
+            git.run("update-ref", f"{_HEADS}{name}", tip)
+        elif not _leads_to(git, now.branches[name], tip):
+            git.run("update-ref", f"{_HEADS}depute/{job}-{name.replace('/', '-')}", tip)
 
 
 def _move_head(git: Git, change: RepositoryChange, now: Refs) -> str | None:
