@@ -15,7 +15,36 @@ from depute.outcome import Caution, CautionKind, Change, Failure, FailureKind, S
 #: The whole report but the answer, and the answer.
 REPORT_LENGTH = 1900
 ANSWER_LENGTH = 8000
+
+#: How many of each the short report lists.
 SHOWN_ATTEMPTS = 10
+SHOWN_NOTES = 3
+SHOWN_CHANGES = 15
+
+#: The most characters of each part of the short report.
+_TITLE_LENGTH = 70
+_TARGET_LENGTH = 40
+_CHANGE_LENGTH = 150
+_NOTE_LENGTH = 160
+_UNSENT_LENGTH = 200
+_REMARK_LENGTH = 300
+_REASON_LENGTH = 400
+_OUTPUT_LENGTH = 400
+_COMMAND_LENGTH = 400
+_ALERT_LENGTH = 500
+
+#: The detailed report has limits too, against a runaway text.
+_DETAILED_TARGET_LENGTH = 200
+_DETAILED_EVENT_LENGTH = 4000
+_DETAILED_LINE_LENGTH = 10_000
+#: Of a CLI's message, an alert or a note, wherever it is meant to be shown whole.
+_WHOLE_MESSAGE_LENGTH = 2000
+
+#: The attempts' lines share this many characters. Each spends some on its mark, its failure and its time.
+_ATTEMPTS_LENGTH = 900
+_ATTEMPT_FACTS_LENGTH = 30
+#: A failure's message is left out unless it has more room than this.
+_USELESS_LENGTH = 20
 
 MARKS = {State.QUEUED: "…", State.RUNNING: "▶", State.SUCCEEDED: "✓", State.FAILED: "✗", State.CANCELLED: "■"}
 _CAUSES = {
@@ -60,13 +89,15 @@ def describe_changes(changes: Sequence[Change]) -> str:
     return describe_files(Size.of(changes))
 
 
+def _extent(change: Change) -> str:
+    if not change.in_patch:
+        return "ignored, so not in the patch" if change.ignored else "not in the patch"
+    return "binary" if change.added is None else f"+{change.added} −{change.removed}"
+
+
 def describe_change(change: Change) -> str:
     path = f"{change.old_path} → {change.path}" if change.old_path else change.path
-    size = "binary" if change.added is None else f"+{change.added} −{change.removed}"
-    remarks = [
-        size if change.in_patch else "ignored, so not in the patch" if change.ignored else "not in the patch",
-        *([] if change.by_agent else ["by a command or a person"]),
-    ]
+    remarks = [_extent(change), *([] if change.by_agent else ["by a command or a person"])]
     shown = printable(path).replace("\n", "\\n")
     return f"{change.operation[0].upper()} {shown} ({', '.join(remarks)})"
 
@@ -87,10 +118,12 @@ def describe_event(event: Event, length: int = 200, folder: str = "") -> str | N
     match event.type:
         case EventType.TOOL_START:
             line = f"→ {event.tool} {text}"
+        case EventType.TOOL_END if event.denied:
+            line = f"✗ denied {event.tool or 'tool'} {text}"
         case EventType.TOOL_END:
-            mark = "✗ denied" if event.denied else "✗" if event.ok is False else "←"
+            mark = "✗" if event.ok is False else "←"
             line = f"{mark} {event.tool or 'tool'} {text}"
-        case EventType.TEXT:
+        case EventType.TEXT | EventType.FINISHED:
             line = text
         case EventType.STARTED:
             line = f"attempt {event.attempt}: {text}"
@@ -102,10 +135,10 @@ def describe_event(event: Event, length: int = 200, folder: str = "") -> str | N
             )
         case EventType.USAGE | EventType.TICK | EventType.PROGRESS:
             return None
-        case EventType.FINISHED:
-            line = text
+        case _ if event.id:  # Only an alert has an id.
+            line = f"! {event.type}: {one_line(event.text, _WHOLE_MESSAGE_LENGTH)}"
         case _:
-            line = f"! {event.type}: {one_line(event.text, 2000)}" if event.id else f"{event.type}: {text}"
+            line = f"{event.type}: {text}"
     return printable(line).rstrip() or None
 
 
@@ -118,7 +151,7 @@ def silence(job: Job) -> float | None:
 
 def gist(message: str) -> str:
     """CLIs pass on a provider's whole JSON body, of which a person wants the sentence."""
-    found = re.search(r'\{.*?"message": ?"((?:[^"\\]|\\.)+)"', message[:2000])
+    found = re.search(r'\{.*?"message": ?"((?:[^"\\]|\\.)+)"', message[:_WHOLE_MESSAGE_LENGTH])
     return message[: found.start()] + found[1] if found else message
 
 
@@ -130,7 +163,7 @@ def _attempt_line(job: Job, attempt: Attempt, width: int, room: int) -> str:
         reset = f", resets {time_of_day(failure.resets_at)}" if failure.resets_at else ""
         message = failure.message.partition("\n")[0] if attempt.check else failure.message
         interrupted = failure.kind in (FailureKind.STEERED, FailureKind.CANCELLED)
-        why = f": {one_line(gist(message), room)}" if room > 20 and not interrupted else ""
+        why = f": {one_line(gist(message), room)}" if room > _USELESS_LENGTH and not interrupted else ""
         return (
             f"{'■' if interrupted else '✗'} {target}  {purpose}{describe_failure(failure)}{after}{reset}{why}"
         )
@@ -147,19 +180,22 @@ def _attempts(job: Job, detailed: bool) -> Iterator[str]:
     shown = job.attempts if detailed else job.attempts[-SHOWN_ATTEMPTS:]
     if len(shown) < len(job.attempts):
         yield f"… {counted(len(job.attempts) - len(shown), 'earlier attempt')}"
-    width = min(max((len(attempt.target) for attempt in shown), default=0), 200 if detailed else 40)
-    room = 2000 if detailed else min(300, 900 // max(len(shown), 1) - width - 30)
+    longest = max((len(attempt.target) for attempt in shown), default=0)
+    width = min(longest, _DETAILED_TARGET_LENGTH if detailed else _TARGET_LENGTH)
+    share = _ATTEMPTS_LENGTH // max(len(shown), 1) - width - _ATTEMPT_FACTS_LENGTH
+    room = _WHOLE_MESSAGE_LENGTH if detailed else min(_REMARK_LENGTH, share)
     yield from (_attempt_line(job, attempt, width, room) for attempt in shown)
 
 
 def _situation(job: Job) -> Iterator[str]:
     if job.state == State.FAILED and job.failure and all(a.failure != job.failure for a in job.attempts):
-        yield f"{describe_failure(job.failure).capitalize()}: {one_line(job.failure.message, 400)}"
+        yield f"{describe_failure(job.failure).capitalize()}: {one_line(job.failure.message, _REASON_LENGTH)}"
     if job.waiting_for:
-        yield f"Waiting for {one_line(job.waiting_for, 300)}"
+        yield f"Waiting for {one_line(job.waiting_for, _REMARK_LENGTH)}"
     if job.stalled or job.questions:
         kind = EventType.NEEDS_INPUT if job.questions else EventType.STALLED
-        yield from [f"! {shortened(alert.text, 500)}" for alert in job.alerts if alert.type == kind][-1:]
+        alerts = [alert for alert in job.alerts if alert.type == kind]
+        yield from (f"! {shortened(alert.text, _ALERT_LENGTH)}" for alert in alerts[-1:])
     elif (quiet := silence(job)) is not None and job.last_action:
         yield f"Last action, {spoken(max(quiet, 0))} ago: {_relative(job.last_action, job.folder)}"
 
@@ -177,21 +213,7 @@ def other_cautions(job: Job) -> list[Caution]:
     return [each for each in cautions_of(job) if not (job.not_landed and each.text in job.not_landed.text)]
 
 
-def _evidence(job: Job, detailed: bool) -> Iterator[str]:
-    """In order of importance, since the end may be cut."""
-    if job.not_landed:
-        yield f"! Not landed: {one_line(job.not_landed.text, 10_000 if detailed else 400)}"
-    if job.review == "landed":
-        yield f"✓ {describe_landing(job)}"
-    yield from (caution.line if detailed else shortened(caution.line, 300) for caution in other_cautions(job))
-    for message in job.undelivered("later") if job.ended else ():
-        text = one_line(message.text, 10_000 if detailed else 200)
-        yield f"! Never sent, since the turn before it did not succeed: {text}"
-    last = job.attempts[-1] if job.attempts else None
-    if last and last.check and last.check.output and not last.check.passed:
-        yield f"Check output:\n{last.check.output if detailed else ending(last.check.output, 400)}"
-    if job.not_landed and job.not_landed.output:
-        yield f"Its output:\n{job.not_landed.output if detailed else ending(job.not_landed.output, 400)}"
+def _notes(job: Job) -> list[str]:
     notes = list(dict.fromkeys([*job.notes, *(note for attempt in job.attempts for note in attempt.notes)]))
     if any(alert.type == EventType.REATTACHED for alert in job.alerts):
         notes.append("Re-attached after its worker stopped.")
@@ -199,17 +221,42 @@ def _evidence(job: Job, detailed: bool) -> Iterator[str]:
         notes.append(f"Secrets are masked, as [NAME]. The raw text: depute logs {job.id} --raw")
     if job.max_cost and job.state == State.SUCCEEDED and job.usage.cost_usd is None:
         notes.append("--max-cost was not applied: the CLI reported no cost.")
+    return notes
+
+
+def _evidence(job: Job, detailed: bool) -> Iterator[str]:
+    """In order of importance, since the end may be cut."""
+
+    def room(length: int) -> int:
+        return _DETAILED_LINE_LENGTH if detailed else length
+
+    def output(text: str) -> str:
+        return text if detailed else ending(text, _OUTPUT_LENGTH)
+
+    if job.not_landed:
+        yield f"! Not landed: {one_line(job.not_landed.text, room(_REASON_LENGTH))}"
+    if job.review == "landed":
+        yield f"✓ {describe_landing(job)}"
     yield from (
-        f"Note: {one_line(note, 2000 if detailed else 160)}" for note in (notes if detailed else notes[:3])
+        caution.line if detailed else shortened(caution.line, _REMARK_LENGTH)
+        for caution in other_cautions(job)
     )
+    for message in job.undelivered("later") if job.ended else ():
+        text = one_line(message.text, room(_UNSENT_LENGTH))
+        yield f"! Never sent, since the turn before it did not succeed: {text}"
+    last = job.attempts[-1] if job.attempts else None
+    if last and last.check and last.check.output and not last.check.passed:
+        yield f"Check output:\n{output(last.check.output)}"
+    if job.not_landed and job.not_landed.output:
+        yield f"Its output:\n{output(job.not_landed.output)}"
+    for note in _notes(job) if detailed else _notes(job)[:SHOWN_NOTES]:
+        yield f"Note: {one_line(note, _WHOLE_MESSAGE_LENGTH if detailed else _NOTE_LENGTH)}"
     if job.changes:
         where = " in a worktree" if job.checkout else ""
         review = f", {job.review}" if job.review else ""
         yield f"Changes{where}{review}: {describe_changes(job.changes)}"
-        listed = job.changes if detailed else job.changes[:15]
-        yield from (
-            f"  {shortened(describe_change(change), 10_000 if detailed else 150)}" for change in listed
-        )
+        listed = job.changes if detailed else job.changes[:SHOWN_CHANGES]
+        yield from (f"  {shortened(describe_change(change), room(_CHANGE_LENGTH))}" for change in listed)
         if len(listed) < len(job.changes):
             yield f"  … and {len(job.changes) - len(listed):,} more"
 
@@ -244,7 +291,7 @@ def _closing(job: Job) -> Iterator[str]:
     if usage := describe_usage(job.usage):
         yield f"Usage: {usage}"
     commands = [attempt.resume_command for attempt in job.attempts if attempt.resume_command]
-    if job.ended and commands and len(commands[-1]) < 400:
+    if job.ended and commands and len(commands[-1]) < _COMMAND_LENGTH:
         yield f"Resume: {commands[-1]}"
     yield f"Next: {next_command(job)}"
 
@@ -281,7 +328,7 @@ def whole_answer(job: Job) -> str:
 def report_parts(job: Job, timeline: Iterable[Event] | None = None) -> Report:
     detailed = timeline is not None
     head = [
-        f"Job {job.id} {job.state}: {shortened(job.title, 70)}",
+        f"Job {job.id} {job.state}: {shortened(job.title, _TITLE_LENGTH)}",
         *_situation(job),
         *_attempts(job, detailed),
     ]
@@ -293,6 +340,8 @@ def report_parts(job: Job, timeline: Iterable[Event] | None = None) -> Report:
         evidence = _fitted(map(printable, evidence), room - len("\n".join(head)))
         if len(answer := printable(answer)) > ANSWER_LENGTH:
             answer = f"{answer[:ANSWER_LENGTH]}\n… the whole answer: depute status {job.id} --detailed"
-    lines = filter(None, (describe_event(event, 4000, job.folder) for event in timeline or ()))
+    lines = filter(
+        None, (describe_event(event, _DETAILED_EVENT_LENGTH, job.folder) for event in timeline or ())
+    )
     opening = "\n\n".join(filter(None, ["\n".join(head), "\n".join(lines)]))
     return Report(printable(opening), printable(answer), printable("\n".join([*evidence, *closing])))

@@ -10,11 +10,7 @@ from depute.config.repository import commit_of
 from depute.errors import BadInput
 from depute.job import Job
 from depute.request import JobRequest
-from depute.store.transitions import (
-    Based,
-    FollowsUp,
-    Isolated,
-)
+from depute.store.transitions import Based, FollowsUp, Isolated
 
 
 def follow_up(request: JobRequest, parent: Job) -> FollowsUp:

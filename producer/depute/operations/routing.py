@@ -32,7 +32,7 @@ class Router:
             return ChosenQueue(queue or self._home.queue, local=True)
         default = self._settings.queue
         if queue is None and default:
-            # A default queue is set where the machine's own worker has gone, so only live workers count.
+            # People set a default queue once their own worker has gone, so only live workers count here.
             return ChosenQueue(default, local=default in self._queues_of(self._live_workers))
         served = self._queues_of(self._workers)
         if queue is not None:

@@ -64,7 +64,8 @@ def review(
         click.echo("".join(f"{job_id}\n" for job_id in night.standings.get(Standing(standing), ())), nl=False)
         return 0
     if part != Part.REST:
-        place = f"Batch {batch}" if batch else from_home(str(folder)) if folder else "All folders"
+        folders = from_home(str(folder)) if folder else "All folders"
+        place = f"Batch {batch}" if batch else folders
         show(night, as_json, lambda: summary(night, place, columns(), scope))
     if as_json or not night.needing_a_person or not _has_a_person():
         return 0
