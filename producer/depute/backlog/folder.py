@@ -21,7 +21,7 @@ def read_folder(folder: Path) -> tuple[list[Item], list[str]]:
     files = [entry for entry in entries if entry.is_file()]
     texts = _read_all(folder, [file for file in files if file.suffix.lower() in MARKDOWN_SUFFIXES], {})
     plain = [file for file in files if file.suffix.lower() in _TEXT_SUFFIXES]
-    # One that a task names, such as a log, is there for that task.
+    # A text file that a task names, such as a log, belongs to that task and is no task itself.
     named = _names_in([*texts.values(), *_tasks_put_away(entries)]) if plain else set()
     texts = _read_all(folder, [file for file in plain if not _names_in([file.name]) <= named], texts)
     items = [Item.written(str(file), _titled(texts[file], file)) for file in files if texts.get(file)]

@@ -67,7 +67,7 @@ def _read_lines(text: str, name: str, suffix: str) -> tuple[list[Item], list[int
     if suffix not in _PLAIN:
         raise BadInput(f"{name} is neither JSON nor a Markdown list. If each line is a task, name it .txt.")
     items = (Item.written(place, line.strip()) for place, line in placed if not HEADING.match(line))
-    # A rule or an empty box has no word.
+    # A line with no word in it, such as a horizontal rule or an empty checkbox, is no task.
     return [item for item in items if re.search(r"\w", item.request["task"])], []
 
 

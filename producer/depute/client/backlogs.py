@@ -61,7 +61,7 @@ class Backlogs(Submitting, Acting):
             stored = self._store(submission, list(drafts.values()))
             jobs = dict(zip(drafts, stored, strict=True))
             withdrawn = [self.cancel(job.id) for job in withdrawn]
-            # Or a wait for the batch would fail for ever, and a retry of it would do what is not wanted.
+            # Left in the batch, they would fail every wait for it, and a retry of it would run them again.
             self._jobs.leave_batch(name, [job.id for job in (*withdrawn, *outdated.moot)])
         entries = [_entry(each, drafts.get(index), jobs.get(index)) for index, each in enumerate(candidates)]
         return Intake(name, entries, withdrawn, outdated.orphans, repeats, _start(drafts.values()))

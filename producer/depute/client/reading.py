@@ -27,7 +27,8 @@ QUEUE_FRONT = 20
 class Reading(Connected):
     def get(self, job_id: str) -> Job:
         job = whole(self._connection, self._jobs.resolve(job_id))
-        if job.ended:  # No worker here does it for a job that was cancelled in the queue, or ran elsewhere.
+        # No local worker deletes the saved environment of a job cancelled in the queue, or run elsewhere.
+        if job.ended:
             Environments(self.home).discard([job.id])
         return self._with_waiting([job])[0]
 

@@ -156,7 +156,8 @@ class Reviewing(Submitting, Watching):
     ) -> Job:
         """A follow-up that lands the result on the `branch` if it succeeds, or with none applies it."""
         task = f"Make it fit {branch or 'the files as they are now'}: {job.title}"
-        delivers = not job.is_away_from(self.home.machine)  # Or that is left to this machine.
+        # Another machine's worker cannot reach these files, so this machine delivers the result later.
+        delivers = not job.is_away_from(self.home.machine)
         options = {"land": (delivers and branch) or "", "pr": pr, "repairs": repairs}
         if not job.mode.writes:  # The turn only asked about the work.
             options["mode"] = Mode.AGENT if job.check else Mode.EDIT

@@ -19,7 +19,8 @@ def walled_off(file: Path) -> bool:
     """Whether a sandbox, and not the file's own permissions, keeps this process from writing it."""
     try:
         os.close(os.open(file, os.O_WRONLY))
-    except OSError as error:  # Seatbelt gives the first. Landlock gives the second, and `access` ignores it.
+    # Seatbelt refuses with EPERM. Landlock refuses with EACCES, and `access` does not see it.
+    except OSError as error:
         return error.errno == errno.EPERM or (error.errno == errno.EACCES and os.access(file, os.W_OK))
     return False
 

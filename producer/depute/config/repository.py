@@ -55,9 +55,8 @@ def commit_of(workspace: Path, name: str) -> str:
 def ask_git(folder: Path, *arguments: str) -> str:
     """Empty where git has no answer."""
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    env["GIT_ALLOW_PROTOCOL"] = (
-        ""  # Or a missing object would be fetched, by a program that the repository names.
-    )
+    # Otherwise git would fetch a missing object, with a program that the repository names.
+    env["GIT_ALLOW_PROTOCOL"] = ""
     # Named outright, the repository is read whoever owns it. The user has trusted the folder.
     command = ["git", f"--git-dir={git_folder(up_to_top(folder)[-1]) or os.devnull}", *arguments]
     return os.fsdecode(subprocess.run(command, env=env, capture_output=True).stdout).strip()

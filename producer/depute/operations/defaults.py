@@ -22,7 +22,8 @@ def defaults_for(
         passed_over.update(_OF_PLACE)
     if request.refuses_worktree:
         passed_over.add("base")
-    if request.lands or request.send:  # It says itself where its worktree starts from.
+    # Such a request decides where its worktree starts, so the project's defaults do not.
+    if request.lands or request.send:
         passed_over.update(_OF_PLACE)
     if parent:
         passed_over.update(_OF_FIRST_TURN)
@@ -35,6 +36,6 @@ def _inherited(parent: Job) -> dict[str, object]:
     values = parent.model_dump(include=set(INHERITED), exclude_defaults=True)
     if not parent.park:  # Zero says only that somebody was waiting for that turn.
         values.pop("park", None)
-    if not parent.mends:  # That turn was to land once, and says nothing about the next.
+    if not parent.mends:  # A mending turn was asked to land once, which its follow-ups must not inherit.
         values |= parent.model_dump(include={"land", "pr"}, exclude_defaults=True)
     return values

@@ -76,5 +76,6 @@ class Environments:
     def discard(self, job_ids: Iterable[str]) -> None:
         for job_id in job_ids:
             for folder in self.folders:
-                with suppress(FileNotFoundError, PermissionError):  # From a sandbox, it is left to retention.
+                # A sandboxed caller may not delete it, and retention will.
+                with suppress(FileNotFoundError, PermissionError):
                     (folder / job_id).unlink()

@@ -51,7 +51,8 @@ class Parcels:
         if not self._connection.outside_redis or queue == home.queue:
             return Isolated()
         if (workspace, queue) not in self._made:
-            if is_sandboxed(home):  # From a home of its own too, in which it could trust any folder.
+            # This holds even with a home of its own, where a sandboxed job could trust any folder.
+            if is_sandboxed(home):
                 raise refusal_to("send code to another machine")
             if os.name != "posix":
                 raise BadInput("Code can be sent from Linux and macOS. On Windows, use WSL.")

@@ -161,7 +161,7 @@ class Submission:
             name: getattr(old, name)
             for name in JobOptions.model_fields.keys() - {"key", "continue_", "at", "after", *old.defaulted}
         }
-        if old.from_:  # A worker may have given it a base and a worktree, which its conversation decides.
+        if old.from_:  # A follow-up's base and worktree come from its conversation, and were not asked for.
             del options["base"], options["worktree"]
         options["sandbox"], options["add_dir"] = self._submitter.kept_from(old)
         if old.keeps_target or "model" in changed:
@@ -263,7 +263,8 @@ class Submission:
     ) -> list[Transition]:
         if not parent:
             return [self._parcels.pack(workspace, queue, request.after)]
-        if isinstance(provenance, AskedToMend):  # It starts again, from the files as they are now.
+        # A mending round starts again from the files as they are now.
+        if isinstance(provenance, AskedToMend):
             return [self._parcels.pack(workspace, machine_queue(parent.machine), [])]
         return self._parcels.inherit(parent)
 

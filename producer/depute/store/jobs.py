@@ -150,9 +150,10 @@ class Jobs:
                 archived = b""
                 if machine and ended and not is_list:
                     archived = self._archives.read(machine.decode(), "fields", job_id, [*left_out])
-                elif machine:  # A list does without, and so does a job that may yet have to be given up.
+                # Neither a list nor a job that may have to be given up can wait for an absent machine.
+                elif machine:
                     archived = self._archived_if_at_hand(job_id, machine.decode(), [*left_out], away)
-                if record:  # Of a field that is in both, the later counts, and that is Redis's.
+                if record:  # Where a field is in both, the parser keeps the later one, which is Redis's.
                     yield job_id, b"{" + archived + record[1:] if archived else record
 
     def _archived_if_at_hand(self, job_id: str, machine: str, without: list[str], away: set[str]) -> bytes:

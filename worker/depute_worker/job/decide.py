@@ -159,7 +159,8 @@ def requeue(
         keep = [*keep, *job_needs(work.job)]
     else:
         news = (*news, Baselined(baseline="due"))
-    remove_temporary_folder(work.job.id)  # Cancelled in the queue, it would never come back for it.
+    # If the job is cancelled in the queue, no worker will be there to remove this folder.
+    remove_temporary_folder(work.job.id)
     work.lease.requeue(
         work.home.queue, *news, needs=[*dict.fromkeys([*keep, *needs])], keep=keep, until=until
     )
@@ -196,7 +197,8 @@ def _park(work: Assignment, job: JobRecord, step: Park) -> None:
         chain=job.chain, mode=job.mode, round_start=len(job.attempts), ruled_out=list(step.ruled_out)
     )
     alerts, fleet = parked_alerts(job, step), work.connection.fleet
-    is_shared = step.failure.resets_at is None  # Jobs that wait for a known reset each say so.
+    # With no known reset, one job alerts for all that wait. Otherwise each sends its own alert.
+    is_shared = step.failure.resets_at is None
     if (
         alerts
         and is_shared

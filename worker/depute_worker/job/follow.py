@@ -161,7 +161,8 @@ class _RunningAttempt:
         wait = self._limits.approval
         expires_at = self._asked[question.id][1] + timedelta(seconds=wait) if wait else None
         shown = question.model_copy(update={"id": self._public_id(question), "expires_at": expires_at})
-        return self._work.mask.screen(shown)  # As it will be stored, to which it is compared.
+        # It is masked here, since it is compared with the stored question, which is masked.
+        return self._work.mask.screen(shown)
 
     def _public_id(self, question: Question) -> str:
         """A CLI numbers its requests afresh in each attempt."""
@@ -230,7 +231,8 @@ class _RunningAttempt:
         ):
             return Stop(failure=None, grace=SHORT_GRACE_SECONDS)
         if self._driver.awaits_commands and self._background.never_end(now):
-            if not self._driver.closed:  # Or the end of its servers would count as news, and begin a turn.
+            # Close first, or the agent would take the end of its servers for news and begin a turn.
+            if not self._driver.closed:
                 self._take(self._replay.close(now))
             return Stop(failure=None)
         return None

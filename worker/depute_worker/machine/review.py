@@ -85,7 +85,7 @@ def apply(
             connection.home, [each.job for each in subjects], touched, dry_run=dry_run
         )
         written = destination.apply(results, paths, markers=markers)
-        # What is in no file of the user's must stay pending, or it would be collected.
+        # A result that is not in the user's files must stay pending, or retention would delete it.
         settled = [each for each in subjects if is_delivered(each.result, written)]
         given = [job for each in settled for job in with_superseded(each.thread, each.turns) if job.review]
         if not dry_run:

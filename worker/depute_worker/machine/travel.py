@@ -133,5 +133,6 @@ def bring_home(connection: Connection, job: Job) -> None:
     for record in fetch_records(connection, turns_of(connection, job)):
         require_harmless(record, workspace, deputes_own(home))
     thread = connection.jobs.turns(job.conversation)
-    with suppress(Conflict, Unreachable):  # These only tell whether they share its fate.
+    # Later turns only show whether they share this result, so the action can do without them.
+    with suppress(Conflict, Unreachable):
         fetch_records(connection, [turn for turn in thread if turn.number > job.number])

@@ -83,7 +83,7 @@ def failover_alerts(job: JobRecord, attempt: Attempt) -> list[Event]:
     if not tried or tried[-1].target == attempt.target or not (failure := tried[-1].failure):
         return []
     if job.parked_since and _announced(job, EventType.PARKED, EventType.FAILOVER):
-        return []  # It only probes.
+        return []  # A parked job that tries its targets again has sent its alert already.
     text = f"{tried[-1].target}: {describe_failure(failure)}. Trying {attempt.target}."
     alert = _alert(
         job, EventType.FAILOVER, attempt.number, text, target=tried[-1].target, next=attempt.target

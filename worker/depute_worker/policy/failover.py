@@ -176,7 +176,7 @@ def _second_chance(job: JobRecord, tried: Sequence[Attempt]) -> Purpose | None:
         case Kind.RESUME_FAILED if _count(own, Kind.RESUME_FAILED) == 1 and not job.imports:
             return last.purpose
         case Kind.CONTEXT_OVERFLOW if last.resumed and _count(own, Kind.CONTEXT_OVERFLOW) == 1:
-            return last.purpose  # In a new conversation.
+            return last.purpose  # The same attempt again, in a new conversation.
         case Kind.LOST:
             return "resume"
     return None

@@ -105,7 +105,7 @@ class Watchdog:
         distant = reset is not None and reset - trouble.at > timedelta(seconds=self._limits.retry_wait)
         overdue = 0 < self._limits.retry_wait <= now - trouble.since
         if self._allowance.last_target:
-            # It is left to retry, unless the job can wait better, off the worker.
+            # The last CLI is left to retry, unless the job can park instead, which frees the worker.
             return self._may_park_for(trouble) and (kind == FailureKind.QUOTA or distant or overdue)
         refused_outright = kind == FailureKind.RATE_LIMIT and self.first_output is None
         return kind in HOPELESS or distant or refused_outright or overdue

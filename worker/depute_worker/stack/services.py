@@ -69,7 +69,7 @@ class Service:
     def take(self) -> BinaryIO:
         """Its lock, once that is free. The last holder's id goes first: by now it may be a stranger's."""
         lock = self.lock.open("ab")
-        fcntl.flock(lock, fcntl.LOCK_SH)  # To those who look, this is not yet held.
+        fcntl.flock(lock, fcntl.LOCK_SH)  # While it is only shared, `is_held` says that it is free.
         with suppress(OSError):  # On a full disk, a new file has no id to lose.
             self.note_pid(None)
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -124,7 +124,7 @@ def hook(task: str | None) -> None:
     if task is None:
         given = parse_object(read_text(None, 2 * MAX_TASK_BYTES), "stdin")
     if text := str(given.get("command_args") or "").strip():
-        # As a delegation over MCP is, so that `wait` finds it among the unseen.
+        # It is submitted as if over MCP, so that the `wait` tool finds it among the unseen jobs.
         job = Client(source="mcp").submit(
             text, workspace=given.get("cwd") or ".", park=0, join_unfinished=True
         )

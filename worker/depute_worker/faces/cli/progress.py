@@ -136,7 +136,7 @@ class ProgressView:
         elif time.monotonic() - self._served > NO_WORKER_SECONDS:
             raise Unreachable(f"Job {job.id} stays {job.state}. It has waited a minute for {job.waiting_for}")
         elif time.monotonic() - self._served < NOTABLE_SILENCE_SECONDS:
-            return  # One is most likely starting.
+            return  # A worker is most likely starting.
         if job.waiting and job.waiting != self._told_waiting and not job.questions:
             self._print(f"waiting for {job.waiting_for}")
         self._told_waiting = job.waiting

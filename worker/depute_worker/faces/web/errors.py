@@ -128,7 +128,7 @@ def _refuse_request(error: RequestValidationError) -> Response:
 
 
 def _refuse_values(message: str, faults: Sequence[tuple[str, str]]) -> Response:
-    # One with no key is about the whole.
+    # An error with no key is about the whole body.
     named = {shortened(key, FIELD_LENGTH): why for key, why in faults[:MAX_FIELDS] if key}
     fields = {key: shortened(why, FIELD_LENGTH) for key, why in named.items()}
     causes = {key: cause_of(why) for key, why in named.items()}

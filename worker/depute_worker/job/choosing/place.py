@@ -108,7 +108,7 @@ def apply_if_displaced(work: Assignment) -> None:
     job = work.job
     if not job.displaced or job.review_due != "pending":
         return
-    # Another turn after this would clash with what is applied now.
+    # The job takes no more messages, since another turn would clash with what is applied now.
     work.lease.save_unless_told(Closing())
     if not work.job.closing:
         return

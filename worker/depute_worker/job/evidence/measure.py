@@ -39,7 +39,7 @@ def take_baseline(work: Assignment) -> list[Transition]:
         shadows.append(_shadow(work))
     try:
         for shadow in shadows:
-            # It has been away with no edits of its own, and others may have made some.
+            # The job was requeued with no edits of its own, so its old baseline would show others' edits.
             if job.baseline == "due" and job.attempts:
                 shadow.forget(job.id)
             shadow.begin(job.id, work.note)
@@ -180,7 +180,8 @@ def _last_check(work: Assignment) -> CheckRun | None:
     own = own_turn(work)
     written = [path for path, (_, new) in own.files.items() if new] if own else []
     if not all(os.path.lexists(f"{work.job.folder}/{path}") for path in written):
-        return None  # What it has made may be all that is left of the agent's file that it has removed.
+        # The check has removed a file of the agent's, and what it wrote may be all that is left of that.
+        return None
     turns = [*result_of(work).turns, *_foundations(work)]
     agents = {path for turn in turns for path in (*turn.files, *turn.unstored)}
     return CheckRun(began_ns, agents, Path(work.job.workspace) if work.job.checkout else None)
@@ -210,7 +211,7 @@ def apply_own(work: Assignment) -> None:
     """
     result = load_result(work.home, [], own_turn(work))
     job = work.job.model_copy(update={"review": work.job.review_due})
-    # In place, its ignored files would have been written too.
+    # Ignored files are applied too, since a job that ran in place would have written them.
     written = destination_of(work.home, [job], [job]).apply([result], with_ignored=True)
     if written.ignored:
         note = coded(

@@ -65,7 +65,7 @@ def thrown_out(earlier: Sequence[Job]) -> list[str]:
 
 def is_known_to_be_in(job: Job, commit: str | None) -> bool:
     """Whether its record puts a job's result in the history of that commit, or else in the user's files."""
-    if not (job.checkout or (job.changes and job.mode.writes)):  # It has none.
+    if not (job.checkout or (job.changes and job.mode.writes)):  # It has no result that could be missing.
         return True
     if job.commit:
         repository = Repository.around(Path(job.workspace))

@@ -45,7 +45,7 @@ def start_of(branch: Branch, origins: tuple[str, ...]) -> str:
 def _parent(branch: Branch, tip: str | None, origins: tuple[str, ...]) -> str:
     if not tip:
         return _origin(branch, origins)[1]
-    # Or each night after the first would work on the files of the first.
+    # A branch that was merged catches up, or every later job would start from the same old files.
     newer = branch.merged_into()
     return newer if newer and not branch.is_in_use() else tip
 
@@ -104,7 +104,7 @@ def _checked_draft(checkout: LandingCheckout, proposal: Proposal, tip: str) -> D
 def _move(checkout: LandingCheckout, proposal: Proposal, old: str | None, draft: Draft) -> None:
     branch, home = proposal.branch, checkout.requester.home
     where = branch.checked_out_in() if old else None
-    if where and old != draft.parent:  # It was to catch up, and has been checked out since.
+    if where and old != draft.parent:  # The branch was to catch up, but somebody has checked it out since.
         raise BranchMoved
     new_files = [edit.after.data for edit in draft.edits.values() if edit.after]
     branch.fetch(draft.folder, draft.commit, draft.parent, new_files)

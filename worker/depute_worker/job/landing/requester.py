@@ -49,7 +49,8 @@ class Requester:
 
     def reach(self, job: Job, name: str, checkout: Path | None) -> Reach | None:
         """What the project's programs may write while the job's result lands. `None` is no sandbox."""
-        may_widen = self.may_widen and job.machine == self.home.machine  # Only where that was granted.
+        # A wider sandbox holds only on the machine where it was granted.
+        may_widen = self.may_widen and job.machine == self.home.machine
         if not wants_sandbox(self.settings, job.sandbox if may_widen else job.sandbox or None):
             return None
         return Reach(

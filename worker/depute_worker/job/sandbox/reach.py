@@ -101,7 +101,7 @@ class Reach:
         git_data = _real([repository.git_dir, repository.common_dir] if repository else [])
         whole = _real([self.workspace, *git_data, *([repository.top] if repository else [])])
         if self.checkout or not self.writes:
-            # Only by naming it does a person open the user's folder, and never to a job that only reads.
+            # The user's folder is writable only if a person has added it by name, and the job writes.
             closed = [path for path in whole if not (self.writes and _opened(path, whole, added))]
             own = _real([self.checkout] if self.checkout and self.writes else [])
             return own_files.protecting(closed).granting([*own, *added])

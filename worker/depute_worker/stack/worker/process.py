@@ -137,7 +137,7 @@ class WorkerProcess:
         threading.Thread(target=vital(self.connection)(task), daemon=True).start()
 
     def claim(self, acked: str | None) -> Claim | datetime | None:
-        if self._origin.removed:  # It would fail every job in the queue.
+        if self._origin.removed:  # With its installation gone, this worker would fail every job in the queue.
             log.error("the installation of this worker has been removed")
             os._exit(1)
         self._describe(self.slot.worker.queues)

@@ -233,6 +233,6 @@ def _working_copies(repository: Repository) -> Iterator[Repository]:
     linked = (note.parent / read_git_file(note).strip() for note in common.glob("worktrees/*/gitdir"))
     for top in dict.fromkeys([repository.top, common.parent, *(link.resolve().parent for link in linked)]):
         each = Repository.at(top)
-        # One with no index is bare, and has no files.
+        # A repository with no index is bare, and has no files.
         if each and each.common_dir.resolve() == common and (each.git_dir / "index").exists():
             yield each

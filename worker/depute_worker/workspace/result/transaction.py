@@ -88,7 +88,7 @@ def _restore(backup: Backup) -> None:
     for path, edit in _removals_first({path: edit.reversed() for path, edit in backup.edits.items()}):
         # Anything else was never written, or the user has edited it since the crash.
         if files.read(path) == edit.before:
-            # Or does so now, or has removed the place for it.
+            # The user may be editing it right now, or may have removed its folder.
             with suppress(EditedMeanwhile, FileNotFoundError, NotADirectoryError):
                 _put(files, path, edit, backup.folders)
 
