@@ -1,6 +1,6 @@
 """The morning after a night of scripted agents, in pictures: `python -m tests.browser.morning FOLDER`.
 
-The README's picture is `front-desktop-light-en.png`, and the manual's is `comment-desktop-dark-en.png`.
+The manual's `dashboard.png` is `front-desktop-light-en.png`, and `job.png` is `comment-desktop-dark-en.png`.
 """
 
 import subprocess
