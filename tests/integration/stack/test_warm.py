@@ -12,6 +12,7 @@ import time
 import psutil
 import pytest
 
+from tests.landing import Project
 from tests.stack import DEPUTE, until
 
 #: A command that runs cold lists its imports.
@@ -108,6 +109,16 @@ def test_a_command_that_is_suspended_prints_nothing_until_it_is_continued(warm):
 
 
 @pytest.mark.slow
+def test_it_applies_a_result_without_the_callers_imports(warm):
+    job = Project(warm).run("Add", "echo new > new.txt")
+
+    done = warm.cli("apply", job.id, env=TELLING)
+
+    assert "click" not in done.stderr
+    assert (warm.workspace / "new.txt").read_text() == "new\n"
+    assert warm.client.get(job.id).review == "applied"
+
+
 def test_a_deleted_socket_is_made_again(warm):
     [socket] = warm.home.glob("stack/warm-*")
     socket.unlink()

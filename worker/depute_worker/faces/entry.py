@@ -10,10 +10,11 @@ import marshal
 import os
 import sys
 
-#: Commands that only talk to Redis, and so do not care whose child they are.
+#: Commands that start none of the user's programs, and so do not care whose child they are.
 WARM_COMMANDS = frozenset(
     {"run", "submit", "wait", "status", "list", "logs", "diff", "review", "usage", "conversations"}
     | {"cancel", "retry", "move", "pause", "resume", "steer", "approve", "deny", "answer"}
+    | {"apply", "discard"}
 )
 #: An argument with one of these names a file that only this process has open.
 OWN_FILES = ("/dev/fd/", "/proc/self/", "/dev/tty")
