@@ -1,6 +1,7 @@
 """Secrets stay out of Redis, logs and notifications, and masking changes no verdict."""
 
 import json
+import os
 
 from tests.stack import until
 
@@ -30,6 +31,29 @@ def test_a_structured_value_that_holds_a_secret_is_judged_and_returned_whole(sta
     assert (job.state, job.output, job.masked) == ("succeeded", {"token": TOKEN}, True)
     assert job.answer == '{"token": "[API_TOKEN]"}'
     assert "Secrets are masked" in stack.cli("status", job.id).stdout
+    assert TOKEN not in everything_stored(stack)
+
+
+def test_a_key_that_the_agent_reads_from_an_env_file_is_masked_and_its_settings_are_not(stack):
+    lines = [f'export API_TOKEN="{TOKEN}" # Live', "DB_PASSWORD=sunflower", "AUTH_URL=http://localhost:3000"]
+    (stack.workspace / ".env.local").write_text("\ufeff" + "\r\n".join([*lines, "not a setting"]))
+    (stack.workspace / ".env.example").write_text("API_KEY=your-key-here\n")
+    os.mkfifo(stack.workspace / ".env")
+    script = """
+    said = open('.env.local', encoding='utf-8-sig').read()
+    os.remove('.env.local')
+    ok(said + ': a sunflower, your-key-here')
+    """
+    stack.agent("a", script)
+
+    job = stack.run()
+
+    assert job.answer.splitlines() == [
+        'export API_TOKEN="[API_TOKEN]" # Live',
+        "DB_PASSWORD=[DB_PASSWORD]",
+        "AUTH_URL=http://localhost:3000",
+        "not a setting: a sunflower, your-key-here",
+    ]
     assert TOKEN not in everything_stored(stack)
 
 

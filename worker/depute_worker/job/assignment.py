@@ -128,7 +128,8 @@ class Assignment:
 
     @cached_property
     def mask(self) -> Mask:
-        return Mask(self.submitted_env, *(backend.env for backend in self.settings.backends.values()))
+        backends = (backend.env for backend in self.settings.backends.values())
+        return Mask(self.submitted_env, *backends, project=self.job.workspace)
 
     @cached_property
     def earlier(self) -> list[Job]:

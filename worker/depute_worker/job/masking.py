@@ -11,6 +11,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from enum import Enum
+from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus, unquote
 
@@ -18,6 +19,7 @@ from pydantic import BaseModel
 
 from depute.causes import Coded, with_cause
 from depute.store.transitions import Transition
+from depute_worker.workspace.env_files import variables_in_files
 
 T = TypeVar("T")
 
@@ -26,6 +28,8 @@ _SECRET_NAME = re.compile(
     re.I,
 )
 _HARMLESS_NAME = re.compile(r"(SORT|PARTITION|PRIMARY|CACHE|PUBLIC)_KEY|MAX_\w*TOKENS", re.I)
+#: An `.env` file also has settings such as `AUTH_URL`, so only the end of a name counts there.
+_SECRET_NAME_IN_FILE = re.compile(r"(KEYS?|KEY_BASE|TOKEN|SECRET|PASSW(OR)?D|CREDENTIALS?|_PASS|_PAT)$", re.I)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^\s@]+)@")
 _WORD = re.compile(r"[A-Z]?[a-z]{1,14}")
 #: What local services are set up with, and texts are full of.
@@ -62,8 +66,8 @@ def _is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not _HARMLESS_NAME.search(name)
 
 
-def _secrets(name: str, value: str) -> Iterator[str]:
-    if _is_secret(name) and not _is_path(value):
+def _secrets(name: str, value: str, *, in_file: bool) -> Iterator[str]:
+    if _is_secret(name) and (not in_file or _SECRET_NAME_IN_FILE.search(name)) and not _is_path(value):
         yield value
         # A key file is printed line by line. Its first and last lines say only what it is.
         yield from (line.strip() for line in value.splitlines() if not line.startswith("-----"))
@@ -91,18 +95,21 @@ def _spellings(secret: str) -> Iterator[str]:
 
 
 class Mask:
-    def __init__(self, *environments: Mapping[str, str]) -> None:
+    def __init__(self, *environments: Mapping[str, str], project: str | None = None) -> None:
+        """The secrets in the `.env` files of the `project` folder count too."""
         #: What to put in the place of each spelling of a secret, and of each word that stands as one.
         spellings: dict[str, str] = {}
         self._words: dict[str, str] = {}
         self._values: dict[str, str] = {}
         variables = [variable for env in environments for variable in env.items()]
-        for name, value in variables:
-            for secret in _secrets(name, value):
+        from_files = variables_in_files(Path(project)) if project else []
+        for number, (name, value) in enumerate(variables + from_files):
+            in_file = number >= len(variables)
+            for secret in _secrets(name, value, in_file=in_file):
                 if len(secret) < MIN_SECRET_LENGTH:
                     continue
                 if secret.lower() in _STOCK_PASSWORDS or (
-                    _WORD.fullmatch(secret) and secret in _public_words(variables)
+                    _WORD.fullmatch(secret) and (in_file or secret in _public_words(variables))
                 ):
                     # It is also an ordinary word, so it is masked only where it stands as a password.
                     self._words |= {f":{secret}@": f":[{name}]@", f"{name}={secret}": f"{name}=[{name}]"}

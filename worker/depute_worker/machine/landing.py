@@ -66,7 +66,7 @@ def _try(checkout: LandingCheckout, job: JobRecord, goal: Goal, *, by_person: bo
     except Unreachable:
         raise
     except DeputeError as error:
-        why = Mask(requester.env).screen(CannotLand.why_of(error))
+        why = Mask(requester.env, project=job.workspace).screen(CannotLand.why_of(error))
         pass_on_reason(requester.connection, thread, job, why)
         requester.connection.jobs.annotate(job.id, HeldBack(not_landed=why))
         return why
@@ -136,7 +136,7 @@ def revert_landed(
                 commit = _reverted_by(branch, turns) or advance(checkout, proposal)
             except CannotLand as error:
                 said = _cannot_revert(error, commits)
-                raise Conflict(Mask(requester.env).screen(said)) from None
+                raise Conflict(Mask(requester.env, project=jobs[0].workspace).screen(said)) from None
     gone = (Landed(landed_on=None, commit=None, pull_request=None), Offered(offered=None))
     for turn in turns:
         connection.jobs.annotate(turn.id, *gone, Withdrawn(withdrawn=None), Decided(review="reverted"))

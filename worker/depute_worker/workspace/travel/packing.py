@@ -1,6 +1,5 @@
 """Packing a folder for another machine: its commit without the history, and its files as they are on disk."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from depute.errors import BadInput
 from depute.formats.locks import locked_folder
 from depute_worker.workspace.checkout.start import Original, Start
 from depute_worker.workspace.disk import explained, statuses
+from depute_worker.workspace.env_files import is_env_file
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git
 from depute_worker.workspace.git.objects import EMPTY_TREE, each_content
 from depute_worker.workspace.paths import as_unicode, listing
@@ -21,8 +21,6 @@ MAX_FOLDER_BYTES, MAX_PACKED_BYTES = 2**30, 256 * 2**20
 PIECE_BYTES = 2**19
 #: What a shadow calls the snapshot that is being packed.
 PIN = "sent.files"
-#: Where people keep keys, though not in the examples that they give others.
-_ENV_FILE = re.compile(r"(.*/)?\.env(?!.*\.(example|sample|template)$)(\.[^/]+)?")
 _WAY_OUT = "Have git ignore what the job does not need, or give the other machine a clone of its own."
 
 #: Gives the name of a secret that a file holds, if it holds one.
@@ -103,7 +101,7 @@ def _snapshot(root: Path, original: Original) -> Iterator[Start]:
 def _require_no_loose_env_file(places: Sequence[tuple[Git, str]]) -> None:
     """In a plain folder, nobody has had a reason to ignore it. The last place is the files on disk."""
     *committed, on_disk = (git.fields("ls-tree", "-rz", "--name-only", tip) for git, tip in places)
-    if loose := set(filter(_ENV_FILE.fullmatch, on_disk)).difference(*committed):
+    if loose := set(filter(is_env_file, on_disk)).difference(*committed):
         raise BadInput(
             f"{listing(loose)} may hold keys, and would be sent. Name it in a .gitignore file, which works "
             "in a plain folder too. If the job needs it, commit it."
