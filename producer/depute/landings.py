@@ -47,7 +47,8 @@ def _landed(job: Job) -> Iterator[str]:
 def _where(job: Job) -> str:
     if not job.commit:
         return f"is on {job.landed_on} already"
-    return job.pull_request or f"{short_commit(job.commit)} on {job.landed_on}"
+    unchecked = "" if job.check else ", unchecked"
+    return (job.pull_request or f"{short_commit(job.commit)} on {job.landed_on}") + unchecked
 
 
 def _why_not(job: Job) -> Iterator[str]:

@@ -74,7 +74,7 @@ class Reviewed(Record):
             *_listed(f"{_DONE[self.action]} {counted(len(self.changed), 'file')}:", self.changed),
             *(
                 []
-                if self.changed or self.kept or self.mending
+                if self.changed or self.kept or self.mending or self.unmeasured
                 else ["Nothing to do: your files are that way already."]
             ),
             *_listed("! Conflict markers to resolve in:", self.conflicts),

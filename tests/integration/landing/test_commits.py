@@ -373,3 +373,15 @@ def test_a_follow_up_does_not_land_again_what_was_merged_and_then_removed(projec
     project.run("Add b", "touch b", from_=first.id)
     assert project.git("diff", "--name-only", "main", "night") == "b"
     assert project.get(first).commit == first.commit
+
+
+@slow
+def test_work_that_lands_with_no_check_is_said_to(project):
+    stack = project.stack
+    task = ("submit", "--land", "night", "Add\n$ (echo $$ > $$.txt)")
+    unchecked, checked = stack.cli(*task), stack.cli(*task, "--check", "true")
+    stack.cli("wait", unchecked.stdout.strip(), checked.stdout.strip())
+
+    assert ["untested" in done.stderr for done in (unchecked, checked)] == [True, False]
+    assert stack.cli("review").stdout.count("on night, unchecked") == 1
+    assert "on main, unchecked" in stack.cli("land", project.run("Add b", "touch b").id).stdout

@@ -191,6 +191,10 @@ def test_an_ignored_file_that_a_command_overwrites_in_place_is_listed_and_can_be
     options = {"worktree": False, "repairs": 0, "check": "date > check.log"}
     job = project.run("Spoil", "date > precious.log", **options)
     assert [(c.path, c.operation, c.ignored) for c in job.changes] == [("precious.log", "modified", True)]
+    assert project.client.revert(job.id, everything=True).text().splitlines() == [
+        "Left alone, since their content is not stored:",
+        "  precious.log",
+    ]
     assert (
         project.run("Spoil", "date > precious.log", protect=["*.log"], **options).failure.kind == "protected"
     )

@@ -179,6 +179,8 @@ def submit(
 def _show_ids(client: Client, jobs: list[Job], as_json: bool) -> None:
     if client.paused():
         say("! The queue is paused. To start it: depute resume")
+    if any(job.lands and not job.check and not job.ended for job in jobs):
+        say("! With no check, this work will land untested. Give --check, or run: depute init")
     if as_json:
         show_jobs(client, jobs, as_json)
     elif jobs:

@@ -95,7 +95,7 @@ def _remark(job: Job, standing: Standing) -> str:
     if not job.ended:
         return f"waits for {job.waiting_for}" if job.waiting_for else ""
     if standing == Standing.LANDED:
-        return job.pull_request or f"on {job.landed_on}{_without(job)}"
+        return job.pull_request or f"on {job.landed_on}{_without(job) if job.check else ', unchecked'}"
     if standing == Standing.DROPPED:
         return job.review or job.state
     if job.not_landed and job.not_landed.reason != NotLandedReason.JOB_FAILED:

@@ -134,6 +134,7 @@ export const REVIEW = {
   "Land this result?|Land {count} results?": "合入这个结果？|合入 {count} 个结果？",
   "A result becomes one commit, if its check passes on that commit.": "每个结果成为一个提交，前提是该提交通过它的检查。",
   "Working on it…": "正在执行…",
+  "No file will change.": "不会更改任何文件。",
   "No file will change, since yours are that way already.": "你的文件已是这样，不会有改动。",
   "A new commit on {branch} takes back the changes to these files:": "将在 {branch} 上用一个新提交撤销对这些文件的改动：",
   "{count} file will change:|{count} files will change:": "将改动 {count} 个文件：",

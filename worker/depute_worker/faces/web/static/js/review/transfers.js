@@ -28,8 +28,9 @@ const leftAlone = ({ kept, ignored, unmeasured, elsewhere }) => [
   listed(t("Only in the result, which stays pending:"), elsewhere),
 ];
 
-function whatWillChange({ changed, branch }) {
+function whatWillChange({ changed, branch, unmeasured }) {
   const count = changed.length;
+  if (!count && unmeasured.length) return h("p", t("No file will change."));
   if (!count) return h("p", t("No file will change, since yours are that way already."));
   const heading = branch
     ? t("A new commit on {branch} takes back the changes to these files:", { branch })
