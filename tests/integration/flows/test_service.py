@@ -131,7 +131,9 @@ def test_the_end_of_a_detached_run_is_sent_to_the_notifiers_without_its_secrets(
 
 def test_a_parent_model_is_not_shown_the_secrets_in_a_runs_words(flows, stack, monkeypatch):
     monkeypatch.setitem(stack.env, "MY_TOKEN", "heron-12345678")
-    flows.write("said = (await flow.shell('echo $MY_TOKEN')).output\nflow.log(said)\nraise ValueError(said)")
+    (stack.workspace / ".env").write_text("API_KEY=heron-87654321\n")
+    command = "echo $MY_TOKEN; cat .env"
+    flows.write(f"said = (await flow.shell({command!r})).output\nflow.log(said)\nraise ValueError(said)")
     with connect(stack) as host:
         run = host.call("flow", action="start", name="mine", workspace=str(stack.workspace), allow=["shell"])
         shown = host.call("flow", action="view", name=run["id"])

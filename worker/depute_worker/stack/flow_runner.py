@@ -71,7 +71,7 @@ def _notifiers(home: Home) -> Notify:
 def _order_notice(home: Home, folder: FlowFolder, order: Order) -> None:
     if channels_of(_notifiers(home)):
         run = folder.read()
-        notice = notice_of_run(run, Mask(order.env or {}, os.environ)(run.error or ""))
+        notice = notice_of_run(run, Mask(order.env or {}, os.environ, project=run.workspace)(run.error or ""))
         write_whole(
             detached_runs(home) / f"{run.id}.{run.lives}{NOTICE}", json.dumps(asdict(notice)).encode()
         )

@@ -49,7 +49,7 @@ class FlowTool(Quick):
                 with suppress(WaitTimeout):
                     run = runs.wait(run.id, WAIT_SECONDS)
         # The caller is a model, and a run's own words, unlike a job's, are stored unmasked.
-        summary = Mask(os.environ)(summarise(run, runs.events(run.id)))
+        summary = Mask(os.environ, project=run.workspace)(summarise(run, runs.events(run.id)))
         # The verdict is first and the result is last, so it is the timeline that gives way.
         text, half = printable(summary), PAGE_LENGTH // 2
         if len(text) > PAGE_LENGTH:
