@@ -60,7 +60,8 @@ def test_a_hook_that_refuses_the_message_gets_another(project):
     project.mends_by("git add -A; git commit -m 'feat: add a'")
     job = project.run("Add a", "touch a", land="main")
     assert (job.review, project.subjects()) == ("landed", ["feat: add a"])
-    assert "Say feat" in project.stack.launches()[-1]["prompt"]
+    prompt = project.stack.launches()[-1]["prompt"]
+    assert ("Say feat" in prompt, "are missing" in prompt) == (True, False)
 
 
 @slow

@@ -263,10 +263,11 @@ def _lay(result: Result, folder: Path, drift: Drift, patch: Path, turns: list[st
     plan = Plan(Files(folder, durable=False), markers=True)
     followed = add_result(plan, result, drift)
     plan.put_ignored(result, result.ignored)
+    unmerged = plan.conflicts  # Once written, a new file would be in its own way.
     write_edits(plan.files, plan.clean_edits())
     return Laid(
         marked=sorted(map(as_unicode, plan.marked)),
-        unmerged=sorted(map(as_unicode, plan.conflicts)),
+        unmerged=sorted(map(as_unicode, unmerged)),
         moved={as_unicode(old): as_unicode(new) for old, new in followed.moved.items()},
         disputed=sorted(map(as_unicode, followed.disputed)),
         patch=str(patch),
