@@ -123,3 +123,10 @@ def test_untracked_settings_for_agents_are_in_every_checkout_and_in_no_commit(pr
     project.write({".claude/settings.json": "mine\n"})
     job = project.run("Extend", "echo more >> .claude/settings.json", land="night")
     assert (job.not_landed.reason, project.git("branch", "--list", "night")) == ("uncommitted_work", "")
+
+
+def test_what_a_killed_write_left_in_the_users_folder_reaches_no_job(project):
+    project.write({"docs/.depute-draft": "", "docs/mine.txt": "Mine\n"})
+    job = project.run("List", "ls -A docs > seen.txt")
+    project.client.apply(job.id)
+    assert project.read("seen.txt") == "mine.txt\n"

@@ -18,6 +18,8 @@ from depute_worker.workspace.paths import as_unicode, parents
 from depute_worker.workspace.swapping import SPARE, swap
 
 _DRAFT = ".depute-draft"
+#: What lies beside a file while it is written, and after a crash until the next write there.
+DRAFT_NAMES = (_DRAFT, SPARE)
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
@@ -216,7 +218,7 @@ def _occupant(name: str, folder: int) -> File | None:
 
 
 def _drop_drafts(folder: int) -> None:
-    for name in (_DRAFT, SPARE):
+    for name in DRAFT_NAMES:
         with _unless_missing():
             os.unlink(name, dir_fd=folder)
 

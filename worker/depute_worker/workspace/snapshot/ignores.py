@@ -10,6 +10,7 @@ from typing import Any
 from depute.config.repository import read_git_file
 from depute.formats.globs import seen_from
 from depute_worker.workspace.disk import read_json, stamp, write_json
+from depute_worker.workspace.files import DRAFT_NAMES
 from depute_worker.workspace.git.command import ANY_EXIT_CODE, Git, join_fields
 from depute_worker.workspace.git.repository import Repository
 
@@ -41,6 +42,7 @@ def outer_rules(
         for pattern in seen_from(workspace.relative_to(folder).parts, line.removesuffix("\r"))
     ]
     patterns += ["/" + re.sub(r"([*?[\\ ])", r"\\\1", path) for path in sorted(private)]
+    patterns += DRAFT_NAMES
     return OuterRules("".join(f"{pattern}\n" for pattern in patterns), known["tracked"])
 
 
