@@ -35,6 +35,7 @@ from depute_worker.job.landing.turns import pass_on_reason, thread_of
 from depute_worker.policy.failover import Finish, conclusion, redirection
 from depute_worker.policy.verdict import CANCELLED
 from depute_worker.workspace.landing.branch import YOUR_FILES, BranchMoved, CannotLand, conflict_with
+from depute_worker.workspace.landing.working_copy import between_saves
 from depute_worker.workspace.result.plan import Clashes
 
 
@@ -99,7 +100,8 @@ def _apply(work: Assignment) -> None:
     result, own = result_of(work), job.model_copy(update={"review": "pending"})
     with _moving(work, Path(job.workspace)):
         try:
-            written = destination_of(work.home, [own], [*pending, own]).apply([result])
+            destination = destination_of(work.home, [own], [*pending, own])
+            written = between_saves(Path(job.workspace), lambda: destination.apply([result]))
         except Clashes as error:
             raise conflict_with(YOUR_FILES, error.paths) from None
     if is_delivered(result, written):

@@ -1,9 +1,10 @@
 """Bringing the folder in which a branch is checked out along with that branch."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from depute.causes import coded
 from depute.outcome import NotLandedReason
@@ -14,6 +15,8 @@ from depute_worker.workspace.paths import listing
 from depute_worker.workspace.result.backup import Backup
 from depute_worker.workspace.result.plan import Plan
 from depute_worker.workspace.result.transaction import commit, sole_writer, write_edits
+
+T = TypeVar("T")
 
 #: How often to merge again because the user has saved one of the files meanwhile.
 MAX_MERGES = 3
@@ -26,12 +29,17 @@ def follow(git: Git, old: str, new: str, edits: Mapping[str, Edit], *, root: Pat
     `root` is the shadows' folder. If uncommitted work has to be merged, a backup goes on the `shelf`.
     """
     with sole_writer(root):
-        for _ in range(MAX_MERGES):
-            with suppress(EditedMeanwhile):
-                return _follow_once(git, old, new, edits, root, shelf)
+        between_saves(git.folder, lambda: _follow_once(git, old, new, edits, root, shelf))
+
+
+def between_saves(folder: Path, merge_and_write: Callable[[], T]) -> T:
+    """Nobody is there to try again, so that is done here if the user saves one of the files meanwhile."""
+    for _ in range(MAX_MERGES):
+        with suppress(EditedMeanwhile):
+            return merge_and_write()
     raise CannotLand(
         NotLandedReason.BUSY,
-        coded("Its files in {folder} are being edited just now.", code="being_edited", folder=git.folder),
+        coded("Its files in {folder} are being edited just now.", code="being_edited", folder=folder),
     )
 
 
