@@ -16,19 +16,30 @@ pytestmark = pytest.mark.timeout(600)
 
 
 def demo(folder):
-    env = {"PATH": "/usr/bin:/bin", "HOME": str(folder)}
+    """With no Redis on PATH, so that the bundled one has to be there."""
+    (programs := folder / "programs").mkdir()
+    for program in Path("/usr/bin").iterdir():
+        if not program.name.startswith(("redis", "valkey")):
+            (programs / program.name).symlink_to(program)
+    env = {"PATH": str(programs), "HOME": str(folder)}
     return subprocess.run(
         [folder / "bin/depute", "demo"], cwd=folder, env=env, capture_output=True, text=True
     )
 
 
-def test_the_demo_passes_from_a_built_wheel(tmp_path):
+def wheel_in(folder):
     subprocess.run(
-        [sys.executable, "-m", "build", "--outdir", tmp_path, CHECKOUT], check=True, capture_output=True
+        [sys.executable, "-m", "build", "--outdir", folder, CHECKOUT], check=True, capture_output=True
     )
-    [wheel] = tmp_path.glob("*.whl")
+    [wheel] = folder.glob("*.whl")
+    return wheel
+
+
+@pytest.mark.parametrize("source", [wheel_in, lambda folder: CHECKOUT], ids=["wheel", "clone"])
+def test_the_demo_passes_as_uv_installs_it(tmp_path, source):
     env = os.environ | {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
-    subprocess.run([TOOLS / "uv", "tool", "install", "--python", sys.executable, wheel], env=env, check=True)
+    install = [TOOLS / "uv", "tool", "install", "--python", sys.executable, source(tmp_path)]
+    subprocess.run(install, env=env, check=True)
     done = demo(tmp_path)
     assert (done.returncode, OUTCOME in done.stdout) == (0, True), done.stderr
 

@@ -211,9 +211,9 @@ def test_a_worker_keeps_the_machine_awake_while_its_job_runs(new_stack, tmp_path
 
 @pytest.mark.parametrize(("tag", "bundled"), [("manylinux_2_28_x86_64", 1), ("musllinux_1_2_x86_64", 0)])
 def test_the_bundled_server_is_left_out_where_it_has_no_wheel(monkeypatch, tag, bundled):
-    hatchling = types.SimpleNamespace(BuildHookInterface=object)
-    monkeypatch.setitem(sys.modules, "hatchling.builders.hooks.plugin.interface", hatchling)
+    hatchling = types.SimpleNamespace(MetadataHookInterface=types.SimpleNamespace)
+    monkeypatch.setitem(sys.modules, "hatchling.metadata.plugin.interface", hatchling)
     monkeypatch.setattr("packaging.tags.platform_tags", lambda: [tag])
-    built = {"dependencies": []}
-    runpy.run_path(str(TOP / "hatch_build.py"))["BundledServer"]().initialize("standard", built)
+    built = {}
+    runpy.run_path(str(TOP / "hatch_build.py"))["BundledServer"](config={"dependencies": []}).update(built)
     assert len(built["dependencies"]) == bundled
