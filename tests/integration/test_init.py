@@ -5,6 +5,7 @@ import tomllib
 import pytest
 
 from depute_worker.machine.toolchains import Toolchain, detect
+from tests.landing import Project
 from tests.stack import gone, until
 from tests.unit.workspace.scene import write
 
@@ -97,3 +98,14 @@ def test_a_set_up_command_is_each_projects_own(stack):
     stack.cli("init", "--check", "true")
     stack.agent("a")
     assert stack.run().state == "succeeded"
+
+
+@pytest.mark.slow
+def test_both_failed_trials_are_shown_with_the_ignored_env_file_that_they_lacked(stack):
+    Project(stack).commit({".gitignore": ".env\nnode_modules\n", "package.json": PACKAGE})
+    write(stack.workspace, {".env": "A=1\n", "node_modules/x": "", "package-lock.json": ""})
+
+    said = stack.cli("init", "--check", "cat .env", code=1, env={"PATH": "/usr/bin:/bin"}).stdout
+
+    assert (said.count("fails in a worktree"), "cat: .env" in said) == (2, True)
+    assert "If the tests need .env, name it in .worktreeinclude" in said

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import tomlkit
+from pydantic import Field
 
 from depute.config.caller import require_person
 from depute.config.home import Home
@@ -18,6 +19,10 @@ from depute.formats.units import spoken
 from depute.outcome import Record
 from depute_worker.machine.toolchains import Toolchain, detect
 from depute_worker.machine.trial import try_check
+from depute_worker.workspace.checkout.dependencies.carried import INCLUDE_FILE
+from depute_worker.workspace.env_files import is_env_file
+from depute_worker.workspace.git.repository import Repository
+from depute_worker.workspace.snapshot.ignores import ignored_among
 
 OUTPUT_LENGTH = 2000
 
@@ -30,6 +35,12 @@ class Tried(Record):
     #: The end of what failed.
     output: str = ""
 
+    def text(self) -> str:
+        what = f"`{self.check}`" + (f", after `{self.setup}`," if self.setup else "")
+        if self.passed:
+            return f"✓ {what} passes in a worktree ({spoken(self.seconds)})."
+        return f"✗ {what} fails in a worktree:\n{self.output}"
+
 
 class Initialised(Record):
     file: Path
@@ -37,14 +48,18 @@ class Initialised(Record):
     #: The file's text, if this call proposed it.
     proposal: str | None
     written: bool
+    #: A trial with a copy of the installed dependencies, if that failed before this one did.
+    failed_before: Tried | None = None
+    #: The project's ignored `.env` files, if a trial has failed.
+    env_files: list[str] = Field(default_factory=list)
 
     def text(self) -> str:
-        tried = self.tried
-        what = f"`{tried.check}`" + (f", after `{tried.setup}`," if tried.setup else "")
-        if tried.passed:
-            lines = [f"✓ {what} passes in a worktree ({spoken(tried.seconds)})."]
-        else:
-            lines = [f"✗ {what} fails in a worktree:", tried.output]
+        lines = [tried.text() for tried in (self.failed_before, self.tried) if tried]
+        if self.env_files:
+            lines += [
+                f"A worktree has no ignored files. If the tests need {' or '.join(self.env_files)},"
+                f" name it in {INCLUDE_FILE} at the repository's top."
+            ]
         if self.written:
             lines += [f"Wrote {self.file}. Commit it:", "", self.proposal or ""]
         elif self.proposal:
@@ -80,20 +95,37 @@ def init(
     if project:
         own = settings.worktree.overridden(project.setup, project.copy)
         tried = _try(home, workspace, settings, project.settings.job.check or "true", own, say)
-        return Initialised(file=file, tried=tried, proposal=None, written=False)
+        env_files = _env_files(workspace, tried)
+        return Initialised(file=file, tried=tried, proposal=None, written=False, env_files=env_files)
 
     toolchain = _toolchain(workspace, check, setup)
+    trials = []
     # A copy of what is installed is much quicker than a set-up command, so that is tried first.
     for candidate in dict.fromkeys([None if toolchain.installed else toolchain.setup, toolchain.setup]):
         worktree = settings.worktree.overridden(candidate or "", None)
         tried = _try(home, workspace, settings, toolchain.check, worktree, say)
+        trials.append(tried)
         if tried.passed:
             break
     proposal = _proposal(tried, toolchain, settings)
     if tried.passed or force:
         file.parent.mkdir(exist_ok=True)
         file.write_text(proposal, "utf-8")
-    return Initialised(file=file, tried=tried, proposal=proposal, written=tried.passed or force)
+    return Initialised(
+        file=file,
+        tried=tried,
+        proposal=proposal,
+        written=tried.passed or force,
+        failed_before=trials[0] if len(trials) > 1 and not tried.passed else None,
+        env_files=_env_files(workspace, tried),
+    )
+
+
+def _env_files(workspace: Path, tried: Tried) -> list[str]:
+    names = [] if tried.passed else sorted(filter(is_env_file, os.listdir(workspace)))
+    repository = Repository.around(workspace) if names else None
+    git = repository and repository.git.as_user()
+    return [name for name in names if git and ignored_among(git, [str(workspace / name)])]
 
 
 def _toolchain(workspace: Path, check: str | None, setup: str | None) -> Toolchain:
