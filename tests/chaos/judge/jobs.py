@@ -184,6 +184,8 @@ class Case:
             return
         if self.job.failure and self.job.failure.kind == "lost":  # In its mending round. See `_recovery`.
             return
+        if why.reason == "error" and "no verdict" in why.text and self._landing_check_is_spent():
+            return
         # A worker waits for space. A command or a workflow says that there is none.
         if (
             self.arena.disk_was_full
@@ -193,6 +195,14 @@ class Case:
             return
         if not any(entry["path"] in why.text for entry in self.arena.user_ledger.entries(event="unlocked")):
             yield f"did not land: {why!r}"
+
+    def _landing_check_is_spent(self):
+        """Whether the last run that a check on the branch is allowed has had its monitor killed too."""
+        return any(
+            self.arena.client.get(job_id).conversation == self.job.conversation
+            for job_id, run in filter(None, self.arena.killed_monitors)
+            if run.startswith("land-check-") and run.endswith(f".{ALLOWANCE + 1}")
+        )
 
     def _steering(self):
         """One that a lost attempt had heard may be said again."""
@@ -236,7 +246,9 @@ class Case:
         for kind, count in due.items():
             if counts[kind] != count:
                 yield f"has {counts[kind]} {kind} alerts, not {count}"
-        if self.part.kind == "stall" and self.job.state == "succeeded" and not counts["stalled"]:
+        # Only the monitor knows when output came, so a silence that ends after its death may go unseen.
+        was_timed = self.job.state == "succeeded" and str(len(self.job.attempts)) not in self.killed
+        if self.part.kind == "stall" and was_timed and not counts["stalled"]:
             yield "has no stall alert"
         said = Counter((event.attempt, event.type, event.text) for event in timeline if event.attempt)
         for (attempt, kind, text), count in said.items():

@@ -237,6 +237,8 @@ class LandingCheckout:
         self.requester.waiting(Waiting(reason=WaitReason.CHECK, subject=one_line(command, 200)))
         run = Run(self._runs / f"land-check-{self._job.id}-{len(self._job.attempts)}-{draft.digest}")
         done = self._shell(run, relocated_command(command, self._state.moves), for_check)
+        if done.interruption == LOST:  # That says nothing of the work, so no agent is asked to mend it.
+            raise failure(NotLandedReason.ERROR, coded("The check gave no verdict.", code="no_verdict"), done)
         if not done.passed:
             reason = NotLandedReason.ERROR if done.could_not_start else NotLandedReason.CHECK_FAILED
             raise failure(
