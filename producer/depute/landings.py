@@ -10,7 +10,7 @@ from depute.outcome import CautionKind, NotLandedReason, Record
 
 OUTPUT_LENGTH = 600
 #: These keep a result from landing, unless a person asks for it.
-_OVERRULED = (CautionKind.CHECK_CHANGED, CautionKind.WORK_DROPPED)
+_OVERRULED = (CautionKind.CHECK_CHANGED, CautionKind.WORK_DROPPED, CautionKind.SECRET_WRITTEN)
 
 
 class Landings(Record):

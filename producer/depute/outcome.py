@@ -88,6 +88,7 @@ class CautionKind(StrEnum):
     REPOSITORY_CHANGED = "repository_changed"
     BLOCKED = "blocked"
     WORK_DROPPED = "work_dropped"
+    SECRET_WRITTEN = "secret_written"
     PARTIAL_EVIDENCE = "partial_evidence"
 
 
@@ -110,6 +111,7 @@ class NotLandedReason(StrEnum):
     JOB_FAILED = "job_failed"
     CHECK_CHANGED = "check_changed"
     PARTIAL_EVIDENCE = "partial_evidence"
+    SECRET_WRITTEN = "secret_written"
     #: Mending has left out a part of it.
     WORK_DROPPED = "work_dropped"
     #: It holds work that a commit cannot: another branch, a stash, a submodule's files or only ignored ones.

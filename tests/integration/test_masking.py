@@ -3,6 +3,9 @@
 import json
 import os
 
+import pytest
+
+from tests.landing import Project
 from tests.stack import until
 
 TOKEN = "tok-4f9Qx7Lm2Zp8Rw5Vb1Nc"
@@ -76,3 +79,20 @@ def test_no_part_of_a_secret_is_stored_from_a_file_name_a_cut_command_or_a_check
     for text in (everything_stored(stack), notified.read_text(), shown):
         assert TOKEN[:6] not in text
         assert TOKEN[-6:] not in text
+
+
+@pytest.mark.slow
+def test_a_secret_that_a_job_writes_into_a_file_lands_only_for_a_person(stack):
+    project = Project(stack)
+    project.commit({".gitignore": ".env\n", "old.py": f"KEY = '{TOKEN}'\n"})
+    project.write({".env": f"API_TOKEN={TOKEN}\n"})
+
+    moved = project.run("Move", "mv old.py new.py", land="night")
+    copied = project.run("Copy", "cp new.py pay.py", land="night")
+
+    assert (moved.review, moved.cautions) == ("landed", [])
+    assert (copied.not_landed.reason, project.tip("night")) == ("secret_written", moved.commit)
+    assert [caution.line for caution in copied.cautions] == [
+        "! Secret written: pay.py holds the value of API_TOKEN"
+    ]
+    assert "Secret written" in stack.cli("land", copied.id, "--onto", "night").stdout

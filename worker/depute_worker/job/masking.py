@@ -160,12 +160,10 @@ class Mask:
             text = text.replace(shown, secret)
         return text
 
-    def name_in(self, data: bytes) -> str | None:
-        """The variable whose secret the data holds. A stock password is no secret."""
-        found = (
-            shown for secret, shown in self._spellings.items() if secret.encode(errors="replace") in data
-        )
-        return next(found, "").strip("[]") or None
+    def names_in(self, data: bytes) -> set[str]:
+        """The variables whose secrets the data holds. A stock password is no secret."""
+        spellings = self._spellings.items()
+        return {shown.strip("[]") for secret, shown in spellings if secret.encode(errors="replace") in data}
 
     def finds_any(self, data: bytes) -> bool:
         return any(secret.encode(errors="replace") in data for secret in (*self._spellings, *self._words))

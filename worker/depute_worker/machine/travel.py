@@ -36,7 +36,7 @@ def make_parcel(
     project = f"{home.machine}-{key_of(original.source)}"
     known = [connection.fleet.received(machine, project) for machine in machines]
     mask = Mask(os.environ, *(backend.env for backend in settings.backends.values()))
-    packed = pack(home.folder("shadows"), original, known or [[]], mask.name_in)
+    packed = pack(home.folder("shadows"), original, known or [[]], mask.names_in)
     packs = [[(hashlib.sha256(piece).hexdigest(), piece) for piece in pieces] for pieces in packed.packs]
     parcel = Parcel(
         project=project,

@@ -1,6 +1,6 @@
 """What a person should know of a job besides its verdict. Each comes from a measurement, never from prose."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from depute.causes import coded
@@ -47,6 +47,8 @@ class Findings:
     check_changes: Sequence[str] = ()
     repository: RepositoryFacts = field(default_factory=RepositoryFacts)
     refusals: Sequence[str] = ()
+    #: For each secret that is new to the result's files: its variable's name, and a file that holds it.
+    secrets: Mapping[str, str] = field(default_factory=dict)
     #: Why some change is not stored.
     partial: str | None = None
 
@@ -56,6 +58,10 @@ def cautions(found: Findings) -> list[Caution]:
     sentences: dict[CautionKind, Sequence[str]] = {
         CautionKind.NO_CHANGES: [unchanged] * found.changed_nothing,
         CautionKind.CHECK_CHANGED: found.check_changes,
+        CautionKind.SECRET_WRITTEN: [
+            coded("{path} holds the value of {name}", code="holds_secret_value", path=path, name=name)
+            for name, path in found.secrets.items()
+        ],
         CautionKind.REPOSITORY_CHANGED: list(_repository_news(found.repository)),
         CautionKind.BLOCKED: found.refusals,
         CautionKind.PARTIAL_EVIDENCE: [found.partial] if found.partial else [],

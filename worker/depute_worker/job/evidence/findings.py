@@ -12,6 +12,7 @@ from depute.outcome import Failure, FailureKind
 from depute.store.transitions import Cautioned, Measured
 from depute_worker.job.assignment import Assignment
 from depute_worker.job.evidence.measure import result_of
+from depute_worker.job.masking import Mask
 from depute_worker.policy.cautions import Findings, RepositoryFacts, cautions
 from depute_worker.policy.check_changed import ChangedFile, check_changes
 from depute_worker.policy.check_changed.files import MAX_BYTES
@@ -70,9 +71,22 @@ def caution(work: Assignment, attempt: Attempt, measured: Measured) -> Cautioned
         check_changes=_check_changes(job.check, result, Path(job.folder)),
         repository=_repository_facts(own) if own else RepositoryFacts(),
         refusals=[job.note_with_cause(refusal) for each in attempts for refusal in each.denied],
+        secrets=_new_secrets(work.mask, result),
         partial=measured.changes_note,
     )
     return Cautioned(cautions=cautions(found))
+
+
+def _new_secrets(mask: Mask, result: Result) -> dict[str, str]:
+    """One that its files held before, or that has only moved between them, is not the job's doing."""
+    old: set[str] = set()
+    found: dict[str, str] = {}
+    for path in result.paths if mask else ():
+        before, after = result.edit(path)
+        old |= mask.names_in(before.data) if before else set()
+        for name in mask.names_in(after.data) if after else ():
+            found.setdefault(name, as_unicode(path))
+    return {name: path for name, path in sorted(found.items()) if name not in old}
 
 
 def _check_changes(check: str | None, result: Result, folder: Path) -> list[str]:

@@ -116,6 +116,11 @@ def _require_no_doubt(job: JobRecord, result: Result) -> None:
                 Reason.CHECK_CHANGED,
                 coded("It changed what the check tests: {how}", code="changed_the_check", how=caution.text),
             )
+        if caution.kind == CautionKind.SECRET_WRITTEN and caution not in job.accepted:
+            raise CannotLand(
+                Reason.SECRET_WRITTEN,
+                coded("It would commit a secret: {where}", code="would_commit_secret", where=caution.text),
+            )
     require_nothing_dropped(job)
     if result.side_work:
         raise CannotLand(Reason.SIDE_WORK, _side_work(result).text)

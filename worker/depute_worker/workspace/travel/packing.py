@@ -24,7 +24,7 @@ PIN = "sent.files"
 _WAY_OUT = "Have git ignore what the job does not need, or give the other machine a clone of its own."
 
 #: Gives the name of a secret that a file holds, if it holds one.
-FindSecret = Callable[[bytes], str | None]
+FindSecrets = Callable[[bytes], set[str]]
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Packed:
     packs: list[list[bytes]]
 
 
-def pack(root: Path, original: Original, known: Sequence[Sequence[str]], find_secret: FindSecret) -> Packed:
+def pack(root: Path, original: Original, known: Sequence[Sequence[str]], find_secrets: FindSecrets) -> Packed:
     """`root` holds the shadows. `known` has the commit and tree of each machine that may get the packs."""
     _require_small(original)
     with (
@@ -56,7 +56,7 @@ def pack(root: Path, original: Original, known: Sequence[Sequence[str]], find_se
             wanted = {oid: path for oid, path in _objects(git, tip).items() if oid not in needless}
             needless.update(wanted)
             if wanted:
-                _require_no_secret(git, wanted, find_secret)
+                _require_no_secret(git, wanted, find_secrets)
                 packs.append(list(_pieces(git, wanted, room)))
                 room -= sum(map(len, packs[-1]))
         return Packed(commit, start.baseline.tree, packs)
@@ -121,9 +121,9 @@ def _reached(stores: Sequence[Git], tips: Sequence[str]) -> set[str]:
     return {oid for git in stores for tip in tips for oid in _objects(git, tip, whole=False)}
 
 
-def _require_no_secret(git: Git, wanted: dict[str, str], find_secret: FindSecret) -> None:
+def _require_no_secret(git: Git, wanted: dict[str, str], find_secrets: FindSecrets) -> None:
     for path, content in zip(wanted.values(), each_content(git, wanted), strict=True):
-        if name := find_secret(content):
+        if name := min(find_secrets(content), default=None):
             raise BadInput(
                 f"{as_unicode(path) or 'The last commit'} holds the value of {name}, and would bring it into "
                 f"Redis. Take it out, or have git ignore the file. "

@@ -8,6 +8,7 @@ export const cautionNames = () => ({
   repository_changed: t("The repository was changed"),
   blocked: t("Something was blocked"),
   work_dropped: t("Mending left out some of the work"),
+  secret_written: t("A secret was written into a file"),
   partial_evidence: t("Some changes are not stored"),
 });
 
@@ -19,10 +20,11 @@ export const notLandedNames = () => ({
   check_changed: t("The check was changed"),
   partial_evidence: t("Some changes are not stored"),
   work_dropped: t("Mending left out some of the work"),
+  secret_written: t("A secret was written into a file"),
   side_work: t("It holds work that a commit cannot"),
   uncommitted_work: t("Your uncommitted work is in the way"),
   dependency: t("It builds on a result that has not landed"),
   busy: t("The branch is in use"),
   push_failed: t("The push or the pull request failed"),
-  error: t("Git or the set-up command failed"),
+  error: t("Git or another command failed"),
 });
