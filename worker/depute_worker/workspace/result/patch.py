@@ -68,7 +68,8 @@ def diff_trees(
             file.seek(0)
             file.truncate()
             found = _run_diff(objects, ["--no-renames", *trees], prefix, file)
-    draft.replace(patch)
+    patch.unlink(missing_ok=True)  # Replacing a file makes ext4 flush.
+    draft.rename(patch)
     return found
 
 
