@@ -152,6 +152,23 @@ TestQueue = Queue.TestCase
 TestQueue.settings = settings(derandomize=True, max_examples=25, stateful_step_count=30, deadline=None)
 
 
+@pytest.mark.parametrize("way_out", ["cancel", "move"])
+def test_jobs_behind_a_reservation_need_no_look_until_it_has_gone(way_out):
+    link = fake_link()
+    jobs, first, second = Jobs(link), slot(link, "1"), slot(link, "2")
+    folders = {"running": "/a/b", "reserver": "/a", "behind": "/a/c"}
+    jobs.submit([draft(job_id, workspace=folder) for job_id, folder in folders.items()])
+
+    assert (first.claim([]).job_id, isinstance(second.claim([]), Claim)) == ("running", False)
+    assert link.send(lambda redis: redis.zcard("depute:lanes")) == 1
+
+    if way_out == "move":
+        jobs.move("reserver", "back", None)
+    else:
+        jobs.tell("reserver", Message(id="stop", kind="cancel"), [], Failure(kind="cancelled", message=""))
+    assert second.claim([]).job_id == "behind"
+
+
 def test_a_job_cannot_end_before_it_has_heard_its_last_message():
     link = fake_link()
     jobs, worker = Jobs(link), slot(link, "1")

@@ -44,7 +44,7 @@ class Key(StrEnum):
     ORDER = "depute:order"  # sorted set: every queued job, by rank
     LANE = "depute:lane:"  # + lane; sorted set, by rank
     LANES = "depute:lanes"  # sorted set: lanes, by the rank of their first job
-    SHELF = "depute:shelf:"  # + job id; set: lanes that need no look until that job lets go
+    SHELF = "depute:shelf:"  # + job id; set: lanes that need no look until that job lets go, or moves
     BLOCKED = "depute:blocked"  # hash: lane -> the job in its way, and what they both need
     HOLDS = "depute:holds"  # hash: need -> job id, or the name of an apply or revert
     PARKED = "depute:parked:"  # + queue; sorted set: parked and scheduled jobs, by the time to wake

@@ -49,6 +49,7 @@ function op.move(args)
   call('HSET', K.JOB .. id, '_rank', rank)
   call('ZADD', K.ORDER, rank, id)
   if call('ZSCORE', K.LANE .. field(id, '_lane'), id) then join_lane(id) end
+  unshelve(id)
   ring()
   return 1
 end

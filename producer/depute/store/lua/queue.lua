@@ -94,12 +94,22 @@ local function join_lane(id)
   rank_lane(lane)
 end
 
+-- The lanes that waited for the job's holds, or for its place in the queue, get another look.
+local function unshelve(id)
+  for _, lane in ipairs(call('SMEMBERS', K.SHELF .. id)) do
+    call('HDEL', K.BLOCKED, lane)
+    rank_lane(lane)
+  end
+  return call('DEL', K.SHELF .. id) == 1
+end
+
 local function leave_queue(id, lane)
   call('ZREM', K.ORDER, id)
   call('ZREM', K.PARKED .. tostring(decoded(id, 'queue')), id)
   call('DEL', K.AWAITS .. id)
   lane = lane or field(id, '_lane')
   if lane and call('ZREM', K.LANE .. lane, id) == 1 then rank_lane(lane) end
+  if unshelve(id) then ring() end
 end
 
 local function unpark(id)
@@ -145,11 +155,7 @@ local function set_holds(id, needs)
   end
   for need in pairs(wanted) do call('HSET', K.HOLDS, need, id) end
   if dropped then
-    for _, lane in ipairs(call('SMEMBERS', K.SHELF .. id)) do
-      call('HDEL', K.BLOCKED, lane)
-      rank_lane(lane)
-    end
-    call('DEL', K.SHELF .. id)
+    unshelve(id)
     ring()
   end
 end

@@ -47,7 +47,8 @@ end
 -- The first job that is free to start.
 -- A blocked job reserves what it waits for, so later jobs cannot starve it. One that holds something already
 -- ignores reservations, or two could wait for each other. A lane with nothing worth reserving is shelved:
--- the hold in its way covers it, or an older lane waits for that same hold.
+-- the hold in its way covers it, an older job of its queue needs all of its folder, or an older lane waits for
+-- that same hold.
 local function first_free(serves)
   local held, taken, awaited, offset = holds(), holds(), {}, 0
   repeat
@@ -60,12 +61,16 @@ local function first_free(serves)
         if not index then return id, lane, spec.needs end
         note_blocked(lane, claim)
         local covered = index == 1 and within(spec.needs[1], claim.need)
-        if not claim.reserved and (covered or (index > 1 and awaited[claim.need])) then
+        local lasts = not claim.reserved or claim.first_need_in == spec.queue
+        if (covered and lasts) or (not claim.reserved and index > 1 and awaited[claim.need]) then
           call('SADD', K.SHELF .. claim.job, lane)
           stays = false
         elseif not covered then
           awaited[claim.need] = true
-          for i = 1, index do taken[#taken + 1] = {need = spec.needs[i], job = id, reserved = true} end
+          for i = 1, index do
+            local queue = i == 1 and spec.queue
+            taken[#taken + 1] = {need = spec.needs[i], job = id, reserved = true, first_need_in = queue}
+          end
         end
       end
       if stays then offset = offset + 1 else call('ZREM', K.LANES, lane) end
