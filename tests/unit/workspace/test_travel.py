@@ -21,7 +21,7 @@ from tests.unit.workspace.scene import git, state, write
 
 
 def pack(scene, known=()):
-    return packing.pack(scene.root, Original.of(scene.workspace), [known], lambda data: None)
+    return packing.pack(scene.root, Original.of(scene.workspace), [known], lambda data: set())
 
 
 def test_a_stand_in_has_just_each_parcels_files_and_no_history(scene):
