@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -47,7 +48,7 @@ def is_held_by_another(file: BinaryIO) -> bool:
 def locked_folder(folder: Path) -> Iterator[int]:
     """Create a private folder if need be and have it to ourselves. Yields the lock's descriptor."""
     while True:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _make_folder(folder)
         try:
             descriptor = os.open(folder, os.O_RDONLY)
         except FileNotFoundError:
@@ -59,6 +60,15 @@ def locked_folder(folder: Path) -> Iterator[int]:
                 return
         finally:
             os.close(descriptor)
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except FileExistsError as error:  # `exist_ok` takes a second look, and its holder may remove it between.
+        with suppress(FileNotFoundError):
+            if not stat.S_ISDIR(os.lstat(error.filename).st_mode):
+                raise
 
 
 def is_still_at(descriptor: int, path: Path) -> bool:

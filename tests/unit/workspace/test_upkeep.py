@@ -3,9 +3,11 @@
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
+from depute.formats.locks import is_still_at, locked_folder
 from depute_worker.workspace import Shadow, prune_shadows
 from depute_worker.workspace.disk import size_of
 from depute_worker.workspace.git import objects
@@ -143,3 +145,11 @@ def test_a_kill_while_a_shadow_is_replaced_leaves_no_half_of_it(scene, tmp_path)
         Shadow(scene.root, folder).begin("job")
     assert python(DIE_AT_REMOVING_CONFIG, scene.root, scene.workspace, donor).wait() == -signal.SIGKILL
     assert not Shadow(scene.root, scene.workspace).folder.exists()
+
+
+def test_a_folder_that_is_removed_while_it_is_being_made_is_still_locked(tmp_path, monkeypatch):
+    (folder := tmp_path / "shadow").mkdir()
+    monkeypatch.setattr(Path, "is_dir", lambda path: path.rmdir())
+
+    with locked_folder(folder) as lock:
+        assert is_still_at(lock, folder)
