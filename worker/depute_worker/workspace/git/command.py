@@ -115,16 +115,19 @@ class Git:
 
     @contextmanager
     def reading(self, *arguments: str, stdin: bytes) -> Iterator[IO[bytes]]:
-        """The output of a command that says more than fits in memory. If it fails, that is cut short."""
-        with tempfile.TemporaryFile() as questions:
-            questions.write(stdin)
-            questions.seek(0)
-            with self._start(arguments, subprocess.PIPE, subprocess.DEVNULL, questions) as process:
-                assert process.stdout
-                if sys.platform == "linux":  # With more room, git and the reader need not take turns.
-                    with suppress(OSError):
-                        fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 2**20)
-                yield process.stdout
+        """The output of a command that reads all its input, and then says more than fits in memory.
+
+        If it fails, that is cut short.
+        """
+        with self._start(arguments, subprocess.PIPE, subprocess.DEVNULL) as process:
+            assert process.stdin
+            assert process.stdout
+            if sys.platform == "linux":  # With more room, git and the reader need not take turns.
+                with suppress(OSError):
+                    fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 2**20)
+            with suppress(BrokenPipeError), process.stdin:
+                process.stdin.write(stdin)
+            yield process.stdout
 
     @contextmanager
     def talking(self, *arguments: str) -> Iterator[Callable[[str], None]]:
@@ -147,14 +150,13 @@ class Git:
         arguments: Iterable[str | Path],
         stdout: IO[bytes] | int,
         stderr: IO[bytes] | int,
-        stdin: IO[bytes] | int = subprocess.PIPE,
     ) -> subprocess.Popen[bytes]:
         try:
             return subprocess.Popen(
                 self.confine(["git", *_NO_PROGRAMS, *map(str, arguments)]),
                 cwd=self.folder,
                 env={**self.inherited, **_ISOLATION, **self.variables},
-                stdin=stdin,
+                stdin=subprocess.PIPE,
                 stdout=stdout,
                 stderr=stderr,
                 pass_fds=self.locks,

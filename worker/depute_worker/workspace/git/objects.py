@@ -170,7 +170,8 @@ class Objects:
 
 def each_content(git: Git, oids: Collection[str]) -> Iterator[bytes]:
     """One at a time, so that all of them need not fit in memory."""
-    with git.reading("cat-file", "--batch", "--buffer", stdin=_lines(oids)) as output:
+    commands = _lines([*(f"contents {oid}" for oid in oids), "flush"])
+    with git.reading("cat-file", "--batch-command", "--buffer", stdin=commands) as output:
         for oid in oids:
             size = output.readline().rstrip().rpartition(b" ")[2]
             content = output.read(int(size)) if size.isdigit() else b""
@@ -219,5 +220,5 @@ def _quoted(path: str) -> bytes:
     return b'"%s"' % os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
 
 
-def _lines(oids: Iterable[str]) -> bytes:
-    return "".join(f"{oid}\n" for oid in oids).encode()
+def _lines(texts: Iterable[str]) -> bytes:
+    return "".join(f"{text}\n" for text in texts).encode()
