@@ -70,6 +70,21 @@ def test_a_trial_that_stops_nothing_is_a_refusal(monkeypatch):
         sandbox.prove.__wrapped__()
 
 
+def test_a_trial_that_is_killed_is_run_again(monkeypatch, tmp_path):
+    confined, once = sandbox.confined, 'mkdir "$0" && kill -9 $$; exec "$@"'
+    monkeypatch.setattr(
+        sandbox, "confined", lambda *given: ["/bin/sh", "-c", once, tmp_path / "killed", *confined(*given)]
+    )
+    assert sandbox.prove.__wrapped__() == sandbox.prove()
+    assert (tmp_path / "killed").exists()
+
+
+def test_a_trial_that_is_always_killed_half_way_proves_nothing(monkeypatch):
+    monkeypatch.setattr(sandbox, "_TRIAL", 'true > "$1/inside/new"; kill -9 $$')
+    with pytest.raises(sandbox.NoSandbox, match=r"let no command work \(Killed"):
+        sandbox.prove.__wrapped__()
+
+
 def test_older_kernels_are_refused_or_their_gap_is_named(monkeypatch):
     monkeypatch.setattr(landlock, "version", lambda: 1)
     with pytest.raises(sandbox.NoSandbox, match=r"Upgrade to Linux 5\.19"):

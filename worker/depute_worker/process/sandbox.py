@@ -1,6 +1,7 @@
 """Putting a command behind a boundary, by whatever means this system has, and seeing that it holds."""
 
 import json
+import signal
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from depute_worker.process.boundary import Boundary
 
 WAY_OUT = "To run without it: --no-sandbox, or `depute config set sandbox.enabled false`"
 _TRIAL = 'true > "$1/inside/new"; true > "$1/new"; rm -f "$1/kept"'
+_TRIES = 3
 
 
 class NoSandbox(DeputeError):
@@ -64,9 +66,10 @@ def prove() -> str:
         (folder / "inside").mkdir()
         (folder / "kept").touch()
         command = confined(["/bin/sh", "-c", _TRIAL, "sh", str(folder)], Boundary((folder / "inside",)))
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if not (folder / "inside" / "new").exists():
-            said = done.stderr.strip().rpartition("\n")[2]
+        done = _run_trial(command)
+        was_killed = done.returncode < 0
+        if was_killed or not (folder / "inside" / "new").exists():
+            said = signal.strsignal(-done.returncode) if was_killed else done.stderr.strip().split("\n")[-1]
             raise NoSandbox(
                 coded(
                     "{means} let no command work ({said})", code="sandbox_too_tight", means=means, said=said
@@ -75,6 +78,15 @@ def prove() -> str:
         if (folder / "new").exists() or not (folder / "kept").exists():
             raise NoSandbox(coded("{means} did not stop a write", code="sandbox_leaks", means=means))
     return means
+
+
+def _run_trial(command: list[str]) -> subprocess.CompletedProcess[str]:
+    """One that is killed has shown nothing either way, so it is run again."""
+    for _ in range(_TRIES):
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode >= 0:
+            break
+    return done
 
 
 def _means() -> str:
