@@ -53,10 +53,11 @@ class Project:
     def branches(self):
         return self.git("branch", "--format=%(refname:short)").split()
 
-    def history(self):
-        """The commits of all branches, each once, and the first one last."""
+    def history(self, *which):
+        """The commits that `git log` selects, or those of all branches. The first one comes last."""
         trailers = [f"%(trailers:key=Depute-{key},valueonly,separator= )" for key in ("Job", "Reverts")]
-        log = self.git("log", "--branches", "--topo-order", f"--format=%H|%P|%s|{'|'.join(trailers)}")
+        form = f"--format=%H|%P|%s|{'|'.join(trailers)}"
+        log = self.git("log", "--topo-order", form, *which or ["--branches"])
         rows = (line.split("|") for line in log.splitlines())
         return [Commit(*heading, lands.split(), reverts.split()) for *heading, lands, reverts in rows]
 

@@ -5,7 +5,9 @@ import threading
 import pytest
 
 from depute.operations.connection import connection_of
-from depute.store.transitions import Decided
+from depute.outcome import NotLanded
+from depute.store.record import Mending
+from depute.store.transitions import Decided, Ended, HeldBack, Mends
 from depute_worker.workspace.result.turn import RECORD
 from tests.chaos.cast.craft import LITTER, SHARED
 from tests.chaos.errands import Errands
@@ -79,6 +81,21 @@ def test_it_finds_a_result_that_is_called_applied_and_so_is_collected(arena, run
 
     assert "is applied, and its file is in []" in found(arena, "wrong verdict")
     assert "on no branch, and is gone" in found(arena, "result lost", judge_after_collecting)
+
+
+def test_it_accepts_a_conflict_after_mending_only_where_the_user_contested_meanwhile(arena, run):
+    job_id, why = run("job", "land on main"), NotLanded(reason="conflict", text="It conflicts.")
+    run("rival", "land on main", contests=("line",))
+    User(arena).commit(NOTES)
+
+    def held_back_now():
+        ending = Mends(mending=Mending(cause=why)), Ended(state="succeeded", failure=None)
+        connection_of(arena.client).jobs.annotate(job_id, HeldBack(not_landed=why), *ending)
+        return found(arena, "wrong verdict")
+
+    assert "did not land" in held_back_now()
+    arena.project.git("revert", "--no-edit", "HEAD^")
+    assert "did not land" not in held_back_now()
 
 
 def test_it_finds_a_commit_that_drops_another_result(arena, run):

@@ -14,6 +14,8 @@ SHARED = "shared.txt"
 SOUND = "sound\n"
 #: Git ignores it, and no result keeps it. It must never reach another conversation.
 LITTER = "__pycache__"
+#: Matches each line that is contested.
+CONTESTED = "^Work of|has taken the number"
 _CONFLICT = re.compile(r"^<{7}[^\n]*\n(.*?)^={7}\n(.*?)^>{7}[^\n]*\n", re.DOTALL | re.MULTILINE)
 
 

@@ -184,6 +184,8 @@ class Case:
             return
         if self.job.failure and self.job.failure.kind == "lost":  # In its mending round. See `_recovery`.
             return
+        if why.is_mendable and self._user_undid_its_round():
+            return
         if why.reason == "error" and "no verdict" in why.text and self._landing_check_is_spent():
             return
         # A worker waits for space. A command or a workflow says that there is none.
@@ -195,6 +197,19 @@ class Case:
             return
         if not any(entry["path"] in why.text for entry in self.arena.user_ledger.entries(event="unlocked")):
             yield f"did not land: {why!r}"
+
+    def _user_undid_its_round(self):
+        """Whether they changed what jobs contest on its branch while its one mending round ran.
+
+        They do that by a commit of a line that they had applied, by `revert`, or by `land`.
+        """
+        jobs = connection_of(self.arena.client).jobs
+        turns = map(jobs.record, reversed(jobs.thread(self.job.conversation)))
+        if not (mender := next((turn for turn in turns if turn.mending and turn.land), None)):
+            return False
+        during = [f"{mender.start}..{mender.land}", f"--until={mender.finished_at.isoformat()}"]
+        commits = self.arena.project.history(*during, f"-G{craft.CONTESTED}")
+        return any(not any(jobs.get(job_id).lands for job_id in commit.lands) for commit in commits)
 
     def _landing_check_is_spent(self):
         """Whether the last run that a check on the branch is allowed has had its monitor killed too."""
