@@ -385,3 +385,17 @@ def test_work_that_lands_with_no_check_is_said_to(project):
     assert ["untested" in done.stderr for done in (unchecked, checked)] == [True, False]
     assert stack.cli("review").stdout.count("on night, unchecked") == 1
     assert "on main, unchecked" in stack.cli("land", project.run("Add b", "touch b").id).stdout
+
+
+@slow
+def test_the_landing_checkout_lets_go_of_packs_that_git_has_replaced(project):
+    for name in "one", "two":
+        project.git("gc", "-q")
+        job = project.run(f"Add {name}", f"echo new > {name}.txt")
+        project.commit({"app.txt": name})
+        project.stack.cli("land", job.id)
+
+    project.stack.cli("gc", "--older-than", "0")
+
+    kept = {pack.name for pack in project.stack.home.glob("checkouts/.objects/*/pack/*.pack")}
+    assert kept == {pack.name for pack in project.folder.glob(".git/objects/pack/*.pack")}

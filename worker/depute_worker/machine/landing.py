@@ -49,6 +49,7 @@ def land(
         for repository, group in groupby(jobs, key=repository_of):
             with LandingCheckout.of(requester, repository) as checkout:
                 for job in (connection.jobs.record(each.id) for each in group):
+                    checkout.has_more = job.id != jobs[-1].id
                     progress(f"Landing {job.id}: {job.title}")
                     goal = Goal.of(job, targets[job.workspace], pr=pr, env=requester.env)
                     why = _try(checkout, job, goal, by_person=by_person)

@@ -101,6 +101,8 @@ class LandingCheckout:
         self.folder = checkout.folder
         self._runs = requester.runs or checkout.notes / "runs"
         self._left: _Left | None = None
+        #: Whether the caller has further results to land, which may go on from how this one leaves it.
+        self.has_more = False
 
     @classmethod
     @contextmanager
@@ -111,6 +113,7 @@ class LandingCheckout:
             stop_all(checkout.notes / "runs")
             remove_tree(checkout.notes / "runs")
             Run(checkout.last_run).wait()
+            remove_tree(checkout.claims)  # Or it would keep every pack that the repository has ever had.
             try:
                 yield cls(requester, checkout, lock.fileno())
             finally:
@@ -161,7 +164,7 @@ class LandingCheckout:
 
         spec = checkout_spec(job, requester.settings, requester.env, self._reach)
         spec = replace(spec, base=tip, lay=lay_on_branch, reverts=reverts, packages_of=packages_of)
-        is_reusable = requester.lands_many and not (spec.setup or self._hooks or packages_of or reverts)
+        is_reusable = not (spec.setup or self._hooks or packages_of or reverts)
         self._purpose = (
             (branch.name, spec.workspace, spec.copy, spec.check, self._reach) if is_reusable else None
         )
@@ -187,7 +190,7 @@ class LandingCheckout:
             )
         if not changes:
             return None
-        if self._purpose:
+        if self._purpose and self.has_more:
             self._left = _Left(self._purpose, commit, take_inventory(self.folder))
         files = Files(self.folder)
         # Each change is two fields: one that ends in a letter for its kind, and its path.

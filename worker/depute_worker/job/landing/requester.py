@@ -42,11 +42,6 @@ class Requester:
     def home(self) -> Home:
         return self.connection.home
 
-    @property
-    def lands_many(self) -> bool:
-        """A command may, and a worker lands only its job."""
-        return self.runs is None
-
     def reach(self, job: Job, name: str, checkout: Path | None) -> Reach | None:
         """What the project's programs may write while the job's result lands. `None` is no sandbox."""
         # A wider sandbox holds only on the machine where it was granted.

@@ -199,7 +199,7 @@ def _start_with_git_data(
     checkout: Checkout, original: Original, spec: CheckoutSpec, earlier: CheckoutState | None
 ) -> tuple[Start, GitData]:
     start = _start(checkout, original, spec, earlier)
-    maker = GitDataMaker(checkout.stores, checkout.notes / "claims", spec.env)
+    maker = GitDataMaker(checkout.stores, checkout.claims, spec.env)
     if original.repository:
         maker.add(
             "", original.repository, start.head_file or original.repository.head_file(), start.baseline.head

@@ -78,6 +78,8 @@ class Checkout:
         self.shadows = data / "shadows"
         self.stores = data / "checkouts" / ".objects"
         self.notes = data / "checkouts" / ".state" / conversation
+        #: Its claims on those stores.
+        self.claims = self.notes / "claims"
         #: What the folder held when it was last made ready. It goes wherever the folder goes.
         self.contents_file = self.notes / "contents.json"
         self.file_times_file = self.notes / "file-times"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from depute_worker.workspace.checkout.dependencies.relocation import Relocation
-from depute_worker.workspace.checkout.inventory import Inventory, differences, take_inventory
+from depute_worker.workspace.checkout.inventory import Inventory, differences, is_folder, take_inventory
 from depute_worker.workspace.checkout.placing import Placer
 from depute_worker.workspace.disk import read_json, remove_tree, write_json
 from depute_worker.workspace.paths import covers, folders_above, parents
@@ -32,8 +32,8 @@ class PackageChanges:
         """`now` is what the folder holds, if the caller has looked."""
         if now is None:
             now = take_inventory(folder, known=ready)
-            if any(path.endswith(("node_modules", "pyvenv.cfg")) for path in now):  # Edits in place count.
-                now = take_inventory(folder)
+            for place in _outermost(_package_folders(now)):  # There, edits in place count too.
+                now |= take_inventory(folder / place, f"{place}/")
         return cls(folder, folder, _among_packages(folder, differences(ready, now)))
 
     @classmethod
@@ -81,4 +81,14 @@ def _among_packages(folder: Path, changed: set[str]) -> list[str]:
         if ("/node_modules/" in f"/{path}/" or covers(venvs, path))
         and not any(cache in f"/{path}/" for cache in _CACHES)
     }
-    return sorted(path for path in packages if packages.isdisjoint(parents(path)))
+    return _outermost(packages)
+
+
+def _package_folders(inventory: Inventory) -> set[str]:
+    venvs = {os.path.dirname(path) for path in inventory if path.endswith("/pyvenv.cfg")}
+    modules = {path for path in inventory if path.endswith("node_modules") and is_folder(inventory[path])}
+    return venvs | modules
+
+
+def _outermost(paths: set[str]) -> list[str]:
+    return sorted(path for path in paths if paths.isdisjoint(parents(path)))
