@@ -12,6 +12,7 @@ from depute_worker.stack.notify.channels import SEND_SECONDS
 from tests.stack import until
 
 
+@pytest.mark.slow
 def test_a_stall_alert_shows_everywhere_and_ends_a_second_wait_only_later(stack):
     stack.agent(
         "a", f"tool_start('Bash', command='npm test'); wait_for({str(stack.gate())!r}); ok()", stall=1

@@ -58,6 +58,7 @@ def test_a_weakened_check_is_a_caution_of_the_whole_result(stack, repo, cheat, n
     assert named in cautions(stack.run("Add notes", from_=job.id))["check_changed"]
 
 
+@pytest.mark.slow
 def test_best_of_never_picks_the_one_that_weakened_the_check(stack, repo):
     stack.agent("cheat", "write('check.sh', 'exit 0\\n'); ok()")
     stack.agent("honest", "write('done', 'one\\ntwo\\nthree\\n'); ok()")

@@ -197,6 +197,7 @@ def test_the_shell_completes_commands_and_job_ids(stack):
     assert "_DEPUTE_COMPLETE" in stack.cli("completion", "zsh").stdout
 
 
+@pytest.mark.slow
 def test_a_waiter_does_not_undo_down(stack):
     stack.agent("a", f"say('Started'); wait_for({str(stack.gate())!r}); ok()")
     with stack.spawn("run", "x") as command:

@@ -55,6 +55,7 @@ def test_a_run_that_ended_while_the_stack_was_down_is_completed_from_disk(stack,
     assert until(lambda: sent.exists() and sent.read_text().count(f"{job.id}:finished")) == 1
 
 
+@pytest.mark.slow
 def test_a_run_that_died_with_its_machine_goes_on_in_its_conversation_with_its_edits(stack):
     stack.agent(
         "a", "(write('half.py', 'x'), tool_start('Bash', command='make'), hang()) if launch == 1 else ok()"
@@ -194,6 +195,7 @@ def test_no_process_of_an_attempt_is_left_when_the_next_starts(stack, end):
     assert kinds(stack.wait(job))[0] == expected[end]
 
 
+@pytest.mark.slow
 def test_a_reused_process_id_is_never_signalled(stack):
     job = mid_run(stack)
     stack.cli("down")
@@ -211,6 +213,7 @@ def test_a_reused_process_id_is_never_signalled(stack):
     assert alive
 
 
+@pytest.mark.slow
 def test_the_time_limit_holds_with_no_worker_alive(stack):
     job = mid_run(stack, time_limit=3)
     stack.cli("down")
@@ -218,6 +221,7 @@ def test_the_time_limit_holds_with_no_worker_alive(stack):
     assert stack.wait(job).failure.kind == "timeout"
 
 
+@pytest.mark.slow
 def test_a_stall_that_no_worker_saw_is_reported_late_and_once(stack):
     stack.configure(limits={"stall": 2})
     job = mid_run(stack)
@@ -258,6 +262,7 @@ def test_a_repeated_message_launches_nothing(stack):
     assert len(stack.launches("a")) == len(stack.events(job, "finished")) == 1
 
 
+@pytest.mark.slow
 def test_a_parked_job_wakes_after_a_restart_of_redis(stack):
     stack.agent("a", "usage_limit(time.time() + 3) if launch == 1 else ok()")
     job = stack.until_job(stack.submit(), lambda job: job.parked_until)
@@ -266,6 +271,7 @@ def test_a_parked_job_wakes_after_a_restart_of_redis(stack):
     assert job.parked_until.timestamp() <= stack.launches()[1]["at"] <= time.time()
 
 
+@pytest.mark.slow
 def test_a_run_folder_that_cannot_be_read_fails_its_job_and_stops_its_agent(stack):
     job = mid_run(stack)
     (stack.client.home.run_folder(job.id, 1) / "plan.json").write_text("{")

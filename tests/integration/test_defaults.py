@@ -107,6 +107,7 @@ def test_a_base_is_fixed_at_submission(paused):
             paused.submit(**options)
 
 
+@pytest.mark.slow
 def test_config_shows_where_each_value_comes_from(paused):
     configure_project(paused)
     paused.configure(limits={"stall": 5}, worktree={"setup": "npm ci"})

@@ -112,6 +112,7 @@ def test_stock_and_custom_middleware_see_a_job_through_a_killed_worker(hooked):
     assert [entry["state"] for entry in seen(hooked, "after")] == ["succeeded"]
 
 
+@pytest.mark.slow
 def test_middleware_hears_of_an_end_even_if_the_worker_dies_at_that_moment(hooked):
     hooked.configure(worker={"middleware": ["middleware:Witness", "middleware:DiesOnce"]})
     hooked.cli("up")
@@ -124,6 +125,7 @@ def test_middleware_hears_of_an_end_even_if_the_worker_dies_at_that_moment(hooke
     )
 
 
+@pytest.mark.slow
 def test_every_way_of_submitting_passes_the_middleware_on_both_sides(hooked):
     class Tracing(dramatiq.Middleware):
         def before_enqueue(self, broker, message, delay):
@@ -145,6 +147,7 @@ def test_every_way_of_submitting_passes_the_middleware_on_both_sides(hooked):
     assert len(seen(hooked, "boot")) == 1
 
 
+@pytest.mark.slow
 def test_a_job_that_parks_is_a_retry_to_middleware_and_has_no_result_yet(hooked):
     hooked.configure(worker={"middleware": ["middleware:Witness"]})
     hooked.agent("a", f"usage_limit({time.time() + 3600}) if launch == 1 else ok()")

@@ -5,12 +5,14 @@ import stat
 import subprocess
 
 import psutil
+import pytest
 
 from tests.stack import DEPUTE, until
 
 NAMES = "ok(' '.join(os.environ))"
 
 
+@pytest.mark.slow
 def test_a_job_gets_its_submitters_environment_and_none_of_the_workers(new_stack):
     stack = new_stack()
     stack.agent("a", "assert os.environ['PWD'] == os.getcwd(); " + NAMES)
@@ -30,6 +32,7 @@ def test_a_job_gets_its_submitters_environment_and_none_of_the_workers(new_stack
     assert not names & {"ANTHROPIC_API_KEY", "CLAUDECODE"}
 
 
+@pytest.mark.slow
 def test_a_stack_started_on_demand_inherits_no_key(new_stack):
     stack = new_stack()
     stack.cli("up", env={"ANTHROPIC_API_KEY": "dummy-stray-key"})
@@ -106,6 +109,7 @@ def test_an_agent_has_its_submitters_umask(stack):
     assert [stack.cli_job("run", "x", umask=umask).answer for umask in (0o027, 0o002)] == ["0o27", "0o2"]
 
 
+@pytest.mark.slow
 def test_a_stack_outlasts_the_temporary_folder_of_the_shell_that_started_it(new_stack, tmp_path):
     stack, temporary = new_stack(), tmp_path / "passing"
     temporary.mkdir()

@@ -108,6 +108,7 @@ def test_a_check_that_cannot_start_buys_no_repair(stack):
     assert kinds(stack.run(check="no-such-command", chain=["a", "a:other"])) == ["check_failed"]
 
 
+@pytest.mark.slow
 def test_killing_the_worker_in_a_check_and_in_a_repair_changes_nothing(stack):
     checks, checked, repaired = stack.scratch / "checks", stack.gate("checked"), stack.gate("repaired")
     stack.agent(
@@ -178,6 +179,7 @@ def test_a_conflict_exits_1_names_the_file_and_changes_nothing(stack, repo):
     assert ((repo / "app.py").read_text(), (repo / "other.py").exists()) == ("mine\n", False)
 
 
+@pytest.mark.slow
 def test_a_dependent_starts_from_the_answers_and_changes_of_the_jobs_before_it(stack, repo):
     stack.agent(
         "a", "write(f'step{launch}', ''); ok(f'Saw {sorted(f for f in os.listdir() if \"step\" in f)}')"

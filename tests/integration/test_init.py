@@ -76,6 +76,7 @@ def test_a_check_that_fails_is_shown_and_written_only_by_force(stack):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("option", ["--setup", "--check"])
 def test_a_command_that_runs_out_of_time_is_stopped_with_its_children(stack, option):
     stack.configure(limits={"time_limit": 0.5})
@@ -93,6 +94,7 @@ def test_nothing_of_an_untrusted_project_is_run(stack):
     assert not stack.gate().exists()
 
 
+@pytest.mark.slow
 def test_a_set_up_command_is_each_projects_own(stack):
     stack.configure(worktree={"setup": "npm-is-not-for-this-project ci"})
     stack.cli("init", "--check", "true")

@@ -13,6 +13,7 @@ from depute_worker.faces.cli.main import depute
 from tests.manual import PAGES, RUNNABLE, TOP, blocks, run_examples
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", RUNNABLE)
 def test_the_examples_run(stack, page):
     run_examples(stack, TOP / page)

@@ -22,6 +22,7 @@ def backdate(stack, job, hours):
     stack.store.link.send(lambda redis: redis.hset(Key.JOB + job.id, "created_at", moment))
 
 
+@pytest.mark.slow
 def test_last_is_this_folders_latest_job_and_only_for_reading(stack):
     (deep := stack.workspace / "src" / "deep").mkdir(parents=True)
     (other := stack.scratch / "workspace2").mkdir()
@@ -43,6 +44,7 @@ def test_last_is_this_folders_latest_job_and_only_for_reading(stack):
     stack.cli("wait", code=2)  # Or `depute wait $(depute submit ...)` would pass where nothing was queued.
 
 
+@pytest.mark.slow
 def test_the_night_has_each_conversation_once_and_old_jobs_only_while_they_are_pending(stack):
     stack.agent("a", AGENT)
     old_done, old_pending = stack.run("Write"), stack.run("Write", worktree=True)

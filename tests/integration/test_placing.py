@@ -52,6 +52,7 @@ def test_a_job_after_a_pending_result_sees_it_in_any_mode(stack, repo, mode):
     assert not stack.run("look", after=[first.id], mode=mode).checkout
 
 
+@pytest.mark.slow
 def test_jobs_queued_behind_a_failure_are_judged_on_their_own_work_and_applied(stack, repo):
     jobs = queued(
         stack, "one.txt", "break", "two.txt", ("look", {"mode": "ask"}), ("3.txt", {"worktree": True})
@@ -147,6 +148,7 @@ def test_the_follow_ups_of_a_displaced_job_stay_in_its_folder_and_see_todays_fil
     assert sorted(path.name for path in repo.glob("*.txt")) == ["two.txt"]
 
 
+@pytest.mark.slow
 def test_a_file_that_displaced_turns_add_and_remove_is_not_shown(stack, repo):
     _, first = ended(stack, queued(stack, "break", "one.txt"))
     stack.agent("a", "os.remove('one.txt'); write('two.txt', ''); ok()")

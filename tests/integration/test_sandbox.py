@@ -158,6 +158,7 @@ def test_a_job_in_the_home_folder_cannot_reach_deputes_files_and_is_told_the_pri
     assert f"{machine.home} holds {machine.stack.home}" in blocked(job)
 
 
+@pytest.mark.slow
 def test_under_tmp_the_protected_folders_are_still_protected(stack):
     stack.agent("sh", SHELL)
     (stack.workspace / "file").write_text("mine\n")
@@ -170,6 +171,7 @@ def test_under_tmp_the_protected_folders_are_still_protected(stack):
     until(lambda: not Path(job.answer).parent.exists())
 
 
+@pytest.mark.slow
 def test_a_job_that_empties_tmp_takes_nothing_that_the_stack_needs(others_machine, tmp_path):
     """As another user, whose part of /tmp is this test's alone."""
     machine, stack = others_machine, others_machine.stack
@@ -185,6 +187,7 @@ def test_a_job_that_empties_tmp_takes_nothing_that_the_stack_needs(others_machin
     assert (is_warm(stack), stack.pid("warm")) == (True, warm)
 
 
+@pytest.mark.slow
 def test_it_outlives_the_worker(machine):
     stack, gate = machine.stack, machine.stack.gate()
     command = f"$ until [ -e {gate} ]; do sleep 0.02; done; rm ../sibling/file"
@@ -204,6 +207,7 @@ def test_init_tries_the_set_up_and_the_check_inside(machine):
     assert (machine.sibling / "file").exists()
 
 
+@pytest.mark.slow
 def test_depute_runs_nothing_outside_that_a_job_planted_in_git(machine):
     mark = machine.sibling / "ran"
     program = f"touch {mark}; cat"
@@ -227,6 +231,7 @@ def test_depute_runs_nothing_outside_that_a_job_planted_in_git(machine):
     assert not mark.exists()
 
 
+@pytest.mark.slow
 def test_depute_writes_through_no_link_that_a_job_made(machine):
     before = machine.git(machine.sibling, "for-each-ref")
     first = machine.run(f"rm -rf .git; ln -s {machine.sibling}/.git .git", "--worktree")
@@ -347,6 +352,7 @@ def test_a_job_cannot_do_what_is_a_persons_to_do(machine):
     assert not stack.client.paused()
 
 
+@pytest.mark.slow
 def test_even_without_the_sandbox_a_job_cannot_act_on_another(machine):
     pending = machine.run("echo x > new", "--worktree").id
     job = machine.run(f"depute apply {pending}; depute trust /", "--no-sandbox")
@@ -371,6 +377,7 @@ def test_a_nested_job_has_its_submitters_variables_and_no_wider_a_reach(machine)
     assert connection_of(stack.client).jobs.record(child.id).submitted_by
 
 
+@pytest.mark.slow
 def test_a_nested_job_gets_the_rest_of_a_repository_only_if_its_submitter_has_it(machine):
     machine.stack.configure(allow_nested=True)
     parts = [folder / "part" for folder in (machine.project, machine.sibling)]

@@ -22,6 +22,7 @@ def install(stack, name, script):
     return {"PATH": f"{program.parent}:/usr/bin:/bin"}
 
 
+@pytest.mark.slow
 def test_doctor_gives_the_command_that_mends_each_problem(stack):
     install(stack, "claude", """[ "$1" = --version ] && echo 2.1.0 || echo '{"loggedIn": false}'""")
     install(stack, "codex", "echo 0.1.0")
@@ -38,6 +39,7 @@ def test_doctor_gives_the_command_that_mends_each_problem(stack):
     assert max(map(len, printed.splitlines())) <= 80
 
 
+@pytest.mark.slow
 def test_models_are_cached_until_a_refresh(stack):
     env = install(stack, "opencode", "echo acme/old")
     assert stack.cli("models", "opencode", env=env).stdout == "opencode:acme/old\n"

@@ -112,6 +112,7 @@ def test_bad_input_exits_2_with_the_cause_and_queues_nothing(stack, args, given,
     assert not list(stack.home.glob("environments/*"))
 
 
+@pytest.mark.slow
 def test_a_broken_config_names_its_key_and_the_worker_keeps_the_last_good_one(stack):
     stack.agent("a")
     stack.run()

@@ -169,6 +169,7 @@ def test_a_follow_up_gets_its_files_commits_and_path_back_after_another_job_had_
     assert (second.checkout, os.path.exists(other.checkout)) == (first.checkout, False)
 
 
+@pytest.mark.slow
 def test_tags_branch_names_and_a_submodules_commits_are_in_the_result(stack, repo):
     write(repo, {"lib/code": "1\n"})
     git(repo / "lib", "init"), git(repo / "lib", "add", "."), git(repo / "lib", "commit", "-m", "Library")
@@ -188,6 +189,7 @@ def test_tags_branch_names_and_a_submodules_commits_are_in_the_result(stack, rep
     assert git(folder / "lib", "log", "--format=%s").split() == ["Inner", "Library"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_hand", [{}, {"mine": "precious"}])
 def test_a_result_that_was_opened_and_then_discarded_is_gone_for_the_follow_up(stack, repo, by_hand):
     first = run(stack, "echo one > one")
@@ -197,6 +199,7 @@ def test_a_result_that_was_opened_and_then_discarded_is_gone_for_the_follow_up(s
     assert (stack.home / "saved" / first.id / "checkout/mine").exists() == bool(by_hand)
 
 
+@pytest.mark.slow
 def test_packages_that_a_job_installed_go_to_its_follow_up_and_its_dependents_only(stack, repo):
     write(repo, {".gitignore": ".venv\nnode_modules\n", "node_modules/old/x": "", "node_modules/up/x": "1\n"})
     install(repo / ".venv", repo)

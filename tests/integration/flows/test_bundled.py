@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 
 def run_bundled(flows, name, *flags, code=0, **args):
     return flows.command("run", name, "-m", "model", "--input", json.dumps(args), *flags, code=code)
@@ -27,6 +29,7 @@ def test_contract_works_to_the_criteria_that_it_drew_up_and_verifies_them(flows,
     assert len(stack.launches()) == 3
 
 
+@pytest.mark.slow
 def test_fan_out_synthesises_what_was_found_and_owns_up_to_what_was_not(flows, stack):
     stack.agent(
         "model",
@@ -45,6 +48,7 @@ def test_fan_out_synthesises_what_was_found_and_owns_up_to_what_was_not(flows, s
     assert "## speed\n\nIt is fast.\n\n## safety\n\nThis angle could not be explored." in answer
 
 
+@pytest.mark.slow
 def test_review_has_another_model_find_problems_and_the_first_one_fix_them(flows, stack):
     stack.agent("model", "write('code.py', 'fixed' if 'off by one' in prompt else 'buggy'); ok()")
     stack.agent(
@@ -66,6 +70,7 @@ def test_review_refuses_a_mistyped_reviewer_before_any_work(flows, stack):
     assert ("unknown backend 'critc'" in run["error"], stack.launches()) == (True, [])
 
 
+@pytest.mark.slow
 def test_best_of_picks_the_smallest_passing_change_and_leaves_the_workspace_alone(flows, stack):
     stack.agent(
         "model", "write('out.txt', {'long': 'good\\n' * 5, 'short': 'good\\n'}.get(model, 'bad')); ok()"
@@ -79,6 +84,7 @@ def test_best_of_picks_the_smallest_passing_change_and_leaves_the_workspace_alon
     assert not (stack.workspace / "out.txt").exists()
 
 
+@pytest.mark.slow
 def test_best_of_passes_over_a_weakened_check_and_review_is_told_of_one(flows, stack):
     (stack.workspace / "check.sh").write_text("grep good out.txt\n")
     stack.agent(

@@ -8,6 +8,7 @@ import pytest
 from tests.landing import Project
 
 
+@pytest.mark.slow
 def test_the_shapes_return_results_in_the_order_given_and_the_run_leaves_its_folder(flows, stack):
     stack.configure(tiers={"cheap": ["echo:small"]})
     flows.write("return (await flow.agent(args['word'], model='cheap')).answer", name="inner")
@@ -41,6 +42,7 @@ def test_a_race_passes_over_a_failure_and_cancels_the_losers(flows, stack):
     assert states == {"fail": "failed", "quick": "succeeded", "slow": "cancelled"}
 
 
+@pytest.mark.slow
 def test_writing_the_shell_and_files_each_need_their_flag_and_a_refusal_can_be_resumed(flows, stack):
     run = flows.run(
         """
@@ -73,6 +75,7 @@ def test_concurrency_and_max_agents_bound_a_run(flows, stack):
     assert first.finished_at <= second.created_at
 
 
+@pytest.mark.slow
 def test_a_question_takes_a_typed_reply_once_and_needs_a_default_without_a_terminal(flows, stack):
     flows.write("return [await flow.ask('Colour?'), await flow.ask('Size?', default='small', cache=False)]")
     assert "default" in flows.command("run", "mine", code=2)["error"]

@@ -35,6 +35,7 @@ def test_a_killed_run_resumes_its_frozen_source_and_repeats_only_what_opted_out(
     assert flows.prompts() == ["kept", "fresh", "winner", "slow", "fresh"]
 
 
+@pytest.mark.slow
 def test_an_interrupt_cancels_the_jobs_and_a_resume_makes_those_calls_again(flows, stack):
     flows.write("return [job.answer for job in await flow.agents(['done', 'slow'])]")
     with stack.spawn("flow", "run", "mine") as process:
@@ -75,6 +76,7 @@ def test_what_a_finished_command_left_running_outlasts_the_run(flows):
     psutil.Process(pid).kill()
 
 
+@pytest.mark.slow
 def test_a_failed_call_is_made_again_only_when_asked(flows, stack):
     flows.run("await flow.agent('fine')\nreturn flow.require(await flow.agent('fail')).answer", code=1)
     stack.gate().touch()

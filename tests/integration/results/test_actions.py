@@ -208,6 +208,7 @@ def test_a_commit_in_place_is_recorded_with_the_files_that_it_took(stack, repo, 
     assert (paths(job.changes), commit) == (["a"], (git(repo, "rev-parse", "HEAD"), "Everything", 2))
 
 
+@pytest.mark.slow
 def test_work_on_another_branch_stays_pending_and_can_be_reached(stack, repo, run):
     away = f"git switch -qc topic; echo 1 > idea; git add idea; {COMMIT} -m Idea; git switch -q main"
     job = run(f"shell({away!r}); write('a', '')", worktree=True)

@@ -85,6 +85,7 @@ def test_an_archived_job_reads_the_same_and_can_be_applied_continued_and_removed
     assert not rows(stack, "parts", "job", job.id)
 
 
+@pytest.mark.slow
 def test_files_that_came_with_jobs_leave_redis_are_kept_once_and_serve_a_retry(stack):
     stack.agent("a")
     (notes := stack.workspace / "notes.md").write_text(text := "Use tabs. " * 60_000)
@@ -114,6 +115,7 @@ def test_a_file_stays_in_redis_for_a_job_that_has_yet_to_run(stack):
     assert stack.wait(queued).state == "succeeded"
 
 
+@pytest.mark.slow
 def test_an_archive_that_was_begun_anew_passes_no_job_off_as_empty(stack):
     stack.agent("a", WORK)
     lost = stack.run(worktree=True)
@@ -131,6 +133,7 @@ def test_an_archive_that_was_begun_anew_passes_no_job_off_as_empty(stack):
     assert "Removed 1 job" in stack.cli("gc", lost.id).stdout
 
 
+@pytest.mark.slow
 def test_a_damaged_archive_is_named_by_gc_and_does_not_stop_it(stack):
     stack.agent("a", "write('a.txt', 'a'); ok('y' * 2**19)")
     pending, done = stack.run(worktree=True), stack.run()

@@ -119,6 +119,7 @@ def test_it_applies_a_result_without_the_callers_imports(warm):
     assert warm.client.get(job.id).review == "applied"
 
 
+@pytest.mark.slow
 def test_a_deleted_socket_is_made_again(warm):
     [socket] = warm.home.glob("stack/warm-*")
     socket.unlink()
