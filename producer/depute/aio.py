@@ -3,7 +3,7 @@
 import asyncio
 import functools
 import time
-from collections.abc import AsyncGenerator, Callable, Collection, Coroutine, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Coroutine, Sequence
 from contextlib import aclosing, suppress
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -18,7 +18,7 @@ from depute.job import Job, Waited
 from depute.operations.connection import Steps, connection_of
 from depute.operations.waiting import ended_job, read_alerts, read_events, wait_for_jobs
 from depute.store.keys import Key
-from depute.store.link import CONNECTION_OPTIONS
+from depute.store.link import CONNECTION_OPTIONS, REPLY_SECONDS
 from depute.store.streams import Listen, heard
 
 P = ParamSpec("P")
@@ -35,15 +35,26 @@ def _awaitable(
     return on_a_thread
 
 
+async def _reply(command: Awaitable[T]) -> T:
+    """In place of `socket_timeout`, whose `asyncio.wait_for` can swallow a cancellation on Python 3.11."""
+    try:
+        async with asyncio.timeout(REPLY_SECONDS):
+            return await command
+    except TimeoutError:
+        raise redis.TimeoutError(f"no reply in {REPLY_SECONDS} s") from None
+
+
 class AsyncClient:
     """Every operation of `Client`, to be awaited: `job = await client.submit("Add CSV export")`."""
 
     def __init__(self, client: Client | None = None) -> None:
         self.sync = client or Client()
         self._connection = connection_of(self.sync)
-        self._redis = redis.asyncio.Redis.from_url(
-            self._connection.link.url, retry=Retry(NoBackoff(), 0), **CONNECTION_OPTIONS
-        )
+        options: dict[str, Any] = CONNECTION_OPTIONS | {
+            "socket_timeout": None,
+            "retry": Retry(NoBackoff(), 0),
+        }
+        self._redis = redis.asyncio.Redis.from_url(self._connection.link.url, **options)
 
     async def __aenter__(self) -> Self:
         return self
@@ -87,7 +98,7 @@ class AsyncClient:
         await self.paused()  # The plain client knows how to bring the server up, or say why it cannot.
         try:
             async with self._redis.pubsub() as line:
-                await line.subscribe(Key.NEWS)
+                await _reply(line.subscribe(Key.NEWS))
                 while True:
                     messages = [await line.get_message(timeout=tick)]
                     while messages[-1]:
@@ -99,7 +110,7 @@ class AsyncClient:
     async def announce(self, news: str) -> None:
         """To all who listen for `news`. While Redis is away there are none."""
         with suppress(redis.RedisError):
-            await self._redis.publish(Key.NEWS, news)
+            await _reply(self._redis.publish(Key.NEWS, news))
 
     async def _block(self, steps: Steps[T]) -> AsyncGenerator[T]:
         def advance(events: list[Event] | None) -> tuple[list[T], Listen | None]:
@@ -116,7 +127,7 @@ class AsyncClient:
             if wish is None:
                 return
             try:
-                events = heard(await wish.command(self._redis))
+                events = heard(await _reply(wish.command(self._redis)))
             except redis.RedisError:  # The plain client knows how to bring the server back, or give up.
                 events = await asyncio.to_thread(
                     self._connection.listen, Listen(wish.stream, wish.cursor, 0.001), began

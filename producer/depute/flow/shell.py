@@ -39,7 +39,8 @@ async def run_shell(
         code = None
         async with _started(command, folder, env, output) as process:
             with suppress(TimeoutError):
-                code = await asyncio.wait_for(process.wait(), timeout)
+                async with asyncio.timeout(timeout):
+                    code = await process.wait()
         output.seek(max(0, output.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES))
         return ShellResult(exit_code=code, output=output.read().decode(errors="replace"))
 
