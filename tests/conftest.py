@@ -10,8 +10,9 @@ import pytest
 
 from tests.stack import Stack
 
-# A shell starts background jobs with SIGINT ignored, which their children would inherit.
+# A shell starts background jobs with SIGINT ignored, and `nohup` ignores SIGHUP. Children inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def _environment(stack):
