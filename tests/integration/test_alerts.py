@@ -28,6 +28,7 @@ def test_a_stall_alert_shows_everywhere_and_ends_a_second_wait_only_later(stack)
     assert stack.cli_job("wait", job.id).state == "succeeded"
 
 
+@pytest.mark.slow
 def test_a_question_that_nobody_can_answer_shows_in_the_stall_alert(stack):
     stack.agent(
         "a",
@@ -38,6 +39,7 @@ def test_a_question_that_nobody_can_answer_shows_in_the_stall_alert(stack):
     assert "Trust this folder? [y/N]" in job.alerts[0].text
 
 
+@pytest.mark.slow
 def test_alerts_are_posted_in_order_with_their_ids_and_sent_again_after_a_failure(stack):
     received = []
 
@@ -101,6 +103,7 @@ def test_mail_brings_a_test_and_a_readable_ending(new_stack, mailbox):
     assert "rcpt to:<me@example.com>" in mailbox.told
 
 
+@pytest.mark.slow
 def test_only_the_chosen_alerts_are_sent_and_a_batch_is_summed_up_once(stack):
     notified = stack.scratch / "notified"
     stack.configure(notify={"command": ["sh", "-c", f"cat >> {notified}"], "on": "batch_finished"})

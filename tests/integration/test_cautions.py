@@ -42,6 +42,7 @@ def test_a_mere_question_reaches_the_notifier_with_its_answer_and_no_changes(sta
     assert not stack.run(mode="ask").cautions
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cheat", "named"),
     [

@@ -26,6 +26,7 @@ def route(request, stack):
     return {}
 
 
+@pytest.mark.slow
 def test_run_prints_progress_on_stderr_and_the_report_on_stdout(stack, route):
     stack.agent("a", "write('a.txt', '1\\n'); ok(os.environ['GREETING'], cost=0.21)")
     done = stack.cli("run", "-", "-m", "a", input="Add a", env=route | {"GREETING": "Héllo"})

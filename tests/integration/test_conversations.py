@@ -146,6 +146,7 @@ def test_an_agents_question_is_answered(stack):
     assert "blue" in stack.wait(job).answer
 
 
+@pytest.mark.slow
 def test_an_alias_continues_a_conversation_and_an_unknown_model_fails_before_the_prompt(stack):
     received = stack.acp_agent(
         "c",

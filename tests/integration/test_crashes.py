@@ -27,6 +27,7 @@ def ending(stack, job):
     return until(lambda: Run(stack.client.home.run_folder(job.id, 1)).ending)
 
 
+@pytest.mark.slow
 def test_a_live_run_is_followed_on_however_often_its_worker_is_killed(stack):
     job = mid_run(stack, chain=["a", "a:other"])
     waiting = stack.submit(chain=[stack.agent("b")], priority=9, mode="ask")
@@ -132,6 +133,7 @@ def test_a_lost_check_or_set_up_command_is_run_again_without_the_agent(stack, op
     assert (kinds(stack.wait(job)), log.read_text()) == ([None], "ran\nran\n")
 
 
+@pytest.mark.slow
 def test_accepted_jobs_survive_the_death_of_every_process(stack):
     stack.agent("a")
     stack.client.pause()
@@ -151,6 +153,7 @@ def test_killing_redis_disturbs_neither_the_agent_nor_a_waiter(stack):
     assert len(stack.launches()) == 1
 
 
+@pytest.mark.slow
 def test_a_new_supervisor_watches_over_what_the_old_one_started(stack):
     stack.agent("a")
     stack.run()
@@ -162,6 +165,7 @@ def test_a_new_supervisor_watches_over_what_the_old_one_started(stack):
     until(lambda: [each for each in stack.client.status().workers if each.pid != worker])
 
 
+@pytest.mark.slow
 def test_a_signal_to_the_workers_process_group_spares_the_agent(stack):
     job = mid_run(stack)
     os.killpg(stack.pid(), signal.SIGKILL)
@@ -235,6 +239,7 @@ def test_a_stall_that_no_worker_saw_is_reported_late_and_once(stack):
     assert sum("Bash make" in alert.text for alert in stack.events(job, "stalled")) == 1
 
 
+@pytest.mark.slow
 def test_a_stall_is_not_reported_again_after_a_restart(stack):
     stack.configure(limits={"stall": 0.5})
     job = stack.until_job(mid_run(stack), lambda job: job.stalled and "Bash" in job.alerts[-1].text)

@@ -33,6 +33,7 @@ def configure_project(stack, text=PROJECT):
     (stack.workspace / ".depute/config.toml").write_bytes(text.encode())
 
 
+@pytest.mark.slow
 def test_a_follow_up_is_held_to_its_conversations_check_and_limits(stack):
     stack.agent("a", "write(f'doc{launch}.md', 'x'); ok()")
     terms = {"check": "test -f ok", "repairs": 0, "max_cost": 2, "time_limit": 99, "protect": ["*.lock"]}

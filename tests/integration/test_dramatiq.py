@@ -41,6 +41,7 @@ def hooked(new_stack):
     return stack
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_run(stack):
     run_examples(stack, TOP / "docs/dramatiq.md")
 

@@ -221,6 +221,7 @@ def test_changes_are_measured_when_the_first_target_was_never_launched(stack):
     assert set(summary(stack.run())) == {"own"}
 
 
+@pytest.mark.slow
 def test_nothing_is_applied_under_a_parked_job_that_has_edits(stack):
     apart = stack.run(chain=[stack.agent("b", "write('apart', ''); ok()")], worktree=True)
     stack.agent("a", "write('half', ''); usage_limit(time.time() + 3600)")

@@ -16,6 +16,7 @@ def test_a_fatal_sign_moves_on_without_sitting_out_the_retries(stack, status, ki
     assert [alert.type for alert in job.alerts] == ["failover"]
 
 
+@pytest.mark.slow
 def test_other_retries_get_a_while_and_the_last_target_is_left_to_them(stack):
     stack.configure(limits={"retry_wait": 0.2})
     stack.agent("a", "retrying(500); hang()")
@@ -38,6 +39,7 @@ def test_a_spent_quota_that_shows_only_in_the_clis_log_moves_on_at_once(stack):
     assert kinds(stack.run()) == ["quota", None]
 
 
+@pytest.mark.slow
 def test_the_last_target_has_what_is_left_of_the_chains_wait(stack):
     stack.configure(limits={"first_output": 0.2, "chain_wait": 1.5})
     stack.agent("a", "hang()")
@@ -46,6 +48,7 @@ def test_the_last_target_has_what_is_left_of_the_chains_wait(stack):
     assert "0.2 s" not in job.attempts[1].failure.message
 
 
+@pytest.mark.slow
 def test_silence_in_mid_run_alerts_once_then_hands_over_the_partial_edit(stack):
     stack.agent("a", "write('half.py', 'x = 1\\n'); hang()", stall=0.6, idle=1.2)
     stack.agent("b")
@@ -215,6 +218,7 @@ def test_a_conversation_that_has_outgrown_its_model_goes_on_in_a_new_one(stack):
     assert all(said in stack.launches()[-1]["prompt"] for said in ("Which bird?", "a heron", "its wings?"))
 
 
+@pytest.mark.slow
 def test_a_parked_job_with_edits_keeps_its_workspace_and_resumes_its_conversation(stack):
     reset = time.time() + 3600
     stack.agent("a", f"(write('half.py', 'x'), usage_limit({reset})) if launch == 1 else ok()")

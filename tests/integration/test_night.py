@@ -76,6 +76,7 @@ def test_the_night_has_each_conversation_once_and_old_jobs_only_while_they_are_p
     ]
 
 
+@pytest.mark.slow
 def test_the_hint_to_retry_takes_only_the_failures_that_were_counted(stack):
     stack.agent("a", AGENT)
     stack.run("Crash elsewhere")
@@ -85,6 +86,7 @@ def test_the_hint_to_retry_takes_only_the_failures_that_were_counted(stack):
     assert stack.cli(*scope, "--ids", "failed").stdout.split() == failed
 
 
+@pytest.mark.slow
 def test_the_hint_to_merge_goes_once_the_branch_is_merged(stack):
     def git(*words):
         subprocess.run(["git", *words], cwd=stack.workspace, check=True, capture_output=True)

@@ -40,6 +40,7 @@ def ended(stack, jobs):
     return [stack.wait(job) for job in jobs]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["ask", "agent"])
 def test_a_job_after_a_pending_result_sees_it_in_any_mode(stack, repo, mode):
     first = stack.submit("new.txt", worktree=True)
@@ -76,6 +77,7 @@ def test_jobs_queued_behind_a_failure_are_judged_on_their_own_work_and_applied(s
     assert not (repo / "two.txt").exists()
 
 
+@pytest.mark.slow
 def test_a_displaced_job_does_not_replace_an_ignored_file_that_it_never_saw(stack, repo):
     write(repo, {".gitignore": ".env\n", ".env": "mine\n"})
     stack.agent("b", "shell('echo theirs >> .env; touch new'); ok()")
@@ -84,6 +86,7 @@ def test_a_displaced_job_does_not_replace_an_ignored_file_that_it_never_saw(stac
     assert f"depute apply {job.id} --path" in job.notes[-1]
 
 
+@pytest.mark.slow
 def test_work_that_clashes_with_the_leftovers_stays_pending_and_can_be_followed_up(stack, repo):
     _, job = ended(stack, queued(stack, "break", "rewrite"))
     assert (job.state, job.review) == ("succeeded", "pending")
@@ -136,6 +139,7 @@ def test_the_edits_of_a_job_that_is_cancelled_while_parked_reach_nobody_either(s
     assert (stack.wait(behind).state, (repo / "two.txt").exists()) == ("succeeded", True)
 
 
+@pytest.mark.slow
 def test_the_follow_ups_of_a_displaced_job_stay_in_its_folder_and_see_todays_files(stack, repo):
     _, first = ended(stack, queued(stack, "break", "one.txt"))
     stack.client.revert(first.id)
@@ -156,6 +160,7 @@ def test_a_file_that_displaced_turns_add_and_remove_is_not_shown(stack, repo):
     assert ([change.path for change in second.changes], (repo / "one.txt").exists()) == (["two.txt"], False)
 
 
+@pytest.mark.slow
 def test_a_follow_up_that_has_to_leave_its_folder_gets_a_hand_over(stack, repo):
     first = stack.run("one.txt")
     _, second = ended(stack, queued(stack, "break", ("two.txt", {"from_": first.id})))
@@ -163,6 +168,7 @@ def test_a_follow_up_that_has_to_leave_its_folder_gets_a_hand_over(stack, repo):
     assert "bound to another folder" in second.attempts[0].notes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", [".", "src"])
 def test_a_worktree_starts_without_the_edits_of_a_job_that_is_not_done(stack, repo, folder):
     write(repo, {"src/old": "old", "src/gone": "", "draft": "mine"})

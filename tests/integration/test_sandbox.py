@@ -79,6 +79,7 @@ def test_ordinary_work_goes_on(either):
     assert either.allowed(commands, "--check", "echo said > /dev/stderr") == commands
 
 
+@pytest.mark.slow
 def test_a_worktree_job_its_set_up_its_check_and_its_hooks_stay_out_of_the_users_folder(either):
     escape = f"echo x >> {either.project}/file"
     either.stack.configure(worktree={"setup": f"echo made > made; ! ({escape})"})
@@ -104,6 +105,7 @@ def test_a_job_that_only_reads_cannot_write_its_folder_on_any_backend(machine, d
     assert "--mode agent" in blocked(job)
 
 
+@pytest.mark.slow
 def test_git_commit_works_in_a_linked_worktree_and_a_submodule(machine):
     linked = machine.stack.scratch / "linked"
     machine.git(machine.project, "worktree", "add", linked)
@@ -132,6 +134,7 @@ def test_a_blocked_check_or_set_up_says_so(machine):
     assert f"--add-dir {machine.sibling}" in machine.run("true", "--worktree", code=1).failure.message
 
 
+@pytest.mark.slow
 def test_a_person_can_widen_it_but_never_to_deputes_own_files(machine):
     write, config = "echo x >> ../sibling/file", f"echo >> {machine.stack.home}/config.toml"
     assert "depute's own" in machine.stack.cli("run", "x", "--add-dir", machine.stack.home, code=2).stderr
@@ -201,6 +204,7 @@ def test_it_outlives_the_worker(machine):
     assert "sibling/file" in blocked(job)
 
 
+@pytest.mark.slow
 def test_init_tries_the_set_up_and_the_check_inside(machine):
     refused = f"touch inside && ! rm {machine.sibling}/file"
     machine.stack.cli("init", "--check", refused, "--setup", refused)
@@ -270,6 +274,7 @@ def test_git_only_reads_in_a_home_folder_that_holds_deputes_files(machine):
         shutil.rmtree(machine.home / ".git")
 
 
+@pytest.mark.slow
 def test_from_a_subfolder_git_does_all_of_its_work_and_what_changed_beside_is_named(machine):
     project = machine.project
     (part := project / "part").mkdir()
@@ -326,6 +331,7 @@ def test_a_commit_can_be_signed_while_the_keys_stay_out_of_reach(machine):
 # Through depute itself.
 
 
+@pytest.mark.slow
 def test_a_job_without_its_variables_still_needs_allow_nested(machine):
     assert "its own stack" in machine.run("env -u DEPUTE_JOB -u DEPUTE_SANDBOXED depute submit x").answer
 

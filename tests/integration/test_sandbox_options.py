@@ -23,6 +23,7 @@ def test_only_a_person_widens_it(stack, not_a_person):
             not_a_person.submit("x", workspace=stack.workspace, **options)
 
 
+@pytest.mark.slow
 def test_a_follow_up_or_a_retry_is_as_wide_only_if_a_person_makes_it(stack, not_a_person):
     first = stack.run(sandbox=False, add_dir=stack.workspace)
     wide, narrow = (False, [str(stack.workspace)]), (True, [])

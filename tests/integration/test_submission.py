@@ -53,6 +53,7 @@ def test_racing_submissions_with_one_key_make_one_job(stack):
         stack.submit("Something else", key="nightly")
 
 
+@pytest.mark.slow
 def test_jobs_run_by_priority_then_age_and_can_be_moved(stack):
     stack.agent("a")
     stack.cli("pause")

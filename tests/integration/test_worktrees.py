@@ -49,6 +49,7 @@ def install(environment, repo):
 BREAK = "echo import nonsense > src/app.py"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["workspace/.venv", "elsewhere"])
 def test_a_check_tests_the_jobs_code_and_not_the_users(stack, repo, place):
     activated = install(stack.scratch / place, repo)
@@ -84,6 +85,7 @@ def test_the_environment_is_turned_towards_the_checkout(stack, repo):
     assert job.answer.split() == [f"{job.checkout}/src:{repo}-other", f"{job.checkout}/.git"]
 
 
+@pytest.mark.slow
 def test_an_install_that_cannot_be_made_private_fails_before_the_agent(stack, repo):
     user_base = stack.scratch / "user"
     site = Path(
@@ -138,6 +140,7 @@ def test_a_cancel_during_set_up_is_a_cancel(stack, repo):
     assert (job.state, job.failure.kind) == ("cancelled", "cancelled")
 
 
+@pytest.mark.slow
 def test_a_worker_killed_during_set_up_neither_repeats_it_nor_clears_its_files(stack, repo):
     log = stack.log()
     wait = f"until [ -e {stack.gate()} ]; do sleep 0.02; done"
@@ -246,6 +249,7 @@ def test_open_names_the_workspace_of_a_job_in_place_and_waits_for_no_queued_one(
     assert "no worktree yet" in stack.cli("open", stack.submit(worktree=True).id, code=1).stderr
 
 
+@pytest.mark.slow
 def test_a_job_can_start_from_a_base_and_its_follow_up_does_too(stack, repo):
     git(repo, "tag", "old")
     write(repo, {"src/app.py": "VALUE = 2\n", "draft": ""}), git(repo, "commit", "-am", "Two")
@@ -328,6 +332,7 @@ def test_a_conversation_outlasts_a_rewrite_of_the_users_history(stack, repo):
         run(stack, "true")
 
 
+@pytest.mark.slow
 def test_open_says_how_to_run_the_results_code(stack, repo):
     activated = install(repo / ".venv", repo)
     opened = stack.cli("open", run(stack, "true", env=activated).id, env=activated)

@@ -55,6 +55,7 @@ def test_ticking_or_editing_withdraws_a_job_that_has_not_started_and_removing_on
     assert len(stack.client.queued_ids()) == 4
 
 
+@pytest.mark.slow
 def test_a_cancelled_item_is_queued_again_and_a_failed_one_is_left_to_retry(stack, submit):
     text = "- Fine\n- Hopeless\n- Cancelled"
     stack.client.pause()

@@ -7,6 +7,7 @@ def run_bundled(flows, name, *flags, code=0, **args):
     return flows.command("run", name, "-m", "model", "--input", json.dumps(args), *flags, code=code)
 
 
+@pytest.mark.slow
 def test_contract_works_to_the_criteria_that_it_drew_up_and_verifies_them(flows, stack):
     stack.agent(
         "model",

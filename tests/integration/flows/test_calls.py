@@ -34,6 +34,7 @@ def test_the_shapes_return_results_in_the_order_given_and_the_run_leaves_its_fol
     assert "── Survey\nstarting\n✓" in (folder / "summary.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_race_passes_over_a_failure_and_cancels_the_losers(flows, stack):
     run = flows.run("return (await flow.race(*map(flow.agent, ['fail', 'quick', 'slow']))).answer")
 
@@ -94,6 +95,7 @@ def test_a_sub_workflow_cannot_run_another(flows):
     assert "cannot run another" in flows.run("await flow.workflow('mine')", code=2)["error"]
 
 
+@pytest.mark.slow
 def test_an_exception_names_its_line_and_cancels_the_jobs_in_flight(flows, stack):
     run = flows.run(
         """

@@ -17,6 +17,7 @@ def test_the_projects_workflows_come_first_and_hide_bundled_ones(flows):
     assert listed[0]["summary"] == "Our own review."
 
 
+@pytest.mark.slow
 def test_no_code_runs_for_a_check_or_in_an_untrusted_workspace(flows, stack):
     flows.write("await flow.shell('true')", header="open('ran', 'w')")
     stack.configure(trusted=[])

@@ -56,6 +56,7 @@ def alive(pid):
         return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL])
 def test_a_runner_that_dies_takes_its_shell_commands_along_and_leaves_its_jobs(flows, stack, number):
     flows.write("await flow.parallel(flow.agent('slow'), flow.shell('sleep 90 & echo $! > pid; wait'))")

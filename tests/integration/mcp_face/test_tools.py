@@ -28,6 +28,7 @@ def pages(host, tool, **arguments):
         offset = following
 
 
+@pytest.mark.slow
 def test_nine_annotated_tools_fit_in_10000_characters(host):
     tools = host.tools()
 
@@ -41,6 +42,7 @@ def test_nine_annotated_tools_fit_in_10000_characters(host):
     assert "anyOf" not in listed
 
 
+@pytest.mark.slow
 def test_delegate_takes_every_job_option(host):
     schema = host.tools()[0].input_schema
 
@@ -56,6 +58,7 @@ def test_the_prompt_carries_the_task(host):
     assert "Add {CSV}" in message.content.text
 
 
+@pytest.mark.slow
 def test_delegate_returns_the_report_and_a_follow_up_keeps_the_conversation(host, stack, delegate):
     stack.agent("writer", "write('a.txt', 'a\\n'); ok('Wrote it.')")
 
@@ -105,6 +108,7 @@ def test_an_unfinished_task_is_joined_and_a_finished_one_runs_again(host, stack,
     assert delegate()["id"] != first["id"]
 
 
+@pytest.mark.slow
 def test_killing_the_server_mid_job_and_repeating_the_key_gives_one_job(host, stack):
     request = {"task": "Do it", "workspace": str(stack.workspace), "chain": [gated(stack)], "key": "k"}
     with connect(stack, mode="legacy") as doomed:

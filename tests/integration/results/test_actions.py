@@ -20,6 +20,7 @@ def paths(changes):
     return [change.path for change in changes]
 
 
+@pytest.mark.slow
 def test_a_conversation_has_one_set_of_files_throughout(stack, repo, run):
     first = run("write('a.txt', 'a\\n')", worktree=True)
     stack.client.apply(first.id), stack.client.revert(first.id)
@@ -65,6 +66,7 @@ def test_a_secret_in_a_binary_file_or_in_an_earlier_turns_file_name_stays_out_of
     assert "s3cret" not in stack.store.jobs.record(second.id).model_dump_json()
 
 
+@pytest.mark.slow
 def test_revert_asks_before_it_takes_out_what_only_looks_like_a_pending_result(stack, repo, run):
     job = run("write('__init__.py', '')", worktree=True)
     write(repo, {"__init__.py": ""})
@@ -93,6 +95,7 @@ def test_a_job_that_had_to_leave_its_folder_delivers_its_ignored_files_too(stack
     assert (stack.wait(behind).review, (repo / "out/r").read_text()) == ("applied", "x\n")
 
 
+@pytest.mark.slow
 def test_undo_takes_back_the_last_action_of_every_job_named_and_only_once(stack, repo, run):
     one, two = (run(f"write({name!r}, '')", worktree=True).id for name in "ab")
     stack.client.apply(one), stack.client.apply(two)
@@ -103,6 +106,7 @@ def test_undo_takes_back_the_last_action_of_every_job_named_and_only_once(stack,
     assert (stack.client.undo(two).changed, pending(stack)) == ([], [one])
 
 
+@pytest.mark.slow
 def test_a_discarded_result_is_applied_when_named_and_missed_when_built_on(stack, repo, run):
     first = run("write('a', '')", worktree=True)
     dependent = run("write('c', '')", worktree=True, after=[first.id])
@@ -231,6 +235,7 @@ def test_an_ignored_file_of_a_worktree_is_named_and_kept_while_pending(stack, re
     assert ((repo / "out/report.csv").read_text(), pending(stack)) == ("x\n", [])
 
 
+@pytest.mark.slow
 def test_what_a_check_or_a_reading_job_leaves_in_ignored_folders_is_no_result(stack, repo, run):
     check = "mkdir -p out; touch out/coverage; test ! -e out/report.csv || touch out/report.csv"
     idle = run("pass", worktree=True, check=check)
@@ -310,12 +315,14 @@ def test_a_moved_nested_repository_is_not_parted_from_its_history(stack, repo, r
     assert state(repo) == end
 
 
+@pytest.mark.slow
 def test_a_job_cannot_remove_results(stack, repo, run):
     job = run("write('a', '')", worktree=True)
     stack.cli("gc", job.id, env={"DEPUTE_JOB": job.id}, code=2)
     assert pending(stack) == [job.id]
 
 
+@pytest.mark.slow
 def test_diff_shows_a_running_job_as_it_is_now(stack, repo, run):
     first = run("write('a', '1\\n')", worktree=True)
     stack.agent("a", "write('b', '2\\n'); say('Half way.'); hang()")

@@ -63,6 +63,7 @@ def test_a_large_history_that_a_checkout_shares_is_not_counted(stack):
     assert (remaining(stack), checkouts(stack)) == ({job.id}, [job.id])
 
 
+@pytest.mark.slow
 def test_the_disk_limit_takes_only_what_can_be_made_again(stack):
     waiting, *applied = (stack.run(worktree=True) for _ in range(4))
     in_place = stack.run()

@@ -78,6 +78,7 @@ def test_a_caller_in_another_mount_namespace_reads_its_own_file(warm):
     assert [job.title for job in warm.client.list()] == ["The inner task"]
 
 
+@pytest.mark.slow
 def test_on_a_terminal_only_a_command_that_reads_nothing_is_warm(warm, terminal):
     keyboard, end = terminal
     warm.agent("a")

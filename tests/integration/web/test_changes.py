@@ -43,6 +43,7 @@ def test_a_worktree_job_is_applied_reverted_and_restored(web, stack):
         assert file.exists() == there
 
 
+@pytest.mark.slow
 def test_several_results_are_listed_discarded_and_applied_in_part(web, stack):
     stack.agent("a", "write(f'file{launch}', ''); write(f'other{launch}', ''); ok()")
     one, two, three = (stack.run(worktree=True).id for _ in range(3))

@@ -130,6 +130,7 @@ def test_a_port_in_use_is_named_with_the_way_out(web, stack):
     assert f"port {web.port}: Address already in use. Choose another --port" in refused
 
 
+@pytest.mark.slow
 def test_open_hands_the_browser_a_link_of_its_own(stack):
     browser, opened = stack.scratch / "browser", stack.scratch / "opened"
     browser.write_text(f'#!/bin/sh\necho "$1" > {opened}\n')

@@ -20,6 +20,7 @@ def test_a_job_is_submitted_awaited_and_reported(web, stack):
     assert web.get("/status")["counts"]["succeeded"] == 1
 
 
+@pytest.mark.slow
 def test_every_read_answers_in_each_format_that_it_lists(web, stack):
     stack.acp_agent("a", turns=[[{"edit": "a.txt"}, {"say": "Done."}]])
     job = finished(web, web.submit())
