@@ -67,6 +67,21 @@ def test_a_stale_lock_or_a_damaged_index_changes_nothing(scene, leftover):
     assert summary(scene.run({"b": None}, "next")) == {"b": "deleted"}
 
 
+@pytest.mark.parametrize("mark", [b"", b"fast-import"], ids=["full disk", "killed"])
+def test_the_mark_of_an_import_that_died_does_not_stop_the_same_import(scene, mark):
+    def write(stored):
+        return stored.write_tree(objects.EMPTY_TREE, objects.put("a", objects.REGULAR, b"1\n"))
+
+    with scene.shadow().opened() as stored:
+        tree = write(stored)
+        [pack] = stored.folder.glob("objects/pack/*.pack")
+        pack.with_suffix(".idx").unlink()
+        pack.rename(pack.with_suffix(".keep")).chmod(0o600)
+        pack.with_suffix(".keep").write_bytes(mark)
+
+        assert (write(stored), list(stored.entries(tree))) == (tree, ["a"])
+
+
 @pytest.mark.slow
 def test_several_processes_measure_and_prune_one_shadow_at_once(scene):
     scene.write({"a": "1\n"})

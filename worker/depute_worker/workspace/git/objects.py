@@ -92,6 +92,7 @@ class Objects:
         if base != EMPTY_TREE:
             opening.append(link("", Entry(FOLDER, base)))
         closing = [b'ls ""\n\nreset refs/draft\n\ndone\n']  # The reset leaves no ref, and so no ref lock.
+        self._drop_import_marks()
         answer = self.git.feed(
             "fast-import", "--quiet", "--done", "--depth=0", chunks=chain(opening, edits, closing)
         )
@@ -99,6 +100,12 @@ class Objects:
         if kinds["pack"] - kinds["keep"] > _MOST_PACKS:
             self.git.run("repack", "-d", "-n", "--quiet", "--geometric=2")
         return EMPTY_TREE if answer.startswith("missing") else answer.split()[2]
+
+    def _drop_import_marks(self) -> None:
+        """An import marks its pack while it stores it, and refuses if one that died has left that mark."""
+        for mark in self._packs.glob("*.keep"):
+            if mark.read_bytes() in (b"", b"fast-import"):
+                mark.unlink()
 
     def write_small_tree(self, base: str, edits: Iterable[bytes]) -> str:
         """The same for edits that fit in memory, but without a process when they are the last call's."""
