@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from depute import BadInput
+from depute_worker.workspace import space
 from tests.stack import folder_outside_tmp, until
 
 slow = pytest.mark.slow
@@ -40,6 +41,20 @@ def test_those_that_can_land_do_and_the_rest_say_why(project):
     assert (project.subjects(), project.status()) == (["Add a", "Add b"], [])
     again = project.client.land(a.id)
     assert (again.landed[0].commit, project.subjects()) == (project.tip("main~"), ["Add a", "Add b"])
+
+
+@slow
+def test_a_full_disk_is_named_and_no_agent_is_asked_to_mend_it(project, monkeypatch):
+    full = project.stack.gate("full")
+    job = project.run("Add a", "touch a", check=f"test ! -e {full}")
+    full.touch()
+    with monkeypatch.context() as patch:
+        patch.setattr(space, "FULL_DISK_BYTES", 2**62)
+        [held] = project.client.land(job.id).pending
+    assert held.not_landed.reason == "error"
+    assert held.not_landed.text.startswith("No space left on device. Free some, and land it again.")
+    full.unlink()
+    assert [landed.id for landed in project.client.land(job.id).landed] == [job.id]
 
 
 @slow

@@ -1,7 +1,6 @@
 """One job in one worker's hands: all that the steps of its life share."""
 
 import errno
-import shutil
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -22,10 +21,7 @@ from depute_worker.job.environment import in_its_folder, job_environment
 from depute_worker.job.masking import Mask
 from depute_worker.process.run import Run
 from depute_worker.process.spawner import Spawner
-
-#: How the system and git say it. Git does not always, so the free space is looked at too.
-FULL_DISK_SIGNS = ("No space left on device", "Out of diskspace", "unknown write failure")
-FULL_DISK_BYTES = 2**20
+from depute_worker.workspace.space import is_of_full_disk
 
 
 class JobFailed(Exception):
@@ -114,8 +110,7 @@ class Assignment:
 
     def outwait_full_disk(self, error: Exception) -> None:
         """If that is the cause, raise it as the error on which the worker tries the step again."""
-        said = any(sign in str(error) for sign in FULL_DISK_SIGNS)
-        if said or shutil.disk_usage(self.home.data).free < FULL_DISK_BYTES:
+        if is_of_full_disk(error, self.home.data):
             raise OSError(errno.ENOSPC, str(error)) from error
 
     @cached_property

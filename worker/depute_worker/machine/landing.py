@@ -35,6 +35,7 @@ from depute_worker.process.spawner import Spawner
 from depute_worker.workspace.landing.branch import Branch, CannotLand
 from depute_worker.workspace.landing.message import REVERT_TRAILER, compose
 from depute_worker.workspace.paths import as_unicode, listing
+from depute_worker.workspace.space import is_of_full_disk
 
 Progress = Callable[[str], None]
 
@@ -67,11 +68,22 @@ def _try(checkout: LandingCheckout, job: JobRecord, goal: Goal, *, by_person: bo
     except Unreachable:
         raise
     except DeputeError as error:
-        why = Mask(requester.env, project=job.workspace).screen(CannotLand.why_of(error))
+        why = Mask(requester.env, project=job.workspace).screen(_why_of(error, requester.home.data))
         pass_on_reason(requester.connection, thread, job, why)
         requester.connection.jobs.annotate(job.id, HeldBack(not_landed=why))
         return why
     return None
+
+
+def _why_of(error: DeputeError, data: Path) -> NotLanded:
+    """A full disk says nothing of the work, so no agent is asked to mend what it has caused."""
+    why = CannotLand.why_of(error)
+    if not is_of_full_disk(error, data):
+        return why
+    text = coded(
+        "No space left on device. Free some, and land it again. {why}", code="no_space", why=str(error)
+    )
+    return CannotLand(NotLandedReason.ERROR, text, why.paths, why.output).why
 
 
 def _require_agents_own(

@@ -52,6 +52,7 @@ export const RESULTS = {
   hook_committed: "你的某个 git 钩子自行做了提交。",
   hook_refused: "你的某个 git 钩子拒绝了这次提交。",
   commit_failed: "Git 无法完成提交。",
+  no_space: "磁盘空间不足。请腾出空间后再合入。{why}",
   no_verdict: "检查没有给出结果。",
   fails_on_branch: "把它放到 {branch} 上之后，`{command}` 未通过。",
   landing_setup_failed: "配置中的 worktree.setup 运行失败。",
