@@ -29,7 +29,7 @@ def test_a_job_lands_one_checked_commit_on_a_new_branch_and_touches_nothing_else
     assert project.client.list(pending=True) == []
 
 
-@pytest.mark.slow
+@slow
 def test_those_that_can_land_do_and_the_rest_say_why(project):
     check = "! { test -e b && test -e c; }"
     a, b, c = (project.run(f"Add {name}", f"touch {name}", check=check) for name in "abc")

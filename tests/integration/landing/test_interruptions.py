@@ -125,7 +125,6 @@ def test_a_revert_that_died_after_its_commit_is_finished_whatever_came_since(pro
     assert (project.get(job).review, project.tip()) == ("reverted", tip)
 
 
-@pytest.mark.slow
 def test_a_check_that_is_killed_every_time_blames_neither_the_work_nor_its_agent(project):
     job = project.run("Add a", "touch a", check="test ! -e moved || kill -9 $PPID", sandbox=False)
     project.commit({"moved": ""})

@@ -22,7 +22,7 @@ def overtaken(project, command, files, **options):
     return project.stack.wait(job)
 
 
-@pytest.mark.slow
+@slow
 def test_two_results_that_each_add_a_changelog_line_both_land(project):
     a, b = (project.run(f"Add {name}", entry(name), check="true") for name in "ab")
     assert project.stack.cli("land", a.id, b.id).stdout.count("✓") == 2

@@ -8,7 +8,7 @@ slow = pytest.mark.slow
 EDIT = "sed -i 's/line 2$/two/' app.txt"
 
 
-@pytest.mark.slow
+@slow
 def test_uncommitted_work_stays_uncommitted_even_in_the_same_file(project):
     project.write({"app.txt": LINES + "mine\n", "staged.txt": "mine\n"})
     project.git("add", "staged.txt")
